@@ -1,0 +1,308 @@
+"""The people in a test. They use only HTTP, so they act alike on the simulator and on a real server."""
+
+import contextlib
+import functools
+import json
+import secrets
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+TALK = "/ocs/v2.php/apps/spreed/api"
+PAGE = 200  # the most rows that Talk returns at once
+LONGEST_POLL = 30
+
+
+@dataclass(frozen=True)
+class Message:
+    """One row of a room. `text` is as Talk returns it, placeholders included."""
+
+    id: int
+    actor_type: str = "users"
+    actor_id: str = ""
+    text: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict, hash=False)
+    type: str = "comment"
+    system: str = ""
+    reference: str = ""
+    parent_id: int | None = None
+    silent: bool = False
+    timestamp: int = 0
+    edited_by: str | None = None
+
+    @classmethod
+    def from_json(cls, row: dict[str, Any]) -> Self:
+        return cls(
+            id=row["id"],
+            actor_type=row["actorType"],
+            actor_id=row["actorId"],
+            text=row["message"],
+            parameters=row["messageParameters"] or {},
+            type=row["messageType"],
+            system=row["systemMessage"],
+            reference=row["referenceId"],
+            parent_id=row.get("parent", {}).get("id"),
+            silent=row.get("silent", False),
+            timestamp=row["timestamp"],
+            edited_by=row.get("lastEditActorId"),
+        )
+
+    def __str__(self) -> str:
+        notes = [self.system, f"reply to {self.parent_id}" if self.parent_id else "", self.reference[:24]]
+        noted = "".join(f" [{note}]" for note in notes if note)
+        return f"{self.id} {self.actor_id}{noted}: {self.text[:300]!r}"
+
+
+class Refused(AssertionError):
+    """The server answered a person's request with an error."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        request = response.request
+        super().__init__(f"{request.method} {request.url.path}: {response.status_code} {response.text[:300]}")
+        self.status = response.status_code
+
+
+@functools.cache
+def _tls() -> ssl.SSLContext:
+    return ssl.create_default_context()  # shared: it costs more than all the rest of a client
+
+
+class _Session:
+    """One cookie jar, never shared: to Nextcloud a valid cookie beats the Authorization header."""
+
+    def __init__(self, url: str, auth: tuple[str, str] | None = None) -> None:
+        self._http = httpx.Client(
+            base_url=url,
+            auth=auth,
+            headers={"OCS-APIRequest": "true", "Accept": "application/json"},
+            timeout=LONGEST_POLL + 30,
+            verify=_tls(),
+            trust_env=False,
+        )
+
+    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        had_cookies = bool(self._http.cookies)
+        response = self._http.request(method, path, **options)
+        if response.status_code == 401 and had_cookies:
+            self._http.cookies.clear()
+            response = self._http.request(method, path, **options)
+        if not response.is_success and response.status_code != 304:
+            raise Refused(response)
+        return response
+
+    def ocs(self, method: str, path: str, /, **fields: Any) -> Any:
+        place = "params" if method in ("GET", "DELETE") else "data"
+        return self.send(method, path, **{place: fields}).json()["ocs"]["data"]
+
+    def close(self) -> None:
+        self._http.close()
+
+
+class Nextcloud:
+    """A server and its administrator. Leaving the `with` block closes every account's connections."""
+
+    def __init__(self, url: str, admin: str, password: str) -> None:
+        self.url = url.rstrip("/")
+        self._admin = (admin, password)
+        self._sessions = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sessions.close()
+
+    def create_user(self, name: str) -> "Account":
+        """Create the user with exactly this id, and sign in with a new app password."""
+        password = secrets.token_urlsafe(24) + "aA1!"  # passes any password policy
+        with contextlib.closing(_Session(self.url, self._admin)) as admin:
+            admin.ocs("POST", "/ocs/v2.php/cloud/users", userid=name, password=password)
+        with contextlib.closing(_Session(self.url, (name, password))) as user:
+            app_password = user.ocs("GET", "/ocs/v2.php/core/getapppassword")["apppassword"]
+        return self.sign_in(name, app_password)
+
+    def sign_in(self, user: str, app_password: str, login: str | None = None) -> "Account":
+        """Act as a user who already exists. Nothing is sent until the account's first call."""
+        return Account(self, user, login or user, app_password)
+
+    def _open(self, auth: tuple[str, str] | None = None) -> _Session:
+        return self._sessions.enter_context(contextlib.closing(_Session(self.url, auth)))
+
+
+class Guest:
+    """Someone without an account, in a public room, under any name they like."""
+
+    def __init__(self, session: _Session, display_name: str) -> None:
+        self._session = session
+        self.display_name = display_name
+
+    def post(self, token: str, text: str, reply_to: int | None = None) -> Message:
+        fields = {"message": text, "replyTo": reply_to or 0, "actorDisplayName": self.display_name}
+        return Message.from_json(self._session.ocs("POST", f"{TALK}/v1/chat/{token}", **fields))
+
+
+class Account:
+    """A signed-in person. A call that the server refuses raises `Refused`. Times are in seconds."""
+
+    def __init__(self, server: Nextcloud, user: str, login: str, app_password: str) -> None:
+        self.id = user
+        self.login = login
+        self.app_password = app_password
+        self._server = server
+        self._session = server._open((login, app_password))
+
+    def __repr__(self) -> str:
+        return f"Account({self.id!r})"
+
+    def talk(self, method: str, path: str, /, **fields: Any) -> Any:
+        """Any other call to Talk's API, such as `talk("GET", "/v4/room")`. Returns the envelope's data."""
+        return self._session.ocs(method, TALK + path, **fields)
+
+    # Rooms
+
+    def create_room(self, name: str, *members: "Account") -> str:
+        """Create a group room, moderated by this account, and return its token."""
+        token: str = self.talk("POST", "/v4/room", roomType=2, roomName=name)["token"]
+        for member in members:
+            self.add(token, member)
+        return token
+
+    def add(self, token: str, account: "Account") -> None:
+        self.talk("POST", f"/v4/room/{token}/participants", newParticipant=account.id, source="users")
+
+    def remove(self, token: str, account: "Account") -> None:
+        self.talk("DELETE", f"/v4/room/{token}/attendees", attendeeId=self._attendee(token, account))
+
+    def promote(self, token: str, account: "Account") -> None:
+        self.talk("POST", f"/v4/room/{token}/moderators", attendeeId=self._attendee(token, account))
+
+    def set_may_post(self, token: str, account: "Account", allowed: bool) -> None:
+        change = {"attendeeId": self._attendee(token, account), "method": "add" if allowed else "remove"}
+        self.talk("PUT", f"/v4/room/{token}/attendees/permissions", permissions=128, **change)
+
+    def set_read_only(self, token: str, read_only: bool) -> None:
+        self.talk("PUT", f"/v4/room/{token}/read-only", state=int(read_only))
+
+    def set_lobby(self, token: str, lobby: bool) -> None:
+        self.talk("PUT", f"/v4/room/{token}/webinar/lobby", state=int(lobby))
+
+    def was_mentioned(self, token: str) -> bool:
+        """Whether a message has pinged this account since it last posted in the room."""
+        return bool(self.talk("GET", f"/v4/room/{token}")["unreadMention"])
+
+    def guest(self, token: str, display_name: str) -> Guest:
+        """Make the room public, which takes a moderator, and let a guest in."""
+        self.talk("POST", f"/v4/room/{token}/public")
+        session = self._server._open()
+        session.ocs("POST", f"{TALK}/v4/room/{token}/participants/active")
+        return Guest(session, display_name)
+
+    def _attendee(self, token: str, account: "Account") -> int:
+        members = self.talk("GET", f"/v4/room/{token}/participants")
+        attendees: dict[str, int] = {m["actorId"]: m["attendeeId"] for m in members}
+        return attendees[account.id]
+
+    # Writing
+
+    def post(
+        self, token: str, text: str, reply_to: int | None = None, reference: str = "", silent: bool = False
+    ) -> Message:
+        fields = {"message": text, "replyTo": reply_to or 0, "referenceId": reference, "silent": int(silent)}
+        return Message.from_json(self.talk("POST", f"/v1/chat/{token}", **fields))
+
+    def edit(self, token: str, id: int, text: str) -> None:
+        self.talk("PUT", f"/v1/chat/{token}/{id}", message=text)
+
+    def delete(self, token: str, id: int) -> None:
+        self.talk("DELETE", f"/v1/chat/{token}/{id}")
+
+    def react(self, token: str, id: int, emoji: str) -> None:
+        self.talk("POST", f"/v1/reaction/{token}/{id}", reaction=emoji)
+
+    def share_file(
+        self, token: str, name: str, content: bytes, caption: str = "", voice: bool = False
+    ) -> Message:
+        """Upload a file and share it in the room. A voice message must be named `*.wav` or `*.mp3`."""
+        reference = secrets.token_hex(32)
+        folder = reference[:12]  # its own folder, so that one name can be shared twice
+        remote = quote(f"/remote.php/dav/files/{self.id}/{folder}")
+        self._session.send("MKCOL", remote)
+        self._session.send("PUT", f"{remote}/{quote(name)}", content=content)
+        details = {"caption": caption, "messageType": "voice-message" if voice else "comment"}
+        self._session.ocs(
+            "POST",
+            "/ocs/v2.php/apps/files_sharing/api/v1/shares",
+            shareType=10,
+            shareWith=token,
+            path=f"/{folder}/{name}",
+            referenceId=reference,
+            talkMetaData=json.dumps(details),
+        )
+        return next(message for message in self.history(token, PAGE) if message.reference == reference)
+
+    # Reading: none of it moves the read marker
+
+    def history(self, token: str, limit: int | None = None) -> list[Message]:
+        """The newest `limit` rows, or all of them, oldest first."""
+        newest_first: list[Message] = []
+        cursor, wanted = 0, limit
+        while wanted is None or wanted > 0:
+            size = min(wanted or PAGE, PAGE)
+            page = self._read(token, cursor, lookIntoFuture=0, limit=size)
+            if page is None:
+                break
+            messages, cursor = page
+            newest_first += messages
+            wanted = None if wanted is None else wanted - size
+        return newest_first[::-1]
+
+    def follow(self, token: str, after: int = 0, timeout: float = 10) -> Iterator[Message]:
+        """Yield each row after the one with id `after`, long-polling until `timeout` has passed."""
+        deadline = time.monotonic() + timeout
+        while page := self._poll(token, after, 0):
+            messages, after = page
+            yield from messages
+            if time.monotonic() > deadline + LONGEST_POLL:
+                return  # a room that never falls quiet
+        while (remaining := deadline - time.monotonic()) > 0:
+            if page := self._poll(token, after, remaining):
+                messages, after = page
+                yield from messages
+
+    def wait_for(
+        self, token: str, predicate: Callable[[Message], object], after: int = 0, timeout: float = 10
+    ) -> Message:
+        """The first row after id `after` that satisfies `predicate`; AssertionError if none comes in time."""
+        for message in self.follow(token, after, timeout):
+            if predicate(message):
+                return message
+        raise AssertionError(f"no such message after {after} within {timeout:g} s\n{self.transcript(token)}")
+
+    def transcript(self, token: str, limit: int = 30) -> str:
+        return "\n".join([f"Room {token}:", *(f"  {message}" for message in self.history(token, limit))])
+
+    def _poll(self, token: str, after: int, wait: float) -> tuple[list[Message], int] | None:
+        if not 0 < wait < 1:
+            return self._read(
+                token, after, lookIntoFuture=1, limit=PAGE, timeout=min(int(wait), LONGEST_POLL)
+            )
+        # Talk waits for whole seconds only, so a shorter wait means hanging up.
+        with contextlib.suppress(httpx.TimeoutException):
+            return self._read(token, after, hang_up_after=wait, lookIntoFuture=1, limit=PAGE, timeout=1)
+        return None
+
+    def _read(
+        self, token: str, cursor: int, hang_up_after: float = LONGEST_POLL + 30, **query: int
+    ) -> tuple[list[Message], int] | None:
+        """One page and the next cursor, or None when there are no more rows."""
+        query |= {"lastKnownMessageId": cursor, "setReadMarker": 0, "markNotificationsAsRead": 0}
+        response = self._session.send("GET", f"{TALK}/v1/chat/{token}", params=query, timeout=hang_up_after)
+        if response.status_code == 304:
+            return None
+        messages = [Message.from_json(row) for row in response.json()["ocs"]["data"]]
+        return messages, int(response.headers["X-Chat-Last-Given"])

@@ -1,0 +1,126 @@
+"""Users, their files, and the ways in which they sign in."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+MAX_FAILURES = 10  # one more, and the address is blocked
+BLOCK_SECONDS = 30 * 60
+
+
+@dataclass(eq=False)
+class File:
+    id: int
+    content: bytes
+    deleted: bool = False
+
+
+@dataclass(eq=False)
+class User:
+    id: str
+    login: str
+    display_name: str
+    files: dict[str, File] = field(default_factory=dict)
+
+    def path_of(self, file: File, name: str) -> str:
+        """Where this user finds the file. One shared by someone else lands in Talk/, renamed on a clash."""
+        for path, known in self.files.items():
+            if known is file:
+                return path
+        path, copy, parts = f"Talk/{name}", 1, PurePosixPath(name)
+        while path in self.files:
+            copy += 1
+            path = f"Talk/{parts.stem} ({copy}){parts.suffix}"
+        self.files[path] = file
+        return path
+
+
+@dataclass(eq=False)
+class Credential:
+    """An account's password or one of its app passwords, and the session cookie that it opens."""
+
+    user: User
+    login: str
+    password: str
+    is_app_password: bool
+    cookie: str = field(default_factory=lambda: secrets.token_hex(16))
+
+    def accepts(self, login: str) -> bool:
+        if self.is_app_password:
+            return login == self.login
+        return login.lower() in (self.login.lower(), self.user.id.lower())
+
+
+@dataclass
+class LoginFlow:
+    url: str
+    started: float
+    granted: Credential | None = None
+
+
+class Accounts:
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self._users: dict[str, User] = {}  # by lower-case id: Nextcloud finds a user in any case
+        self._credentials: dict[str, list[Credential]] = {}  # by password
+        self._failures: list[tuple[float, str]] = []
+        self.sessions: dict[str, Credential] = {}
+        self.rejected_cookies: set[str] = set()
+        self.groups: dict[str, list[User]] = {}
+        self.flows: dict[str, LoginFlow] = {}  # by poll token
+        self.failed_logins = 0
+
+    def find(self, user_id: str) -> User | None:
+        return self._users.get(user_id.lower())
+
+    def get(self, user_id: str) -> User:
+        if user := self.find(user_id):
+            return user
+        raise LookupError(f"the simulator has no user {user_id!r}; call add_user first")
+
+    def add(self, user_id: str, password: str, login: str = "", display_name: str = "") -> User:
+        if self.find(user_id):
+            raise ValueError(f"the simulator already has a user {user_id!r}")
+        user = self._users[user_id.lower()] = User(user_id, login or user_id, display_name or user_id)
+        self.set_password(user, password)
+        return user
+
+    def set_password(self, user: User, password: str) -> None:
+        for credential in [known for known in self.sessions.values() if known.user is user]:
+            self.revoke(credential)
+        self._admit(Credential(user, user.login, password, is_app_password=False))
+
+    def issue_app_password(self, user: User, login: str) -> Credential:
+        return self._admit(Credential(user, login, secrets.token_hex(36), is_app_password=True))
+
+    def revoke(self, credential: Credential) -> None:
+        self._credentials[credential.password].remove(credential)
+        del self.sessions[credential.cookie]
+
+    def reject_cookies(self) -> None:
+        self.rejected_cookies.update(self.sessions)
+        credentials, self.sessions = self.sessions.values(), {}
+        for credential in credentials:
+            credential.cookie = secrets.token_hex(16)
+            self.sessions[credential.cookie] = credential
+
+    @property
+    def blocked(self) -> bool:
+        """Failures count per client address, and every client here has the same one."""
+        since = self._now() - BLOCK_SECONDS
+        return sum(when > since for when, _ in self._failures) > MAX_FAILURES
+
+    def sign_in(self, login: str, password: str) -> Credential | None:
+        for credential in self._credentials.get(password, ()):
+            if credential.accepts(login):
+                self._failures = [failure for failure in self._failures if failure[1] != login]
+                return credential
+        self._failures.append((self._now(), login))
+        self.failed_logins += 1
+        return None
+
+    def _admit(self, credential: Credential) -> Credential:
+        self._credentials.setdefault(credential.password, []).append(credential)
+        self.sessions[credential.cookie] = credential
+        return credential
