@@ -8,6 +8,7 @@ from talkbridge.testing.simulator.accounts import LoginFlow
 from talkbridge.testing.simulator.calls import OCS, Answer, Call, Endpoints, Refusal
 from talkbridge.testing.simulator.chat_api import MAX_LENGTH
 from talkbridge.testing.simulator.talk import ADMIN
+from talkbridge.testing.simulator.wire import json_response
 
 FLOW = "/index.php/login/v2"
 FLOW_SECONDS = 20 * 60
@@ -97,7 +98,7 @@ def revoke_app_password(call: Call) -> Answer:
 def start_login(call: Call) -> Response:
     token, page = secrets.token_hex(64), f"{call.talk.url}{FLOW}/flow/{secrets.token_hex(64)}"
     call.talk.accounts.flows[token] = LoginFlow(page, call.talk.now())
-    return JSONResponse({"poll": {"token": token, "endpoint": f"{call.talk.url}{FLOW}/poll"}, "login": page})
+    return json_response({"poll": {"token": token, "endpoint": f"{call.talk.url}{FLOW}/poll"}, "login": page})
 
 
 @endpoints.on("GET", FLOW + "/flow/{flow}", "login")
@@ -110,9 +111,9 @@ def finish_login(call: Call) -> Response:
     flows, token = call.talk.accounts.flows, call.params.get("token", "")
     flow = flows.get(token)
     if not flow or not flow.granted or flow.started < call.talk.now() - FLOW_SECONDS:
-        return JSONResponse([], 404)
+        return json_response([], 404)
     del flows[token]  # the password is handed over once
     granted = flow.granted
-    return JSONResponse(
+    return json_response(
         {"server": call.talk.url, "loginName": granted.login, "appPassword": granted.password}
     )

@@ -13,6 +13,7 @@ from talkbridge.testing.simulator.talk import Talk
 Json = dict[str, Any]
 
 AVATAR_VERSION = "d9855dc4"
+CHANGELOG_NAME = "Talk updates ✅"
 
 # What follows "{actor}", or "You". A row's own text goes in at "{text}".
 _EVENTS = {
@@ -76,6 +77,8 @@ class View:
     def name(self, actor: Actor) -> str:
         if actor.type == "guests":
             return self.room.guest_names.get(actor.id, "")
+        if actor == ("bots", "changelog"):
+            return CHANGELOG_NAME
         user = self.talk.accounts.find(actor.id) if actor.type == "users" else None
         return user.display_name if user else actor.id
 
@@ -137,7 +140,7 @@ class View:
                 other = next((actor for actor in self.room.members if actor != member.actor), member.actor)
                 return {"name": other.id, "displayName": self.name(other)}
             case RoomType.CHANGELOG:
-                return {"displayName": "Talk updates ✅"}
+                return {"displayName": CHANGELOG_NAME}
             case RoomType.NOTE_TO_SELF:
                 return {
                     "objectType": "note_to_self",

@@ -31,7 +31,7 @@ def basic_credentials(request: Request) -> tuple[str, str] | None:
     return (login, password) if scheme.lower() == "basic" and login else None
 
 
-def json_response(value: object, status: int) -> Response:
+def json_response(value: object, status: int = 200) -> Response:
     content = json.dumps(value, separators=(",", ":"))
     return Response(content, status, media_type="application/json; charset=utf-8")
 
