@@ -192,7 +192,7 @@ class Account:
         self.talk("PUT", f"/v4/room/{token}/webinar/lobby", state=int(lobby))
 
     def was_mentioned(self, token: str) -> bool:
-        """Whether a message has pinged this account since it last posted in the room."""
+        """Whether this account was pinged since it last posted here. To Talk, a reply to it is a ping too."""
         return bool(self.talk("GET", f"/v4/room/{token}")["unreadMention"])
 
     def guest(self, token: str, display_name: str) -> Guest:

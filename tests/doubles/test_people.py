@@ -96,6 +96,28 @@ def test_a_mention_pings_unless_it_is_broken_up(dana, bot, room):
     assert dana.was_mentioned(room)
 
 
+def test_even_a_silent_reply_counts_as_a_mention(dana, bot, room):
+    bot.post(room, "the second", reply_to=dana.post(room, "which disk?").id, silent=True)
+
+    assert dana.was_mentioned(room)
+
+
+@pytest.mark.parametrize(
+    ("sent", "read"),
+    [
+        ("x.@all", "x.{mention-call1}"),
+        ("é@all", "é@all"),
+        ("@allé", "{mention-call1}é"),
+        ('@"group/nobody"', "{mention-group1}"),
+        ('@"guest/abc123"', "{mention-guest1}"),
+        ("/ x", "/ x"),
+        ("///x", "//x"),
+    ],
+)
+def test_text_at_the_edge_of_a_mention_or_a_command(bot, room, sent, read):
+    assert bot.post(room, sent).text == read
+
+
 def test_a_moderator_can_shut_a_member_out_in_four_ways(dana, bot, room):
     dana.set_read_only(room, True)
     assert refusal(bot.post, room, "x") == 403

@@ -1,5 +1,8 @@
 """Reading, posting, editing, deleting and reacting."""
 
+import re
+
+from talkbridge.testing.simulator.accounts import File
 from talkbridge.testing.simulator.calls import BLANKS, TALK, Answer, Call, Endpoints, Refusal, Wait
 from talkbridge.testing.simulator.rooms import Edit, Member, Room, RoomType, Row, Timeline
 from talkbridge.testing.simulator.views import Json
@@ -9,6 +12,8 @@ MAX_REFERENCE = 64  # bytes
 MAX_PAGE = 200
 MAX_WAIT = 30
 EDITABLE_SECONDS = 24 * 60 * 60
+
+_COMMAND = re.compile("/[^/ ]")
 
 CHAT = TALK + "/v1/chat/{token}"
 REACTION = TALK + "/v1/reaction/{token}/{id:int}"
@@ -58,7 +63,7 @@ def post(call: Call) -> Answer:
         room,
         member.actor,
         text=_as_stored(text),
-        type="command" if text.startswith("/") and not text.startswith("//") else "comment",
+        type="command" if _COMMAND.match(text) else "comment",
         parent_id=parent_id,
         reference=reference_of(call),
         silent=call.flag("silent"),
@@ -86,7 +91,9 @@ def delete(call: Call) -> Answer:
     row = _own_or_moderated(call, room, member)
     room.rows.uncount(row)
     row.type, row.deleted_by = "comment_deleted", member.actor
-    row.text, row.silent, row.edit, row.share, row.reactions = "", False, None, None, None
+    if row.share:
+        _unshare(call, row, row.share.file)
+    row.text, row.edit, row.share, row.reactions = "", None, None, None
     return _changed(call, room, row, "message_deleted")
 
 
@@ -96,6 +103,8 @@ def clear_history(call: Call) -> Answer:
     if room.read_only:
         raise Refusal(403)
     room.rows = Timeline()
+    for member in room.members.values():
+        member.last_read = member.last_mention = member.last_direct_mention = 0
     return _written(call, room, call.talk.add_event(room, call.actor, "history_cleared"), 200)
 
 
@@ -131,7 +140,7 @@ def reference_of(call: Call) -> str:
 def _valid_text(text: str, error: str = "") -> str:
     text = text.strip(BLANKS)
     if len(text) > MAX_LENGTH:
-        raise Refusal(413, error=error)
+        raise Refusal(413)
     try:
         if text.encode():
             return text
@@ -155,6 +164,12 @@ def _own_or_moderated(call: Call, room: Room, member: Member) -> Row:
     return row
 
 
+def _unshare(call: Call, row: Row, file: File) -> None:
+    for actor in call.membership()[0].members.keys() - {row.actor}:
+        if user := call.talk.accounts.find(actor.id):
+            user.files = {path: known for path, known in user.files.items() if known is not file}
+
+
 def _changed(call: Call, room: Room, row: Row, system: str) -> Answer:
     event = call.talk.add_event(room, call.actor, system, parent_id=row.id)
     return _written(call, room, event, 202 if room.bots else 200)
@@ -173,9 +188,10 @@ def _reaction(call: Call) -> tuple[Room, Row, str]:
     row = room.rows.get(call.number("id"))
     if not row:
         raise Refusal(404)
-    if not row.is_comment:
+    emoji = call.text("reaction")
+    if not row.is_comment or emoji.isascii():
         raise Refusal(400)
-    return room, row, call.text("reaction")
+    return room, row, emoji
 
 
 def _reactions(call: Call, room: Room, row: Row) -> dict[str, list[Json]]:

@@ -4,29 +4,26 @@ import re
 from typing import NamedTuple
 
 _NAME = r"[\w@.'-]"
-_MENTION = re.compile(rf"""(?:^|(?<=[\s@.'-]))@(?:"((?:group/)?(?:{_NAME}| )+)"|({_NAME}+))""", re.ASCII)
+_QUOTED = rf"guest/[0-9a-f]+|(?:group|federated_user)/(?:{_NAME}|[ /:])+|(?:{_NAME}| )+"
+_MENTION = re.compile(rf"""(?:^|(?<=[\s@.'-]))@("(?:{_QUOTED})"|{_NAME}+)""", re.ASCII)
 
 
 class Mention(NamedTuple):
-    type: str  # "user", "group" or "call"
+    type: str  # "user", "call", "group", "guest" or "federated-user"
     id: str
-
-    @property
-    def spellings(self) -> tuple[str, ...]:
-        if self.type == "group":
-            return (f'@"group/{self.id}"',)
-        return f'@"{self.id}"', f"@{self.id}"
+    spellings: tuple[str, ...]
 
 
 def find_mentions(text: str) -> list[Mention]:
     """Everything shaped like a mention, longest first so that `@erin` cannot eat a part of `@erina`."""
     if "@" not in text:
         return []
-    names = dict.fromkeys(quoted or bare for quoted, bare in _MENTION.findall(text))
-    return [_classify(name) for name in sorted(names, key=len, reverse=True)]
+    names = sorted(dict.fromkeys(_MENTION.findall(text)), key=len, reverse=True)
+    return [_classify(name.strip('"')) for name in names]
 
 
 def _classify(name: str) -> Mention:
-    if name.startswith("group/"):
-        return Mention("group", name.removeprefix("group/"))
-    return Mention("call" if name == "all" else "user", name)
+    prefix, slash, rest = name.partition("/")
+    if slash:
+        return Mention(prefix.replace("_", "-"), rest, (f'@"{name}"',))
+    return Mention("call" if name == "all" else "user", name, (f'@"{name}"', f"@{name}"))

@@ -9,7 +9,6 @@ from talkbridge.testing.simulator.talk import Talk
 ROOMS = TALK + "/v4/room"
 ROOM = ROOMS + "/{token}"
 _HASH = {"X-Nextcloud-Talk-Hash": "0" * 40}  # changes with the server's settings, and ours never do
-_CUSTOM = 1  # the permission bit that says "not the room's defaults"
 
 endpoints = Endpoints()
 
@@ -128,7 +127,7 @@ def set_permissions(call: Call) -> Answer:
     result = results.get(call.text("method"))
     if result is None:
         raise Refusal(400)
-    member.custom_permissions = result and result | _CUSTOM
+    member.custom_permissions = result
     return Answer()
 
 

@@ -92,28 +92,29 @@ class Talk:
         if row.system not in _QUIET_EVENTS and row.type != "command":
             room.last_row, room.last_activity = row, row.timestamp
         if row.is_comment:
-            self.ping(room, row)
-            if author := room.members.get(actor):
-                author.last_read = row.id
+            self._ping(room, row)
+        if not row.system and (author := room.members.get(actor)):
+            author.last_read = row.id
         if room.bots:
             self.unannounced.append((room, row))
         for wake in room.watchers:
             wake()
         return row
 
-    def ping(self, room: Room, row: Row) -> None:
-        """Flag the members whom the row mentions."""
+    def _ping(self, room: Room, row: Row) -> None:
+        """Flag the members whom the row mentions. Even a silent reply mentions its parent's author."""
+        parent = room.rows.get(row.parent_id)
+        named = {parent.actor} if parent else set()
+        included: set[Actor] = set()
         for mention in find_mentions(row.text):
-            if mention.type == "call":
-                actors = list(room.members)
-            elif mention.type == "user":
-                actors = [Actor("users", mention.id)]
-            elif Actor("groups", mention.id) in room.members:
-                actors = [Actor("users", user.id) for user in self.accounts.groups[mention.id]]
-            else:
-                continue
-            for actor in actors:
-                if actor != row.actor and (member := room.members.get(actor)):
-                    member.last_mention = row.id
-                    if mention.type == "user":
-                        member.last_direct_mention = row.id
+            if mention.type == "user":
+                named.add(Actor("users", mention.id))
+            elif mention.type == "call":
+                included.update(room.members)
+            elif mention.type == "group" and Actor("groups", mention.id) in room.members:
+                included.update(Actor("users", user.id) for user in self.accounts.groups[mention.id])
+        for actor in (named | included) - {row.actor}:
+            if member := room.members.get(actor):
+                member.last_mention = row.id
+                if actor in named:
+                    member.last_direct_mention = row.id

@@ -101,7 +101,7 @@ class View:
         }
 
     def conversation(self, member: Member) -> Json:
-        room, last = self.room, self.room.last_row
+        room = self.room
         kept_out = room.lobby and not member.is_moderator
         one_to_one = room.type is RoomType.ONE_TO_ONE
         return {
@@ -115,7 +115,7 @@ class View:
             "lobbyState": int(room.lobby),
             "messageExpiration": room.expiry_seconds,
             "lastActivity": room.last_activity,
-            "lastMessage": self._message(last) if last and self.shows(last) and not kept_out else [],
+            "lastMessage": [] if kept_out else self._last_message(),
             "lastCommonReadMessage": room.last_common_read,
             "actorType": member.actor.type,
             "actorId": member.actor.id,
@@ -133,6 +133,11 @@ class View:
             "unreadMentionDirect": not kept_out and member.last_direct_mention > member.last_read,
             **self._particulars(member),
         }
+
+    def _last_message(self) -> Json | list[Json]:
+        """It has neither its parent nor its reference id."""
+        row = self.room.last_row
+        return self._message(row) | {"referenceId": ""} if row and self.shows(row) else []
 
     def _particulars(self, member: Member) -> Json:
         match self.room.type:
@@ -180,6 +185,8 @@ class View:
             message["lastEditActorType"], message["lastEditActorId"] = row.edit.actor
             message["lastEditActorDisplayName"] = self.name(row.edit.actor)
             message["lastEditTimestamp"] = row.edit.timestamp
+        if own := [emoji for emoji, actor in row.reactions or () if actor == self.reader]:
+            message["reactionsSelf"] = own
         if row.silent:
             message["silent"] = True
         return message | row.overrides if row.overrides else message
@@ -239,8 +246,16 @@ class View:
             icon = f"{avatar}?v={AVATAR_VERSION}"
             return {"type": "call", "id": room.token, "name": room.name, "call-type": kind, "icon-url": icon}
         if mention.type == "group":
-            known = mention.id in self.talk.accounts.groups
-            return {"type": "user-group", "id": mention.id, "name": mention.id} if known else None
+            return {"type": "user-group", "id": mention.id, "name": mention.id}
+        if mention.type == "guest":
+            return self._person(Actor("guests", mention.id))
+        if mention.type == "federated-user":
+            user, _, host = mention.id.rpartition("@")
+            return (
+                {"type": "user", "id": user, "name": mention.id, "server": f"https://{host}"}
+                if user
+                else None
+            )
         return self._person(Actor("users", mention.id)) if self.talk.accounts.find(mention.id) else None
 
     def _person(self, actor: Actor) -> Json:

@@ -82,7 +82,7 @@ def _json_object(body: bytes) -> dict[str, Any]:
         json.dumps(value, ensure_ascii=False).encode()  # to PHP, a lone surrogate spoils the whole body
     except ValueError:
         return {}
-    return value if isinstance(value, dict) else {}
+    return {name: item for name, item in value.items() if item is not None} if isinstance(value, dict) else {}
 
 
 def _xml(envelope: dict[str, Any]) -> str:
