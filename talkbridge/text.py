@@ -1,0 +1,25 @@
+"""Small text operations that every layer needs."""
+
+
+def storable(text: str) -> str:
+    """Replace what cannot be stored: UTF-8 has no lone surrogates, and Talk cuts a message at a NUL."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "\ufffd")
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def sentence(text: str) -> str:
+    """End the text with a full stop, unless it has its own."""
+    text = text.strip()
+    return text if not text or text[-1] in ".!?…" else text + "."
+
+
+def words(text: str) -> list[str]:
+    """The words of a phrase, without the case and punctuation that typing or dictation adds."""
+    return "".join(char if char.isalnum() else " " for char in text.casefold()).split()
