@@ -1,0 +1,166 @@
+"""Reads the config: the environment wins over systemd credentials, and both win over the file."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    NestedSecretsSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import YAMLError
+
+from talkbridge.config.errors import ConfigError, Key, Source
+from talkbridge.config.rules import find_problems
+from talkbridge.config.sections import Config, Section
+
+_PLACES = (Path("talkbridge.yaml"), Path("/etc/talkbridge/talkbridge.yaml"))
+
+
+class _Layered(BaseSettings, Config):
+    model_config = SettingsConfigDict(
+        env_prefix="TALKBRIDGE_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        credentials = NestedSecretsSettingsSource(
+            file_secret_settings,
+            secrets_dir=os.environ.get("CREDENTIALS_DIRECTORY"),
+            secrets_dir_missing="ok",
+            secrets_prefix="",
+        )
+        return env_settings, credentials, init_settings
+
+
+def find_config(given: Path | None = None) -> Path:
+    if named := given or os.environ.get("TALKBRIDGE_CONFIG"):
+        return Path(named)
+    for place in _PLACES:
+        if os.path.exists(place):  # noqa: PTH110 (Path.exists raises on a folder that we may not enter)
+            return place
+    raise ConfigError(
+        f"no config at ./{_PLACES[0]} or {_PLACES[1]}: pass --config FILE, or make one with `talkbridge init`"
+    )
+
+
+def load_config(path: Path, *, secrets: bool = True) -> Config:
+    """Read and check the file. A command that only opens the store passes `secrets=False`."""
+    try:
+        source = Source(path, path.read_bytes())
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
+    try:
+        config = _Layered(**_parse(source))
+    except ValidationError as error:
+        raise source.explain(error, Config) from None
+    except SettingsError as error:
+        raise ConfigError(
+            f"{error}: name one key in each variable, as in TALKBRIDGE_NEXTCLOUD__URL"
+        ) from None
+    config._source = source
+    if problems := [source.describe(key, problem) for key, problem in find_problems(config)]:
+        raise ConfigError("\n".join(problems))
+    config.state_dir = beside(config, config.state_dir)
+    if secrets:
+        _load_secrets(config)
+    return config
+
+
+def beside(config: Config, path: Path) -> Path:
+    """A relative path starts at the config's folder, wherever the command is run."""
+    return config.path.absolute().parent / path.expanduser()
+
+
+def read_secret(config: Config, key: Key, path: Path) -> str:
+    path = beside(config, path)
+    try:
+        return path.read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        # The path is not shown: a secret pasted into the wrong key would be printed.
+        raise config.error(key, f"cannot read the file that it names: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise config.error(key, f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def _parse(source: Source) -> dict[str, Any]:
+    try:
+        mapping = YAML(typ="base").load(source.content)
+    except YAMLError as error:
+        raise ConfigError(_syntax_problem(source, error)) from None
+    if not isinstance(mapping, dict):
+        raise ConfigError(f"{source.path}:1: the file has no `key: value` lines: see `talkbridge init`")
+    for key in mapping:
+        if not isinstance(key, str) or key.startswith("_"):  # BaseSettings takes these as its own switches
+            raise ConfigError(source.describe((key,), "unknown key"))
+    return mapping
+
+
+def _syntax_problem(source: Source, error: YAMLError) -> str:
+    """The parser's own message quotes the line, which may hold a secret."""
+    mark = getattr(error, "problem_mark", None)
+    if not mark:
+        return f"{source.path}: the file is not UTF-8 text, or has a control character: save it as UTF-8"
+    if isinstance(error, DuplicateKeyError):
+        problem = "this key is already set above: keep one of the two"
+    elif "'\\t'" in str(getattr(error, "problem", "")):
+        problem = "YAML does not allow a tab here: use spaces"
+    else:
+        problem = (
+            "not valid YAML: check the indentation and brackets here and on the line before, "
+            "and put quotes around a value that has `: ` in it or starts with * @ or %"
+        )
+    return f"{source.path}:{mark.line + 1}: {problem}"
+
+
+def _load_secrets(config: Config) -> None:
+    if nextcloud := config.nextcloud:
+        _load_secret(config, nextcloud, ("nextcloud",), "app_password", required=True)
+        _load_secret(config, nextcloud, ("nextcloud",), "wake_secret")
+        if nextcloud.ca_file:
+            nextcloud.ca_file = beside(config, nextcloud.ca_file)
+            try:
+                ssl.create_default_context(cafile=nextcloud.ca_file)
+            except OSError as error:
+                problem = f"{nextcloud.ca_file} is not a readable PEM certificate: {error.strerror}"
+                raise config.error(("nextcloud", "ca_file"), problem) from None
+    if config.api:
+        _load_secret(config, config.api, ("api",), "ntfy_token")
+    for name, webhook in config.webhooks.items():
+        _load_secret(config, webhook, ("webhooks", name), "secret", required=True)
+
+
+def _load_secret(config: Config, section: Section, under: Key, name: str, *, required: bool = False) -> None:
+    """Fill the key from `<name>_file`, unless it has a value already."""
+    key, given, path = (*under, name), getattr(section, name), getattr(section, f"{name}_file")
+    if given is not None:
+        secret = given.get_secret_value().strip()
+    elif path:
+        key = (*under, f"{name}_file")
+        secret = read_secret(config, key, path)
+    elif required:
+        credential = "__".join(map(str, key))
+        raise config.error(
+            key,
+            f"is missing: set {name}_file, the variable TALKBRIDGE_{credential.upper()}, "
+            f"or a systemd credential named {credential}",
+        )
+    else:
+        return
+    if not secret or not secret.isprintable():
+        raise config.error(key, "must hold the secret alone, on one line")
+    setattr(section, name, SecretStr(secret))

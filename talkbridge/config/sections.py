@@ -1,0 +1,133 @@
+"""The config's keys. A required key's description is the fix that its error shows."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, PrivateAttr, SecretStr
+
+from talkbridge.action import ApprovalClass
+from talkbridge.agent import Sensitivity
+from talkbridge.config import values
+from talkbridge.config.errors import ConfigError, Key, Source
+from talkbridge.config.values import EVERYONE, Duration, Listed, MayBeEmpty, Name, Names, Text
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class NextcloudConfig(Section):
+    url: values.ServerUrl = Field(description="the server's address, as in https://cloud.example.com")
+    user: Text = Field(description="the bot account's login name")
+    app_password: SecretStr | None = None
+    app_password_file: Path | None = None
+    allow_http: bool = False
+    ca_file: Path | None = None
+    max_long_polls: int = Field(default=2, ge=0, le=100)
+    max_attachment_size: ByteSize = ByteSize(25_000_000)
+    wake_secret: SecretStr | None = None
+    wake_secret_file: Path | None = None
+
+
+class AgentConfig(Section):
+    handler: Text = Field(description="module:name, as in my_agents:ops")
+    users: Names = Field(description="the user ids that may ask, as in [alice, bob], or everyone")
+    approvers: Names | None = None
+    timeout: Duration = 600
+    concurrency: int = Field(default=8, ge=1, le=1000)
+    options: Annotated[dict[str, Any], MayBeEmpty] = Field(default={}, repr=False)
+    name: str | None = None
+    spoken_name: str | None = None
+    aliases: Names = ()
+    sensitivity: Sensitivity = "personal"
+    ask_timeout: Annotated[Duration, Field(ge=1, le=300)] = 20
+    face_id: Annotated[tuple[ApprovalClass, ...], Listed] = ("destructive",)
+
+
+class RoomConfig(Section):
+    token: values.RoomToken = Field(description="the room's link or token")
+    agent: Text = Field(description="the name of one of the agents")
+    respond: Literal["always", "mention"] = "always"
+    users: Names | None = None
+    approvers: Names | None = None
+
+
+class ScheduleConfig(Section):
+    room: Text = Field(description="the name of one of the rooms")
+    cron: values.Cron = Field(description='when to run, as in "0 7 * * *"')
+    timezone: values.TimeZone = Field(description="a time zone, as in Europe/London or UTC")
+    text: Text = Field(description="what to ask the room's agent")
+
+
+class ApiConfig(Section):
+    listen: values.ListenAddress = values.Address("127.0.0.1", 8750)
+    public_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    ntfy_url: str | None = Field(default=None, pattern=r"^https?://\S+$", repr=False)
+    ntfy_token: SecretStr | None = None
+    ntfy_token_file: Path | None = None
+
+
+class WebhookConfig(Section):
+    kind: Literal["command", "capture"] = Field(description="command or capture")
+    agent: Text = Field(description="the name of one of the agents")
+    user: Text = Field(description="the user id that the webhook acts as")
+    room: str | None = None
+    secret: SecretStr | None = None
+    secret_file: Path | None = None
+
+
+class Config(Section):
+    nextcloud: Annotated[NextcloudConfig | None, MayBeEmpty] = None
+    state_dir: Path = Path("state")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    agents: Annotated[dict[Name, AgentConfig], MayBeEmpty] = Field(
+        min_length=1, description="at least one agent, with its handler and users"
+    )
+    rooms: Annotated[dict[Name, RoomConfig], MayBeEmpty] = {}
+    schedules: Annotated[dict[Name, ScheduleConfig], MayBeEmpty] = {}
+    api: Annotated[ApiConfig | None, MayBeEmpty] = None
+    webhooks: Annotated[dict[Name, WebhookConfig], MayBeEmpty] = {}
+
+    _source: Source = PrivateAttr(default_factory=lambda: Source(Path("talkbridge.yaml"), b""))
+
+    @property
+    def path(self) -> Path:
+        return self._source.path
+
+    def error(self, key: Key, problem: str) -> ConfigError:
+        """An error that points at the key's line in the file."""
+        return ConfigError(self._source.describe(key, problem))
+
+    @cached_property
+    def room_names(self) -> dict[str, str]:
+        """Names by token. The store knows rooms by token, so that a room can be renamed."""
+        return {room.token: name for name, room in self.rooms.items()}
+
+    def room(self, token: str) -> RoomConfig | None:
+        return self.rooms.get(self.room_names.get(token, ""))
+
+    def may_approve(self, user: str, agent: str, token: str | None = None) -> bool:
+        if agent not in self.agents or user not in (self.agents[agent].approvers or ()):
+            return False
+        if token is None:
+            return True
+        room = self.room(token)
+        return bool(room and room.agent == agent and (room.approvers is None or user in room.approvers))
+
+    def may_ask(self, user: str, agent: str, token: str | None = None) -> bool:
+        """An approver is also a user."""
+        if agent not in self.agents:
+            return False
+        if not (_lists(self.agents[agent].users, user) or self.may_approve(user, agent)):
+            return False
+        if token is None:
+            return True
+        room = self.room(token)
+        if not room or room.agent != agent:
+            return False
+        return room.users is None or _lists(room.users, user) or self.may_approve(user, agent, token)
+
+
+def _lists(users: tuple[str, ...], user: str) -> bool:
+    return user in users or EVERYONE in users

@@ -1,0 +1,117 @@
+"""Config values, in the forms that people type and paste. YAML hands every scalar over as text."""
+
+import ipaddress
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from talkbridge.clock import DAY, HOUR, MINUTE
+
+EVERYONE = "everyone"
+
+_BLANK = ("", "~", "null")
+_UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def server_url(text: str) -> str:
+    """Nextcloud's base URL, from the address of any of its pages."""
+    url = urlsplit(text.strip())
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or " " in url.netloc:
+        raise ValueError("write the server's full address, as in https://cloud.example.com")
+    if url.username or url.password:
+        raise ValueError("take the login out of the address: it belongs in `user` and `app_password_file`")
+    path = re.sub(r"/(index\.php|apps/\w+|call/\w+|login)(/.*)?$", "", url.path)
+    return f"{url.scheme}://{url.netloc}{path.rstrip('/')}"
+
+
+def room_token(text: str) -> str:
+    """A room's token, from the token or the room's link."""
+    match = re.fullmatch(r"(?:.*/call/)?([a-z0-9]{4,30})/?(?:[?#].*)?", text.strip())
+    if not match:
+        raise ValueError("give the room's link, or the 4 to 30 small letters and digits after /call/ in it")
+    return match[1]
+
+
+def _duration(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]*)", value.strip().lower())
+    if not match or match[2] not in _UNITS:
+        raise ValueError("write a number of seconds, or a time such as 30s, 10m, 2h or 1d")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def _items(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if value in _BLANK:
+        raise ValueError("is empty: give a list such as [a, b], or [] for none")
+    return [item.strip() for item in value.split(",") if item.strip()]
+
+
+def _name(text: str) -> str:
+    # Lower case and single underscores, so that an environment variable can address it.
+    if not re.fullmatch(r"[a-z0-9]+([_-][a-z0-9]+)*", text):
+        raise ValueError("a name takes small letters, digits, - and _")
+    return text
+
+
+def _address(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):)?(\d{1,5})", value.strip())
+    if not match or int(match[3]) > 65535:
+        raise ValueError("write host:port, as in 127.0.0.1:8750")
+    return Address(match[1] or match[2] or "127.0.0.1", int(match[3]))
+
+
+def _cron(text: str) -> str:
+    try:
+        if len(text.split()) != 5:
+            raise CronSimError("Wrong number of fields")
+        next(CronSim(text, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration) as error:
+        reason = str(error).lower() or "that date never comes"
+        raise ValueError(f'{reason}: write minute, hour, day, month and weekday, as in "0 7 * * *"') from None
+    return text
+
+
+def _time_zone(text: str) -> str:
+    try:
+        ZoneInfo(text)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{text!r} is not a time zone: use a name such as Europe/London or UTC") from None
+    return text
+
+
+# A heading with nothing under it, as when its lines are commented out.
+MayBeEmpty = BeforeValidator(lambda value: {} if value in _BLANK else value)
+# One item, or several with commas, where a list belongs.
+Listed = BeforeValidator(_items)
+
+Text = Annotated[str, Field(min_length=1)]
+Name = Annotated[str, AfterValidator(_name)]
+Names = Annotated[tuple[Text, ...], Listed]
+Duration = Annotated[float, Field(gt=0), BeforeValidator(_duration)]
+ServerUrl = Annotated[str, AfterValidator(server_url)]
+RoomToken = Annotated[str, AfterValidator(room_token)]
+ListenAddress = Annotated[Address, BeforeValidator(_address)]
+Cron = Annotated[str, AfterValidator(_cron)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
