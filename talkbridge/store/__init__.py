@@ -1,0 +1,45 @@
+"""All durable state, in one SQLite file."""
+
+import json
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from talkbridge.clock import Clock
+from talkbridge.store.audit import AuditTrail
+from talkbridge.store.database import StoreError
+from talkbridge.store.folder import open_database
+from talkbridge.store.posts import PostTable
+from talkbridge.store.proposals import ProposalTable
+from talkbridge.store.rooms import RoomTable
+from talkbridge.store.tasks import TaskTable
+
+__all__ = ["Store", "StoreError"]
+
+
+class Store:
+    """Opens the state in a folder, creating or migrating it. Use it as a context manager."""
+
+    def __init__(self, folder: Path, clock: Clock | None = None) -> None:
+        self.database = open_database(folder, clock or Clock())
+        self.rooms = RoomTable(self.database)
+        self.tasks = TaskTable(self.database)
+        self.proposals = ProposalTable(self.database)
+        self.posts = PostTable(self.database)
+        self.audit = AuditTrail(self.database)
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self.database.transaction()
+
+    def fact(self, name: str) -> Any:
+        """A single JSON value, or None."""
+        return json.loads(self.database.value("SELECT value FROM facts WHERE name = ?", name) or "null")
+
+    def set_fact(self, name: str, value: object) -> None:
+        self.database.run("REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))

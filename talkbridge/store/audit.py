@@ -1,0 +1,61 @@
+"""The audit trail: who proposed, decided or was refused, and what came of it."""
+
+from dataclasses import dataclass
+
+from talkbridge.store.database import Database
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.text import shorten, storable
+
+_LONGEST_DETAIL = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: int
+    at: float
+    event: str
+    """"proposed", "refused", or the state that the proposal entered."""
+    proposal: int | None
+    agent: str | None
+    user: str | None
+    channel: str | None
+    room: str | None
+    action: str | None
+    detail: str
+
+
+class AuditTrail:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def record(
+        self,
+        event: str,
+        about: StoredProposal | int | None,
+        *,
+        user: str | None = None,
+        channel: str | None = None,
+        room: str | None = None,
+        detail: str = "",
+    ) -> None:
+        """Each entry stands alone, because it outlives the proposal that it is about."""
+        proposal = about if isinstance(about, StoredProposal) else None
+        self._db.insert(
+            "audit",
+            at=self._db.now(),
+            event=event,
+            proposal=proposal.number if proposal else about,
+            agent=proposal and proposal.agent,
+            user=user,
+            channel=channel,
+            room=room or (proposal and proposal.room),
+            action=proposal and proposal.title,
+            detail=shorten(storable(detail), _LONGEST_DETAIL),
+        )
+
+    def entries(self, *, since: float = 0, limit: int = -1, **equal: str | int | None) -> list[Entry]:
+        """The newest `limit` entries whose columns have these values, oldest first. None matches any."""
+        filters = {column: value for column, value in equal.items() if value is not None}
+        where = "".join(f" AND {column} = ?" for column in filters)
+        sql = f"SELECT * FROM audit WHERE at >= ?{where} ORDER BY id DESC LIMIT ?"
+        return [Entry(**row) for row in reversed(self._db.rows(sql, since, *filters.values(), limit))]

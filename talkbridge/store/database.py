@@ -1,0 +1,132 @@
+"""The SQLite file: opening, migrating, transactions, and what its failures mean."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from talkbridge.clock import Clock
+from talkbridge.signals import Signals
+
+_ADVICE = {
+    "SQLITE_FULL": "free some disk space, then start the bridge again",
+    "SQLITE_IOERR": "check the disk and its free space, then start the bridge again",
+    "SQLITE_CORRUPT": "the file is damaged: restore it from a backup",
+    "SQLITE_NOTADB": "the file is damaged: restore it from a backup",
+    "SQLITE_CANTOPEN": "check that this user owns the folder and the files in it",
+    "SQLITE_READONLY": "check that this user owns the folder and the files in it",
+    "SQLITE_BUSY": "another program is holding it locked",
+}
+
+
+class StoreError(Exception):
+    """The state cannot be read or written, so work has to stop. The message is ready to print."""
+
+
+class Database:
+    """One connection, used from one thread. A transaction never spans an `await`."""
+
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self.path = path
+        self.now = clock.now
+        # Waiters run only after the current transaction has ended, so a write may notify at once.
+        self.signals = Signals()
+        with self._explained():
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
+        self._connection.row_factory = sqlite3.Row
+        try:
+            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+                self.run(f"PRAGMA {pragma}")
+        except StoreError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def run(self, sql: str, *parameters: object) -> int:
+        """Run a statement, and return how many rows it changed."""
+        with self._explained():
+            return self._connection.execute(sql, parameters).rowcount
+
+    def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        with self._explained():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def row(self, sql: str, *parameters: object) -> sqlite3.Row | None:
+        return next(iter(self.rows(sql, *parameters)), None)
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        row = self.row(sql, *parameters)
+        return row[0] if row else None
+
+    def insert(self, table: str, **columns: object) -> sqlite3.Row:
+        marks = ", ".join("?" * len(columns))
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) RETURNING *"
+        return self.rows(sql, *columns.values())[0]
+
+    def update(self, table: str, where: str, *parameters: object, **columns: object) -> int:
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        return self.run(f"UPDATE {table} SET {changes} WHERE {where}", *columns.values(), *parameters)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Inside another transaction, a failure undoes only this part."""
+        nested = self._connection.in_transaction
+        self.run("SAVEPOINT part" if nested else "BEGIN IMMEDIATE")
+        try:
+            yield
+            self.run("RELEASE part" if nested else "COMMIT")
+        except BaseException:
+            if self._connection.in_transaction:  # on a full disk SQLite has already rolled back
+                for sql in ("ROLLBACK TO part", "RELEASE part") if nested else ("ROLLBACK",):
+                    self.run(sql)
+            raise
+
+    @property
+    def version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
+
+    def migrate(self) -> None:
+        """Apply the migrations that this file lacks, all in one transaction."""
+        scripts = migrations()
+        if self.version > len(scripts):
+            raise StoreError(f"{self.path} was written by a newer talkbridge: upgrade, or restore a backup")
+        if self.version < len(scripts):
+            with self.transaction():
+                for script in scripts[self.version :]:
+                    for statement in _statements(script):
+                        self.run(statement)
+                self.run(f"PRAGMA user_version = {len(scripts)}")
+
+    def check(self) -> None:
+        if self.value("PRAGMA quick_check(1)") != "ok":
+            raise StoreError(f"{self.path}: {_ADVICE['SQLITE_CORRUPT']}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            if family not in _ADVICE:
+                raise  # a fault in a query or its data, not in the file
+            raise StoreError(f"{self.path}: {error}; {_ADVICE[family]}") from error
+
+
+def migrations() -> list[str]:
+    """The scripts, in order. Once released, a script never changes: add another."""
+    files = resources.files(__package__).joinpath("migrations").iterdir()
+    return [file.read_text("utf-8") for file in sorted(files, key=lambda file: file.name)]
+
+
+def _statements(script: str) -> Iterator[str]:
+    # `executescript` would commit the open transaction.
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

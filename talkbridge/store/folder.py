@@ -1,0 +1,79 @@
+"""The state folder: the database, the mark that it was created, and the daemon's lock."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from talkbridge.clock import Clock
+from talkbridge.store.database import Database, StoreError
+
+DATABASE = "talkbridge.db"
+_MARK = "created"
+_LOCK = "lock"
+
+
+def open_database(folder: Path, clock: Clock) -> Database:
+    path, mark = folder / DATABASE, folder / _MARK
+    with _usable(folder):
+        if mark.exists() and not (path.exists() and path.stat().st_size):
+            # Starting empty would reuse proposal numbers and forget which phones are trusted.
+            raise StoreError(
+                f"{path} has vanished: restore it from a backup, or delete {mark} to start with no state"
+            )
+        if not path.exists():
+            path.touch(mode=0o600)  # SQLite gives its other files the same mode
+        database = Database(path, clock)
+        try:
+            database.migrate()
+            if not mark.exists():
+                mark.write_text(f"While this file exists, talkbridge will not start without {DATABASE}.\n")
+        except BaseException:
+            database.close()
+            raise
+    return database
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Hold the daemon's lock. The kernel releases it however the process ends."""
+    with _usable(folder):
+        lock = os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not _try_lock(lock, fcntl.LOCK_EX):
+            time.sleep(0.1)  # `is_running` holds it for an instant
+            if not _try_lock(lock, fcntl.LOCK_EX):
+                raise StoreError(f"another talkbridge is using {folder}: stop it, or use another state_dir")
+        yield
+    finally:
+        os.close(lock)
+
+
+def is_running(folder: Path) -> bool:
+    """Whether a daemon holds this folder."""
+    try:
+        with (folder / _LOCK).open("rb") as lock:
+            return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def _usable(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"cannot use the state folder {folder}: {error.strerror}; give this user a writable state_dir"
+        ) from error

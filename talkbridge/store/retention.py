@@ -1,0 +1,50 @@
+"""How long finished work is kept."""
+
+from talkbridge.clock import DAY
+from talkbridge.store.database import Database
+
+WORK = 30 * DAY
+SEEN = 7 * DAY  # the sweep looks back one day
+AUDIT = 730 * DAY
+
+_BATCH = 500  # pruning shares the event loop with replies
+
+# The table, its key, what makes a row old, and for how long it is kept.
+_RULES = (
+    (
+        "tasks",
+        "id",
+        """settled AND ended_at < ?1 AND NOT EXISTS (
+               SELECT 1 FROM tasks AS later
+               WHERE later.root = coalesce(tasks.root, tasks.id)
+                 AND (NOT later.settled OR later.ended_at >= ?1)
+           ) AND NOT EXISTS (
+               SELECT 1 FROM task_proposals JOIN proposals ON number = proposal
+               WHERE task = tasks.id AND proposals.ended_at >= ?1
+           )""",
+        WORK,
+    ),
+    (
+        "proposals",
+        "number",
+        """ended_at < ? AND NOT EXISTS (SELECT 1 FROM task_proposals WHERE proposal = number)
+           AND NOT EXISTS (SELECT 1 FROM posts WHERE proposal = number AND state = 'waiting')""",
+        WORK,
+    ),
+    ("posts", "id", "proposal IS NULL AND ended_at < ?", WORK),
+    ("seen", "room, message_id", "at < ?", SEEN),
+    ("audit", "id", "at < ?", AUDIT),
+)
+
+
+def prune(database: Database) -> int:
+    """Delete one batch of old rows from each table. Call it until it returns 0."""
+    with database.transaction():
+        return sum(
+            database.run(
+                f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {old} LIMIT ?2)",
+                database.now() - kept,
+                _BATCH,
+            )
+            for table, key, old, kept in _RULES
+        )

@@ -1,0 +1,88 @@
+"""How far each room has been read."""
+
+from dataclasses import dataclass
+
+from talkbridge.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class LinkedRoom:
+    token: str
+    cursor: int
+    linked_after: int
+    swept_to: int
+    skipped: int
+    last_skipped_id: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class WaitingDecision:
+    room: str
+    message_id: int
+    number: int
+    user: str
+
+
+class RoomTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def get(self, token: str) -> LinkedRoom | None:
+        row = self._db.row("SELECT * FROM rooms WHERE token = ?", token)
+        return LinkedRoom(**row) if row else None
+
+    def link(self, token: str, *, cursor: int, after: int) -> None:
+        self._db.insert("rooms", token=token, cursor=cursor, linked_after=after, swept_to=cursor)
+
+    def move_cursor(self, token: str, *, start: int, end: int) -> None:
+        """Does nothing if another read has moved it since this one began."""
+        self._db.update("rooms", "token = ? AND cursor = ?", token, start, cursor=end)
+
+    def mark_swept(self, token: str, cursor: int) -> None:
+        self._db.update("rooms", "token = ? AND swept_to != ?", token, cursor, swept_to=cursor)
+
+    def unswept(self) -> set[str]:
+        return {row[0] for row in self._db.rows("SELECT token FROM rooms WHERE swept_to != cursor")}
+
+    def has_seen(self, token: str, message_id: int) -> bool:
+        return bool(self._db.row("SELECT 1 FROM seen WHERE room = ? AND message_id = ?", token, message_id))
+
+    def see(self, token: str, message_id: int) -> bool:
+        """Record a message, and return whether it is new."""
+        sql = "INSERT OR IGNORE INTO seen (room, message_id, at) VALUES (?, ?, ?)"
+        return bool(self._db.run(sql, token, message_id, self._db.now()))
+
+    def take_as_decision(self, token: str, message_id: int) -> bool:
+        """True the first time only: a message comes round again with each edit."""
+        self.see(token, message_id)
+        where = "room = ? AND message_id = ? AND NOT decision"
+        return bool(self._db.update("seen", where, token, message_id, decision=True))
+
+    def set_aside(self, token: str, message_id: int) -> None:
+        self._db.update("seen", "room = ? AND message_id = ?", token, message_id, set_aside=True)
+
+    def messages_set_aside(self) -> list[tuple[str, int]]:
+        return [
+            (row[0], row[1]) for row in self._db.rows("SELECT room, message_id FROM seen WHERE set_aside")
+        ]
+
+    def count_skipped(self, token: str, message_id: int) -> None:
+        sql = "UPDATE rooms SET skipped = skipped + 1, last_skipped_id = ? WHERE token = ?"
+        self._db.run(sql, message_id, token)
+
+    def clear_skipped(self, token: str) -> None:
+        self._db.update("rooms", "token = ?", token, skipped=0, last_skipped_id=None)
+
+    def add_decision(self, token: str, message_id: int, number: int, user: str) -> None:
+        self._db.insert("waiting_decisions", room=token, message_id=message_id, number=number, user=user)
+
+    def decisions(self, token: str) -> list[WaitingDecision]:
+        rows = self._db.rows("SELECT * FROM waiting_decisions WHERE room = ? ORDER BY message_id", token)
+        return [WaitingDecision(**row) for row in rows]
+
+    def remove_decision(self, token: str, message_id: int) -> bool:
+        sql = "DELETE FROM waiting_decisions WHERE room = ? AND message_id = ?"
+        return bool(self._db.run(sql, token, message_id))
+
+    def with_decisions(self) -> set[str]:
+        return {row[0] for row in self._db.rows("SELECT room FROM waiting_decisions")}
