@@ -1,0 +1,88 @@
+"""The rules for a decision. Every channel goes through them, and none repeats them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from talkbridge.clock import MINUTE
+from talkbridge.config import Config
+from talkbridge.store.proposals import StoredProposal
+
+Verb = Literal["approve", "hold", "deny"]
+
+FRESH_FOR = 10 * MINUTE  # an older approval was given in another situation
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    number: int
+    verb: Verb
+    user: str
+    channel: str
+    at: float
+    room: str | None = None
+    """Where it was said. None is the phone, which may decide a proposal from anywhere."""
+    message_id: int | None = None
+    phrase: str = ""
+    asserted: bool = False
+    """A signed assertion stands in for the confirm phrase."""
+    face_id: bool = False
+    driving: bool = False
+    objection: str | None = None
+    """A reason to refuse that only the channel can see, such as an edited message."""
+
+
+class Refusal(StrEnum):
+    """Snag speaks at most eight words of a refusal."""
+
+    UNKNOWN = "There is no such proposal here."
+    NOT_APPROVER = "Only an approver can decide that one."
+    DECIDED = "That one is already decided."
+    EXPIRED = "That one has expired."
+    WITHDRAWN = "That one was withdrawn."
+    OBJECTION = "That decision does not count."
+    LATE = "That approval is over ten minutes old."
+    DRIVING = "That one waits until you've stopped."
+    FACE_ID = "That one needs Face ID on the phone."
+    PHRASE = "That one needs its confirm phrase."
+
+
+class Refused(Exception):
+    """The decision changed nothing. The message says why."""
+
+    def __init__(self, refusal: Refusal, decision: Decision) -> None:
+        super().__init__(decision.objection if refusal is Refusal.OBJECTION else refusal.value)
+        self.refusal = refusal
+
+
+def needs_face_id(proposal: StoredProposal, config: Config) -> bool:
+    """Whether the class asks for it. It binds a user only once they have had an active phone."""
+    return proposal.approval_class in config.agents[proposal.agent].face_id
+
+
+def judge(
+    decision: Decision, proposal: StoredProposal | None, config: Config, *, now: float, claimed: bool
+) -> Refusal | None:
+    """Why the decision does not count, or None if it does."""
+    if not proposal or decision.room not in (None, proposal.room):
+        return Refusal.UNKNOWN
+    if not config.may_approve(decision.user, proposal.agent, proposal.room):
+        return Refusal.NOT_APPROVER
+    # A room is read late after downtime, so a deny there still stops an action that has not begun.
+    in_time_to_stop = decision.verb == "deny" and decision.room and proposal.state == "approved"
+    if proposal.state == "expired" or (proposal.is_open and proposal.expires_at <= now):
+        return Refusal.EXPIRED
+    if not proposal.is_open and not in_time_to_stop:
+        return Refusal.WITHDRAWN if proposal.state == "withdrawn" else Refusal.DECIDED
+    if decision.objection:
+        return Refusal.OBJECTION
+    if decision.verb != "approve":
+        return None
+    if now - decision.at > FRESH_FOR:
+        return Refusal.LATE
+    if proposal.approval_class == "destructive" and decision.driving:
+        return Refusal.DRIVING
+    if claimed and needs_face_id(proposal, config) and not decision.face_id:
+        return Refusal.FACE_ID
+    confirmed = decision.asserted or proposal.is_confirmed_by(decision.phrase)
+    return None if confirmed or proposal.approval_class == "routine" else Refusal.PHRASE

@@ -1,0 +1,46 @@
+"""Whether the bridge is really hearing and answering its rooms."""
+
+from pydantic import BaseModel
+
+from talkbridge.store import Store
+
+SILENT_AFTER = 75  # a poll takes up to 30 s, and Nextcloud's throttle can add 25
+SAVED_EVERY = 10
+
+
+class RoomHealth(BaseModel):
+    read_at: float | None
+    """The last time that the bridge knew it had missed nothing."""
+    error: str | None
+    healthy: bool
+
+
+class Health(BaseModel):
+    at: float
+    error: str | None = None
+    """A fault that concerns every room, such as a refused password."""
+    rooms: dict[str, RoomHealth] = {}
+    polls: int = 0
+    """Long polls that the server may be holding."""
+    wakeups: bool = False
+
+    @property
+    def healthy(self) -> bool:
+        return not self.error and all(room.healthy for room in self.rooms.values())
+
+    @property
+    def summary(self) -> str:
+        if self.error:
+            return self.error
+        if not self.rooms:
+            return "serving"
+        return f"{sum(room.healthy for room in self.rooms.values())} of {len(self.rooms)} rooms healthy"
+
+    def save(self, store: Store) -> None:
+        """The admin commands run in another process, and read it from the store."""
+        store.set_fact("health", self.model_dump())
+
+    @classmethod
+    def load(cls, store: Store) -> "Health | None":
+        saved = store.fact("health")
+        return cls.model_validate(saved) if saved else None
