@@ -1,0 +1,5 @@
+"""`python -m talkbridge`."""
+
+from talkbridge.cli import main
+
+main()

@@ -1,0 +1,11 @@
+"""`talkbridge run`."""
+
+from talkbridge.cli.options import ConfigOption
+from talkbridge.config import find_config, load_config
+
+
+def run(config: ConfigOption = None) -> None:
+    """Run the bridge. SIGTERM stops it, and SIGHUP reloads the config."""
+    from talkbridge.daemon import run_daemon
+
+    run_daemon(load_config(find_config(config)))

@@ -1,0 +1,1 @@
+"""The Talk channel: reads rooms, and posts in them, as an ordinary Nextcloud user."""

@@ -1,0 +1,98 @@
+"""Settles what a post will say, just before it is sent: the room and the time both matter."""
+
+from talkbridge.core import Core
+from talkbridge.core.proposals import RESULT_WINDOW, result_text
+from talkbridge.store.posts import Post
+from talkbridge.talk import conventions
+from talkbridge.talk.client import Client
+from talkbridge.talk.drafts import WITHHELD, Draft, draft
+from talkbridge.talk.escaping import LONGEST_MESSAGE, may_mention, split
+from talkbridge.talk.session import Session
+
+NOTICES_SHOWN = 3  # of a burst
+
+
+class Composer:
+    def __init__(self, core: Core, session: Session) -> None:
+        self._store = core.store
+        self._clock = core.clock
+        self._session = session
+        self._client = Client(session)
+
+    async def compose(self, post: Post) -> tuple[Post, Draft] | None:
+        """The post as it now stands, with its message. None if other posts have taken its place.
+
+        Call it only when the post is known not to be in the room.
+        """
+        members = await self._members_if_needed(post)
+        with self._store.transaction():
+            post = self._store.posts.get(post.id)
+            proposal = self._store.proposals.get(post.proposal) if post.proposal else None
+            if post.state != "waiting":
+                return None
+            if post.kind == "proposal" and not (proposal and proposal.is_open):
+                self._store.posts.end(post, "replaced")
+                return None
+            if post.private_to is not None:
+                post = self._guard_privacy(post, members)
+            if post.kind == "result":
+                post = self._answer_decision(post)
+            if post.kind == "notice" and self._fold(post):
+                return None
+            if len(draft(post, proposal, members).text) > LONGEST_MESSAGE:
+                post = self._continue_in_cards(post, members)
+            if post.sent_after is None:
+                if post.kind == "notice" and not conventions.fits_a_notice(post.text):
+                    self._store.posts.add(post.room, "card", post.text, private_to=post.private_to)
+                room = self._store.rooms.get(post.room)
+                post = self._store.posts.update(post, sent_after=room.cursor if room else 0)
+            return post, draft(post, proposal, members)
+
+    async def _members_if_needed(self, post: Post) -> set[str]:
+        proposal = self._store.proposals.get(post.proposal) if post.proposal else None
+        texts = [draft(post, proposal).text, post.text]
+        if proposal and post.kind == "result":
+            texts += [proposal.title, result_text(proposal)]
+        if post.private_to is not None or any(may_mention(text) for text in texts):
+            return await self._client.members(post.room)
+        return set()
+
+    def _guard_privacy(self, post: Post, members: set[str]) -> Post:
+        if members - {self._session.user_id} == {post.private_to}:
+            return post
+        return self._store.posts.update(post, text=WITHHELD, private_to=None)
+
+    def _answer_decision(self, post: Post) -> Post:
+        """Snag hears a reply only while it waits for one. After that, it hears a notice."""
+        proposal = self._store.proposals.get(post.proposal or 0)
+        assert proposal
+        text = result_text(proposal)
+        if post.reply_to and self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW:
+            return self._store.posts.update(post, text=text)
+        text = f"{proposal.title} - {text.removeprefix('Failed: ')}"
+        # It keeps its proposal, which spares it from being folded.
+        return self._store.posts.update(post, kind="notice", text=text, reply_to=None)
+
+    def _fold(self, post: Post) -> bool:
+        """Replace a burst of good news with one message and a card. Failures are never folded."""
+        notices = self._store.posts.foldable(post.room)
+        if len(notices) <= NOTICES_SHOWN + 1 or post.id not in (notice.id for notice in notices):
+            return False
+        for notice in notices:
+            self._store.posts.end(notice, "replaced")
+        shown, folded = notices[:NOTICES_SHOWN], notices[NOTICES_SHOWN:]
+        lines = [conventions.notice_line(notice.text, ok=True) for notice in shown]
+        cut_short = [notice for notice in shown if not conventions.fits_a_notice(notice.text)]
+        self._store.posts.add(post.room, "burst", conventions.burst(lines, len(folded)))
+        self._store.posts.add(
+            post.room, "card", "\n".join(f"- {notice.text}" for notice in cut_short + folded)
+        )
+        return True
+
+    def _continue_in_cards(self, post: Post, members: set[str]) -> Post:
+        first, *rest = split(draft(post, None, members).text)
+        for piece in rest:
+            self._store.posts.add(
+                post.room, "card", piece, reply_to=post.reply_to, private_to=post.private_to
+            )
+        return self._store.posts.update(post, text=first)

@@ -1,0 +1,147 @@
+"""HTTP to Nextcloud as the bot user: one try for each request, and an error that names the cause."""
+
+import ssl
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any
+
+import httpx
+
+from talkbridge.clock import HOUR, Clock
+from talkbridge.config import NextcloudConfig
+
+DEADLINE = 35  # beyond any wait that we ask for; Nextcloud's login throttle alone can take 25 s
+LARGEST_ANSWER = 64_000_000  # 200 messages of 32,000 escaped characters fit
+
+_MEANINGS = {
+    401: "Nextcloud refused the login name or app password",
+    403: "the room is read-only, or the bot account may not write there or use Talk",
+    404: "there is no such room, or the bot account is not a member",
+    412: "the room's lobby is on",
+    429: "Nextcloud is throttling this address",
+    503: "Nextcloud is in maintenance or overloaded",
+}
+
+
+class TalkError(Exception):
+    """A request failed. The message holds no secret and no chat text."""
+
+    def __init__(
+        self, message: str, *, status: int = 0, unclear: bool = False, retry_after: float = 0
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.unclear = unclear
+        """The server may have acted on the request, or may still be working on it."""
+        self.retry_after = retry_after
+
+
+class TooLarge(TalkError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+class Connection:
+    """Use it as an async context manager. It is for one account, because it keeps that account's cookies."""
+
+    def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
+        self.config = config
+        self.clock = clock
+        self.skew = 0.0
+        """How far the server's clock is ahead of ours, in seconds."""
+        self._http = httpx.AsyncClient(
+            base_url=config.url,
+            headers={
+                "OCS-APIRequest": "true",
+                "Accept": "application/json",
+                "User-Agent": f"talkbridge/{version('talkbridge')}",
+            },
+            verify=_trust(config),
+            timeout=None,  # httpx times each chunk, and we time the whole request
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),  # Apache closes at 5 s
+            trust_env=False,
+        )
+
+    async def __aenter__(self) -> "Connection":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.aclose()
+
+    def forget_cookies(self) -> None:
+        self._http.cookies.clear()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: dict[str, Any] | None = None,
+        form: dict[str, Any] | None = None,
+        wait: float = 0,
+        largest: int = LARGEST_ANSWER,
+    ) -> Answer:
+        """Return a 2xx or 304 answer, or raise `TalkError`. `wait` is how long the server may hold it."""
+        password = self.config.app_password.get_secret_value() if self.config.app_password else ""
+        request = self._http.stream(method, path, params=query, data=form, auth=(self.config.user, password))
+        try:
+            with self.clock.move_on_after(wait + DEADLINE):
+                async with request as response:
+                    self._note_time(response)
+                    answer = Answer(response.status_code, response.headers, await _read(response, largest))
+                return _checked(answer)
+        except httpx.ConnectError as error:
+            raise TalkError(f"cannot connect: {error or type(error).__name__}") from None
+        except httpx.HTTPError as error:
+            raise TalkError(f"the connection broke: {type(error).__name__}", unclear=True) from None
+        raise TalkError(f"no answer within {wait + DEADLINE:g} s", unclear=True)
+
+    def _note_time(self, response: httpx.Response) -> None:
+        try:
+            skew = parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - self.clock.now()
+        except ValueError:
+            return
+        self.skew = skew if abs(skew) > 2 else 0.0  # the header has whole seconds
+
+
+def _trust(config: NextcloudConfig) -> ssl.SSLContext:
+    """The system's trust store, which httpx would not use by itself, and any private CA."""
+    context = ssl.create_default_context()
+    if config.ca_file:
+        context.load_verify_locations(config.ca_file)
+    return context
+
+
+async def _read(response: httpx.Response, largest: int) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > largest and response.is_success:
+            raise TooLarge(f"the answer is over {largest:,} bytes")
+    return bytes(body)
+
+
+def _checked(answer: Answer) -> Answer:
+    status = answer.status
+    if 200 <= status < 300 or status == HTTPStatus.NOT_MODIFIED:
+        return answer
+    if 300 <= status < 400:  # following it would turn a POST into a GET
+        location = answer.headers.get("Location", "").partition("?")[0]
+        meaning = f"redirected to {location}; set nextcloud.url to the address that does not redirect"
+    else:
+        meaning = _MEANINGS.get(status) or httpx.codes.get_reason_phrase(status)
+    wait = answer.headers.get("Retry-After", "")
+    raise TalkError(
+        f"HTTP {status}: {meaning}",
+        status=status,
+        unclear=status >= 500 and status != HTTPStatus.SERVICE_UNAVAILABLE,
+        retry_after=min(int(wait), HOUR) if wait.isdecimal() else 0,
+    )

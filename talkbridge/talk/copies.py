@@ -1,0 +1,84 @@
+"""Watches over the posted copies of open proposals: withdraws the tampered, and reposts the unseen."""
+
+from collections.abc import Mapping
+
+from talkbridge.clock import MINUTE
+from talkbridge.core import Core
+from talkbridge.store.posts import Post
+from talkbridge.talk.conventions import (
+    SNAG_WINDOW,
+    closed_number,
+    imitated_number,
+    proposal_line,
+    used_number,
+)
+from talkbridge.talk.messages import Message
+from talkbridge.talk.session import Session
+
+REPOST_AT = SNAG_WINDOW - 10  # rows after the newest copy
+LONGEST_REPOST_GAP = 15 * MINUTE
+
+
+class Copies:
+    def __init__(self, core: Core, session: Session) -> None:
+        self._store = core.store
+        self._clock = core.clock
+        self._proposals = core.proposals
+        self._session = session
+
+    def ids(self, number: int) -> list[int]:
+        """The messages that have shown this proposal, oldest first."""
+        return [copy.message_id for copy in self._store.posts.copies(number) if copy.message_id]
+
+    def observe(self, room: str, row: Message) -> None:
+        """Apply one new row of the room."""
+        changed = row.parent if row.system_message in ("message_edited", "message_deleted") else None
+        shown = changed or row
+        text = shown.text() if shown.is_said else ""
+        by_another = row.actor != self._session.user_id or row.editor not in (None, self._session.user_id)
+        imitated, closed = imitated_number(text), closed_number(text)
+        self._store.proposals.skip_number(used_number(text) or 0)
+        for proposal in self._store.proposals.open_in(room):
+            number = proposal.number
+            is_copy = shown.id in self.ids(number)
+            if by_another and is_copy and changed:
+                deed = "edited" if row.system_message == "message_edited" else "deleted"
+                self._proposals.withdraw(number, f"{row.actor} {deed} its message.")
+            elif by_another and is_copy:
+                self._proposals.withdraw(number, f"{row.editor} edited its message.")
+            elif by_another and imitated == number:
+                self._proposals.withdraw(number, f"{row.editor or row.actor} posted a look-alike.")
+            elif row.system_message == "history_cleared":
+                self._proposals.withdraw(number, f"{row.actor} cleared the room's history.")
+            elif closed == number and not is_copy and imitated != number:
+                self._store.posts.bury(number, before=shown.id, rows=SNAG_WINDOW)
+            else:
+                self._store.posts.bury(number, before=row.id, rows=1)
+
+    def inspect(self, number: int, ids: list[int], found: Mapping[int, Message]) -> None:
+        """Withdraw the proposal unless each of these copies, just read again, is untouched."""
+        for copy in self._store.posts.copies(number):
+            if copy.message_id not in ids:
+                continue
+            message = found.get(copy.message_id or 0)
+            if message and message.editor:
+                self._proposals.withdraw(number, f"{message.editor} edited its message.")
+            elif message.deleted if message else not self._has_vanished(copy):
+                self._proposals.withdraw(number, "its message was deleted.")
+
+    def repost(self, room: str) -> None:
+        """Post again each open proposal that Snag would no longer see as open."""
+        deciding = {decision.number for decision in self._store.rooms.decisions(room)}
+        for proposal in self._store.proposals.open_in(room):
+            copies = self._store.posts.copies(proposal.number)
+            if proposal.number in deciding or not copies or copies[-1].state != "sent":
+                continue
+            newest = copies[-1]
+            hidden = self._has_vanished(newest) or (newest.buried >= REPOST_AT and proposal_line(proposal))
+            gap = 0 if len(copies) == 1 else min(MINUTE * 2 ** (len(copies) - 2), LONGEST_REPOST_GAP)
+            if hidden and self._clock.now() >= newest.created_at + gap:
+                self._store.posts.add(room, "proposal", proposal=proposal.number)
+
+    def _has_vanished(self, copy: Post) -> bool:
+        """Whether the room's message expiry has taken it. The margin covers the two clocks."""
+        return copy.vanishes_at is not None and copy.vanishes_at <= self._clock.now() + 3

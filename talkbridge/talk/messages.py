@@ -1,0 +1,136 @@
+"""Talk's messages, rooms and members, as far as the bridge reads them."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from talkbridge.store.tasks import File
+
+# PHP writes an empty object as [].
+_EmptyAsDict = BeforeValidator(lambda value: value or {})
+_EmptyAsNone = BeforeValidator(lambda value: value or None)
+
+_PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
+_LEADING_PLACEHOLDER = re.compile(r"\s*\{([\w-]+)\}[\s,:]*")
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
+
+
+class Message(Wire):
+    """Everything but the id has a default: a purged parent is only an id and `deleted`."""
+
+    id: int
+    actor_type: str = ""
+    actor_id: str = ""
+    timestamp: int = 0
+    raw: str = Field(default="", alias="message")
+    parameters: Annotated[dict[str, dict[str, Any]], _EmptyAsDict] = Field(
+        default={}, alias="messageParameters"
+    )
+    message_type: str = ""
+    system_message: str = ""
+    reference_id: str = ""
+    expiration_timestamp: int = 0
+    deleted: bool = False
+    last_edit_actor_type: str | None = None
+    last_edit_actor_id: str | None = None
+    last_edit_timestamp: int | None = None
+    is_thread: bool = False
+    thread_id: int | None = None
+    parent: Annotated["Message | None", _EmptyAsNone] = None
+
+    @property
+    def actor(self) -> str:
+        """A user's id, or `type/id` for anyone else. No user id has a slash, so none can be mistaken."""
+        return _actor(self.actor_type, self.actor_id)
+
+    @property
+    def editor(self) -> str | None:
+        """Who last edited it. A moderator's edit keeps the author's id, and this is the only sign."""
+        if not (self.last_edit_actor_type or self.last_edit_actor_id or self.last_edit_timestamp):
+            return None
+        return _actor(self.last_edit_actor_type or "", self.last_edit_actor_id or "")
+
+    @property
+    def is_said(self) -> bool:
+        """Whether someone wrote or recorded it, and it still stands."""
+        spoken = ("comment", "voice-message", "record-audio", "record-video")
+        return self.message_type in spoken and not self.system_message and not self.deleted
+
+    @property
+    def has_object(self) -> bool:
+        """Whether it carries a file, a poll or a location, whose caption could be anything."""
+        return self.message_type != "comment" or any(
+            not key.startswith("mention-") for key in self.parameters
+        )
+
+    @property
+    def files(self) -> list[File]:
+        return [
+            File(
+                name=str(item.get("name", "")),
+                media_type=str(item.get("mimetype", "")),
+                size=int(item.get("size") or 0),
+                voice=self.message_type in ("voice-message", "record-audio"),
+                path=str(item.get("path", "")),
+            )
+            for item in self.parameters.values()
+            if item.get("type") == "file"
+        ]
+
+    def mentions(self, user: str) -> bool:
+        return any(self._is_mention(key, user) for key in self.parameters)
+
+    def text(self, addressed_to: str = "") -> str:
+        """The text with its placeholders resolved, less a leading mention of this user."""
+        lead = _LEADING_PLACEHOLDER.match(self.raw)
+        raw = self.raw[lead.end() :] if lead and self._is_mention(lead[1], addressed_to) else self.raw
+        return _PLACEHOLDER.sub(self._resolve, raw)
+
+    def _is_mention(self, key: str, user: str) -> bool:
+        item = self.parameters.get(key, {})
+        local_user = item.get("type") == "user" and not item.get("server")
+        return key.startswith("mention-") and local_user and item.get("id") == user
+
+    def _resolve(self, placeholder: re.Match[str]) -> str:
+        key = placeholder[1]
+        if key not in self.parameters or key == "actor":  # typed by a person
+            return placeholder[0]
+        item = self.parameters[key]
+        name = "all" if item.get("type") == "call" else str(item.get("name") or item.get("id", ""))
+        return f"@{name}" if key.startswith("mention-") else name
+
+
+class LastMessage(Wire):
+    id: int | None = None
+
+
+class Room(Wire):
+    token: str
+    type: int = 0
+    display_name: str = ""
+    last_activity: int = 0
+    last_message: Annotated[LastMessage, _EmptyAsDict] = LastMessage()
+    participant_type: int = 0
+    permissions: int = 0
+    read_only: int = 0
+    lobby_state: int = 0
+
+
+class Member(Wire):
+    actor_type: str
+    actor_id: str
+
+    @property
+    def actor(self) -> str:
+        return _actor(self.actor_type, self.actor_id)
+
+
+def _actor(kind: str, name: str) -> str:
+    return name if kind == "users" else f"{kind}/{name}"

@@ -1,0 +1,141 @@
+"""Reads one room, always from its own cursor. Whatever else hears of a message only nudges it."""
+
+import math
+
+import anyio
+import structlog
+
+from talkbridge.clock import backoff
+from talkbridge.core import Core
+from talkbridge.signals import Signal
+from talkbridge.talk.client import Client, Page
+from talkbridge.talk.connection import TalkError
+from talkbridge.talk.inbox import Inbox
+
+log = structlog.get_logger()
+
+PAGE_GAP = 0.2  # between the pages of one room, so that a flood leaves turns for the others
+_MOST_SWEPT_PAGES = 10
+
+
+class Reader:
+    def __init__(self, token: str, core: Core, client: Client, inbox: Inbox, changed: Signal) -> None:
+        self.token = token
+        self.is_linked = core.store.rooms.get(token) is not None
+        self.read_at: float | None = None
+        self.error: str | None = None
+        self.active_at = 0.0
+        """When the room's newest known message was posted."""
+        self.said_at = 0.0
+        """The same, for what someone wrote: Talk's webhook bot is not told of every other row."""
+        self.scope = anyio.CancelScope()
+        self._core = core
+        self._client = client
+        self._inbox = inbox
+        self._changed = changed
+        self._due_at = math.inf
+        self._nudged = Signal()
+        self._reading = False
+        self._failures = 0
+        self._resting_until = 0.0
+
+    def nudge(self, delay: float = 0) -> None:
+        """Have the room read, though no sooner than a failure's back-off allows."""
+        self._due_at = min(self._due_at, self._core.clock.now() + delay)
+        self._nudged.notify()
+
+    def has_read(self, message_id: int) -> bool:
+        room = self._core.store.rooms.get(self.token)
+        if not room:
+            return False
+        known = message_id == room.cursor or message_id <= room.linked_after
+        return known or self._core.store.rooms.has_seen(self.token, message_id)
+
+    def confirm(self, at: float) -> None:
+        """The room list showed that nothing was missed up to then."""
+        if self.is_linked and not self.error and not self._reading and self._due_at > at:
+            self.read_at = max(self.read_at or 0, at)
+
+    def fail(self, error: TalkError) -> None:
+        self._failures += 1
+        self.error = f"cannot read: {error}"
+        wait = max(backoff(self._failures), error.retry_after)
+        name = self._core.roster.config.room_names.get(self.token)
+        log.warning("cannot read", room=name, error=str(error), retry_in=round(wait, 1))
+        self._resting_until = self._core.clock.now() + wait
+        self.nudge()
+        self._changed.notify()
+
+    async def run(self) -> None:
+        clock = self._core.clock
+        with self.scope:
+            while True:
+                wait = max(self._due_at, self._resting_until) - clock.now()
+                if wait > 0:
+                    with clock.move_on_after(wait):
+                        await self._nudged.wait()
+                    continue
+                self._due_at, self._reading = math.inf, True
+                try:
+                    if await self.read():
+                        self.nudge(PAGE_GAP)
+                    self._resting_until = max(self._resting_until, clock.now() + PAGE_GAP / 4)
+                except TalkError as error:
+                    self.fail(error)
+                self._reading = False
+
+    async def read(self, wait: int = 0) -> Page | None:
+        """Read one page. None means that there was nothing new: a short page does not."""
+        room = self._core.store.rooms.get(self.token)
+        if not room:
+            newest = await self._client.history(self.token)
+            if not self.is_linked:  # a read that overlapped this one may have done it
+                self._inbox.link(self.token, newest)
+                self.is_linked = True
+            self._succeed(newest)
+            return None
+        page = await self._client.read(self.token, room.cursor, wait=wait)
+        self._inbox.receive(self.token, room.cursor, page)
+        self._succeed(page)
+        return None if page.cursor in (None, room.cursor) else page
+
+    async def catch_up(self) -> None:
+        """Return once everything posted before this call has been taken in, however long that takes."""
+        clock, started = self._core.clock, self._core.clock.now()
+        while True:
+            await clock.sleep(self._resting_until - clock.now() if self.error else 0)
+            try:
+                page = await self.read()
+            except TalkError as error:
+                self.fail(error)
+                continue
+            if not page:
+                return None
+            if self.active_at > started + 3:  # a flood may never leave a gap
+                return self.nudge()
+
+    async def sweep(self) -> None:
+        """Look behind the cursor. Talk orders rows by time, so a slow insert can land there."""
+        room = self._core.store.rooms.get(self.token)
+        if not room or not room.cursor:
+            return
+        pages = 0
+        async for page in self._client.back_to(self.token, room.swept_to, before=room.cursor):
+            self._inbox.receive_swept(self.token, page)
+            if (pages := pages + 1) == _MOST_SWEPT_PAGES:
+                break
+        self._core.store.rooms.mark_swept(self.token, room.cursor)
+
+    def _succeed(self, page: Page) -> None:
+        now = self._core.clock.now()
+        for message in page.messages:
+            posted_at = now - self._inbox.age(message)
+            self.active_at = max(self.active_at, posted_at)
+            if message.is_said and not message.has_object:
+                self.said_at = max(self.said_at, posted_at)
+        if self.error:
+            log.info("reading again", room=self._core.roster.config.room_names.get(self.token))
+        is_news = self.error or self.read_at is None
+        self.read_at, self.error, self._failures = now, None, 0
+        if is_news:
+            self._changed.notify()
