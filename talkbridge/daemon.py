@@ -2,7 +2,8 @@
 
 import signal
 from collections.abc import Mapping
-from typing import Any
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import structlog
@@ -19,6 +20,9 @@ from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import exclusive
 from talkbridge.talk.channel import TalkChannel
 
+if TYPE_CHECKING:
+    from talkbridge.api.channel import ApiChannel
+
 log = structlog.get_logger()
 
 DRAIN = 25  # seconds for tasks, actions and posts to finish after SIGTERM
@@ -31,6 +35,7 @@ class Bridge:
 
     core: Core
     talk: TalkChannel | None = None
+    api: "ApiChannel | None" = None
 
     def __init__(
         self, config: Config, *, agents: Mapping[str, object] | None = None, clock: Clock | None = None
@@ -43,10 +48,14 @@ class Bridge:
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Run until `stop`, or raise `ConfigError` or `StoreError`. Started means each room was tried."""
         config = self._roster.config
-        with exclusive(config.state_dir), Store(config.state_dir, self._clock) as store:
+        with exclusive(config.state_dir), Store(config.state_dir, self._clock) as store, ExitStack() as ports:
             store.database.check()
             self.core = Core(store, self._roster, self._clock)
             self.talk = TalkChannel(self.core, config.nextcloud) if config.nextcloud else None
+            if config.api:
+                from talkbridge.api.channel import ApiChannel  # a bridge without it is megabytes smaller
+
+                self.api = ports.enter_context(closing(ApiChannel(self.core, self.talk, self.health)))
             try:
                 await self._serve(task_status)
             except BaseExceptionGroup as group:
@@ -79,6 +88,8 @@ class Bridge:
             background.start_soon(self._report_health)
             if self.talk:
                 background.start_soon(self.talk.speak)
+            if self.api:
+                background.start_soon(self.api.serve)
             with anyio.CancelScope() as draining:
                 async with anyio.create_task_group() as work:
                     work.start_soon(self.core.run)
@@ -86,9 +97,11 @@ class Bridge:
                     log.info("stopping")
                     systemd.notify("STOPPING=1")
                     self.core.stop()
+                    if self.api:
+                        self.api.stop()
                     background.start_soon(self._end_drain, draining)
-                if self.talk:
-                    await self.talk.flush()
+                for channel in filter(None, (self.api, self.talk)):
+                    await channel.flush()
             background.cancel_scope.cancel()
         log.info("stopped")
 
@@ -107,7 +120,7 @@ class Bridge:
                 await self.talk.started()
         health = self.health()
         health.save(self.core.store)
-        log.info("ready", status=health.summary)
+        log.info("ready", status=health.summary, **({"api": self.api.url} if self.api else {}))
         systemd.notify("READY=1", f"STATUS={health.summary}")
         task_status.started()
 

@@ -1,0 +1,69 @@
+"""`/health` and `/metrics`. They need no key, so they name no room, user or agent and quote no error."""
+
+from collections.abc import Callable, Iterator
+
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.process_collector import ProcessCollector
+from prometheus_client.registry import Collector
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from talkbridge.core import Core
+from talkbridge.health import Health
+from talkbridge.store.proposals import OPEN
+from talkbridge.store.tasks import Task
+
+_SECONDS = (0.01, 0.05, 0.25, 1, 5, 20, 60, 300, 1800)
+
+
+class Monitoring(Collector):
+    def __init__(self, core: Core, health: Callable[[], Health]) -> None:
+        self._store = core.store
+        self._health = health
+        self._registry = registry = CollectorRegistry()
+        self._tasks = Histogram(
+            "talkbridge_task_seconds",
+            "Time from a request to its answer.",
+            ["channel", "state"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        changes = Counter(
+            "talkbridge_proposal_changes", "Proposals that entered a state.", ["state"], registry=registry
+        )
+        ProcessCollector(registry=registry)
+        registry.register(self)
+        core.tasks.listeners.append(self._count_task)
+        core.proposals.listeners.append(lambda proposal: changes.labels(proposal.state).inc())
+        self.routes = [Route("/health", self._get_health), Route("/metrics", self._get_metrics)]
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        health, store = self._health(), self._store
+        rooms, posts = health.rooms.values(), store.posts.counts()
+        # A room that has never been read shows in `rooms_healthy`.
+        unread_for = max((health.at - room.read_at for room in rooms if room.read_at), default=0)
+        for name, meaning, value in (
+            ("healthy", "1 if /health answers 200.", health.healthy),
+            ("rooms", "Rooms in the config.", len(rooms)),
+            ("rooms_healthy", "Rooms that are being read and answered.", sum(room.healthy for room in rooms)),
+            ("room_read_age_seconds", "The longest time since a room's last good read.", unread_for),
+            ("long_polls", "Long polls that Nextcloud may be holding.", health.polls),
+            ("tasks_waiting", "Tasks that have not started.", store.tasks.count("waiting")),
+            ("tasks_running", "Tasks that an agent is working on.", store.tasks.count("running")),
+            ("proposals_open", "Proposals that wait for a decision.", len(store.proposals.in_state(*OPEN))),
+            ("posts_waiting", "Posts that Talk has not taken yet.", posts["waiting"]),
+            ("posts_abandoned", "Posts that were given up.", posts["abandoned"]),
+        ):
+            yield GaugeMetricFamily(f"talkbridge_{name}", meaning, value)
+
+    def _count_task(self, task: Task) -> None:
+        self._tasks.labels(task.channel, task.state).observe((task.ended_at or 0) - task.created_at)
+
+    async def _get_health(self, request: Request) -> Response:
+        healthy = self._health().healthy
+        return JSONResponse({"healthy": healthy}, 200 if healthy else 503)
+
+    async def _get_metrics(self, request: Request) -> Response:
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
