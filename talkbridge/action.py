@@ -2,9 +2,10 @@
 
 import difflib
 import inspect
+import json
 import string
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -26,13 +27,29 @@ class ActionContext:
     number: int
 
 
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What `run` returns when a string is not enough."""
+
+    text: str = ""
+    """What to tell the person."""
+    _: KW_ONLY
+    data: Any = None
+    """Any JSON value, handed to `resume` as `Outcome.data`. It is never posted, audited or logged."""
+    ok: bool = True
+    """False is a failure, like `raise Failed(text)`."""
+
+    def __post_init__(self) -> None:
+        json.dumps(self.data)  # raised here, the traceback points at the agent's own line
+
+
 class Action(BaseModel):
     """Subclass it, set `summary`, and add the fields that the action needs.
 
     Each method may be sync or async, and may take an `ActionContext`:
 
     - `check() -> bool`, required: is this still the right thing to do? Asked after approval.
-    - `run() -> str`, required: do it, and return what to tell the person. Called at most once.
+    - `run() -> str | Result`, required: do it, and return what to tell the person. Called at most once.
     - `verify() -> bool`, optional: did it work?
     """
 

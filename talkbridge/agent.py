@@ -151,6 +151,8 @@ class Outcome:
     """What `run` returned if the status is "done", and otherwise the reason."""
     decided_by: str | None
     state: Any
+    data: Any = None
+    """The `data` of the `Result` that `run` returned."""
 
 
 @dataclass(frozen=True, slots=True)
