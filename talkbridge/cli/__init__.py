@@ -1,10 +1,12 @@
 """The `talkbridge` command. Only this package prints or exits."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from talkbridge.cli import run
+from talkbridge.cli import ask, audit, demo, devices, doctor, init, keys, notify, run, service, status
 from talkbridge.config import ConfigError
 from talkbridge.store import StoreError
 
@@ -15,14 +17,35 @@ BAD_STATE = 74
 app = typer.Typer(
     help="Put your own agents into Nextcloud Talk.",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,  # they print local variables, secrets included
     rich_markup_mode=None,
 )
 app.command()(run.run)
+app.command()(demo.demo)
+app.command()(init.init)
+app.command()(doctor.doctor)
+app.command()(status.status)
+app.command()(audit.audit)
+app.command()(ask.ask)
+app.command()(notify.notify)
+app.command()(service.unit)
+app.add_typer(keys.app, name="keys")
+app.add_typer(devices.app, name="devices")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"talkbridge {version('talkbridge')}")
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     pass
 
 

@@ -1,9 +1,16 @@
 """Options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from talkbridge.cli.owner import as_owner
+from talkbridge.config import Config, find_config, load_config
+from talkbridge.config.values import room_token
+from talkbridge.store import Store
 
 ConfigOption = Annotated[
     Path | None,
@@ -13,3 +20,25 @@ ConfigOption = Annotated[
         help="Default: $TALKBRIDGE_CONFIG, ./talkbridge.yaml, /etc/talkbridge/talkbridge.yaml.",
     ),
 ]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@contextmanager
+def open_state(path: Path | None) -> Iterator[tuple[Config, Store]]:
+    """The config and its store, for an admin command. It needs no secret, and works beside the daemon."""
+    config = load_config(find_config(path), secrets=False)
+    with as_owner(config.state_dir):
+        store = Store(config.state_dir)
+    with store:
+        yield config, store
+
+
+def find_room(config: Config, given: str) -> str | None:
+    """The token of the configured room that has this name, token or link."""
+    if room := config.rooms.get(given.lower()):
+        return room.token
+    try:
+        token = room_token(given)
+    except ValueError:
+        return None
+    return token if token in config.room_names else None

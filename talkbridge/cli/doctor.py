@@ -1,0 +1,27 @@
+"""`talkbridge doctor`."""
+
+import anyio
+import typer
+
+from talkbridge.cli.options import ConfigOption
+from talkbridge.cli.terminal import plain
+from talkbridge.config import find_config
+
+
+def doctor(config: ConfigOption = None) -> None:
+    """Check the config, the agents, the server and the rooms.
+
+    Exits 0 only if the bridge would work. It signs in once, and posts nothing.
+    """
+    from talkbridge.cli.checks import check_everything
+
+    async def report() -> int:
+        failures = 0
+        async for finding in check_everything(find_config(config)):
+            failures += finding.verdict == "FAIL"
+            print(f"{finding.verdict:<5} {plain(finding.text)}", flush=True)
+        return failures
+
+    failures = anyio.run(report)
+    print(f"{failures} to fix." if failures else "The bridge is ready to run.")
+    raise typer.Exit(1 if failures else 0)

@@ -1,0 +1,49 @@
+"""Lets root work on the state as the user who owns it."""
+
+import os
+import pwd
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from talkbridge.store import StoreError
+
+
+@contextmanager
+def as_owner(folder: Path) -> Iterator[None]:
+    """Act as the folder's owner or, before it exists, as the owner of the folder that will hold it.
+
+    A file that root made there would lock the daemon out, and root must not follow a link planted there.
+    """
+    nearest = next(place for place in (folder, *folder.parents) if os.path.exists(place))  # noqa: PTH110
+    owner = nearest.stat()
+    if os.geteuid() == owner.st_uid:
+        yield
+    elif os.geteuid() == 0:
+        with _as_user(owner.st_uid, owner.st_gid):
+            yield
+    elif nearest == folder and not os.access(folder, os.W_OK):
+        raise StoreError(f"{folder} belongs to another user: run this command as that user, or with sudo")
+    else:
+        yield
+
+
+@contextmanager
+def _as_user(uid: int, gid: int) -> Iterator[None]:
+    own_gid, own_groups = os.getegid(), os.getgroups()
+    os.setgroups(_groups_of(uid, gid))
+    os.setegid(gid)
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(own_gid)
+        os.setgroups(own_groups)
+
+
+def _groups_of(uid: int, gid: int) -> list[int]:
+    try:
+        return os.getgrouplist(pwd.getpwuid(uid).pw_name, gid)
+    except KeyError:  # a container's user has no name on the host
+        return [gid]
