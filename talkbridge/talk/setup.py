@@ -3,9 +3,11 @@
 import json
 from http import HTTPStatus
 
+from pydantic import AliasPath, Field, ValidationError
+
 from talkbridge.talk.client import ROOM_LIST, Client
 from talkbridge.talk.connection import Connection, TalkError
-from talkbridge.talk.messages import Room
+from talkbridge.talk.messages import Room, Wire
 
 NEEDED_FEATURES = ("chat-v2", "chat-replies", "conversation-v4")
 
@@ -13,6 +15,15 @@ _GROUP = 2
 _WITH_PEOPLE = (1, _GROUP, 3)  # the others are release notes, notes to self and chats with deleted users
 _MAY_IGNORE_LOBBY = 8
 _MAY_CHAT = 128
+
+
+class _Talk(Wire):
+    version: str = ""
+    features: list[str] = Field(default=[])
+
+
+class _Capabilities(Wire):
+    talk: _Talk | None = Field(default=None, validation_alias=AliasPath("capabilities", "spreed"))
 
 
 async def check_server(connection: Connection) -> str:
@@ -52,13 +63,15 @@ def _with_fix(error: TalkError) -> str:
 async def check_talk(connection: Connection) -> str:
     """Talk's version, if the account may use it and it has what the bridge needs."""
     answer = await Client(connection).call("GET", "/ocs/v2.php/cloud/capabilities")
-    if not (talk := answer["capabilities"].get("spreed")):
-        raise TalkError(
-            "Talk is not enabled for this account: install the app, and allow the account's group"
-        )
-    if missing := [feature for feature in NEEDED_FEATURES if feature not in talk["features"]]:
+    try:
+        talk = _Capabilities.model_validate(answer).talk
+    except ValidationError:
+        raise TalkError("the capabilities are not Nextcloud's: a proxy may be in the way") from None
+    if not talk:
+        raise TalkError("Talk is not enabled for this account: install the app, and allow its group")
+    if missing := [feature for feature in NEEDED_FEATURES if feature not in talk.features]:
         raise TalkError(f"this Talk lacks {', '.join(missing)}: upgrade it")
-    return str(talk.get("version", ""))
+    return talk.version
 
 
 async def list_rooms(connection: Connection) -> list[Room]:

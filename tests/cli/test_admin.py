@@ -1,0 +1,156 @@
+"""status, notify and audit."""
+
+import json
+import os
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+import talkbridge
+from talkbridge.agent import Ending
+from talkbridge.cli.audit import Event
+from talkbridge.cli.notify import LARGEST_NOTICE
+from talkbridge.cli.status import STUCK_AFTER
+from talkbridge.clock import DAY
+from talkbridge.health import Health, RoomHealth
+from talkbridge.store.folder import exclusive
+from tests.ops import Ops
+
+NOBODY = 65534
+
+
+@pytest.fixture
+def idle(sim):
+    """A config with no password in it, and no bridge."""
+    del sim.config["nextcloud"]["app_password"]
+    sim.write_config()
+    return sim
+
+
+def save_health(stage, *, age=0, error=None):
+    at = stage.clock.now() - age
+    with stage.store() as store:
+        Health(at=at, rooms={"ops": RoomHealth(read_at=at, error=error, healthy=not error)}).save(store)
+
+
+def test_version(cli):
+    assert cli("--version").out == f"talkbridge {version('talkbridge')}\n"
+
+
+def test_status_shows_a_running_bridge_and_its_open_proposals(sim, cli):
+    sim.start(Ops().agent).ask("restart web-1")
+    ran = cli("status")
+    assert ran.code == 0
+    assert ran.out.startswith("healthy: 1 of 1 rooms healthy\nroom ops: last read ")
+    assert "proposal 1 in ops: restart the web container for web-1 (pending until " in ran.out
+
+
+def test_status_does_not_believe_the_last_words_of_a_dead_bridge(idle, cli):
+    save_health(idle)
+    ran = cli("status", "--json")
+    report = json.loads(ran.out)
+    assert (ran.code, report["state"], report["rooms"]["ops"]["healthy"]) == (1, "stopped", False)
+
+
+@pytest.mark.parametrize(
+    ("health", "start"),
+    [({"age": STUCK_AFTER + 1}, "stuck: "), ({"error": "HTTP 412"}, "unhealthy: 0 of 1")],
+)
+def test_status_fails_for_a_bridge_that_runs_and_does_not_work(idle, cli, health, start):
+    save_health(idle, **health)
+    with exclusive(idle.folder / "state"):
+        ran = cli("status")
+    assert ran.code == 1
+    assert ran.out.startswith(start)
+    assert health.get("error", "") in ran.out
+
+
+def test_a_notice_waits_for_the_bridge_and_a_running_one_posts_it(stage, cli):
+    stage.write_config()
+    ran = cli("notify", "ops", "backup", "finished")
+    assert (ran.code, ran.out) == (0, "")
+    assert "not running" in ran.err
+    assert "1 waiting" in cli("status").out
+    stage.start(Ops().agent)
+    assert stage.wait_for("Done").text == "Done: backup finished"
+    assert cli("notify", stage.room, "--failed", stdin=b"\xef\xbb\xbfcaf\xe9\r\nis full\r\n").err == ""
+    assert stage.wait_for("Done: failed").text == "Done: failed - caf\ufffd is full"
+
+
+@pytest.mark.parametrize(
+    ("room", "text", "reason"),
+    [
+        ("opps", "x", "did you mean `ops`?"),
+        ("ops", " \n", "empty"),
+        ("ops", "x" * (LARGEST_NOTICE + 1), "over"),
+    ],
+    ids=["room", "empty", "long"],
+)
+def test_a_notice_that_cannot_be_posted_is_refused(idle, cli, room, text, reason):
+    ran = cli("notify", room, stdin=text)
+    assert ran.code == 1
+    assert reason in ran.err
+    with idle.store() as store:
+        assert store.posts.counts()["waiting"] == 0
+
+
+def test_audit_tells_the_story_of_a_proposal(sim, cli):
+    def events(*filters):
+        return [(row["event"], row["user"]) for row in json.loads(cli("audit", "--json", *filters).out)]
+
+    snag = sim.start(Ops().agent)
+    snag.ask("restart web-1")
+    snag.wait_for_proposal()
+    sim.wait_for("Not run", after=sim.bob.post(sim.room, "go 1").id)
+    snag.approve(1)
+    alice, bob = sim.alice.id, sim.bob.id
+    story = [("proposed", alice), ("refused", bob), ("approved", alice), ("running", alice), ("done", alice)]
+    assert events("--proposal", 1, "--room", "ops", "--agent", "ops", "--channel", "talk") == story
+    assert events("--user", bob) == events("--event", "refused") == [story[1]]
+    assert events("--last", 2) == story[-2:]
+    assert events("--proposal", 2) == events("--room", "other") == []
+    assert "room=ops  restart the web container for web-1 - Restarted web-1." in cli("audit").out
+
+
+def test_audit_can_be_asked_for_every_ending():
+    assert set(get_args(Ending)) <= set(get_args(Event))
+
+
+def test_audit_since_takes_a_time_ago_or_a_date(idle, cli):
+    with idle.store() as store:
+        for detail, age in (("old", 3 * DAY), ("new", 0)):
+            store.database.insert("audit", at=idle.clock.now() - age, event="refused", detail=detail)
+    counts = [
+        len(cli("audit", "--since", since).out.splitlines()) for since in ("2d", "4d", "2001-02-03 04:05")
+    ]
+    assert counts == [1, 2, 2]
+    assert "as in 2h" in cli("audit", "--since", "tuesday").err
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_text_from_a_room_cannot_drive_the_terminal_or_forge_a_line(idle, cli, flags):
+    with idle.store() as store:
+        store.audit.record("refused", 1, user="\x1b[2J", detail="\x9b1m\u202e\r\x7f\nforged")
+    lines = cli("audit", *flags).out.split("\n")
+    assert all(line.isprintable() and not line.startswith("forged") for line in lines)
+    assert any("forged" in line for line in lines)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.parametrize("inside", ["", "state"], ids=["an empty state folder", "none yet"])
+def test_root_leaves_the_state_to_its_owner(idle, cli, inside):
+    if not all(folder.stat().st_mode & 0o001 for folder in Path(talkbridge.__file__).parents):
+        pytest.skip("other users cannot read this checkout")
+    idle.store().database.close()  # loads what the store imports lazily, from a Python that may be root's
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, NOBODY, NOBODY)
+        idle.config["state_dir"] = str(Path(folder, inside))
+        idle.write_config()
+        assert cli("notify", "ops", "hello").code == 0
+        assert {(path.stat().st_uid, path.stat().st_gid) for path in Path(folder).rglob("*")} == {
+            (NOBODY, NOBODY)
+        }
+    assert os.geteuid() == 0
