@@ -1,6 +1,6 @@
 """Put your own agents into Nextcloud Talk. These names are the public interface."""
 
-from talkbridge.action import Action, ActionContext
+from talkbridge.action import Action, ActionContext, Result
 from talkbridge.agent import (
     Agent,
     Attachment,
@@ -34,6 +34,7 @@ __all__ = [
     "Proposal",
     "Reply",
     "Request",
+    "Result",
     "Step",
     "Todo",
     "Turn",

@@ -7,7 +7,7 @@ from functools import partial
 import anyio
 import structlog
 
-from talkbridge.action import Action, ActionContext, accepts, seconds
+from talkbridge.action import Action, ActionContext, Result, accepts, seconds
 from talkbridge.clock import Clock
 from talkbridge.core.boundary import Attempt, attempt, call, report
 from talkbridge.core.decisions import FRESH_FOR
@@ -133,7 +133,10 @@ class Executor:
             return await self._give_up(proposal, loaded, "it timed out")
         if ran.failure:
             return finish("failed", ran.failure)
-        said = "" if ran.value is None else report(ran.value)
+        result = ran.value if isinstance(ran.value, Result) else Result(ran.value or "")
+        finish, said = partial(finish, data=result.data), report(result.text)
+        if not result.ok:
+            return finish("failed", said or "the action gave no reason.")
         verified = await loaded.verify()
         if verified and verified.failure:
             finish("failed", f"it ran, but could not be verified: {verified.failure} {said}".strip())

@@ -3,6 +3,7 @@
 pending ⇄ held → approved → running → done | failed | unknown; or denied | expired | withdrawn | stale
 """
 
+import json
 from collections.abc import Callable, Collection
 
 import structlog
@@ -81,11 +82,18 @@ class Proposals:
         return self._move(number, ["approved"], "running") is not None
 
     def finish(
-        self, number: int, start: ProposalState, ending: Ending, result: str, *, verified: bool = False
+        self,
+        number: int,
+        start: ProposalState,
+        ending: Ending,
+        result: str,
+        *,
+        verified: bool = False,
+        data: object = None,
     ) -> None:
         """End an approved proposal, and tell whoever is waiting for it."""
         with self._store.transaction():
-            proposal = self._end(number, [start], ending, result, verified=verified)
+            proposal = self._end(number, [start], ending, result, verified=verified, data=json.dumps(data))
             if not proposal or not proposal.room:
                 return
             in_time = self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW

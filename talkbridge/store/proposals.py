@@ -44,6 +44,7 @@ class StoredProposal(Terms):
     decision_id: int | None
     result: str | None
     verified: bool
+    data: str | None
     ended_at: float | None
 
     @property

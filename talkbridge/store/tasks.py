@@ -116,8 +116,8 @@ class TaskTable:
         return int(self._db.value(sql, user))
 
     def earlier_in_chat(self, task: Task, limit: int) -> list[sqlite3.Row]:
-        """The `text`, `answer` and `resumes` of completed tasks, newest first."""
-        sql = """SELECT text, answer, resumes FROM tasks
+        """The `text`, `answer`, `resumes` and `private` of completed tasks, newest first."""
+        sql = """SELECT text, answer, resumes, private FROM tasks
                  WHERE chat = ? AND id < ? AND state = 'completed' ORDER BY id DESC LIMIT ?"""
         return self._db.rows(sql, task.chat, task.id, limit)
 
