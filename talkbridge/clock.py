@@ -16,6 +16,10 @@ class Clock:
         """Seconds since the epoch."""
         return time.time()
 
+    def monotonic(self) -> float:
+        """For intervals within this process: `now` can be set back, and a wait must not grow with that."""
+        return time.monotonic()
+
     def move_on_after(self, seconds: float) -> AbstractContextManager[anyio.CancelScope]:
         return anyio.move_on_after(seconds)
 

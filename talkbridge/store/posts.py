@@ -39,13 +39,17 @@ class Post:
     proposal: int | None
     state: Literal["waiting"] | PostEnding
     created_at: float
-    due_at: float
     sent_after: int | None
     failures: int
     message_id: int | None
     buried: int
     vanishes_at: float | None
     ended_at: float | None
+
+    def delay(self, now: float) -> float:
+        """How much longer it should wait for others to join it."""
+        age = now - self.created_at
+        return NOTICE_DELAY - age if self.kind == "notice" and 0 <= age < NOTICE_DELAY else 0
 
 
 class PostTable:
@@ -68,7 +72,6 @@ class PostTable:
         proposal: int | None = None,
     ) -> Post:
         """Queue a post. With `private_to`, it is shown only if that user is the room's one other member."""
-        now = self._db.now()
         row = self._db.insert(
             "posts",
             reference=secrets.token_hex(16),
@@ -79,8 +82,7 @@ class PostTable:
             reply_to=reply_to,
             private_to=private_to,
             proposal=proposal,
-            created_at=now,
-            due_at=now + (NOTICE_DELAY if kind == "notice" else 0),
+            created_at=self._db.now(),
         )
         self.notify(room)
         return Post(**row)
@@ -105,9 +107,10 @@ class PostTable:
         )
 
     def next_in(self, room: str) -> Post | None:
-        """The post to send next: the oldest that is due, with those that keep failing last."""
+        """The post to send next: the oldest, but after any others if it is delayed or keeps failing."""
         where = f"""state = 'waiting' AND room = ?
-                    ORDER BY max(due_at, ?), max(failures - {PATIENCE - 1}, 0), id LIMIT 1"""
+                    ORDER BY max(failures - {PATIENCE - 1}, 0),
+                             kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY}, id LIMIT 1"""
         return next(iter(self._select(where, room, self._db.now())), None)
 
     def foldable(self, room: str) -> list[Post]:

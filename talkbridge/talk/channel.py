@@ -76,19 +76,11 @@ class TalkChannel:
         self._watcher.follow_config()
 
     def health(self) -> Health:
-        now, rooms = self._core.clock.now(), {}
-        for token, name in self._core.roster.config.room_names.items():
-            reader = self._watcher.readers.get(token)
-            read_at = reader.read_at if reader else None
-            error = (reader.error if reader else None) or self._outbox.errors.get(token)
-            heard = read_at is not None and now - read_at < SILENT_AFTER
-            rooms[name] = RoomHealth(
-                read_at=read_at, error=error, healthy=heard and not error and not self._session.error
-            )
+        names = self._core.roster.config.room_names
         return Health(
-            at=now,
+            at=self._core.clock.now(),
             error=self._session.error,
-            rooms=rooms,
+            rooms={name: self._room_health(token) for token, name in names.items()},
             polls=self._watcher.polls.held,
             wakeups=self._watcher.wakeups.arriving,
         )
@@ -121,6 +113,18 @@ class TalkChannel:
         except TalkError:
             return False
         return True
+
+    def _room_health(self, token: str) -> RoomHealth:
+        clock, reader = self._core.clock, self._watcher.readers.get(token)
+        error = (reader.error if reader else None) or self._outbox.errors.get(token)
+        if not reader or reader.read_at is None:
+            return RoomHealth(read_at=None, error=error, healthy=False)
+        silence = clock.monotonic() - reader.read_at
+        if silence >= SILENT_AFTER:
+            error = error or self._watcher.error or self._session.error or "no read has succeeded lately"
+        return RoomHealth(
+            read_at=clock.now() - silence, error=error, healthy=not (error or self._session.error)
+        )
 
     async def _catch_up(self, token: str) -> None:
         readers = self._watcher.readers

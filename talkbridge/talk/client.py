@@ -16,6 +16,7 @@ API = "/ocs/v2.php/apps/spreed/api"
 ROOM_LIST = f"{API}/v4/room"
 PAGE = 200  # the most rows that Talk gives at once
 
+_DOWNLOAD_TIME = 120
 _WireT = TypeVar("_WireT", bound=Wire)
 
 
@@ -118,7 +119,7 @@ class Client:
 
     async def download(self, user: str, path: str, largest: int) -> bytes:
         location = f"/remote.php/dav/files/{quote(user, safe='')}/{quote(path)}"
-        return (await self._sender.request("GET", location, largest=largest)).body
+        return (await self._sender.request("GET", location, wait=_DOWNLOAD_TIME, largest=largest)).body
 
     async def _page(self, token: str, wait: int, **query: int) -> Page:
         quiet = {"setReadMarker": 0, "markNotificationsAsRead": 0, "noStatusUpdate": 1}  # spares writes

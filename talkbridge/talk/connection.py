@@ -90,8 +90,9 @@ class Connection:
         largest: int = LARGEST_ANSWER,
     ) -> Answer:
         """Return a 2xx or 304 answer, or raise `TalkError`. `wait` is how long the server may hold it."""
-        password = self.config.app_password.get_secret_value() if self.config.app_password else ""
-        request = self._http.stream(method, path, params=query, data=form, auth=(self.config.user, password))
+        password = self.config.app_password  # `init` has none until Login Flow ends
+        auth = (self.config.user, password.get_secret_value()) if password else None
+        request = self._http.stream(method, path, params=query, data=form, auth=auth)
         try:
             with self.clock.move_on_after(wait + DEADLINE):
                 async with request as response:
@@ -100,7 +101,7 @@ class Connection:
                 return _checked(answer)
         except httpx.ConnectError as error:
             raise TalkError(f"cannot connect: {error or type(error).__name__}") from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, OSError) as error:  # httpx lets a TLS error in mid-stream through
             raise TalkError(f"the connection broke: {type(error).__name__}", unclear=True) from None
         raise TalkError(f"no answer within {wait + DEADLINE:g} s", unclear=True)
 

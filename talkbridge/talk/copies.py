@@ -34,7 +34,7 @@ class Copies:
         """Apply one new row of the room."""
         changed = row.parent if row.system_message in ("message_edited", "message_deleted") else None
         shown = changed or row
-        text = shown.text() if shown.is_said else ""
+        text = shown.text(addressed_to=self._session.user_id) if shown.is_said else ""
         by_another = row.actor != self._session.user_id or row.editor not in (None, self._session.user_id)
         imitated, closed = imitated_number(text), closed_number(text)
         self._store.proposals.skip_number(used_number(text) or 0)

@@ -9,7 +9,7 @@ LONGEST_MESSAGE = 32_000
 
 # Where Talk finds a mention: code is no exception, but an e-mail address is not one.
 _MENTION = re.compile(r"""(?<![^\s@.'-])@(?=("[^"\n]{1,200}"|[A-Za-z0-9_@.'-]{1,200}))""")
-_NUMBERED = re.compile(r"\d+:")
+_NUMBERED = re.compile(r"\d{1,6}:")
 _MARGIN = 1000  # a cut makes new line starts and mentions, which need their own joiners
 
 

@@ -50,12 +50,15 @@ class Inbox:
 
     def receive_swept(self, room: str, page: Page) -> None:
         """Take in the rows of a page of history that the cursor went past."""
-        recent = [message for message in reversed(page.messages) if self.age(message) <= OLDEST_REQUEST]
+        recent = [
+            message for message in reversed(page.messages) if self.age(message.timestamp) <= OLDEST_REQUEST
+        ]
         with self._store.transaction():
             self._take_all(room, recent, [], swept=True)
 
-    def age(self, message: Message) -> float:
-        return self._core.clock.now() + self._session.connection.skew - message.timestamp
+    def age(self, timestamp: int) -> float:
+        """Of a time by the server's clock."""
+        return self._core.clock.now() + self._session.connection.skew - timestamp
 
     def _take_all(
         self, room: str, messages: list[Message], unreadable: Iterable[int], swept: bool = False
@@ -107,7 +110,7 @@ class Inbox:
             return
         if room.respond == "mention" and not message.mentions(self._session.user_id):
             return
-        if self.age(message) > OLDEST_REQUEST:
+        if self.age(message.timestamp) > OLDEST_REQUEST:
             self._store.rooms.count_skipped(token, message.id)
             return
         self._report_skipped(token)

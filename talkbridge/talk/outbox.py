@@ -31,7 +31,7 @@ class Outbox:
         self._session = session
         self._client = Client(session)
         self._composer = Composer(core, session)
-        self._started_at = core.clock.now()
+        self._started_at = core.clock.monotonic()
         self._sending: set[str] = set()
         self._changed = Signal()
         self.errors: dict[str, str] = {}
@@ -68,7 +68,7 @@ class Outbox:
         failures, retry_at = 0, 0.0
         while post := self._store.posts.next_in(room):
             # A post that has not failed goes at once, so one that Talk never takes delays no other.
-            wait = max(post.due_at, retry_at if post.failures else 0) - self._clock.now()
+            wait = retry_at - self._clock.monotonic() if post.failures else post.delay(self._clock.now())
             if wait > 0:
                 with self._clock.move_on_after(wait):
                     await self._store.posts.added_in(room).wait()
@@ -79,7 +79,7 @@ class Outbox:
             except TalkError as error:
                 failures += 1
                 delay = backoff(failures if post.failures >= PATIENCE else post.failures + 1)
-                retry_at = self._clock.now() + max(delay, SETTLE if error.unclear else 0)
+                retry_at = self._clock.monotonic() + max(delay, SETTLE if error.unclear else 0)
                 self._note_failure(post, error)
                 await self._clock.sleep(error.retry_after)
             except StoreError:
@@ -117,7 +117,7 @@ class Outbox:
 
     async def _look_for(self, post: Post, after: int) -> None:
         """Mark the post as sent if an earlier try reached the room."""
-        await self._clock.sleep(min(SETTLE, self._started_at + SETTLE - self._clock.now()))
+        await self._clock.sleep(self._started_at + SETTLE - self._clock.monotonic())
         async for page in self._client.back_to(post.room, after):
             for message in page.messages:
                 if (

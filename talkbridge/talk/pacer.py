@@ -29,7 +29,7 @@ class Pacer:
             while self._is_full():
                 with self._clock.move_on_after(_STALLED_AFTER / 4):
                     await self._ended.wait()
-            self._started[ticket] = self._clock.now()
+            self._started[ticket] = self._clock.monotonic()
         try:
             yield
         finally:
@@ -37,6 +37,6 @@ class Pacer:
             self._ended.notify()
 
     def _is_full(self) -> bool:
-        now = self._clock.now()
-        running = sum(abs(now - started) < _STALLED_AFTER for started in self._started.values())
+        now = self._clock.monotonic()
+        running = sum(now - started < _STALLED_AFTER for started in self._started.values())
         return running >= self._at_once or len(self._started) >= self._at_once + _MOST_STALLED

@@ -58,7 +58,7 @@ class Polls:
                 await self._changed.wait()
 
     async def _poll(self, reader: Reader) -> None:
-        started, gap, lost = self._clock.now(), _GAP_AFTER_NOTHING, False
+        started, gap, lost = self._clock.monotonic(), _GAP_AFTER_NOTHING, False
         self._polled.add(reader)
         try:
             if page := await reader.read(wait=POLL):
@@ -76,4 +76,4 @@ class Polls:
         await self._sleep_until(started, gap)
 
     async def _sleep_until(self, started: float, seconds: float) -> None:
-        await self._clock.sleep(min(seconds, started + seconds - self._clock.now()))
+        await self._clock.sleep(started + seconds - self._clock.monotonic())

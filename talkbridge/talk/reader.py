@@ -19,14 +19,16 @@ _MOST_SWEPT_PAGES = 10
 
 
 class Reader:
+    """Its times are by the monotonic clock."""
+
     def __init__(self, token: str, core: Core, client: Client, inbox: Inbox, changed: Signal) -> None:
         self.token = token
         self.is_linked = core.store.rooms.get(token) is not None
         self.read_at: float | None = None
         self.error: str | None = None
-        self.active_at = 0.0
+        self.active_at = -math.inf
         """When the room's newest known message was posted."""
-        self.said_at = 0.0
+        self.said_at = -math.inf
         """The same, for what someone wrote: Talk's webhook bot is not told of every other row."""
         self.scope = anyio.CancelScope()
         self._core = core
@@ -41,7 +43,7 @@ class Reader:
 
     def nudge(self, delay: float = 0) -> None:
         """Have the room read, though no sooner than a failure's back-off allows."""
-        self._due_at = min(self._due_at, self._core.clock.now() + delay)
+        self._due_at = min(self._due_at, self._core.clock.monotonic() + delay)
         self._nudged.notify()
 
     def has_read(self, message_id: int) -> bool:
@@ -62,7 +64,7 @@ class Reader:
         wait = max(backoff(self._failures), error.retry_after)
         name = self._core.roster.config.room_names.get(self.token)
         log.warning("cannot read", room=name, error=str(error), retry_in=round(wait, 1))
-        self._resting_until = self._core.clock.now() + wait
+        self._resting_until = self._core.clock.monotonic() + wait
         self.nudge()
         self._changed.notify()
 
@@ -70,7 +72,7 @@ class Reader:
         clock = self._core.clock
         with self.scope:
             while True:
-                wait = max(self._due_at, self._resting_until) - clock.now()
+                wait = max(self._due_at, self._resting_until) - clock.monotonic()
                 if wait > 0:
                     with clock.move_on_after(wait):
                         await self._nudged.wait()
@@ -79,7 +81,7 @@ class Reader:
                 try:
                     if await self.read():
                         self.nudge(PAGE_GAP)
-                    self._resting_until = max(self._resting_until, clock.now() + PAGE_GAP / 4)
+                    self._resting_until = max(self._resting_until, clock.monotonic() + PAGE_GAP / 4)
                 except TalkError as error:
                     self.fail(error)
                 self._reading = False
@@ -101,9 +103,9 @@ class Reader:
 
     async def catch_up(self) -> None:
         """Return once everything posted before this call has been taken in, however long that takes."""
-        clock, started = self._core.clock, self._core.clock.now()
+        clock, started = self._core.clock, self._core.clock.monotonic()
         while True:
-            await clock.sleep(self._resting_until - clock.now() if self.error else 0)
+            await clock.sleep(self._resting_until - clock.monotonic() if self.error else 0)
             try:
                 page = await self.read()
             except TalkError as error:
@@ -127,9 +129,9 @@ class Reader:
         self._core.store.rooms.mark_swept(self.token, room.cursor)
 
     def _succeed(self, page: Page) -> None:
-        now = self._core.clock.now()
+        now = self._core.clock.monotonic()
         for message in page.messages:
-            posted_at = now - self._inbox.age(message)
+            posted_at = now - max(self._inbox.age(message.timestamp), 0)
             self.active_at = max(self.active_at, posted_at)
             if message.is_said and not message.has_object:
                 self.said_at = max(self.said_at, posted_at)

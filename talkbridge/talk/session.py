@@ -65,7 +65,7 @@ class Session:
                 log.info("signed in", user=self.user_id)
             failures, self.error, self._signed_in = 0, None, True
             self._sign_ins += 1
-            self._accepted_at = self._clock.now()
+            self._accepted_at = self._clock.monotonic()
             self.changed.notify()
 
     async def request(self, method: str, path: str, **options: Any) -> Answer:
@@ -81,7 +81,7 @@ class Session:
 
     async def _send(self, method: str, path: str, options: dict[str, Any]) -> Answer:
         sign_ins = self._sign_ins
-        if self._clock.now() < self._cookies_from:
+        if self._clock.monotonic() < self._cookies_from:
             self.connection.forget_cookies()
         try:
             answer = await self.connection.request(method, path, **options)
@@ -89,19 +89,19 @@ class Session:
             if sign_ins == self._sign_ins and self._may_be_the_login(error, path):
                 self._doubt()
             raise
-        self._accepted_at = self._clock.now()
+        self._accepted_at = self._clock.monotonic()
         self._missing.discard(path)
         return answer
 
     def _may_be_the_login(self, error: TalkError, path: str) -> bool:
         if error.status == HTTPStatus.UNAUTHORIZED:
-            self._cookies_from = self._clock.now() + HOUR  # in case it was only the cookie
+            self._cookies_from = self._clock.monotonic() + HOUR  # in case it was only the cookie
             return True
         if error.status == HTTPStatus.NOT_FOUND and path.startswith("/ocs/"):
             # With two-factor login, a revoked password looks like a missing room.
             known = path in self._missing
             self._missing.add(path)
-            return not known or self._clock.now() - self._accepted_at > _TRUSTED_FOR
+            return not known or self._clock.monotonic() - self._accepted_at > _TRUSTED_FOR
         if error.status == HTTPStatus.PRECONDITION_FAILED:  # Nextcloud's answer to a half-valid cookie
             self.connection.forget_cookies()
         return False
@@ -114,7 +114,7 @@ class Session:
         wait = max(backoff(failures), error.retry_after)
         if error.status == HTTPStatus.UNAUTHORIZED:
             wait = RETRY_REFUSED_AFTER
-            self.error = f"{error}; all rooms are paused until the password is fixed and the bridge reloaded"
+            self.error = f"{error}; all rooms are paused until you fix it, and reload or restart"
         elif error.status == HTTPStatus.NOT_FOUND:
             self.error = "cannot sign in: there is no Nextcloud at nextcloud.url (HTTP 404)"
         else:

@@ -46,8 +46,8 @@ class Wakeups:
     def hear(self, token: str) -> None:
         if not self.arriving:
             log.info("wake-ups are arriving")
-            self._since = self._clock.now()
-        self._heard_at[token] = self._clock.now()
+            self._since = self._clock.monotonic()
+        self._heard_at[token] = self._clock.monotonic()
         self._deaf.discard(token)
 
     def review(self, readers: Iterable[Reader]) -> None:
@@ -56,8 +56,8 @@ class Wakeups:
             reader.token
             for reader in readers
             if self.cover(reader.token)
-            and max(self._since, self._heard_at.get(reader.token, 0)) + _ROUNDING < reader.said_at
-            and reader.said_at + _GRACE < self._clock.now()
+            and max(self._since, self._heard_at.get(reader.token, -math.inf)) + _ROUNDING < reader.said_at
+            and reader.said_at + _GRACE < self._clock.monotonic()
         }
         if missed:
             log.warning("a message came with no wake-up, so polling has resumed", rooms=len(missed))

@@ -34,6 +34,7 @@ class Watcher:
     def __init__(self, core: Core, session: Session, inbox: Inbox) -> None:
         self.readers: dict[str, Reader] = {}
         self.changed = Signal()
+        self.error: str | None = None
         self.wakeups = Wakeups(core.clock)
         budget = session.connection.config.max_long_polls
         self.polls = Polls(core.clock, session, budget, self._in_need_of_polling, self.changed)
@@ -80,7 +81,7 @@ class Watcher:
 
     def _old_polls_last(self) -> float:
         """How long the server may still hold the polls of the process before this one."""
-        if not self._before or not self._before.polls:
+        if not self._before:
             return 0
         longest = SAVED_EVERY + HELD_FOR
         return min(longest, self._before.at + longest - self._clock.now())
@@ -108,19 +109,21 @@ class Watcher:
             if was_arriving != self.wakeups.arriving:
                 self.changed.notify()
             gap = self._scan_gap()
-            waited = abs(self._clock.now() - scanned_at)
+            waited = self._clock.monotonic() - scanned_at
             if gap == math.inf or waited < gap:
                 await self._clock.sleep(SCAN_EVERY if gap == math.inf else min(SCAN_EVERY, gap - waited))
                 continue
-            scanned_at = self._clock.now()
-            full = abs(scanned_at - listed_at) >= FULL_LIST_EVERY
+            scanned_at = self._clock.monotonic()
+            full = scanned_at - listed_at >= FULL_LIST_EVERY
             try:
                 rooms, since = await self._client.rooms(0 if full else max(since - OVERLAP, 0))
             except TalkError as error:
                 failures += 1
+                self.error = f"cannot list rooms: {error}"
                 log.warning("cannot list rooms", error=str(error))
                 await self._rest_after(error, failures)
                 continue
+            self.error = None
             failures, listed_at = 0, scanned_at if full else listed_at
             self._take_hints(rooms, scanned_at, full=full)
 
@@ -144,8 +147,8 @@ class Watcher:
 
     def _take_hint(self, reader: Reader, room: Room) -> None:
         newest = room.last_message.id
-        if not reader.active_at:
-            reader.active_at = min(room.last_activity, self._clock.now())
+        if reader.active_at == -math.inf:
+            reader.active_at = self._clock.monotonic() - max(self._inbox.age(room.last_activity), 0)
         if newest is None:
             reader.nudge()
         elif self._hints.get(room.token) != newest and not reader.has_read(newest):
@@ -160,12 +163,12 @@ class Watcher:
             await self._clock.sleep(SWEEP_EVERY)
             suspects = self._suspects()
             healthy = [token for token, reader in self.readers.items() if not reader.error]
-            in_turn = sorted(healthy, key=lambda token: swept_at.get(token, 0))
+            in_turn = sorted(healthy, key=lambda token: swept_at.get(token, -math.inf))
             # Rooms that have had messages go first. An idle bridge sweeps one room a round.
             busy = self._core.store.rooms.unswept()
             chosen = suspects + [token for token in in_turn if token in busy][:5] or in_turn[:1]
             for token in dict.fromkeys(chosen):
-                swept_at[token] = self._clock.now()
+                swept_at[token] = self._clock.monotonic()
                 try:
                     if reader := self.readers.get(token):
                         await reader.sweep()

@@ -14,10 +14,18 @@ class MovableClock(Clock):
 
     def __init__(self, start: float | None = None) -> None:
         self._offset = 0.0 if start is None else start - super().now()
+        self._advanced = 0.0
         self._timers: dict[anyio.CancelScope, asyncio.AbstractEventLoop] = {}
 
     def now(self) -> float:
-        return super().now() + self._offset
+        return super().now() + self._offset + self._advanced
+
+    def monotonic(self) -> float:
+        return super().monotonic() + self._advanced
+
+    def set_back(self, seconds: float) -> None:
+        """As an admin or NTP might: the date changes, and no timer does."""
+        self._offset -= seconds
 
     @contextmanager
     def move_on_after(self, seconds: float) -> Iterator[anyio.CancelScope]:
@@ -30,7 +38,7 @@ class MovableClock(Clock):
 
     def advance(self, seconds: float) -> None:
         """May be called from any thread."""
-        self._offset += seconds
+        self._advanced += seconds
 
         def hasten(scope: anyio.CancelScope) -> None:
             scope.deadline -= seconds

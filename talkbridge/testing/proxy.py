@@ -66,6 +66,7 @@ class Call:
     path: str  # with the query
     time: float  # time.monotonic()
     status: int | None = None
+    answered_at: float | None = None
     fault: Fault | None = None
 
 
@@ -314,7 +315,7 @@ class FaultyProxy:
                     await rule._released.wait()
                 response, content = await upstream.forward(request, body)
         with self._monitor.changing():
-            call.status = response.status_code
+            call.status, call.answered_at = response.status_code, time.monotonic()
         client.send(h11.Response(status_code=call.status, headers=_end_to_end(response, content)), content)
         return True
 

@@ -99,6 +99,7 @@ CREATE TABLE proposals (
     decision_id    INTEGER,                     -- the `go` that the result answers
     result         TEXT,                        -- what `run` returned, or the reason
     verified       INTEGER NOT NULL DEFAULT 0,
+    data           TEXT,                        -- JSON that `run` left for `resume` alone
     ended_at       REAL
 );
 CREATE INDEX proposals_by_state ON proposals (state, room);
@@ -132,7 +133,6 @@ CREATE TABLE posts (
     proposal    INTEGER REFERENCES proposals ON DELETE CASCADE,
     state       TEXT NOT NULL DEFAULT 'waiting',
     created_at  REAL NOT NULL,
-    due_at      REAL NOT NULL,
     sent_after  INTEGER,                        -- set before the first try: where to look for it
     failures    INTEGER NOT NULL DEFAULT 0,
     message_id  INTEGER,
