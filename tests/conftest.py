@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from talkbridge.logs import configure_logs
-from talkbridge.testing import MovableClock, Nextcloud, TalkSimulator
-from tests.stage import Stage, create_people
+from talkbridge.testing import MovableClock, Nextcloud
+from tests.stage import Stage, create_people, simulated
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -27,11 +27,7 @@ def clock():
 @pytest.fixture
 def sim(clock, tmp_path):
     """A stage that is always on the simulator, for what a real server cannot be made to do."""
-    with (
-        TalkSimulator(now=clock.now) as simulator,
-        Nextcloud(simulator.url, *simulator.admin) as nextcloud,
-        Stage(nextcloud, create_people(nextcloud), clock, tmp_path, simulator) as stage,
-    ):
+    with simulated(clock, tmp_path, now=clock.now) as stage:
         yield stage
 
 
@@ -47,3 +43,8 @@ def stage(request, clock, tmp_path):
         Stage(nextcloud, create_people(nextcloud), clock, tmp_path) as stage,
     ):
         yield stage
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"

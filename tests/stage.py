@@ -2,14 +2,14 @@
 
 import io
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 from ruamel.yaml import YAML
 
 from talkbridge.config import load_config
 from talkbridge.store import Store
-from talkbridge.testing import BridgeThread, FaultyProxy, Snag
+from talkbridge.testing import BridgeThread, FaultyProxy, Nextcloud, Snag, TalkSimulator
 
 
 class Stage(ExitStack):
@@ -123,3 +123,13 @@ class Stage(ExitStack):
 def create_people(nextcloud):
     suffix = secrets.token_hex(3)  # a real server keeps its users between runs
     return [nextcloud.create_user(f"{name}-{suffix}") for name in ("alice", "bob", "moe", "bot")]
+
+
+@contextmanager
+def simulated(clock, folder, **options):
+    with (
+        TalkSimulator(**options) as simulator,
+        Nextcloud(simulator.url, *simulator.admin) as nextcloud,
+        Stage(nextcloud, create_people(nextcloud), clock, folder, simulator) as stage,
+    ):
+        yield stage
