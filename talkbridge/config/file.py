@@ -20,6 +20,7 @@ from ruamel.yaml.error import YAMLError
 from talkbridge.config.errors import ConfigError, Key, Source
 from talkbridge.config.rules import find_problems
 from talkbridge.config.sections import Config, Section
+from talkbridge.config.values import signing_key
 
 _PLACES = (Path("talkbridge.yaml"), Path("/etc/talkbridge/talkbridge.yaml"))
 
@@ -119,6 +120,10 @@ def _syntax_problem(source: Source, error: YAMLError) -> str:
         problem = "this key is already set above: keep one of the two"
     elif "'\\t'" in str(getattr(error, "problem", "")):
         problem = "YAML does not allow a tab here: use spaces"
+    elif "'`'" in str(getattr(error, "problem", "")):
+        problem = "YAML does not allow a backtick here: remove the ``` lines, or put quotes around the value"
+    elif "\N{NO-BREAK SPACE}".encode() in b"".join(source.content.splitlines()[: mark.line + 1][-2:]):
+        problem = "this line or the one before has a no-break space, as pasted text can: retype its spaces"
     else:
         problem = (
             "not valid YAML: check the indentation and brackets here and on the line before, "
@@ -142,6 +147,11 @@ def _load_secrets(config: Config) -> None:
         _load_secret(config, config.api, ("api",), "ntfy_token")
     for name, webhook in config.webhooks.items():
         _load_secret(config, webhook, ("webhooks", name), "secret", required=True)
+        try:
+            if webhook.kind == "command" and webhook.secret:
+                signing_key(webhook.secret.get_secret_value())
+        except ValueError as error:
+            raise config.error(("webhooks", name, "secret"), str(error)) from None
 
 
 def _load_secret(config: Config, section: Section, under: Key, name: str, *, required: bool = False) -> None:

@@ -1,7 +1,9 @@
 """Config values, in the forms that people type and paste. YAML hands every scalar over as text."""
 
+import base64
 import ipaddress
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlsplit
@@ -47,6 +49,16 @@ def room_token(text: str) -> str:
     if not match:
         raise ValueError("give the room's link, or the 4 to 30 small letters and digits after /call/ in it")
     return match[1]
+
+
+def signing_key(secret: str) -> bytes:
+    """A command webhook's key, by Snag's rule: base64 after `whsec_`, and otherwise the text itself."""
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    with suppress(ValueError):
+        if key := base64.b64decode(secret.removeprefix("whsec_"), validate=True):
+            return key
+    raise ValueError("starts with whsec_, but the rest is not base64: copy the whole secret from Snag")
 
 
 def _duration(value: Any) -> Any:

@@ -137,6 +137,12 @@ def test_a_token_that_looks_like_something_else_stays_text(load, token):
             CLEAN + "api:\nwebhooks:\n  a: {kind: capture, agent: ops, user: eve}\n",
             "eve may not ask this agent",
         ),
+        (f"```yaml\n{CLEAN}```\n", ":1: YAML does not allow a backtick here"),
+        (changed("user: ", "user:\u00a0"), "has a no-break space"),
+        (
+            CLEAN + "api:\nwebhooks:\n  a: {kind: command, agent: ops, user: bob, secret: whsec_hunter2}",
+            "base64",
+        ),
         (CLEAN + "_env_file: x\n", ":15: _env_file: unknown key"),
         (changed(":ops", ":opps"), "has no `opps`; did you mean `ops`?"),
         (changed("my_agents", "their_agents"), "no module their_agents: put their_agents.py in"),
