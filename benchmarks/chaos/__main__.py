@@ -1,0 +1,79 @@
+"""python -m benchmarks.chaos"""
+
+import argparse
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import fields
+from pathlib import Path
+
+from benchmarks import chaos
+from benchmarks.chaos.run import Report, Run, Settings
+from benchmarks.server import chosen_server, real_url
+from talkbridge.core.proposals import MOST_OPEN
+
+_EXAMPLES = 5
+
+
+def parse_arguments() -> tuple[Settings, Path | None]:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.chaos",
+        description=chaos.__doc__,
+        epilog="It uses the simulator, unless TALKBRIDGE_TEST_URL, _ADMIN and _PASSWORD name a real server.",
+    )
+    for setting in fields(Settings):
+        option = "--" + setting.name.replace("_", "-")
+        parser.add_argument(
+            option, type=type(setting.default), default=setting.default, help="default: %(default)s"
+        )
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the log, store and ledger")
+    arguments = vars(parser.parse_args())
+    keep, settings = arguments.pop("keep"), Settings(**arguments)
+    if not (0 < settings.kills <= settings.requests and 0 <= settings.proposals <= settings.requests):
+        parser.error("--kills must be at least 1, and neither it nor --proposals more than --requests")
+    if settings.rooms < 1 or settings.proposals > settings.rooms * MOST_OPEN:
+        parser.error(f"give at least one room, and one for every {MOST_OPEN} proposals")
+    if not 0 <= settings.failure_rate < 1:
+        parser.error("--failure-rate is a share of all calls, as in 0.1")
+    if keep and keep.exists():
+        parser.error(f"{keep} exists already")
+    return settings, keep
+
+
+def show(report: Report, seed: int) -> None:
+    judgement = report.judgement
+    rows = {
+        "Server": real_url() or "simulator",
+        "Seed": seed,
+        "Duration": f"{report.seconds:.0f} s",
+        "Requests": f"{report.requests:,}",
+        "Proposals": _itemised(judgement.endings),
+        "Kills": _itemised(report.kills),
+        "Failed calls": _itemised(report.faults),
+        'Replies that said "interrupted"': judgement.interrupted,
+        'Outcomes "unknown"': judgement.endings["unknown"],
+    } | {name: len(found) for name, found in judgement.violations.items()}
+    print("| Measure | Result |\n|---|---|")
+    for name, value in rows.items():
+        print(f"| {name} | {value} |")
+    for name, found in judgement.violations.items():
+        for line in found[:_EXAMPLES]:
+            print(f"{name}: {line}", file=sys.stderr)
+
+
+def _itemised(counts: Counter[str]) -> str:
+    return f"{counts.total():,} ({', '.join(f'{name}: {n:,}' for name, n in counts.most_common())})"
+
+
+def main() -> int:
+    settings, keep = parse_arguments()
+    with tempfile.TemporaryDirectory() as scratch, chosen_server() as server:
+        folder = (keep or Path(scratch)).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        report = Run(server, settings, folder).play(lambda news: print(news, file=sys.stderr))
+        show(report, settings.seed)
+    return int(any(report.judgement.violations.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,33 @@
+"""What the agent and its action really did. Each entry is one write, so kill -9 cannot tear or lose it."""
+
+import json
+import time
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Kind = Literal["handler", "action"]
+
+
+class Entry(NamedTuple):
+    subject: str
+    """The request's text, or the action's target."""
+    number: int
+    at: float
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def record(self, kind: Kind, subject: str, number: int = 0) -> None:
+        with (self._folder / f"{kind}s.jsonl").open("ab", buffering=0) as file:
+            file.write(json.dumps(Entry(subject, number, time.time())).encode() + b"\n")
+
+    def size(self, kind: Kind) -> int:
+        path = self._folder / f"{kind}s.jsonl"
+        return path.stat().st_size if path.exists() else 0
+
+    def entries(self, kind: Kind) -> list[Entry]:
+        text = (self._folder / f"{kind}s.jsonl").read_text() if self.size(kind) else ""
+        *lines, _being_written = text.split("\n")
+        return [Entry(*json.loads(line)) for line in lines]
