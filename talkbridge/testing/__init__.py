@@ -1,7 +1,9 @@
-"""Test doubles: a Talk server, the people in its rooms, the Snag client, and a network that fails."""
+"""The dialogue kit, and test doubles: a Talk server, its people, the Snag client, a network that fails."""
 
 from talkbridge.testing.bridge import BridgeThread
 from talkbridge.testing.clock import MovableClock
+from talkbridge.testing.dialogue import Dialogue
+from talkbridge.testing.exchange import Exchange
 from talkbridge.testing.nextcloud import Account, Message, Nextcloud
 from talkbridge.testing.proxy import FaultyProxy
 from talkbridge.testing.simulator import TalkSimulator
@@ -10,6 +12,8 @@ from talkbridge.testing.snag import Snag, SpokenProposal
 __all__ = [
     "Account",
     "BridgeThread",
+    "Dialogue",
+    "Exchange",
     "FaultyProxy",
     "Message",
     "MovableClock",

@@ -1,0 +1,74 @@
+"""What an agent said and did in one turn of a dialogue, and the checks that a test makes on it."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from talkbridge.action import ApprovalClass
+
+
+@dataclass(frozen=True, slots=True)
+class Proposed:
+    number: int
+    text: str
+    """The proposal line or decision card, as the room shows it."""
+    approval_class: ApprovalClass
+
+
+@dataclass(repr=False)
+class Exchange:
+    """Everything that followed one thing that the test did."""
+
+    reply: str | None = None
+    """The answer to what was said, or the result of a decision."""
+    failed: bool = False
+    """Whether a task failed."""
+    private: bool = False
+    """Whether a shared room would have had the answer withheld."""
+    notices: list[str] = field(default_factory=list)
+    cards: list[str] = field(default_factory=list)
+    confirmations: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+    proposals: list[Proposed] = field(default_factory=list)
+    outcomes: list[str] = field(default_factory=list)
+    transcript: list[str] = field(default_factory=list)
+    """The whole dialogue, up to the end of this exchange."""
+
+    def __repr__(self) -> str:
+        return "\n".join(["The dialogue so far:", *(f"  {line}" for line in self.transcript)])
+
+    def expect(
+        self,
+        reply: str | None = None,
+        *,
+        notice: str | None = None,
+        card: str | None = None,
+        confirmation: str | None = None,
+        step: str | None = None,
+        proposal: str | None = None,
+        outcome: str | None = None,
+    ) -> Self:
+        """Each text that is given must be part of something of that kind."""
+        __tracebackhide__ = True
+        wanted = {
+            "reply": (reply, [] if self.reply is None else [self.reply]),
+            "notice": (notice, self.notices),
+            "card": (card, self.cards),
+            "confirmation": (confirmation, self.confirmations),
+            "step": (step, self.steps),
+            "proposal": (proposal, [proposed.text for proposed in self.proposals]),
+            "outcome line": (outcome, self.outcomes),
+        }
+        if all(part is None for part, _ in wanted.values()):
+            raise TypeError("expect() needs a text to look for; to expect nothing, use expect_silence()")
+        for kind, (part, texts) in wanted.items():
+            if part is not None and not any(part in text for text in texts):
+                got = ", ".join(map(repr, texts)) or "none"
+                raise AssertionError(f"expected {kind} containing {part!r}, got {got}\n{self!r}")
+        return self
+
+    def expect_silence(self) -> Self:
+        """Nothing may have been posted."""
+        __tracebackhide__ = True
+        if any((self.reply, self.notices, self.cards, self.confirmations, self.proposals, self.outcomes)):
+            raise AssertionError(f"expected silence\n{self!r}")
+        return self
