@@ -58,6 +58,7 @@ class Requests:
                 text=proposals[number].result or "",
                 decided_by=proposals[number].decided_by,
                 state=state,
+                data=json.loads(proposals[number].data or "null"),
             )
             for number, state in self._store.proposals.resume_states(task.resumes)
         ]
@@ -67,8 +68,9 @@ class Requests:
         memory, saved = self._memory(agent), self._store.fact(f"memory:{agent}") or {}
         try:
             text = json.dumps(memory.copy())
+            _check_keys(memory)
         except (TypeError, ValueError, RecursionError):
-            problem = "holds a value that is not JSON"
+            problem = "holds a value that is not JSON, or a key that is not a string"
         else:
             if len(text) <= LARGEST_MEMORY:
                 if text != json.dumps(saved):
@@ -87,13 +89,27 @@ class Requests:
 
     def _history(self, task: Task) -> list[Turn]:
         turns: list[Turn] = []
-        for text, answer, resumes in self._store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
+        always_private = self._roster.config.agents[task.agent].sensitivity == "private"
+        for text, answer, resumes, private in self._store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
+            if private and not always_private:  # a model could repeat it in an answer that is not private
+                continue
             earlier = [] if resumes else [Turn("user", shorten(text, _LONGEST_TURN))]
             earlier += [Turn("agent", shorten(answer, _LONGEST_TURN))] if answer else []
             if sum(len(turn.text) for turn in earlier + turns) > HISTORY_CHARACTERS:
                 break
             turns = earlier + turns
         return turns
+
+
+def _check_keys(value: object) -> None:
+    """JSON would turn the key 7 into "7", and the agent would miss it only after a restart."""
+    if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in list(value)):  # copied, as another task may be writing
+            raise TypeError("a key is not a string")
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            _check_keys(item)
 
 
 async def _unreachable(file: File) -> bytes:
