@@ -1,1 +1,5 @@
-"""Ready-made agents."""
+"""Ready-made agents. The pydantic-ai adapter needs an extra, so it is not imported here."""
+
+from talkbridge.agents.completions import openai
+
+__all__ = ["openai"]

@@ -1,0 +1,34 @@
+"""Threads for sync tools. With its own, pydantic-ai would wait for a hung tool through any timeout."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from threading import Thread
+from typing import Any
+
+
+class ToolThreads(Executor):
+    """A daemon thread for each call: a `ThreadPoolExecutor` would keep the process from exiting."""
+
+    def __init__(self) -> None:
+        self._threads: list[Thread] = []
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                future.set_result(fn(*args, **kwargs))
+            except (SystemExit, StopIteration) as error:  # these would stop the event loop, or be lost
+                future.set_exception(RuntimeError(f"the tool raised {error!r}"))
+            except BaseException as error:
+                future.set_exception(error)
+
+        thread = Thread(target=work, name="tool", daemon=True)
+        thread.start()
+        self._threads.append(thread)
+        return future
+
+    def join(self) -> None:
+        for thread in self._threads:
+            thread.join()
