@@ -1,0 +1,62 @@
+"""`talkbridge ask`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from talkbridge.cli.options import ConfigOption
+from talkbridge.config import NextcloudConfig, find_config, load_config
+from talkbridge.config.agents import load_agent
+from talkbridge.config.errors import suggest
+from talkbridge.config.values import EVERYONE
+
+
+def ask(
+    agent: Annotated[str, typer.Argument(help="Its name in the config.")],
+    text: Annotated[list[str], typer.Argument(help="What to ask.")],
+    user: Annotated[
+        str | None, typer.Option(metavar="ID", help="Who asks. Default: the agent's first user.")
+    ] = None,
+    file: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Attach a file.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Ask one of the config's agents, with no Nextcloud and a throwaway state. No action runs.
+
+    The answer goes to standard output, and the rest to standard error. Exits 1 if the agent failed.
+    """
+    from talkbridge.cli.trial import log_only_errors, read_file
+    from talkbridge.testing import Dialogue
+
+    loaded = load_config(find_config(config), secrets=False)
+    if agent not in loaded.agents:
+        raise typer.BadParameter(f"no agent named {agent}; {suggest(agent, loaded.agents)}")
+    settings = loaded.agents[agent]
+    user = user or next(
+        (one for one in settings.users + (settings.approvers or ()) if one != EVERYONE), "alice"
+    )
+    if not loaded.may_ask(user, agent):
+        raise typer.BadParameter(f"{user} is not one of agents.{agent}.users")
+    largest = (loaded.nextcloud or NextcloudConfig.model_construct()).max_attachment_size  # type: ignore[call-arg]
+    files = {path.name: read_file(path, largest) for path in file or ()}
+
+    log_only_errors()
+    with Dialogue(
+        load_agent(loaded, agent),
+        name=agent,
+        patience=None,
+        timeout=settings.timeout,
+        users=[user],
+        approvers=[],
+    ) as dialogue:
+        exchange = dialogue.say(" ".join(text), user=user, files=files)
+    asides = (
+        [f"({step})" for step in exchange.steps] + exchange.confirmations + exchange.cards + exchange.notices
+    )
+    for proposal in exchange.proposals:
+        asides += [proposal.text, "(Not run: nothing can be approved here. Try `talkbridge demo --handler`.)"]
+    for aside in asides:
+        print(aside, file=sys.stderr)
+    print(exchange.reply)
+    raise typer.Exit(int(exchange.failed))

@@ -1,0 +1,58 @@
+"""`talkbridge demo`."""
+
+from typing import Annotated, Any
+
+import typer
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+SAMPLE = "talkbridge.agents.sample:sample"
+
+_TOUR = """\
+This is the real bridge and a sample agent, in a simulated Talk room. You are alice, who may
+approve. bob is a member who may only ask. Type these in turn:
+
+  status                 the agent finds a fault, and proposes a fix
+  bob: go 1              refused, so the proposal is posted again
+  go 1                   it runs, and is verified
+  wipe the cache         a destructive action gets a decision card
+  /reply go 2 wipe it    which takes a reply to that card, with its phrase
+"""
+_OWN_AGENT = """\
+This is the real bridge and {handler}, in a simulated Talk room. You are {you}.
+An action that you approve really runs.
+"""
+
+
+def demo(
+    handler: Annotated[
+        str, typer.Option(metavar="MODULE:NAME", help="Your own agent, from this folder.", show_default=False)
+    ] = SAMPLE,
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="One of its options. A list is [a, b].")
+    ] = None,
+    approver: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Who may approve; you are the first. Default: alice."),
+    ] = None,
+) -> None:
+    """Chat with an agent in a simulated Talk room. It needs no config, and keeps nothing."""
+    from talkbridge.cli.chat import HELP, open_chat
+    from talkbridge.cli.trial import log_only_errors
+
+    log_only_errors()
+    approvers = [name.strip() for names in approver or ["alice"] for name in names.split(",")]
+    with open_chat(handler, dict(map(_parse_option, option or ())), approvers) as chat:
+        print(_TOUR if handler == SAMPLE else _OWN_AGENT.format(handler=handler, you=approvers[0]))
+        print("/help lists the rest. Ctrl-D leaves." if handler == SAMPLE else HELP)
+        chat.run()
+
+
+def _parse_option(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise typer.BadParameter("write KEY=VALUE", param_hint="--option")
+    try:
+        return key, YAML(typ="base").load(value) if value.startswith(("[", "{")) else value
+    except YAMLError:
+        raise typer.BadParameter(f"{key}: check its brackets and quotes", param_hint="--option") from None

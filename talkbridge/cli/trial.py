@@ -1,0 +1,34 @@
+"""What the commands that try an agent in a terminal share."""
+
+import sys
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+import structlog
+import typer
+from structlog.typing import EventDict
+
+
+def log_only_errors() -> None:
+    """An agent's traceback is what its author needs. The rest of the log would bury the chat."""
+
+    def show(_logger: object, _method: str, event: EventDict) -> NoReturn:
+        print(f"error: {event['event']}", file=sys.stderr)
+        if event.get("exc_info"):
+            traceback.print_exc()
+        raise structlog.DropEvent
+
+    structlog.configure(processors=[show], wrapper_class=structlog.make_filtering_bound_logger("error"))
+
+
+def read_file(path: Path, largest: int) -> bytes:
+    """A file to attach. Raises `typer.BadParameter` with the reason."""
+    try:
+        with path.expanduser().open("rb") as file:
+            content = file.read(largest + 1)
+    except OSError as error:
+        raise typer.BadParameter(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > largest:
+        raise typer.BadParameter(f"{path} is larger than the limit of {largest:,} bytes")
+    return content

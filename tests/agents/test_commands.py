@@ -1,0 +1,114 @@
+"""`talkbridge demo` and `talkbridge ask`."""
+
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from talkbridge.cli import app
+
+AGENT = """
+from pathlib import Path
+from pydantic import BaseModel
+from talkbridge import Action, Agent, Proposal
+
+class Options(BaseModel):
+    names: list[str]
+
+class Touch(Action):
+    summary = "touch"
+    def check(self): return True
+    def run(self): Path(self.target).touch()
+
+def handle(request):
+    if request.text == "touch":
+        return Proposal(Touch(target="touched"))
+    if request.text == "crash":
+        raise ZeroDivisionError("the author's bug")
+    files = [file.read() for file in request.attachments]
+    return f"{request.user} said {request.text} to {request.options.names} {files}"
+
+mine = Agent(handle, actions=[Touch], options=Options)
+"""
+CONFIG = """
+nextcloud: {url: "http://127.0.0.1:9", user: bot, app_password_file: missing}
+agents:
+  mine: {handler: "my_agent:mine", users: [carol], approvers: [dave], options: {names: [a]}}
+  broken: {handler: "missing:agent", users: [carol]}
+"""
+MINE = ["demo", "--handler", "my_agent:mine"]
+
+
+@pytest.fixture
+def run(folder):
+    (folder / "my_agent.py").write_text(AGENT)
+    (folder / "talkbridge.yaml").write_text(CONFIG)
+    return lambda *arguments, input="": CliRunner().invoke(
+        app, arguments, input=input, catch_exceptions=False
+    )
+
+
+def test_a_newcomer_who_follows_the_hints_sees_the_whole_story(run, folder, monkeypatch):
+    hints = [line[2:25].strip() for line in run("demo").stdout.splitlines() if line.startswith("  ")]
+    monkeypatch.setenv("TALKBRIDGE_STATE_DIR", str(folder / "state"))
+    command = [sys.executable, "-m", "talkbridge", "demo"]
+    done = subprocess.run(command, input="\r\n".join(hints), capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    answers = done.stdout.split("alice> ")[1:]
+    wanted = [
+        "Reply go 1",
+        "Not run: Only an approver",
+        "Verified: health check green",
+        "Decision 2",
+        "Wiped",
+    ]
+    assert [text for text, answer in zip(wanted, answers, strict=True) if text not in answer] == []
+    assert not (folder / "state").exists()
+
+
+def test_the_demo_runs_ones_own_agent(run, folder):
+    (folder / "a b.txt").write_text("hi")
+    lines = ["crash", "/file 'a b.txt' look", "/file nope", "x" * 32_001, "touch", "go 1", "/quit", "late"]
+    done = run(*MINE, "--option", "names=[x, y]", "--approver", "carol", input="\n".join(lines))
+    assert done.exit_code == 0
+    assert "ZeroDivisionError: the author's bug" in done.stderr
+    assert "carol said look to ['x', 'y'] [b'hi']" in done.stdout
+    assert done.stdout.count("Not sent") == 2
+    assert "said late" not in done.stdout
+    assert (folder / "touched").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["demo", "--handler", "nope:agent"], "--handler: no module nope"),
+        (MINE, "--option names: is missing"),
+        ([*MINE, "--option", "names"], "KEY=VALUE"),
+        (["demo", "--approver", "bot"], "other than bot"),
+        (["ask", "mien", "hi"], "did you mean `mine`?"),
+        (["ask", "mine", "hi", "--user", "moe"], "moe is not one of"),
+        (["ask", "mine", "hi", "--file", "nope"], "cannot read nope"),
+    ],
+)
+def test_a_mistake_is_named(run, arguments, message):
+    done = run(*arguments)
+    assert done.exit_code == 2
+    assert message in done.stderr
+
+
+def test_ask_needs_no_password_and_leaves_no_state(run, folder):
+    done = run("ask", "mine", "hello", "there")
+    assert (done.exit_code, done.stdout, done.stderr) == (0, "carol said hello there to ['a'] []\n", "")
+    assert not (folder / "state").exists()
+
+
+def test_ask_shows_a_proposal_and_never_runs_it(run, folder):
+    assert "1: touch for touched" in run("ask", "mine", "touch", "--user", "dave").stderr
+    assert not (folder / "touched").exists()
+
+
+def test_ask_fails_with_its_agent(run):
+    done = run("ask", "mine", "crash")
+    assert (done.exit_code, done.stdout[:7]) == (1, "Failed:")
+    assert "ZeroDivisionError" in done.stderr
