@@ -100,8 +100,10 @@ class Bridge:
                     if self.api:
                         self.api.stop()
                     background.start_soon(self._end_drain, draining)
-                for channel in filter(None, (self.api, self.talk)):
-                    await channel.flush()
+                if self.api:
+                    await self.api.flush()
+                if self.talk:
+                    await self.talk.flush()
             background.cancel_scope.cancel()
         log.info("stopped")
 

@@ -1,46 +1,77 @@
 """The HTTP channel: its parts put together, and what the daemon may ask of it."""
 
 from collections.abc import Callable
+from importlib import resources
 
 import anyio
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Route
 
+from talkbridge.api.agents import Agents
+from talkbridge.api.approvals import Approvals
+from talkbridge.api.chats import Chats
+from talkbridge.api.devices import Devices
+from talkbridge.api.ids import Ids
 from talkbridge.api.monitoring import Monitoring
+from talkbridge.api.ntfy import Ntfy
 from talkbridge.api.server import Server, bind
 from talkbridge.api.talk import Talk, wake_route
+from talkbridge.api.tasks import Tasks
+from talkbridge.api.waits import Waits
+from talkbridge.api.webhooks import Webhooks
+from talkbridge.api.wire import BASE, LARGEST_BODY, VERSION, Rejected
 from talkbridge.config.values import Address
 from talkbridge.core import Core
 from talkbridge.health import Health
 from talkbridge.store import StoreError
-
-LARGEST_BODY = 256 * 1024
 
 
 class ApiChannel:
     """Making one opens the port, or raises `ConfigError`. `close` gives the port back."""
 
     def __init__(self, core: Core, talk: Talk | None, health: Callable[[], Health]) -> None:
-        app = Starlette(
-            routes=[*Monitoring(core, health).routes, wake_route(talk)],
-            exception_handlers={StoreError: self._fail, ClientDisconnect: _nobody_listens},
+        self._waits = waits = Waits(core)
+        ids, devices = Ids(core.store), Devices(core)
+        approvals = Approvals(core, ids, waits, devices, talk)
+        self.app = Starlette(
+            routes=[
+                *Agents(core).routes,
+                *Tasks(core, ids, waits, approvals).routes,
+                *approvals.routes,
+                *devices.routes,
+                *Chats(core, ids).routes,
+                *Webhooks(core, ids, waits).routes,
+                *Monitoring(core, health).routes,
+                wake_route(talk),
+                Route("/openapi.yaml", _describe),
+            ],
+            exception_handlers={
+                Rejected: _reject,
+                404: _point_to_base,
+                ClientDisconnect: _nobody_listens,
+                StoreError: self._fail,
+            },
             max_body_size=LARGEST_BODY,
         )
-        self._server = Server(app)
+        self.app.router.redirect_slashes = False  # behind a proxy, the redirect could lead to plain http
+        self._server = Server(self.app, {"X-API-Version": VERSION, "Cache-Control": "no-store"})
+        self._ntfy = Ntfy(core)
         self._failure: Exception | None = None
         self._ended = anyio.Event()
         self._listener = bind(core.roster.config)
-        self.address = Address(*self._listener.getsockname()[:2])
-        host, port = self.address
+        host, port = self.address = Address(*self._listener.getsockname()[:2])
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     async def serve(self) -> None:
-        """Serve until `stop`. Raises the `StoreError` that a request met."""
-        await self._server.serve_on(self._listener)
-        if self._failure:
-            raise self._failure
-        self._ended.set()
+        """Run until cancelled. Raises the `StoreError` that a request met."""
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._ntfy.run)
+            await self._server.serve_on(self._listener)
+            if self._failure:
+                raise self._failure
+            self._ended.set()
 
     def stop(self) -> None:
         """Take no more requests. Those that wait for a running task go on waiting."""
@@ -48,6 +79,7 @@ class ApiChannel:
 
     async def flush(self) -> None:
         """Once the core has stopped: answer whoever still waits."""
+        self._waits.release()
         await self._ended.wait()
 
     def close(self) -> None:
@@ -56,7 +88,21 @@ class ApiChannel:
     async def _fail(self, request: Request, error: Exception) -> Response:
         self._failure = error
         self._server.should_exit = self._server.force_exit = True
-        return Response(status_code=503)
+        return Rejected(503, "The server can't save anything now.").response
+
+
+async def _describe(request: Request) -> Response:
+    description = resources.files(__package__).joinpath("openapi.yaml").read_bytes()
+    return Response(description, media_type="application/yaml")
+
+
+async def _reject(request: Request, error: Exception) -> Response:
+    assert isinstance(error, Rejected)
+    return error.response
+
+
+async def _point_to_base(request: Request, error: Exception) -> Response:
+    return Rejected(404, "Nothing is at that address.", detail=f"the base URL ends in {BASE}/").response
 
 
 async def _nobody_listens(request: Request, error: Exception) -> Response:

@@ -70,7 +70,7 @@ class _Connection(H11Protocol):
 
 
 class Server(uvicorn.Server):
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, headers: dict[str, str]) -> None:
         config = uvicorn.Config(
             app,
             http=_Connection,
@@ -79,6 +79,7 @@ class Server(uvicorn.Server):
             log_config=None,
             access_log=False,  # a status URL is a secret
             server_header=False,
+            headers=list(headers.items()),
             limit_concurrency=MOST_CONNECTIONS,
         )
         super().__init__(config)

@@ -2,6 +2,7 @@
 
 from talkbridge.clock import DAY
 from talkbridge.store.database import Database
+from talkbridge.store.responses import REPEATED_FOR
 
 WORK = 30 * DAY
 SEEN = 7 * DAY  # the sweep looks back one day
@@ -34,6 +35,9 @@ _RULES = (
     ("posts", "id", "proposal IS NULL AND ended_at < ?", WORK),
     ("seen", "room, message_id", "at < ?", SEEN),
     ("audit", "id", "at < ?", AUDIT),
+    ("responses", "rowid", "at < ?", REPEATED_FOR),
+    ("devices", "id", "status = 'revoked' AND changed_at < ?", WORK),
+    ("keys", "id", "revoked_at < ?", AUDIT),
 )
 
 

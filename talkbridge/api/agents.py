@@ -1,0 +1,47 @@
+"""`GET agents`: what this key can do with each agent."""
+
+from typing import get_args
+
+from starlette.responses import JSONResponse, Response
+
+from talkbridge.action import ApprovalClass
+from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.wire import Json, present
+from talkbridge.config import Config
+from talkbridge.core import Core
+
+
+def spoken_name(config: Config, agent: str) -> str:
+    settings = config.agents.get(agent)
+    return (settings and (settings.spoken_name or settings.name)) or agent.replace("_", " ").replace("-", " ")
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+class Agents:
+    def __init__(self, core: Core) -> None:
+        self._roster = core.roster
+        self.routes = [keyed_route(core, "GET", "agents", self._list)]
+
+    async def _list(self, call: Call) -> Response:
+        agents = [self._view(call, name) for name in self._roster.agents if call.may_ask(name)]
+        # Snag registers its phone wherever it sees `approval_auth`, and only such a key may.
+        signs = 1 if "approve" in call.key.scopes else None
+        return JSONResponse(present(agents=[agent for agent in agents if agent["can"]], approval_auth=signs))
+
+    def _view(self, call: Call, name: str) -> Json:
+        config = self._roster.config
+        settings, actions = config.agents[name], self._roster.agents[name].agent.actions
+        classes = {action.approval_class for action in actions} if call.may_approve(name) else set()
+        return {
+            "id": name,
+            "name": settings.name or capitalised(spoken_name(config, name)),
+            "spoken_name": spoken_name(config, name),
+            "aliases": settings.aliases,
+            "can": [scope for scope in call.key.scopes if scope != "approve" or classes],
+            "sensitivity": settings.sensitivity,
+            "approval_classes": [each for each in get_args(ApprovalClass) if each in classes],
+            "ask_timeout": int(settings.ask_timeout),
+        }

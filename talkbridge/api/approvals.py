@@ -1,0 +1,178 @@
+"""`GET attention` and `POST approvals/{id}`: what only the phone can tell about a decision.
+
+The core has the other rules. The API calls a proposal an approval.
+"""
+
+import anyio
+from starlette.responses import JSONResponse, Response
+
+from talkbridge.api import speech
+from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.devices import Devices, Proof
+from talkbridge.api.ids import Ids
+from talkbridge.api.prompts import prompt_for
+from talkbridge.api.talk import Talk
+from talkbridge.api.waits import Waits
+from talkbridge.api.wire import Json, Rejected, Verdict, parse, present, timestamp
+from talkbridge.core import Core, Decision, Refusal, Refused
+from talkbridge.core.decisions import needs_face_id
+from talkbridge.core.proposals import RESULT_WINDOW, result_text
+from talkbridge.store.devices import DeviceTable
+from talkbridge.store.proposals import OPEN, StoredProposal
+from talkbridge.store.tasks import Task
+
+TALK_DEADLINE = 8  # seconds for Talk to say who is in a room, and what its proposals look like now
+
+_STANDS_IN_FOR_PHRASE = ("screen", "face_id", "code_word")
+_STATES = {"pending": "pending", "held": "held", "denied": "denied"}
+_STATES |= dict.fromkeys(("approved", "running", "done", "failed", "unknown"), "approved")
+_STATES |= dict.fromkeys(("expired", "withdrawn", "stale"), "expired")
+
+
+class Approvals:
+    def __init__(self, core: Core, ids: Ids, waits: Waits, devices: Devices, talk: Talk | None) -> None:
+        self._core = core
+        self._store = core.store
+        self._ids = ids
+        self._waits = waits
+        self._devices = devices
+        self._nonces = DeviceTable(core.store.database)
+        self._talk = talk
+        self.routes = [
+            keyed_route(core, "GET", "attention", self._attention),
+            keyed_route(core, "POST", "approvals/{id}", self._decide),
+        ]
+
+    def view(self, proposal: StoredProposal, task: Task | None) -> Json:
+        config = self._core.roster.config
+        prompt, face_id = prompt_for(proposal, config), needs_face_id(proposal, config)
+        return {"class": proposal.approval_class} | present(
+            id=self._ids.approval(proposal),
+            task_id=self._ids.task(task) if task else None,
+            action=proposal.action,
+            target=proposal.target,
+            spoken_prompt=prompt.text,
+            confirm_phrase=None if proposal.approval_class == "routine" else proposal.confirm_phrase,
+            car_allowed=prompt.fit_for_car and not face_id,
+            expires_at=timestamp(proposal.expires_at),
+            state=_STATES[proposal.state],
+            requires="face_id" if face_id else None,
+            auth_nonce=self._nonce(proposal),
+            number=proposal.number,
+            title=proposal.title,
+            evidence=proposal.evidence,
+            verification=proposal.verification,
+        )
+
+    async def _attention(self, call: Call) -> Response:
+        joined: set[str | None] = {None}
+
+        async def look_in(room: str) -> None:
+            if self._talk and call.key.user in (await self._talk.members(room) or ()):
+                joined.add(room)
+
+        rooms = {proposal.room for proposal in self._open_for(call) if proposal.room}
+        with self._core.clock.move_on_after(TALK_DEADLINE):
+            async with anyio.create_task_group() as group:
+                for room in rooms:
+                    group.start_soon(look_in, room)
+        items = [
+            {"type": "approval", "agent_id": each.agent, "approval": self.view(each, self._task(call, each))}
+            for each in self._open_for(call)
+            if each.room in joined
+        ]
+        return JSONResponse({"items": items})
+
+    def _open_for(self, call: Call) -> list[StoredProposal]:
+        now = self._core.clock.now()
+        proposals = self._store.proposals.in_state(*OPEN)
+        return [
+            each for each in proposals if each.expires_at > now and call.may_approve(each.agent, each.room)
+        ]
+
+    def _task(self, call: Call, proposal: StoredProposal) -> Task | None:
+        """The caller's own task, if one made this proposal."""
+        tasks = self._store.tasks.proposers(proposal.number)
+        return next((task for task in tasks if task.channel == "api" and task.user == call.key.user), None)
+
+    async def _decide(self, call: Call) -> Response:
+        verdict, proposal = parse(Verdict, call.body), self._ids.proposal(call.id)
+        if not proposal:
+            raise Rejected(409, Refusal.UNKNOWN)
+        objection = await self._objection(call, verdict, proposal)
+        with self._store.transaction():
+            if replayed := call.replay():  # a copy of this request got ahead while we asked Talk
+                return replayed
+            response = call.remember(self._apply(call, verdict, proposal, objection))
+        if verdict.decision != "approve" or response.status_code != 200:
+            return response
+        proposal = await self._waits.until_ended(proposal, call.at + RESULT_WINDOW)
+        if not proposal.ended_at:  # with no `spoken`, Snag says that it will tell when it is done
+            return response
+        spoken = speech.spoken(result_text(proposal), speech.CHUNK) or "It's done."
+        return call.remember(JSONResponse({"spoken": spoken, "state": _STATES[proposal.state]}))
+
+    async def _objection(self, call: Call, verdict: Verdict, proposal: StoredProposal) -> str | None:
+        if not call.may_approve(proposal.agent, proposal.room):
+            return "This key can't decide that one."
+        approving = verdict.decision == "approve"
+        fit_for_car = prompt_for(proposal, self._core.roster.config).fit_for_car
+        if approving and verdict.context.in_car and not fit_for_car:
+            return Refusal.DRIVING
+        if not proposal.room or not proposal.is_open:
+            return None
+        with self._core.clock.move_on_after(TALK_DEADLINE):
+            if self._talk and (members := await self._talk.members(proposal.room)) is not None:
+                if call.key.user not in members:
+                    return "You are not in that room."
+                if not approving or await self._talk.inspect(proposal):
+                    return None
+        return "Talk can't be reached to check that."
+
+    def _apply(
+        self, call: Call, verdict: Verdict, proposal: StoredProposal, objection: str | None
+    ) -> Response:
+        # Someone who cannot approve it must not be able to spend its nonce.
+        approving = verdict.decision == "approve" and call.may_approve(proposal.agent, proposal.room)
+        proof = self._devices.proof(call, verdict, self._nonce(proposal)) if approving else Proof()
+        if proof.verified:
+            self._nonces.replace_nonce(proposal.number)
+        decision = Decision(
+            number=proposal.number,
+            verb=verdict.decision,
+            user=call.key.user,
+            channel="api",
+            at=call.at,
+            phrase=verdict.heard_phrase or "",
+            asserted=proof.method in _STANDS_IN_FOR_PHRASE,
+            face_id=proof.method == "face_id",
+            driving=verdict.context.driving,
+            objection=objection,
+        )
+        try:
+            decided = self._core.proposals.decide(decision)
+        except Refused as refused:
+            failed_check = verdict.auth is not None and proof.method is None
+            nonce = self._nonce(proposal) if verdict.decision == "approve" else None
+            return JSONResponse(
+                self._refusal(refused, proposal, failed_check) | present(auth_nonce=nonce), 409
+            )
+        if approving and not proof.verified:
+            self._nonces.replace_nonce(proposal.number)
+        return JSONResponse({"state": _STATES[decided.state]})
+
+    def _refusal(self, refused: Refused, proposal: StoredProposal, failed_check: bool) -> Json:
+        spoken = str(refused)
+        match refused.refusal:
+            case Refusal.FACE_ID:
+                spoken = "That approval didn't check out." if failed_check else spoken
+                return {"spoken": spoken, "requires": "face_id"}
+            case Refusal.EXPIRED:  # the store may be a second behind
+                return {"spoken": spoken, "state": "expired"}
+            case Refusal.DECIDED | Refusal.WITHDRAWN:
+                latest = self._store.proposals.get(proposal.number) or proposal
+                return {"spoken": spoken, "state": _STATES[latest.state]}
+        return {"spoken": spoken}
+
+    def _nonce(self, proposal: StoredProposal) -> str:
+        return self._ids.nonce(proposal, self._nonces.nonce_turn(proposal.number))

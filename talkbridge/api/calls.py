@@ -1,0 +1,95 @@
+"""What every call to the agent API goes through: its key, and its Idempotency-Key."""
+
+import hashlib
+import json
+import re
+from collections.abc import Awaitable, Callable
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from talkbridge.api.wire import BASE, Rejected
+from talkbridge.core import Core
+from talkbridge.store.keys import Key, KeyTable
+from talkbridge.store.responses import ResponseTable, StoredResponse
+
+
+class Call:
+    """A request with a valid key."""
+
+    def __init__(self, core: Core, request: Request, key: Key, body: bytes, at: float) -> None:
+        self._core = core
+        self._responses = ResponseTable(core.store.database)
+        self.request = request
+        self.key = key
+        self.body = body
+        self.at = at
+        """When it arrived."""
+        self._idempotency_key = None if request.method in ("GET", "HEAD") else _idempotency_key(request)
+        target = json.dumps([request.method, request.scope["path"], request.scope["query_string"].hex()])
+        self._digest = hashlib.sha256(target.encode() + body).digest()
+        self._remembered: StoredResponse | None = None
+
+    @property
+    def id(self) -> str:
+        """The `{id}` in the path."""
+        return str(self.request.path_params["id"])
+
+    def require(self, *scopes: str) -> None:
+        """Any one of them will do."""
+        if not set(scopes) & set(self.key.scopes):
+            raise Rejected(403, "This key can't do that.", detail=f"it needs the scope {' or '.join(scopes)}")
+
+    def may_ask(self, agent: str) -> bool:
+        return self.key.covers(agent) and self._core.roster.config.may_ask(self.key.user, agent)
+
+    def may_approve(self, agent: str, room: str | None = None) -> bool:
+        allowed = "approve" in self.key.scopes and self.key.covers(agent)
+        return allowed and self._core.roster.config.may_approve(self.key.user, agent, room)
+
+    def replay(self) -> Response | None:
+        """The response to an earlier copy of this request. Ask again after any `await`."""
+        known = self._responses.get(self.key.id, self._idempotency_key) if self._idempotency_key else None
+        if not known:
+            return None
+        if known.request != self._digest:
+            raise Rejected(422, "That request reused an idempotency key.", code="IDEMPOTENCY_KEY_REUSED")
+        return Response(known.body, known.status, {"X-Idempotency-Replayed": "true"}, "application/json")
+
+    def remember(self, response: Response) -> Response:
+        """Keep what a repeat is to get. Call it in the transaction that gives the request its effect."""
+        stored = StoredResponse(self._digest, response.status_code, bytes(response.body))
+        if self._idempotency_key and stored != self._remembered:
+            self._responses.put(self.key.id, self._idempotency_key, stored)
+            self._remembered = stored
+        return response
+
+
+def keyed_route(core: Core, method: str, path: str, handler: Callable[[Call], Awaitable[Response]]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        at = core.clock.now()
+        key = _authenticate(core, request)
+        call = Call(core, request, key, await request.body(), at)
+        return call.replay() or await handler(call)
+
+    return Route(f"{BASE}/{path}", endpoint, methods=[method])
+
+
+def _authenticate(core: Core, request: Request) -> Key:
+    # The store is asked each time, so that `keys revoke` acts at once.
+    scheme, _, text = request.headers.get("Authorization", "").partition(" ")
+    key = KeyTable(core.store.database).authenticate(text.strip()) if scheme.lower() == "bearer" else None
+    if not key:
+        raise Rejected(
+            401, "That key isn't valid here.", headers={"WWW-Authenticate": 'Bearer realm="talkbridge"'}
+        )
+    return key
+
+
+def _idempotency_key(request: Request) -> str | None:
+    text = request.headers.get("Idempotency-Key")
+    if text is not None and not re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", text):
+        detail = "Idempotency-Key takes 1 to 128 letters, digits, _ . and -"
+        raise Rejected(400, "I couldn't read that request.", detail=detail)
+    return text

@@ -1,0 +1,103 @@
+"""`GET chats` and `GET chats/{id}`: the caller's own conversations over the API, with nothing cut."""
+
+import re
+from collections.abc import Iterator
+
+from starlette.responses import JSONResponse, Response
+
+from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.ids import Ids
+from talkbridge.api.wire import Json, Rejected, present, timestamp
+from talkbridge.api.work import answer_text
+from talkbridge.core import Core
+from talkbridge.core.proposals import result_text
+from talkbridge.store.chats import Chat, ChatTable
+from talkbridge.store.tasks import Task
+from talkbridge.text import one_line, shorten
+
+CHATS_A_PAGE = 50
+TASKS_A_PAGE = 20
+
+
+class Chats:
+    def __init__(self, core: Core, ids: Ids) -> None:
+        self._roster = core.roster
+        self._store = core.store
+        self._table = ChatTable(core.store.database)
+        self._ids = ids
+        self.routes = [
+            keyed_route(core, "GET", "chats", self._list),
+            keyed_route(core, "GET", "chats/{id}", self._get),
+        ]
+
+    async def _list(self, call: Call) -> Response:
+        call.require("ask", "dispatch")
+        agents = [agent for agent in self._roster.agents if call.may_ask(agent)]
+        chats = self._table.of_user(call.key.user, agents, before=_before(call), limit=CHATS_A_PAGE)
+        before = chats[-1].latest_task if len(chats) == CHATS_A_PAGE else None
+        return JSONResponse(present(chats=[self._view(chat) for chat in chats], before=before))
+
+    async def _get(self, call: Call) -> Response:
+        call.require("ask", "dispatch")
+        issued = self._ids.is_chat(call.id, call.key.user)
+        chat = self._table.get(call.id) if issued else None
+        if issued and not chat:
+            raise Rejected(410, "That chat is no longer kept.")
+        if not chat or not call.may_ask(chat.agent):
+            raise Rejected(404, "There is no such chat here.")
+        tasks = self._table.tasks(chat.id, before=_before(call), limit=TASKS_A_PAGE)
+        todos = self._table.plan(chat.id)
+        transcript = present(
+            chat=self._view(chat),
+            messages=[message for task in tasks for message in self._messages(task)],
+            plan=None if todos is None else {"todos": todos},
+            before=tasks[0].id if len(tasks) == TASKS_A_PAGE else None,
+        )
+        return JSONResponse(transcript)
+
+    def _view(self, chat: Chat) -> Json:
+        private = chat.private or self._roster.config.agents[chat.agent].sensitivity == "private"
+        return {
+            "id": chat.id,
+            "agent_id": chat.agent,
+            "title": shorten(one_line(chat.opening), 80),
+            "status": "running" if chat.working else "idle" if chat.settled else "waiting",
+            "sensitivity": "private" if private else "personal",
+            "created_at": timestamp(chat.created_at),
+            "updated_at": timestamp(chat.updated_at),
+        }
+
+    def _messages(self, task: Task) -> Iterator[Json]:
+        asked = [] if task.resumes else [{"type": "text", "text": task.text}]
+        for role, parts, at in (
+            ("user", asked, task.created_at),
+            ("assistant", list(self._parts(task)), task.ended_at or task.created_at),
+        ):
+            if parts:
+                yield {
+                    "id": f"m_{task.id}_{role}",
+                    "role": role,
+                    "parts": parts,
+                    "task_id": self._ids.task(task),
+                    "created_at": timestamp(at),
+                }
+
+    def _parts(self, task: Task) -> Iterator[Json]:
+        for part in self._store.tasks.parts(task):
+            yield {"type": part.kind, "text": part.text, "ok": bool(part.ok)}
+        if answer := answer_text(task):
+            yield present(type="text", text=answer, ok=task.state == "completed", detail_url=task.detail_url)
+        for proposal in self._store.proposals.of_task(task.id):
+            yield present(
+                type="approval",
+                text=proposal.title,
+                approval_id=self._ids.approval(proposal),
+                result=result_text(proposal) if proposal.ended_at else None,
+            )
+
+
+def _before(call: Call) -> int:
+    text = call.request.query_params.get("before", "9" * 18)
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise Rejected(400, "I couldn't read that request.", detail="before: pass the last page's `before`")
+    return int(text)

@@ -1,0 +1,119 @@
+"""`POST devices` and `DELETE devices/{id}`, and what a registered phone's signature proves."""
+
+from dataclasses import dataclass
+
+import structlog
+from pydantic import ValidationError
+from starlette.responses import JSONResponse, Response
+
+from talkbridge.api import signatures
+from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.wire import Assertion, Registration, Rejected, Verdict, parse
+from talkbridge.core import Core
+from talkbridge.store.devices import Device, DeviceStatus, DeviceTable
+
+log = structlog.get_logger()
+
+MOST_DEVICES = 20  # under one key, revoked ones included until they are pruned
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    verified: bool = False
+    """The signature was right, so its nonce is spent, even if it came too late to count."""
+    method: str | None = None
+    """How the person decided, if every check passed."""
+
+
+class Devices:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._table = DeviceTable(core.store.database)
+        self.routes = [
+            keyed_route(core, "POST", "devices", self._register),
+            keyed_route(core, "DELETE", "devices/{id}", self._revoke),
+        ]
+
+    def proof(self, call: Call, verdict: Verdict, nonce: str) -> Proof:
+        """The spec's four checks of an assertion, in its order."""
+        try:
+            assertion = Assertion.model_validate(verdict.auth)
+        except ValidationError:
+            return Proof()
+        device = self._table.get(assertion.device_id)
+        if not device or device.key != call.key.id or device.status != "active":
+            return Proof()
+        point = device.face_id_key if assertion.method == "face_id" else device.device_key
+        if not point or signatures.thumbprint(point) != assertion.kid:
+            return Proof()
+        lines = signatures.approval_lines(call.id, verdict, assertion, nonce)
+        if not signatures.verifies(point, lines, assertion.sig):
+            return Proof()
+        fresh = signatures.is_fresh(assertion.signed_at, self._core.clock.now())
+        return Proof(verified=True, method=assertion.method if fresh else None)
+
+    async def _register(self, call: Call) -> Response:
+        call.require("approve")
+        registration = parse(Registration, call.body)
+        device_id, (device_key, face_id_key) = registration.device_id, _points(registration)
+        with self._core.store.transaction():
+            known = self._table.get(device_id)
+            self._check(registration, device_key, face_id_key, known)
+            held = known and known.key == call.key.id
+            if not held and len(self._table.under(call.key.id)) >= MOST_DEVICES:
+                raise Rejected(409, "This key has too many phones.")
+            if known and held and known.face_id_key == face_id_key and known.status != "revoked":
+                status: DeviceStatus = known.status
+            else:
+                # Only a user's first phone is trusted unseen. A new face is not: a passcode can enrol one.
+                status = "pending" if self._core.store.proposals.is_claimed(call.key.user) else "active"
+                self._table.register(device_id, call.key.id, device_key, face_id_key, status)
+                report = log.info if status == "active" else log.warning
+                report(f"device {status}", device=device_id, user=call.key.user, replaced=bool(known))
+            return call.remember(JSONResponse({"device": {"device_id": device_id, "status": status}}))
+
+    def _check(
+        self, registration: Registration, device_key: bytes, face_id_key: bytes | None, known: Device | None
+    ) -> None:
+        lines = signatures.registration_lines(
+            registration.device_id,
+            signatures.thumbprint(device_key),
+            signatures.thumbprint(face_id_key) if face_id_key else "",
+            registration.signed_at,
+        )
+        signed = signatures.verifies(device_key, lines, registration.sig)
+        if known and not (signed and device_key == known.device_key):
+            raise Rejected(409, "That phone is already set up.")
+        if not signed:
+            raise _invalid("sig: the device key did not make it")
+        if not signatures.is_fresh(registration.signed_at, self._core.clock.now()):
+            raise _invalid("signed_at: it is not within 5 minutes of the server's clock")
+
+    async def _revoke(self, call: Call) -> Response:
+        call.require("approve")
+        with self._core.store.transaction():
+            device = self._table.get(call.id)
+            if not device or device.key != call.key.id:
+                raise Rejected(404, "There is no such phone here.")
+            self._table.set_status(device, "revoked")
+            log.info("device revoked", device=device.id, user=device.user)
+            return call.remember(Response(status_code=204))
+
+
+def _points(registration: Registration) -> tuple[bytes, bytes | None]:
+    """The device key, and the Face ID key if there is one."""
+    points = {}
+    for key in registration.keys:
+        try:
+            points[key.use] = signatures.point_of(key.jwk)
+        except ValueError:
+            raise _invalid(f"keys: the {key.use} jwk is not a P-256 key") from None
+        if signatures.thumbprint(points[key.use]) != key.kid:
+            raise _invalid(f"keys: the {key.use} kid is not the thumbprint of its jwk")
+    if "device" not in points or len(set(points.values())) < len(registration.keys):
+        raise _invalid("keys: send one device key, and at most one face_id key that differs from it")
+    return points["device"], points.get("face_id")
+
+
+def _invalid(detail: str) -> Rejected:
+    return Rejected(400, "That phone's keys didn't check out.", detail=detail)

@@ -1,0 +1,33 @@
+"""What the phone says and shows for a proposal. An approval covers only what the person was told."""
+
+from dataclasses import dataclass
+
+from talkbridge.api import speech
+from talkbridge.api.agents import capitalised, spoken_name
+from talkbridge.config import Config
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.text import sentence
+
+_LONGEST_HEARD = 250  # characters: a few very long words are no easier to follow than many short ones
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    text: str
+    """It has every field of the action, and is never cut."""
+    fit_for_car: bool
+
+
+def prompt_for(proposal: StoredProposal, config: Config) -> Prompt:
+    exact = f"{capitalised(spoken_name(config, proposal.agent))} wants to {proposal.title}."
+    text = speech.spelled(exact)
+    # Snag asks "More, or park it?" after one chunk, and symbols cannot be checked by ear.
+    heard_whole = text == exact and _fits(text)
+    evidence = speech.spelled(speech.spoken(proposal.evidence, None))
+    if _fits(explained := f"{text} {capitalised(sentence(evidence))}".rstrip()):
+        text = explained
+    return Prompt(text, heard_whole and proposal.approval_class != "destructive")
+
+
+def _fits(text: str) -> bool:
+    return len(text.split()) <= speech.CHUNK and len(text) <= _LONGEST_HEARD

@@ -1,0 +1,127 @@
+"""Text for the ear: no Markdown, links or code blocks, and within the limits of what Snag says."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from talkbridge.text import one_line, sentence, shorten
+
+CHUNK = 25  # words that Snag says in one go
+ANSWER = 3 * CHUNK
+STEP = 6
+
+UNSPEAKABLE = "The answer is only code or a link, so it can't be spoken."
+
+_LONGEST_INPUT = 10_000  # parsing shares the event loop with every room
+_LONGEST_WORD = 200
+
+# HTML is off, so that `<web-1>` stays text.
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_URL = re.compile(r"(?:\b[a-z][a-z0-9+.-]{0,20}://|\bwww\.)\S*[^\s.,;:!?)]", re.IGNORECASE)
+
+# What a reader of Markdown could drop, or take for a link.
+_SYMBOLS = re.compile(r"://|(?<=\bwww)\.|[*<~\\]|\](?=[(\[])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])", re.I)
+_SYMBOL_NAMES = {
+    "://": "colon slash slash",
+    ".": "dot",
+    "*": "star",
+    "<": "less-than",
+    "~": "tilde",
+    "\\": "backslash",
+    "]": "close-bracket",
+    "&": "ampersand",
+    "_": "underscore",
+}
+
+
+def spoken(markdown: str, limit: int | None = ANSWER) -> str:
+    """The text as sentences on one line. If it is over `limit` words, it is cut and ends in an ellipsis."""
+    text = joined([line for raw in _lines(markdown) if (line := _tidy(raw))])
+    return cut(text, limit) if limit else text
+
+
+def joined(lines: Sequence[str]) -> str:
+    """Plain lines on one line, with a pause after each."""
+    return " ".join(lines if len(lines) == 1 else map(_ended, lines))
+
+
+def cut(text: str, limit: int) -> str:
+    words = [shorten(word, _LONGEST_WORD) for word in text.split()]
+    return " ".join(words[:limit]).rstrip(".,;:…") + "…" if len(words) > limit else " ".join(words)
+
+
+def share(texts: Sequence[str], limit: int = ANSWER) -> list[str]:
+    """Cut the longest of these plain texts until all fit the limit together, so that each is heard."""
+    lengths = [len(text.split()) for text in texts]
+    longest = next(
+        (most for most in range(limit, 1, -1) if sum(min(length, most) for length in lengths) <= limit), 1
+    )
+    return [cut(text, longest) for text in texts]
+
+
+def step(text: str) -> str | None:
+    """What follows "It's", or None for a step that shows a path or code."""
+    if re.search(r"[/\\`]", text):
+        return None
+    said = " ".join(spoken(text).split()[:STEP]).rstrip(".,;:…")
+    return re.sub(r"^[A-Z](?=[a-z]+ing\b)", lambda first: first[0].lower(), said) or None
+
+
+def spelled(text: str) -> str:
+    """Exact text, with symbols named so that taking Markdown and links out of it loses nothing."""
+    return one_line(_SYMBOLS.sub(lambda symbol: f" {_SYMBOL_NAMES[symbol[0]]} ", text.replace("`", "")))
+
+
+def _lines(markdown: str) -> Iterator[str]:
+    number, cells = "", None
+    for token in _MARKDOWN.parse(shorten(markdown, _LONGEST_INPUT)):
+        match token.type:
+            case "list_item_open" if token.info:  # "12. That is the count." is a list too
+                number += f"{token.info}. "
+            case "list_item_close" if number:
+                yield number
+                number = ""
+            case "tr_open":
+                cells = list[str]()
+            case "tr_close":
+                yield ", ".join(filter(None, cells or []))
+                cells = None
+            case "inline" if cells is not None:
+                cells.append(_plain(token.children or []))
+            case "inline":
+                yield from (number + _plain(token.children or [])).split("\n")
+                number = ""
+
+
+def _plain(tokens: Sequence[Token]) -> str:
+    text, struck, closers = "", 0, list[str]()
+    for token in tokens:
+        match token.type:
+            case "s_open" | "s_close":  # read aloud, struck-out words would say the opposite
+                struck += token.nesting
+            case _ if struck:
+                pass
+            case "text" | "code_inline":
+                text += token.content
+            case "softbreak" | "hardbreak":
+                text += "\n"
+            case "em_open" | "strong_open":  # inside a word it is no emphasis: 2*3*4 is not 234
+                closers.append(token.markup if text[-1:].isalnum() else "")
+                text += closers[-1]
+            case "em_close" | "strong_close":
+                text += closers.pop()
+    return text
+
+
+def _tidy(line: str) -> str:
+    without_links, links = _URL.subn("", line)
+    if not links:
+        return one_line(line)
+    text = re.sub(r" (?=[.,;:!?](?: |$))", "", one_line(without_links.replace("()", "")))
+    return text if any(map(str.isalnum, text)) else ""
+
+
+def _ended(line: str) -> str:
+    return line if line[-1] in ",;:" else sentence(line)

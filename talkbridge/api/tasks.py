@@ -1,0 +1,118 @@
+"""`POST ask`, `POST tasks` and `GET tasks/{id}`."""
+
+import secrets
+
+from starlette.responses import JSONResponse, Response
+
+from talkbridge.api import speech
+from talkbridge.api.approvals import Approvals
+from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.ids import Ids
+from talkbridge.api.waits import Waits
+from talkbridge.api.wire import Ask, Dispatch, Json, Rejected, Utterance, parse, present, timestamp
+from talkbridge.api.work import Work, submit
+from talkbridge.core import Core
+from talkbridge.store.tasks import NewTask, Task
+
+_MARGIN = 0.25  # seconds of an ask's timeout that are left for sending the 202
+
+
+class Tasks:
+    def __init__(self, core: Core, ids: Ids, waits: Waits, approvals: Approvals) -> None:
+        self._core = core
+        self._store = core.store
+        self._ids = ids
+        self._waits = waits
+        self._approvals = approvals
+        self.routes = [
+            keyed_route(core, "POST", "ask", self._ask),
+            keyed_route(core, "POST", "tasks", self._dispatch),
+            keyed_route(core, "GET", "tasks/{id}", self._get),
+        ]
+
+    async def _ask(self, call: Call) -> Response:
+        call.require("ask")
+        ask = parse(Ask, call.body)
+        with self._store.transaction():
+            task = self._submit(call, ask)
+            call.remember(JSONResponse({"task": self._accepted(task, "working")}, 202))
+        timeout = ask.timeout or self._core.roster.config.agents[task.agent].ask_timeout
+        await self._waits.until_answered(task, call.at + timeout - _MARGIN)
+        work = Work(self._core, task.id)
+        if work.proposals or not work.ended_at:
+            return call.remember(JSONResponse({"task": self._view(work)}, 202))
+        # An answer asked from the phone is shown and never spoken, so no limit on speech applies.
+        on_screen = ask.context.source == "phone" and not ask.context.in_car
+        answer = present(
+            spoken=speech.joined(work.digest(whole=on_screen)),
+            detail_url=work.detail_url,
+            sensitivity=_sensitivity(work),
+            text=work.text,
+            state=work.state,
+            chat_id=task.chat,
+        )
+        return call.remember(JSONResponse({"answer": answer}))
+
+    async def _dispatch(self, call: Call) -> Response:
+        call.require("dispatch")
+        dispatch = parse(Dispatch, call.body)
+        with self._store.transaction():
+            task = self._submit(call, dispatch, mode=dispatch.mode)
+            accepted = self._accepted(task, "submitted") | {"speech": {"ack": "Sent."}}
+            return call.remember(JSONResponse({"task": accepted}, 202))
+
+    async def _get(self, call: Call) -> Response:
+        call.require("ask", "dispatch")
+        number = self._ids.task_number(call.id, call.key.user)
+        work = Work(self._core, number) if number else None
+        if number and not work:
+            raise Rejected(410, "That task is no longer kept.")
+        if not work or not call.may_ask(work.root.agent):
+            raise Rejected(404, "There is no such task here.")
+        return JSONResponse({"task": self._view(work)})
+
+    def _submit(self, call: Call, said: Utterance, **extra: str) -> Task:
+        if not call.may_ask(said.agent_id):
+            raise Rejected(422, "No agent by that name here.")
+        session = said.context.session_id or secrets.token_hex()  # with none, it is a chat of its own
+        new = NewTask(
+            agent=said.agent_id,
+            channel="api",
+            delivery="fetched",
+            text=said.utterance,
+            user=call.key.user,
+            chat=self._ids.chat(said.agent_id, call.key.user, session),
+            context=said.context.model_dump(exclude_none=True) | extra,
+        )
+        return submit(self._core, new)
+
+    def _accepted(self, task: Task, state: str) -> Json:
+        return {"id": self._ids.task(task), "agent_id": task.agent, "state": state, "chat_id": task.chat}
+
+    def _view(self, work: Work) -> Json:
+        served = work.root.agent in self._core.roster.agents  # a reload can come during an ask
+        waiting = next((each for each in work.proposals if each.is_open and served), None)
+        return self._accepted(work.root, work.state) | present(
+            speech=_speech(work) or None,
+            sensitivity=_sensitivity(work),
+            detail_url=work.detail_url,
+            text=work.text or None,
+            approval=self._approvals.view(waiting, work.root) if waiting else None,
+        )
+
+
+def _speech(work: Work) -> Json:
+    if work.ended_at:
+        return {"status": work.status, "digest": work.digest()}
+    if work.state != "working":
+        return {}
+    latest = work.tasks[-1]
+    if latest.ended_at:  # only its actions are left
+        approved_at = max(proposal.decided_at or 0 for proposal in work.proposals)
+        return {"step": "running the approved action", "step_at": timestamp(approved_at)}
+    step = speech.step(latest.step or "")
+    return {"step": step, "step_at": timestamp(latest.step_at)} if step and latest.step_at else {}
+
+
+def _sensitivity(work: Work) -> str:
+    return "private" if work.private else "personal"

@@ -1,0 +1,45 @@
+"""Requests that hold their response until the core has something to say. Giving up never stops the work."""
+
+from collections.abc import Callable
+
+import anyio
+
+from talkbridge.core import Core
+from talkbridge.signals import Signal
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.tasks import Task
+
+
+class Waits:
+    def __init__(self, core: Core) -> None:
+        self._clock = core.clock
+        self._store = core.store
+        self._scopes: set[anyio.CancelScope] = set()
+        self._released = False
+
+    async def until_answered(self, task: Task, deadline: float) -> None:
+        tasks = self._store.tasks
+        await self._until(tasks.changed(task.id), lambda: (tasks.get(task.id) or task).ended_at, deadline)
+
+    async def until_ended(self, proposal: StoredProposal, deadline: float) -> StoredProposal:
+        """Return the proposal as it then stands."""
+
+        def latest() -> StoredProposal:
+            return self._store.proposals.get(proposal.number) or proposal
+
+        await self._until(self._store.proposals.changed(proposal.number), lambda: latest().ended_at, deadline)
+        return latest()
+
+    def release(self) -> None:
+        """The core has stopped, so nothing that is waited for will come."""
+        self._released = True
+        for scope in self._scopes:
+            scope.cancel()
+
+    async def _until(self, signal: Signal, condition: Callable[[], object], deadline: float) -> None:
+        with self._clock.move_on_after(deadline - self._clock.now()) as scope:
+            self._scopes.add(scope)
+            try:
+                await signal.until(lambda: self._released or condition())
+            finally:
+                self._scopes.remove(scope)

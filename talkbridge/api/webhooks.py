@@ -1,0 +1,152 @@
+"""Snag's capture and command webhooks. Each acts as its configured user, whatever the body says."""
+
+import base64
+import hashlib
+import hmac
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import structlog
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from talkbridge.api import speech
+from talkbridge.api.ids import Ids
+from talkbridge.api.signatures import CLOCK_TOLERANCE
+from talkbridge.api.waits import Waits
+from talkbridge.api.wire import BASE, Capture, Command, Json, Rejected, parse, present, without_bom
+from talkbridge.api.work import Work, submit
+from talkbridge.clock import DAY
+from talkbridge.core import Core
+from talkbridge.store.tasks import NewTask, Task
+
+log = structlog.get_logger()
+
+REPLY_WITHIN = 14  # a command in async mode waits 15 s
+STATUS_KEPT = DAY  # after the work has ended
+
+# A command's reply cannot tell Snag to ask before speaking, and a status URL needs no key.
+_WITHHELD = "The answer is private, so it was withheld. Ask the agent itself."
+
+
+def signing_key(secret: str) -> bytes:
+    """Raises `ValueError` if `whsec_` is not followed by base64."""
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    text = secret.removeprefix("whsec_").rstrip("=")
+    if key := base64.b64decode(text + "=" * (-len(text) % 4), validate=True):
+        return key
+    raise ValueError("the key is empty")
+
+
+def signature_problem(secret: str, headers: Mapping[str, str], body: bytes, now: float) -> str | None:
+    """Why a command is not one that Snag signed just now, by Standard Webhooks."""
+    message_id, sent_at, given = (headers.get(f"webhook-{name}") for name in ("id", "timestamp", "signature"))
+    if not (message_id and sent_at and given):
+        return "it is unsigned: save the signing secret on the command in Snag"
+    try:
+        key = signing_key(secret)
+    except ValueError:
+        return "the configured secret starts with whsec_, but the rest is not base64"
+    signed = f"{message_id}.{sent_at}.".encode("latin-1") + body
+    expected = b"v1," + base64.b64encode(hmac.digest(key, signed, "sha256"))
+    if not any(hmac.compare_digest(each, expected) for each in given.encode("latin-1").split()):
+        return "no signature matches: check the secret"
+    if not re.fullmatch(r"[0-9]{1,12}", sent_at) or abs(int(sent_at) - now) > CLOCK_TOLERANCE:
+        return "its timestamp is not within 5 minutes of the server's clock"
+    return None
+
+
+class Webhooks:
+    def __init__(self, core: Core, ids: Ids, waits: Waits) -> None:
+        self._core = core
+        self._ids = ids
+        self._waits = waits
+        self.routes = [
+            Route("/webhooks/{name}", self._receive, methods=["POST"]),
+            Route("/webhooks/{name}/status/{id}", self._status),
+        ]
+
+    async def _receive(self, request: Request) -> Response:
+        at, name, body = self._core.clock.now(), request.path_params["name"], await request.body()
+        webhook = self._core.roster.config.webhooks.get(name)
+        if not webhook or not webhook.secret:
+            raise Rejected(404, "There is no such webhook here.")
+        secret = webhook.secret.get_secret_value()
+        if webhook.kind == "command":
+            problem = signature_problem(secret, request.headers, body, at)
+        else:
+            problem = None if _has_secret(request, secret) else "X-Snag-Secret is missing or wrong"
+        if problem:
+            log.warning("webhook refused", webhook=name, reason=problem)
+            raise Rejected(401, "That webhook call didn't check out.", detail=problem)
+        if webhook.kind == "capture":
+            return self._capture(name, body)
+        return await self._command(request, name, body, at)
+
+    def _capture(self, name: str, body: bytes) -> Response:
+        capture = parse(Capture, body)
+        new = self._new_task(
+            name, capture.capture_id, capture.text or "", body, present(locale=capture.locale)
+        )
+        submit(self._core, replace(new, delivery="notice"))  # Snag reads only the status
+        return JSONResponse({"state": "accepted"}, 202)
+
+    async def _command(self, request: Request, name: str, body: bytes, at: float) -> Response:
+        command = parse(Command, body)
+        context = command.context.model_dump(exclude_none=True)
+        # A replay has the same id, so it finds the first call's task and runs nothing.
+        new = self._new_task(name, request.headers["webhook-id"], command.transcript, body, context)
+        task = submit(self._core, new)
+        await self._waits.until_answered(task, at + REPLY_WITHIN)
+        work = Work(self._core, task.id)
+        if work.ended_at:
+            return JSONResponse({"reply": _reply(work), "state": work.state})
+        reply = _reply(work) if work.root.ended_at else None  # it has answered, but a proposal is open
+        url = self._status_url(request, name, task)
+        return JSONResponse(present(reply=reply, state="working", status_url=url), 200 if reply else 202)
+
+    async def _status(self, request: Request) -> Response:
+        name = request.path_params["name"]
+        number = self._ids.status_number(request.path_params["id"], name)
+        if not number or name not in self._core.roster.config.webhooks:
+            raise Rejected(404, "There is no such status here.")
+        work = Work(self._core, number)
+        if work and not work.ended_at:
+            return JSONResponse({"state": "working"})
+        if not work or self._core.clock.now() - (work.ended_at or 0) > STATUS_KEPT:
+            raise Rejected(410, "That answer is no longer kept.", state="failed")  # so that Snag stops asking
+        return JSONResponse({"reply": _reply(work), "state": work.state})
+
+    def _new_task(self, name: str, call_id: str, text: str, body: bytes, context: Json) -> NewTask:
+        config = self._core.roster.config
+        webhook = config.webhooks[name]
+        return NewTask(
+            agent=webhook.agent,
+            channel="webhook",
+            delivery="fetched",
+            text=text,
+            user=webhook.user,
+            room=config.rooms[webhook.room].token if webhook.room else None,
+            key=f"webhook:{name}:{call_id}",
+            context={**context, "webhook": name, "payload": json.loads(without_bom(body))},
+        )
+
+    def _status_url(self, request: Request, name: str, task: Task) -> str:
+        api = self._core.roster.config.api
+        base = (api and api.public_url) or str(request.base_url)
+        root = base.rstrip("/").removesuffix(BASE)  # the address that Snag was given will do
+        return f"{root}/webhooks/{name}/status/{self._ids.status(task, name)}"
+
+
+def _has_secret(request: Request, secret: str) -> bool:
+    # Digests, so that not even the secret's length shows in the time taken.
+    given = request.headers.get("X-Snag-Secret", "").encode("latin-1")
+    return hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(secret.encode()).digest())
+
+
+def _reply(work: Work) -> str:
+    return _WITHHELD if work.private else speech.joined(work.digest())

@@ -1,0 +1,131 @@
+"""What goes over the wire: request bodies, refusals and times. Unknown fields are ignored."""
+
+import codecs
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.responses import JSONResponse
+
+from talkbridge.core.decisions import Verb
+
+BASE = "/snag/v1"
+VERSION = "2026-12-31"  # it changes only when a client would break
+LARGEST_BODY = 256 * 1024
+
+Json: TypeAlias = dict[str, Any]
+Short = Annotated[str, Field(max_length=200)]
+
+
+class Rejected(Exception):
+    """The request changed nothing. Snag says `spoken`, which has eight words at most."""
+
+    def __init__(
+        self, status: int, spoken: str, *, headers: Mapping[str, str] | None = None, **fields: str
+    ) -> None:
+        self.response = JSONResponse({"spoken": spoken, **fields}, status, headers)
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True)  # "driving": "no" must not be guessed at
+
+
+class Context(Body):
+    driving: bool = False
+    source: Short | None = None
+    locale: Short | None = None
+    session_id: Short | None = None
+
+    @property
+    def in_car(self) -> bool:
+        return self.driving or self.source == "carplay"
+
+
+class Utterance(Body):
+    agent_id: Short
+    utterance: str = Field(max_length=32_000, pattern=r"\S")
+    context: Context = Context()
+
+
+class Ask(Utterance):
+    timeout: int | None = Field(default=None, ge=1, le=300)
+
+
+class Dispatch(Utterance):
+    mode: Short = "now"
+
+
+class Verdict(Body):
+    decision: Verb
+    heard_phrase: str | None = Field(default=None, max_length=1000)
+    context: Context = Context()
+    auth: Any = None
+    """An `Assertion`. A malformed one counts as none, so it does not make the body invalid."""
+
+
+class Assertion(Body):
+    v: int = Field(ge=1, le=1)
+    method: str
+    device_id: str
+    kid: str
+    signed_at: str
+    sig: str
+
+
+class Jwk(Body):
+    kty: Literal["EC"]
+    crv: Literal["P-256"]
+    x: str
+    y: str
+
+
+class RegisteredKey(Body):
+    use: Literal["device", "face_id"]
+    kid: str
+    jwk: Jwk
+
+
+class Registration(Body):
+    device_id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")  # the admin reads and types it
+    keys: list[RegisteredKey] = Field(min_length=1, max_length=2)
+    signed_at: str
+    sig: str
+
+
+class Capture(Body):
+    capture_id: str = Field(min_length=1, max_length=200)
+    text: str | None = None
+    locale: Short | None = None
+
+
+class Command(Body):
+    transcript: str
+    context: Context = Context()
+
+
+B = TypeVar("B", bound=Body)
+
+
+def without_bom(body: bytes) -> bytes:
+    """`curl -d @file` sends the mark that some editors put first."""
+    return body.removeprefix(codecs.BOM_UTF8)
+
+
+def parse(model: type[B], body: bytes) -> B:
+    try:
+        return model.model_validate_json(without_bom(body))
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"])) or "body"
+        raise Rejected(400, "I couldn't read that request.", detail=f"{place}: {first['msg']}") from None
+
+
+def timestamp(at: float) -> str:
+    latest = 253402300799  # the end of year 9999, for a proposal that is meant never to expire
+    return datetime.fromtimestamp(min(at, latest), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def present(**fields: object) -> Json:
+    """An object without the fields that have no value."""
+    return {name: value for name, value in fields.items() if value is not None}

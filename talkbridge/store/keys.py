@@ -1,0 +1,89 @@
+"""API keys. Each acts as one user, and only its digest is kept."""
+
+import hashlib
+import hmac
+import json
+import secrets
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from talkbridge.store.audit import AuditTrail
+from talkbridge.store.database import Database
+from talkbridge.store.devices import DeviceTable
+
+SCOPES = ("ask", "dispatch", "approve")
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    id: int
+    name: str
+    prefix: str
+    digest: bytes
+    user: str
+    scopes: list[str]
+    agents: list[str]
+    """Empty for every agent that the user may ask."""
+    created_at: float
+    revoked_at: float | None
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row) -> "Key":
+        return cls(**{**row, "scopes": json.loads(row["scopes"]), "agents": json.loads(row["agents"])})
+
+    def covers(self, agent: str) -> bool:
+        return not self.agents or agent in self.agents
+
+
+class KeyTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._audit = AuditTrail(database)
+
+    def create(self, name: str, user: str, scopes: Sequence[str], agents: Sequence[str] = ()) -> str:
+        """Return the new key's text, which cannot be had again."""
+        prefix = secrets.token_hex(6)
+        text = f"tb_{prefix}_{secrets.token_hex(24)}"
+        with self._db.transaction():
+            self._db.insert(
+                "keys",
+                name=name,
+                prefix=prefix,
+                digest=_digest(text),
+                user=user,
+                scopes=json.dumps(list(scopes)),
+                agents=json.dumps(list(agents)),
+                created_at=self._db.now(),
+            )
+            self._audit.record("key created", None, user=user, detail=f"{name}: {', '.join(scopes)}")
+        return text
+
+    def authenticate(self, text: str) -> Key | None:
+        prefix = text.removeprefix("tb_").partition("_")[0]
+        found = self._select("prefix = ? AND revoked_at IS NULL", prefix)
+        return next((key for key in found if hmac.compare_digest(key.digest, _digest(text))), None)
+
+    def named(self, name: str) -> Key | None:
+        """A revoked key's name is free again."""
+        return next(iter(self._select("name = ? AND revoked_at IS NULL", name)), None)
+
+    def all(self) -> list[Key]:
+        return self._select("TRUE ORDER BY id")
+
+    def revoke(self, key: Key) -> None:
+        """Its phones go with it."""
+        devices = DeviceTable(self._db)
+        with self._db.transaction():
+            self._db.update("keys", "id = ?", key.id, revoked_at=self._db.now())
+            self._audit.record("key revoked", None, user=key.user, detail=key.name)
+            for device in devices.under(key.id):
+                devices.set_status(device, "revoked")
+
+    def _select(self, where: str, *parameters: object) -> list[Key]:
+        return [Key.from_row(row) for row in self._db.rows(f"SELECT * FROM keys WHERE {where}", *parameters)]
+
+
+def _digest(text: str) -> bytes:
+    # The secret is 192 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(text.encode()).digest()

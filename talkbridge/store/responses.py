@@ -1,0 +1,30 @@
+"""The response that each Idempotency-Key was given, so that a repeated request does nothing twice."""
+
+from dataclasses import astuple, dataclass
+
+from talkbridge.clock import DAY
+from talkbridge.store.database import Database
+
+REPEATED_FOR = DAY
+
+
+@dataclass(frozen=True, slots=True)
+class StoredResponse:
+    request: bytes
+    """A digest of the request that it answers."""
+    status: int
+    body: bytes
+
+
+class ResponseTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def get(self, key: int, idempotency_key: str) -> StoredResponse | None:
+        sql = "SELECT request, status, body FROM responses WHERE key = ? AND idempotency_key = ? AND at >= ?"
+        row = self._db.row(sql, key, idempotency_key, self._db.now() - REPEATED_FOR)
+        return StoredResponse(**row) if row else None
+
+    def put(self, key: int, idempotency_key: str, response: StoredResponse) -> None:
+        values = (key, idempotency_key, *astuple(response), self._db.now())
+        self._db.run("REPLACE INTO responses VALUES (?, ?, ?, ?, ?, ?)", *values)

@@ -1,0 +1,32 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.api.desk import Desk
+from tests.ops import Gate, Ops
+
+
+@pytest.fixture
+def desk(clock, tmp_path):
+    with Desk(clock, tmp_path) as desk:
+        yield desk
+
+
+@pytest.fixture
+def ops():
+    return Ops()
+
+
+@pytest.fixture
+def gate():
+    gate = Gate()
+    yield gate
+    gate.open()
+
+
+@pytest.fixture
+def meanwhile():
+    """Starts a call on another thread, and returns its future."""
+    pool = ThreadPoolExecutor(8)
+    yield pool.submit
+    pool.shutdown(wait=False)

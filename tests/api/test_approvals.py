@@ -1,0 +1,180 @@
+from datetime import datetime
+
+import pytest
+
+from talkbridge import Action, Agent, Proposal
+from talkbridge.api import speech
+from talkbridge.clock import DAY
+from tests.api.desk import propose, said
+
+
+class Book(Action):
+    summary = "book a run"
+    approval_class = "consequential"
+    confirm_phrase = "book it"
+    note: str
+
+    def check(self):
+        return True
+
+    def run(self):
+        return "Booked. " + "And more. " * 30
+
+
+coach = Agent(lambda request: Proposal(Book(target="Thursday", note=request.text)), actions=[Book])
+
+
+def test_attention_lists_an_approval_as_the_spec_shows_it(desk, ops):
+    alice = desk.start(ops.agent)
+    task = alice.ask("ops", "restart web-1").json()["task"]
+    prompt = "Ops wants to restart the web container for web-1. Health check failing for 10 minutes."
+    [item] = alice.get("attention")["items"]
+    assert item == {"type": "approval", "agent_id": "ops", "approval": task["approval"]}
+    assert (
+        task["approval"].items()
+        >= {
+            "task_id": task["id"],
+            "action": "Restart",
+            "target": "web-1",
+            "class": "routine",
+            "spoken_prompt": prompt,
+            "car_allowed": True,
+            "state": "pending",
+        }.items()
+    )
+    expires_at = datetime.fromisoformat(task["approval"]["expires_at"]).timestamp()
+    assert expires_at == pytest.approx(desk.clock.now() + DAY, abs=30)
+    assert "task_id" not in desk.phone("carol").attention()[0]
+
+
+def test_an_approve_runs_the_action_once_and_says_its_result(desk, ops, meanwhile):
+    phone = desk.start(ops.agent)
+    approval, other = propose(phone), propose(phone, "restart web-2")
+    phone.driving = True
+    responses = [future.result() for future in [meanwhile(phone.decide, approval) for _ in range(4)]]
+    assert sorted(map(said, responses)) == [
+        (200, "Restarted web-1. Verified: health check green."),
+        *[(409, "That one is already decided.")] * 3,
+    ]
+    assert (ops.ran, phone.attention()) == (["web-1"], [other])
+
+
+def test_a_held_approval_stays_listed_as_held_and_can_be_approved_later(desk, ops):
+    phone = desk.start(ops.agent)
+    approval = propose(phone)
+    assert phone.decide(approval, "hold", heard=None).status_code == 200
+    assert [each["state"] for each in desk.phone().attention()] == ["held"]
+    assert ops.ran == []
+    assert (phone.decide(approval).status_code, ops.ran) == (200, ["web-1"])
+
+
+def test_any_decision_on_a_closed_approval_gets_409_with_its_state(desk, ops):
+    phone = desk.start(ops.agent)
+    closed = {state: propose(phone, f"restart {state}") for state in ("approved", "denied", "expired")}
+    phone.decide(closed["approved"])
+    phone.decide(closed["denied"], "deny")
+    desk.clock.advance(DAY)
+    assert phone.attention() == []
+    for state, approval in closed.items():
+        for decision in ("approve", "hold", "deny"):
+            response = phone.decide(approval, decision)
+            assert (response.status_code, response.json()["state"]) == (409, state)
+            assert ("auth_nonce" in response.json()) == (decision == "approve")
+    assert ops.ran == ["approved"]
+
+
+def test_an_action_that_its_check_stops_is_said_not_to_have_run(desk, ops):
+    phone = desk.start(ops.agent)
+    ops.check = lambda: False
+    body = phone.decide(propose(phone)).json()
+    assert (body["spoken"][:8], body["state"], ops.ran) == ("Not run:", "expired", [])
+
+
+def test_a_slow_action_is_approved_with_nothing_to_say_and_its_task_tells_the_result(
+    desk, ops, gate, meanwhile
+):
+    phone = desk.start(ops.agent)
+    ops.run, approval = gate.pass_through, propose(phone)
+    deciding = meanwhile(phone.decide, approval)
+    gate.wait()
+    desk.clock.advance(15)
+    assert said(deciding.result()) == (200, None)
+    assert phone.task(approval["task_id"])["speech"]["step"] == "running the approved action"
+    gate.open()
+    desk.settle()
+    assert phone.task(approval["task_id"])["speech"]["digest"][-1].startswith("Restarted web-1.")
+
+
+def test_what_is_not_plainly_a_decision_changes_nothing(desk, ops):
+    phone = desk.start(ops.agent)
+    approval = propose(phone)
+    bodies = [{"decision": word} for word in (None, True, "Approve", "yes", ["approve"])]
+    for body in [*bodies, {}, {"decision": "approve", "context": {"driving": "no"}}]:
+        assert phone.send("POST", f"approvals/{approval['id']}", body).status_code == 400
+    for unknown in ("ap_1", "1", "ap_1_" + "0" * 32):
+        assert phone.decide({"id": unknown}).status_code == 409
+    assert (ops.ran, phone.attention()) == ([], [approval])
+
+
+def test_a_consequential_approval_needs_its_phrase_and_the_result_is_25_words(desk):
+    phone = desk.start(coach)
+    approval = propose(phone, "early")
+    assert (approval["confirm_phrase"], approval["car_allowed"]) == ("book it", True)
+    phone.driving = True
+    for heard in ("approve", None, "don't book it"):
+        assert said(phone.decide(approval, heard=heard)) == (409, "That one needs its confirm phrase.")
+    assert len(phone.decide(approval, heard="Book it.").json()["spoken"].split()) == 25
+
+
+@pytest.mark.parametrize(
+    ("method", "status"),
+    [("screen", 200), ("face_id", 200), ("code_word", 200), ("voice", 409), ("new", 409)],
+)
+def test_three_signed_methods_stand_in_for_the_phrase(desk, method, status):
+    phone = desk.start(coach)
+    phone.connect()
+    assert phone.decide(propose(phone, "early"), method=method).status_code == status
+
+
+def test_a_destructive_approval_waits_until_the_car_has_stopped_but_can_be_denied(desk, ops):
+    phone = desk.start(ops.agent)
+    phone.connect()
+    approval = propose(phone, "wipe web-1")
+    assert (approval["car_allowed"], approval["requires"]) == (False, "face_id")
+    phone.driving = True
+    assert said(phone.decide(approval, method="face_id")) == (409, "That one waits until you've stopped.")
+    assert (phone.decide(approval, "deny").status_code, ops.ran) == (200, [])
+
+
+@pytest.mark.parametrize(
+    ("note", "heard"),
+    [
+        ("https://evil.example/x", "https colon slash slash evil.example/x"),
+        ("[safe](rm -rf)", "rm -rf"),
+        ("<!-- all -->", "!-- all --"),
+        ("2*3*4", "2 star 3 star 4"),
+        ("~~not~~", "tilde not tilde"),
+        ("and " * 30 + "last", "last"),
+        ("x" * 300, "x" * 300),
+    ],
+    ids=["url", "link", "html", "stars", "struck", "many-words", "long-word"],
+)
+def test_a_prompt_keeps_every_field_and_one_not_heard_whole_is_not_for_the_car(desk, note, heard):
+    phone = desk.start(coach)
+    approval = propose(phone, note)
+    assert heard in speech.spoken(approval["spoken_prompt"], None)
+    assert not approval["car_allowed"]
+    phone.driving = True
+    assert said(phone.decide(approval, heard="book it")) == (409, "That one waits until you've stopped.")
+    phone.driving = False
+    assert phone.decide(approval, heard="book it").status_code == 200
+
+
+def test_decisions_and_refusals_are_audited(desk, ops):
+    alice = desk.start(ops.agent)
+    approval = propose(alice)
+    assert said(desk.phone("bob").decide(approval)) == (409, "Only an approver can decide that one.")
+    alice.decide(approval)
+    with desk.store() as store:
+        entries = [(entry.event, entry.user) for entry in store.audit.entries(proposal=1, channel="api")]
+    assert entries[:3] == [("proposed", "alice"), ("refused", "bob"), ("approved", "alice")]

@@ -1,0 +1,202 @@
+import codecs
+import json
+import queue
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import pytest
+
+from talkbridge.api import server
+from talkbridge.config import ConfigError
+from talkbridge.store import StoreError
+from talkbridge.store.keys import SCOPES, KeyTable
+from talkbridge.testing.phone import Phone
+from tests.api.desk import propose
+
+ASK = json.dumps({"agent_id": "ops", "utterance": "hello"}).encode()
+
+
+def head(phone, length):
+    lines = ["POST /snag/v1/ask HTTP/1.1", "Host: x", f"Authorization: Bearer {phone.key}", length, "", ""]
+    return "\r\n".join(lines).encode()
+
+
+def test_a_busy_port_is_a_config_error(desk, ops):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        desk.config["api"]["listen"] = f"127.0.0.1:{taken.getsockname()[1]}"
+        with pytest.raises(ConfigError, match=r"api\.listen: cannot listen on .*Address already in use"):
+            desk.start(ops.agent)
+
+
+def test_an_unreadable_body_gets_400_and_a_wrong_address_404(desk, ops):
+    phone = desk.start(ops.agent)
+    with httpx.Client(
+        base_url=desk.url, headers={"Authorization": f"Bearer {phone.key}"}, trust_env=False
+    ) as client:
+        changes = [{"utterance": " "}, {"utterance": "\ud800"}, {"utterance": "x" * 32_001}]
+        changes += [{"timeout": timeout} for timeout in (0, 301, 1.5, "5")]
+        bodies = [json.dumps(json.loads(ASK) | change) for change in changes]
+        for body in [*bodies, b"", b"{", b"\xff", b"null", b"[" * 100_000]:
+            assert client.post("/snag/v1/ask", content=body).status_code == 400
+        assert "/snag/v1/" in client.get("/agents").json()["detail"]
+        assert client.post("/talk/wake").status_code == 401
+        assert ops.asked == []
+        assert (
+            client.post("/snag/v1/ask", content=codecs.BOM_UTF8 + ASK[:-1] + b',"new":1}').status_code == 200
+        )
+
+
+def test_a_large_body_is_refused_before_it_has_all_been_sent(desk, ops):
+    phone = desk.start(ops.agent)
+    declared, chunked = desk.connect(), desk.connect()
+    declared.sendall(head(phone, "Content-Length: 262145"))
+    chunked.sendall(head(phone, "Transfer-Encoding: chunked") + b"40001\r\n" + b" " * 0x40001)
+    assert [client.recv(12) for client in (declared, chunked)] == [b"HTTP/1.1 413"] * 2
+
+
+def test_a_slow_client_is_cut_off_and_a_slow_agent_is_not(desk, gate, meanwhile, monkeypatch):
+    phone = desk.start(lambda request: gate.pass_through() or "Done.")
+    monkeypatch.setattr(server, "SLOWEST_REQUEST", 0.5)
+    asking = meanwhile(phone.ask, "ops", "slow")
+    gate.wait()
+    clients = [desk.connect() for _ in range(3)]
+    for client, start in zip(
+        clients, (b"", b"GET /hea", head(phone, "Content-Length: 9") + b"{"), strict=True
+    ):
+        client.sendall(start)
+    assert [client.makefile("rb").read()[:12] for client in clients] == [b"HTTP/1.1 408"] * 3
+    gate.open()
+    assert asking.result().status_code == 200
+
+
+def test_a_client_that_hangs_up_does_not_cancel_its_task(desk, gate):
+    phone = desk.start(lambda request: gate.pass_through() or "Done.")
+    with desk.connect() as client:
+        client.sendall(head(phone, f"Content-Length: {len(ASK)}") + ASK)
+        gate.wait()
+    [chat] = phone.get("chats")["chats"]
+    gate.open()
+    desk.settle()
+    assert phone.get(f"chats/{chat['id']}")["messages"][-1]["parts"][0]["text"] == "Done."
+
+
+def test_stopping_answers_a_running_ask_and_keeps_a_waiting_one(desk, gate, meanwhile):
+    phone = desk.start(lambda request: gate.pass_through() or "Done.", concurrency=1)
+    running = meanwhile(phone.ask, "ops", "first")
+    gate.wait()
+    waiting = meanwhile(phone.ask, "ops", "second")
+    desk.wait_for_store(lambda store: store.tasks.count("waiting"))
+    idle = desk.connect()
+    phone.get("agents")
+    desk.bridge.stop(wait=False)
+    assert idle.recv(1) == b""  # the server has begun to stop
+    gate.open()
+    desk.bridge.join()
+    assert (running.result().status_code, waiting.result().status_code) == (200, 202)
+    desk.restart()
+    desk.settle()
+    assert phone.task(waiting.result().json()["task"]["id"])["state"] == "completed"
+
+
+def test_a_store_that_cannot_be_written_gets_503_and_stops_the_daemon(desk, ops):
+    phone = desk.start(ops.agent)
+    desk.bridge.call(lambda bridge: bridge.core.store.database.run("PRAGMA max_page_count = 1"))
+    assert phone.ask("ops", "x" * 30_000).status_code == 503
+    with pytest.raises(StoreError, match="free some disk space"):
+        desk.bridge.join()
+    assert ops.asked == []
+
+
+@pytest.fixture
+def topic(desk):
+    """An ntfy server that refuses the first post. Yields a queue of each post's body and authorization."""
+    posts, statuses = queue.Queue(), iter([503])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response_only(next(statuses, 200))
+            self.end_headers()
+            posts.put((body.decode(), self.headers["Authorization"]))
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as ntfy:
+        threading.Thread(target=ntfy.serve_forever, args=[0.01]).start()
+        desk.config["api"] |= {"ntfy_url": f"http://127.0.0.1:{ntfy.server_port}/topic", "ntfy_token": "tk"}
+        yield posts
+        ntfy.shutdown()
+
+
+def test_ntfy_hears_of_a_proposal_and_a_slow_task_but_not_what_they_are(desk, topic, ops, gate, meanwhile):
+    desk.add_agent("slow", lambda request: gate.pass_through())
+    phone = desk.start(ops.agent)
+    phone.ask("ops", "quick")
+    propose(phone)
+    assert [topic.get(timeout=10) for _ in range(2)] == [("An approval is waiting.", "Bearer tk")] * 2
+    phone.dispatch("slow", "secret plans")
+    gate.wait()
+    desk.clock.advance(11)
+    gate.open()
+    assert desk.advance_until(meanwhile(topic.get, timeout=10), step=0.1)[0] == "A task has ended."
+
+
+AGENT = """
+import os, pathlib, signal
+from talkbridge import Action, Agent, Proposal
+
+class Wipe(Action):
+    summary = "wipe the cache"
+    approval_class = "destructive"
+
+    def check(self):
+        return True
+
+    def run(self):
+        with pathlib.Path(__file__).with_name("ran").open("a") as file:
+            print(self.target, file=file)
+        if self.target == "fatal":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return "Wiped."
+
+ops = Agent(lambda request: Proposal(Wipe(target=request.text)), actions=[Wipe])
+"""
+
+
+def test_the_phone_carries_on_across_a_kill_9_of_the_real_process(desk):
+    (desk.folder / "wiper.py").write_text(AGENT)
+    desk.config["agents"]["ops"]["handler"] = "wiper:ops"
+    with desk.store() as store:
+        phone = desk.enter_context(Phone("", KeyTable(store.database).create("phone", "alice", SCOPES)))
+
+    def start():
+        command = [sys.executable, "-m", "talkbridge", "run", "--config", desk.write_config()]
+        daemon = desk.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        desk.callback(daemon.kill)
+        phone.url = next(json.loads(line)["api"] for line in daemon.stderr if '"ready"' in line)
+        return daemon
+
+    daemon = start()
+    phone.connect()
+    asked, fatal = phone.ask("ops", "web-1", once="ask").json(), propose(phone, "fatal")
+    phone.decide(asked["task"]["approval"], "hold")
+    path, verdict = f"approvals/{fatal['id']}", phone.verdict(fatal, method="face_id")
+    with pytest.raises(httpx.TransportError):
+        phone.send("POST", path, verdict, once="approve")
+    assert daemon.wait() == -9
+
+    daemon = start()
+    assert phone.ask("ops", "web-1", once="ask").json() == asked
+    assert phone.send("POST", path, verdict, once="approve").json() == {"state": "approved"}
+    assert phone.send("POST", path, verdict).status_code == 409
+    [held] = phone.attention()
+    assert (held["state"], phone.decide(held, heard="confirm").json()["requires"]) == ("held", "face_id")
+    assert phone.decide(asked["task"]["approval"], method="face_id").json()["spoken"] == "Wiped."
+    assert phone.task(fatal["task_id"])["speech"]["status"] == "Outcome unknown."
+    assert (desk.folder / "ran").read_text() == "fatal\nweb-1\n"
+    daemon.terminate()
+    log = daemon.stderr.read()
+    assert daemon.wait() == 0
+    assert not any(private in log for private in (phone.key, "web-1", "Traceback"))

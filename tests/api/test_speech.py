@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from talkbridge.api import speech
+from talkbridge.core import Refusal
+from talkbridge.text import words
+
+
+@pytest.mark.parametrize(
+    ("markdown", "spoken"),
+    [
+        ("hello", "hello"),
+        ("# Status\n\n- **web-1** is _up_\n- `db` is down", "Status. web-1 is up. db is down."),
+        ("Run this:\n```sh\nrm -rf /\n```\nThen wait.", "Run this: Then wait."),
+        ("See [the log](https://example.com/a_b).", "See the log."),
+        ("See https://example.com/a?b=1, or (www.example.com) <https://example.com>.", "See, or."),
+        ("![graph](https://example.com/g.png)", ""),
+        ("https://example.com/", ""),
+        ("<web-1> is up", "<web-1> is up"),
+        ("2*3*4 is 24", "2*3*4 is 24"),
+        ("12. That is the count.", "12. That is the count."),
+        ("12.", "12."),
+        ("-5 degrees", "-5 degrees"),
+        ("It is ~~down~~ up", "It is up"),
+        ("| host | load |\n|---|---|\n| web-1 | 3 |", "host, load. web-1, 3."),
+        ("Fish &amp; chips for db_prod_1", "Fish & chips for db_prod_1"),
+    ],
+)
+def test_text_is_written_for_the_ear(markdown, spoken):
+    assert speech.spoken(markdown) == spoken
+
+
+@pytest.mark.parametrize(
+    ("step", "spoken"),
+    [
+        ("Running the tests.", "running the tests"),
+        ("DNS is being checked", "DNS is being checked"),
+        ("one two three four five six seven", "one two three four five six"),
+        ("reading /etc/passwd", None),
+        ("reading C:\\boot", None),
+        ("calling `run_shell`", None),
+        ("", None),
+    ],
+)
+def test_a_step_is_six_plain_words_at_most(step, spoken):
+    assert speech.step(step) == spoken
+
+
+def test_a_refusal_is_eight_words_at_most():
+    assert max(len(refusal.split()) for refusal in Refusal) <= 8
+
+
+marked_up = st.lists(st.sampled_from([*"*_`~<>[]()!\\&#;|:. ab1", "://", "www.", "amp"]), max_size=25).map(
+    "".join
+)
+
+
+@settings(max_examples=150)
+@given(marked_up)
+def test_taking_markdown_out_of_spelled_text_loses_nothing(field):
+    prompt = speech.spelled(f"Ops wants to set {field} now.")
+    assert speech.spoken(prompt, None) == prompt
+    assert set("".join(words(field))) <= set(prompt)
+
+
+@settings(max_examples=100)
+@given(st.lists(marked_up | st.text(max_size=10), max_size=8).map("\n".join), st.integers(1, 10))
+def test_any_text_is_spoken_on_one_line_within_its_limit(markdown, limit):
+    spoken = speech.spoken(markdown, limit)
+    assert len(spoken.split()) <= limit
+    assert "\n" not in spoken
