@@ -1,14 +1,13 @@
-"""The phone's P-256 keys, and the strings that it signs with them."""
+"""The phone's P-256 keys, and the strings that it signs with them.
+
+`cryptography` takes 7 MB, so it is imported only once a phone signs something.
+"""
 
 import base64
 import hashlib
 import json
 import re
 from datetime import datetime
-
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from talkbridge.api.wire import Assertion, Jwk, Verdict
 from talkbridge.clock import MINUTE
@@ -18,10 +17,13 @@ CLOCK_TOLERANCE = 5 * MINUTE
 
 def point_of(jwk: Jwk) -> bytes:
     """The key as an uncompressed point. Raises `ValueError` unless it is on the curve."""
+    from cryptography.hazmat.primitives.asymmetric import ec
+
     x, y = _decode(jwk.x), _decode(jwk.y)
     if len(x) != 32 or len(y) != 32:
         raise ValueError("x and y take 32 bytes each")
-    _public_key(point := b"\x04" + x + y)
+    point = b"\x04" + x + y
+    ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
     return point
 
 
@@ -50,10 +52,15 @@ def approval_lines(approval_id: str, verdict: Verdict, assertion: Assertion, non
 
 
 def verifies(point: bytes, lines: list[str], signature: str) -> bool:
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+
     if any("\n" in line for line in lines):  # it would let one field pass for two
         return False
+    key = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
     try:
-        _public_key(point).verify(_decode(signature), "\n".join(lines).encode(), ec.ECDSA(hashes.SHA256()))
+        key.verify(_decode(signature), "\n".join(lines).encode(), ec.ECDSA(hashes.SHA256()))
     except (InvalidSignature, ValueError):
         return False
     return True
@@ -65,10 +72,6 @@ def is_fresh(signed_at: str, now: float) -> bool:
     except ValueError:
         return False
     return time.tzinfo is not None and abs(time.timestamp() - now) <= CLOCK_TOLERANCE
-
-
-def _public_key(point: bytes) -> ec.EllipticCurvePublicKey:
-    return ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
 
 
 def _sha256(text: str) -> str:

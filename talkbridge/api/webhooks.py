@@ -20,6 +20,7 @@ from talkbridge.api.waits import Waits
 from talkbridge.api.wire import BASE, Capture, Command, Json, Rejected, parse, present, without_bom
 from talkbridge.api.work import Work, submit
 from talkbridge.clock import DAY
+from talkbridge.config.values import signing_key
 from talkbridge.core import Core
 from talkbridge.store.tasks import NewTask, Task
 
@@ -32,27 +33,13 @@ STATUS_KEPT = DAY  # after the work has ended
 _WITHHELD = "The answer is private, so it was withheld. Ask the agent itself."
 
 
-def signing_key(secret: str) -> bytes:
-    """Raises `ValueError` if `whsec_` is not followed by base64."""
-    if not secret.startswith("whsec_"):
-        return secret.encode()
-    text = secret.removeprefix("whsec_").rstrip("=")
-    if key := base64.b64decode(text + "=" * (-len(text) % 4), validate=True):
-        return key
-    raise ValueError("the key is empty")
-
-
 def signature_problem(secret: str, headers: Mapping[str, str], body: bytes, now: float) -> str | None:
     """Why a command is not one that Snag signed just now, by Standard Webhooks."""
     message_id, sent_at, given = (headers.get(f"webhook-{name}") for name in ("id", "timestamp", "signature"))
     if not (message_id and sent_at and given):
         return "it is unsigned: save the signing secret on the command in Snag"
-    try:
-        key = signing_key(secret)
-    except ValueError:
-        return "the configured secret starts with whsec_, but the rest is not base64"
     signed = f"{message_id}.{sent_at}.".encode("latin-1") + body
-    expected = b"v1," + base64.b64encode(hmac.digest(key, signed, "sha256"))
+    expected = b"v1," + base64.b64encode(hmac.digest(signing_key(secret), signed, "sha256"))
     if not any(hmac.compare_digest(each, expected) for each in given.encode("latin-1").split()):
         return "no signature matches: check the secret"
     if not re.fullmatch(r"[0-9]{1,12}", sent_at) or abs(int(sent_at) - now) > CLOCK_TOLERANCE:

@@ -29,7 +29,7 @@ def test_the_standard_webhooks_vector_verifies():
     }
     body = b'{"test": 2432232314}'
     assert signature_problem(SECRET, headers, body, 1614265330) is None
-    assert "base64" in signature_problem("whsec_", headers, body, 1614265330)
+    assert "no signature matches" in signature_problem(SECRET[6:], headers, body, 1614265330)
 
 
 def test_a_capture_runs_once_as_the_configured_user(desk):
@@ -74,6 +74,7 @@ def test_a_capture_needs_its_secret_and_a_readable_body(desk, ops):
         b'{"text":"x"}',
         b'{"capture_id":"\\ud800"}',
         b'{"capture_id":"c","x":"\xff"}',
+        b'{"capture_id":"c","x":' + b"9" * 5000 + b"}",
         deep,
     ):
         assert phone.post_webhook("notes", body, {"X-Snag-Secret": "sécret"}).status_code == 400
