@@ -17,6 +17,7 @@ from talkbridge.store.audit import Entry
 Event = Literal[
     "proposed", "held", "approved", "refused", "running",
     "done", "failed", "unknown", "denied", "expired", "withdrawn", "stale",
+    "key created", "key revoked", "device active", "device pending", "device revoked",
 ]  # fmt: skip
 
 _LARGEST = 2**63 - 1  # SQLite's integers
@@ -27,7 +28,9 @@ def audit(
         str | None, typer.Option(metavar="WHEN", help="As in 2h, 7d, 2026-03-01 or '2026-03-01 14:00'.")
     ] = None,
     proposal: Annotated[int | None, typer.Option(metavar="N", help="Only this proposal.")] = None,
-    event: Annotated[Event | None, typer.Option(help="Only this event.")] = None,
+    event: Annotated[
+        Event | None, typer.Option(metavar="NAME", help="Only this event, as in approved or refused.")
+    ] = None,
     user: Annotated[str | None, typer.Option(metavar="ID", help="Only this user.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")] = None,
     room: Annotated[str | None, typer.Option(metavar="NAME", help="Only this room, or token.")] = None,
@@ -79,7 +82,7 @@ def _line(entry: Entry, names: dict[str, str]) -> str:
     return "  ".join(
         [
             local_time(entry.at).isoformat(" "),
-            f"{entry.proposal or 0:>4} {entry.event:<9}",
+            f"{'-' if entry.proposal is None else entry.proposal:>4} {entry.event:<9}",
             " ".join(f"{name}={value}" for name, value in facts.items() if value),
             " - ".join(filter(None, (entry.action, entry.detail))),
         ]

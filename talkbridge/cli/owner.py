@@ -28,6 +28,12 @@ def as_owner(folder: Path) -> Iterator[None]:
         yield
 
 
+def check_not_intruding(folder: Path) -> None:
+    """A daemon that root ran on another user's state would leave files that lock that user out."""
+    if os.geteuid() == 0 and folder.is_dir() and (uid := folder.stat().st_uid):
+        raise StoreError(f"{folder} belongs to user {uid}: run the bridge as that user, not as root")
+
+
 @contextmanager
 def _as_user(uid: int, gid: int) -> Iterator[None]:
     own_gid, own_groups = os.getegid(), os.getgroups()

@@ -33,8 +33,7 @@ async def check_nextcloud(config: Config, nextcloud: NextcloudConfig) -> AsyncIt
     """Stops at a failure that the later checks would only repeat."""
     subject = f"server {nextcloud.url}"
     try:
-        nobody = nextcloud.model_copy(update={"user": "", "app_password": None})
-        async with Connection(nobody, Clock()) as anonymous:
+        async with Connection(nextcloud.model_copy(update={"app_password": None}), Clock()) as anonymous:
             yield Finding("ok", f"{subject}: Nextcloud {await setup.check_server(anonymous)}")
             yield _clock(anonymous.skew)
         async with Connection(nextcloud, Clock()) as connection:

@@ -145,11 +145,13 @@ def test_root_leaves_the_state_to_its_owner(idle, cli, inside):
     if not all(folder.stat().st_mode & 0o001 for folder in Path(talkbridge.__file__).parents):
         pytest.skip("other users cannot read this checkout")
     idle.store().database.close()  # loads what the store imports lazily, from a Python that may be root's
+    idle.config["nextcloud"]["app_password"] = idle.bot.app_password
     with tempfile.TemporaryDirectory() as folder:
         os.chown(folder, NOBODY, NOBODY)
         idle.config["state_dir"] = str(Path(folder, inside))
         idle.write_config()
         assert cli("notify", "ops", "hello").code == 0
+        assert "not as root" in cli("run").err
         assert {(path.stat().st_uid, path.stat().st_gid) for path in Path(folder).rglob("*")} == {
             (NOBODY, NOBODY)
         }
