@@ -54,6 +54,7 @@ class Crowd:
         self._random = random.Random(seed)
         self._serial = itertools.count(1)
         self._rows: dict[str, list[Message]] = {room: [] for room in self.rooms}
+        self._unanswered: dict[int | None, str] = {}  # the room, by request
         self._script: list[Treatment | None] = [*itertools.islice(itertools.cycle(_MIX), proposals)]
         self._script += [None] * (requests - proposals)
         self._random.shuffle(self._script)
@@ -85,16 +86,25 @@ class Crowd:
                 case.request = self._ask(case.room, f"{RESTART}web-")
         return any(case.approved_at for case in waiting)
 
+    def count_unanswered(self) -> int:
+        for room in set(self._unanswered.values()):
+            self.read(room)
+        return len(self._unanswered)
+
     def read(self, room: str) -> list[Message]:
         """The room's rows, each as it was when it was first read."""
         rows = self._rows[room]
-        rows.extend(list(self.moe.follow(room, rows[-1].id if rows else 0, timeout=0)))
+        for row in self.moe.follow(room, rows[-1].id if rows else 0, timeout=0):
+            rows.append(row)
+            self._unanswered.pop(row.parent_id, None)
         return rows
 
     def _ask(self, room: str, words: str) -> Message:
         asker = self._random.choice([self.alice, self.bob])
-        self.requests.append(asker.post(room, f"{words}{next(self._serial)}"))
-        return self.requests[-1]
+        request = asker.post(room, f"{words}{next(self._serial)}")
+        self.requests.append(request)
+        self._unanswered[request.id] = room
+        return request
 
     def _treat(self, case: Case, proposal: Message) -> None:
         room, go = case.room, f"go {case.number}"

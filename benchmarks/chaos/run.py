@@ -10,13 +10,16 @@ from pathlib import Path
 
 from benchmarks.chaos.crowd import Crowd
 from benchmarks.chaos.judge import Judgement
-from benchmarks.chaos.ledger import Ledger
+from benchmarks.chaos.ledger import Kind, Ledger
 from benchmarks.process import Installation, Process, wait_until
 from benchmarks.server import Server
 from talkbridge.testing import FaultyProxy
 from talkbridge.testing.proxy import Answer, LoseResponse
 
-LONGEST_TALK = 2.5  # seconds, in one life
+LONGEST_TALK = 1.2  # seconds, in one life
+# A post in doubt holds up its room for longer than most lives. Without some long ones, kills would soon
+# meet only a standing queue.
+CATCH_UP_EVERY = 4  # lives
 PATIENCE = 90  # seconds without progress; the bridge's longest back-off is 38
 BLIND_FOR = 3  # longer than the bridge waits before it resends
 
@@ -74,10 +77,13 @@ class Run:
             with self._installation.start() as daemon:
                 if left == total:
                     self._installation.wait_until_linked(daemon)
-                moment = Moment.POST if left == 1 else self._random.choice(list(Moment))
-                kills[self._live(daemon, crowd.left_to_ask // left, moment).value] += 1
+                catch_up = left % CATCH_UP_EVERY == 0
+                moment = self._choose_moment(left, catch_up)
+                share = crowd.left_to_ask // left
+                self._talk(daemon, share - 1, catch_up=catch_up)
+                kills[self._reach(moment).value] += 1
                 daemon.check()
-            if left % 10 == 1:
+            if kills.total() % 10 == 0:
                 progress(f"{kills.total()} kills, {len(crowd.requests):,} requests")
         self._finish()
         rows = [row for room in crowd.rooms for row in crowd.moe.history(room)]
@@ -85,30 +91,36 @@ class Run:
         seconds = time.monotonic() - started
         return Report(len(crowd.requests), len(crowd.cases), kills, chaos.counts, judgement, seconds)
 
-    def _live(self, daemon: Process, requests: int, moment: Moment) -> Moment:
-        """Talk to the daemon, and return at the moment to kill it, or at another if that does not come."""
+    def _choose_moment(self, kills_left: int, catch_up: bool) -> Moment:
+        if kills_left == 1:
+            return Moment.POST
+        if catch_up:  # new proposals are sure to have appeared
+            return self._random.choice([Moment.ACTION, Moment.ACTION, Moment.POST])
+        return self._random.choice(list(Moment))
+
+    def _talk(self, daemon: Process, requests: int, *, catch_up: bool) -> None:
         born, duration = time.monotonic(), self._random.uniform(0, LONGEST_TALK)
-        early = requests // 4  # these, and some decisions, are a backlog to it
-        self._ask(early)
+        backlog = requests // 4  # said before the daemon is up
+        self._ask(backlog)
         self._crowd.decide()
         self._wait_for_a_call(daemon, born)
-        self._ask(requests - early - 1, duration)
+        self._ask(requests - backlog, duration)
+        if catch_up:
+            wait_until(lambda: self._crowd.count_unanswered() <= requests, PATIENCE / 3, every=0.5)
+
+    def _reach(self, moment: Moment) -> Moment:
+        """Ask once more, and return at the moment to kill. If that does not come, any other will do."""
+        approved = self._crowd.decide()
         if moment is Moment.POST:
             lost = self._proxy.fail(LoseResponse(), "POST")
             self._ask(1)
-            came = wait_until(lambda: lost.hits, PATIENCE, every=0.001)
-            return moment if came else Moment.ANY
-        actions = self._ledger.size("action")
-        if self._crowd.decide() and moment is Moment.ACTION:
-            self._ask(1)
-            came = wait_until(lambda: self._ledger.size("action") > actions, 3, every=0.001)
-            return moment if came else Moment.ANY
-        handlers = self._ledger.size("handler")
+            return moment if wait_until(lambda: lost.hits, PATIENCE, every=0.001) else Moment.ANY
+        kind: Kind = "action" if moment is Moment.ACTION else "handler"
+        size = self._ledger.size(kind)
         self._ask(1)
-        if moment is Moment.HANDLER:
-            came = wait_until(lambda: self._ledger.size("handler") > handlers, 3, every=0.001)
-            return moment if came else Moment.ANY
-        return Moment.ANY
+        can_come = moment is Moment.HANDLER or (moment is Moment.ACTION and approved)
+        came = can_come and wait_until(lambda: self._ledger.size(kind) > size, 3, every=0.001)
+        return moment if came else Moment.ANY
 
     def _ask(self, count: int, duration: float = 0) -> None:
         started = time.monotonic()

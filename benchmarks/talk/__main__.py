@@ -60,11 +60,14 @@ def main() -> int:
         sys.stderr.write(f"measuring {', '.join(chosen)}\n")
         return list(measure(settings, chosen))
 
-    # Counts and sizes do not mind a busy machine, so they share it. What is timed has it to itself.
+    # Memory takes longest, and runs beside all that has no target for its time on this server.
     with ThreadPoolExecutor(1) as pool:
         sizes = pool.submit(run, memory.measure)
         rows = run(load.measure)
-    rows += run(latency.measure) + run(own_time.measure) + sizes.result()
+        if real_url():
+            sizes.result()
+        rows += run(latency.measure)
+    rows += run(own_time.measure) + sizes.result()
     print(f"Server: {real_url() or 'simulator'}\n\n{markdown(rows)}")
     return int(any(row.met is False for row in rows))
 

@@ -74,8 +74,8 @@ def _fill(bridge: Bridge, rows: int) -> None:
         )
         store.database.run(
             f"""{_EACH} INSERT INTO posts (reference, room, kind, text, ok, reply_to, state, created_at,
-                    due_at, sent_after, message_id, ended_at)
-                SELECT lower(hex(randomblob(16))), ?2, 'reply', '', 1, -n, 'sent', ?3, ?3, 0, -n, ?3
+                    sent_after, message_id, ended_at)
+                SELECT lower(hex(randomblob(16))), ?2, 'reply', '', 1, -n, 'sent', ?3, 0, -n, ?3
                 FROM each""",
             *(requests, room, now),
         )
