@@ -112,3 +112,4 @@ def test_ask_fails_with_its_agent(run):
     done = run("ask", "mine", "crash")
     assert (done.exit_code, done.stdout[:7]) == (1, "Failed:")
     assert "ZeroDivisionError" in done.stderr
+    assert done.stderr.count("File ") == 1  # the agent's own frame
