@@ -225,6 +225,7 @@ class FaultyProxy:
         self._upstream_url = upstream_url
         self._monitor = Monitor()
         self._rules: list[Rule] = []
+        self._relays: set[object] = set()  # asyncio may collect a task whose client has gone
         self._chaos = Chaos(rate=0, seed=0, stall=0)
         self._calls: deque[Call] = deque(maxlen=LOGGED_CALLS)
         self._thread = ServerThread("faulty-proxy", self._serve)
@@ -280,12 +281,14 @@ class FaultyProxy:
     async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         client = _Peer(h11.Connection(h11.SERVER), reader, writer)
         upstream = _Upstream(self._upstream_url)
+        self._relays.add(relay := asyncio.current_task())
         try:
             while await self._relay_call(client, upstream) and client.next_call():
                 pass
         except (OSError, h11.ProtocolError, asyncio.CancelledError):
             pass  # the client left, or the proxy is stopping
         finally:
+            self._relays.remove(relay)
             client.close()
             upstream.close()
 
