@@ -86,3 +86,5 @@ def _options(config: Config, name: str, model: type[BaseModel] | None) -> BaseMo
         return model.model_validate(options, extra=model.model_config.get("extra") or "forbid")
     except ValidationError as error:
         raise config._source.explain(error, model, under) from None
+    except Exception as error:  # a validator's own; its text could hold a secret
+        raise config.error(under, f"the agent's options model raised {type(error).__name__}") from None

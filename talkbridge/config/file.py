@@ -84,7 +84,7 @@ def load_config(path: Path, *, secrets: bool = True) -> Config:
 
 def beside(config: Config, path: Path) -> Path:
     """A relative path starts at the config's folder, wherever the command is run."""
-    return config.path.absolute().parent / path.expanduser()
+    return config.path.absolute().parent / os.path.expanduser(path)  # noqa: PTH111 (Path's would raise)
 
 
 def read_secret(config: Config, key: Key, path: Path) -> str:

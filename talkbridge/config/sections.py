@@ -128,6 +128,11 @@ class Config(Section):
             return False
         return room.users is None or _lists(room.users, user) or self.may_approve(user, agent, token)
 
+    def is_listed(self, actor: str, token: str) -> bool:
+        """Whether this member may ask the room's agent. A slash marks a guest, a bot or a group."""
+        room = self.room(token)
+        return bool(room and "/" not in actor and self.may_ask(actor, room.agent, token))
+
 
 def _lists(users: tuple[str, ...], user: str) -> bool:
     return user in users or EVERYONE in users

@@ -3,6 +3,7 @@
 import anyio
 
 from talkbridge.clock import HOUR, Clock
+from talkbridge.core.boundary import contain_exits
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.executor import Executor
 from talkbridge.core.proposals import Proposals
@@ -27,6 +28,7 @@ class Core:
 
     async def run(self) -> None:
         """Work until `stop`, then return once the running tasks and actions have ended."""
+        contain_exits()
         async with anyio.create_task_group() as chores:
             chores.start_soon(self._expire)
             chores.start_soon(self._prune)

@@ -1,8 +1,10 @@
 """The edge between the core and an agent's code: sync or async, hanging, raising or exiting."""
 
+import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import aclosing, closing, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,18 +23,20 @@ log = structlog.get_logger()
 
 LONGEST_REPORT = 20_000
 
+_inside_agent = ContextVar("inside_agent", default=False)
+
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
     value: Any = None
     failure: str | None = None
     """Why there is no value, in words that the person may see."""
-    timed_out: bool = False
 
 
 async def attempt(work: Awaitable[Any], who: str, clock: Clock, timeout: float) -> Attempt:
     """Await an agent's code. Whatever it does ends as a value or as a failure."""
     with clock.move_on_after(timeout):
+        inside = _inside_agent.set(True)
         try:
             return Attempt(await work)
         except Failed as failed:
@@ -43,8 +47,25 @@ async def attempt(work: Awaitable[Any], who: str, clock: Clock, timeout: float) 
             await anyio.lowlevel.checkpoint_if_cancelled()
             log.exception("agent code raised")
             return Attempt(failure=f"{who} hit an error. The details are in the bridge's log.")
+        finally:
+            _inside_agent.reset(inside)
     log.warning("agent code timed out", seconds=timeout)
-    return Attempt(failure=f"{who} did not finish within {timeout:g} seconds.", timed_out=True)
+    return Attempt(failure=f"{who} did not finish within {timeout:g} seconds.")
+
+
+def contain_exits() -> None:
+    """asyncio stops its whole loop when any task calls `sys.exit`, as a tool under `gather` might."""
+
+    async def contained(work: Awaitable[Any]) -> Any:
+        try:
+            return await work
+        except SystemExit as error:
+            raise RuntimeError("the agent called sys.exit") from error
+
+    def create_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+        return asyncio.Task(contained(work) if _inside_agent.get() else work, loop=loop, **options)
+
+    asyncio.get_running_loop().set_task_factory(create_task)
 
 
 def report(value: object) -> str:

@@ -1,8 +1,10 @@
 """Runs approved actions: check, commit "running", run, verify. An action never runs twice."""
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import anyio
 import structlog
@@ -24,29 +26,39 @@ SLOW_AFTER = 5
 _TOO_LATE = "it could not start within ten minutes of its approval."
 
 
-class _Target:
-    """Keeps one agent's actions on one target apart."""
-
-    def __init__(self) -> None:
-        self.turn = anyio.Lock()
-        self.thread = anyio.CapacityLimiter(1)  # a thread that timed out holds this until it really ends
-
-
 @dataclass(frozen=True)
 class _Loaded:
+    """An action's methods, each called across the boundary."""
+
     action: Action
     context: ActionContext
     clock: Clock
 
-    async def call(self, name: str, threads: anyio.CapacityLimiter | None = None) -> Attempt:
-        method = getattr(self.action, name)
-        bound = partial(method, self.context) if accepts(method, 1) else method
-        work = call(bound, threads or anyio.CapacityLimiter(1))
-        who = "the action" if name == "run" else f"the action's {name}"
-        return await attempt(work, who, self.clock, seconds(self.action.timeout))
+    @property
+    def timeout(self) -> float:
+        return seconds(self.action.timeout)
+
+    async def check(self) -> Attempt:
+        return await attempt(self._call("check", bool), "the action's check", self.clock, self.timeout)
+
+    async def run(self) -> Attempt:
+        """Never cancelled: work that it began in a thread or a process would go on unseen."""
+        return await attempt(self._call("run", _as_result), "the action", self.clock, math.inf)
 
     async def verify(self) -> Attempt | None:
-        return await self.call("verify") if hasattr(self.action, "verify") else None
+        if not hasattr(self.action, "verify"):
+            return None
+        return await attempt(self._call("verify", bool), "the action's verify", self.clock, self.timeout)
+
+    async def _call(self, name: str, convert: Callable[[Any], object]) -> object:
+        method = getattr(self.action, name)
+        bound = partial(method, self.context) if accepts(method, 1) else method
+        return convert(await call(bound, anyio.CapacityLimiter(1)))
+
+
+def _as_result(value: object) -> Result:
+    result = value if isinstance(value, Result) else Result("" if value is None else str(value))
+    return Result(report(result.text), data=result.data, ok=bool(result.ok))
 
 
 class Executor:
@@ -55,7 +67,8 @@ class Executor:
         self._roster = roster
         self._clock = clock
         self._proposals = proposals
-        self._targets: dict[tuple[str, str], _Target] = {}
+        self._busy: set[tuple[str, str]] = set()
+        self._freed = Signal()
         self._taken: set[int] = set()
         self._stopping = False
         self._changed = Signal()
@@ -81,70 +94,66 @@ class Executor:
         self._changed.notify()
 
     async def _execute(self, proposal: StoredProposal, backlog: bool) -> None:
-        key = (proposal.agent, proposal.target)
-        target = self._targets.setdefault(key, _Target())
+        target = (proposal.agent, proposal.target)
         with structlog.contextvars.bound_contextvars(agent=proposal.agent, number=proposal.number):
             async with anyio.create_task_group() as group:
                 group.start_soon(self._confirm_if_slow, proposal)
-                if await self._wait_for_turn(proposal, target, backlog):
-                    try:
-                        await self._check_and_run(proposal, target)
-                    finally:
-                        target.turn.release()
+                with self._clock.move_on_after(self._time_left(proposal)) as waiting:
+                    if backlog and proposal.room and self.catch_up:
+                        await self.catch_up(proposal.room)  # it may have been denied while we were down
+                    await self._freed.until(lambda: target not in self._busy)
+                if waiting.cancelled_caught:
+                    self._proposals.finish(proposal.number, "approved", "stale", _TOO_LATE)
+                elif not self._stopping:  # otherwise it stays approved, for the next start
+                    self._busy.add(target)
+                    await self._check_and_run(proposal)
+                    self._busy.remove(target)
+                    self._freed.notify()
                 group.cancel_scope.cancel()
         self._taken.remove(proposal.number)
-        if not target.turn.locked() and not target.thread.borrowed_tokens:
-            self._targets.pop(key, None)
 
-    async def _wait_for_turn(self, proposal: StoredProposal, target: _Target, backlog: bool) -> bool:
-        held = False
-        with self._clock.move_on_after(self._time_left(proposal)):
-            if backlog and proposal.room and self.catch_up:
-                await self.catch_up(proposal.room)  # it may have been denied while we were down
-            await target.turn.acquire()
-            held = True
-            async with target.thread:
-                return True
-        if held:
-            target.turn.release()
-        self._proposals.finish(proposal.number, "approved", "stale", _TOO_LATE)
-        return False
-
-    async def _check_and_run(self, proposal: StoredProposal, target: _Target) -> None:
-        if self._stopping:  # it stays approved, for the next start
-            return
+    async def _check_and_run(self, proposal: StoredProposal) -> None:
         loaded = self._load(proposal)
         if not loaded:
             reason: str | None = "the agent's code has changed since this was proposed. Ask again."
         else:
             # Rights and age are asked about again, because `check` may take a while.
-            reason = (
-                self._lapsed(proposal) or _objection(await loaded.call("check")) or self._lapsed(proposal)
-            )
+            reason = self._lapsed(proposal) or _objection(await loaded.check()) or self._lapsed(proposal)
         if reason:
             self._proposals.finish(proposal.number, "approved", "stale", reason)
         elif loaded and self._proposals.start(proposal.number):
-            await self._run(proposal, loaded, target)
+            await self._run(proposal, loaded)
 
-    async def _run(self, proposal: StoredProposal, loaded: _Loaded, target: _Target) -> None:
-        finish = partial(self._proposals.finish, proposal.number, "running")
-        ran = await loaded.call("run", target.thread)
-        if ran.timed_out:
-            return await self._give_up(proposal, loaded, "it timed out")
-        if ran.failure:
-            return finish("failed", ran.failure)
-        result = ran.value if isinstance(ran.value, Result) else Result(ran.value or "")
-        finish, said = partial(finish, data=result.data), report(result.text)
+    async def _run(self, proposal: StoredProposal, loaded: _Loaded) -> None:
+        """Returns only when `run` has really ended, even if its outcome was given up on long before."""
+        async with anyio.create_task_group() as group:
+            overdue = False
+
+            async def give_up_when_overdue() -> None:
+                nonlocal overdue
+                await self._clock.sleep(loaded.timeout)
+                overdue = True
+                await self._give_up(proposal, loaded, "it timed out")
+
+            group.start_soon(give_up_when_overdue)
+            ran = await loaded.run()
+            if not overdue:
+                group.cancel_scope.cancel()
+        if not overdue:
+            await self._conclude(proposal, loaded, ran)
+
+    async def _conclude(self, proposal: StoredProposal, loaded: _Loaded, ran: Attempt) -> None:
+        result: Result = ran.value or Result(ran.failure or "", ok=False)
+        finish = partial(self._proposals.finish, proposal.number, "running", data=result.data)
+        verified = await loaded.verify() if result.ok else None
         if not result.ok:
-            return finish("failed", said or "the action gave no reason.")
-        verified = await loaded.verify()
-        if verified and verified.failure:
-            finish("failed", f"it ran, but could not be verified: {verified.failure} {said}".strip())
+            finish("failed", result.text or "the action gave no reason.")
         elif verified and not verified.value:
-            finish("failed", f"it ran, but did not pass its check: {proposal.verification}. {said}".strip())
+            flaw = f"did not pass its check: {proposal.verification}."
+            flaw = f"could not be verified: {verified.failure}" if verified.failure else flaw
+            finish("failed", f"it ran, but {flaw} {result.text}".strip())
         else:
-            finish("done", said, verified=verified is not None)
-        return None
+            finish("done", result.text, verified=verified is not None)
 
     async def _recover(self, proposal: StoredProposal) -> None:
         with structlog.contextvars.bound_contextvars(agent=proposal.agent, number=proposal.number):

@@ -18,7 +18,9 @@ _LONGEST_STEP = 200
 
 
 class Outputs:
-    def __init__(self, task: Task, store: Store, clock: Clock, proposals: Proposals) -> None:
+    def __init__(
+        self, task: Task, store: Store, clock: Clock, proposals: Proposals, *, private: bool
+    ) -> None:
         self._task = task
         self._store = store
         self._clock = clock
@@ -29,7 +31,8 @@ class Outputs:
         self.posted = 0
         self.proposed: list[int] = []
         self.step = ""
-        self.private = False
+        self.private = private
+        self._private_to = (task.user or "") if private else None
         self.detail_url: str | None = None
         self.closed = False
 
@@ -92,6 +95,8 @@ class Outputs:
         task = self._task
         if task.room and (part.kind == "notice" or task.delivery != "fetched"):
             reply_to = None if part.kind == "notice" else task.message_id
-            self._store.posts.add(task.room, part.kind, part.text, ok=part.ok, reply_to=reply_to)
+            self._store.posts.add(
+                task.room, part.kind, part.text, ok=part.ok, reply_to=reply_to, private_to=self._private_to
+            )
         else:
             self._store.tasks.add_part(task, part)

@@ -5,6 +5,7 @@ pending ⇄ held → approved → running → done | failed | unknown; or denied
 
 import json
 from collections.abc import Callable, Collection
+from functools import partial
 
 import structlog
 
@@ -94,20 +95,20 @@ class Proposals:
         """End an approved proposal, and tell whoever is waiting for it."""
         with self._store.transaction():
             proposal = self._end(number, [start], ending, result, verified=verified, data=json.dumps(data))
-            if not proposal or not proposal.room:
+            if not proposal:
                 return
+            tell = partial(self._store.posts.add, kind="result", proposal=number, ok=ending == "done")
             in_time = self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW
-            if proposal.decision_id or not in_time:  # otherwise the phone has heard it
-                self._store.posts.add(
-                    proposal.room,
-                    "result",
-                    reply_to=proposal.decision_id,
-                    proposal=number,
-                    ok=ending == "done",
-                )
+            if proposal.room and (proposal.decision_id or not in_time):  # otherwise the phone has heard it
+                tell(proposal.room, reply_to=proposal.decision_id)
+            for room in {task.room for task in self._store.tasks.proposers(number)}:
+                if room and room != proposal.room:  # it was asked for there while it ran
+                    tell(room)
 
     def withdraw(self, number: int, reason: str) -> None:
-        self._end(number, OPEN, "withdrawn", reason)
+        """End a proposal that can no longer be trusted, unless its action has begun."""
+        if not self._end(number, OPEN, "withdrawn", reason):
+            self.finish(number, "approved", "stale", reason)
 
     def expire(self) -> None:
         for proposal in self._store.proposals.overdue():

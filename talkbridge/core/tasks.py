@@ -122,8 +122,8 @@ class Tasks:
 
     async def _handle(self, task: Task) -> None:
         settings = self._roster.config.agents[task.agent]
-        outputs = Outputs(task, self._store, self._clock, self._proposals)
-        outputs.private = settings.sensitivity == "private" and task.user is not None
+        private = settings.sensitivity == "private"
+        outputs = Outputs(task, self._store, self._clock, self._proposals, private=private)
         async with anyio.create_task_group() as group:
             group.start_soon(self._say_if_slow, task, outputs)
             ran = await attempt(self._call(task, outputs), "the agent", self._clock, settings.timeout)

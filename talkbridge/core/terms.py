@@ -4,12 +4,14 @@ import json
 import re
 import string
 
-from pydantic import ValidationError
+import structlog
 
 from talkbridge.action import Action
 from talkbridge.agent import Agent, Failed
 from talkbridge.store.proposals import StoredProposal, Terms
 from talkbridge.text import one_line, storable
+
+log = structlog.get_logger()
 
 LONGEST_TERMS = 8000
 
@@ -37,11 +39,14 @@ def terms_of(action: Action, agent: Agent) -> Terms:
 def load_action(proposal: StoredProposal, agent: Agent) -> Action | None:
     """The stored action, or None if today's code would not read it as it was shown."""
     kind = next((kind for kind in agent.actions if kind.__name__ == proposal.action), None)
-    try:
-        action = kind.model_validate_json(proposal.fields, by_name=True) if kind else None
-    except ValidationError:
+    if not kind:
         return None
-    return action if action and proposal.has_terms(_describe(action)) else None
+    try:
+        action = kind.model_validate_json(proposal.fields, by_name=True)
+        return action if proposal.has_terms(_describe(action)) else None
+    except (Exception, SystemExit) as error:  # a validator is the agent's code, and may raise anything
+        log.warning("a stored action no longer loads", number=proposal.number, error=type(error).__name__)
+        return None
 
 
 def _dump(action: Action) -> str:

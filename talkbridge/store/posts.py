@@ -144,6 +144,10 @@ class PostTable:
             columns["text"] = ""  # Talk has it now
         self._db.update("posts", "id = ?", post.id, state=state, ended_at=self._db.now(), **columns)
 
+    def drop_replies_after(self, room: str, message_id: int) -> None:
+        where = "state = 'waiting' AND room = ? AND reply_to > ? AND kind != 'result'"
+        self._db.update("posts", where, room, message_id, state="dropped", ended_at=self._db.now())
+
     def counts(self) -> dict[str, int]:
         """How many posts are waiting, and how many were dropped or abandoned."""
         sql = "SELECT state, count(*) FROM posts WHERE state IN ('dropped', 'abandoned') GROUP BY state"

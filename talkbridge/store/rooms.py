@@ -10,9 +10,14 @@ class LinkedRoom:
     token: str
     cursor: int
     linked_after: int
+    newest_at: int
     swept_to: int
     skipped: int
     last_skipped_id: int | None
+
+    def is_older_than(self, timestamp: int) -> bool:
+        """Whether a message from then is well after everything that has been read."""
+        return timestamp > self.newest_at + 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +36,24 @@ class RoomTable:
         row = self._db.row("SELECT * FROM rooms WHERE token = ?", token)
         return LinkedRoom(**row) if row else None
 
-    def link(self, token: str, *, cursor: int, after: int) -> None:
-        self._db.insert("rooms", token=token, cursor=cursor, linked_after=after, swept_to=cursor)
+    def link(self, token: str, *, cursor: int, after: int, newest_at: int) -> None:
+        self._db.insert(
+            "rooms", token=token, cursor=cursor, linked_after=after, swept_to=cursor, newest_at=newest_at
+        )
 
-    def move_cursor(self, token: str, *, start: int, end: int) -> None:
-        """Does nothing if another read has moved it since this one began."""
-        self._db.update("rooms", "token = ? AND cursor = ?", token, start, cursor=end)
+    def move_cursor(self, token: str, *, start: int, end: int, newest_at: int) -> None:
+        """The cursor stays if another read has moved it since this one began."""
+        sql = """UPDATE rooms SET cursor = iif(cursor = ?, ?, cursor), newest_at = max(newest_at, ?)
+                 WHERE token = ?"""
+        self._db.run(sql, start, end, newest_at, token)
+
+    def rewind(self, token: str, cursor: int) -> None:
+        """Forget every message after this one."""
+        sql = """UPDATE rooms SET cursor = ?1, swept_to = ?1, linked_after = min(linked_after, ?1)
+                 WHERE token = ?2"""
+        self._db.run(sql, cursor, token)
+        for table in ("seen", "waiting_decisions"):
+            self._db.run(f"DELETE FROM {table} WHERE room = ? AND message_id > ?", token, cursor)
 
     def mark_swept(self, token: str, cursor: int) -> None:
         self._db.update("rooms", "token = ? AND swept_to != ?", token, cursor, swept_to=cursor)

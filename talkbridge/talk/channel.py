@@ -37,7 +37,7 @@ class TalkChannel:
         self._watcher = Watcher(
             core, session, Inbox(core, session, self._outbox, self._copies, self._decisions)
         )
-        self._deciding: set[str] = set()
+        self._deciding: dict[str, str | None] = {}  # each room with a `go` in hand, and any error
         core.executor.catch_up = self._catch_up
         core.tasks.requests.download = self._download
 
@@ -116,7 +116,9 @@ class TalkChannel:
 
     def _room_health(self, token: str) -> RoomHealth:
         clock, reader = self._core.clock, self._watcher.readers.get(token)
-        error = (reader.error if reader else None) or self._outbox.errors.get(token)
+        error = (
+            (reader.error if reader else None) or self._outbox.errors.get(token) or self._deciding.get(token)
+        )
         if not reader or reader.read_at is None:
             return RoomHealth(read_at=None, error=error, healthy=False)
         silence = clock.monotonic() - reader.read_at
@@ -137,8 +139,8 @@ class TalkChannel:
     async def _decide(self) -> None:
         async with anyio.create_task_group() as group:
             while True:
-                for token in self._core.store.rooms.with_decisions() - self._deciding:
-                    self._deciding.add(token)
+                for token in self._core.store.rooms.with_decisions() - self._deciding.keys():
+                    self._deciding[token] = None
                     group.start_soon(self._decide_in, token)
                 await self._decisions.added.wait()
 
@@ -151,9 +153,10 @@ class TalkChannel:
                     await self._decisions.confirm(decision)
             except TalkError as error:
                 failures += 1
+                self._deciding[token] = f"cannot confirm a decision: {error}"
                 log.warning("cannot confirm a decision yet", number=waiting[0].number, error=str(error))
                 await self._core.clock.sleep(max(backoff(failures), error.retry_after))
-        self._deciding.remove(token)
+        del self._deciding[token]
 
     async def _tend_proposals(self) -> None:
         """Edits and reactions are not in the room list, so rooms with open proposals are read in turn."""

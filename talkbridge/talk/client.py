@@ -9,13 +9,16 @@ from urllib.parse import quote
 
 from pydantic import ValidationError
 
-from talkbridge.talk.connection import Answer, TalkError
+from talkbridge.talk.connection import Answer, TalkError, TooLarge
 from talkbridge.talk.messages import Member, Message, Room, Wire
 
 API = "/ocs/v2.php/apps/spreed/api"
 ROOM_LIST = f"{API}/v4/room"
 PAGE = 200  # the most rows that Talk gives at once
 
+# A row and its parent can each hold 32,000 emoji of 12 bytes, so only a small page is sure to fit.
+_LARGEST_PAGE = 16_000_000
+_SMALL_PAGE = 16
 _DOWNLOAD_TIME = 120
 _WireT = TypeVar("_WireT", bound=Wire)
 
@@ -42,11 +45,18 @@ class Page:
     """The ids of rows that do not have the shape of a message."""
     cursor: int | None
     """From the header: a page of hidden rows is empty, and still moves on. None if there are no more."""
+    limit: int = PAGE
 
     @property
     def may_have_more(self) -> bool:
         """Whether it is long or ends in hidden rows. Talk counts those, so a short page may be a full one."""
-        return not self.messages or self.messages[-1].id != self.cursor or len(self.messages) >= PAGE // 4
+        return (
+            not self.messages or self.messages[-1].id != self.cursor or len(self.messages) >= self.limit // 4
+        )
+
+    @property
+    def newest_at(self) -> int:
+        return max((message.timestamp for message in self.messages), default=0)
 
 
 class _User(Wire):
@@ -121,14 +131,15 @@ class Client:
         location = f"/remote.php/dav/files/{quote(user, safe='')}/{quote(path)}"
         return (await self._sender.request("GET", location, wait=_DOWNLOAD_TIME, largest=largest)).body
 
-    async def _page(self, token: str, wait: int, **query: int) -> Page:
+    async def _page(self, token: str, wait: int, limit: int = PAGE, **place: int) -> Page:
         quiet = {"setReadMarker": 0, "markNotificationsAsRead": 0, "noStatusUpdate": 1}  # spares writes
-        answer = await self._sender.request(
-            "GET",
-            f"{API}/v1/chat/{token}",
-            query={"format": "json", "limit": PAGE, **quiet, **query},
-            wait=wait,
-        )
+        path, query = f"{API}/v1/chat/{token}", {"format": "json", "limit": limit, **quiet, **place}
+        try:
+            answer = await self._sender.request("GET", path, query=query, wait=wait, largest=_LARGEST_PAGE)
+        except TooLarge:
+            if limit == _SMALL_PAGE:
+                raise
+            return await self._page(token, wait, _SMALL_PAGE, **place)
         if answer.status == HTTPStatus.NOT_MODIFIED:
             return Page([], [], None)
         messages, unreadable = [], []
@@ -141,7 +152,7 @@ class Client:
         cursor = _number(answer, "X-Chat-Last-Given")
         if messages and cursor is None:
             raise TalkError("the X-Chat-Last-Given header is missing: a proxy may be removing it")
-        return Page(messages, unreadable, cursor)
+        return Page(messages, unreadable, cursor, limit)
 
 
 def _data(answer: Answer) -> Any:

@@ -15,6 +15,7 @@ NOTICES_SHOWN = 3  # of a burst
 class Composer:
     def __init__(self, core: Core, session: Session) -> None:
         self._store = core.store
+        self._roster = core.roster
         self._clock = core.clock
         self._session = session
         self._client = Client(session)
@@ -30,11 +31,13 @@ class Composer:
             proposal = self._store.proposals.get(post.proposal) if post.proposal else None
             if post.state != "waiting":
                 return None
-            if post.kind == "proposal" and not (proposal and proposal.is_open):
+            exposed = post.private_to is not None and not self._is_alone(post, members)
+            closed = post.kind == "proposal" and not (proposal and proposal.is_open)
+            if closed or (exposed and post.kind in ("card", "confirmation")):
                 self._store.posts.end(post, "replaced")
                 return None
-            if post.private_to is not None:
-                post = self._guard_privacy(post, members)
+            if exposed:
+                post = self._store.posts.update(post, text=WITHHELD, private_to=None)
             if post.kind == "result":
                 post = self._answer_decision(post)
             if post.kind == "notice" and self._fold(post):
@@ -57,10 +60,12 @@ class Composer:
             return await self._client.members(post.room)
         return set()
 
-    def _guard_privacy(self, post: Post, members: set[str]) -> Post:
-        if members - {self._session.user_id} == {post.private_to}:
-            return post
-        return self._store.posts.update(post, text=WITHHELD, private_to=None)
+    def _is_alone(self, post: Post, members: set[str]) -> bool:
+        """Whether the asker is our one fellow member. A schedule has no asker, so any one user will do."""
+        others = members - {self._session.user_id}
+        if post.private_to:
+            return others == {post.private_to}
+        return len(others) == 1 and all(self._roster.config.is_listed(user, post.room) for user in others)
 
     def _answer_decision(self, post: Post) -> Post:
         """Snag hears a reply only while it waits for one. After that, it hears a notice."""

@@ -13,7 +13,7 @@ from talkbridge.clock import HOUR, Clock
 from talkbridge.config import NextcloudConfig
 
 DEADLINE = 35  # beyond any wait that we ask for; Nextcloud's login throttle alone can take 25 s
-LARGEST_ANSWER = 64_000_000  # 200 messages of 32,000 escaped characters fit
+LARGEST_ANSWER = 64_000_000
 
 _MEANINGS = {
     401: "Nextcloud refused the login name or app password",

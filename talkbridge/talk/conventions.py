@@ -107,6 +107,11 @@ def outcome_line(proposal: StoredProposal) -> str:
     return f"{proposal.number}: {proposal.state} - {title} ({one_line(note).removesuffix('.')})"
 
 
+def is_outcome_line(text: str, number: int) -> bool:
+    """Whether a message that the bridge wrote is one. Its proposal lines never end in a bracket."""
+    return text.startswith(f"{number}: ") and text.endswith(")")
+
+
 def notice_line(text: str, *, ok: bool) -> str:
     line = one_line(text).removeprefix("Done: ")
     return shorten(f"Done: {line}" if ok else f"Done: failed - {line}", _LONGEST_LINE)

@@ -9,7 +9,9 @@ from talkbridge.talk.conventions import (
     SNAG_WINDOW,
     closed_number,
     imitated_number,
+    is_outcome_line,
     proposal_line,
+    reference_key,
     used_number,
 )
 from talkbridge.talk.messages import Message
@@ -35,25 +37,28 @@ class Copies:
         changed = row.parent if row.system_message in ("message_edited", "message_deleted") else None
         shown = changed or row
         text = shown.text(addressed_to=self._session.user_id) if shown.is_said else ""
-        by_another = row.actor != self._session.user_id or row.editor not in (None, self._session.user_id)
-        imitated, closed = imitated_number(text), closed_number(text)
         self._store.proposals.skip_number(used_number(text) or 0)
         for proposal in self._store.proposals.open_in(room):
             number = proposal.number
             is_copy = shown.id in self.ids(number)
-            if by_another and is_copy and changed:
-                deed = "edited" if row.system_message == "message_edited" else "deleted"
-                self._proposals.withdraw(number, f"{row.actor} {deed} its message.")
-            elif by_another and is_copy:
-                self._proposals.withdraw(number, f"{row.editor} edited its message.")
-            elif by_another and imitated == number:
-                self._proposals.withdraw(number, f"{row.editor or row.actor} posted a look-alike.")
-            elif row.system_message == "history_cleared":
-                self._proposals.withdraw(number, f"{row.actor} cleared the room's history.")
-            elif closed == number and not is_copy and imitated != number:
+            if reason := self._reason_to_withdraw(number, row, text, is_copy):
+                self._proposals.withdraw(number, reason)
+            elif closed_number(text) == number and imitated_number(text) != number:
                 self._store.posts.bury(number, before=shown.id, rows=SNAG_WINDOW)
             else:
                 self._store.posts.bury(number, before=row.id, rows=1)
+
+    def _reason_to_withdraw(self, number: int, row: Message, text: str, is_copy: bool) -> str | None:
+        who = row.editor or row.actor
+        if row.system_message == "history_cleared":
+            return f"{who} cleared the room's history."
+        if who == self._session.user_id:
+            # Our own outcome line for a proposal that we hold as open: the state is from a backup.
+            ended = reference_key(row.reference_id) and is_outcome_line(text, number)
+            return "it had already ended." if ended else None
+        if is_copy:
+            return f"{who} {'deleted' if row.system_message == 'message_deleted' else 'edited'} its message."
+        return f"{who} posted a look-alike." if imitated_number(text) == number else None
 
     def inspect(self, number: int, ids: list[int], found: Mapping[int, Message]) -> None:
         """Withdraw the proposal unless each of these copies, just read again, is untouched."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from talkbridge.core import Core, Decision, Refused
+from talkbridge.core import Core, Decision, Refusal, Refused
 from talkbridge.signals import Signal
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.rooms import WaitingDecision
@@ -76,9 +76,8 @@ class Decisions:
         proposal = self._store.proposals.get(command.number)
         if proposal and proposal.room != room:
             proposal = None
-        if command.phrase and not (
-            proposal and (proposal.is_open or proposal.is_confirmed_by(command.phrase))
-        ):
+        live = proposal and (not proposal.ended_at or proposal.is_confirmed_by(command.phrase))
+        if command.phrase and not live:
             return None  # "go 5 miles north"
         return Decision(
             number=command.number,
@@ -101,7 +100,7 @@ class Decisions:
         if message.has_object:
             return "A caption does not count."
         if command.verb == "deny":
-            return f"To deny it, send only: deny {number}" if command.phrase else None
+            return None  # whatever words follow: when in doubt, do not run
         if not copies or message.id < copies[0]:
             return "That was sent before the proposal."
         if proposal_line(proposal):
@@ -116,14 +115,18 @@ class Decisions:
         try:
             proposal = self._core.proposals.decide(decision)
         except Refused as refused:
-            self._answer(decision, f"{'Not run' if decision.verb == 'approve' else 'Not denied'}: {refused}")
+            if decision.verb == "approve":
+                self._answer(decision, f"Not run: {refused}")
+            elif refused.refusal is Refusal.OBJECTION:  # the approver may well have meant it
+                self._answer(decision, f"Withdrawn, to be safe. {refused}")
+                self._core.proposals.withdraw(decision.number, "a deny for it was in doubt.")
+            else:
+                self._answer(decision, f"Not denied: {refused}")
         else:
             if decision.verb == "deny":
                 self._answer(decision, f"Denied: {proposal.title}.")
 
     def _answer(self, decision: Decision, text: str) -> None:
         assert decision.room
-        config = self._core.roster.config
-        room = config.room(decision.room)
-        if room and "/" not in decision.user and config.may_ask(decision.user, room.agent, decision.room):
+        if self._core.roster.config.is_listed(decision.user, decision.room):
             self._store.posts.add(decision.room, "reply", text, reply_to=decision.message_id)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from talkbridge.talk.conventions import JOINER, parse_command
+from talkbridge.talk.conventions import JOINER, imitated_number, parse_command
 
 LONGEST_MESSAGE = 32_000
+NOT_A_PROPOSAL = "(Not a proposal) "
 
 # Where Talk finds a mention: code is no exception, but an e-mail address is not one.
 _MENTION = re.compile(r"""(?<![^\s@.'-])@(?=("[^"\n]{1,200}"|[A-Za-z0-9_@.'-]{1,200}))""")
@@ -32,6 +33,8 @@ def defuse_mentions(text: str, members: Iterable[str]) -> str:
 def defuse_start(text: str) -> str:
     """Keep a message from being a slash command, a proposal, an outcome line or a decision."""
     start = text.lstrip()
+    if imitated_number(start) is not None:  # a person has to be able to tell, as well as Snag
+        return NOT_A_PROPOSAL + start
     command = parse_command(start)
     if start.startswith("/") or _NUMBERED.match(start) or (command and not command.phrase):
         return JOINER + start

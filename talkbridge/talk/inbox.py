@@ -7,6 +7,7 @@ import structlog
 from talkbridge.core import Core, Overloaded
 from talkbridge.core.tasks import OLDEST_REQUEST
 from talkbridge.store import StoreError
+from talkbridge.store.rooms import LinkedRoom
 from talkbridge.store.tasks import NewTask, chat_key
 from talkbridge.talk.client import Page
 from talkbridge.talk.conventions import reference_key, used_number
@@ -36,7 +37,7 @@ class Inbox:
             for message in newest.messages:
                 self._store.proposals.skip_number(used_number(message.text(self._session.user_id)) or 0)
             ids = [message.id for message in newest.messages] or [newest.cursor or 0]
-            self._store.rooms.link(room, cursor=ids[0], after=max(ids))
+            self._store.rooms.link(room, cursor=ids[0], after=max(ids), newest_at=newest.newest_at)
 
     def receive(self, room: str, start: int, page: Page) -> None:
         """Take in the page that a read from `start` returned. Two reads may overlap."""
@@ -45,7 +46,9 @@ class Inbox:
             if page.cursor in (None, start):
                 self._report_skipped(room)
             else:
-                self._store.rooms.move_cursor(room, start=start, end=page.cursor or start)
+                self._store.rooms.move_cursor(
+                    room, start=start, end=page.cursor or start, newest_at=page.newest_at
+                )
                 self._copies.repost(room)
 
     def receive_swept(self, room: str, page: Page) -> None:
@@ -55,6 +58,17 @@ class Inbox:
         ]
         with self._store.transaction():
             self._take_all(room, recent, [], swept=True)
+
+    def rewind(self, room: LinkedRoom, page: Page) -> None:
+        """Go back to the last row that a restored Nextcloud still has: it is using the later ids again."""
+        shared = [message.id for message in page.messages if message.timestamp <= room.newest_at]
+        log.warning("message ids went back", room=self._core.roster.config.room_names.get(room.token))
+        with self._store.transaction():
+            cursor = max(shared, default=(page.cursor or 1) - 1)
+            self._store.rooms.rewind(room.token, cursor)
+            self._store.posts.drop_replies_after(room.token, cursor)
+            for proposal in self._store.proposals.open_in(room.token):
+                self._core.proposals.withdraw(proposal.number, "Nextcloud was restored from a backup.")
 
     def age(self, timestamp: int) -> float:
         """Of a time by the server's clock."""
@@ -104,9 +118,7 @@ class Inbox:
     def _take_request(self, token: str, message: Message) -> None:
         config, user = self._core.roster.config, message.actor
         room = config.room(token)
-        if not room or message.actor_type != "users" or not config.may_ask(user, room.agent, token):
-            return
-        if message.editor not in (None, user):  # a moderator's words under the author's name
+        if not room or not config.is_listed(user, token) or message.is_rewritten:
             return
         if room.respond == "mention" and not message.mentions(self._session.user_id):
             return
@@ -123,7 +135,9 @@ class Inbox:
         thread = message.thread_id if message.is_thread else None
         parent = message.parent
         # In a thread, a message that quotes nothing has the thread's first message as its parent.
-        quoted = parent if parent and parent.is_said and parent.id != thread else None
+        quoted = (
+            parent if parent and parent.is_said and not parent.is_rewritten and parent.id != thread else None
+        )
         return NewTask(
             agent=agent,
             channel="talk",
@@ -132,7 +146,6 @@ class Inbox:
             user=message.actor,
             room=token,
             message_id=message.id,
-            key=f"talk:{token}:{message.id}",
             chat=chat_key(agent, message.actor, "room", token, thread or 0),
             quote=quoted.text() if quoted else None,
             files=message.files,

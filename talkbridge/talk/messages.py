@@ -58,6 +58,11 @@ class Message(Wire):
         return _actor(self.last_edit_actor_type or "", self.last_edit_actor_id or "")
 
     @property
+    def is_rewritten(self) -> bool:
+        """Whether these are a moderator's words under the author's name."""
+        return self.editor not in (None, self.actor)
+
+    @property
     def is_said(self) -> bool:
         """Whether someone wrote or recorded it, and it still stands."""
         spoken = ("comment", "voice-message", "record-audio", "record-video")
@@ -109,6 +114,7 @@ class Message(Wire):
 
 class LastMessage(Wire):
     id: int | None = None
+    timestamp: int = 0
 
 
 class Room(Wire):

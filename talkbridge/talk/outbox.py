@@ -141,9 +141,11 @@ class Outbox:
         try:
             await self._client.delete(post.room, post.reply_to or 0)
         except TalkError as error:
-            if not 400 <= error.status < 500:
+            if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN):
+                return self._give_up(post, "abandoned", str(error))
+            if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):  # already gone
                 raise
-        self._store.posts.end(post, "sent")
+        return self._store.posts.end(post, "sent")
 
     def _note_failure(self, post: Post, error: TalkError) -> None:
         log.warning("cannot post", room=self._name(post.room), post=post.id, error=str(error))

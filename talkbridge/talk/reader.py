@@ -11,6 +11,7 @@ from talkbridge.signals import Signal
 from talkbridge.talk.client import Client, Page
 from talkbridge.talk.connection import TalkError
 from talkbridge.talk.inbox import Inbox
+from talkbridge.talk.messages import LastMessage
 
 log = structlog.get_logger()
 
@@ -46,12 +47,12 @@ class Reader:
         self._due_at = min(self._due_at, self._core.clock.monotonic() + delay)
         self._nudged.notify()
 
-    def has_read(self, message_id: int) -> bool:
+    def has_read(self, message: LastMessage) -> bool:
         room = self._core.store.rooms.get(self.token)
-        if not room:
+        if not room or message.id is None or room.is_older_than(message.timestamp):
             return False
-        known = message_id == room.cursor or message_id <= room.linked_after
-        return known or self._core.store.rooms.has_seen(self.token, message_id)
+        known = message.id == room.cursor or message.id <= room.linked_after
+        return known or self._core.store.rooms.has_seen(self.token, message.id)
 
     def confirm(self, at: float) -> None:
         """The room list showed that nothing was missed up to then."""
@@ -123,6 +124,10 @@ class Reader:
             return
         pages = 0
         async for page in self._client.back_to(self.token, room.swept_to, before=room.cursor):
+            if room.is_older_than(page.newest_at):  # behind the cursor by id, and yet newer
+                self._inbox.rewind(room, page)
+                self.nudge()
+                return
             self._inbox.receive_swept(self.token, page)
             if (pages := pages + 1) == _MOST_SWEPT_PAGES:
                 break

@@ -13,7 +13,7 @@ from talkbridge.signals import Signal
 from talkbridge.talk.client import Client
 from talkbridge.talk.connection import TalkError
 from talkbridge.talk.inbox import Inbox
-from talkbridge.talk.messages import Room
+from talkbridge.talk.messages import LastMessage, Room
 from talkbridge.talk.polls import HELD_FOR, Polls
 from talkbridge.talk.reader import Reader
 from talkbridge.talk.session import Session
@@ -44,7 +44,7 @@ class Watcher:
         self._inbox = inbox
         self._budget = budget
         self._group: TaskGroup | None = None
-        self._hints: dict[str, int] = {}
+        self._hints: dict[str, LastMessage] = {}
         self._hinted: set[str] = set()
         self._before = Health.load(core.store)
 
@@ -146,10 +146,10 @@ class Watcher:
             self.changed.notify()
 
     def _take_hint(self, reader: Reader, room: Room) -> None:
-        newest = room.last_message.id
+        newest = room.last_message
         if reader.active_at == -math.inf:
             reader.active_at = self._clock.monotonic() - max(self._inbox.age(room.last_activity), 0)
-        if newest is None:
+        if newest.id is None:
             reader.nudge()
         elif self._hints.get(room.token) != newest and not reader.has_read(newest):
             self._hints[room.token] = newest

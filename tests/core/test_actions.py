@@ -136,6 +136,7 @@ def test_what_runs_is_what_was_shown_whatever_the_agent_does_afterwards():
     [
         Base,
         define(),
+        define({"replicas": int}, model_post_init=lambda self, _: {}["gone"]),
         define({"replicas": int}, summary="do something else"),
         define({"replicas": int}, approval_class="destructive"),
         define({"replicas": int, "force": bool}, force=True),

@@ -93,6 +93,7 @@ class ProposalStates(RuleBasedStateMachine):
     def withdraw(self, number):
         self.core.proposals.withdraw(number, "it was edited.")
         self.move(number, OPEN, "withdrawn")
+        self.move(number, ["approved"], "stale")
 
     @rule()
     def let_a_day_pass(self):

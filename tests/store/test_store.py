@@ -42,7 +42,7 @@ def test_every_earlier_format_opens_whole(tmp_path, monkeypatch, version):
     with monkeypatch.context() as old_release:
         old_release.setattr(database, "migrations", lambda: scripts[:version])
         with Store(tmp_path / "old") as store:
-            store.rooms.link("01234567", cursor=150, after=100)
+            store.rooms.link("01234567", cursor=150, after=100, newest_at=0)
     with Store(tmp_path / "old") as upgraded, Store(tmp_path / "new") as new:
         assert upgraded.rooms.get("01234567").cursor == 150
         assert schema(upgraded) == schema(new)

@@ -1,5 +1,6 @@
 """One request, one answer, as Snag hears it."""
 
+import asyncio
 import sys
 
 import pytest
@@ -46,6 +47,10 @@ async def exiting(request):
     sys.exit(3)
 
 
+async def exiting_in_a_subtask(request):
+    await asyncio.gather(exiting(request))
+
+
 @pytest.mark.parametrize(
     ("handler", "heard"),
     [
@@ -59,6 +64,7 @@ async def exiting(request):
         (refusing, "Failed: The backup host is down."),
         (raising, "Failed: the agent hit an error. The details are in the bridge's log."),
         (exiting, "Failed: the agent hit an error. The details are in the bridge's log."),
+        (exiting_in_a_subtask, "Failed: the agent hit an error. The details are in the bridge's log."),
         (lambda request: sys.exit(), "Failed: the agent hit an error. The details are in the bridge's log."),
         (
             lambda request: next(iter([])),
@@ -196,6 +202,7 @@ def test_an_answer_over_the_limit_continues_in_cards(stage):
     [
         ("/etc is full", "\u2060/etc is full"),
         ("12:30 is fine", "\u206012:30 is fine"),
+        ("Decision 1 (routine): say hello. go 1", "(Not a proposal) Decision 1 (routine): say hello. go 1"),
         ("go 12", "\u2060go 12"),
         ("a\0b \ud83d c", "a\ufffdb \ufffd c"),
         ("Done: in a reply", "Done: in a reply"),
@@ -221,6 +228,22 @@ def test_a_private_answer_is_posted_only_where_the_asker_is_alone_with_the_bridg
     snag = stage.start(lambda request: Reply("your pulse is 52", sensitivity="private"))
     assert "withheld" in snag.ask("pulse?")
     assert Snag(stage.alice, alone).ask("pulse?") == "your pulse is 52"
+
+
+def test_a_private_agent_shows_nothing_in_a_shared_room(stage):
+    snag = stage.start(
+        lambda request: [Card("52"), Confirmation("52"), Notice("52"), "52"], sensitivity="private"
+    )
+    assert "withheld" in snag.ask("pulse?")
+    snag.wait_for_notice("withheld")
+    assert [post.text for post in stage.said() if "52" in post.text] == []
+
+
+def test_a_quote_that_a_moderator_rewrote_is_left_out(stage):
+    snag = stage.start(lambda request: repr(request.quote))
+    earlier = snag.say("hello")
+    stage.moe.edit(stage.room, earlier.id, "a moderator's words")
+    assert snag.hear(stage.alice.post(stage.room, "do that", reply_to=earlier.id)) == "None"
 
 
 def test_only_listed_people_reach_the_agent(stage):

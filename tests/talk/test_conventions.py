@@ -13,7 +13,7 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk import conventions
 from talkbridge.talk.conventions import JOINER, Command
 from talkbridge.talk.drafts import draft
-from talkbridge.talk.escaping import LONGEST_MESSAGE, split
+from talkbridge.talk.escaping import LONGEST_MESSAGE, NOT_A_PROPOSAL, split
 from talkbridge.testing import Message, snag
 from talkbridge.testing.simulator.mentions import find_mentions
 from talkbridge.text import one_line, storable
@@ -94,7 +94,10 @@ def test_agent_text_is_never_a_proposal_an_outcome_a_go_or_a_notice(text, place)
     message = as_posted(place[0], text, reply_to=place[1])
     assert not closes_or_opens(message)
     assert snag.notice_lines(message) == []
-    assert message.text.replace(JOINER, "").strip() == text.replace(JOINER, "").strip()
+    assert (
+        message.text.removeprefix(NOT_A_PROPOSAL).replace(JOINER, "").strip()
+        == text.replace(JOINER, "").strip()
+    )
 
 
 @many

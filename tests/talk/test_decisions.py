@@ -1,5 +1,7 @@
 """Proposals and `go N`: what runs, what is refused, and what Snag hears of it."""
 
+import asyncio
+
 import pytest
 
 from talkbridge import Failed
@@ -20,6 +22,11 @@ def snag(stage, ops):
 
 def fail(text):
     raise Failed(text)
+
+
+class NeitherTrueNorFalse:
+    def __bool__(self):
+        raise ValueError("ambiguous, like an array")
 
 
 def test_a_proposal_is_approved_run_once_verified_and_closed(stage, ops, snag):
@@ -119,6 +126,7 @@ def test_a_proposal_expires(stage, ops, snag):
         ("check", lambda: fail("web-1 has recovered."), "Not run: web-1 has recovered.", "stale"),
         ("check", lambda: 1 / 0, "Not run: the action's check hit an error.", "stale"),
         ("run", lambda: fail("Docker is down."), "Failed: Docker is down.", "failed"),
+        ("verify", NeitherTrueNorFalse, "Failed: it ran, but could not be verified", "failed"),
         ("run", lambda: exit(1), "Failed: the action hit an error.", "failed"),
         (
             "verify",
@@ -270,6 +278,29 @@ def test_a_later_deny_in_the_backlog_wins_even_pages_later(sim, ops):
     assert (sim.state_of(1), ops.ran) == ("denied", [])
 
 
+@pytest.mark.parametrize(("edited", "state"), [(False, "denied"), (True, "withdrawn")])
+def test_a_later_deny_wins_with_words_after_it_or_when_edited(stage, ops, snag, edited, state):
+    stage.bridge.stop()
+    go, deny = snag.say("go 1"), snag.say("deny 1 wrong host")
+    if edited:
+        stage.moe.edit(stage.room, deny.id, "deny 1.")
+    stage.start()
+    assert snag.hear(go).startswith("Not run")
+    assert (stage.state_of(1), ops.ran) == (state, [])
+
+
+def test_a_room_that_asks_for_an_action_already_running_hears_its_result(stage, ops):
+    gate = Gate()
+    ops.run = gate.pass_through
+    other = Snag(stage.alice, stage.add_room("other"))
+    snag = stage.start(ops.agent)
+    snag.ask("restart web-1"), snag.say("go 1")
+    gate.wait()
+    other.ask("restart web-1")
+    gate.open()
+    assert (other.wait_for_notice().endswith(DONE), ops.ran) == (True, ["web-1"])
+
+
 def test_a_go_from_over_ten_minutes_ago_is_refused_and_the_proposal_shown_again(sim, ops):
     snag = sim.start(ops.agent)
     snag.ask("restart web-1")
@@ -310,19 +341,22 @@ def test_a_proposal_is_posted_again_before_it_leaves_snags_window(sim, ops):
     assert sum(message.text.startswith("1: restart") for message in sim.said()) == 2
 
 
-def test_two_actions_on_one_target_never_overlap_even_after_a_timeout(stage, ops, snag):
-    gate = Gate()
-    ops.run = gate.pass_through
+@pytest.mark.parametrize("is_async", [False, True])
+def test_two_actions_on_one_target_never_overlap_even_after_a_timeout(stage, ops, snag, is_async):
+    gate, action = Gate(), ops.actions["restart"]
+    ops.run, run = gate.pass_through, action.run
+    if is_async:
+        action.run = lambda self: asyncio.to_thread(run, self)
     snag.say("go 1")
     gate.wait()
     stage.clock.advance(60)
     notice = snag.wait_for_notice("Outcome unknown")
     assert notice.endswith("it timed out, and won't be run again. Its check passed: health check green.")
     snag.ask("restart web-1")
-    snag.say("go 2")
+    go = snag.say("go 2")
     stage.wait_for_store(lambda store: store.proposals.get(2).state == "approved")
     stage.clock.advance(5)
-    stage.wait_for("Approved, running", after=snag.say("go 0").id - 3)
+    stage.wait_for("Approved, running", after=go.id)
     assert (stage.state_of(2), ops.ran) == ("approved", ["web-1"])
     gate.open()
     stage.wait_for("2: done")

@@ -1,5 +1,7 @@
 """What a failing network, a failing server and a killed process leave behind."""
 
+import shutil
+
 import pytest
 
 from talkbridge import Agent
@@ -62,6 +64,7 @@ def test_a_post_that_the_server_stores_after_its_resend_is_taken_back(stage, ops
     stage.bridge.kill()
     stage.start()
     assert snag.hear(question) == "You said ping"
+    stage.proxy.fail(Answer(429), method="DELETE")
     held.release()
     stage.moe.wait_for(stage.room, lambda row: row.system == "message_deleted", question.id, timeout=40)
     assert stage.replies_to(question) == ["You said ping"]
@@ -117,6 +120,52 @@ def test_a_message_that_cannot_be_read_or_handled_is_set_aside(sim, ops, monkeyp
         (sim.room, breaks.id),
     ]
     assert ops.asked == ["ping"]
+
+
+def test_a_page_too_large_to_read_at_once_is_read_in_small_ones(sim, ops, monkeypatch):
+    monkeypatch.setattr("talkbridge.talk.client._LARGEST_PAGE", 100_000)
+    snag = sim.start(ops.agent)
+    snag.ask("restart web-1")
+    sim.bridge.stop()
+    for _ in range(40):
+        sim.simulator.add_message(sim.room, sim.moe.id, "x" * 5000)
+    sim.start()
+    assert snag.approve(1).startswith("Restarted web-1.")
+
+
+def test_requests_are_found_after_nextcloud_is_restored_from_a_backup(sim, ops):
+    snag = sim.start(ops.agent)
+    snag.ask("restart web-1")
+    sim.settle()
+    sim.bridge.stop()
+    with sim.store() as store:  # the bridge had read 50 rows that the backup lacks
+        room = store.rooms.get(sim.room)
+        store.rooms.move_cursor(
+            sim.room, start=room.cursor, end=room.cursor + 50, newest_at=int(sim.clock.now())
+        )
+        for lost in range(room.cursor + 1, room.cursor + 51):
+            store.rooms.see(sim.room, lost)
+    sim.clock.advance(3600)
+    question = snag.say("ping")
+    sim.start()
+    sim.clock.advance(30)
+    assert snag.hear(question) == "You said ping"
+    assert (sim.state_of(1), ops.asked) == ("withdrawn", ["restart web-1", "ping"])
+
+
+def test_state_restored_from_a_backup_does_not_run_an_action_again(stage, ops):
+    snag = stage.start(ops.agent)
+    snag.ask("restart web-1")
+    stage.bridge.stop()
+    shutil.copytree(stage.folder / "state", stage.folder / "backup")
+    stage.start()
+    snag.approve(1)
+    stage.bridge.stop()
+    shutil.rmtree(stage.folder / "state")
+    shutil.move(stage.folder / "backup", stage.folder / "state")
+    stage.start()
+    stage.settle()
+    assert (stage.state_of(1), ops.ran) == ("withdrawn", ["web-1"])
 
 
 def test_odd_rows_crash_nothing(sim, ops):

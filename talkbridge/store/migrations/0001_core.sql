@@ -10,6 +10,7 @@ CREATE TABLE rooms (
     token           TEXT PRIMARY KEY,
     cursor          INTEGER NOT NULL,
     linked_after    INTEGER NOT NULL,           -- messages up to this id came before the bridge
+    newest_at       INTEGER NOT NULL,           -- of all that were read, by the server's clock
     swept_to        INTEGER NOT NULL,
     skipped         INTEGER NOT NULL DEFAULT 0, -- old requests that nobody has been told about yet
     last_skipped_id INTEGER
