@@ -71,8 +71,9 @@ class Bridge:
             config = load_config(old.path)
             _keep_fixed_settings(old, config)
             agents = load_agents(config, self._given)
-        except ConfigError as error:
-            log.error("config not reloaded, so the old one stays in force", error=str(error))
+        except Exception as error:  # whatever it is, the running bridge is worth more
+            problem = str(error) if isinstance(error, ConfigError) else type(error).__name__
+            log.error("config not reloaded, so the old one stays in force", error=problem)
             return False
         self._roster.config, self._roster.agents = config, agents
         if self.talk and config.nextcloud:
@@ -136,7 +137,7 @@ class Bridge:
         saved_at, saved = 0.0, None
         while True:
             health = self.health()
-            gist = (health.summary, health.polls > 0, [room.error for room in health.rooms.values()])
+            gist = (health.summary, [room.error for room in health.rooms.values()])
             if gist != saved or abs(health.at - saved_at) >= SAVED_EVERY - 1:
                 health.save(self.core.store)
                 saved_at, saved = health.at, gist

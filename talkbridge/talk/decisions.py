@@ -36,14 +36,14 @@ class Decisions:
             self._store.rooms.add_decision(room, message.id, decision.number, decision.user)
             self.added.notify()
         else:
-            self._decide(decision)
+            decide(self._core, decision)
         return True
 
     def receive_edit(self, room: str, edited: Message) -> None:
         """A message that is edited into a decision is refused."""
         decision = self._read(room, edited)
         if decision and self._store.rooms.take_as_decision(room, edited.id):
-            self._decide(replace(decision, objection=_EDITED))
+            decide(self._core, replace(decision, objection=_EDITED))
 
     async def confirm(self, waiting: WaitingDecision) -> None:
         """Decide on a `go` as it and its proposal stand now. Catch up with the room first."""
@@ -66,7 +66,7 @@ class Decisions:
                     message_id=waiting.message_id,
                     objection="That message was changed or deleted.",
                 )
-            self._decide(decision)
+            decide(self._core, decision)
             self._copies.repost(room)
 
     def _read(self, room: str, message: Message) -> Decision | None:
@@ -110,23 +110,20 @@ class Decisions:
             return None
         return f"That one needs a reply to its card, saying: go {number} {proposal.confirm_phrase}"
 
-    def _decide(self, decision: Decision) -> None:
-        """Answer a refusal or a denial. An approval is answered by its result."""
-        try:
-            proposal = self._core.proposals.decide(decision)
-        except Refused as refused:
-            if decision.verb == "approve":
-                self._answer(decision, f"Not run: {refused}")
-            elif refused.refusal is Refusal.OBJECTION:  # the approver may well have meant it
-                self._answer(decision, f"Withdrawn, to be safe. {refused}")
-                self._core.proposals.withdraw(decision.number, "a deny for it was in doubt.")
-            else:
-                self._answer(decision, f"Not denied: {refused}")
-        else:
-            if decision.verb == "deny":
-                self._answer(decision, f"Denied: {proposal.title}.")
 
-    def _answer(self, decision: Decision, text: str) -> None:
-        assert decision.room
-        if self._core.roster.config.is_listed(decision.user, decision.room):
-            self._store.posts.add(decision.room, "reply", text, reply_to=decision.message_id)
+def decide(core: Core, decision: Decision) -> None:
+    """Decide, and answer a refusal or a denial in the room. An approval is answered by its result."""
+    assert decision.room
+    in_doubt = False
+    try:
+        proposal = core.proposals.decide(decision)
+        answer = f"Denied: {proposal.title}." if decision.verb == "deny" else None
+    except Refused as refused:
+        # The approver may well have meant that deny, and a `go` may be waiting.
+        in_doubt = decision.verb == "deny" and refused.refusal is Refusal.OBJECTION
+        lead = "Not run:" if decision.verb == "approve" else "Not denied:"
+        answer = f"{'Withdrawn, to be safe.' if in_doubt else lead} {refused}"
+    if answer and core.roster.config.is_listed(decision.user, decision.room):
+        core.store.posts.add(decision.room, "reply", answer, reply_to=decision.message_id)
+    if in_doubt:
+        core.proposals.withdraw(decision.number, "a deny for it was in doubt.")

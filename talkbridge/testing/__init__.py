@@ -5,6 +5,7 @@ from talkbridge.testing.clock import MovableClock
 from talkbridge.testing.dialogue import Dialogue
 from talkbridge.testing.exchange import Exchange
 from talkbridge.testing.nextcloud import Account, Message, Nextcloud
+from talkbridge.testing.phone import Phone
 from talkbridge.testing.proxy import FaultyProxy
 from talkbridge.testing.simulator import TalkSimulator
 from talkbridge.testing.snag import Snag, SpokenProposal
@@ -18,6 +19,7 @@ __all__ = [
     "Message",
     "MovableClock",
     "Nextcloud",
+    "Phone",
     "Snag",
     "SpokenProposal",
     "TalkSimulator",

@@ -12,10 +12,11 @@ from typing import Any, Self
 from talkbridge.action import seconds
 from talkbridge.config import AgentConfig, Config, LoadedAgent, RoomConfig
 from talkbridge.config.agents import load_agent
-from talkbridge.core import Core, Decision, Refused, Roster
+from talkbridge.core import Core, Decision, Roster
 from talkbridge.core.decisions import Verb
 from talkbridge.schedules import scheduled_task
 from talkbridge.store.tasks import File, NewTask, chat_key
+from talkbridge.talk.decisions import decide
 from talkbridge.testing.clock import MovableClock
 from talkbridge.testing.exchange import Exchange
 from talkbridge.testing.host import ROOM, Host
@@ -170,15 +171,7 @@ class Dialogue:
             message_id=next(self._message_ids),
             asserted=True,  # in place of the confirm phrase
         )
-        try:
-            proposal = core.proposals.decide(decision)
-        except Refused as refused:
-            core.store.posts.add(
-                ROOM, "reply", f"{'Not run' if verb == 'approve' else 'Not denied'}: {refused}"
-            )
-        else:
-            if verb == "deny":
-                core.store.posts.add(ROOM, "reply", f"Denied: {proposal.title}.")
+        decide(core, decision)
 
     def _failure(self, problem: str) -> AssertionError:
         return AssertionError(f"{problem}\n{Exchange(transcript=self._host.transcript)!r}")

@@ -9,9 +9,6 @@ from typing import Any
 class ToolThreads(Executor):
     """A daemon thread for each call: a `ThreadPoolExecutor` would keep the process from exiting."""
 
-    def __init__(self) -> None:
-        self._threads: list[Thread] = []
-
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_running_or_notify_cancel()
@@ -24,11 +21,5 @@ class ToolThreads(Executor):
             except BaseException as error:
                 future.set_exception(error)
 
-        thread = Thread(target=work, name="tool", daemon=True)
-        thread.start()
-        self._threads.append(thread)
+        Thread(target=work, name="tool", daemon=True).start()
         return future
-
-    def join(self) -> None:
-        for thread in self._threads:
-            thread.join()

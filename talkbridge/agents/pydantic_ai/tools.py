@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-import anyio.from_thread
 import pydantic_ai
 from pydantic import JsonValue, create_model
 from pydantic_ai import (
@@ -71,12 +70,10 @@ class Tools:
     def _runnable(self, kind: type[ToolCall]) -> type[ToolCall]:
         """A class of the same name whose `run` calls this agent's tool."""
 
-        def run(action: ToolCall, context: ActionContext) -> Result:
-            call, threads = ToolCallPart(action.tool or action.target, dict(action.arguments)), ToolThreads()
-            try:
-                return anyio.from_thread.run(self._call, call, context, threads)
-            finally:
-                threads.join()  # after a timeout, the core keeps the target locked until this thread ends
+        async def run(action: ToolCall, context: ActionContext) -> Result:
+            return await self._call(
+                ToolCallPart(action.tool or action.target, dict(action.arguments)), context
+            )
 
         def has_no_class_yet(action: ToolCall) -> bool:
             if action.target in self.actions:  # its class may be stricter than the one that was approved
@@ -89,13 +86,13 @@ class Tools:
             runnable.check = has_no_class_yet  # type: ignore[method-assign, assignment]
         return runnable
 
-    async def _call(self, call: ToolCallPart, context: ActionContext, threads: ToolThreads) -> Result:
+    async def _call(self, call: ToolCallPart, context: ActionContext) -> Result:
         """Resume a run that holds this call alone, and stop before it would ask the model anything."""
         async with self.agent.iter(
             message_history=[ModelRequest([UserPromptPart("")]), ModelResponse([call])],
             deferred_tool_results=DeferredToolResults(approvals={call.tool_call_id: True}),
             deps=self.deps(context.options),
-            capabilities=[UseThreadExecutor(threads)],
+            capabilities=[UseThreadExecutor(ToolThreads())],
         ) as run:
             async for node in run:
                 if pydantic_ai.Agent.is_model_request_node(node):
