@@ -33,8 +33,8 @@ class Judgement:
         self._wrong_outcome_count: list[str] = []
         self._wrong_ending: list[str] = []
         self._no_result: list[str] = []
-        self.is_complete = True
-        """Whether the bridge has said everything that it owes."""
+        self.owed = 0
+        """How many of the violations the bridge could still mend by speaking."""
 
         self._posts = [row for row in rows if row.actor_id == crowd.bot.id and not row.system]
         self._replies: defaultdict[int | None, list[Message]] = defaultdict(list)
@@ -64,9 +64,13 @@ class Judgement:
             "Approvals with no result": self._no_result,
         }
 
+    @property
+    def is_past_mending(self) -> bool:
+        return sum(map(len, self.violations.values())) > self.owed
+
     def _owe(self, violations: list[str], line: str) -> None:
         violations.append(line)
-        self.is_complete = False
+        self.owed += 1
 
     def _judge_request(self, request: Message) -> None:
         replies = self._replies[request.id]

@@ -1,5 +1,6 @@
 """One run: the daemon lives and is killed again and again behind a faulty proxy, while people talk."""
 
+import math
 import random
 import time
 from collections import Counter
@@ -146,15 +147,19 @@ class Run:
             self._wait_for_a_call(daemon, time.monotonic())
             time.sleep(BLIND_FOR)
             blind.lift()
-            fewest, deadline = float("inf"), float("inf")
-            while time.monotonic() < deadline:
-                daemon.check()
-                self._crowd.decide()
-                rows = [row for room in self._crowd.rooms for row in self._crowd.read(room)]
-                judgement = Judgement(self._crowd, rows, self._ledger)
-                if judgement.is_complete:
-                    break
-                if (count := sum(map(len, judgement.violations.values()))) < fewest:
-                    fewest, deadline = count, time.monotonic() + PATIENCE
-                time.sleep(0.5)
+            self._wait_until_nothing_is_owed(daemon)
             daemon.stop()  # it sends what it still holds, which may be a double
+
+    def _wait_until_nothing_is_owed(self, daemon: Process) -> None:
+        least, progress_at = math.inf, 0.0
+        while True:
+            daemon.check()
+            self._crowd.decide()
+            rows = [row for room in self._crowd.rooms for row in self._crowd.read(room)]
+            judgement = Judgement(self._crowd, rows, self._ledger)
+            if judgement.owed < least:
+                least, progress_at = judgement.owed, time.monotonic()
+            patience = PATIENCE / 10 if judgement.is_past_mending else PATIENCE
+            if not judgement.owed or time.monotonic() - progress_at > patience:
+                return
+            time.sleep(0.5)

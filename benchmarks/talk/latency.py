@@ -113,16 +113,20 @@ def _summary(seconds: list[float]) -> str:
 
 def _burst(bridge: Bot, floor: Bot, questions: int) -> Row:
     seconds: dict[Bot, list[float]] = {bridge: [], floor: []}
+    reads = dict.fromkeys(seconds, 0)
     for n, bot in itertools.product(range(BURSTS), seconds):
         time.sleep(REST)
         room = bot.rooms[0]
         [poll, *_] = bot.proxy.wait_until(partial(bot.waiting_polls, room), PATIENCE)
         time.sleep((poll.time + (n + 0.5) / BURSTS * TICK - time.monotonic()) % TICK)  # the same for both
+        started = time.monotonic()
         seconds[bot].append(bot.ask(room, questions))
+        reads[bot] += sum(call.method == "GET" and room in call.path for call in bot.calls_since(started))
     ours, theirs = mean(seconds[bridge]), mean(seconds[floor])
     return Row(
         f"Burst of {questions} questions in one room",
-        f"{ours / theirs:.2f} x: {ours:.2f} s; floor {theirs:.2f} s",
+        f"{ours / theirs:.2f} x: {ours:.2f} s ({reads[bridge] / BURSTS:.0f} reads); "
+        f"floor {theirs:.2f} s ({reads[floor] / BURSTS:.0f} reads)",
         f"at most {MOST_FOR_A_BURST} x floor",
         ours / theirs <= MOST_FOR_A_BURST,
     )
