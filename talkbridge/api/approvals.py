@@ -3,6 +3,8 @@
 The core has the other rules. The API calls a proposal an approval.
 """
 
+from dataclasses import replace
+
 import anyio
 from starlette.responses import JSONResponse, Response
 
@@ -45,24 +47,34 @@ class Approvals:
 
     def view(self, proposal: StoredProposal, task: Task | None) -> Json:
         config = self._core.roster.config
-        prompt, face_id = prompt_for(proposal, config), needs_face_id(proposal, config)
+        if task and not self._may_read_evidence(task.user or "", proposal):
+            proposal = replace(proposal, evidence="")
         return {"class": proposal.approval_class} | present(
             id=self._ids.approval(proposal),
             task_id=self._ids.task(task) if task else None,
             action=proposal.action,
             target=proposal.target,
-            spoken_prompt=prompt.text,
+            spoken_prompt=prompt_for(proposal, config).text,
             confirm_phrase=None if proposal.approval_class == "routine" else proposal.confirm_phrase,
-            car_allowed=prompt.fit_for_car and not face_id,
+            car_allowed=self._car_allowed(proposal),
             expires_at=timestamp(proposal.expires_at),
             state=_STATES[proposal.state],
-            requires="face_id" if face_id else None,
+            requires="face_id" if needs_face_id(proposal, config) else None,
             auth_nonce=self._nonce(proposal),
             number=proposal.number,
             title=proposal.title,
             evidence=proposal.evidence,
             verification=proposal.verification,
         )
+
+    def _may_read_evidence(self, user: str, proposal: StoredProposal) -> bool:
+        """Equal proposals are merged, so the evidence may come from another user's request."""
+        is_author = self._store.tasks.proposers(proposal.number)[0].user == user
+        return is_author or self._core.roster.config.may_approve(user, proposal.agent, proposal.room)
+
+    def _car_allowed(self, proposal: StoredProposal) -> bool:
+        config = self._core.roster.config
+        return prompt_for(proposal, config).fit_for_car and not needs_face_id(proposal, config)
 
     async def _attention(self, call: Call) -> Response:
         joined: set[str | None] = {None}
@@ -101,6 +113,7 @@ class Approvals:
             raise Rejected(409, Refusal.UNKNOWN)
         objection = await self._objection(call, verdict, proposal)
         with self._store.transaction():
+            call.authenticate_again()
             if replayed := call.replay():  # a copy of this request got ahead while we asked Talk
                 return replayed
             response = call.remember(self._apply(call, verdict, proposal, objection))
@@ -116,8 +129,7 @@ class Approvals:
         if not call.may_approve(proposal.agent, proposal.room):
             return "This key can't decide that one."
         approving = verdict.decision == "approve"
-        fit_for_car = prompt_for(proposal, self._core.roster.config).fit_for_car
-        if approving and verdict.context.in_car and not fit_for_car:
+        if approving and verdict.context.in_car and not self._car_allowed(proposal):
             return Refusal.DRIVING
         if not proposal.room or not proposal.is_open:
             return None

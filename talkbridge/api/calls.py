@@ -36,6 +36,10 @@ class Call:
         """The `{id}` in the path."""
         return str(self.request.path_params["id"])
 
+    def authenticate_again(self) -> None:
+        """After a wait, during which the key may have been revoked."""
+        _authenticate(self._core, self.request)
+
     def require(self, *scopes: str) -> None:
         """Any one of them will do."""
         if not set(scopes) & set(self.key.scopes):
@@ -71,6 +75,7 @@ def keyed_route(core: Core, method: str, path: str, handler: Callable[[Call], Aw
         at = core.clock.now()
         key = _authenticate(core, request)
         call = Call(core, request, key, await request.body(), at)
+        call.authenticate_again()
         return call.replay() or await handler(call)
 
     return Route(f"{BASE}/{path}", endpoint, methods=[method])

@@ -73,6 +73,6 @@ class Ntfy:
                 async with httpx.AsyncClient(verify=ssl.create_default_context(), trust_env=False) as client:
                     response = await client.post(api.ntfy_url, content=text, headers=headers)
                 return None if response.is_success else f"status {response.status_code}"
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        except Exception as error:  # a hint is never worth the daemon
             return type(error).__name__
         return "no answer"

@@ -48,6 +48,10 @@ class _Connection(H11Protocol):
         super().data_received(data)
         self._time_request()
 
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._time_request()  # the next request may have come, in part, with the last
+
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._stop_timing()

@@ -16,9 +16,11 @@ UNSPEAKABLE = "The answer is only code or a link, so it can't be spoken."
 
 _LONGEST_INPUT = 10_000  # parsing shares the event loop with every room
 _LONGEST_WORD = 200
+_WIDEST_TABLE = 20
 
-# HTML is off, so that `<web-1>` stays text.
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+# HTML and link definitions are off, so that `<web-1>` and `[sda]: failing` stay text.
+_WITHOUT_TABLES = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").disable("reference")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 _URL = re.compile(r"(?:\b[a-z][a-z0-9+.-]{0,20}://|\bwww\.)\S*[^\s.,;:!?)]", re.IGNORECASE)
 
 # What a reader of Markdown could drop, or take for a link.
@@ -76,7 +78,10 @@ def spelled(text: str) -> str:
 
 def _lines(markdown: str) -> Iterator[str]:
     number, cells = "", None
-    for token in _MARKDOWN.parse(shorten(markdown, _LONGEST_INPUT)):
+    markdown = shorten(markdown, _LONGEST_INPUT)
+    # Short rows are padded to the header's width, so a wide table takes seconds to parse.
+    wide = any(line.count("|") > _WIDEST_TABLE for line in markdown.split("\n"))
+    for token in (_WITHOUT_TABLES if wide else _MARKDOWN).parse(markdown):
         match token.type:
             case "list_item_open" if token.info:  # "12. That is the count." is a list too
                 number += f"{token.info}. "

@@ -62,8 +62,8 @@ class ScheduleConfig(Section):
 
 class ApiConfig(Section):
     listen: values.ListenAddress = values.Address("127.0.0.1", 8750)
-    public_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
-    ntfy_url: str | None = Field(default=None, pattern=r"^https?://\S+$", repr=False)
+    public_url: values.WebAddress | None = None
+    ntfy_url: values.WebAddress | None = Field(default=None, repr=False)
     ntfy_token: SecretStr | None = None
     ntfy_token_file: Path | None = None
 

@@ -43,6 +43,14 @@ def server_url(text: str) -> str:
     return f"{url.scheme}://{url.netloc}{path.rstrip('/')}"
 
 
+def _web_address(text: str) -> str:
+    with suppress(ValueError):  # its message would quote a part of the address, which may be a secret
+        url = urlsplit(text)
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and text.split() == [text]:
+            return text
+    raise ValueError("write a full address, as in https://example.com/path, with any port below 65536")
+
+
 def room_token(text: str) -> str:
     """A room's token, from the token or the room's link."""
     match = re.fullmatch(r"(?:.*/call/)?([a-z0-9]{4,30})/?(?:[?#].*)?", text.strip())
@@ -123,6 +131,7 @@ Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[tuple[Text, ...], Listed]
 Duration = Annotated[float, Field(gt=0), BeforeValidator(_duration)]
 ServerUrl = Annotated[str, AfterValidator(server_url)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 RoomToken = Annotated[str, AfterValidator(room_token)]
 ListenAddress = Annotated[Address, BeforeValidator(_address)]
 Cron = Annotated[str, AfterValidator(_cron)]

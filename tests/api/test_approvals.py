@@ -178,3 +178,22 @@ def test_decisions_and_refusals_are_audited(desk, ops):
     with desk.store() as store:
         entries = [(entry.event, entry.user) for entry in store.audit.entries(proposal=1, channel="api")]
     assert entries[:3] == [("proposed", "alice"), ("refused", "bob"), ("approved", "alice")]
+
+
+@pytest.mark.parametrize("context", [{"driving": True}, {"driving": False, "source": "carplay"}])
+def test_what_is_listed_as_not_for_the_car_is_refused_there(desk, ops, context):
+    phone = desk.start(ops.agent, face_id=["routine"])
+    approval = propose(phone)
+    response = phone.send("POST", f"approvals/{approval['id']}", {"decision": "approve", "context": context})
+    assert not approval["car_allowed"]
+    assert (said(response), ops.ran) == ((409, "That one waits until you've stopped."), [])
+
+
+def test_a_merged_proposal_does_not_show_one_users_evidence_to_another(desk, ops):
+    restart = ops.actions["restart"]
+    alice = desk.start(
+        Agent(lambda request: Proposal(restart(target="web-1"), request.text), actions=[restart])
+    )
+    first, second = propose(alice, "my biopsy upload is stuck"), propose(desk.phone("bob"), "it is slow")
+    assert (first["id"], first["evidence"]) == (second["id"], "my biopsy upload is stuck")
+    assert "biopsy" not in str(second)

@@ -73,6 +73,34 @@ def test_a_slow_client_is_cut_off_and_a_slow_agent_is_not(desk, gate, meanwhile,
     assert asking.result().status_code == 200
 
 
+def test_a_slow_request_behind_another_is_cut_off_too(desk, ops, monkeypatch):
+    phone = desk.start(ops.agent)
+    monkeypatch.setattr(server, "SLOWEST_REQUEST", 0.5)
+    client = desk.connect()
+    client.sendall(b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n" + head(phone, "Content-Length: 9") + b"{")
+    assert b"HTTP/1.1 408" in client.makefile("rb").read()
+
+
+def test_past_the_limit_of_connections_a_request_gets_503(desk, ops, monkeypatch):
+    monkeypatch.setattr(server, "MOST_CONNECTIONS", 3)
+    phone = desk.start(ops.agent)
+    desk.connect(), desk.connect()
+    assert phone.send("GET", "agents").status_code == 503
+
+
+def test_a_key_revoked_while_its_body_is_on_the_way_does_nothing(desk, ops):
+    phone = desk.start(ops.agent)
+    body = json.dumps({"agent_id": "ops", "utterance": "ping"}).encode()
+    client = desk.connect()
+    client.sendall(head(phone, f"Expect: 100-continue\r\nContent-Length: {len(body)}"))
+    assert client.recv(1000).startswith(b"HTTP/1.1 100")
+    with desk.store() as store:
+        keys = KeyTable(store.database)
+        keys.revoke(keys.authenticate(phone.key))
+    client.sendall(body)
+    assert (client.recv(12), ops.asked) == (b"HTTP/1.1 401", [])
+
+
 def test_a_client_that_hangs_up_does_not_cancel_its_task(desk, gate):
     phone = desk.start(lambda request: gate.pass_through() or "Done.")
     with desk.connect() as client:

@@ -24,6 +24,7 @@ from talkbridge.text import words
         ("-5 degrees", "-5 degrees"),
         ("It is ~~down~~ up", "It is up"),
         ("| host | load |\n|---|---|\n| web-1 | 3 |", "host, load. web-1, 3."),
+        ("[web-1]: down\n[web-2]: up", "[web-1]: down. [web-2]: up."),
         ("Fish &amp; chips for db_prod_1", "Fish & chips for db_prod_1"),
     ],
 )

@@ -143,6 +143,7 @@ def test_a_token_that_looks_like_something_else_stays_text(load, token):
             CLEAN + "api:\nwebhooks:\n  a: {kind: command, agent: ops, user: bob, secret: whsec_hunter2}",
             "base64",
         ),
+        (CLEAN + "api: {ntfy_url: 'http://ntfy:80800/hunter2'}", ":15: api.ntfy_url: write a full address"),
         (CLEAN + "_env_file: x\n", ":15: _env_file: unknown key"),
         (changed(":ops", ":opps"), "has no `opps`; did you mean `ops`?"),
         (changed("my_agents", "their_agents"), "no module their_agents: put their_agents.py in"),
