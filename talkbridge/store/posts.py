@@ -57,7 +57,7 @@ class PostTable:
         self._db = database
         self.added = Signal()
 
-    def added_in(self, room: str) -> Signal:
+    def changed_in(self, room: str) -> Signal:
         return self._db.signals["post", room]
 
     def add(
@@ -84,12 +84,9 @@ class PostTable:
             proposal=proposal,
             created_at=self._db.now(),
         )
-        self.notify(room)
-        return Post(**row)
-
-    def notify(self, room: str) -> None:
         self.added.notify()
-        self._db.signals.notify(("post", room))
+        self.changed_in(room).notify()
+        return Post(**row)
 
     def get(self, post_id: int) -> Post:
         return self._select("id = ?", post_id)[0]
@@ -99,6 +96,9 @@ class PostTable:
 
     def rooms_waiting(self) -> list[str]:
         return [row[0] for row in self._db.rows("SELECT DISTINCT room FROM posts WHERE state = 'waiting'")]
+
+    def any_waiting_in(self, room: str) -> bool:
+        return bool(self._db.row("SELECT 1 FROM posts WHERE state = 'waiting' AND room = ? LIMIT 1", room))
 
     def any_hopeful(self) -> bool:
         """Whether any waiting post has yet to fail again and again."""
@@ -143,6 +143,7 @@ class PostTable:
         if state == "sent":
             columns["text"] = ""  # Talk has it now
         self._db.update("posts", "id = ?", post.id, state=state, ended_at=self._db.now(), **columns)
+        self.changed_in(post.room).notify()
 
     def drop_replies_after(self, room: str, message_id: int) -> None:
         where = "state = 'waiting' AND room = ? AND reply_to > ? AND kind != 'result'"

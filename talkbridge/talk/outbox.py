@@ -71,7 +71,7 @@ class Outbox:
             wait = retry_at - self._clock.monotonic() if post.failures else post.delay(self._clock.now())
             if wait > 0:
                 with self._clock.move_on_after(wait):
-                    await self._store.posts.added_in(room).wait()
+                    await self._store.posts.changed_in(room).wait()
                 continue
             await self._session.signed_in()
             try:

@@ -13,7 +13,6 @@ from talkbridge.talk.session import Session
 POLL = 30  # the longest that Talk waits
 HELD_FOR = POLL + 2  # it counts in sleeps of a second, with work in between
 
-_GAP = 0.05
 _GAP_AFTER_NOTHING = 1.0  # for a server that answers every poll at once
 
 
@@ -58,22 +57,24 @@ class Polls:
                 await self._changed.wait()
 
     async def _poll(self, reader: Reader) -> None:
-        started, gap, lost = self._clock.monotonic(), _GAP_AFTER_NOTHING, False
+        started, page, lost = self._clock.monotonic(), None, False
         self._polled.add(reader)
         try:
-            if page := await reader.read(wait=POLL):
-                gap = _GAP
-                if page.may_have_more:  # the next poll may go to another room
-                    reader.nudge()
+            page = await reader.read(wait=POLL)
         except TalkError as error:
             reader.fail(error)
             lost = error.unclear
+        if page:
+            if page.may_have_more:  # the next poll may go to another room
+                reader.nudge()
+            await reader.rest()
         self._polled.remove(reader)
         if lost:
             self.usable -= 1
             await self._sleep_until(started, HELD_FOR)
             self.usable += 1
-        await self._sleep_until(started, gap)
+        elif not page:
+            await self._sleep_until(started, _GAP_AFTER_NOTHING)
 
     async def _sleep_until(self, started: float, seconds: float) -> None:
         await self._clock.sleep(started + seconds - self._clock.monotonic())

@@ -15,7 +15,9 @@ from talkbridge.talk.messages import LastMessage
 
 log = structlog.get_logger()
 
-PAGE_GAP = 0.2  # between the pages of one room, so that a flood leaves turns for the others
+_GAP = 0.05  # between two reads of one room, so that a flood leaves turns for the others
+_LONGEST_GAP = 1
+_LOOK_AGAIN_AFTER = 0.2  # by then our reply is usually there, and one read takes in both
 _MOST_SWEPT_PAGES = 10
 
 
@@ -81,11 +83,18 @@ class Reader:
                 self._due_at, self._reading = math.inf, True
                 try:
                     if await self.read():
-                        self.nudge(PAGE_GAP)
-                    self._resting_until = max(self._resting_until, clock.monotonic() + PAGE_GAP / 4)
+                        self.nudge(_LOOK_AGAIN_AFTER)
                 except TalkError as error:
                     self.fail(error)
                 self._reading = False
+                await self.rest()
+
+    async def rest(self) -> None:
+        """Pause between reads. While replies queue here, reading each one back would only slow the rest."""
+        clock, posts = self._core.clock, self._core.store.posts
+        await clock.sleep(_GAP)
+        with clock.move_on_after(_LONGEST_GAP):
+            await posts.changed_in(self.token).until(lambda: not posts.any_waiting_in(self.token))
 
     async def read(self, wait: int = 0) -> Page | None:
         """Read one page. None means that there was nothing new: a short page does not."""
