@@ -16,7 +16,8 @@ from talkbridge.agents.prompts import manner, prompt
 log = structlog.get_logger()
 
 _CONNECT_TIMEOUT = 10  # the answer may take as long as the agent's `timeout`
-_THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+# Some chat templates supply the opening tag themselves.
+_THOUGHTS = re.compile(r"\A(?:\s*<think>.*?(?:</think>|\Z)|(?:(?!<think>).)*?</think>)", re.DOTALL)
 _REASONS = {
     401: "the model's server refused the API key.",
     403: "the model's server refused the API key.",

@@ -1,5 +1,8 @@
 """`talkbridge run`."""
 
+import importlib
+import sys
+
 from talkbridge.cli.options import ConfigOption
 from talkbridge.cli.owner import check_not_intruding
 from talkbridge.config import find_config, load_config
@@ -7,8 +10,18 @@ from talkbridge.config import find_config, load_config
 
 def run(config: ConfigOption = None) -> None:
     """Run the bridge. SIGTERM stops it, and SIGHUP reloads the config."""
+    _import_without_rich()
     from talkbridge.daemon import run_daemon
 
     settings = load_config(find_config(config))
     check_not_intruding(settings.state_dir)
     run_daemon(settings)
+
+
+def _import_without_rich() -> None:
+    """These two load rich if it is installed, for features that we do not use. It would cost 7 MB."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        for name in ("httpx", "structlog"):
+            importlib.import_module(name)
+        del sys.modules["rich"]  # an agent may want it

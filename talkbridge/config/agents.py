@@ -1,4 +1,4 @@
-"""Imports the agents that the config names, and fills their options."""
+"""Imports the agents that the config names."""
 
 import importlib
 import re
@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from talkbridge.agent import Agent
 from talkbridge.config.errors import suggest
-from talkbridge.config.file import read_secret
+from talkbridge.config.options import load_options
 from talkbridge.config.sections import Config
 
 
@@ -39,7 +39,7 @@ def load_agent(config: Config, name: str, given: object = None) -> LoadedAgent:
             ("agents", name, "approvers"),
             "is missing, and this agent has actions: list who may approve them, or write [] for nobody",
         )
-    return LoadedAgent(agent, _options(config, name, agent.options))
+    return LoadedAgent(agent, load_options(config, name, agent.options))
 
 
 def import_handler(handler: str, folder: Path) -> object:
@@ -55,6 +55,9 @@ def import_handler(handler: str, folder: Path) -> object:
         module = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
         raise LookupError(_import_problem(module_name, folder, error)) from None
+    own_file = folder / f"{module_name}.py"
+    if own_file.exists() and not own_file.samefile(getattr(module, "__file__", None) or folder):
+        raise LookupError(f"another module is already called {module_name}: rename {own_file}")
     if not hasattr(module, name):
         public = (known for known in vars(module) if not known.startswith("_"))
         raise LookupError(f"{module.__file__ or module_name} has no `{name}`; {suggest(name, public)}")
@@ -67,24 +70,3 @@ def _import_problem(module: str, folder: Path, error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
     place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
     return f"importing {module} failed{place}: {type(error).__name__}: {error}"
-
-
-def _options(config: Config, name: str, model: type[BaseModel] | None) -> BaseModel | None:
-    under, given = ("agents", name, "options"), config.agents[name].options
-    if not model:
-        if given:
-            raise config.error(under, "this agent takes no options: remove them, or give Agent(options=...)")
-        return None
-    options = dict(given)
-    for key, value in given.items():
-        stem = key.removesuffix("_file")
-        if key not in model.model_fields and stem in model.model_fields:
-            del options[key]
-            if stem not in given:
-                options[stem] = read_secret(config, (*under, key), Path(str(value)))
-    try:
-        return model.model_validate(options, extra=model.model_config.get("extra") or "forbid")
-    except ValidationError as error:
-        raise config._source.explain(error, model, under) from None
-    except Exception as error:  # a validator's own; its text could hold a secret
-        raise config.error(under, f"the agent's options model raised {type(error).__name__}") from None

@@ -1,6 +1,7 @@
 """Config errors name the file, the line, the key and the fix. They never quote a secret."""
 
 import difflib
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,7 +36,9 @@ class Source:
 
     def describe(self, key: Key, problem: str) -> str:
         name = ".".join(str(part) for part in key if part != "[key]")
-        return f"{self.path}:{self._line(key)}: {name}: {problem}"
+        variable = f"TALKBRIDGE_{name.replace('.', '__').upper()}"
+        place = f"${variable}" if os.environ.get(variable) else f"{self.path}:{self._line(key)}"
+        return f"{place}: {name}: {problem}"
 
     def explain(self, error: ValidationError, model: type[BaseModel], under: Key = ()) -> ConfigError:
         problems = (self.describe((*under, *key), problem) for key, problem in _problems(error, model))

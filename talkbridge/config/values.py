@@ -78,11 +78,14 @@ def _duration(value: Any) -> Any:
     return float(match[1]) * _UNITS[match[2]]
 
 
-def _items(value: Any) -> Any:
+def as_list(value: Any) -> Any:
+    """One item, or several with commas, may stand where a list belongs."""
     if not isinstance(value, str):
         return value
     if value in _BLANK:
         raise ValueError("is empty: give a list such as [a, b], or [] for none")
+    if value.startswith("["):
+        raise ValueError("is a list in quotes or in a variable: write a, b with no brackets")
     return [item.strip() for item in value.split(",") if item.strip()]
 
 
@@ -123,8 +126,7 @@ def _time_zone(text: str) -> str:
 
 # A heading with nothing under it, as when its lines are commented out.
 MayBeEmpty = BeforeValidator(lambda value: {} if value in _BLANK else value)
-# One item, or several with commas, where a list belongs.
-Listed = BeforeValidator(_items)
+Listed = BeforeValidator(as_list)
 
 Text = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, AfterValidator(_name)]

@@ -10,6 +10,7 @@ import anyio
 import structlog
 
 from talkbridge.action import Action, ActionContext, Result, accepts, seconds
+from talkbridge.agent import Failed
 from talkbridge.clock import Clock
 from talkbridge.core.boundary import Attempt, attempt, call, report
 from talkbridge.core.decisions import FRESH_FOR
@@ -39,7 +40,9 @@ class _Loaded:
         return seconds(self.action.timeout)
 
     async def check(self) -> Attempt:
-        return await attempt(self._call("check", bool), "the action's check", self.clock, self.timeout)
+        return await attempt(
+            self._call("check", partial(_as_verdict, "check")), "the action's check", self.clock, self.timeout
+        )
 
     async def run(self) -> Attempt:
         """Never cancelled: work that it began in a thread or a process would go on unseen."""
@@ -48,12 +51,23 @@ class _Loaded:
     async def verify(self) -> Attempt | None:
         if not hasattr(self.action, "verify"):
             return None
-        return await attempt(self._call("verify", bool), "the action's verify", self.clock, self.timeout)
+        return await attempt(
+            self._call("verify", partial(_as_verdict, "verify")),
+            "the action's verify",
+            self.clock,
+            self.timeout,
+        )
 
     async def _call(self, name: str, convert: Callable[[Any], object]) -> object:
         method = getattr(self.action, name)
         bound = partial(method, self.context) if accepts(method, 1) else method
         return convert(await call(bound, anyio.CapacityLimiter(1)))
+
+
+def _as_verdict(method: str, value: object) -> bool:
+    if value is None:
+        raise Failed(f"the action's {method} returned None, and must return True or False.")
+    return bool(value)
 
 
 def _as_result(value: object) -> Result:

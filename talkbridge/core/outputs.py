@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 
+from talkbridge.action import Action
 from talkbridge.agent import Card, Confirmation, Failed, Notice, Plan, Proposal, Reply, Step, Todo
 from talkbridge.clock import Clock
 from talkbridge.core.proposals import Proposals
@@ -72,6 +73,8 @@ class Outputs:
                 self._store.tasks.update(
                     self._task, plan=self._counted(json.dumps(todos, ensure_ascii=False))
                 )
+            case Action():
+                raise Failed(f"the agent gave {type(output).__name__}, which has to be inside Proposal(...).")
             case _:
                 kind = type(output).__name__
                 raise Failed(f"the agent gave {kind}, which is neither text nor one of talkbridge's outputs.")

@@ -12,6 +12,7 @@ from typing import Any, Self
 from talkbridge.action import seconds
 from talkbridge.config import AgentConfig, Config, LoadedAgent, RoomConfig
 from talkbridge.config.agents import load_agent
+from talkbridge.config.values import EVERYONE
 from talkbridge.core import Core, Decision, Roster
 from talkbridge.core.decisions import Verb
 from talkbridge.schedules import scheduled_task
@@ -41,6 +42,9 @@ class Dialogue:
             agents={name: AgentConfig.model_validate(defaults | settings)},
             rooms={ROOM: RoomConfig(token=ROOM, agent=name)},
         )
+        listed = self._config.agents[name]
+        self._asker = next((user for user in listed.users if user != EVERYONE), "alice")
+        self._approver = next(iter(listed.approvers or ()), "alice")
         self._roster = self._load(agent)
         self._clock = MovableClock()
         self._host = Host(self._clock)
@@ -60,7 +64,7 @@ class Dialogue:
         self,
         text: str,
         *,
-        user: str = "alice",
+        user: str = "",
         files: Mapping[str, bytes] | None = None,
         voice: bool = False,
         quote: str | None = None,
@@ -69,6 +73,7 @@ class Dialogue:
     ) -> Exchange:
         """Ask the agent. `files` are contents by name, and `voice` makes them voice messages."""
         __tracebackhide__ = True
+        user = user or self._asker
         task = NewTask(
             agent=self._name,
             channel="talk",
@@ -90,15 +95,15 @@ class Dialogue:
         task = scheduled_task(name, self._config.rooms[ROOM], text)
         return self._do(f"(schedule: {text})", lambda core: core.tasks.submit(task), wait)
 
-    def approve(self, number: int | None = None, *, user: str = "alice", wait: bool = True) -> Exchange:
+    def approve(self, number: int | None = None, *, user: str = "", wait: bool = True) -> Exchange:
         """Approve a proposal of any class. The number may be left out if only one is open."""
         __tracebackhide__ = True
-        number = number or self._only_open()
+        number, user = number or self._only_open(), user or self._approver
         return self._do(f"{user}: go {number}", partial(self._decide, "approve", number, user), wait)
 
-    def deny(self, number: int | None = None, *, user: str = "alice", wait: bool = True) -> Exchange:
+    def deny(self, number: int | None = None, *, user: str = "", wait: bool = True) -> Exchange:
         __tracebackhide__ = True
-        number = number or self._only_open()
+        number, user = number or self._only_open(), user or self._approver
         return self._do(f"{user}: deny {number}", partial(self._decide, "deny", number, user), wait)
 
     def advance(self, duration: float | timedelta) -> Exchange:

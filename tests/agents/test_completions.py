@@ -63,6 +63,7 @@ def test_bad_options_are_refused_at_start(dialogue, wrong):
     ("answer", "heard"),
     [
         (says("<think>hunter2</think>\nParis."), "Paris."),
+        (says("hunter2</think>\nParis."), "Paris."),
         (says("Par", "length"), "Par… (cut off"),
         (says(None), "Failed: the model gave an empty answer."),
         (httpx.Response(401, text="bad key hunter2"), "Failed: the model's server refused the API key."),

@@ -115,3 +115,7 @@ def test_files_quotes_and_context_reach_the_agent(dialogue):
 
     said = dialogue(describe).say("look", files={"a.txt": b"hi"}, quote="before", context={"driving": True})
     assert said.reply == "a.txt text/plain b'hi' before True"
+
+
+def test_the_first_listed_user_speaks_unless_another_is_named(dialogue):
+    dialogue(lambda request: request.user, users=["carol", "dan"]).say("who?").expect("carol")

@@ -12,6 +12,7 @@ from pydantic_ai.models.function import FunctionModel
 from talkbridge.agents.pydantic_ai import ToolCall, wrap
 from talkbridge.agents.pydantic_ai.runs import MOST_SETBACKS
 from talkbridge.clock import DAY
+from talkbridge.logs import configure_logs
 from tests.ops import Gate
 
 
@@ -259,6 +260,24 @@ def test_a_model_that_hangs_or_is_down_still_gives_one_reply(dialogue, capsys):
     gate.wait()
     chat.advance(600).expect("did not finish")
     assert "hunter2" not in capsys.readouterr().err
+
+
+def test_a_model_that_keeps_misusing_a_tool_fails_without_logging_its_words(capsys, dialogue):
+    configure_logs()
+    agent = pydantic_ai.Agent(
+        FunctionModel(
+            lambda *_: pydantic_ai.ModelResponse([pydantic_ai.ToolCallPart("double", {"n": "hunter2"})])
+        )
+    )
+
+    @agent.tool_plain
+    def double(n: int) -> int:
+        return 2 * n
+
+    dialogue(wrap(agent)).say("hunter2").expect("Failed: the model could not finish that.")
+    logs = capsys.readouterr().err
+    assert "the model's run failed" in logs
+    assert "hunter2" not in logs
 
 
 def test_an_approved_tool_that_hangs_times_out_and_keeps_its_target_locked(dialogue, bot):

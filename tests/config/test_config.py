@@ -24,12 +24,15 @@ rooms:
 """
 
 AGENTS = """\
+from pathlib import Path
 from pydantic import BaseModel, SecretStr
 from talkbridge import Action, Agent
 
 class Options(BaseModel):
     api_key: SecretStr | None = None
     limit: int = 1
+    folder: Path | None = None
+    logs: list[Path] = []
 
 class Restart(Action):
     summary = "restart it"
@@ -218,6 +221,24 @@ def test_authority_is_exact_and_a_room_only_narrows_it(load):
 
 def test_paths_start_at_the_configs_folder(load, tmp_path):
     assert load().state_dir == tmp_path / "state"
+
+
+def test_options_follow_the_same_rules_for_paths_and_lists(load, tmp_path, monkeypatch):
+    def options():
+        return load_agents(load(with_options("{folder: data, logs: a.log}")))["ops"].options
+
+    assert (options().folder, options().logs) == (tmp_path / "data", [tmp_path / "a.log"])
+    monkeypatch.setenv("TALKBRIDGE_AGENTS__OPS__OPTIONS__LOGS", "/a, /b")
+    assert list(map(str, options().logs)) == ["/a", "/b"]
+    monkeypatch.setenv("TALKBRIDGE_AGENTS__OPS__OPTIONS__LIMIT", "many")
+    with pytest.raises(ConfigError, match=r"^\$TALKBRIDGE_AGENTS__OPS__OPTIONS__LIMIT: "):
+        options()
+
+
+def test_an_agent_file_named_like_another_module_is_explained(load, tmp_path):
+    (tmp_path / "email.py").write_text(AGENTS)
+    with pytest.raises(ConfigError, match="another module is already called email: rename"):
+        load_agents(load(changed("my_agents", "email")))
 
 
 def test_the_config_is_found_by_flag_then_environment_then_folder(load, tmp_path, monkeypatch):

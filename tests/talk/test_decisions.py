@@ -127,6 +127,7 @@ def test_a_proposal_expires(stage, ops, snag):
         ("check", lambda: 1 / 0, "Not run: the action's check hit an error.", "stale"),
         ("run", lambda: fail("Docker is down."), "Failed: Docker is down.", "failed"),
         ("verify", NeitherTrueNorFalse, "Failed: it ran, but could not be verified", "failed"),
+        ("check", lambda: None, "Not run: the action's check returned None, and must", "stale"),
         ("run", lambda: exit(1), "Failed: the action hit an error.", "failed"),
         (
             "verify",

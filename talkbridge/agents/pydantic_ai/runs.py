@@ -8,6 +8,7 @@ import pydantic_ai
 import structlog
 from pydantic import BaseModel
 from pydantic_ai import (
+    AgentRunError,
     ApprovalRequired,
     DeferredToolRequests,
     DeferredToolResults,
@@ -165,6 +166,9 @@ class Runs:
         except ModelAPIError as error:  # its text has the server's answer, which may quote the question
             log.warning("the model's server failed", status=getattr(error, "status_code", None))
             raise Failed("the model's server cannot be reached, or answered with an error.") from None
+        except AgentRunError as error:  # and this one's has the model's words
+            log.warning("the model's run failed", error=type(error).__name__)
+            raise Failed("the model could not finish that.") from None
         if gate.waiting:
             for proposal in self._proposals(request, gate, messages, setbacks):
                 yield proposal
