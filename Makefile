@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# The tests start many processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: $(VENV)/installed
 	@$(BIN)/talkbridge demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n 4
+	$(BIN)/pytest -q -n 6 --dist worksteal
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
