@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from statistics import mean, median
 
@@ -71,10 +72,13 @@ def measure(settings: Settings, names: Collection[str]) -> Iterator[Row]:
             bots["floor"] = Floor(server, settings.rooms)
         with ThreadPoolExecutor() as pool:
             list(pool.map(_warm_up, bots.values()))
-        if wanted := [name for name in _LATENCIES if name in names]:
-            yield from _latencies(bots, wanted, settings)
+        wanted = [name for name in _LATENCIES if name in names]
+        rows = list(_latencies(bots, wanted, settings)) if wanted else []
         if "burst" in names:
-            yield _burst(bots["active"], bots["floor"], settings.burst)
+            rows.append(_burst(bots["active"], bots["floor"], settings.burst))
+    # These targets are set for a real server. The simulator answers in a fraction of PHP's time.
+    for row in rows:
+        yield replace(row, target="on a real server only", met=None) if server.simulator else row
 
 
 def _warm_up(bot: Bot) -> None:

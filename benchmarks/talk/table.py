@@ -12,7 +12,7 @@ class Row:
     measured: str
     target: str
     met: bool | None
-    """None if it was skipped."""
+    """None if it was skipped, or has no target on this server."""
 
 
 def markdown(rows: Iterable[Row]) -> str:
