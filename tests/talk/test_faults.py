@@ -290,20 +290,21 @@ def test_a_rejected_cookie_is_dropped_for_the_app_password(sim, ops):
 
 
 def test_a_refused_password_pauses_every_room_until_a_reload(sim, ops):
-    for index in range(8):
+    for index in range(12):
         sim.add_room(f"room-{index}")
     snag = sim.start(ops.agent)
+    sim.simulator.wait_until(lambda: sim.simulator.waiting_polls(sim.bot.id) == 2)
     sim.simulator.set_password(sim.bot.id, "renewed")
     question = snag.say("ping")
     assert "401" in sim.wait_for_health(lambda health: health.error)
-    calls = len(sim.proxy.calls)
     sim.clock.advance(3600)
     sim.wait_for_store(lambda store: Health.load(store).at > sim.clock.now() - 60)
-    assert sim.simulator.failed_logins <= 3
+    # Only what can be under way at that moment: a poll, a scan, a read and a post; then one sign-in.
+    assert sim.simulator.failed_logins <= 5
+    assert sum("cloud/user" in call.path for call in sim.proxy.calls) == 2
     sim.config["nextcloud"]["app_password"] = "renewed"
     assert sim.reload()
     assert snag.hear(question) == "You said ping"
-    assert "cloud/user" in sim.proxy.calls[calls].path
 
 
 def test_a_404_is_checked_against_the_login_as_with_two_factor_accounts(sim, ops):
