@@ -292,7 +292,7 @@ def test_a_rejected_cookie_is_dropped_for_the_app_password(sim, ops):
 def test_a_refused_password_pauses_every_room_until_a_reload(sim, ops):
     for index in range(12):
         sim.add_room(f"room-{index}")
-    snag = sim.start(ops.agent)
+    snag = sim.start(ops.agent, timeout="1d")  # the clock may jump while the task runs
     sim.simulator.wait_until(lambda: sim.simulator.waiting_polls(sim.bot.id) == 2)
     sim.simulator.set_password(sim.bot.id, "renewed")
     question = snag.say("ping")
