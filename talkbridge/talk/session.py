@@ -86,7 +86,9 @@ class Session:
         try:
             answer = await self.connection.request(method, path, **options)
         except TalkError as error:
-            if sign_ins == self._sign_ins and self._may_be_the_login(error, path):
+            # A request that began before the last doubt must not cause another sign-in.
+            is_news = self._signed_in and sign_ins == self._sign_ins
+            if is_news and self._may_be_the_login(error, path):
                 self._doubt()
             raise
         self._accepted_at = self._clock.monotonic()

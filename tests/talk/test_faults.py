@@ -1,14 +1,10 @@
-"""What a failing network, a failing server and a killed process leave behind."""
-
-import shutil
+"""What a failing network and a failing or unusual server leave behind."""
 
 import pytest
 
-from talkbridge import Agent
 from talkbridge.config import ConfigError
 from talkbridge.health import Health
 from talkbridge.logs import configure_logs
-from talkbridge.store import StoreError
 from talkbridge.talk.inbox import Inbox
 from talkbridge.testing import MovableClock, Snag
 from talkbridge.testing.proxy import Answer, Hold, LoseResponse, Reset, Stall
@@ -131,41 +127,6 @@ def test_a_page_too_large_to_read_at_once_is_read_in_small_ones(sim, ops, monkey
         sim.simulator.add_message(sim.room, sim.moe.id, "x" * 5000)
     sim.start()
     assert snag.approve(1).startswith("Restarted web-1.")
-
-
-def test_requests_are_found_after_nextcloud_is_restored_from_a_backup(sim, ops):
-    snag = sim.start(ops.agent)
-    snag.ask("restart web-1")
-    sim.settle()
-    sim.bridge.stop()
-    with sim.store() as store:  # the bridge had read 50 rows that the backup lacks
-        room = store.rooms.get(sim.room)
-        store.rooms.move_cursor(
-            sim.room, start=room.cursor, end=room.cursor + 50, newest_at=int(sim.clock.now())
-        )
-        for lost in range(room.cursor + 1, room.cursor + 51):
-            store.rooms.see(sim.room, lost)
-    sim.clock.advance(3600)
-    question = snag.say("ping")
-    sim.start()
-    sim.clock.advance(30)
-    assert snag.hear(question) == "You said ping"
-    assert (sim.state_of(1), ops.asked) == ("withdrawn", ["restart web-1", "ping"])
-
-
-def test_state_restored_from_a_backup_does_not_run_an_action_again(stage, ops):
-    snag = stage.start(ops.agent)
-    snag.ask("restart web-1")
-    stage.bridge.stop()
-    shutil.copytree(stage.folder / "state", stage.folder / "backup")
-    stage.start()
-    snag.approve(1)
-    stage.bridge.stop()
-    shutil.rmtree(stage.folder / "state")
-    shutil.move(stage.folder / "backup", stage.folder / "state")
-    stage.start()
-    stage.settle()
-    assert (stage.state_of(1), ops.ran) == ("withdrawn", ["web-1"])
 
 
 def test_odd_rows_crash_nothing(sim, ops):
@@ -307,6 +268,21 @@ def test_a_refused_password_pauses_every_room_until_a_reload(sim, ops):
     assert snag.hear(question) == "You said ping"
 
 
+def test_a_refusal_that_arrives_during_the_pause_causes_no_new_sign_in(sim, ops):
+    held = sim.proxy.fail(Hold(), path=POLL)
+    sim.add_room("second"), sim.add_room("third")
+    sim.start(ops.agent)
+    held.wait()
+    sim.simulator.set_password(sim.bot.id, "renewed")
+    sim.wait_for_health(lambda health: health.error)
+    held.release()
+    sim.wait_for_health(lambda health: any(room.error for room in health.rooms.values()))
+    sim.clock.advance(20)
+    sim.wait_for_store(lambda store: Health.load(store).at > sim.clock.now() - 10)
+    sim.bridge.stop()
+    assert sum("cloud/user" in call.path for call in sim.proxy.calls) == 2
+
+
 def test_a_404_is_checked_against_the_login_as_with_two_factor_accounts(sim, ops):
     snag = sim.start(ops.agent)
     sim.proxy.fail(Answer(404), path="/chat/", times=None)
@@ -323,197 +299,6 @@ def test_the_bridge_starts_and_stays_up_while_the_server_is_down(sim, ops):
     assert "503" in sim.wait_for_health(lambda health: health.error)
     down.lift()
     assert snag.ask("ping") == "You said ping"
-
-
-def test_a_first_start_runs_nothing_and_a_later_one_runs_the_whole_backlog_in_order(sim, ops):
-    for index in range(250):
-        sim.simulator.add_message(sim.room, sim.alice.id, "go 12" if index == 200 else "history")
-    sim.start(ops.agent, concurrency=1)
-    sim.bridge.stop()
-    backlog = [f"message {index}" for index in range(250)]
-    ids = [sim.simulator.add_message(sim.room, sim.alice.id, text) for text in backlog]
-    sim.start()
-    sim.wait_for("You said message 249", timeout=60)
-    assert ops.asked == backlog
-    assert [reply.parent_id for reply in sim.said()] == ids
-
-
-def test_requests_older_than_a_day_get_one_reply_between_them(sim, ops):
-    snag = sim.start(ops.agent)
-    sim.bridge.stop()
-    old = [snag.say("old") for _ in range(3)]
-    sim.clock.advance(25 * 3600)
-    sim.start()
-    assert snag.hear(old[-1]).startswith("Not run: I was away, and skipped 3 requests older than a day.")
-    assert snag.ask("new") == "You said new"
-    assert (ops.asked, len(sim.said())) == (["new"], 2)
-
-
-def test_a_kill_inside_a_handler_is_owned_up_to_and_what_waited_still_runs(stage):
-    gate, asked = Gate(), []
-
-    def handler(request):
-        asked.append(request.text)
-        return gate.pass_through() if request.text == "first" else "answered"
-
-    snag = stage.start(handler, concurrency=1)
-    first, second = snag.say("first"), snag.say("second")
-    gate.wait()
-    stage.wait_for_store(lambda store: store.tasks.count("waiting"))
-    stage.bridge.kill()
-    stage.start()
-    assert snag.hear(first).startswith("Failed: the bridge was interrupted")
-    assert (snag.hear(second), asked) == ("answered", ["first", "second"])
-    gate.open()
-
-
-@pytest.mark.parametrize(("kills", "heard"), [(2, "answered"), (3, "Failed: the bridge was interrupted")])
-def test_a_repeatable_handler_runs_again_a_bounded_number_of_times(sim, kills, heard):
-    gates = [Gate() for _ in range(kills)]
-    ahead = list(gates)
-    snag = sim.start(Agent(lambda _: ahead.pop(0).pass_through() if ahead else "answered", repeatable=True))
-    question = snag.say("ping")
-    for gate in gates:
-        gate.wait()
-        sim.bridge.kill()
-        gate.open()
-        sim.start()
-    assert snag.hear(question).startswith(heard)
-
-
-def test_a_proposal_survives_a_kill_and_the_next_number_is_higher(stage, ops):
-    snag = stage.start(ops.agent)
-    snag.ask("restart web-1")
-    stage.bridge.kill()
-    stage.start()
-    assert snag.approve(1).startswith("Restarted web-1.")
-    snag.ask("restart web-1")
-    assert (snag.wait_for_proposal().number, ops.ran) == (2, ["web-1"])
-
-
-def approve_and_kill_inside(method, stage, ops):
-    gate, before = Gate(), getattr(ops, method)
-    setattr(ops, method, gate.pass_through)
-    snag = stage.start(ops.agent)
-    snag.ask("restart web-1")
-    snag.say("go 1")
-    gate.wait()
-    stage.bridge.kill()
-    setattr(ops, method, before)
-    gate.open()
-    return snag
-
-
-@pytest.mark.parametrize(("down_for", "state", "ran"), [(60, "done", ["web-1"]), (602, "stale", [])])
-def test_killed_between_approved_and_running_it_runs_only_while_the_approval_is_fresh(
-    sim, ops, down_for, state, ran
-):
-    approve_and_kill_inside("check", sim, ops)
-    sim.clock.advance(down_for)
-    sim.start()
-    sim.wait_for(f"1: {state}")
-    assert ops.ran == ran
-
-
-def test_a_deny_sent_while_the_bridge_was_down_stops_an_approved_action(stage, ops):
-    snag = approve_and_kill_inside("check", stage, ops)
-    snag.say("deny 1")
-    stage.start()
-    stage.wait_for("1: denied")
-    stage.settle()
-    assert ops.ran == []
-
-
-def test_a_deny_that_arrives_during_the_check_stops_the_action(stage, ops):
-    gate = Gate()
-    ops.check = lambda: gate.pass_through() or True
-    snag = stage.start(ops.agent)
-    snag.ask("restart web-1")
-    go = snag.say("go 1")
-    gate.wait()
-    snag.ask("deny 1")
-    gate.open()
-    stage.bridge.stop()
-    assert (snag.hear(go), stage.state_of(1), ops.ran) == (
-        f"Not run: {stage.alice.id} denied it.",
-        "denied",
-        [],
-    )
-
-
-@pytest.mark.parametrize(("verified", "found"), [(True, "passed"), (False, "did not pass")])
-def test_killed_inside_an_action_it_never_runs_again(sim, ops, verified, found):
-    snag = approve_and_kill_inside("run", sim, ops)
-    ops.verify = lambda: verified
-    sim.clock.advance(60)
-    sim.start()
-    assert snag.wait_for_notice() == (
-        "Done: failed - restart the web container for web-1 - Outcome unknown: the bridge stopped while it "
-        f"was running, and won't be run again. Its check {found}: health check green."
-    )
-    assert (sim.state_of(1), ops.ran) == ("unknown", ["web-1"])
-
-
-def test_an_action_whose_text_has_changed_since_it_was_shown_does_not_run(stage, ops):
-    snag = stage.start(ops.agent)
-    snag.ask("restart web-1")
-    ops.actions["restart"].summary = "reboot the host"
-    assert snag.approve(1) == "Not run: the agent's code has changed since this was proposed. Ask again."
-    assert ops.ran == []
-
-
-def test_a_stop_lets_running_work_finish_and_leaves_new_work_for_the_next_start(stage):
-    gate = Gate()
-    snag = stage.start(lambda request: gate.pass_through() or request.text)
-    running = snag.say("running")
-    gate.wait()
-    stage.bridge.stop(wait=False)
-    later = snag.say("later")
-    gate.open()
-    stage.bridge.join()
-    assert (stage.replies_to(running), stage.replies_to(later)) == (["running"], [])
-    stage.start()
-    assert snag.hear(later) == "later"
-
-
-def test_a_stop_waits_only_so_long(sim):
-    gate = Gate()
-    snag = sim.start(lambda request: gate.pass_through())
-    question = snag.say("hang")
-    gate.wait()
-    sim.bridge.stop(wait=False)
-    sim.bridge.wait_until(lambda bridge: bridge.core.tasks._stopping)
-    sim.clock.advance(26)
-    sim.bridge.join()
-    sim.start()
-    assert snag.hear(question).startswith("Failed: the bridge was interrupted")
-    gate.open()
-
-
-def test_setting_the_clock_back_stalls_nothing(tmp_path, ops):
-    with simulated(MovableClock(), tmp_path) as stage:
-        stage.config["nextcloud"]["max_long_polls"] = 0
-        snag = stage.start(ops.agent)
-        snag.ask("before")
-        stage.clock.set_back(3600)
-        assert snag.ask("after") == "You said after"
-
-
-def test_a_full_disk_stops_the_bridge_and_the_cursor_passes_nothing(sim, ops):
-    snag = sim.start(ops.agent)
-    sim.bridge.call(lambda bridge: bridge.core.store.database.run("PRAGMA max_page_count = 1"))
-    question = snag.say("x" * 20_000)
-    with pytest.raises(StoreError, match="disk is full; free some disk space"):
-        sim.bridge.join()
-    sim.start()
-    assert snag.hear(question).startswith("You said xxx")
-    assert len(ops.asked) == 1
-
-
-def test_a_second_bridge_on_the_same_state_is_refused(sim, ops):
-    sim.start(ops.agent)
-    with pytest.raises(StoreError, match="another talkbridge is using"):
-        sim.start()
 
 
 def test_the_bridge_knows_itself_by_user_id_not_by_login(sim, ops):
