@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from talkbridge.config import load_config
 from talkbridge.store import Store
 from talkbridge.testing import BridgeThread, FaultyProxy, Nextcloud, Snag, TalkSimulator
+from talkbridge.testing.host import is_idle
 
 
 class Stage(ExitStack):
@@ -113,9 +114,7 @@ class Stage(ExitStack):
         self.wait_for("Not run", after=marker.id, room=room)
         self.wait_for_store(
             lambda store: (
-                not (store.posts.counts()["waiting"] or store.rooms.with_decisions())
-                and not (store.tasks.count("waiting") or store.tasks.count("running"))
-                and not store.proposals.in_state("approved", "running")
+                not (store.posts.counts()["waiting"] or store.rooms.with_decisions()) and is_idle(store)
             )
         )
 

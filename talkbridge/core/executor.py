@@ -40,23 +40,18 @@ class _Loaded:
         return seconds(self.action.timeout)
 
     async def check(self) -> Attempt:
-        return await attempt(
-            self._call("check", partial(_as_verdict, "check")), "the action's check", self.clock, self.timeout
-        )
+        return await self._ask("check")
 
     async def run(self) -> Attempt:
         """Never cancelled: work that it began in a thread or a process would go on unseen."""
         return await attempt(self._call("run", _as_result), "the action", self.clock, math.inf)
 
     async def verify(self) -> Attempt | None:
-        if not hasattr(self.action, "verify"):
-            return None
-        return await attempt(
-            self._call("verify", partial(_as_verdict, "verify")),
-            "the action's verify",
-            self.clock,
-            self.timeout,
-        )
+        return await self._ask("verify") if hasattr(self.action, "verify") else None
+
+    async def _ask(self, name: str) -> Attempt:
+        verdict = self._call(name, partial(_as_verdict, name))
+        return await attempt(verdict, f"the action's {name}", self.clock, self.timeout)
 
     async def _call(self, name: str, convert: Callable[[Any], object]) -> object:
         method = getattr(self.action, name)

@@ -38,6 +38,11 @@ def result_text(proposal: StoredProposal) -> str:
     return text or "It's done."
 
 
+def is_awaited(proposal: StoredProposal, now: float) -> bool:
+    """Whether Snag is still waiting for the answer to its decision."""
+    return now - (proposal.decided_at or 0) <= RESULT_WINDOW
+
+
 class Proposals:
     def __init__(self, store: Store, roster: Roster, clock: Clock) -> None:
         self._store = store
@@ -98,7 +103,7 @@ class Proposals:
             if not proposal:
                 return
             tell = partial(self._store.posts.add, kind="result", proposal=number, ok=ending == "done")
-            in_time = self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW
+            in_time = is_awaited(proposal, self._clock.now())
             if proposal.room and (proposal.decision_id or not in_time):  # otherwise the phone has heard it
                 tell(proposal.room, reply_to=proposal.decision_id)
             for room in {task.room for task in self._store.tasks.proposers(number)}:

@@ -4,7 +4,6 @@ import anyio
 import structlog
 
 from talkbridge.agent import Failed
-from talkbridge.clock import backoff
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.rules import own_account_listed
 from talkbridge.core import Core
@@ -155,7 +154,7 @@ class TalkChannel:
                 failures += 1
                 self._deciding[token] = f"cannot confirm a decision: {error}"
                 log.warning("cannot confirm a decision yet", number=waiting[0].number, error=str(error))
-                await self._core.clock.sleep(max(backoff(failures), error.retry_after))
+                await self._core.clock.sleep(error.wait_after(failures))
         del self._deciding[token]
 
     async def _tend_proposals(self) -> None:

@@ -1,7 +1,7 @@
 """Settles what a post will say, just before it is sent: the room and the time both matter."""
 
 from talkbridge.core import Core
-from talkbridge.core.proposals import RESULT_WINDOW, result_text
+from talkbridge.core.proposals import is_awaited, result_text
 from talkbridge.store.posts import Post
 from talkbridge.talk import conventions
 from talkbridge.talk.client import Client
@@ -42,14 +42,16 @@ class Composer:
                 post = self._answer_decision(post)
             if post.kind == "notice" and self._fold(post):
                 return None
-            if len(draft(post, proposal, members).text) > LONGEST_MESSAGE:
-                post = self._continue_in_cards(post, members)
+            message = draft(post, proposal, members)
+            if len(message.text) > LONGEST_MESSAGE:
+                post = self._continue_in_cards(post, message.text)
+                message = draft(post, proposal, members)
             if post.sent_after is None:
                 if post.kind == "notice" and not conventions.fits_a_notice(post.text):
                     self._store.posts.add(post.room, "card", post.text, private_to=post.private_to)
                 room = self._store.rooms.get(post.room)
                 post = self._store.posts.update(post, sent_after=room.cursor if room else 0)
-            return post, draft(post, proposal, members)
+            return post, message
 
     async def _members_if_needed(self, post: Post) -> set[str]:
         proposal = self._store.proposals.get(post.proposal) if post.proposal else None
@@ -72,7 +74,7 @@ class Composer:
         proposal = self._store.proposals.get(post.proposal or 0)
         assert proposal
         text = result_text(proposal)
-        if post.reply_to and self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW:
+        if post.reply_to and is_awaited(proposal, self._clock.now()):
             return self._store.posts.update(post, text=text)
         text = f"{proposal.title} - {text.removeprefix('Failed: ')}"
         # It keeps its proposal, which spares it from being folded.
@@ -94,8 +96,8 @@ class Composer:
         )
         return True
 
-    def _continue_in_cards(self, post: Post, members: set[str]) -> Post:
-        first, *rest = split(draft(post, None, members).text)
+    def _continue_in_cards(self, post: Post, text: str) -> Post:
+        first, *rest = split(text)
         for piece in rest:
             self._store.posts.add(
                 post.room, "card", piece, reply_to=post.reply_to, private_to=post.private_to

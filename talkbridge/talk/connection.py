@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from talkbridge.clock import HOUR, Clock
+from talkbridge.clock import HOUR, Clock, backoff
 from talkbridge.config import NextcloudConfig
 
 DEADLINE = 35  # beyond any wait that we ask for; Nextcloud's login throttle alone can take 25 s
@@ -36,6 +36,10 @@ class TalkError(Exception):
         self.unclear = unclear
         """The server may have acted on the request, or may still be working on it."""
         self.retry_after = retry_after
+
+    def wait_after(self, failures: int) -> float:
+        """Seconds before the next try, when this is the latest of so many failures in a row."""
+        return max(backoff(failures), self.retry_after)
 
 
 class TooLarge(TalkError):

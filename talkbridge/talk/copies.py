@@ -38,17 +38,20 @@ class Copies:
         shown = changed or row
         text = shown.text(addressed_to=self._session.user_id) if shown.is_said else ""
         self._store.proposals.skip_number(used_number(text) or 0)
+        closed, imitated = closed_number(text), imitated_number(text)
         for proposal in self._store.proposals.open_in(room):
             number = proposal.number
             is_copy = shown.id in self.ids(number)
-            if reason := self._reason_to_withdraw(number, row, text, is_copy):
+            if reason := self._reason_to_withdraw(number, row, text, is_copy, imitated):
                 self._proposals.withdraw(number, reason)
-            elif closed_number(text) == number and imitated_number(text) != number:
+            elif closed == number and imitated != number:
                 self._store.posts.bury(number, before=shown.id, rows=SNAG_WINDOW)
             else:
                 self._store.posts.bury(number, before=row.id, rows=1)
 
-    def _reason_to_withdraw(self, number: int, row: Message, text: str, is_copy: bool) -> str | None:
+    def _reason_to_withdraw(
+        self, number: int, row: Message, text: str, is_copy: bool, imitated: int | None
+    ) -> str | None:
         who = row.editor or row.actor
         if row.system_message == "history_cleared":
             return f"{who} cleared the room's history."
@@ -58,7 +61,7 @@ class Copies:
             return "it had already ended." if ended else None
         if is_copy:
             return f"{who} {'deleted' if row.system_message == 'message_deleted' else 'edited'} its message."
-        return f"{who} posted a look-alike." if imitated_number(text) == number else None
+        return f"{who} posted a look-alike." if imitated == number else None
 
     def inspect(self, number: int, ids: list[int], found: Mapping[int, Message]) -> None:
         """Withdraw the proposal unless each of these copies, just read again, is untouched."""

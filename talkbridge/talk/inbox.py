@@ -54,7 +54,7 @@ class Inbox:
     def receive_swept(self, room: str, page: Page) -> None:
         """Take in the rows of a page of history that the cursor went past."""
         recent = [
-            message for message in reversed(page.messages) if self.age(message.timestamp) <= OLDEST_REQUEST
+            message for message in reversed(page.messages) if self._age(message.timestamp) <= OLDEST_REQUEST
         ]
         with self._store.transaction():
             self._take_all(room, recent, [], swept=True)
@@ -70,7 +70,11 @@ class Inbox:
             for proposal in self._store.proposals.open_in(room.token):
                 self._core.proposals.withdraw(proposal.number, "Nextcloud was restored from a backup.")
 
-    def age(self, timestamp: int) -> float:
+    def monotonic(self, timestamp: int) -> float:
+        """A past time by the server's clock, on our monotonic one."""
+        return self._core.clock.monotonic() - max(self._age(timestamp), 0)
+
+    def _age(self, timestamp: int) -> float:
         """Of a time by the server's clock."""
         return self._core.clock.now() + self._session.connection.skew - timestamp
 
@@ -122,7 +126,7 @@ class Inbox:
             return
         if room.respond == "mention" and not message.mentions(self._session.user_id):
             return
-        if self.age(message.timestamp) > OLDEST_REQUEST:
+        if self._age(message.timestamp) > OLDEST_REQUEST:
             self._store.rooms.count_skipped(token, message.id)
             return
         self._report_skipped(token)

@@ -123,7 +123,6 @@ class Room(Wire):
     display_name: str = ""
     last_activity: int = 0
     last_message: Annotated[LastMessage, _EmptyAsDict] = LastMessage()
-    participant_type: int = 0
     permissions: int = 0
     read_only: int = 0
     lobby_state: int = 0

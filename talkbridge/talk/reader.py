@@ -5,7 +5,6 @@ import math
 import anyio
 import structlog
 
-from talkbridge.clock import backoff
 from talkbridge.core import Core
 from talkbridge.signals import Signal
 from talkbridge.talk.client import Client, Page
@@ -44,6 +43,10 @@ class Reader:
         self._failures = 0
         self._resting_until = 0.0
 
+    @property
+    def name(self) -> str | None:
+        return self._core.roster.config.room_names.get(self.token)
+
     def nudge(self, delay: float = 0) -> None:
         """Have the room read, though no sooner than a failure's back-off allows."""
         self._due_at = min(self._due_at, self._core.clock.monotonic() + delay)
@@ -64,9 +67,8 @@ class Reader:
     def fail(self, error: TalkError) -> None:
         self._failures += 1
         self.error = f"cannot read: {error}"
-        wait = max(backoff(self._failures), error.retry_after)
-        name = self._core.roster.config.room_names.get(self.token)
-        log.warning("cannot read", room=name, error=str(error), retry_in=round(wait, 1))
+        wait = error.wait_after(self._failures)
+        log.warning("cannot read", room=self.name, error=str(error), retry_in=round(wait, 1))
         self._resting_until = self._core.clock.monotonic() + wait
         self.nudge()
         self._changed.notify()
@@ -143,15 +145,14 @@ class Reader:
         self._core.store.rooms.mark_swept(self.token, room.cursor)
 
     def _succeed(self, page: Page) -> None:
-        now = self._core.clock.monotonic()
         for message in page.messages:
-            posted_at = now - max(self._inbox.age(message.timestamp), 0)
+            posted_at = self._inbox.monotonic(message.timestamp)
             self.active_at = max(self.active_at, posted_at)
             if message.is_said and not message.has_object:
                 self.said_at = max(self.said_at, posted_at)
         if self.error:
-            log.info("reading again", room=self._core.roster.config.room_names.get(self.token))
+            log.info("reading again", room=self.name)
         is_news = self.error or self.read_at is None
-        self.read_at, self.error, self._failures = now, None, 0
+        self.read_at, self.error, self._failures = self._core.clock.monotonic(), None, 0
         if is_news:
             self._changed.notify()

@@ -10,7 +10,7 @@ from typing import Any
 
 import structlog
 
-from talkbridge.clock import HOUR, MINUTE, Clock, backoff
+from talkbridge.clock import HOUR, MINUTE, Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.signals import Signal
 from talkbridge.talk.client import ROOM_LIST, Client
@@ -113,7 +113,7 @@ class Session:
         self.changed.notify()
 
     async def _pause(self, error: TalkError, failures: int) -> None:
-        wait = max(backoff(failures), error.retry_after)
+        wait = error.wait_after(failures)
         if error.status == HTTPStatus.UNAUTHORIZED:
             wait = RETRY_REFUSED_AFTER
             self.error = f"{error}; all rooms are paused until you fix it, and reload or restart"

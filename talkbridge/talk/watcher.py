@@ -6,7 +6,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from talkbridge.clock import MINUTE, backoff
+from talkbridge.clock import MINUTE
 from talkbridge.core import Core
 from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.signals import Signal
@@ -131,7 +131,7 @@ class Watcher:
         for reader in self.readers.values():
             if not reader.read_at:  # it was waiting for the first scan
                 reader.nudge()
-        await self._clock.sleep(max(backoff(failures), error.retry_after))
+        await self._clock.sleep(error.wait_after(failures))
 
     def _take_hints(self, rooms: list[Room], at: float, *, full: bool) -> None:
         for room in rooms:
@@ -148,7 +148,7 @@ class Watcher:
     def _take_hint(self, reader: Reader, room: Room) -> None:
         newest = room.last_message
         if reader.active_at == -math.inf:
-            reader.active_at = self._clock.monotonic() - max(self._inbox.age(room.last_activity), 0)
+            reader.active_at = self._inbox.monotonic(room.last_activity)
         if newest.id is None:
             reader.nudge()
         elif self._hints.get(room.token) != newest and not reader.has_read(newest):
@@ -169,13 +169,12 @@ class Watcher:
             chosen = suspects + [token for token in in_turn if token in busy][:5] or in_turn[:1]
             for token in dict.fromkeys(chosen):
                 swept_at[token] = self._clock.monotonic()
+                if not (reader := self.readers.get(token)):
+                    continue
                 try:
-                    if reader := self.readers.get(token):
-                        await reader.sweep()
+                    await reader.sweep()
                 except TalkError as error:
-                    log.warning(
-                        "cannot sweep", room=self._core.roster.config.room_names.get(token), error=str(error)
-                    )
+                    log.warning("cannot sweep", room=reader.name, error=str(error))
                     break
 
     def _suspects(self) -> list[str]:

@@ -10,6 +10,7 @@ from talkbridge.store.devices import DeviceTable
 from talkbridge.store.keys import SCOPES, KeyTable
 from talkbridge.store.retention import prune
 from talkbridge.testing import BridgeThread
+from talkbridge.testing.host import is_idle
 from talkbridge.testing.phone import Phone
 
 
@@ -83,15 +84,7 @@ class Desk(ExitStack):
 
     def settle(self):
         """Return once no task or action is left to run."""
-        self.wait_for_store(
-            lambda store: (
-                not (
-                    store.tasks.count("waiting")
-                    or store.tasks.count("running")
-                    or store.proposals.in_state("approved", "running")
-                )
-            )
-        )
+        self.wait_for_store(is_idle)
 
     def advance_until(self, future, step=1):
         """Move the clock on until a call on another thread has returned."""
