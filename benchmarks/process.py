@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from talkbridge._simulator.nextcloud import Account
 from talkbridge.health import Health
 from talkbridge.store import Store
-from talkbridge.testing import Account
 
 ROOT = Path(__file__).parent.parent
 

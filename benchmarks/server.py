@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from talkbridge.testing import Account, Nextcloud, TalkSimulator
+from talkbridge._simulator import TalkSimulator
+from talkbridge._simulator.nextcloud import Account, Nextcloud
 
 
 class Server:

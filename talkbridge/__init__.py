@@ -1,32 +1,40 @@
 """Put your own agents into Nextcloud Talk. These names are the public interface."""
 
 from talkbridge.action import Action, ActionContext, Result
-from talkbridge.agent import (
-    Agent,
-    Attachment,
+from talkbridge.agent import Agent, AgentFactory, Finding
+from talkbridge.outputs import (
+    Ask,
     Card,
     Confirmation,
     Failed,
+    File,
     Notice,
-    Outcome,
     Output,
     Plan,
     Proposal,
     Reply,
-    Request,
+    Silence,
     Step,
     Todo,
-    Turn,
+    ToolUse,
+    Unknown,
+    Usage,
 )
+from talkbridge.request import Asked, Attachment, Outcome, Request, Said, Turn
 
 __all__ = [
     "Action",
     "ActionContext",
     "Agent",
+    "AgentFactory",
+    "Ask",
+    "Asked",
     "Attachment",
     "Card",
     "Confirmation",
     "Failed",
+    "File",
+    "Finding",
     "Notice",
     "Outcome",
     "Output",
@@ -35,7 +43,12 @@ __all__ = [
     "Reply",
     "Request",
     "Result",
+    "Said",
+    "Silence",
     "Step",
     "Todo",
+    "ToolUse",
     "Turn",
+    "Unknown",
+    "Usage",
 ]

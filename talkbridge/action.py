@@ -4,8 +4,9 @@ import difflib
 import inspect
 import json
 import string
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -15,7 +16,8 @@ from talkbridge.text import words
 
 ApprovalClass = Literal["routine", "consequential", "destructive"]
 
-_SETTINGS = ("summary", "verification", "approval_class", "confirm_phrase", "expires_in", "timeout")
+_SETTINGS = ("summary", "verification", "approval_class", "confirm_phrase", "quorum", "expires_in", "timeout")
+_METHODS = ("check", "run", "verify")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,11 @@ class ActionContext:
 
     options: Any
     approver: str
+    """Who gave the last approval that it needed."""
     number: int
+    approvers: Sequence[str] = ()
+    stopping: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
+    """Set when the method has timed out or been stopped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +69,8 @@ class Action(BaseModel):
     """What `verify` looks for, as in "health check green"."""
     approval_class: ClassVar[ApprovalClass] = "routine"
     confirm_phrase: ClassVar[str] = "confirm"
+    quorum: ClassVar[int] = 1
+    """How many different approvers it needs."""
     expires_in: ClassVar[float | timedelta] = timedelta(hours=24)
     """How long the proposal stays open. A number is seconds."""
     timeout: ClassVar[float | timedelta] = timedelta(minutes=10)
@@ -76,7 +84,11 @@ class Action(BaseModel):
         super().__init_subclass__(**kwargs)
         for base in cls.__mro__:  # a plain mixin can declare fields too
             for name, annotation in inspect.get_annotations(base).items():
-                if name in _SETTINGS and "ClassVar" not in str(annotation):
+                if "ClassVar" in str(annotation):
+                    continue
+                if name in _METHODS:
+                    raise TypeError(f"{cls.__name__}.{name} is the name of a method: rename the field")
+                if name in _SETTINGS:
                     raise TypeError(
                         f"{cls.__name__}.{name} is a setting, not a field: write `{name} = ...` with no type"
                     )
@@ -95,6 +107,8 @@ def _check_settings(cls: type[Action]) -> None:
         )
     if not words(cls.confirm_phrase):
         raise TypeError(f"{cls.__name__}.confirm_phrase needs at least one word")
+    if type(cls.quorum) is not int or cls.quorum < 1:
+        raise TypeError(f"{cls.__name__}.quorum must be a whole number of approvers, from 1")
     for name in ("expires_in", "timeout"):
         value = getattr(cls, name)
         if not isinstance(value, int | float | timedelta) or not seconds(value) > 0:
@@ -109,12 +123,12 @@ def check_complete(cls: type[Action]) -> None:
         if not getattr(cls, name, None):
             raise TypeError(f"{cls.__name__} needs `{name}`")
     for text in (cls.summary, cls.verification):
-        for _, field, spec, conversion in string.Formatter().parse(text):
-            if field is not None and (field not in cls.model_fields or spec or conversion):
+        for _, named, spec, conversion in string.Formatter().parse(text):
+            if named is not None and (named not in cls.model_fields or spec or conversion):
                 raise TypeError(
                     f"{cls.__name__}: {text!r} may name only its fields, plainly, as in {{target}}"
                 )
-    for name in ("check", "run", "verify"):
+    for name in _METHODS:
         method = getattr(cls, name, None)
         if method and not (accepts(method, 1) or accepts(method, 2)):
             raise TypeError(f"{cls.__name__}.{name} must take (self) or (self, context)")

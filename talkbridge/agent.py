@@ -1,158 +1,22 @@
-"""What an agent's author sees: the request that comes in, and the outputs that go back."""
+"""An agent: a handler, and what the bridge has to know about it."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, TypeAlias, get_args
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
-import anyio.from_thread
 from pydantic import BaseModel
 
 from talkbridge.action import Action, accepts, check_complete
-
-Sensitivity = Literal["personal", "private"]
-Ending = Literal["done", "failed", "unknown", "denied", "expired", "withdrawn", "stale"]
-
-
-class Failed(Exception):
-    """A failure whose text the person sees. Any other exception shows no detail."""
+from talkbridge.request import Outcome, Request
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
-    """One earlier message of the same chat."""
+class Finding:
+    """One line of `talkbridge doctor`."""
 
-    role: Literal["user", "agent"]
+    verdict: Literal["ok", "note", "FAIL"]
     text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Attachment:
-    """A file or voice message. Nothing is downloaded until the agent reads it."""
-
-    name: str
-    media_type: str
-    size: int
-    voice: bool
-    _download: Callable[[], Awaitable[bytes]] = field(repr=False, compare=False)
-
-    def read(self) -> bytes:
-        """The content, for a sync handler. Raises `Failed` if it is too large or cannot be had."""
-        try:
-            return anyio.from_thread.run(self.aread)
-        except anyio.NoEventLoopError:
-            raise RuntimeError("read() is for a sync handler's own thread: use `await aread()`") from None
-
-    async def aread(self) -> bytes:
-        """The content, for an async handler. Raises `Failed` if it is too large or cannot be had."""
-        return await self._download()
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    text: str
-    _: KW_ONLY
-    user: str | None = None
-    """The user id. A schedule's request has none."""
-    agent: str = ""
-    channel: str = "talk"
-    """One of "talk", "api", "webhook" and "schedule"."""
-    room: str | None = None
-    """The room's name in the config."""
-    options: Any = None
-    """An instance of the agent's `options` model."""
-    context: Mapping[str, Any] = field(default_factory=dict)
-    """What the channel knows: `driving`, `locale`, `source`, a webhook's `payload`."""
-    attachments: Sequence[Attachment] = ()
-    quote: str | None = None
-    """The text of the message that this one replies to."""
-    history: Sequence[Turn] = ()
-    """The latest turns of this chat, oldest first."""
-    memory: dict[str, Any] = field(default_factory=dict)
-    """JSON values shared by all of the agent's tasks, saved when each task ends."""
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    """The answer, when a plain string is not enough."""
-
-    text: str
-    _: KW_ONLY
-    sensitivity: Sensitivity = "personal"
-    detail_url: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.sensitivity not in get_args(Sensitivity):  # a misspelt "private" would be a leak
-            raise ValueError(f"sensitivity is {self.sensitivity!r}: use 'personal' or 'private'")
-
-
-@dataclass(frozen=True, slots=True)
-class Notice:
-    """News that stands on its own: a `Done:` line."""
-
-    text: str
-    ok: bool = True
-
-
-@dataclass(frozen=True, slots=True)
-class Card:
-    """Detail for the screen. Snag does not speak it."""
-
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Confirmation:
-    """A short acknowledgement. Snag does not take it for the answer."""
-
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Proposal:
-    """Ask a person to approve an action. `state` is any JSON value, handed back to `resume`."""
-
-    action: Action
-    evidence: str = ""
-    state: Any = None
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """What the agent is doing now, in a few plain words: "checking the containers"."""
-
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Todo:
-    text: str
-    status: Literal["pending", "in_progress", "completed"] = "pending"
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """The agent's to-do list. Each plan replaces the one before."""
-
-    todos: Sequence[Todo | str]
-
-
-Output: TypeAlias = str | Reply | Notice | Card | Confirmation | Proposal | Step | Plan
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    """How a proposal ended."""
-
-    number: int
-    action: Action | None
-    """None if the action's class has changed since it was proposed."""
-    status: Ending
-    text: str
-    """What `run` returned if the status is "done", and otherwise the reason."""
-    decided_by: str | None
-    state: Any
-    data: Any = None
-    """The `data` of the `Result` that `run` returned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +33,17 @@ class Agent:
     """Whether the handler is safe to run again after a crash."""
     resume: Callable[[Request, Sequence[Outcome]], Any] | None = None
     """Called once, as a new task, when all of a task's proposals have ended."""
+    description: str = ""
+    """What `help` says. With none, the agent gets that message itself."""
+    examples: Sequence[str] = ()
+    serial: bool = False
+    """Whether a chat's requests always wait for the one before, however long that takes."""
+    lifespan: AbstractAsyncContextManager[Any] | Callable[..., AbstractAsyncContextManager[Any]] | None = None
+    """Entered when the worker starts, and left when it ends. A function may take the options."""
+    faults: Callable[[], Sequence[str]] | None = None
+    """What is wrong just now, for `talkbridge status`. It is called often, so it must not block."""
+    checkup: Callable[[], AsyncIterator[Finding]] | None = None
+    """Run by `talkbridge doctor`, inside the lifespan."""
 
     def __post_init__(self) -> None:
         if not accepts(self.handler, 1):
@@ -181,3 +56,13 @@ class Agent:
             check_complete(action)
         if len({action.__name__ for action in self.actions}) < len(self.actions):
             raise TypeError("two actions share a class name, and stored proposals are matched by that name")
+        if isinstance(self.examples, str):
+            raise TypeError('examples takes a list, as in ["restart nginx"]')
+
+
+@dataclass(frozen=True, slots=True)
+class AgentFactory:
+    """An agent whose actions depend on its options. `build` is called once in each worker."""
+
+    options: type[BaseModel]
+    build: Callable[[Any], Agent]

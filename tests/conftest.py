@@ -3,8 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from talkbridge._simulator.nextcloud import Nextcloud
 from talkbridge.logs import configure_logs
-from talkbridge.testing import MovableClock, Nextcloud
+from talkbridge.testing import MovableClock
 from tests.stage import Stage, create_people, simulated
 
 settings.register_profile(

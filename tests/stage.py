@@ -7,10 +7,14 @@ from functools import cached_property
 
 from ruamel.yaml import YAML
 
+from talkbridge._simulator import TalkSimulator
+from talkbridge._simulator.nextcloud import Nextcloud
 from talkbridge.config import load_config
+from talkbridge.embedded import BridgeThread
 from talkbridge.store import Store
-from talkbridge.testing import BridgeThread, FaultyProxy, Nextcloud, Snag, TalkSimulator
 from talkbridge.testing.host import is_idle
+from tests.doubles.proxy import FaultyProxy
+from tests.doubles.snag import Snag
 
 
 class Stage(ExitStack):

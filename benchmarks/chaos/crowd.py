@@ -8,7 +8,8 @@ from enum import Enum
 
 from benchmarks.chaos.agent import RESTART, answer_to
 from benchmarks.server import Server
-from talkbridge.testing import Message, snag
+from talkbridge._simulator.nextcloud import Message
+from tests.doubles import snag
 
 
 class Treatment(Enum):

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from benchmarks.chaos.agent import answer_to, result_for
 from benchmarks.chaos.crowd import Case, Crowd, Treatment
 from benchmarks.chaos.ledger import Ledger
-from talkbridge.testing import Message, snag
+from talkbridge._simulator.nextcloud import Message
+from tests.doubles import snag
 
 _INTERRUPTED = "Failed: the bridge was interrupted"
 _UNKNOWN = "Outcome unknown"

@@ -14,8 +14,7 @@ from benchmarks.chaos.judge import Judgement
 from benchmarks.chaos.ledger import Kind, Ledger
 from benchmarks.process import Installation, Process, wait_until
 from benchmarks.server import Server
-from talkbridge.testing import FaultyProxy
-from talkbridge.testing.proxy import Answer, LoseResponse
+from tests.doubles.proxy import Answer, FaultyProxy, LoseResponse
 
 LONGEST_TALK = 1.2  # seconds, in one life
 # A post in doubt holds up its room for longer than most lives. Without some long ones, kills would soon

@@ -13,7 +13,7 @@ from benchmarks.server import chosen_server
 from benchmarks.talk.bots import PATIENCE, Bot, Bridge, Floor, WokenBridge, woken_bridge
 from benchmarks.talk.settings import Settings
 from benchmarks.talk.table import NO_OCC, Row
-from talkbridge.talk.client import ROOM_LIST
+from talkbridge.talk.server.client import ROOM_LIST
 
 TICK = 1.0  # a waiting poll looks for news this often
 REST = 1.3  # after a reply: the bot's poll brings that back a tick later, and only then waits anew

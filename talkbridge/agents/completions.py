@@ -10,8 +10,10 @@ import httpx
 import structlog
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl, SecretStr, ValidationError
 
-from talkbridge.agent import Agent, Failed, Request, Turn
+from talkbridge.agent import Agent
 from talkbridge.agents.prompts import manner, prompt
+from talkbridge.outputs import Failed
+from talkbridge.request import Request, Turn
 
 log = structlog.get_logger()
 

@@ -1,6 +1,6 @@
 """How a request is put to a language model."""
 
-from talkbridge.agent import Request
+from talkbridge.request import Request
 
 _SPOKEN = (
     "The user is driving, and your answer will be read aloud. "

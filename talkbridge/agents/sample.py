@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from talkbridge.action import Action
-from talkbridge.agent import Agent, Card, Failed, Output, Proposal, Request, Step
+from talkbridge.agent import Agent
+from talkbridge.outputs import Card, Failed, Output, Proposal, Step
+from talkbridge.request import Request
 from talkbridge.text import words
 
 _healthy = {"web-1": False, "web-2": True, "db-1": True}

@@ -5,12 +5,12 @@ import ssl
 import httpx
 import structlog
 
+from talkbridge.bells import Bell
 from talkbridge.clock import backoff
 from talkbridge.config import ApiConfig
 from talkbridge.core import Core
 from talkbridge.core.proposals import RESULT_WINDOW
 from talkbridge.core.tasks import SLOW_AFTER
-from talkbridge.signals import Signal
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 
@@ -28,7 +28,7 @@ class Ntfy:
         self._roster = core.roster
         self._clock = core.clock
         self._news: set[str] = set()
-        self._added = Signal()
+        self._added = Bell()
         core.proposals.listeners.append(self._on_proposal)
         core.tasks.listeners.append(self._on_task)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import anyio
 
+from talkbridge.bells import Bell
 from talkbridge.core import Core
-from talkbridge.signals import Signal
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 
@@ -36,10 +36,10 @@ class Waits:
         for scope in self._scopes:
             scope.cancel()
 
-    async def _until(self, signal: Signal, condition: Callable[[], object], deadline: float) -> None:
+    async def _until(self, bell: Bell, condition: Callable[[], object], deadline: float) -> None:
         with self._clock.move_on_after(deadline - self._clock.now()) as scope:
             self._scopes.add(scope)
             try:
-                await signal.until(lambda: self._released or condition())
+                await bell.until(lambda: self._released or condition())
             finally:
                 self._scopes.remove(scope)

@@ -12,13 +12,14 @@ from typing import Any
 
 import typer
 
+from talkbridge._simulator import TalkSimulator
+from talkbridge._simulator.nextcloud import Account, Message, Nextcloud, Refused
 from talkbridge.cli.trial import read_file
 from talkbridge.config import Config, ConfigError
 from talkbridge.daemon import Bridge
-from talkbridge.talk.conventions import CARD, imitated_number, parse_command
-from talkbridge.testing import Account, BridgeThread, Message, Nextcloud, TalkSimulator
+from talkbridge.embedded import BridgeThread
+from talkbridge.talk.styles.conventions import CARD, imitated_number, parse_command
 from talkbridge.testing.host import is_idle
-from talkbridge.testing.nextcloud import Refused
 
 HELP = """\
   TEXT                   ask the agent

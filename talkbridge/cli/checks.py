@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
+from talkbridge.agent import Finding
 from talkbridge.api.server import bind
 from talkbridge.cli import service
 from talkbridge.cli.owner import as_owner
@@ -12,7 +13,7 @@ from talkbridge.config.agents import load_agent
 from talkbridge.config.file import read_secret
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import is_running
-from talkbridge.talk.checkup import Finding, check_nextcloud
+from talkbridge.talk.setup.checkup import check_nextcloud
 
 
 async def check_everything(path: Path) -> AsyncIterator[Finding]:

@@ -19,10 +19,10 @@ from talkbridge.cli.terminal import fail, plain
 from talkbridge.clock import Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.values import is_loopback, room_token, server_url
-from talkbridge.talk import login, setup
-from talkbridge.talk.client import Client
-from talkbridge.talk.connection import Connection, TalkError
-from talkbridge.talk.messages import Room
+from talkbridge.talk.server.client import Client
+from talkbridge.talk.server.connection import Connection, TalkError
+from talkbridge.talk.server.messages import Room
+from talkbridge.talk.setup import login, suitability
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ def interview(flags: Flags) -> Iterator[Answers]:
         account, issued = _sign_in(server, flags)
         try:
             bot = _call(account, lambda connection: Client(connection).user_id())
-            _call(account, setup.check_talk)
+            _call(account, suitability.check_talk)
             print(plain(f"Signed in as {bot}."))
             yield Answers(account, certificates, bot, *_room_and_approver(account, bot, flags))
         except BaseException:
@@ -112,7 +112,7 @@ def _server(text: str, flags: Flags) -> NextcloudConfig:
         url=url, user="", ca_file=flags.ca_file, allow_http=flags.allow_http
     )
     try:
-        print(plain(f"Found Nextcloud {_call(server, setup.check_server)}."))
+        print(plain(f"Found Nextcloud {_call(server, suitability.check_server)}."))
     except TalkError as error:
         raise ValueError(f"{url}: {error}") from None
     return server
@@ -163,14 +163,14 @@ def _password(file: Path | None) -> SecretStr:
 def _room_and_approver(account: NextcloudConfig, bot: str, flags: Flags) -> tuple[str, str]:
     room = None if flags.new_room else _choose_room(account, bot, flags.room)
     if room:
-        users = _call(account, setup.list_users, room.token) - {bot}
+        users = _call(account, suitability.list_users, room.token) - {bot}
         return room.token, _ask_approver(bot, flags, lambda user: _member(user, users))
     name = _ask("The new room's name [ops]", "--new-room", flags.new_room, lambda text: text or "ops")
 
     def create(user: str) -> tuple[str, str]:
-        if not (token := _call(account, setup.create_room, name, user)):
+        if not (token := _call(account, suitability.create_room, name, user)):
             raise ValueError(f"there is no user {user}: give the user id, not the display name or e-mail")
-        return token, _member(user, _call(account, setup.list_users, token))
+        return token, _member(user, _call(account, suitability.list_users, token))
 
     return _ask_approver(bot, flags, create)
 
@@ -189,7 +189,7 @@ def _ask_approver(bot: str, flags: Flags, accept: Callable[[str], T]) -> T:
 
 def _choose_room(account: NextcloudConfig, bot: str, given: str | None) -> Room | None:
     """None stands for a new room."""
-    rooms = _call(account, setup.list_rooms)
+    rooms = _call(account, suitability.list_rooms)
     numbered = {str(number): room for number, room in enumerate(rooms, 1)} if given is None else {}
     if given is None and not rooms:
         return None
@@ -200,9 +200,9 @@ def _choose_room(account: NextcloudConfig, bot: str, given: str | None) -> Room 
         if not text and given is None:
             return None
         room = numbered.get(text) or _find_room(text, rooms, bot)
-        if problem := setup.room_problem(room):
+        if problem := suitability.room_problem(room):
             raise ValueError(problem)
-        if not _call(account, setup.list_users, room.token) - {bot}:
+        if not _call(account, suitability.list_users, room.token) - {bot}:
             raise ValueError(f"{bot} is alone in that room: join it first, or choose another")
         return room
 

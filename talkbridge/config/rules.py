@@ -57,7 +57,7 @@ def _channels(config: Config) -> Problems:
 def _rooms(config: Config) -> Problems:
     names: dict[str, str] = {}
     for name, room in config.rooms.items():
-        if (first := names.setdefault(room.token, name)) != name:
+        if room.token and (first := names.setdefault(room.token, name)) != name:
             yield ("rooms", name, "token"), f"room `{first}` has the same token: list each room once"
         if room.agent not in config.agents:
             yield ("rooms", name, "agent"), f"no such agent; {suggest(room.agent, config.agents)}"

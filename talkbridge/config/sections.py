@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ByteSize, ConfigDict, Field, PrivateAttr, SecretStr
 
 from talkbridge.action import ApprovalClass
-from talkbridge.agent import Sensitivity
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, Key, Source
 from talkbridge.config.values import EVERYONE, Duration, Listed, MayBeEmpty, Name, Names, Text
+from talkbridge.outputs import Sensitivity
+
+Style = Literal["snag", "chat"]
 
 
 class Section(BaseModel):
@@ -30,10 +32,20 @@ class NextcloudConfig(Section):
     wake_secret_file: Path | None = None
 
 
+class TranscribeConfig(Section):
+    base_url: values.WebAddress = Field(description="the endpoint, as in http://127.0.0.1:8000/v1")
+    model: Text = Field(description="the model's name on that server")
+    api_key: SecretStr | None = None
+    api_key_file: Path | None = None
+
+
 class AgentConfig(Section):
     handler: Text = Field(description="module:name, as in my_agents:ops")
     users: Names = Field(description="the user ids that may ask, as in [alice, bob], or everyone")
     approvers: Names | None = None
+    approval_room: Text | None = None
+    refusal: Text | None = None
+    transcribe: TranscribeConfig | None = None
     timeout: Duration = 600
     concurrency: int = Field(default=8, ge=1, le=1000)
     options: Annotated[dict[str, Any], MayBeEmpty] = Field(default={}, repr=False)
@@ -46,9 +58,11 @@ class AgentConfig(Section):
 
 
 class RoomConfig(Section):
-    token: values.RoomToken = Field(description="the room's link or token")
+    token: values.RoomToken | None = None
+    match: Literal["direct", "group"] | None = None
     agent: Text = Field(description="the name of one of the agents")
-    respond: Literal["always", "mention"] = "always"
+    style: Style | None = None
+    respond: Literal["always", "mention"] | None = None
     users: Names | None = None
     approvers: Names | None = None
 
@@ -102,7 +116,7 @@ class Config(Section):
     @cached_property
     def room_names(self) -> dict[str, str]:
         """Names by token. The store knows rooms by token, so that a room can be renamed."""
-        return {room.token: name for name, room in self.rooms.items()}
+        return {room.token: name for name, room in self.rooms.items() if room.token}
 
     def room(self, token: str) -> RoomConfig | None:
         return self.rooms.get(self.room_names.get(token, ""))

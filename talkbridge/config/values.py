@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from talkbridge.clock import DAY, HOUR, MINUTE
 
 EVERYONE = "everyone"
+GROUP = "group:"  # the start of a list's entry that names a Nextcloud group
 
 _BLANK = ("", "~", "null")
 _UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}

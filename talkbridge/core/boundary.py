@@ -14,8 +14,8 @@ import anyio.to_thread
 import structlog
 from anyio import CapacityLimiter
 
-from talkbridge.agent import Failed
 from talkbridge.clock import Clock
+from talkbridge.outputs import Failed
 from talkbridge.store import StoreError
 from talkbridge.text import shorten, storable
 

@@ -10,14 +10,14 @@ import anyio
 import structlog
 
 from talkbridge.action import Action, ActionContext, Result, accepts, seconds
-from talkbridge.agent import Failed
+from talkbridge.bells import Bell
 from talkbridge.clock import Clock
 from talkbridge.core.boundary import Attempt, attempt, call, report
 from talkbridge.core.decisions import FRESH_FOR
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.roster import Roster
 from talkbridge.core.terms import load_action
-from talkbridge.signals import Signal
+from talkbridge.outputs import Failed
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.text import sentence
@@ -77,10 +77,10 @@ class Executor:
         self._clock = clock
         self._proposals = proposals
         self._busy: set[tuple[str, str]] = set()
-        self._freed = Signal()
+        self._freed = Bell()
         self._taken: set[int] = set()
         self._stopping = False
-        self._changed = Signal()
+        self._changed = Bell()
         self.catch_up: Callable[[str], Awaitable[None]] | None = None
         """Set by the channel that owns the rooms: returns once a room has been read up to now."""
         proposals.listeners.append(lambda _: self._changed.notify())

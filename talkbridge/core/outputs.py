@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict
 
 from talkbridge.action import Action
-from talkbridge.agent import Card, Confirmation, Failed, Notice, Plan, Proposal, Reply, Step, Todo
 from talkbridge.clock import Clock
 from talkbridge.core.proposals import Proposals
+from talkbridge.outputs import Card, Confirmation, Failed, Notice, Plan, Proposal, Reply, Step, Todo
 from talkbridge.store import Store
 from talkbridge.store.tasks import Part, Task
 from talkbridge.text import one_line, shorten, storable

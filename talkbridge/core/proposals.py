@@ -10,11 +10,12 @@ from functools import partial
 import structlog
 
 from talkbridge.action import seconds
-from talkbridge.agent import Ending, Failed, Proposal
 from talkbridge.clock import Clock
 from talkbridge.core.decisions import Decision, Refusal, Refused, judge
 from talkbridge.core.roster import Roster
 from talkbridge.core.terms import terms_of
+from talkbridge.outputs import Failed, Proposal
+from talkbridge.request import Ending
 from talkbridge.store import Store
 from talkbridge.store.proposals import OPEN, ProposalState, StoredProposal, Terms
 from talkbridge.store.tasks import Task

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, cast
 
-from talkbridge.agent import Attachment, Ending, Failed, Outcome, Request, Turn
 from talkbridge.core.roster import Roster
 from talkbridge.core.terms import load_action
+from talkbridge.outputs import Failed
+from talkbridge.request import Attachment, Ending, Outcome, Request, Turn
 from talkbridge.store import Store
 from talkbridge.store.tasks import File, Task
 from talkbridge.text import shorten

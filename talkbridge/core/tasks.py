@@ -8,7 +8,7 @@ from functools import partial
 import anyio
 import structlog
 
-from talkbridge.agent import Failed
+from talkbridge.bells import Bell
 from talkbridge.clock import DAY, Clock
 from talkbridge.core.boundary import attempt, stream
 from talkbridge.core.outputs import Outputs
@@ -16,7 +16,7 @@ from talkbridge.core.proposals import Proposals
 from talkbridge.core.queue import FairQueue
 from talkbridge.core.requests import Requests
 from talkbridge.core.roster import Roster
-from talkbridge.signals import Signal
+from talkbridge.outputs import Failed
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask, Task
@@ -46,7 +46,7 @@ class Tasks:
         self._running: Counter[str] = Counter()
         self._threads: dict[str, anyio.CapacityLimiter] = {}
         self._stopping = False
-        self._changed = Signal()
+        self._changed = Bell()
         self.requests = Requests(store, roster)
         self.listeners: list[Callable[[Task], None]] = []
         """Called inside the transaction that ends a task."""

@@ -1,22 +1,20 @@
 """What is approved is what runs: an action's stored form, and the text that shows all of it."""
 
 import json
-import re
 import string
 
 import structlog
 
 from talkbridge.action import Action
-from talkbridge.agent import Agent, Failed
+from talkbridge.agent import Agent
+from talkbridge.outputs import Failed
+from talkbridge.showing import show
 from talkbridge.store.proposals import StoredProposal, Terms
 from talkbridge.text import one_line, storable
 
 log = structlog.get_logger()
 
 LONGEST_TERMS = 8000
-
-# What Markdown would hide or change: links, tags, emphasis, code, escapes and entities.
-_MARKUP = re.compile(r"\][(\[]|[<*~`\\]|&#?\w+;|(?<![^\W_])_|_(?![^\W_])")
 
 
 def terms_of(action: Action, agent: Agent) -> Terms:
@@ -61,10 +59,10 @@ def _dump(action: Action) -> str:
 def _describe(action: Action) -> Terms:
     fields = _dump(action)
     values = json.loads(fields)
-    shown = {name: _show(value) for name, value in values.items()}
+    shown = {name: show(value) for name, value in values.items()}
     named = {"target"} | {name for _, name, _, _ in string.Formatter().parse(action.summary)}
     rest = [
-        f"{_show(name)}={_show(value, spaces=False)}" for name, value in values.items() if name not in named
+        f"{show(name)}={show(value, spaces=False)}" for name, value in values.items() if name not in named
     ]
     summary = _fill(action.summary, shown) + (f" ({', '.join(rest)})" if rest else "")
     unstated = "the action's own check" if hasattr(action, "verify") else "not checked"
@@ -81,14 +79,3 @@ def _describe(action: Action) -> Terms:
 
 def _fill(template: str, shown: dict[str, str]) -> str:
     return one_line(storable(template)).format_map(shown)
-
-
-def _show(value: object, *, spaces: bool = True) -> str:
-    """A value on one line, with nothing in it invisible."""
-    plain = r"\S+( \S+)*" if spaces else r'[^\s,()"]+'
-    if isinstance(value, str) and value.isprintable() and re.fullmatch(plain, value):
-        text = value
-    else:
-        text = json.dumps(value, ensure_ascii=False)
-        text = "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
-    return "`" + text.replace("`", r"\u0060") + "`" if _MARKUP.search(text) else text

@@ -7,8 +7,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from talkbridge.bells import Bells
 from talkbridge.clock import Clock
-from talkbridge.signals import Signals
 
 _ADVICE = {
     "SQLITE_FULL": "free some disk space, then start the bridge again",
@@ -32,7 +32,7 @@ class Database:
         self.path = path
         self.now = clock.now
         # Waiters run only after the current transaction has ended, so a write may notify at once.
-        self.signals = Signals()
+        self.bells = Bells()
         with self._explained():
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
         self._connection.row_factory = sqlite3.Row

@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Literal
 
-from talkbridge.signals import Signal
+from talkbridge.bells import Bell
 from talkbridge.store.database import Database
 from talkbridge.text import storable
 
@@ -55,10 +55,10 @@ class Post:
 class PostTable:
     def __init__(self, database: Database) -> None:
         self._db = database
-        self.added = Signal()
+        self.added = Bell()
 
-    def changed_in(self, room: str) -> Signal:
-        return self._db.signals["post", room]
+    def changed_in(self, room: str) -> Bell:
+        return self._db.bells["post", room]
 
     def add(
         self,

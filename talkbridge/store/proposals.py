@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from talkbridge.action import ApprovalClass
-from talkbridge.agent import Ending
-from talkbridge.signals import Signal
+from talkbridge.bells import Bell
+from talkbridge.request import Ending
 from talkbridge.store.database import Database
 from talkbridge.text import words
 
@@ -66,8 +66,8 @@ class ProposalTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def changed(self, number: int) -> Signal:
-        return self._db.signals["proposal", number]
+    def changed(self, number: int) -> Bell:
+        return self._db.bells["proposal", number]
 
     def add(
         self, terms: Terms, *, agent: str, room: str | None, evidence: str, expires_in: float
@@ -112,7 +112,7 @@ class ProposalTable:
         where = f"number = ? AND state IN ({_marks(start)})"
         if not self._db.update("proposals", where, number, *start, state=end, **columns):
             return None
-        self._db.signals.notify(("proposal", number))
+        self._db.bells.notify(("proposal", number))
         return self.get(number)
 
     def attach(self, number: int, task_id: int, state: object) -> None:

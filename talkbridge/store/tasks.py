@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from talkbridge.signals import Signal
+from talkbridge.bells import Bell
 from talkbridge.store.database import Database
 
 TaskState = Literal["waiting", "running", "completed", "failed"]
@@ -83,12 +83,12 @@ class TaskTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def changed(self, root: int) -> Signal:
+    def changed(self, root: int) -> Bell:
         """Notified when this task, a resume of it, or one of their proposals changes."""
-        return self._db.signals["task", root]
+        return self._db.bells["task", root]
 
     def notify(self, task: Task) -> None:
-        self._db.signals.notify(("task", task.root or task.id))
+        self._db.bells.notify(("task", task.root or task.id))
 
     def add(self, new: NewTask) -> Task:
         columns = {column.name: getattr(new, column.name) for column in fields(NewTask)}

@@ -3,22 +3,22 @@
 import anyio
 import structlog
 
-from talkbridge.agent import Failed
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.rules import own_account_listed
 from talkbridge.core import Core
 from talkbridge.health import SILENT_AFTER, Health, RoomHealth
+from talkbridge.outputs import Failed
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.store.tasks import File
-from talkbridge.talk.client import Client
-from talkbridge.talk.connection import TalkError, TooLarge
-from talkbridge.talk.copies import Copies
-from talkbridge.talk.decisions import Decisions
-from talkbridge.talk.inbox import Inbox
-from talkbridge.talk.outbox import Outbox
-from talkbridge.talk.session import Session
-from talkbridge.talk.wakeups import woken_room
-from talkbridge.talk.watcher import Watcher
+from talkbridge.talk.deciding.copies import Copies
+from talkbridge.talk.deciding.decisions import Decisions
+from talkbridge.talk.posting.outbox import Outbox
+from talkbridge.talk.reading.inbox import Inbox
+from talkbridge.talk.server.client import Client
+from talkbridge.talk.server.connection import TalkError, TooLarge
+from talkbridge.talk.server.session import Session
+from talkbridge.talk.watching.wakeups import woken_room
+from talkbridge.talk.watching.watcher import Watcher
 
 log = structlog.get_logger()
 

@@ -17,7 +17,7 @@ from talkbridge.core import Core, Decision, Roster
 from talkbridge.core.decisions import Verb
 from talkbridge.schedules import scheduled_task
 from talkbridge.store.tasks import File, NewTask, chat_key
-from talkbridge.talk.decisions import decide
+from talkbridge.talk.deciding.decisions import decide
 from talkbridge.testing.clock import MovableClock
 from talkbridge.testing.exchange import Exchange
 from talkbridge.testing.host import ROOM, Host

@@ -8,15 +8,15 @@ import anyio
 from anyio.abc import TaskStatus
 from anyio.from_thread import start_blocking_portal
 
+from talkbridge.bells import Bell
 from talkbridge.clock import Clock
 from talkbridge.core import Core, Roster
 from talkbridge.core.proposals import result_text
-from talkbridge.signals import Signal
 from talkbridge.store import Store
 from talkbridge.store.database import Database
 from talkbridge.store.posts import Post
 from talkbridge.store.tasks import File, Task, TaskTable
-from talkbridge.talk import conventions
+from talkbridge.talk.styles import conventions
 from talkbridge.testing.exchange import Exchange, Proposed
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class Host:
 
     async def _run(self, roster: Roster, *, task_status: TaskStatus[None]) -> None:
         with Store(roster.config.state_dir, self._clock) as store:
-            self._changed = Signal()
+            self._changed = Bell()
             store.tasks = _WatchedTasks(store.database, self._note_step)
             self._core = core = Core(store, roster, self._clock)
             core.tasks.requests.download = self._download

@@ -4,7 +4,7 @@ import pytest
 
 from talkbridge import Action, Agent, Failed, Proposal, Reply, Result, Turn
 from talkbridge.core.requests import HISTORY_CHARACTERS, HISTORY_REQUESTS, LARGEST_MEMORY
-from talkbridge.testing import Snag
+from tests.doubles.snag import Snag
 from tests.ops import Gate
 
 

@@ -5,11 +5,11 @@ import socket
 from contextlib import ExitStack
 
 from talkbridge.config import load_config
+from talkbridge.embedded import BridgeThread
 from talkbridge.store import Store
 from talkbridge.store.devices import DeviceTable
 from talkbridge.store.keys import SCOPES, KeyTable
 from talkbridge.store.retention import prune
-from talkbridge.testing import BridgeThread
 from talkbridge.testing.host import is_idle
 from talkbridge.testing.phone import Phone
 

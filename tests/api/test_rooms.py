@@ -10,8 +10,8 @@ import pytest
 
 from talkbridge.store.keys import SCOPES, KeyTable
 from talkbridge.testing.phone import Phone
-from talkbridge.testing.proxy import Answer
 from tests.api.desk import propose, said
+from tests.doubles.proxy import Answer
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from typing import get_args
 import pytest
 
 import talkbridge
-from talkbridge.agent import Ending
 from talkbridge.cli.audit import Event
 from talkbridge.cli.notify import LARGEST_NOTICE
 from talkbridge.cli.status import STUCK_AFTER
 from talkbridge.clock import DAY
 from talkbridge.health import Health, RoomHealth
+from talkbridge.request import Ending
 from talkbridge.store.folder import exclusive
 from tests.ops import Ops
 

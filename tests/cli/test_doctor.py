@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from talkbridge.cli import service
-from talkbridge.testing.proxy import Answer
+from tests.doubles.proxy import Answer
 
 
 @pytest.fixture

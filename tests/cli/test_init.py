@@ -3,10 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from talkbridge._simulator.nextcloud import Refused
 from talkbridge.config import load_config
-from talkbridge.talk import login
-from talkbridge.testing import BridgeThread, Snag
-from talkbridge.testing.nextcloud import Refused
+from talkbridge.embedded import BridgeThread
+from talkbridge.talk.setup import login
+from tests.doubles.snag import Snag
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from talkbridge.testing.background import ServerThread
+from talkbridge._simulator.background import ServerThread
 
 
 @pytest.fixture

@@ -3,7 +3,8 @@ import secrets
 
 import pytest
 
-from talkbridge.testing import Nextcloud, TalkSimulator
+from talkbridge._simulator import TalkSimulator
+from talkbridge._simulator.nextcloud import Nextcloud
 
 
 class Clock:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx
 
-from talkbridge.testing import Nextcloud
+from talkbridge._simulator.nextcloud import Nextcloud
 
 CAPTURES = Path(__file__).parent / "captures"
 HOST = "https://cloud.example"

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import httpx
 import pytest
 
-from talkbridge.testing.nextcloud import Refused
+from talkbridge._simulator.nextcloud import Refused
 
 
 def refusal(action, *args, **options):
@@ -29,7 +29,7 @@ def test_a_reply_reads_back_as_it_was_posted(dana, bot, room):
 
 
 def test_history_pages_back_to_the_first_row(dana, room, monkeypatch):
-    monkeypatch.setattr("talkbridge.testing.nextcloud.PAGE", 2)
+    monkeypatch.setattr("talkbridge._simulator.nextcloud.PAGE", 2)
     for text in "abc":
         dana.post(room, text)
 

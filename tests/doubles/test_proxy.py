@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from talkbridge.testing import FaultyProxy, Nextcloud, TalkSimulator
-from talkbridge.testing.nextcloud import Refused
-from talkbridge.testing.proxy import Answer, Hold, LoseResponse, Reset, Stall
+from talkbridge._simulator import TalkSimulator
+from talkbridge._simulator.nextcloud import Nextcloud, Refused
+from tests.doubles.proxy import Answer, FaultyProxy, Hold, LoseResponse, Reset, Stall
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ from email.utils import parsedate_to_datetime
 import httpx
 import pytest
 
-from talkbridge.testing import Nextcloud, TalkSimulator
+from talkbridge._simulator import TalkSimulator
+from talkbridge._simulator.nextcloud import Nextcloud
 
 CHAT = "/ocs/v2.php/apps/spreed/api/v1/chat/01234567"
 ROOMS = "/ocs/v2.php/apps/spreed/api/v4/room"

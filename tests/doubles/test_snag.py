@@ -2,8 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from talkbridge.testing import Message, Snag, SpokenProposal
-from talkbridge.testing.snag import (
+from talkbridge._simulator.nextcloud import Message
+from tests.doubles.snag import (
+    Snag,
+    SpokenProposal,
     is_go,
     is_outcome_line,
     notice_lines,
@@ -112,7 +114,7 @@ def test_approving_posts_go_and_closes_the_proposal(dana, bot, room):
 
 
 def test_a_proposal_that_has_left_the_window_is_not_seen(dana, bot, room, monkeypatch):
-    monkeypatch.setattr("talkbridge.testing.snag.WINDOW", 2)
+    monkeypatch.setattr("tests.doubles.snag.WINDOW", 2)
     proposal = bot.post(room, PROPOSAL)
     dana.react(room, proposal.id, "👍")
     dana.post(room, "hm")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from talkbridge import Agent, Card, Confirmation, Failed, Notice, Plan, Reply, Step
-from talkbridge.testing import Snag
+from tests.doubles.snag import Snag
 from tests.ops import Gate
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from talkbridge.clock import Clock
 from talkbridge.config import NextcloudConfig
-from talkbridge.talk.client import Client
-from talkbridge.talk.connection import Connection, TalkError, TooLarge
+from talkbridge.talk.server.client import Client
+from talkbridge.talk.server.connection import Connection, TalkError, TooLarge
 
 pytestmark = pytest.mark.anyio
 

@@ -7,16 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from talkbridge import Action, Agent
+from talkbridge._simulator.mentions import find_mentions
+from talkbridge._simulator.nextcloud import Message
 from talkbridge.core.terms import terms_of
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.talk import conventions
-from talkbridge.talk.conventions import JOINER, Command
-from talkbridge.talk.drafts import draft
-from talkbridge.talk.escaping import LONGEST_MESSAGE, NOT_A_PROPOSAL, split
-from talkbridge.testing import Message, snag
-from talkbridge.testing.simulator.mentions import find_mentions
+from talkbridge.talk.styles import conventions
+from talkbridge.talk.styles.conventions import JOINER, Command
+from talkbridge.talk.styles.drafts import draft
+from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, NOT_A_PROPOSAL, split
 from talkbridge.text import one_line, storable
+from tests.doubles import snag
 
 MEMBERS = {"erin", "Ann Lee"}
 FRAGMENTS = [

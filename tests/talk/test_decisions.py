@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from talkbridge import Failed
-from talkbridge.testing import Snag
+from tests.doubles.snag import Snag
 from tests.ops import Gate
 
 DONE = "Restarted web-1. Verified: health check green."

@@ -5,9 +5,10 @@ import pytest
 from talkbridge.config import ConfigError
 from talkbridge.health import Health
 from talkbridge.logs import configure_logs
-from talkbridge.talk.inbox import Inbox
-from talkbridge.testing import MovableClock, Snag
-from talkbridge.testing.proxy import Answer, Hold, LoseResponse, Reset, Stall
+from talkbridge.talk.reading.inbox import Inbox
+from talkbridge.testing import MovableClock
+from tests.doubles.proxy import Answer, Hold, LoseResponse, Reset, Stall
+from tests.doubles.snag import Snag
 from tests.ops import Gate
 from tests.stage import simulated
 
@@ -119,7 +120,7 @@ def test_a_message_that_cannot_be_read_or_handled_is_set_aside(sim, ops, monkeyp
 
 
 def test_a_page_too_large_to_read_at_once_is_read_in_small_ones(sim, ops, monkeypatch):
-    monkeypatch.setattr("talkbridge.talk.client._LARGEST_PAGE", 100_000)
+    monkeypatch.setattr("talkbridge.talk.server.client._LARGEST_PAGE", 100_000)
     snag = sim.start(ops.agent)
     snag.ask("restart web-1")
     sim.bridge.stop()

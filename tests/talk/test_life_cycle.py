@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from talkbridge.testing.snag import outcome_number, parse_proposal
+from tests.doubles.snag import outcome_number, parse_proposal
 
 PROPOSALS = 8
 

@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from talkbridge.testing import Snag
-from talkbridge.testing.proxy import Answer, Hold, Reset
+from tests.doubles.proxy import Answer, Hold, Reset
+from tests.doubles.snag import Snag
 from tests.ops import Gate
 
 SECRET = "a wake-up secret that is at least forty characters long"

@@ -31,10 +31,11 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt, UseThreadExecutor
 from pydantic_core import to_json
 
-from talkbridge.agent import Failed, Outcome, Output, Proposal, Request, Step
 from talkbridge.agents.prompts import manner, prompt
 from talkbridge.agents.pydantic_ai.threads import ToolThreads
 from talkbridge.agents.pydantic_ai.tools import Tools
+from talkbridge.outputs import Failed, Output, Proposal, Step
+from talkbridge.request import Outcome, Request
 
 log = structlog.get_logger()
 

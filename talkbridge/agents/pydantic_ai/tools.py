@@ -17,8 +17,8 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import UseThreadExecutor
 
 from talkbridge.action import Action, ActionContext, Result
-from talkbridge.agent import Failed
 from talkbridge.agents.pydantic_ai.threads import ToolThreads
+from talkbridge.outputs import Failed
 
 
 class ToolCall(Action):

@@ -1,0 +1,119 @@
+"""The server outside Talk: who am I, what can it do, new users, app passwords and Login Flow v2."""
+
+import secrets
+
+from starlette.responses import HTMLResponse, JSONResponse, Response
+
+from talkbridge._simulator.accounts import LoginFlow
+from talkbridge._simulator.calls import OCS, Answer, Call, Endpoints, Refusal
+from talkbridge._simulator.chat_api import MAX_LENGTH
+from talkbridge._simulator.talk import ADMIN
+from talkbridge._simulator.wire import json_response
+
+FLOW = "/index.php/login/v2"
+FLOW_SECONDS = 20 * 60
+
+# As Talk 19 lists them: `chat-reference-id` is missing, although reference ids work.
+_FEATURES = """
+    audio video chat-v2 conversation-v4 guest-signaling empty-group-room guest-display-names
+    multi-room-users favorites last-room-activity no-ping system-messages delete-messages mention-flag
+    in-call-flags conversation-call-flags notification-levels invite-groups-and-mails
+    locked-one-to-one-rooms read-only-rooms listable-rooms chat-read-marker chat-unread webinary-lobby
+    start-call-flag chat-replies circles-support force-mute sip-support sip-support-nopin
+    chat-read-status phonebook-search raise-hand room-description rich-object-sharing
+    temp-user-avatar-api geo-location-sharing voice-message-sharing signaling-v3 publishing-permissions
+    clear-history direct-mention-flag notification-calls conversation-permissions rich-object-list-media
+    rich-object-delete unified-search chat-permission silent-send silent-call send-call-notification
+    talk-polls breakout-rooms-v1 recording-v1 avatar chat-get-context single-conversation-status
+    chat-keep-notifications typing-privacy remind-me-later bots-v1 markdown-messages media-caption
+    session-state note-to-self recording-consent sip-support-dialout delete-messages-unlimited
+    edit-messages silent-send-state chat-read-last federation-v1 reactions
+"""
+
+endpoints = Endpoints()
+
+
+@endpoints.on("GET", "/status.php", "status")
+def status(call: Call) -> Response:
+    return JSONResponse(
+        {
+            "installed": True,
+            "maintenance": False,
+            "needsDbUpgrade": False,
+            "version": "29.0.6.1",
+            "versionstring": "29.0.6",
+            "edition": "",
+            "productname": "Nextcloud",
+            "extendedSupport": False,
+        }
+    )
+
+
+@endpoints.on("GET", OCS + "/cloud/capabilities", "capabilities")
+def capabilities(call: Call) -> Answer:
+    version = {"major": 29, "minor": 0, "micro": 6, "string": "29.0.6", "edition": ""}
+    config = {
+        "attachments": {"allowed": True, "folder": "/Talk"},
+        "chat": {"max-length": MAX_LENGTH, "read-privacy": 0},
+        "conversations": {"can-create": True},
+    }
+    spreed = {"features": _FEATURES.split(), "config": config, "version": "19.0.0-beta.5"}
+    return Answer({"version": version, "capabilities": {"spreed": spreed}})
+
+
+@endpoints.on("GET", OCS + "/cloud/user", "user")
+def current_user(call: Call) -> Answer:
+    name = call.user.display_name
+    return Answer({"id": call.user.id, "displayname": name, "display-name": name, "language": "en"})
+
+
+@endpoints.on("POST", OCS + "/cloud/users", "account")
+def create_user(call: Call) -> Answer:
+    if call.user.id != ADMIN:
+        raise Refusal(403, "Logged in account must be at least a sub admin")
+    user_id = call.text("userid")
+    if call.talk.accounts.find(user_id):
+        raise Refusal(400, "User already exists", code=102)
+    call.talk.accounts.add(user_id, call.text("password"), display_name=call.text("displayName", ""))
+    return Answer({"id": user_id})
+
+
+@endpoints.on("GET", OCS + "/core/getapppassword", "account")
+def issue_app_password(call: Call) -> Answer:
+    if call.signed_in.is_app_password:
+        raise Refusal(403, "You cannot request an new apppassword with an apppassword")
+    credential = call.talk.accounts.issue_app_password(call.user, call.login or call.user.login)
+    return Answer({"apppassword": credential.password})
+
+
+@endpoints.on("DELETE", OCS + "/core/apppassword", "account")
+def revoke_app_password(call: Call) -> Answer:
+    if not call.signed_in.is_app_password:
+        raise Refusal(403, "no app password in use")
+    call.talk.accounts.revoke(call.signed_in)
+    return Answer()
+
+
+@endpoints.on("POST", FLOW, "login")
+def start_login(call: Call) -> Response:
+    token, page = secrets.token_hex(64), f"{call.talk.url}{FLOW}/flow/{secrets.token_hex(64)}"
+    call.talk.accounts.flows[token] = LoginFlow(page, call.talk.now())
+    return json_response({"poll": {"token": token, "endpoint": f"{call.talk.url}{FLOW}/poll"}, "login": page})
+
+
+@endpoints.on("GET", FLOW + "/flow/{flow}", "login")
+def login_page(call: Call) -> Response:
+    return HTMLResponse("<p>This is a simulator: grant access with <code>grant_login</code>.</p>")
+
+
+@endpoints.on("POST", FLOW + "/poll", "login")
+def finish_login(call: Call) -> Response:
+    flows, token = call.talk.accounts.flows, call.params.get("token", "")
+    flow = flows.get(token)
+    if not flow or not flow.granted or flow.started < call.talk.now() - FLOW_SECONDS:
+        return json_response([], 404)
+    del flows[token]  # the password is handed over once
+    granted = flow.granted
+    return json_response(
+        {"server": call.talk.url, "loginName": granted.login, "appPassword": granted.password}
+    )

@@ -1,0 +1,129 @@
+"""The life of a request: sign in, run the handler, wait if it is a long poll, tell the bots, answer."""
+
+import asyncio
+import contextlib
+import functools
+import re
+from collections.abc import Callable, Iterator
+from email.utils import formatdate
+
+import anyio.to_thread
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from talkbridge._simulator import account_api, bot_api, chat_api, files_api, room_api, wire
+from talkbridge._simulator.calls import OCS, TALK, Answer, Call, Endpoint, Refusal, Wait
+from talkbridge._simulator.talk import Talk
+
+COOKIE = "oc_session"
+_TOKEN = re.compile("[a-z0-9]{4,30}")
+_INVALID_QUERY = (
+    "Invalid query, please check the syntax. API specifications are here: "
+    "http://www.freedesktop.org/wiki/Specifications/open-collaboration-services.\n"
+)
+_METHODS = ["GET", "POST", "PUT", "DELETE"]
+
+
+class App:
+    def __init__(self, talk: Talk, base_path: str, tick: float) -> None:
+        self._talk = talk
+        self._base_path = base_path
+        self._tick = tick
+        apis = (chat_api, room_api, account_api, files_api, bot_api)
+        endpoints = [endpoint for api in apis for endpoint in api.endpoints]
+        endpoints += [Endpoint(method, OCS + "/{rest:path}", "unknown", _unknown) for method in _METHODS]
+        self.asgi = Starlette(routes=[self._route(endpoint) for endpoint in endpoints])
+
+    def _route(self, endpoint: Endpoint) -> Route:
+        serve = functools.partial(self._serve, endpoint)
+        return Route(self._base_path + endpoint.path, serve, methods=[endpoint.method])
+
+    async def _serve(self, endpoint: Endpoint, request: Request) -> Response:
+        try:
+            return await self._respond(endpoint, request)
+        except (ClientDisconnect, asyncio.CancelledError):
+            return Response(status_code=503)  # nobody is listening: the client left, or we are stopping
+
+    async def _respond(self, endpoint: Endpoint, request: Request) -> Response:
+        talk, body = self._talk, await request.body()
+        call = Call(talk, wire.parameters(request, body), body, request.cookies.get(COOKIE, ""))
+        with talk.monitor.changing():
+            result = self._handle(endpoint, request, call)
+            talk.requests[call.credential.user.id if call.credential else call.login, endpoint.kind] += 1
+            deliveries = bot_api.take_deliveries(talk)
+        if isinstance(result, Wait):
+            result = await self._wait(result, call.actor.id)
+        for delivery in deliveries:  # as in Talk, a slow bot holds up the sender
+            await anyio.to_thread.run_sync(delivery.send, abandon_on_cancel=True)
+        response = wire.enveloped(result, request) if isinstance(result, Answer) else result
+        response.headers["Date"] = formatdate(talk.now(), usegmt=True)
+        if call.new_cookie:
+            response.set_cookie(COOKIE, call.new_cookie, path=self._base_path or "/", httponly=True)
+        return response
+
+    def _handle(self, endpoint: Endpoint, request: Request, call: Call) -> Answer | Response | Wait:
+        try:
+            if endpoint.path.startswith(TALK) and not _TOKEN.fullmatch(
+                request.path_params.get("token", "none")
+            ):
+                return _unknown(call)
+            if not self._sign_in(request, call):
+                return wire.unauthorised()
+            if endpoint.path.startswith(OCS) and request.headers.get("OCS-APIRequest") != "true":
+                return wire.json_response({"message": "CSRF check failed"}, 412)
+            return endpoint.handler(call)
+        except Refusal as refusal:
+            return refusal.answer
+
+    def _sign_in(self, request: Request, call: Call) -> bool:
+        """Fill in who is calling. False for bad credentials; none at all may still be a guest."""
+        accounts = self._talk.accounts
+        call.login, password = wire.basic_credentials(request) or ("", "")
+        if call.cookie in accounts.rejected_cookies:
+            return False
+        call.credential = accounts.sessions.get(call.cookie)  # a valid cookie beats the header
+        if call.credential or not call.login:
+            return True
+        if accounts.blocked:
+            raise Refusal(429, "Reached maximum delay")
+        call.credential = accounts.sign_in(call.login, password)
+        call.new_cookie = call.credential.cookie if call.credential else ""
+        return call.credential is not None
+
+    async def _wait(self, wait: Wait, user: str) -> Answer:
+        """Like a PHP worker, this never notices that the client has hung up."""
+        loop, arrived = asyncio.get_running_loop(), asyncio.Event()
+        started = loop.time()
+        wake = functools.partial(loop.call_soon_threadsafe, arrived.set)
+        with self._holding_worker(wait, user, wake), contextlib.suppress(TimeoutError):
+            while True:
+                with self._talk.monitor.lock:
+                    if answer := wait.check():
+                        return answer
+                    arrived.clear()
+                async with asyncio.timeout_at(started + wait.seconds):
+                    await arrived.wait()
+                if self._tick:  # Talk looks only once a tick, counted from the poll's start
+                    await asyncio.sleep((started - loop.time()) % self._tick)
+        with self._talk.monitor.lock:
+            return wait.otherwise()
+
+    @contextlib.contextmanager
+    def _holding_worker(self, wait: Wait, user: str, wake: Callable[[], object]) -> Iterator[None]:
+        talk = self._talk
+        with talk.monitor.changing():
+            wait.room.watchers.add(wake)
+            talk.waiting_polls[user] += 1
+            talk.peak_waiting_polls[user] = max(talk.peak_waiting_polls[user], talk.waiting_polls[user])
+        try:
+            yield
+        finally:
+            with talk.monitor.changing():
+                wait.room.watchers.remove(wake)
+                talk.waiting_polls[user] -= 1
+
+
+def _unknown(call: Call) -> Answer:
+    return Answer(status=404, message=_INVALID_QUERY)

@@ -1,0 +1,131 @@
+"""What a handler is given and what it gives back, with PHP's way of reading parameters."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from starlette.responses import Response
+
+from talkbridge._simulator.accounts import Credential, User
+from talkbridge._simulator.rooms import MAY_POST, Actor, Member, Room
+from talkbridge._simulator.talk import Talk
+from talkbridge._simulator.views import View
+
+OCS = "/ocs/v2.php"
+TALK = f"{OCS}/apps/spreed/api"
+BLANKS = " \t\r\n\v\0"  # what PHP trims; a no-break space is not among them
+
+
+@dataclass
+class Answer:
+    """Data that goes out in the OCS envelope."""
+
+    data: Any = ()
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    message: str = ""
+    code: int = 0  # the envelope's own status code, where it is not the HTTP one
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str = "", *, code: int = 0, error: str = "") -> None:
+        self.answer = Answer({"error": error} if error else (), status, message=message, code=code)
+
+
+@dataclass
+class Wait:
+    """A long poll that found nothing yet. It ends when `check` answers, or else with `otherwise`."""
+
+    room: Room
+    seconds: int
+    check: Callable[[], Answer | None]
+    otherwise: Callable[[], Answer]
+
+
+@dataclass
+class Call:
+    talk: Talk
+    params: dict[str, Any]  # from the query, the body and the path
+    body: bytes
+    cookie: str
+    login: str = ""  # as typed in the Authorization header
+    credential: Credential | None = None
+    new_cookie: str = ""
+
+    def text(self, name: str, default: str | None = None) -> str:
+        value = self.params.get(name, default)
+        if value is None:
+            raise Refusal(500, "Internal Server Error\n")  # as PHP does for a missing argument
+        return str(int(value) if isinstance(value, bool) else value)
+
+    def number(self, name: str, default: int | None = None) -> int:
+        digits = re.match(r"\s*-?[0-9]{1,19}", self.text(name, None if default is None else str(default)))
+        return int(digits[0]) if digits else 0
+
+    def flag(self, name: str) -> bool:
+        return self.text(name, "") not in ("", "0", "false")  # so Python's "False" is true
+
+    @property
+    def signed_in(self) -> Credential:
+        if not self.credential:
+            raise Refusal(401, "Current user is not logged in", code=997)
+        return self.credential
+
+    @property
+    def user(self) -> User:
+        return self.signed_in.user
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("users", self.credential.user.id) if self.credential else Actor("guests", self.cookie)
+
+    def view(self, room: Room) -> View:
+        return View(self.talk, room, self.actor)
+
+    def membership(self) -> tuple[Room, Member]:
+        room = self.talk.rooms.get(self.text("token"))
+        member = room.members.get(self.actor) if room else None
+        if not room or not member:
+            raise Refusal(404)
+        return room, member
+
+    def as_reader(self) -> tuple[Room, Member]:
+        room, member = self.membership()
+        if room.lobby and not member.is_moderator:
+            raise Refusal(412)
+        return room, member
+
+    def as_writer(self) -> tuple[Room, Member]:
+        room, member = self.membership()
+        if room.read_only:
+            raise Refusal(403)
+        self.as_reader()
+        if not member.permissions & MAY_POST:
+            raise Refusal(403)
+        return room, member
+
+    def as_moderator(self) -> Room:
+        room, member = self.membership()
+        if not member.is_moderator:
+            raise Refusal(403)
+        return room
+
+
+Handler = Callable[[Call], Answer | Response | Wait]
+
+
+class Endpoint(NamedTuple):
+    method: str
+    path: str
+    kind: str  # its name in `TalkSimulator.requests`
+    handler: Handler
+
+
+class Endpoints(list[Endpoint]):
+    def on(self, method: str, path: str, kind: str) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.append(Endpoint(method, path, kind, handler))
+            return handler
+
+        return register

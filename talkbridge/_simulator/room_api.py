@@ -1,0 +1,217 @@
+"""Rooms, their members and their settings."""
+
+import secrets
+
+from talkbridge._simulator.calls import TALK, Answer, Call, Endpoints, Refusal
+from talkbridge._simulator.rooms import Actor, Member, Role, Room, RoomType
+from talkbridge._simulator.talk import Talk
+
+ROOMS = TALK + "/v4/room"
+ROOM = ROOMS + "/{token}"
+_HASH = {"X-Nextcloud-Talk-Hash": "0" * 40}  # changes with the server's settings, and ours never do
+
+endpoints = Endpoints()
+
+
+@endpoints.on("GET", ROOMS, "rooms")
+def list_rooms(call: Call) -> Answer:
+    actor = Actor("users", call.user.id)
+    _welcome(call.talk, actor)
+    since = call.number("modifiedSince", 0)
+    rooms = [
+        call.view(room).conversation(room.members[actor])
+        for room in call.talk.rooms_of[actor].values()
+        if room.last_activity >= since
+    ]
+    return Answer(rooms, headers={**_HASH, "X-Nextcloud-Talk-Modified-Before": str(call.talk.now())})
+
+
+@endpoints.on("POST", ROOMS, "manage")
+def create_room(call: Call) -> Answer:
+    owner = Actor("users", call.user.id)
+    room_type, name = call.number("roomType"), call.text("roomName", "").strip()
+    if room_type == RoomType.ONE_TO_ONE:
+        return _one_to_one(call, owner, _user(call, "invite"))
+    if room_type not in (RoomType.GROUP, RoomType.PUBLIC) or not name:
+        raise Refusal(400)
+    return _described(call, call.talk.create_room(name, RoomType(room_type), owner), 201)
+
+
+@endpoints.on("GET", ROOM, "room")
+def get_room(call: Call) -> Answer:
+    room, member = call.membership()
+    return Answer(call.view(room).conversation(member), headers=_HASH)
+
+
+@endpoints.on("DELETE", ROOM, "manage")
+def delete_room(call: Call) -> Answer:
+    call.talk.delete_room(_group_room(call))
+    return Answer()
+
+
+@endpoints.on("PUT", ROOM, "manage")
+def rename(call: Call) -> Answer:
+    room = _group_room(call)
+    old, room.name = room.name, call.text("roomName")
+    call.talk.add_event(room, call.actor, "conversation_renamed", text=f'from "{old}" to "{room.name}"')
+    return Answer()
+
+
+@endpoints.on("GET", ROOM + "/participants", "participants")
+def list_participants(call: Call) -> Answer:
+    room, _ = call.as_reader()
+    return Answer([call.view(room).participant(member) for member in room.members.values()])
+
+
+@endpoints.on("POST", ROOM + "/participants", "manage")
+def add_participant(call: Call) -> Answer:
+    room = _group_room(call)
+    if call.text("source", "users") != "groups":
+        call.talk.invite(room, call.actor, _user(call, "newParticipant"))
+        return Answer()
+    group = Actor("groups", call.text("newParticipant"))
+    if group.id not in call.talk.accounts.groups:
+        raise Refusal(404)
+    if group not in room.members:
+        call.talk.seat(room, group)
+        call.talk.add_event(room, call.actor, "group_added", subject=group)
+    for user in call.talk.accounts.groups[group.id]:
+        call.talk.invite(room, call.actor, Actor("users", user.id))
+    return Answer()
+
+
+@endpoints.on("DELETE", ROOM + "/attendees", "manage")
+def remove_participant(call: Call) -> Answer:
+    room = _group_room(call)
+    member = _attendee(call, room)
+    if member.role is Role.OWNER:
+        raise Refusal(403)
+    call.talk.remove(room, call.actor, member.actor)
+    return Answer()
+
+
+@endpoints.on("DELETE", ROOM + "/participants/self", "manage")
+def leave(call: Call) -> Answer:
+    room, member = call.membership()
+    call.talk.remove(room, member.actor, member.actor)
+    return Answer()
+
+
+@endpoints.on("POST", ROOM + "/participants/active", "manage")
+def join(call: Call) -> Answer:
+    room = call.talk.rooms.get(call.text("token"))
+    if room and room.type is RoomType.PUBLIC and call.actor not in room.members:
+        if not call.credential:
+            call.cookie = call.new_cookie = secrets.token_hex(20)
+        call.talk.seat(room, call.actor, Role.USER if call.credential else Role.GUEST)
+    return _described(call, call.membership()[0])
+
+
+@endpoints.on("POST", ROOM + "/moderators", "manage")
+def promote(call: Call) -> Answer:
+    room = call.as_moderator()
+    member = _attendee(call, room)
+    if member.is_moderator:
+        raise Refusal(400)
+    member.role = Role.MODERATOR
+    call.talk.add_event(room, call.actor, "moderator_promoted", subject=member.actor)
+    return Answer()
+
+
+@endpoints.on("PUT", ROOM + "/attendees/permissions", "manage")
+def set_permissions(call: Call) -> Answer:
+    member, bits = _attendee(call, _group_room(call)), call.number("permissions")
+    if member.is_moderator:
+        raise Refusal(403)
+    results = {"set": bits, "add": member.permissions | bits, "remove": member.permissions & ~bits}
+    result = results.get(call.text("method"))
+    if result is None:
+        raise Refusal(400)
+    member.custom_permissions = result
+    return Answer()
+
+
+@endpoints.on("PUT", ROOM + "/read-only", "manage")
+def set_read_only(call: Call) -> Answer:
+    room, wanted = _group_room(call), bool(call.number("state"))
+    if room.read_only != wanted:
+        room.read_only = wanted
+        call.talk.add_event(room, call.actor, "read_only" if wanted else "read_only_off")
+    return Answer()
+
+
+@endpoints.on("PUT", ROOM + "/webinar/lobby", "manage")
+def set_lobby(call: Call) -> Answer:
+    room, wanted = _group_room(call), bool(call.number("state"))
+    if room.lobby != wanted:
+        room.lobby = wanted
+        call.talk.add_event(room, call.actor, "lobby_non_moderators" if wanted else "lobby_none")
+    return _described(call, room)
+
+
+@endpoints.on("POST", ROOM + "/public", "manage")
+def allow_guests(call: Call) -> Answer:
+    room = _group_room(call)
+    if room.type is not RoomType.PUBLIC:
+        room.type = RoomType.PUBLIC
+        call.talk.add_event(room, call.actor, "guests_allowed")
+    return Answer()
+
+
+@endpoints.on("POST", ROOM + "/message-expiration", "manage")
+def set_expiry(call: Call) -> Answer:
+    room, seconds = call.as_moderator(), call.number("seconds")
+    if seconds < 0:
+        raise Refusal(400, error="seconds")
+    room.expiry_seconds = seconds
+    event = "message_expiration_enabled" if seconds else "message_expiration_disabled"
+    call.talk.add_event(room, call.actor, event, text=f"{seconds} seconds")
+    return Answer()
+
+
+def _welcome(talk: Talk, actor: Actor) -> None:
+    """A user's first room list creates two rooms that nobody asked for."""
+    if actor in talk.welcomed:
+        return
+    talk.welcomed.add(actor)
+    system = Actor("guests", "system")
+    news = talk.create_room(actor.id, RoomType.CHANGELOG, actor, creator=system)
+    news.read_only, news.members[actor].role = True, Role.USER
+    talk.add_row(news, Actor("bots", "changelog"), text="## New in Talk 19")
+    talk.create_room("Note to self", RoomType.NOTE_TO_SELF, actor, creator=system)
+
+
+def _one_to_one(call: Call, owner: Actor, other: Actor) -> Answer:
+    if other == owner:
+        raise Refusal(403)
+    for room in call.talk.rooms_of[owner].values():
+        if room.type is RoomType.ONE_TO_ONE and other in room.members:
+            return _described(call, room)
+    room = call.talk.create_room("", RoomType.ONE_TO_ONE, owner)
+    call.talk.seat(room, other, Role.OWNER)
+    return _described(call, room, 201)
+
+
+def _described(call: Call, room: Room, status: int = 200) -> Answer:
+    return Answer(call.view(room).conversation(room.members[call.actor]), status)
+
+
+def _group_room(call: Call) -> Room:
+    room = call.as_moderator()
+    if room.type is RoomType.ONE_TO_ONE:
+        raise Refusal(400)
+    return room
+
+
+def _user(call: Call, parameter: str) -> Actor:
+    user = call.talk.accounts.find(call.text(parameter, ""))
+    if not user:
+        raise Refusal(404)
+    return Actor("users", user.id)
+
+
+def _attendee(call: Call, room: Room) -> Member:
+    for member in room.members.values():
+        if member.attendee_id == call.number("attendeeId"):
+            return member
+    raise Refusal(404)

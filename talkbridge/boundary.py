@@ -1,0 +1,178 @@
+"""All that passes between the core and an agent's code. It is data only, so it can cross to a process."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeAlias
+
+import anyio
+
+from talkbridge.action import ApprovalClass
+from talkbridge.outputs import Ask, Card, Confirmation, Notice, Plan, Reply, Silence, Step, ToolUse, Usage
+from talkbridge.request import Asked, Ending, Said, Turn
+
+LARGEST_FILE = 25_000_000  # bytes, of a file that an agent sends
+LONGEST_REPORT = 20_000  # characters, of an action's result or of a failure
+
+Method = Literal["check", "run", "verify"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traits:
+    """What the daemon knows of an agent without importing it."""
+
+    description: str = ""
+    examples: Sequence[str] = ()
+    serial: bool = False
+    repeatable: bool = False
+    resumes: bool = False
+    approval_classes: Sequence[ApprovalClass] = ()
+    """Of its actions. It is empty if the agent has none."""
+    confirm_phrases: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Terms:
+    """What a person is shown of an action, and so all that their approval covers."""
+
+    action: str
+    fields: str
+    summary: str
+    """It shows every field but the target."""
+    target: str
+    verification: str
+    approval_class: ApprovalClass
+    confirm_phrase: str
+    quorum: int = 1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposed:
+    """A `Proposal`, with its action turned into terms."""
+
+    terms: Terms
+    outline: str
+    """The same terms for the screen: what will be done, and then a line for each other field."""
+    evidence: str
+    state: Any
+    expires_in: float
+    alert: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """A `File`, with its content read."""
+
+    name: str
+    content: bytes = field(repr=False)
+    caption: str
+
+
+# A plain string becomes a `Reply`, and each of a plan's entries a `Todo`.
+Emitted: TypeAlias = (
+    Reply | Notice | Card | Confirmation | Proposed | Step | Plan | Shared | Ask | Silence | Usage | ToolUse
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    """An `Attachment`, without its content."""
+
+    name: str
+    media_type: str
+    size: int
+    voice: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ended:
+    """An `Outcome`, with terms in place of its action."""
+
+    number: int
+    terms: Terms
+    status: Ending
+    text: str
+    decided_by: str | None
+    state: Any
+    data: Any
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TaskJob:
+    """A call of an agent's handler or, with `outcomes`, of its `resume`."""
+
+    task: int
+    text: str
+    user: str | None
+    user_name: str
+    channel: str
+    room: str | None
+    style: str | None
+    context: Mapping[str, Any]
+    attachments: Sequence[Attached]
+    quote: str | None
+    history: Sequence[Turn]
+    asked: Asked | None
+    outcomes: Sequence[Ended] | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ActionJob:
+    """A call of one of an action's methods. It fails unless today's code reads the terms as they were."""
+
+    method: Method
+    number: int
+    terms: Terms
+    approvers: Sequence[str]
+    """In the order of their approvals."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Attempt:
+    """How a job ended."""
+
+    ending: Literal["returned", "failed", "cut short", "stopped"]
+    """"cut short" is a timeout, a worker's death or `Unknown`: nobody knows how far the code got."""
+    text: str = ""
+    """Why it did not return, or what `run` said, in words that the person may see."""
+    detail: str = ""
+    """For the admin alone, when the text cannot give the cause: a traceback, or how the worker died."""
+    verdict: bool | None = None
+    """What `check` or `verify` returned. None if the action has no `verify`."""
+    data: Any = None
+    """The `data` of the `Result` that `run` returned."""
+
+
+class Host(Protocol):
+    """What the core does for one task while its handler runs. A `Failed` is raised in the agent's code."""
+
+    async def emit(self, output: Emitted) -> None:
+        """Returns once the output has had its effect."""
+
+    async def download(self, attachment: int) -> bytes:
+        """The content of the job's attachment at this index."""
+
+    async def conversation(self, limit: int) -> Sequence[Said]: ...
+
+
+class Memories(Protocol):
+    """Where each agent's `memory` is kept."""
+
+    def load(self, agent: str) -> dict[str, Any]: ...
+
+    def save(self, agent: str, memory: dict[str, Any]) -> None: ...
+
+
+class Runner(Protocol):
+    """Runs agents' code. Whatever that code does, each call returns an `Attempt`."""
+
+    @property
+    def traits(self) -> Mapping[str, Traits]:
+        """Of each agent in the config."""
+
+    async def handle(
+        self, agent: str, job: TaskJob, host: Host, *, timeout: float, stop: anyio.Event
+    ) -> Attempt:
+        """Changes to `memory` are saved before this returns. `host` is not called afterwards."""
+
+    async def act(self, agent: str, job: ActionJob, *, stop: anyio.Event, overdue: anyio.Event) -> Attempt:
+        """The action's own `timeout` cuts `check` and `verify` short. For `run` it only sets `overdue`."""

@@ -1,0 +1,1 @@
+"""Step 4: turns what happened into posts, and sends each one once."""

@@ -1,0 +1,1 @@
+"""Step 2: reads a room, and turns its rows into tasks and decisions."""

@@ -1,0 +1,158 @@
+"""Reads one room, always from its own cursor. Whatever else hears of a message only nudges it."""
+
+import math
+
+import anyio
+import structlog
+
+from talkbridge.bells import Bell
+from talkbridge.core import Core
+from talkbridge.talk.reading.inbox import Inbox
+from talkbridge.talk.server.client import Client, Page
+from talkbridge.talk.server.connection import TalkError
+from talkbridge.talk.server.messages import LastMessage
+
+log = structlog.get_logger()
+
+_GAP = 0.05  # between two reads of one room, so that a flood leaves turns for the others
+_LONGEST_GAP = 1
+_LOOK_AGAIN_AFTER = 0.2  # by then our reply is usually there, and one read takes in both
+_MOST_SWEPT_PAGES = 10
+
+
+class Reader:
+    """Its times are by the monotonic clock."""
+
+    def __init__(self, token: str, core: Core, client: Client, inbox: Inbox, changed: Bell) -> None:
+        self.token = token
+        self.is_linked = core.store.rooms.get(token) is not None
+        self.read_at: float | None = None
+        self.error: str | None = None
+        self.active_at = -math.inf
+        """When the room's newest known message was posted."""
+        self.said_at = -math.inf
+        """The same, for what someone wrote: Talk's webhook bot is not told of every other row."""
+        self.scope = anyio.CancelScope()
+        self._core = core
+        self._client = client
+        self._inbox = inbox
+        self._changed = changed
+        self._due_at = math.inf
+        self._nudged = Bell()
+        self._reading = False
+        self._failures = 0
+        self._resting_until = 0.0
+
+    @property
+    def name(self) -> str | None:
+        return self._core.roster.config.room_names.get(self.token)
+
+    def nudge(self, delay: float = 0) -> None:
+        """Have the room read, though no sooner than a failure's back-off allows."""
+        self._due_at = min(self._due_at, self._core.clock.monotonic() + delay)
+        self._nudged.notify()
+
+    def has_read(self, message: LastMessage) -> bool:
+        room = self._core.store.rooms.get(self.token)
+        if not room or message.id is None or room.is_older_than(message.timestamp):
+            return False
+        known = message.id == room.cursor or message.id <= room.linked_after
+        return known or self._core.store.rooms.has_seen(self.token, message.id)
+
+    def confirm(self, at: float) -> None:
+        """The room list showed that nothing was missed up to then."""
+        if self.is_linked and not self.error and not self._reading and self._due_at > at:
+            self.read_at = max(self.read_at or 0, at)
+
+    def fail(self, error: TalkError) -> None:
+        self._failures += 1
+        self.error = f"cannot read: {error}"
+        wait = error.wait_after(self._failures)
+        log.warning("cannot read", room=self.name, error=str(error), retry_in=round(wait, 1))
+        self._resting_until = self._core.clock.monotonic() + wait
+        self.nudge()
+        self._changed.notify()
+
+    async def run(self) -> None:
+        clock = self._core.clock
+        with self.scope:
+            while True:
+                wait = max(self._due_at, self._resting_until) - clock.monotonic()
+                if wait > 0:
+                    with clock.move_on_after(wait):
+                        await self._nudged.wait()
+                    continue
+                self._due_at, self._reading = math.inf, True
+                try:
+                    if await self.read():
+                        self.nudge(_LOOK_AGAIN_AFTER)
+                except TalkError as error:
+                    self.fail(error)
+                self._reading = False
+                await self.rest()
+
+    async def rest(self) -> None:
+        """Pause between reads. While replies queue here, reading each one back would only slow the rest."""
+        clock, posts = self._core.clock, self._core.store.posts
+        await clock.sleep(_GAP)
+        with clock.move_on_after(_LONGEST_GAP):
+            await posts.changed_in(self.token).until(lambda: not posts.any_waiting_in(self.token))
+
+    async def read(self, wait: int = 0) -> Page | None:
+        """Read one page. None means that there was nothing new: a short page does not."""
+        room = self._core.store.rooms.get(self.token)
+        if not room:
+            newest = await self._client.history(self.token)
+            if not self.is_linked:  # a read that overlapped this one may have done it
+                self._inbox.link(self.token, newest)
+                self.is_linked = True
+            self._succeed(newest)
+            return None
+        page = await self._client.read(self.token, room.cursor, wait=wait)
+        self._inbox.receive(self.token, room.cursor, page)
+        self._succeed(page)
+        return None if page.cursor in (None, room.cursor) else page
+
+    async def catch_up(self) -> None:
+        """Return once everything posted before this call has been taken in, however long that takes."""
+        clock, started = self._core.clock, self._core.clock.monotonic()
+        while True:
+            await clock.sleep(self._resting_until - clock.monotonic() if self.error else 0)
+            try:
+                page = await self.read()
+            except TalkError as error:
+                self.fail(error)
+                continue
+            if not page:
+                return None
+            if self.active_at > started + 3:  # a flood may never leave a gap
+                return self.nudge()
+
+    async def sweep(self) -> None:
+        """Look behind the cursor. Talk orders rows by time, so a slow insert can land there."""
+        room = self._core.store.rooms.get(self.token)
+        if not room or not room.cursor:
+            return
+        pages = 0
+        async for page in self._client.back_to(self.token, room.swept_to, before=room.cursor):
+            if room.is_older_than(page.newest_at):  # behind the cursor by id, and yet newer
+                self._inbox.rewind(room, page)
+                self.nudge()
+                return
+            self._inbox.receive_swept(self.token, page)
+            if (pages := pages + 1) == _MOST_SWEPT_PAGES:
+                break
+        self._core.store.rooms.mark_swept(self.token, room.cursor)
+
+    def _succeed(self, page: Page) -> None:
+        for message in page.messages:
+            posted_at = self._inbox.monotonic(message.timestamp)
+            self.active_at = max(self.active_at, posted_at)
+            if message.is_said and not message.has_object:
+                self.said_at = max(self.said_at, posted_at)
+        if self.error:
+            log.info("reading again", room=self.name)
+        is_news = self.error or self.read_at is None
+        self.read_at, self.error, self._failures = self._core.clock.monotonic(), None, 0
+        if is_news:
+            self._changed.notify()

@@ -1,0 +1,1 @@
+"""Requests to Nextcloud, and the shapes of its answers."""

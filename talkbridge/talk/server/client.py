@@ -1,0 +1,187 @@
+"""The calls of Talk's OCS API that the bridge makes."""
+
+import json
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any, Protocol, TypeVar
+from urllib.parse import quote
+
+from pydantic import ValidationError
+
+from talkbridge.talk.server.connection import Answer, TalkError, TooLarge
+from talkbridge.talk.server.messages import Member, Message, Room, Wire
+
+API = "/ocs/v2.php/apps/spreed/api"
+ROOM_LIST = f"{API}/v4/room"
+PAGE = 200  # the most rows that Talk gives at once
+
+# A row and its parent can each hold 32,000 emoji of 12 bytes, so only a small page is sure to fit.
+_LARGEST_PAGE = 16_000_000
+_SMALL_PAGE = 16
+_DOWNLOAD_TIME = 120
+_WireT = TypeVar("_WireT", bound=Wire)
+
+
+class Sender(Protocol):
+    """A `Connection` for one try, or the daemon's `Session`."""
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: dict[str, Any] | None = ...,
+        form: dict[str, Any] | None = ...,
+        wait: float = ...,
+        largest: int = ...,
+    ) -> Answer: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    messages: list[Message]
+    unreadable: list[int]
+    """The ids of rows that do not have the shape of a message."""
+    cursor: int | None
+    """From the header: a page of hidden rows is empty, and still moves on. None if there are no more."""
+    limit: int = PAGE
+
+    @property
+    def may_have_more(self) -> bool:
+        """Whether it is long or ends in hidden rows. Talk counts those, so a short page may be a full one."""
+        return (
+            not self.messages or self.messages[-1].id != self.cursor or len(self.messages) >= self.limit // 4
+        )
+
+    @property
+    def newest_at(self) -> int:
+        return max((message.timestamp for message in self.messages), default=0)
+
+
+class _User(Wire):
+    id: str
+
+
+class Client:
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
+
+    async def call(self, method: str, path: str, form: dict[str, Any] | None = None) -> Any:
+        """Any OCS call. Returns the envelope's data."""
+        return _data(await self._sender.request(method, path, query={"format": "json"}, form=form))
+
+    async def user_id(self) -> str:
+        """The id on our own messages, which can differ from the login name."""
+        return _parse(_User, await self.call("GET", "/ocs/v2.php/cloud/user")).id
+
+    async def rooms(self, modified_since: int = 0) -> tuple[list[Room], int]:
+        """The rooms with activity since then, and the server's time for the next call."""
+        query = {"format": "json", "noStatusUpdate": 1, "modifiedSince": modified_since}
+        answer = await self._sender.request("GET", ROOM_LIST, query=query)
+        rooms = [_parse(Room, room) for room in _rows(answer)]
+        return rooms, _number(answer, "X-Nextcloud-Talk-Modified-Before") or 0
+
+    async def members(self, token: str) -> set[str]:
+        """Everyone in the room, named as `Message.actor` names them."""
+        answer = await self._sender.request(
+            "GET", f"{ROOM_LIST}/{token}/participants", query={"format": "json"}
+        )
+        return {_parse(Member, member).actor for member in _rows(answer)}
+
+    async def read(self, token: str, after: int, *, wait: int = 0) -> Page:
+        """The rows after the cursor, oldest first. With `wait`, this is a long poll."""
+        return await self._page(token, wait, lookIntoFuture=1, lastKnownMessageId=after, timeout=wait)
+
+    async def history(self, token: str, before: int = 0, *, inclusive: bool = False) -> Page:
+        """The rows before a message, or the newest ones, newest first."""
+        return await self._page(
+            token, 0, lookIntoFuture=0, lastKnownMessageId=before, includeLastKnown=int(inclusive)
+        )
+
+    async def back_to(self, token: str, oldest: int, before: int = 0) -> AsyncIterator[Page]:
+        """Pages of history, until one reaches the row with this id."""
+        while (page := await self.history(token, before)).cursor not in (None, before):
+            yield page
+            before = page.cursor or 0
+            if before <= oldest:
+                return
+
+    async def find(self, token: str, ids: Iterable[int]) -> dict[int, Message]:
+        """These messages as they stand now. One that no longer exists is left out."""
+        wanted = set(ids)
+        found: dict[int, Message] = {}
+        while wanted:
+            newest = max(wanted)
+            page = await self.history(token, newest, inclusive=True)
+            found |= {message.id: message for message in page.messages if message.id in wanted}
+            wanted -= {newest, *found}
+        return found
+
+    async def post(
+        self, token: str, text: str, *, reference: str, reply_to: int | None, silent: bool
+    ) -> Message:
+        form = {"message": text, "referenceId": reference, "replyTo": reply_to or 0, "silent": int(silent)}
+        return _parse(Message, await self.call("POST", f"{API}/v1/chat/{token}", form))
+
+    async def delete(self, token: str, message_id: int) -> None:
+        await self.call("DELETE", f"{API}/v1/chat/{token}/{message_id}")
+
+    async def download(self, user: str, path: str, largest: int) -> bytes:
+        location = f"/remote.php/dav/files/{quote(user, safe='')}/{quote(path)}"
+        return (await self._sender.request("GET", location, wait=_DOWNLOAD_TIME, largest=largest)).body
+
+    async def _page(self, token: str, wait: int, limit: int = PAGE, **place: int) -> Page:
+        quiet = {"setReadMarker": 0, "markNotificationsAsRead": 0, "noStatusUpdate": 1}  # spares writes
+        path, query = f"{API}/v1/chat/{token}", {"format": "json", "limit": limit, **quiet, **place}
+        try:
+            answer = await self._sender.request("GET", path, query=query, wait=wait, largest=_LARGEST_PAGE)
+        except TooLarge:
+            if limit == _SMALL_PAGE:
+                raise
+            return await self._page(token, wait, _SMALL_PAGE, **place)
+        if answer.status == HTTPStatus.NOT_MODIFIED:
+            return Page([], [], None)
+        messages, unreadable = [], []
+        for row in _rows(answer):
+            try:
+                messages.append(Message.model_validate(row))
+            except ValidationError:
+                if isinstance(row, dict) and isinstance(row.get("id"), int):
+                    unreadable.append(row["id"])
+        cursor = _number(answer, "X-Chat-Last-Given")
+        if messages and cursor is None:
+            raise TalkError("the X-Chat-Last-Given header is missing: a proxy may be removing it")
+        return Page(messages, unreadable, cursor, limit)
+
+
+def _data(answer: Answer) -> Any:
+    try:
+        return json.loads(answer.body)["ocs"]["data"]
+    except (ValueError, KeyError, TypeError):
+        raise _not_talk(f"HTTP {answer.status}, but the body") from None
+
+
+def _rows(answer: Answer) -> list[Any]:
+    rows = _data(answer)
+    if not isinstance(rows, list):
+        raise _not_talk("the list")
+    return rows
+
+
+def _parse(model: type[_WireT], data: Any) -> _WireT:
+    try:
+        return model.model_validate(data)
+    except ValidationError:
+        raise _not_talk("the data") from None
+
+
+def _number(answer: Answer, header: str) -> int | None:
+    value = answer.headers.get(header, "")
+    return int(value) if value.isdecimal() else None
+
+
+def _not_talk(what: str) -> TalkError:
+    return TalkError(
+        f"{what} is not Nextcloud's answer: a proxy or a login page may be in the way", unclear=True
+    )

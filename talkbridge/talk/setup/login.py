@@ -1,0 +1,70 @@
+"""Getting an app password: by Login Flow v2, or from one that was pasted."""
+
+from contextlib import suppress
+from http import HTTPStatus
+
+from pydantic import SecretStr, ValidationError
+
+from talkbridge.clock import MINUTE
+from talkbridge.talk.server.client import Client
+from talkbridge.talk.server.connection import Connection, TalkError
+from talkbridge.talk.server.messages import Wire
+
+POLL_EVERY = 1
+FLOW_LASTS = 20 * MINUTE
+
+_FLOW = "/index.php/login/v2"
+
+
+class _Poll(Wire):
+    token: str
+
+
+class Flow(Wire):
+    login: str
+    """The page where a person grants access."""
+    poll: _Poll
+
+
+class Grant(Wire):
+    login_name: str
+    app_password: SecretStr
+
+
+async def start_flow(connection: Connection) -> Flow:
+    try:
+        return Flow.model_validate_json((await connection.request("POST", _FLOW)).body)
+    except ValidationError:
+        raise TalkError("the server did not start a sign-in: a proxy may be in the way") from None
+
+
+async def wait_for_grant(connection: Connection, flow: Flow) -> Grant:
+    """Polls the address that we were given: behind a proxy, the one that Nextcloud names is often wrong."""
+    with connection.clock.move_on_after(FLOW_LASTS):
+        while True:
+            try:
+                answer = await connection.request("POST", f"{_FLOW}/poll", form={"token": flow.poll.token})
+                return Grant.model_validate_json(answer.body)
+            except ValidationError:
+                raise TalkError("the server sent no app password: a proxy may be in the way") from None
+            except TalkError as error:
+                if error.status != HTTPStatus.NOT_FOUND and not error.unclear:
+                    raise
+            await connection.clock.sleep(POLL_EVERY)
+    raise TalkError(f"nobody granted access within {FLOW_LASTS / MINUTE:g} minutes")
+
+
+async def trade_for_app_password(connection: Connection) -> SecretStr | None:
+    """A new app password if we signed in with the account's own password, which is not to be stored."""
+    try:
+        issued = await Client(connection).call("GET", "/ocs/v2.php/core/getapppassword")
+    except TalkError as error:
+        if error.status == HTTPStatus.FORBIDDEN:  # it is an app password already
+            return None
+        raise
+    return SecretStr(issued["apppassword"])
+
+
+async def revoke_app_password(connection: Connection) -> None:
+    with suppress(TalkError):
+        await Client(connection).call("DELETE", "/ocs/v2.php/core/apppassword")

@@ -1,0 +1,114 @@
+"""Whether a server and a room will do for the bridge, and making a room that will."""
+
+import json
+from http import HTTPStatus
+
+from pydantic import AliasPath, Field, ValidationError
+
+from talkbridge.talk.server.client import ROOM_LIST, Client
+from talkbridge.talk.server.connection import Connection, TalkError
+from talkbridge.talk.server.messages import Room, Wire
+
+NEEDED_FEATURES = ("chat-v2", "chat-replies", "conversation-v4")
+
+_GROUP = 2
+_WITH_PEOPLE = (1, _GROUP, 3)  # the others are release notes, notes to self and chats with deleted users
+_MAY_IGNORE_LOBBY = 8
+_MAY_CHAT = 128
+
+
+class _Talk(Wire):
+    version: str = ""
+    features: list[str] = Field(default=[])
+
+
+class _Capabilities(Wire):
+    talk: _Talk | None = Field(default=None, validation_alias=AliasPath("capabilities", "spreed"))
+
+
+async def check_server(connection: Connection) -> str:
+    """Nextcloud's version. It needs no login, so a wrong address costs no failed one."""
+    try:
+        status = json.loads((await connection.request("GET", "/status.php")).body)
+        version, down = str(status["versionstring"]), status["maintenance"] or status["needsDbUpgrade"]
+    except TalkError as error:
+        raise TalkError(_with_fix(error)) from None
+    except (ValueError, KeyError, TypeError):
+        raise TalkError(
+            "the answer is not Nextcloud's: check the address, and that no login page is in front of it"
+        ) from None
+    if down:
+        raise TalkError("Nextcloud is in maintenance, or waits for an upgrade: try again when that is over")
+    return version
+
+
+def _with_fix(error: TalkError) -> str:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return (
+            f"{error}; use the name on the certificate and, for a private CA, "
+            "give its PEM file as nextcloud.ca_file (init: --ca-file)"
+        )
+    match error.status:
+        case 0:
+            return f"{error}; check the scheme, host and port, and that this machine can reach them"
+        case HTTPStatus.NOT_FOUND:
+            return "there is no Nextcloud here (HTTP 404): if it is in a folder, add that, as in /nextcloud"
+        case HTTPStatus.BAD_REQUEST:
+            return f"{error}; add this host to trusted_domains in Nextcloud's config.php"
+        case HTTPStatus.UNAUTHORIZED | HTTPStatus.FORBIDDEN:
+            return f"a proxy refused the request (HTTP {error.status}): let this machine through to Nextcloud"
+    return str(error)
+
+
+async def check_talk(connection: Connection) -> str:
+    """Talk's version, if the account may use it and it has what the bridge needs."""
+    answer = await Client(connection).call("GET", "/ocs/v2.php/cloud/capabilities")
+    try:
+        talk = _Capabilities.model_validate(answer).talk
+    except ValidationError:
+        raise TalkError("the capabilities are not Nextcloud's: a proxy may be in the way") from None
+    if not talk:
+        raise TalkError("Talk is not enabled for this account: install the app, and allow its group")
+    if missing := [feature for feature in NEEDED_FEATURES if feature not in talk.features]:
+        raise TalkError(f"this Talk lacks {', '.join(missing)}: upgrade it")
+    return talk.version
+
+
+async def list_rooms(connection: Connection) -> list[Room]:
+    """The account's rooms that people can be in. Asking for one room by a wrong token would be throttled."""
+    rooms, _ = await Client(connection).rooms()
+    return sorted((room for room in rooms if room.type in _WITH_PEOPLE), key=lambda room: room.display_name)
+
+
+def room_problem(room: Room) -> str | None:
+    """Why the bridge could not read or post there."""
+    if room.lobby_state and not room.permissions & _MAY_IGNORE_LOBBY:
+        return "the lobby is on: turn it off, or make the bot account a moderator"
+    if room.read_only:
+        return "the room is locked: unlock it in its settings"
+    if not room.permissions & _MAY_CHAT:
+        return "the bot account may not post: allow it in the room's list of participants"
+    return None
+
+
+async def list_users(connection: Connection, token: str) -> set[str]:
+    """The ids of the members who have an account."""
+    return {member for member in await Client(connection).members(token) if "/" not in member}
+
+
+async def create_room(connection: Connection, name: str, moderator: str) -> str | None:
+    """The new room's token, or None if there is no such user. The user moderates, so they can add others."""
+    client = Client(connection)
+    token = str((await client.call("POST", ROOM_LIST, {"roomType": _GROUP, "roomName": name}))["token"])
+    room = f"{ROOM_LIST}/{token}"
+    try:
+        await client.call("POST", f"{room}/participants", {"newParticipant": moderator, "source": "users"})
+    except TalkError as error:
+        await client.call("DELETE", room)
+        if error.status == HTTPStatus.NOT_FOUND:
+            return None
+        raise
+    for member in await client.call("GET", f"{room}/participants"):
+        if member["actorId"].casefold() == moderator.casefold():
+            await client.call("POST", f"{room}/moderators", {"attendeeId": member["attendeeId"]})
+    return token

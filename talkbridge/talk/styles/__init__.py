@@ -1,0 +1,1 @@
+"""The words and forms of the bridge's messages, as pure functions."""

@@ -1,0 +1,1 @@
+"""Step 1: decides when each room is read."""

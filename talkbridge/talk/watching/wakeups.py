@@ -1,0 +1,65 @@
+"""Wake-ups from Talk's webhook bot. They are trusted for as long as every message brings one."""
+
+import hashlib
+import hmac
+import json
+import math
+from collections.abc import Iterable
+
+import structlog
+
+from talkbridge.clock import Clock
+from talkbridge.talk.reading.reader import Reader
+
+log = structlog.get_logger()
+
+_GRACE = 5  # Talk gives up on a webhook after this long
+_ROUNDING = 3  # a message's time is in whole seconds, by another clock
+
+
+def woken_room(secret: str, random: str, signature: str, body: bytes) -> str | None:
+    """The room that a call names, or None if Talk did not sign it. Nothing else in it is believed."""
+    expected = hmac.new(secret.encode(), random.encode() + body, hashlib.sha256).hexdigest()
+    if not hmac.compare_digest(expected.encode(), signature.lower().encode()):
+        return None
+    try:
+        return str(json.loads(body)["target"]["id"])
+    except (ValueError, KeyError, TypeError):
+        return ""  # signed, but not about a room's chat
+
+
+class Wakeups:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._since = math.inf
+        self._heard_at: dict[str, float] = {}
+        self._deaf: set[str] = set()  # the bot is enabled room by room
+
+    @property
+    def arriving(self) -> bool:
+        return self._since < math.inf
+
+    def cover(self, token: str) -> bool:
+        """Whether a wake-up can be expected for this room's next message."""
+        return self.arriving and token not in self._deaf
+
+    def hear(self, token: str) -> None:
+        if not self.arriving:
+            log.info("wake-ups are arriving")
+            self._since = self._clock.monotonic()
+        self._heard_at[token] = self._clock.monotonic()
+        self._deaf.discard(token)
+
+    def review(self, readers: Iterable[Reader]) -> None:
+        """Stop trusting them once a message has been found that none announced."""
+        missed = {
+            reader.token
+            for reader in readers
+            if self.cover(reader.token)
+            and max(self._since, self._heard_at.get(reader.token, -math.inf)) + _ROUNDING < reader.said_at
+            and reader.said_at + _GRACE < self._clock.monotonic()
+        }
+        if missed:
+            log.warning("a message came with no wake-up, so polling has resumed", rooms=len(missed))
+            self._deaf |= missed
+            self._since = math.inf
