@@ -60,7 +60,7 @@ class Webhooks:
     async def _receive(self, request: Request) -> Response:
         at, name, body = self._core.clock.now(), request.path_params["name"], await request.body()
         webhook = self._core.roster.config.webhooks.get(name)
-        if not webhook or not webhook.secret:
+        if not webhook or not webhook.secret or webhook.kind not in ("command", "capture"):
             raise Rejected(404, "There is no such webhook here.")
         secret = webhook.secret.get_secret_value()
         if webhook.kind == "command":
@@ -111,6 +111,7 @@ class Webhooks:
     def _new_task(self, name: str, call_id: str, text: str, body: bytes, context: Json) -> NewTask:
         config = self._core.roster.config
         webhook = config.webhooks[name]
+        assert webhook.agent  # the config requires it of these kinds
         return NewTask(
             agent=webhook.agent,
             channel="webhook",

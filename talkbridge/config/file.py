@@ -145,6 +145,9 @@ def _load_secrets(config: Config) -> None:
                 raise config.error(("nextcloud", "ca_file"), problem) from None
     if config.api:
         _load_secret(config, config.api, ("api",), "ntfy_token")
+    for name, agent in config.agents.items():
+        if agent.transcribe:
+            _load_secret(config, agent.transcribe, ("agents", name, "transcribe"), "api_key")
     for name, webhook in config.webhooks.items():
         _load_secret(config, webhook, ("webhooks", name), "secret", required=True)
         try:

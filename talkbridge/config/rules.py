@@ -5,22 +5,32 @@ from typing import TypeAlias
 from urllib.parse import urlsplit
 
 from talkbridge.config.errors import Key, suggest
-from talkbridge.config.sections import Config
-from talkbridge.config.values import EVERYONE, is_loopback
+from talkbridge.config.sections import AgentConfig, Config, RoomConfig, WebhookConfig, WebhookKind
+from talkbridge.config.values import EVERYONE, is_group, is_loopback
 
 Problems: TypeAlias = Iterator[tuple[Key, str]]
+
+_WEBHOOK_NEEDS: dict[WebhookKind, tuple[str, ...]] = {
+    "command": ("agent", "user"),
+    "capture": ("agent", "user"),
+    "alertmanager": ("room",),
+    "uptime-kuma": ("room",),
+    "json": ("agent", "room"),
+}
 
 
 def find_problems(config: Config) -> Problems:
     yield from _channels(config)
-    yield from _rooms(config)
-    yield from _webhooks(config)
+    yield from _people(config)
+    yield from _room_identities(config)
+    for name, room in config.rooms.items():
+        yield from _room_agent(config, ("rooms", name), room)
+    for name, webhook in config.webhooks.items():
+        yield from _webhook(config, ("webhooks", name), webhook)
     for name, agent in config.agents.items():
-        if EVERYONE in (agent.approvers or ()):
-            yield ("agents", name, "approvers"), "cannot be everyone: name each approver by user id"
+        yield from _named_room(config, ("agents", name, "approval_room"), agent.approval_room)
     for name, schedule in config.schedules.items():
-        if schedule.room not in config.rooms:
-            yield ("schedules", name, "room"), f"no such room; {suggest(schedule.room, config.rooms)}"
+        yield from _named_room(config, ("schedules", name, "room"), schedule.room)
     if config.nextcloud:
         yield from own_account_listed(config, config.nextcloud.user)
 
@@ -54,33 +64,98 @@ def _channels(config: Config) -> Problems:
         yield ("nextcloud", "wake_secret"), "wake-ups arrive on the API's port: add an `api:` section"
 
 
-def _rooms(config: Config) -> Problems:
-    names: dict[str, str] = {}
-    for name, room in config.rooms.items():
-        if room.token and (first := names.setdefault(room.token, name)) != name:
-            yield ("rooms", name, "token"), f"room `{first}` has the same token: list each room once"
-        if room.agent not in config.agents:
-            yield ("rooms", name, "agent"), f"no such agent; {suggest(room.agent, config.agents)}"
-            continue
-        for key, allowed in (("users", config.may_ask), ("approvers", config.may_approve)):
-            for user in getattr(room, key) or ():
-                if not allowed(user, room.agent):
+def _people(config: Config) -> Problems:
+    for section in ("agents", "rooms"):
+        for name, settings in getattr(config, section).items():
+            if EVERYONE in (settings.approvers or ()):
+                yield (section, name, "approvers"), "cannot be everyone: name each approver, or a group"
+            for key in ("users", "approvers"):
+                if not config.nextcloud and any(map(is_group, getattr(settings, key) or ())):
                     yield (
-                        ("rooms", name, key),
-                        f"a room can only narrow its agent's lists: add {user} to agents.{room.agent}.{key}",
+                        (section, name, key),
+                        "groups are read from Nextcloud: add a `nextcloud:` section, or list user ids",
                     )
 
 
-def _webhooks(config: Config) -> Problems:
-    for name, webhook in config.webhooks.items():
-        room = config.rooms.get(webhook.room or "")
-        if not config.api:
-            yield ("webhooks", name), "webhooks are served on the API's port: add an `api:` section"
-        if webhook.agent not in config.agents:
-            yield ("webhooks", name, "agent"), f"no such agent; {suggest(webhook.agent, config.agents)}"
-        elif webhook.room is not None and not room:
-            yield ("webhooks", name, "room"), f"no such room; {suggest(webhook.room, config.rooms)}"
-        elif room and room.agent != webhook.agent:
-            yield ("webhooks", name, "room"), f"that room is {room.agent}'s: pick one of {webhook.agent}'s"
-        elif not config.may_ask(webhook.user, webhook.agent, room.token if room else None):
-            yield ("webhooks", name, "user"), f"{webhook.user} may not ask this agent: add them to its users"
+def _room_identities(config: Config) -> Problems:
+    first_names: dict[tuple[str | None, str | None], str] = {}
+    for name, room in config.rooms.items():
+        if room.token and room.match:
+            yield ("rooms", name, "match"), "a room has `token` or `match`, not both: remove one"
+        elif not room.token and not room.match:
+            yield (
+                ("rooms", name, "token"),
+                "is missing: add the room's link, or `match: direct` or `match: group` in its place",
+            )
+        elif (first := first_names.setdefault((room.token, room.match), name)) != name:
+            key = "token" if room.token else "match"
+            yield ("rooms", name, key), f"room `{first}` has the same {key}: keep one of the two"
+
+
+def _room_agent(config: Config, under: Key, room: RoomConfig) -> Problems:
+    agent = config.agents.get(room.agent)
+    if not agent:
+        yield (*under, "agent"), f"no such agent; {suggest(room.agent, config.agents)}"
+        return
+    approvers = [entry for entry in room.approvers or () if entry != EVERYONE]  # that has its own error
+    for key, entries, allowed in (
+        ("users", room.users or (), _askers(agent)),
+        ("approvers", approvers, agent.approvers or ()),
+    ):
+        for entry in entries:
+            if not _could_admit(allowed, entry):
+                yield (
+                    (*under, key),
+                    f"a room can only narrow its agent's lists: add {entry} to agents.{room.agent}.{key}",
+                )
+
+
+def _named_room(config: Config, key: Key, name: str | None) -> Problems:
+    if name is None:
+        return
+    if name not in config.rooms:
+        yield key, f"no such room; {suggest(name, config.rooms)}"
+    elif config.rooms[name].match and not config.rooms[name].token:
+        yield key, f"`{name}` has `match`, so it stands for many rooms: name a room that has a `token`"
+
+
+def _webhook(config: Config, under: Key, webhook: WebhookConfig) -> Problems:
+    if not config.api:
+        yield under, "webhooks are served on the API's port: add an `api:` section"
+    needs = _WEBHOOK_NEEDS[webhook.kind]
+    for key in needs:
+        if getattr(webhook, key) is None:
+            yield (*under, key), f"is missing: add {WebhookConfig.model_fields[key].description}"
+    yield from _named_room(config, (*under, "room"), webhook.room)
+    agent, room = config.agents.get(webhook.agent or ""), config.rooms.get(webhook.room or "")
+    if webhook.agent and not agent:
+        yield (*under, "agent"), f"no such agent; {suggest(webhook.agent, config.agents)}"
+    elif webhook.user and "user" not in needs:
+        yield (*under, "user"), f"a webhook of kind {webhook.kind} acts as nobody: remove this key"
+    elif webhook.user and is_group(webhook.user):
+        yield (*under, "user"), "a webhook acts as one person: give a user id, not a group"
+    elif agent and room and room.agent != webhook.agent and room.agent in config.agents:
+        yield (*under, "room"), f"that room is {room.agent}'s: pick one of {webhook.agent}'s"
+    elif agent and webhook.user and not _could_admit(_askers(agent), webhook.user):
+        yield (*under, "user"), f"{webhook.user} may not ask this agent: add them to its users"
+    elif agent and room and webhook.user and not _room_could_admit(room, agent, webhook.user):
+        yield (*under, "user"), f"{webhook.user} may not ask in that room: add them to its users"
+
+
+def _askers(agent: AgentConfig) -> tuple[str, ...]:
+    """An approver is also a user."""
+    return (*agent.users, *(agent.approvers or ()))
+
+
+def _room_could_admit(room: RoomConfig, agent: AgentConfig, user: str) -> bool:
+    if room.users is None or _could_admit(room.users, user):
+        return True
+    approver_lists = (agent.approvers or (), room.approvers)
+    return all(_could_admit(entries, user) for entries in approver_lists if entries is not None)
+
+
+def _could_admit(entries: tuple[str, ...], entry: str) -> bool:
+    """Who is in a group is known only at run time, so here a group could hold anyone."""
+    if entry in entries or EVERYONE in entries:
+        return True
+    return entry != EVERYONE and any(is_group(each) or is_group(entry) for each in entries)

@@ -2,17 +2,18 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, PrivateAttr, SecretStr
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, PrivateAttr, SecretStr, model_validator
 
 from talkbridge.action import ApprovalClass
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, Key, Source
-from talkbridge.config.values import EVERYONE, Duration, Listed, MayBeEmpty, Name, Names, Text
+from talkbridge.config.values import EVERYONE, Duration, Listed, MayBeEmpty, Name, Names, People, Text
 from talkbridge.outputs import Sensitivity
 
 Style = Literal["snag", "chat"]
+WebhookKind = Literal["command", "capture", "alertmanager", "uptime-kuma", "json"]
 
 
 class Section(BaseModel):
@@ -41,8 +42,8 @@ class TranscribeConfig(Section):
 
 class AgentConfig(Section):
     handler: Text = Field(description="module:name, as in my_agents:ops")
-    users: Names = Field(description="the user ids that may ask, as in [alice, bob], or everyone")
-    approvers: Names | None = None
+    users: People = Field(description="who may ask, as in [alice, group:staff], or everyone")
+    approvers: People | None = None
     approval_room: Text | None = None
     refusal: Text | None = None
     transcribe: TranscribeConfig | None = None
@@ -61,10 +62,18 @@ class RoomConfig(Section):
     token: values.RoomToken | None = None
     match: Literal["direct", "group"] | None = None
     agent: Text = Field(description="the name of one of the agents")
-    style: Style | None = None
-    respond: Literal["always", "mention"] | None = None
-    users: Names | None = None
-    approvers: Names | None = None
+    style: Style = "snag"
+    respond: Literal["always", "mention"] = "always"
+    users: People | None = None
+    approvers: People | None = None
+
+    @model_validator(mode="after")
+    def _fill_defaults_of_a_match(self) -> Self:
+        if self.match and "style" not in self.model_fields_set:
+            self.style = "chat"
+        if self.match == "group" and "respond" not in self.model_fields_set:
+            self.respond = "mention"
+        return self
 
 
 class ScheduleConfig(Section):
@@ -83,10 +92,10 @@ class ApiConfig(Section):
 
 
 class WebhookConfig(Section):
-    kind: Literal["command", "capture"] = Field(description="command or capture")
-    agent: Text = Field(description="the name of one of the agents")
-    user: Text = Field(description="the user id that the webhook acts as")
-    room: str | None = None
+    kind: WebhookKind = Field(description="command, capture, alertmanager, uptime-kuma or json")
+    agent: Text | None = Field(default=None, description="the name of one of the agents")
+    user: Text | None = Field(default=None, description="the user id that the webhook acts as")
+    room: Text | None = Field(default=None, description="the name of a room that has a token")
     secret: SecretStr | None = None
     secret_file: Path | None = None
 

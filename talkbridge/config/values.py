@@ -90,6 +90,32 @@ def as_list(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()]
 
 
+def is_group(entry: str) -> bool:
+    return entry.startswith(GROUP)
+
+
+def _people(value: Any) -> Any:
+    """YAML reads `group: staff`, with a space, as a mapping."""
+    entries = [value] if isinstance(value, dict) else as_list(value)
+    if not isinstance(entries, list):
+        return entries
+    people = []
+    for entry in entries:
+        if isinstance(entry, dict):
+            people += [_group(key, name) for key, name in entry.items()]
+        elif isinstance(entry, str) and (match := re.fullmatch(r"(?i)(groups?) *:(.*)", entry)):
+            people.append(_group(match[1], match[2]))
+        else:
+            people.append(entry)
+    return people
+
+
+def _group(key: Any, name: Any) -> str:
+    if str(key).lower() != "group" or not isinstance(name, str) or not name.strip():
+        raise ValueError("write each entry as a user id or as group:NAME, as in [alice, group:staff]")
+    return GROUP + name.strip()
+
+
 def _name(text: str) -> str:
     # Lower case and single underscores, so that an environment variable can address it.
     if not re.fullmatch(r"[a-z0-9]+([_-][a-z0-9]+)*", text):
@@ -132,6 +158,7 @@ Listed = BeforeValidator(as_list)
 Text = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[tuple[Text, ...], Listed]
+People = Annotated[tuple[Text, ...], BeforeValidator(_people)]
 Duration = Annotated[float, Field(gt=0), BeforeValidator(_duration)]
 ServerUrl = Annotated[str, AfterValidator(server_url)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]

@@ -126,6 +126,7 @@ class Room(Wire):
     permissions: int = 0
     read_only: int = 0
     lobby_state: int = 0
+    remote_server: str | None = None  # the host of a federated room
 
 
 class Member(Wire):

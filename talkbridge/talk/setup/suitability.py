@@ -81,7 +81,9 @@ async def list_rooms(connection: Connection) -> list[Room]:
 
 
 def room_problem(room: Room) -> str | None:
-    """Why the bridge could not read or post there."""
+    """Why the bridge could not, or must not, serve it."""
+    if room.remote_server:
+        return "the room is hosted on another server, which could forge an approval: use a room of this one"
     if room.lobby_state and not room.permissions & _MAY_IGNORE_LOBBY:
         return "the lobby is on: turn it off, or make the bot account a moderator"
     if room.read_only:
