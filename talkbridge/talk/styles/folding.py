@@ -1,0 +1,54 @@
+"""Reduces a message to what its writer sees, so that one pattern can read every way of typing it."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+
+from talkbridge.glyphs import INVISIBLE, ascii_twin
+
+
+@dataclass(frozen=True, slots=True)
+class Folded:
+    typed: str
+    text: str
+    """In lower case, without accents and invisible characters, and in ASCII wherever it looks like it."""
+    origins: list[int]
+    """For each place in `text`, and for its end, the place in `typed`."""
+
+    def as_typed(self, start: int, end: int) -> str:
+        return self.typed[self.origins[start] : self.origins[end]]
+
+
+def fold(typed: str) -> Folded:
+    pieces = [_fold(char) for char in typed]
+    origins = [place for place, piece in enumerate(pieces) for _ in piece]
+    return Folded(typed, "".join(pieces), [*origins, len(typed)])
+
+
+def is_disguised(typed: str) -> bool:
+    """Whether a letter or digit only looks like ASCII. Full-width forms come from real keyboards."""
+    return any(
+        unicodedata.category(char)[0] in "LMN"
+        and not (char.isascii() or char.isdecimal() or INVISIBLE.match(char))
+        and not unicodedata.decomposition(char).startswith("<wide>")
+        for char in typed
+    )
+
+
+@lru_cache(maxsize=1024)
+def _fold(char: str) -> str:
+    if INVISIBLE.match(char):
+        return ""
+    if char.isascii():
+        return char.lower()
+    if char.isdigit():
+        return str(unicodedata.digit(char))
+    if char in "\u2018\u2019\u02bc\u00b4":  # what keyboards offer as an apostrophe
+        return "'"
+    parts = [part for part in unicodedata.normalize("NFKD", char) if unicodedata.category(part)[0] != "M"]
+    return "".join(map(_latin, parts)).lower()
+
+
+def _latin(char: str) -> str:
+    twin = ascii_twin(char) if char.isalpha() else None
+    return twin if twin and twin.isalpha() else char
