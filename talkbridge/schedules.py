@@ -1,5 +1,8 @@
 """The schedule channel: hands an agent a request at the times that a cron line names."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -16,6 +19,12 @@ def next_run(schedule: ScheduleConfig, after: float) -> float:
     return next(run.timestamp() for run in runs if run.timestamp() > after)
 
 
+def _last_run(schedule: ScheduleConfig, until: float) -> float:
+    start = datetime.fromtimestamp(until + 1, ZoneInfo(schedule.timezone))
+    runs = CronSim(schedule.cron, start, reverse=True)
+    return next(run.timestamp() for run in runs if run.timestamp() <= until)
+
+
 def scheduled_task(name: str, room: RoomConfig, text: str) -> NewTask:
     """It has no user and no chat, and its answer is a notice."""
     return NewTask(
@@ -28,26 +37,69 @@ def scheduled_task(name: str, room: RoomConfig, text: str) -> NewTask:
     )
 
 
-async def run_schedules(core: Core) -> None:
+async def run_schedules(core: Core, *, ran_until: float = 0) -> None:
+    """Slots up to `ran_until` count as run, even if the store has forgotten them."""
+    for name, schedule in core.roster.config.schedules.items():
+        with _progress(core, name, schedule) as progress:
+            if progress.due <= ran_until:
+                progress.due = next_run(schedule, ran_until)
     while True:
         for name, schedule in core.roster.config.schedules.items():
             _start_if_due(core, name, schedule)
         await core.clock.sleep(1)  # never longer, so that a reload or a step of the clock is noticed
 
 
+@dataclass(slots=True)
+class _Progress:
+    """How far a schedule has come. A slot is one of the times that its cron line names."""
+
+    when: list[str]
+    due: float
+    task: int | None = None
+    recent: list[list[float]] = field(default_factory=list)
+    """Slots that have been dealt with, each with the running time at which it is forgotten."""
+
+    def take(self, schedule: ScheduleConfig, slot: float, running: float) -> bool:
+        """Note the slot as dealt with, and return whether that is news.
+
+        It is remembered for two of the schedule's intervals. So a clock that goes back a little repeats
+        nothing, and one that goes back a long way does not silence the schedule until it has caught up.
+        """
+        self.recent = [[known, until] for known, until in self.recent if until > running]
+        if any(known == slot for known, _ in self.recent):
+            return False
+        self.recent.append([slot, running + next_run(schedule, next_run(schedule, slot)) - slot])
+        return True
+
+
+@contextmanager
+def _progress(core: Core, name: str, schedule: ScheduleConfig) -> Iterator[_Progress]:
+    """Yield the schedule's progress, and save it if it has changed."""
+    fact, when = f"schedule:{name}", [schedule.cron, schedule.timezone]
+    saved = core.store.fact(fact) or {}
+    if saved.get("when") == when:
+        progress = _Progress(**saved)
+    else:  # new or changed: count from now
+        progress = _Progress(when, next_run(schedule, core.clock.now()), saved.get("task"))
+    yield progress
+    if asdict(progress) != saved:
+        core.store.set_fact(fact, asdict(progress))
+
+
 def _start_if_due(core: Core, name: str, schedule: ScheduleConfig) -> None:
-    store, now, fact = core.store, core.clock.now(), f"schedule:{name}"
-    when = [schedule.cron, schedule.timezone]
-    saved = store.fact(fact) or {"when": None, "task": None}
-    if saved["when"] != when:  # new or changed: count from now
-        store.set_fact(fact, saved | {"when": when, "due": next_run(schedule, now)})
+    store, now = core.store, core.clock.now()
+    upcoming, running = next_run(schedule, now), store.timeline.running
+    with _progress(core, name, schedule) as progress:
+        if upcoming < progress.due:  # the clock has gone back
+            progress.take(schedule, _last_run(schedule, progress.due - 1), running)
+            progress.due = upcoming
+    if not store.timeline.is_steady or now < progress.due:
         return
-    if now < saved["due"]:
-        return
-    previous = store.tasks.get(saved["task"]) if saved["task"] else None
+    previous = store.tasks.get(progress.task) if progress.task else None
     if previous and not previous.ended_at:  # runs never overlap
         return
-    with store.transaction():
-        task = core.tasks.submit(scheduled_task(name, core.roster.config.rooms[schedule.room], schedule.text))
-        # Counted from now, so that all the runs that were missed become this one.
-        store.set_fact(fact, {"when": when, "due": next_run(schedule, now), "task": task.id})
+    with store.transaction(), _progress(core, name, schedule) as progress:
+        progress.due = upcoming  # so that all the runs that were missed become this one
+        if progress.take(schedule, _last_run(schedule, now), running):
+            room = core.roster.config.rooms[schedule.room]
+            progress.task = core.tasks.submit(scheduled_task(name, room, schedule.text)).id

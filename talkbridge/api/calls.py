@@ -20,7 +20,7 @@ class Call:
 
     def __init__(self, core: Core, request: Request, key: Key, body: bytes, at: float) -> None:
         self._core = core
-        self._responses = ResponseTable(core.store.database)
+        self._responses = ResponseTable(core.store.database, core.store.timeline)
         self.request = request
         self.key = key
         self.body = body

@@ -27,9 +27,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def open_state(path: Path | None) -> Iterator[tuple[Config, Store]]:
     """The config and its store, for an admin command. It needs no secret, and works beside the daemon."""
     config = load_config(find_config(path), secrets=False)
-    with as_owner(config.state_dir):
-        store = Store(config.state_dir)
-    with store:
+    with as_owner(config.state_dir), Store(config.state_dir) as store:
         yield config, store
 
 

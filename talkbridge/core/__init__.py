@@ -49,4 +49,4 @@ class Core:
 
     async def _prune(self) -> None:
         while True:
-            await self.clock.sleep(0.1 if prune(self.store.database) else HOUR)
+            await self.clock.sleep(0.1 if prune(self.store.database, self.store.timeline) else HOUR)

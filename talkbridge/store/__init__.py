@@ -1,6 +1,5 @@
 """All durable state, in one SQLite file."""
 
-import json
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,9 @@ from talkbridge.store.folder import open_database
 from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.rooms import RoomTable
+from talkbridge.store.seal import Seal
 from talkbridge.store.tasks import TaskTable
+from talkbridge.store.timeline import Timeline
 
 __all__ = ["Store", "StoreError"]
 
@@ -27,6 +28,8 @@ class Store:
         self.proposals = ProposalTable(self.database)
         self.posts = PostTable(self.database)
         self.audit = AuditTrail(self.database)
+        self.timeline = Timeline(self.database, clock or Clock())
+        self.seal = Seal(self.database)
 
     def __enter__(self) -> "Store":
         return self
@@ -39,7 +42,7 @@ class Store:
 
     def fact(self, name: str) -> Any:
         """A single JSON value, or None."""
-        return json.loads(self.database.value("SELECT value FROM facts WHERE name = ?", name) or "null")
+        return self.database.fact(name)
 
     def set_fact(self, name: str, value: object) -> None:
-        self.database.run("REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
+        self.database.set_fact(name, value)

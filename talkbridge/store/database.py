@@ -1,7 +1,8 @@
 """The SQLite file: opening, migrating, transactions, and what its failures mean."""
 
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any
 
 from talkbridge.bells import Bells
 from talkbridge.clock import Clock
+
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 _ADVICE = {
     "SQLITE_FULL": "free some disk space, then start the bridge again",
@@ -29,10 +32,16 @@ class Database:
     """One connection, used from one thread. A transaction never spans an `await`."""
 
     def __init__(self, path: Path, clock: Clock) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and talkbridge needs 3.35 or later: "
+                "use a newer system or Python, or the Docker image"
+            )
         self.path = path
         self.now = clock.now
         # Waiters run only after the current transaction has ended, so a write may notify at once.
         self.bells = Bells()
+        self._after_commit: list[Callable[[], None]] = []
         with self._explained():
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
         self._connection.row_factory = sqlite3.Row
@@ -71,19 +80,34 @@ class Database:
         changes = ", ".join(f"{name} = ?" for name in columns)
         return self.run(f"UPDATE {table} SET {changes} WHERE {where}", *columns.values(), *parameters)
 
+    def fact(self, name: str) -> Any:
+        """A single JSON value, or None."""
+        return json.loads(self.value("SELECT value FROM facts WHERE name = ?", name) or "null")
+
+    def set_fact(self, name: str, value: object) -> None:
+        self.run("REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing. Inside another transaction, a failure undoes only this part."""
         nested = self._connection.in_transaction
+        waiting = len(self._after_commit)
         self.run("SAVEPOINT part" if nested else "BEGIN IMMEDIATE")
         try:
             yield
             self.run("RELEASE part" if nested else "COMMIT")
         except BaseException:
+            del self._after_commit[waiting:]
             if self._connection.in_transaction:  # on a full disk SQLite has already rolled back
                 for sql in ("ROLLBACK TO part", "RELEASE part") if nested else ("ROLLBACK",):
                     self.run(sql)
             raise
+        while self._after_commit and not nested:
+            self._after_commit.pop(0)()
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        """Call this once the open transaction has been committed, before the code that follows it."""
+        self._after_commit.append(callback)
 
     @property
     def version(self) -> int:

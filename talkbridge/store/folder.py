@@ -1,7 +1,8 @@
-"""The state folder: the database, the mark that it was created, and the daemon's lock."""
+"""The state folder: the database, the files that vouch for it, and the daemon's lock."""
 
 import fcntl
 import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,19 +12,23 @@ from talkbridge.clock import Clock
 from talkbridge.store.database import Database, StoreError
 
 DATABASE = "talkbridge.db"
+SEAL = "seal-"  # how its name starts
+LASTING = "lasting.json"
 _MARK = "created"
 _LOCK = "lock"
 
 
 def open_database(folder: Path, clock: Clock) -> Database:
     path, mark = folder / DATABASE, folder / _MARK
-    with _usable(folder):
+    with usable(folder):
         if mark.exists() and not (path.exists() and path.stat().st_size):
             # Starting empty would reuse proposal numbers and forget which phones are trusted.
             raise StoreError(
                 f"{path} has vanished: restore it from a backup, or delete {mark} to start with no state"
             )
         if not path.exists():
+            for leftover in (folder / LASTING, *folder.glob(f"{SEAL}*")):  # of state that was given up
+                leftover.unlink(missing_ok=True)
             path.touch(mode=0o600)  # SQLite gives its other files the same mode
         database = Database(path, clock)
         try:
@@ -39,7 +44,7 @@ def open_database(folder: Path, clock: Clock) -> Database:
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Hold the daemon's lock. The kernel releases it however the process ends."""
-    with _usable(folder):
+    with usable(folder):
         lock = os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if not _try_lock(lock, fcntl.LOCK_EX):
@@ -69,7 +74,33 @@ def _try_lock(descriptor: int, kind: int) -> bool:
 
 
 @contextmanager
-def _usable(folder: Path) -> Iterator[None]:
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft, with mode 600, that takes the file's place if the block ends well."""
+    descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+    os.close(descriptor)
+    draft = Path(name)
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(path)
+        sync(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sync(*paths: Path) -> None:
+    """Make these files, or the names in these folders, outlast a power cut."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def usable(folder: Path) -> Iterator[None]:
+    """Make the folder if need be, and explain a failure to use it."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         yield

@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass
 
 from talkbridge.clock import DAY
 from talkbridge.store.database import Database
+from talkbridge.store.timeline import Timeline
 
 REPEATED_FOR = DAY
 
@@ -17,12 +18,13 @@ class StoredResponse:
 
 
 class ResponseTable:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, timeline: Timeline) -> None:
         self._db = database
+        self._timeline = timeline
 
     def get(self, key: int, idempotency_key: str) -> StoredResponse | None:
         sql = "SELECT request, status, body FROM responses WHERE key = ? AND idempotency_key = ? AND at >= ?"
-        row = self._db.row(sql, key, idempotency_key, self._db.now() - REPEATED_FOR)
+        row = self._db.row(sql, key, idempotency_key, self._timeline.cutoff(REPEATED_FOR))
         return StoredResponse(**row) if row else None
 
     def put(self, key: int, idempotency_key: str, response: StoredResponse) -> None:

@@ -3,6 +3,7 @@
 from talkbridge.clock import DAY
 from talkbridge.store.database import Database
 from talkbridge.store.responses import REPEATED_FOR
+from talkbridge.store.timeline import Timeline
 
 WORK = 30 * DAY
 SEEN = 7 * DAY  # the sweep looks back one day
@@ -41,13 +42,13 @@ _RULES = (
 )
 
 
-def prune(database: Database) -> int:
+def prune(database: Database, timeline: Timeline) -> int:
     """Delete one batch of old rows from each table. Call it until it returns 0."""
     with database.transaction():
         return sum(
             database.run(
                 f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {old} LIMIT ?2)",
-                database.now() - kept,
+                timeline.cutoff(kept),
                 _BATCH,
             )
             for table, key, old, kept in _RULES

@@ -1,4 +1,4 @@
-"""A clock that a test can move forward."""
+"""A clock that a test can move."""
 
 import asyncio
 from collections.abc import Iterator
@@ -26,6 +26,10 @@ class MovableClock(Clock):
     def set_back(self, seconds: float) -> None:
         """As an admin or NTP might: the date changes, and no timer does."""
         self._offset -= seconds
+
+    def set_forward(self, seconds: float) -> None:
+        """The date changes, and no timer does. For time that really passes, use `advance`."""
+        self._offset += seconds
 
     @contextmanager
     def move_on_after(self, seconds: float) -> Iterator[anyio.CancelScope]:

@@ -2,10 +2,12 @@ from datetime import datetime
 
 import pytest
 
-from talkbridge import Failed
-from talkbridge.clock import DAY, HOUR
+from talkbridge import Failed, daemon
+from talkbridge.clock import DAY, HOUR, MINUTE
 from talkbridge.config import ScheduleConfig
-from talkbridge.schedules import next_run
+from talkbridge.schedules import next_run, run_schedules
+from talkbridge.store.timeline import UNSTEADY_FOR
+from talkbridge.testing.host import is_idle
 from tests.ops import Gate, Ops
 
 
@@ -80,6 +82,8 @@ def test_runs_missed_while_down_become_one(stage):
     stage.bridge.kill()
     stage.clock.advance(5 * DAY)
     stage.start()
+    stage.settle()
+    stage.clock.advance(UNSTEADY_FOR)
     snag.wait_for_notice()
     stage.bridge.kill()
     stage.start()
@@ -108,3 +112,75 @@ def test_runs_never_overlap(sim):
     snag.wait_for_notice("run 2")
     sim.settle()
     assert len(started) == 2
+
+
+class Watch:
+    """A bridge with one schedule, whose clock starts at 19:00:30."""
+
+    def __init__(self, stage, cron="0 7 * * *"):
+        self.stage, self.clock, self.runs = stage, stage.clock, []
+        self.clock.set_forward((19 * HOUR + 30 - self.clock.now()) % DAY)
+        stage.config["schedules"] = {"job": {"room": "ops", "cron": cron, "timezone": "UTC", "text": "check"}}
+        stage.start(lambda request: self.runs.append(request))
+        stage.wait_for_store(lambda store: store.fact("schedule:job"))
+
+    def runs_in(self, seconds):
+        """Let this much time pass, and count the runs that it brings."""
+        before, looks = len(self.runs), []
+        self.clock.advance(seconds)
+
+        def has_looked_twice(store):
+            self.clock.advance(1)
+            looks.append(store)
+            return len(looks) > 2 and is_idle(store)
+
+        self.stage.wait_for_store(has_looked_twice)
+        return len(self.runs) - before
+
+    def jump(self, seconds):
+        self.clock.set_forward(seconds)
+        assert self.runs_in(0) == 0
+
+
+@pytest.mark.parametrize("days", [8, 800, -20_000])
+def test_a_wrong_date_that_is_soon_corrected_changes_nothing(sim, days):
+    watch = Watch(sim)
+    assert watch.runs_in(12 * HOUR) == 1
+    watch.jump(days * DAY)
+    watch.jump(-days * DAY)
+    assert [watch.runs_in(hours * HOUR) for hours in (1, 22, 1)] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(("days", "caught_up"), [(30, 1), (-20_000, 0)])
+def test_a_daily_schedule_goes_on_under_a_wrong_date_and_after_it(sim, days, caught_up):
+    watch = Watch(sim)
+    watch.jump(days * DAY)
+    assert [watch.runs_in(hours * HOUR) for hours in (1, 11, 12)] == [caught_up, 1, 0]
+    watch.jump(-days * DAY)
+    watch.runs_in(HOUR)  # a correction forward looks like downtime, so it may bring a run
+    assert [watch.runs_in(hours * HOUR) for hours in (10, 1, 24)] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("hours", [0.5, 3, 24])
+def test_a_slot_that_comes_round_again_does_not_run_again(sim, hours):
+    watch = Watch(sim)
+    assert watch.runs_in(12 * HOUR) == 1
+    watch.jump(-hours * HOUR)
+    assert [watch.runs_in(hours * HOUR), watch.runs_in(DAY)] == [0, 1]
+
+
+def test_a_frequent_schedule_goes_on_when_the_clock_is_set_back(sim):
+    watch = Watch(sim, "*/5 * * * *")
+    assert watch.runs_in(5 * MINUTE) == 1
+    watch.jump(-3 * HOUR)
+    assert [watch.runs_in(5 * MINUTE) for _ in range(3)] == [1, 1, 1]
+
+
+def test_slots_that_ran_before_a_restore_are_not_caught_up(sim, monkeypatch):
+    watch = Watch(sim)
+    sim.bridge.kill()
+    sim.clock.advance(2 * DAY)
+    monkeypatch.setattr(daemon, "run_schedules", lambda core, **_: run_schedules(core, ran_until=ran_until))
+    ran_until = sim.clock.now() - HOUR
+    sim.start()
+    assert [watch.runs_in(hours * HOUR) for hours in (1, 11)] == [0, 1]

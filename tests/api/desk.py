@@ -92,7 +92,9 @@ class Desk(ExitStack):
         return future.result()
 
     def prune(self):
-        self.bridge.wait_until(lambda bridge: not prune(bridge.core.store.database))
+        self.bridge.wait_until(
+            lambda bridge: not prune(bridge.core.store.database, bridge.core.store.timeline)
+        )
 
 
 def propose(phone, text="restart web-1"):

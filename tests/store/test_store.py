@@ -60,6 +60,13 @@ def test_a_migration_that_fails_changes_nothing(tmp_path, monkeypatch):
         assert store.fact("kept")
 
 
+def test_an_old_sqlite_is_refused_by_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
+    with pytest.raises(StoreError, match=r"has SQLite 3\.34\.1, and talkbridge needs 3\.35"):
+        Store(tmp_path)
+
+
 def test_state_from_a_newer_release_is_refused(tmp_path):
     with Store(tmp_path) as store:
         store.database.run("PRAGMA user_version = 999")
@@ -86,9 +93,10 @@ def test_a_lost_or_damaged_database_is_refused(tmp_path, harm, problem):
 
 def test_finished_work_is_pruned_but_numbers_and_the_audit_trail_outlast_it(sim):
     def rows_after(days):
-        sim.clock.advance(days * DAY)
         with sim.store() as store:
-            while prune(store.database):
+            sim.clock.advance(days * DAY)
+            store.timeline.tick()
+            while prune(store.database, store.timeline):
                 pass
             tables = ("tasks", "proposals", "task_proposals", "posts", "seen", "audit")
             return {table for table in tables if store.database.value(f"SELECT count(*) FROM {table}")}

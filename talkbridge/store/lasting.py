@@ -1,0 +1,50 @@
+"""What an older database must not undo, kept in a file beside it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+
+from talkbridge.store.database import Database, StoreError
+from talkbridge.store.folder import LASTING, replacing, usable
+
+
+@dataclass(frozen=True, slots=True)
+class Lasting:
+    last_proposal: int = 0
+    revoked_keys: list[str] = field(default_factory=list)
+    """By prefix, because a restored database gives the same ids to other keys."""
+    revoked_devices: list[str] = field(default_factory=list)
+    claims: list[str] = field(default_factory=list)
+
+
+def read_lasting(database: Database) -> Lasting:
+    path = database.path.with_name(LASTING)
+    with usable(path.parent):
+        try:
+            return Lasting(**json.loads(path.read_bytes()))
+        except FileNotFoundError:
+            return Lasting()
+        except (ValueError, TypeError):
+            raise StoreError(
+                f"{path} is damaged: delete it, then check `talkbridge keys list` and `devices list`"
+            ) from None
+
+
+def save_lasting(database: Database, *, trusted: str | None = None) -> None:
+    """Add what the database now shows. Only a phone that has just been `trusted` is ever taken out."""
+
+    def joined(known: list[str], sql: str) -> list[str]:
+        return sorted({*known, *(value for (value,) in database.rows(sql))})
+
+    with database.transaction():  # its lock keeps the bridge and a command from writing at once
+        saved = read_lasting(database)
+        last_proposal = database.value("SELECT seq FROM sqlite_sequence WHERE name = 'proposals'") or 0
+        still_revoked = [device for device in saved.revoked_devices if device != trusted]
+        lasting = Lasting(
+            max(saved.last_proposal, last_proposal),
+            joined(saved.revoked_keys, "SELECT prefix FROM keys WHERE revoked_at IS NOT NULL"),
+            joined(still_revoked, "SELECT id FROM devices WHERE status = 'revoked'"),
+            joined(saved.claims, "SELECT user FROM claims"),
+        )
+        if lasting != saved:
+            with usable(database.path.parent), replacing(database.path.with_name(LASTING)) as draft:
+                draft.write_text(json.dumps(asdict(lasting)))
