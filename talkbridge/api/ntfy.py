@@ -1,7 +1,5 @@
 """Posts to an ntfy topic, which prompts Snag to refresh. Anyone may read a topic, so the texts are fixed."""
 
-import ssl
-
 import httpx
 import structlog
 
@@ -13,6 +11,7 @@ from talkbridge.core.proposals import RESULT_WINDOW
 from talkbridge.core.tasks import SLOW_AFTER
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
+from talkbridge.tls import trust_store
 
 log = structlog.get_logger()
 
@@ -70,7 +69,7 @@ class Ntfy:
             headers["Authorization"] = f"Bearer {api.ntfy_token.get_secret_value()}"
         try:
             with self._clock.move_on_after(10):
-                async with httpx.AsyncClient(verify=ssl.create_default_context(), trust_env=False) as client:
+                async with httpx.AsyncClient(verify=trust_store(), trust_env=False) as client:
                     response = await client.post(api.ntfy_url, content=text, headers=headers)
                 return None if response.is_success else f"status {response.status_code}"
         except Exception as error:  # a hint is never worth the daemon

@@ -2,13 +2,12 @@
 
 import getpass
 import re
-import ssl
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -23,6 +22,7 @@ from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import Connection, TalkError
 from talkbridge.talk.server.messages import Room
 from talkbridge.talk.setup import login, suitability
+from talkbridge.tls import trust_store
 
 T = TypeVar("T")
 
@@ -97,7 +97,7 @@ def _call(config: NextcloudConfig, function: Callable[..., Awaitable[T]], *argum
 def _certificates(path: Path) -> str:
     """Only the certificates: the file may hold the CA's key too, and the copy is not secret."""
     try:
-        ssl.create_default_context(cafile=path)
+        trust_store(path)
         return "".join(f"{block}\n" for block in _CERTIFICATE.findall(path.read_text("latin-1")))
     except OSError as error:
         fail(f"--ca-file: {path} is not a readable PEM certificate: {error.strerror}")
@@ -108,14 +108,22 @@ def _server(text: str, flags: Flags) -> NextcloudConfig:
     parts = urlsplit(url)
     if parts.scheme == "http" and not is_loopback(parts.hostname or "") and not flags.allow_http:
         raise ValueError("plain http would send the app password unencrypted: use https, or --allow-http")
-    server = NextcloudConfig.model_construct(
-        url=url, user="", ca_file=flags.ca_file, allow_http=flags.allow_http
-    )
-    try:
-        print(plain(f"Found Nextcloud {_call(server, suitability.check_server)}."))
-    except TalkError as error:
-        raise ValueError(f"{url}: {error}") from None
-    return server
+    # A page's address does not show where Nextcloud's own ends, so each shorter path is tried in turn.
+    path, errors = PurePosixPath(parts.path or "/"), []
+    for folder in (path, *path.parents):
+        candidate = parts._replace(path=str(folder).rstrip("/")).geturl()
+        server = NextcloudConfig.model_construct(
+            url=candidate, user="", ca_file=flags.ca_file, allow_http=flags.allow_http
+        )
+        try:
+            print(plain(f"Found Nextcloud {_call(server, suitability.check_server)} at {candidate}."))
+        except suitability.NoNextcloud as error:
+            errors.append(error)
+        except TalkError as error:
+            raise ValueError(f"{candidate}: {error}") from None
+        else:
+            return server
+    raise ValueError(f"{url}: {errors[0]}")
 
 
 def _sign_in(server: NextcloudConfig, flags: Flags) -> tuple[NextcloudConfig, bool]:

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
-from ruamel.yaml import YAML, MappingNode
+
+from talkbridge.config.document import line_of
 
 Key: TypeAlias = tuple[str | int, ...]
 
@@ -37,23 +38,12 @@ class Source:
     def describe(self, key: Key, problem: str) -> str:
         name = ".".join(str(part) for part in key if part != "[key]")
         variable = f"TALKBRIDGE_{name.replace('.', '__').upper()}"
-        place = f"${variable}" if os.environ.get(variable) else f"{self.path}:{self._line(key)}"
+        place = f"${variable}" if os.environ.get(variable) else f"{self.path}:{line_of(self.content, key)}"
         return f"{place}: {name}: {problem}"
 
     def explain(self, error: ValidationError, model: type[BaseModel], under: Key = ()) -> ConfigError:
         problems = (self.describe((*under, *key), problem) for key, problem in _problems(error, model))
         return ConfigError("\n".join(problems))
-
-    def _line(self, key: Key) -> int:
-        """The key's line, or its nearest parent's if the file does not have it."""
-        node, line = YAML(typ="base").compose(self.content), 1
-        for part in key:
-            children = node.value if isinstance(node, MappingNode) else []
-            found = next(((name, value) for name, value in children if name.value == part), None)
-            if not found:
-                break
-            line, node = found[0].start_mark.line + 1, found[1]
-        return line
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

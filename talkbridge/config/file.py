@@ -1,7 +1,6 @@
 """Reads the config: the environment wins over systemd credentials, and both win over the file."""
 
 import os
-import ssl
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,13 @@ from pydantic_settings import (
     SettingsConfigDict,
     SettingsError,
 )
-from ruamel.yaml import YAML
-from ruamel.yaml.constructor import DuplicateKeyError
-from ruamel.yaml.error import YAMLError
 
+from talkbridge.config import document
 from talkbridge.config.errors import ConfigError, Key, Source
 from talkbridge.config.rules import find_problems
 from talkbridge.config.sections import Config, Section
 from talkbridge.config.values import signing_key
+from talkbridge.tls import trust_store
 
 _PLACES = (Path("talkbridge.yaml"), Path("/etc/talkbridge/talkbridge.yaml"))
 
@@ -100,36 +98,13 @@ def read_secret(config: Config, key: Key, path: Path) -> str:
 
 def _parse(source: Source) -> dict[str, Any]:
     try:
-        mapping = YAML(typ="base").load(source.content)
-    except YAMLError as error:
-        raise ConfigError(_syntax_problem(source, error)) from None
-    if not isinstance(mapping, dict):
-        raise ConfigError(f"{source.path}:1: the file has no `key: value` lines: see `talkbridge init`")
+        mapping = document.read(source.content)
+    except document.Malformed as error:
+        raise ConfigError(f"{source.path}:{error.line}: {error}") from None
     for key in mapping:
-        if not isinstance(key, str) or key.startswith("_"):  # BaseSettings takes these as its own switches
+        if key.startswith("_"):  # BaseSettings takes these as its own switches
             raise ConfigError(source.describe((key,), "unknown key"))
     return mapping
-
-
-def _syntax_problem(source: Source, error: YAMLError) -> str:
-    """The parser's own message quotes the line, which may hold a secret."""
-    mark = getattr(error, "problem_mark", None)
-    if not mark:
-        return f"{source.path}: the file is not UTF-8 text, or has a control character: save it as UTF-8"
-    if isinstance(error, DuplicateKeyError):
-        problem = "this key is already set above: keep one of the two"
-    elif "'\\t'" in str(getattr(error, "problem", "")):
-        problem = "YAML does not allow a tab here: use spaces"
-    elif "'`'" in str(getattr(error, "problem", "")):
-        problem = "YAML does not allow a backtick here: remove the ``` lines, or put quotes around the value"
-    elif "\N{NO-BREAK SPACE}".encode() in b"".join(source.content.splitlines()[: mark.line + 1][-2:]):
-        problem = "this line or the one before has a no-break space, as pasted text can: retype its spaces"
-    else:
-        problem = (
-            "not valid YAML: check the indentation and brackets here and on the line before, "
-            "and put quotes around a value that has `: ` in it or starts with * @ or %"
-        )
-    return f"{source.path}:{mark.line + 1}: {problem}"
 
 
 def _load_secrets(config: Config) -> None:
@@ -139,7 +114,7 @@ def _load_secrets(config: Config) -> None:
         if nextcloud.ca_file:
             nextcloud.ca_file = beside(config, nextcloud.ca_file)
             try:
-                ssl.create_default_context(cafile=nextcloud.ca_file)
+                trust_store(nextcloud.ca_file)
             except OSError as error:
                 problem = f"{nextcloud.ca_file} is not a readable PEM certificate: {error.strerror}"
                 raise config.error(("nextcloud", "ca_file"), problem) from None

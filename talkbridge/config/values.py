@@ -4,21 +4,28 @@ import base64
 import ipaddress
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from talkbridge.clock import DAY, HOUR, MINUTE
+from talkbridge.config.cron import cron_line
 
 EVERYONE = "everyone"
 GROUP = "group:"  # the start of a list's entry that names a Nextcloud group
 
 _BLANK = ("", "~", "null")
 _UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
+# Not every /apps/NAME: that is also a folder where people install Nextcloud.
+_PAGES = (
+    r"(index|remote|public|status|ocs/v[12])\.php",
+    "apps/(dashboard|files|spreed)",
+    "settings/(admin|apps|user|users)",
+    r"call/\w+",
+    "login",
+)
 
 
 class Address(NamedTuple):
@@ -34,13 +41,13 @@ def is_loopback(host: str) -> bool:
 
 
 def server_url(text: str) -> str:
-    """Nextcloud's base URL, from the address of any of its pages."""
+    """Nextcloud's base URL, from itself or from an address that only a page of Nextcloud could have."""
     url = urlsplit(text.strip())
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or " " in url.netloc:
         raise ValueError("write the server's full address, as in https://cloud.example.com")
     if url.username or url.password:
         raise ValueError("take the login out of the address: it belongs in `user` and `app_password_file`")
-    path = re.sub(r"/(index\.php|apps/\w+|call/\w+|login)(/.*)?$", "", url.path)
+    path = re.sub(rf"/({'|'.join(_PAGES)})(/.*)?$", "", url.path)
     return f"{url.scheme}://{url.netloc}{path.rstrip('/')}"
 
 
@@ -132,17 +139,6 @@ def _address(value: Any) -> Any:
     return Address(match[1] or match[2] or "127.0.0.1", int(match[3]))
 
 
-def _cron(text: str) -> str:
-    try:
-        if len(text.split()) != 5:
-            raise CronSimError("Wrong number of fields")
-        next(CronSim(text, datetime(2000, 1, 1, tzinfo=UTC)))
-    except (CronSimError, StopIteration) as error:
-        reason = str(error).lower() or "that date never comes"
-        raise ValueError(f'{reason}: write minute, hour, day, month and weekday, as in "0 7 * * *"') from None
-    return text
-
-
 def _time_zone(text: str) -> str:
     try:
         ZoneInfo(text)
@@ -164,5 +160,5 @@ ServerUrl = Annotated[str, AfterValidator(server_url)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 RoomToken = Annotated[str, AfterValidator(room_token)]
 ListenAddress = Annotated[Address, BeforeValidator(_address)]
-Cron = Annotated[str, AfterValidator(_cron)]
+Cron = Annotated[str, AfterValidator(cron_line)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]

@@ -14,29 +14,46 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from talkbridge._simulator.background import ServerThread
 
 
-@pytest.fixture
-def pem(tmp_path):
-    """A self-signed certificate and its key, in one file."""
+def write_certificate(path, subject, extension, signer=None):
+    """Writes the certificate and its key in one file, and returns the key."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=private")
+    issuer, name = map(x509.Name.from_rfc4514_string, ("CN=private", subject))
     certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
-        )
-        .sign(key, hashes.SHA256())
+        x509.CertificateBuilder(issuer, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+        .add_extension(extension, critical=False)
+        .sign(signer or key, hashes.SHA256())
     )
-    path = tmp_path / "private.pem"
     secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     path.write_bytes(secret + certificate.public_bytes(Encoding.PEM))
-    return path
+    return key
+
+
+@pytest.fixture
+def pem(tmp_path):
+    """A CA with no key usage, as `openssl req -x509` makes it. It has signed server.pem beside it."""
+    key = write_certificate(tmp_path / "private.pem", "CN=private", x509.BasicConstraints(True, None))
+    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    write_certificate(tmp_path / "server.pem", "CN=server", names, key)
+    return tmp_path / "private.pem"
+
+
+@pytest.fixture(autouse=True)
+def strict_as_python_3_13(monkeypatch):
+    create = ssl.create_default_context
+
+    def strict(*arguments, **keywords):
+        context = create(*arguments, **keywords)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
 
 
 @pytest.fixture
 def https_url(sim, pem):
     """The simulator behind TLS."""
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.load_cert_chain(pem)
+    context.load_cert_chain(pem.with_name("server.pem"))
 
     async def copy(reader, writer):
         with closing(writer), suppress(OSError):
@@ -67,3 +84,8 @@ def test_a_private_ca_is_trusted_only_when_given_and_its_key_is_not_copied(sim, 
     config = sim.folder / "talkbridge.yaml"
     config.write_text(config.read_text().replace("ca_file", "# ca_file"))
     assert "nextcloud.ca_file" in cli("doctor").out
+
+
+def test_a_trusted_cas_certificate_for_another_name_is_refused(cli, pem, https_url):
+    ran = cli("init", "--url", https_url.replace("127.0.0.1", "localhost"), "--ca-file", pem)
+    assert "use the name on the certificate" in ran.err

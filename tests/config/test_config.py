@@ -81,6 +81,12 @@ def with_options(text):
         (changed('"01234567"', "https://cloud.example.com/index.php/call/01234567#message_5"), "utf-8"),
         (changed(".com", ".com/"), "utf-8"),
         (changed(".com", ".com/index.php/apps/spreed/"), "utf-8"),
+        (changed(".com", ".com/settings/user/security"), "utf-8"),
+        (changed(".com", ".com/remote.php/dav/files/ops-bot/"), "utf-8"),
+        (f"---\n{CLEAN}---\n# the end\n", "utf-8"),
+        (f"{CLEAN}...\n", "utf-8"),
+        ("x-team: &team {users: [bob], timeout: 5}\n" + changed("users: [bob]", "<<: *team"), "utf-8"),
+        (changed("users: [bob]", "<<: [{<<: {users: bob}}, {users: eve}]"), "utf-8"),
         (changed("[alice]", "alice"), "utf-8"),
         (changed("[alice]", "\n      - alice"), "utf-8"),
         (changed("600", "10m"), "utf-8"),
@@ -140,6 +146,18 @@ def test_a_token_that_looks_like_something_else_stays_text(load, token):
             CLEAN + "api:\nwebhooks:\n  a: {kind: capture, agent: ops, user: eve}\n",
             "eve may not ask this agent",
         ),
+        (CLEAN + "schedules:\n  a:\n    cron: @daily\n", ":17: YAML needs quotes around a value that starts"),
+        (CLEAN + "schedules:\n  a:\n    cron: */5 * * * *\n", ":17: no `&name` above matches this `*`"),
+        (CLEAN + "schedules:\n  a:\n    cron: * * * * *\n", ":17: no `&name` above matches this `*`"),
+        (CLEAN + "schedules:\n  a: {cron: '@reboot'}\n", ":16: schedules.a.cron: choose from @hourly"),
+        (changed("600", "soon") + "---\n", ":10: agents.ops.timeout: write a number"),
+        (CLEAN + "---\napi:\n", ":16: a `---` above this line starts a second document"),
+        ("x-a: &a\n  timeout: soon\n" + changed("timeout: 600", "<<: *a"), ":2: agents.ops.timeout: write"),
+        ("x-a: &a {timeout: 5}\n" + changed("600", "soon\n    <<: *a"), ":11: agents.ops.timeout: write"),
+        (changed("timeout: 600", "<<: team"), ":10: `<<` merges keys"),
+        (changed("timeout: 600", "options: &a {<<: *a}"), "an anchor is used inside itself"),
+        (changed("app-password", "{{ hunter2 }}"), ":4: YAML reads these brackets as keys"),
+        (changed("[alice]", "\n      - alice\n      - [carol]"), ":11: agents.ops.approvers.1: needs one"),
         (f"```yaml\n{CLEAN}```\n", ":1: YAML does not allow a backtick here"),
         (changed("user: ", "user:\u00a0"), "has a no-break space"),
         (
@@ -165,6 +183,29 @@ def test_an_error_names_the_file_the_line_the_key_and_the_fix_but_no_secret(load
     assert str(raised.value).startswith(f"{tmp_path}/talkbridge.yaml:")
     assert problem in str(raised.value)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("page", ["", "/", "/apps/files/files/12", "/index.php/apps/calendar"])
+def test_an_install_in_a_folder_called_apps_keeps_its_path(load, page):
+    config = load(changed(".com", f".com/apps/nextcloud{page}"))
+    assert config.nextcloud.url == "https://cloud.example.com/apps/nextcloud"
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("@daily", "0 0 * * *"),
+        ("@Weekly", "0 0 * * 0"),
+        ("0 7 * * fri-sun", "0 7 * * 5,6,0"),
+        ("0 7 * * Mon-Sun", "0 7 * * 1,2,3,4,5,6,0"),
+        ("0 7 * * wed,6-1", "0 7 * * wed,6,0,1"),
+        ("0 7 * * mon-sun/2", "0 7 * * 1,3,5,0"),
+        ("0 7 * * Mon-Fri", "0 7 * * Mon-Fri"),
+    ],
+)
+def test_cron_takes_nicknames_and_ranges_across_sunday(load, typed, read):
+    config = load(CLEAN + f"schedules:\n  a: {{room: ops, cron: '{typed}', timezone: UTC, text: x}}\n")
+    assert config.schedules["a"].cron == read
 
 
 def test_an_agent_that_cannot_be_imported_is_shown_with_its_line(load, tmp_path):

@@ -1,6 +1,5 @@
 """HTTP to Nextcloud as the bot user: one try for each request, and an error that names the cause."""
 
-import ssl
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -11,6 +10,7 @@ import httpx
 
 from talkbridge.clock import HOUR, Clock, backoff
 from talkbridge.config import NextcloudConfig
+from talkbridge.tls import trust_store
 
 DEADLINE = 35  # beyond any wait that we ask for; Nextcloud's login throttle alone can take 25 s
 LARGEST_ANSWER = 64_000_000
@@ -68,7 +68,7 @@ class Connection:
                 "Accept": "application/json",
                 "User-Agent": f"talkbridge/{version('talkbridge')}",
             },
-            verify=_trust(config),
+            verify=trust_store(config.ca_file),
             timeout=None,  # httpx times each chunk, and we time the whole request
             limits=httpx.Limits(max_connections=None, keepalive_expiry=4),  # Apache closes at 5 s
             trust_env=False,
@@ -115,14 +115,6 @@ class Connection:
         except ValueError:
             return
         self.skew = skew if abs(skew) > 2 else 0.0  # the header has whole seconds
-
-
-def _trust(config: NextcloudConfig) -> ssl.SSLContext:
-    """The system's trust store, which httpx would not use by itself, and any private CA."""
-    context = ssl.create_default_context()
-    if config.ca_file:
-        context.load_verify_locations(config.ca_file)
-    return context
 
 
 async def _read(response: httpx.Response, largest: int) -> bytes:

@@ -17,6 +17,10 @@ _MAY_IGNORE_LOBBY = 8
 _MAY_CHAT = 128
 
 
+class NoNextcloud(TalkError):
+    """The host answers, but Nextcloud is not at this path."""
+
+
 class _Talk(Wire):
     version: str = ""
     features: list[str] = Field(default=[])
@@ -32,9 +36,10 @@ async def check_server(connection: Connection) -> str:
         status = json.loads((await connection.request("GET", "/status.php")).body)
         version, down = str(status["versionstring"]), status["maintenance"] or status["needsDbUpgrade"]
     except TalkError as error:
-        raise TalkError(_with_fix(error)) from None
+        elsewhere = 300 <= error.status < 500 and error.status != HTTPStatus.BAD_REQUEST
+        raise (NoNextcloud if elsewhere else TalkError)(_with_fix(error)) from None
     except (ValueError, KeyError, TypeError):
-        raise TalkError(
+        raise NoNextcloud(
             "the answer is not Nextcloud's: check the address, and that no login page is in front of it"
         ) from None
     if down:
@@ -52,7 +57,10 @@ def _with_fix(error: TalkError) -> str:
         case 0:
             return f"{error}; check the scheme, host and port, and that this machine can reach them"
         case HTTPStatus.NOT_FOUND:
-            return "there is no Nextcloud here (HTTP 404): if it is in a folder, add that, as in /nextcloud"
+            return (
+                "there is no Nextcloud here (HTTP 404): "
+                "give its own address, not a page's, with its folder if it has one, as in /nextcloud"
+            )
         case HTTPStatus.BAD_REQUEST:
             return f"{error}; add this host to trusted_domains in Nextcloud's config.php"
         case HTTPStatus.UNAUTHORIZED | HTTPStatus.FORBIDDEN:
