@@ -1,12 +1,13 @@
 """What a model's server and a transcription server have in common: both follow OpenAI's API."""
 
 import functools
-import ssl
 from urllib.parse import urlsplit
+
+from talkbridge.tls import trust_store
 
 CONNECT_TIMEOUT = 10
 
-tls = functools.cache(ssl.create_default_context)  # the system's trust store, which is slow to load
+tls = functools.cache(trust_store)
 
 _REFUSALS = {
     401: "refused the API key.",

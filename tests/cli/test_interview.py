@@ -13,7 +13,14 @@ def init(cli):
     def run(simulator, url):
         password = simulator.add_user("bot")
         simulator.add_user("alice")
-        flags = ["--user", "bot", "--room", simulator.add_room("ops", ["alice", "bot"]), "--approver", "alice"]
+        flags = [
+            "--user",
+            "bot",
+            "--room",
+            simulator.add_room("ops", ["alice", "bot"]),
+            "--approver",
+            "alice",
+        ]
         return cli("init", "--url", url, *flags, stdin=password)
 
     return run
