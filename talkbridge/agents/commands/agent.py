@@ -1,0 +1,188 @@
+"""The runbooks agent: runs or proposes the command that a person names, or that an alert calls for."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from typing import Any
+
+from talkbridge.agent import Agent, AgentFactory, Finding
+from talkbridge.agents.commands import phrases
+from talkbridge.agents.commands.arguments import BadValue, named, quoted, suggestion
+from talkbridge.agents.commands.options import Options
+from talkbridge.agents.commands.results import files_of
+from talkbridge.agents.commands.runbook import Runbook
+from talkbridge.outputs import Ask, Failed, Output, Proposal, Silence, Step, ToolUse
+from talkbridge.request import Outcome, Request
+from talkbridge.text import one_line, sentence
+
+_NEVER_MIND = ("cancel", "never mind", "no", "none", "stop")
+
+
+class _Runbooks:
+    def __init__(self, options: Options) -> None:
+        self._runbooks = {name: Runbook(name, command) for name, command in options.commands.items()}
+
+    def agent(self) -> Agent:
+        return Agent(
+            self._handle,
+            actions=[book.action_class for book in self._runbooks.values() if book.action_class],
+            resume=_share_long_outputs,
+            description=self._help(),
+            examples=[example for book in self._runbooks.values() if (example := _example(book))][:3],
+            checkup=self._checkup,
+        )
+
+    async def _checkup(self) -> AsyncIterator[Finding]:
+        for runbook in self._runbooks.values():
+            for finding in runbook.findings():
+                yield finding
+
+    def _help(self) -> str:
+        return "\n".join(["I run these commands:", *map(_help_line, self._runbooks.values())])
+
+    async def _handle(self, request: Request) -> AsyncIterator[Output]:
+        # Nobody wrote an alert's text for us, so it is never read as a command.
+        from_a_monitor = request.channel == "webhook" and request.user is None
+        async for output in (self._answer_alerts if from_a_monitor else self._answer_words)(request):
+            yield output
+
+    async def _answer_words(self, request: Request) -> AsyncIterator[Output]:
+        read = self._read(request)
+        if isinstance(read, str | Ask):
+            if request.user is None:  # a schedule, which can neither answer nor try again
+                raise Failed(read if isinstance(read, str) else read.state["problem"])
+            yield read
+            return
+        runbook, values = read
+        if runbook.action_class:
+            yield Proposal(runbook.action(values), runbook.command.description)
+            return
+        async for output in _run(runbook, values, request):
+            yield output
+
+    def _read(self, request: Request) -> tuple[Runbook, dict[str, str]] | Ask | str:
+        """The command that is meant and its values, or else what to say."""
+        if len(request.text) > phrases.LONGEST_PHRASE:
+            return f"That is too long for a command, which takes {phrases.LONGEST_PHRASE:,} characters."
+        words = phrases.command_words(request.text)
+        if not words or named(" ".join(words), ["help"]):
+            return self._help()
+        name, rest = phrases.take_name(words, self._runbooks)
+        if answered := self._read_answer(request, is_a_command=bool(name)):
+            return answered
+        if not name:
+            hint = suggestion(words[0], self._runbooks) or " Say help for the list."
+            return f"There is no command {quoted(words[0])}.{hint}"
+        given, extra = phrases.assign(self._runbooks[name].command, rest)
+        if extra:
+            usage = _usage(self._runbooks[name])
+            return f"I did not run {name}, because it has no use for {quoted(' '.join(extra))}. Say: {usage}"
+        return _complete(self._runbooks[name], given)
+
+    def _read_answer(
+        self, request: Request, *, is_a_command: bool
+    ) -> tuple[Runbook, dict[str, str]] | Ask | str | None:
+        """None if no question is open, or the person has moved on to another command."""
+        asked = request.asked
+        state = asked.state if asked and isinstance(asked.state, dict) else {}
+        runbook = self._runbooks.get(state.get("command", ""))
+        if not asked or not runbook or not {state["argument"], *state["given"]} <= set(runbook.command.args):
+            return None
+        text = " ".join(phrases.split(request.text))
+        choice = named(text, runbook.command.args[state["argument"]].choices or ()) or asked.choice
+        if not choice and named(text, _NEVER_MIND):
+            return f"I did not run {runbook.name}."
+        if not choice and is_a_command:
+            return None
+        return _complete(runbook, state["given"] | {state["argument"]: choice or text})
+
+    async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:
+        said: dict[str, None] = {}  # in order, and once however many alerts lead to it
+        ran: list[object] = []
+        proposed = False
+        for alert, runbook in self._called_for(request.context.get("alerts", ())):
+            labels = {name: alert["labels"].get(name) for name in runbook.command.args}
+            try:
+                values = runbook.command.accept(labels)
+            except BadValue as refusal:
+                said[f"The labels of {alert['name']} do not fit {runbook.name}. {refusal}"] = None
+                continue
+            if runbook.action_class:
+                proposed = True
+                yield Proposal(runbook.action(values), f"{alert['name']} is firing", alert=alert["id"])
+            elif (runbook, values) not in ran:
+                ran.append((runbook, values))
+                try:
+                    async for output in _run(runbook, values, request):
+                        if isinstance(output, str):
+                            said[f"{' '.join([runbook.name, *values.values()])}:\n{output}"] = None
+                        else:
+                            yield output
+                except Failed as failure:  # the other alerts still get their fixes
+                    said[sentence(str(failure))] = None
+        if said:
+            yield "\n".join(said)
+        elif not proposed:
+            yield Silence()
+
+    def _called_for(self, alerts: Sequence[Mapping[str, Any]]) -> Iterator[tuple[Mapping[str, Any], Runbook]]:
+        for alert in alerts:
+            for runbook in self._runbooks.values():
+                if alert["status"] == "firing" and alert["name"] in runbook.command.alerts:
+                    yield alert, runbook
+
+
+def _complete(runbook: Runbook, given: dict[str, str]) -> tuple[Runbook, dict[str, str]] | Ask:
+    try:
+        return runbook, runbook.command.accept(given)
+    except BadValue as refusal:
+        name, argument = refusal.argument, runbook.command.args[refusal.argument]
+        question = argument.ask or f"Which {name}?"
+        return Ask(
+            f"{refusal} {question}" if given.get(name) else question,
+            choices=argument.choices or (),
+            state={"command": runbook.name, "given": given, "argument": name, "problem": str(refusal)},
+        )
+
+
+async def _run(runbook: Runbook, values: Mapping[str, str], request: Request) -> AsyncIterator[Output]:
+    yield Step(f"running {runbook.name}")
+    result = await runbook.run_free(values, aloud=request.style != "chat")
+    yield ToolUse(runbook.name, None if result.ok else "failed")
+    for file in files_of(result):
+        yield file
+    if not result.ok:
+        raise Failed(result.text)
+    yield result.text
+
+
+def _share_long_outputs(request: Request, outcomes: Sequence[Outcome]) -> Iterator[Output]:
+    """The bridge has told each result already."""
+    for outcome in outcomes:
+        yield from files_of(outcome)
+    yield Silence()
+
+
+def _usage(runbook: Runbook) -> str:
+    args = runbook.command.args
+    return " ".join([runbook.name, *(f"[{n.upper()}]" if args[n].default else n.upper() for n in args)])
+
+
+def _help_line(runbook: Runbook) -> str:
+    command = runbook.command
+    notes = [sentence(one_line(command.description))] if command.description else []
+    for name, argument in command.args.items():
+        if argument.choices:
+            notes.append(f"{name.upper()} is one of {', '.join(argument.choices)}.")
+    if runbook.action_class:
+        notes.append("Needs approval." if command.quorum == 1 else f"Needs {command.quorum} approvers.")
+    return f"- {_usage(runbook)}: {' '.join(notes)}".removesuffix(": ")
+
+
+def _example(runbook: Runbook) -> str | None:
+    """None if it takes a value that only the asker can know."""
+    values = [
+        next(iter(argument.choices or ()), argument.default) for argument in runbook.command.args.values()
+    ]
+    return " ".join([runbook.name, *filter(None, values)]) if all(values) else None
+
+
+runbooks = AgentFactory(Options, lambda options: _Runbooks(options).agent())

@@ -1,0 +1,101 @@
+"""Which values an argument takes. The rules are the same for a person, an alert and a model."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Any, Self
+
+from pydantic import field_validator, model_validator
+
+from talkbridge.config.sections import Section
+from talkbridge.config.values import Names, Text
+from talkbridge.showing import show
+from talkbridge.text import shorten
+
+LONGEST_VALUE = 500
+
+_SENTENCE_END = ".!?,"
+# A gap between two words. One between two digits is kept, because 1-5 is not 15.
+_GAP = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W\d_])|(?<=[^\W\d_])[\s_-]+(?=\d)")
+
+
+class BadValue(ValueError):
+    """An argument is missing, or its value is refused. The text is for whoever gave it."""
+
+    def __init__(self, argument: str, problem: str) -> None:
+        super().__init__(problem)
+        self.argument = argument
+
+
+def spoken(text: str) -> str:
+    """What is left of a name when it is dictated: "Web 1." and "web-1" are the same."""
+    return _GAP.sub("", text.casefold().rstrip(_SENTENCE_END))
+
+
+def named(text: str, names: Iterable[str]) -> str | None:
+    """The one name that the text spells."""
+    found = [name for name in names if spoken(name) == spoken(text)]
+    return text if text in found else found[0] if len(found) == 1 else None
+
+
+def suggestion(text: str, names: Iterable[str]) -> str:
+    """A sentence to add to a refusal, if a name is close."""
+    known = {spoken(name): name for name in names}
+    close = difflib.get_close_matches(spoken(text), known, n=1)
+    return f" Did you mean {known[close[0]]}?" if close else ""
+
+
+def quoted(text: str) -> str:
+    return show(shorten(text, 60), spaces=False)
+
+
+class Argument(Section):
+    choices: Names | None = None
+    pattern: Text | None = None
+    default: Text | None = None
+    ask: Text | None = None
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"is not a regular expression ({error}): write one like '[a-z0-9-]+'") from None
+        return pattern
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_name(cls, value: Any) -> Any:
+        return value or {}
+
+    @model_validator(mode="after")
+    def _has_one_rule(self) -> Self:
+        if bool(self.choices) == bool(self.pattern):
+            raise ValueError("needs either `choices: [a, b]` or `pattern: '[a-z0-9-]+'`, and not both")
+        if self.default:
+            self.default = self.accept("its default", self.default)
+        return self
+
+    def accept(self, name: str, text: str) -> str:
+        """The value that the text stands for. Raises `BadValue`."""
+        if len(text) > LONGEST_VALUE:
+            raise BadValue(name, f"A value for {name} takes at most {LONGEST_VALUE} characters.")
+        refusal = f"{quoted(text)} will not do for {name}"
+        if self.choices:
+            if choice := named(text, self.choices):
+                return choice
+            raise BadValue(name, f"{refusal}: it is not one of the choices.{suggestion(text, self.choices)}")
+        if text.startswith("-"):
+            raise BadValue(name, f"{refusal}: a value cannot start with a dash.")
+        if not text.isprintable():
+            raise BadValue(name, f"{refusal}: it has a line break or an invisible character.")
+        for value in (text, text.rstrip(_SENTENCE_END)):
+            if value and re.fullmatch(self.pattern or "", value):
+                return value
+        raise BadValue(name, f"{refusal}: it must match {show(self.pattern)}.")
+
+    def json_schema(self) -> dict[str, Any]:
+        rule = {"enum": list(self.choices)} if self.choices else {"pattern": f"^(?:{self.pattern})$"}
+        notes = {"description": self.ask, "default": self.default}
+        return {"type": "string", **rule, **{key: note for key, note in notes.items() if note}}

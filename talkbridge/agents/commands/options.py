@@ -1,0 +1,116 @@
+"""The `commands:` key. Every mistake that can be found without running anything is found here."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from talkbridge.action import ApprovalClass
+from talkbridge.agents.commands.arguments import Argument, BadValue, quoted, spoken
+from talkbridge.agents.commands.lines import Line
+from talkbridge.clock import MINUTE
+from talkbridge.config.errors import suggest
+from talkbridge.config.sections import Section
+from talkbridge.config.values import Duration, MayBeEmpty, Name, Names
+
+_BRIDGE_WORDS = ("help", "new", "pending", "stop")
+
+
+def _argument_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", text):
+        raise ValueError("an argument's name starts with a letter, and takes letters, digits and _")
+    return text
+
+
+class Command(Section):
+    description: str = ""
+    # These two come before the lines, whose validator reads them.
+    args: Annotated[dict[Annotated[str, AfterValidator(_argument_name)], Argument], MayBeEmpty] = Field({})
+    cwd: Path | None = None
+    run: Line = Field(description="the program and its arguments, as in [df, -h]")
+    check: Line | None = None
+    verify: Line | None = None
+    approval: Literal["free", ApprovalClass] = "consequential"
+    quorum: int = Field(default=1, ge=1)
+    timeout: Duration = 5 * MINUTE
+    alerts: Names = ()
+
+    @field_validator("run", "check", "verify")
+    @classmethod
+    def _can_be_run(cls, line: Line | None, info: ValidationInfo) -> Line | None:
+        if not line or "args" not in info.data:  # a mistake in `args` has its own message
+            return line
+        if unknown := next((name for name in line.placeholders if name not in info.data["args"]), None):
+            close = f" ({suggest(unknown, info.data['args'])})" if info.data["args"] else ""
+            raise ValueError(
+                f"{{{unknown}}} is not among this command's `args`{close}: add it there, "
+                f"or write '\\{{{unknown}}}' in single quotes for the braces themselves"
+            )
+        if "/" in line.program and not line.program.startswith("/") and not info.data.get("cwd"):
+            raise ValueError("give the program's full path, or add `cwd: .` to start in the config's folder")
+        return line
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        used = {name for line in self.lines for name in line.placeholders}
+        if unused := next((name for name in self.args if name not in used), None):
+            raise ValueError(f'nothing uses the argument `{unused}`: put "{{{unused}}}" in `run`, or drop it')
+        if self.approval == "free" and self.quorum > 1:
+            raise ValueError("a free command asks nobody: drop `quorum`, or set `approval: routine`")
+        return self
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for line in (self.check, self.run, self.verify) if line]
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name, argument in self.args.items() if not argument.default]
+
+    def accept(self, given: Mapping[str, object]) -> dict[str, str]:
+        """A checked value for every argument, in order. Raises `BadValue` for the first that has none."""
+        if stray := next((name for name in given if name not in self.args), None):
+            raise BadValue(stray, f"There is no argument called {quoted(stray)}.")
+        return {name: self._value(name, given.get(name)) for name in self.args}
+
+    def _value(self, name: str, given: object) -> str:
+        argument = self.args[name]
+        text = argument.default if given in (None, "") else str(given)
+        if not text:
+            raise BadValue(name, f"A value for {name} is missing.")
+        value = argument.accept(name, text)
+        reaches_a_shell = any(name in line.read_by_a_shell for line in self.lines)
+        if argument.pattern and reaches_a_shell and shlex.quote(value) != value:
+            rule = "a shell reads it, so it takes only letters, digits and `_@%+=:,./-`"
+            raise BadValue(name, f"{quoted(value)} will not do for {name}: {rule}.")
+        return value
+
+    def json_schema(self) -> dict[str, Any]:
+        """Its arguments, as a tool's parameters."""
+        return {
+            "type": "object",
+            "properties": {name: argument.json_schema() for name, argument in self.args.items()},
+            "required": self.required,
+            "additionalProperties": False,
+        }
+
+
+Commands = Annotated[dict[Name, Command], MayBeEmpty]
+
+
+class Options(Section):
+    commands: Commands = Field(min_length=1, description="a command, as in disk: {run: [df, -h]}")
+
+    @field_validator("commands")
+    @classmethod
+    def _can_be_typed(cls, commands: dict[str, Command]) -> dict[str, Command]:
+        heard: dict[str, str] = {}
+        for name, command in commands.items():
+            if name in _BRIDGE_WORDS and not command.required:
+                raise ValueError(f"the bridge answers `{name}` itself: give that command another name")
+            if (other := heard.setdefault(spoken(name), name)) != name:
+                raise ValueError(f"`{other}` and `{name}` sound the same: rename one")
+        return commands

@@ -1,0 +1,57 @@
+"""Reads what a person typed or dictated, such as `restart nginx` or `logs unit=redis lines=20`."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from talkbridge.agents.commands.arguments import Argument, named
+from talkbridge.agents.commands.options import Command
+
+LONGEST_PHRASE = 4000
+
+_MOST_WORDS = 8  # in one name or choice, as dictation splits it
+# A phone's keyboard curls the quotes.
+_WORD = re.compile(r"""(\w+=)?(?:"([^"]*)"|'([^']*)'|“([^”]*)”|`([^`]*)`)(?:[.!?,]?(?!\S))|(\S+)""")
+
+
+def split(text: str) -> list[str]:
+    """Words, where quotes keep several together."""
+    return ["".join(parts) for parts in _WORD.findall(text)]
+
+
+def command_words(text: str) -> list[str]:
+    """The words of a message that may have a slash in front, or be pasted from `help` as code."""
+    code = re.fullmatch(r"`+([^`]+)`+", text.strip())
+    return split((code[1] if code else text).strip().removeprefix("/"))
+
+
+def take_name(words: Sequence[str], names: Collection[str]) -> tuple[str | None, Sequence[str]]:
+    """The longest name that the first words spell, and the words after it."""
+    for count in range(min(len(words), _MOST_WORDS), 0, -1):
+        if name := named(" ".join(words[:count]), names):
+            return name, words[count:]
+    return None, words
+
+
+def assign(command: Command, words: Sequence[str]) -> tuple[dict[str, str], Sequence[str]]:
+    """The text given for each argument, by name or in order, and the words that are left over."""
+    given: dict[str, str] = {}
+    unnamed: list[str] = []
+    for word in words:
+        name, equals, text = word.partition("=")
+        if equals and name in command.args and name not in given:
+            given[name] = text
+        else:
+            unnamed.append(word)
+    rest: Sequence[str] = unnamed
+    waiting = [name for name in command.args if name not in given]
+    for name in waiting:
+        if rest:
+            given[name], rest = _take_value(command.args[name], rest, last=name == waiting[-1])
+    return given, rest
+
+
+def _take_value(argument: Argument, words: Sequence[str], *, last: bool) -> tuple[str, Sequence[str]]:
+    if last:
+        return " ".join(words), ()
+    choice, rest = take_name(words, argument.choices or ())
+    return (choice, rest) if choice else (words[0], words[1:])

@@ -1,0 +1,137 @@
+"""One command, ready to be run or proposed."""
+
+import hashlib
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic import create_model, model_validator
+
+from talkbridge.action import Action, Result
+from talkbridge.agent import Finding
+from talkbridge.agents.commands.lines import Line
+from talkbridge.agents.commands.options import Command
+from talkbridge.agents.commands.processes import Ran, execute
+from talkbridge.agents.commands.results import result_of
+from talkbridge.outputs import Failed, Unknown
+
+_MARGIN = 10  # the command's own timeout must come first, since only that one ends it
+
+
+class Runbook:
+    """Its methods take the values that `Command.accept` returns."""
+
+    def __init__(self, name: str, command: Command) -> None:
+        self.name = name
+        self.command = command
+        self._fields = {argument: _field(argument, at) for at, argument in enumerate(command.args)}
+        self.action_class = None if command.approval == "free" else self._define_action()
+        """For `Agent(actions=)`. A free command has none."""
+
+    def action(self, values: Mapping[str, str]) -> Action:
+        """What to propose, for a command that needs approval."""
+        if not self.action_class:
+            raise TypeError(f"{self.name} is free, so there is nothing to propose")
+        fields = {"target": self.name} | {self._fields[name]: value for name, value in values.items()}
+        return self.action_class.model_validate(fields | {"command": self._shown(values)})
+
+    async def run_free(self, values: Mapping[str, str], *, aloud: bool = False) -> Result:
+        """Check, run and verify a free command. A failure is a result that is not `ok`."""
+        if self.action_class:
+            raise TypeError(f"{self.name} needs approval")
+        try:
+            if not await self._passes(self.command.check, values):
+                return Result(f"{self.name} was not run, because its check said no.", ok=False)
+            result = result_of(self.name, await self._execute(self.command.run, values), aloud=aloud)
+            if result.ok and not await self._passes(self.command.verify, values):
+                return replace(result, text=f"{self.name} ran, but did not pass its check.", ok=False)
+        except Failed as failure:
+            return Result(str(failure), ok=False)
+        return result
+
+    def findings(self) -> Iterator[Finding]:
+        """For `doctor`: whether its programs are there."""
+        cwd = self.command.cwd
+        if cwd and not cwd.is_dir():
+            yield Finding("FAIL", f"command {self.name}: its cwd, {cwd}, is not a folder")
+        for program in dict.fromkeys(line.program for line in self.command.lines):
+            if found := shutil.which(cwd / program if cwd and "/" in program else program):
+                yield Finding("ok", f"command {self.name}: found {found}")
+            else:
+                fix = "install it, give its full path, or make it executable"
+                yield Finding("FAIL", f"command {self.name}: there is no program {program}: {fix}")
+
+    def _shown(self, values: Mapping[str, str]) -> str:
+        """Quoted as for a shell, so that two different argument lists never look the same."""
+        return shlex.join(self.command.run.fill(values))
+
+    async def _execute(self, line: Line, values: Mapping[str, str]) -> Ran:
+        return await execute(line.fill(values), cwd=self.command.cwd, timeout=self.command.timeout)
+
+    async def _passes(self, line: Line | None, values: Mapping[str, str]) -> bool:
+        if not line:
+            return True
+        ran = await self._execute(line, values)
+        if ran.code is None:
+            raise Failed(f"{line.program} timed out and was ended.")
+        return ran.code == 0
+
+    def _define_action(self) -> type[Action]:
+        runbook, command = self, self.command
+
+        def values(action: Action) -> dict[str, str]:
+            return {name: getattr(action, field) for name, field in self._fields.items()}
+
+        class Run(Action):
+            command: str
+
+            summary = "run {command}"
+            approval_class = runbook.command.approval  # type: ignore[assignment]  # it is not "free"
+            quorum = runbook.command.quorum
+            timeout = runbook.command.timeout + _MARGIN
+
+            @model_validator(mode="after")
+            def _shows_what_runs(self) -> Self:
+                if self.command != runbook._shown(command.accept(values(self))):
+                    raise ValueError("the command has changed")
+                return self
+
+            async def check(self) -> bool:
+                return await runbook._passes(command.check, values(self))
+
+            async def run(self) -> Result:
+                ran = await runbook._execute(command.run, values(self))
+                result = result_of(runbook.name, ran)
+                if ran.code is None:
+                    raise Unknown(result.text)
+                return result
+
+        class RunAndVerify(Run):
+            verification = self._verification()
+
+            async def verify(self) -> bool:
+                return await runbook._passes(command.verify, values(self))
+
+        # A stored proposal finds its class by name, so one whose lines have changed finds none.
+        lines = command.model_dump_json(include={"run", "check", "verify", "cwd"})
+        name = f"{self.name}-{hashlib.sha256(lines.encode()).hexdigest()[:12]}"
+        fields: dict[str, Any] = {field: str for field in self._fields.values() if field != "target"}
+        return create_model(name, __base__=RunAndVerify if command.verify else Run, **fields)
+
+    def _verification(self) -> str:
+        """The verify line as an action's template, in which only a field may be in single braces."""
+        if not self.command.verify:
+            return ""
+        marked = self.command.verify.fill({name: f"\0{field}\1" for name, field in self._fields.items()})
+        text = " ".join(marked).translate(str.maketrans({"{": "{{", "}": "}}", "\0": "{", "\1": "}"}))
+        return f"{text} succeeds"
+
+
+def _field(argument: str, position: int) -> str:
+    """The first argument is the action's target. The others keep their names, unless `Action` uses them."""
+    if position == 0:
+        return "target"
+    taken = {*dir(Action), *Action.__annotations__, "command", "check", "run", "verify"}
+    return f"its_{argument}" if argument in taken else argument

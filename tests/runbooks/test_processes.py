@@ -1,0 +1,88 @@
+"""Nothing that a command started outlives it, and its output is bounded and plain."""
+
+import os
+import subprocess
+import sys
+
+import anyio
+import pytest
+
+from talkbridge import Failed
+from talkbridge.agents.commands import processes
+from talkbridge.agents.commands.processes import KEPT_BYTES, execute
+
+pytestmark = pytest.mark.anyio
+
+# Every process of this family holds the pipe open, so the reader sees its end only when all have ended.
+# `timeout` moves to a process group of its own, and the inner shell ignores a polite request.
+FAMILY = """exec 3>"$0"; timeout 100 sh -c 'trap "" TERM; echo up >&3; sleep 100' & """
+
+
+@pytest.fixture(autouse=True)
+def _little_grace(monkeypatch):
+    monkeypatch.setattr(processes, "_GRACE", 0.2)
+
+
+@pytest.fixture
+def pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    return tmp_path / "pipe"
+
+
+def shell(script, *more, timeout=100):
+    return execute(["sh", "-c", script, *map(str, more)], cwd=None, timeout=timeout)
+
+
+async def test_a_stop_ends_the_command_and_its_children(pipe):
+    async with anyio.create_task_group() as group:
+        group.start_soon(shell, FAMILY + "wait", pipe)
+        family = await anyio.open_file(pipe)
+        assert await family.readline() == "up\n"
+        group.cancel_scope.cancel()
+    async with family:
+        assert await family.read() == ""
+
+
+async def test_what_a_command_leaves_behind_ends_with_it(pipe):
+    async with anyio.create_task_group() as group:
+        group.start_soon(shell, FAMILY, pipe)
+        async with await anyio.open_file(pipe) as family:
+            assert await family.read() in ("up\n", "")
+
+
+def test_a_command_ends_when_its_worker_is_killed(pipe):
+    worker = (
+        "import anyio, sys; from talkbridge.agents.commands.processes import execute;"
+        "anyio.run(lambda: execute(sys.argv[1:], cwd=None, timeout=100))"
+    )
+    words = [sys.executable, "-c", worker, "sh", "-c", "sleep 0.1;" + FAMILY + "wait", pipe]
+    with subprocess.Popen(words) as process, pipe.open() as family:
+        assert family.readline() == "up\n"
+        process.kill()
+        assert family.read() == ""
+
+
+async def test_a_timeout_has_no_exit_code():
+    assert (await shell("sleep 100", timeout=0.01)).code is None
+
+
+async def test_only_the_start_and_end_of_a_flood_are_kept():
+    ran = await shell("echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo; echo last")
+    assert ran.stdout.startswith("first\nxxx")
+    assert ran.stdout.endswith("xxx\nlast")
+    assert f"[{20_000_012 - 2 * KEPT_BYTES:,} bytes left out]" in ran.stdout
+    assert len(ran.stdout) < 2 * KEPT_BYTES + 100
+
+
+async def test_colours_links_and_progress_bars_become_plain_text():
+    printed = r"\033[1;31mred\033(B\033[m\r\n10%%\r100%%\n\033]8;;x\007link\033]8;;\033\\\000\377"
+    assert (await shell('printf "$0"', printed)).stdout == "red\n100%\nlink\ufffd"
+
+
+async def test_a_command_that_reads_its_input_does_not_wait():
+    assert (await shell("cat")).code == 0
+
+
+async def test_a_missing_program_is_named():
+    with pytest.raises(Failed, match="no-such-program could not be used: No such file"):
+        await execute(["no-such-program"], cwd=None, timeout=1)

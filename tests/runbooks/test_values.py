@@ -1,0 +1,90 @@
+"""What a value may be, and how it is shown."""
+
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from talkbridge.agents.commands import BadValue, Command, Runbook
+
+
+def command(rule, run=("echo", "{x}"), **more):
+    return Command.model_validate({"run": list(run), "args": {"x": rule}, **more})
+
+
+@pytest.mark.parametrize(
+    ("rule", "text", "value"),
+    [
+        ({"choices": ["web1"]}, "Web 1.", "web1"),
+        ({"choices": ["php-fpm"]}, "PHP FPM", "php-fpm"),
+        ({"choices": ["Web", "web"]}, "web", "web"),
+        ({"choices": ["-v"]}, "-v", "-v"),
+        ({"pattern": "[0-9]+"}, 20, "20"),
+        ({"pattern": "[0-9]+"}, 0, "0"),
+        ({"pattern": "[0-9]+"}, "20.", "20"),
+        ({"pattern": "[0-9]+", "default": "5"}, None, "5"),
+        ({"pattern": ".+"}, "a; $(b) {x}", "a; $(b) {x}"),
+    ],
+)
+def test_a_value_is_accepted(rule, text, value):
+    assert command(rule).accept({"x": text}) == {"x": value}
+
+
+@pytest.mark.parametrize(
+    ("rule", "text", "said"),
+    [
+        ({"choices": ["nginx"]}, "ngnix", "Did you mean nginx"),
+        ({"choices": ["15"]}, "1-5", "not one of the choices"),
+        ({"choices": ["5"]}, "-5", "not one of the choices"),
+        ({"choices": ["Web", "web"]}, "WEB", "not one of the choices"),
+        ({"pattern": "a|b"}, "ab", "must match"),
+        ({"pattern": ".+"}, "--all", "cannot start with a dash"),
+        ({"pattern": r"[\s\S]+"}, "a\nb", "line break"),
+        ({"pattern": ".+"}, "a\u202eb", "invisible"),
+        ({"pattern": ".+"}, "a" * 501, "at most 500"),
+        ({"pattern": ".*"}, "", "is missing"),
+    ],
+)
+def test_a_value_is_refused(rule, text, said):
+    with pytest.raises(BadValue, match=said):
+        command(rule).accept({"x": text})
+
+
+@pytest.mark.parametrize(
+    "run", [["sh", "-c", "echo {x}"], ["env", "/bin/bash", "-ec", "echo {x}"], ["ssh", "web1", "echo", "{x}"]]
+)
+def test_a_value_that_a_shell_would_read_stays_text(run):
+    risky = command({"pattern": ".+"}, run)
+    assert risky.accept({"x": "a-b.c"}) == {"x": "a-b.c"}
+    with pytest.raises(BadValue, match="a shell reads it"):
+        risky.accept({"x": "a; b"})
+
+
+def test_a_scripts_own_parameter_may_be_any_text():
+    assert command({"pattern": ".+"}, ["sh", "-c", 'echo "$1"', "sh", "{x}"]).accept({"x": "a; b"})
+
+
+@given(st.text("ab '\"{}x\\$*", min_size=1))
+def test_a_proposal_shows_the_exact_argument_list(value):
+    action = ANY_TEXT.action(ANY_TEXT.command.accept({"x": value}))
+    assert shlex.split(action.command) == ["echo", f"--is={value}", "a b"]
+
+
+ANY_TEXT = Runbook("say", command({"pattern": ".+"}, ["echo", "--is={x}", "a b"]))
+
+
+def test_a_model_is_given_the_rules_as_a_schema():
+    args = {"unit": {"choices": ["a"], "ask": "Which?"}, "n": {"pattern": "1|2", "default": "1"}}
+    both = Command.model_validate({"run": ["echo", "{unit}", "{n}"], "args": args})
+    assert both.json_schema() == {
+        "type": "object",
+        "properties": {
+            "unit": {"type": "string", "enum": ["a"], "description": "Which?"},
+            "n": {"type": "string", "pattern": "^(?:1|2)$", "default": "1"},
+        },
+        "required": ["unit"],
+        "additionalProperties": False,
+    }
+    with pytest.raises(BadValue, match="no argument called force"):
+        both.accept({"unit": "a", "force": True})
