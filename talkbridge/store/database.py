@@ -134,10 +134,15 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            family = error_family(error)
             if family not in _ADVICE:
                 raise  # a fault in a query or its data, not in the file
             raise StoreError(f"{self.path}: {error}; {_ADVICE[family]}") from error
+
+
+def error_family(error: sqlite3.Error) -> str:
+    """Such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
+    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 
 def migrations() -> list[str]:

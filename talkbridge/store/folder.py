@@ -65,6 +65,11 @@ def is_running(folder: Path) -> bool:
         return False
 
 
+def is_own_name(name: str) -> bool:
+    """Whether the bridge gives this name to a file in its folder."""
+    return name in (DATABASE, LASTING, _MARK, _LOCK) or name.startswith((f"{DATABASE}-", SEAL))
+
+
 def _try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)

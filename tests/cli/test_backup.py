@@ -1,0 +1,181 @@
+"""`talkbridge backup` and `restore`."""
+
+import gzip
+import os
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import talkbridge
+from talkbridge.store import database
+from tests.api.desk import Desk
+
+NOBODY = 65534
+
+
+@pytest.fixture
+def desk(clock, tmp_path):
+    with Desk(clock, tmp_path) as desk:
+        desk.write_config()
+        yield desk
+
+
+@pytest.fixture
+def saved(desk, cli):
+    """A backup that says "old", of a store that now says "new"."""
+    with desk.store() as store:
+        store.set_fact("age", "old")
+        assert cli("backup", "my copy #1?.db").code == 0
+        store.set_fact("age", "new")
+    return desk.folder / "my copy #1?.db"
+
+
+def age(desk):
+    with desk.store() as store:
+        return store.fact("age")
+
+
+def run_sql(path, sql):
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(sql).fetchone()
+
+
+def scribble(path):
+    path.write_bytes(path.read_bytes()[:-4096] + b"\xff" * 4096)
+
+
+def test_a_running_bridge_can_be_backed_up_but_not_restored(desk, cli):
+    phone = desk.start(lambda request: "hello")
+    task = phone.dispatch("ops", "hi").json()["task"]
+    desk.settle()
+    assert cli("backup", "copy.db").code == 0
+    assert [(file.name, file.stat().st_mode & 0o777) for file in desk.folder.glob("*copy*")] == [
+        ("copy.db", 0o600)
+    ]
+    refused = cli("restore", "copy.db")
+    assert (refused.code, "is running" in refused.err) == (74, True)
+    desk.bridge.stop()
+    shutil.rmtree(desk.folder / "state")
+    assert cli("restore", "copy.db").code == 0
+    desk.restart()
+    assert phone.task(task["id"])["id"] == task["id"]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_backup_is_known_for_a_copy_however_it_comes_back(desk, cli, saved, by_hand):
+    if by_hand:
+        shutil.copy(saved, desk.folder / "state/talkbridge.db")
+    else:
+        cli("restore", saved)
+    with desk.store() as store:
+        assert (store.fact("age"), store.seal.is_broken) == ("old", True)
+
+
+def test_what_is_replaced_is_kept_with_its_wal_and_can_be_restored(desk, cli, saved):
+    state = desk.folder / "state"
+    with desk.store() as store:
+        store.set_fact("age", "only in the WAL")
+        killed = shutil.copytree(state, desk.folder / "killed")
+    shutil.rmtree(state)
+    killed.rename(state)
+    ran = cli("restore", saved)
+    (kept,) = state.glob("replaced-*")
+    assert str(kept) in ran.out
+    assert age(desk) == "old"
+    assert cli("restore", kept / "talkbridge.db").code == 0
+    assert age(desk) == "only in the WAL"
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, scribble, lambda path: path.write_text("rubbish" * 99)])
+def test_a_lost_or_damaged_database_spoils_no_backup_and_can_be_replaced(desk, cli, saved, harm):
+    before = saved.read_bytes()
+    harm(desk.folder / "state/talkbridge.db")
+    refused = cli("backup", saved)
+    assert refused.code == 74
+    assert "damaged" in refused.err or "nothing to back up" in refused.err
+    assert saved.read_bytes() == before
+    assert not list(desk.folder.glob(".*"))
+    assert cli("restore", saved).code == 0
+    assert age(desk) == "old"
+
+
+@pytest.mark.parametrize(
+    ("harm", "cause"),
+    [
+        (scribble, "is damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:50_000]), "is damaged"),
+        (lambda path: path.write_bytes(b""), "is not a talkbridge database"),
+        (lambda path: path.write_bytes(gzip.compress(path.read_bytes())), "is not a talkbridge database"),
+        (lambda path: run_sql(path, "DROP TABLE facts"), "is not a talkbridge database"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 999"), "written by a newer talkbridge"),
+        (Path.unlink, "No such file"),
+    ],
+)
+def test_a_bad_backup_is_refused_and_changes_nothing(desk, cli, saved, harm, cause):
+    harm(saved)
+    refused = cli("restore", saved)
+    assert refused.code == 74
+    assert cause in refused.err
+    assert saved.name in refused.err
+    assert age(desk) == "new"
+    assert not any(path.is_dir() for path in (desk.folder / "state").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("state/../state/talkbridge.db", "part of the state itself"),
+        ("state/lock", "part of the state itself"),
+        ("talkbridge.yaml", "is not a backup"),
+        ("state", "is not a plain file"),
+        ("nowhere/copy.db", "No such file or directory"),
+    ],
+)
+def test_a_backup_replaces_only_a_backup(desk, cli, saved, target, cause):
+    assert cause in cli("backup", target).err
+    assert cli("backup", saved).code == cli("restore", saved).code == 0
+    assert age(desk) == "new"
+
+
+def test_neither_command_migrates(desk, cli, monkeypatch):
+    first = database.migrations()[:1]
+    with monkeypatch.context() as old_release:
+        old_release.setattr(database, "migrations", lambda: first)
+        desk.store().database.close()
+    assert cli("backup", "copy.db").code == 0
+    assert run_sql("state/talkbridge.db", "PRAGMA user_version") == (1,)
+    assert cli("restore", "copy.db").code == 0
+    assert run_sql("state/talkbridge.db", "PRAGMA user_version") == (1,)
+
+
+def test_a_key_that_a_command_revoked_stays_revoked_after_a_restore(desk, cli):
+    phone = desk.start(lambda request: "hello")
+    cli("backup", "copy.db")
+    assert cli("keys", "revoke", "key-0").code == 0
+    desk.bridge.stop()
+    cli("restore", "copy.db")
+    with desk.store() as store:
+        store.seal.mend()
+    desk.restart()
+    assert phone.send("GET", "agents").status_code == 401
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_keeps_the_backup_and_leaves_the_state_to_its_owner(desk, cli):
+    if not all(folder.stat().st_mode & 0o001 for folder in Path(talkbridge.__file__).parents):
+        pytest.skip("other users cannot read this checkout")
+    desk.folder.chmod(0o700)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, NOBODY, NOBODY)
+        desk.config["state_dir"] = folder
+        desk.write_config()
+        commands = ["keys create phone --user bob", "backup a.db", "keys revoke phone", "restore a.db"]
+        assert [cli(*command.split()).code for command in commands] == [0] * 4
+        assert {(path.stat().st_uid, path.stat().st_gid) for path in Path(folder).rglob("*")} == {
+            (NOBODY, NOBODY)
+        }
+    assert (desk.folder / "a.db").stat().st_uid == 0
