@@ -1,20 +1,25 @@
-"""The HTTP server: uvicorn as one more task of the daemon."""
+"""The HTTP server: uvicorn as one more task of the daemon, within limits that keep Talk unharmed."""
 
 import asyncio
+import math
+import resource
 import socket
 from contextlib import AbstractContextManager, nullcontext
+from http import HTTPStatus
 
-import h11
+import anyio
+import structlog
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from talkbridge.api.connection import ClientConnection
+from talkbridge.clock import MINUTE
 from talkbridge.config import Config
 
-SLOWEST_REQUEST = 10  # seconds from a request's first byte to its last
-MOST_CONNECTIONS = 800  # a process usually has 1,024 file descriptors, and the rooms and agents need some
+log = structlog.get_logger()
 
-_TOO_SLOW = b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+MOST_CONNECTIONS = 800
+RESERVED_FILES = 224  # descriptors for the rooms, the workers and the store
 
 
 def bind(config: Config) -> socket.socket:
@@ -35,59 +40,29 @@ def bind(config: Config) -> socket.socket:
     return listener
 
 
-class _Connection(H11Protocol):
-    """uvicorn waits for ever for the rest of a request, so slow clients could hold every connection."""
-
-    _cutoff: asyncio.TimerHandle | None = None
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._time_request()
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        self._time_request()
-
-    def on_response_complete(self) -> None:
-        super().on_response_complete()
-        self._time_request()  # the next request may have come, in part, with the last
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(exc)
-        self._stop_timing()
-
-    def _time_request(self) -> None:
-        if self.conn.their_state not in (h11.IDLE, h11.SEND_BODY):
-            self._stop_timing()
-        elif not self._cutoff:
-            self._cutoff = self.loop.call_later(SLOWEST_REQUEST, self._cut_off)
-
-    def _stop_timing(self) -> None:
-        if self._cutoff:
-            self._cutoff.cancel()
-            self._cutoff = None
-
-    def _cut_off(self) -> None:
-        if self.conn.our_state in (h11.IDLE, h11.SEND_RESPONSE):
-            self.transport.write(_TOO_SLOW)
-        self.transport.close()
+def _most_connections() -> int:
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return min(MOST_CONNECTIONS, max(files - RESERVED_FILES, files // 2))
 
 
 class Server(uvicorn.Server):
+    """It accepts connections itself, since asyncio would take them until no descriptor was left."""
+
     def __init__(self, app: ASGIApp, headers: dict[str, str]) -> None:
+        self._most = _most_connections()
+        self._warned_at = -math.inf
         config = uvicorn.Config(
             app,
-            http=_Connection,
+            http=ClientConnection,
             ws="none",
             lifespan="off",
             log_config=None,
             access_log=False,  # a status URL is a secret
             server_header=False,
             headers=list(headers.items()),
-            limit_concurrency=MOST_CONNECTIONS,
+            limit_concurrency=self._most,
         )
         super().__init__(config)
-        self.servers = []
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """The daemon has the signals."""
@@ -95,12 +70,47 @@ class Server(uvicorn.Server):
 
     async def serve_on(self, listener: socket.socket) -> None:
         """Serve until `should_exit` is set and every request is answered. Cancelling drops them all."""
+        self._listener = listener
         try:
-            await self.serve([listener])
+            await self.serve(sockets=[])
         finally:
-            for server in self.servers:
-                server.close()
             for connection in list(self.server_state.connections):
                 connection.transport.abort()
             for request in self.server_state.tasks:  # these are outside the daemon's task group
                 request.cancel()
+
+    async def main_loop(self) -> None:
+        with self._listener:
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._accept)
+                await super().main_loop()
+                group.cancel_scope.cancel()
+
+    async def _accept(self) -> None:
+        loop = asyncio.get_running_loop()
+        self._listener.setblocking(False)
+        while True:
+            try:
+                client, _ = await loop.sock_accept(self._listener)
+                self._make_room()
+                await loop.connect_accepted_socket(
+                    lambda: ClientConnection(self.config, self.server_state, app_state={}), client
+                )
+            except OSError as error:
+                self._warn("the API cannot take a connection", error=error.strerror)
+                await anyio.sleep(0.1)
+
+    def _make_room(self) -> None:
+        """The slowest client gives way. If all are waiting for answers, uvicorn gives the new one 503."""
+        if len(self.server_state.connections) + 1 < self._most:
+            return
+        self._warn("the API is at its limit of connections", limit=self._most)
+        connections = (each for each in self.server_state.connections if isinstance(each, ClientConnection))
+        slowest = min(connections, key=lambda each: each.cut_off_at)
+        if slowest.cut_off_at < math.inf:
+            slowest.drop(HTTPStatus.SERVICE_UNAVAILABLE)
+
+    def _warn(self, event: str, **details: object) -> None:
+        if anyio.current_time() - self._warned_at >= MINUTE:
+            self._warned_at = anyio.current_time()
+            log.warning(event, **details)

@@ -1,6 +1,8 @@
 import codecs
 import json
 import queue
+import re
+import resource
 import socket
 import subprocess
 import sys
@@ -9,8 +11,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
+from structlog.testing import capture_logs
 
-from talkbridge.api import server
+from talkbridge.api import connection, server
 from talkbridge.config import ConfigError
 from talkbridge.store import StoreError
 from talkbridge.store.keys import SCOPES, KeyTable
@@ -18,6 +21,7 @@ from talkbridge.testing.phone import Phone
 from tests.api.desk import propose
 
 ASK = json.dumps({"agent_id": "ops", "utterance": "hello"}).encode()
+HEALTH = b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n"
 
 
 def head(phone, length):
@@ -60,7 +64,7 @@ def test_a_large_body_is_refused_before_it_has_all_been_sent(desk, ops):
 
 def test_a_slow_client_is_cut_off_and_a_slow_agent_is_not(desk, gate, meanwhile, monkeypatch):
     phone = desk.start(lambda request: gate.pass_through() or "Done.")
-    monkeypatch.setattr(server, "SLOWEST_REQUEST", 0.5)
+    monkeypatch.setattr(connection, "SLOWEST_CLIENT", 0.5)
     asking = meanwhile(phone.ask, "ops", "slow")
     gate.wait()
     clients = [desk.connect() for _ in range(3)]
@@ -73,19 +77,52 @@ def test_a_slow_client_is_cut_off_and_a_slow_agent_is_not(desk, gate, meanwhile,
     assert asking.result().status_code == 200
 
 
-def test_a_slow_request_behind_another_is_cut_off_too(desk, ops, monkeypatch):
-    phone = desk.start(ops.agent)
-    monkeypatch.setattr(server, "SLOWEST_REQUEST", 0.5)
+def test_requests_sent_ahead_of_their_answers_are_not_queued(desk, ops):
+    desk.start(ops.agent)
     client = desk.connect()
-    client.sendall(b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n" + head(phone, "Content-Length: 9") + b"{")
-    assert b"HTTP/1.1 408" in client.makefile("rb").read()
+    client.sendall(HEALTH * 100)
+    assert client.makefile("rb").read().count(b"HTTP/1.1 ") == 1
 
 
-def test_past_the_limit_of_connections_a_request_gets_503(desk, ops, monkeypatch):
-    monkeypatch.setattr(server, "MOST_CONNECTIONS", 3)
+def test_a_client_that_never_reads_is_cut_off(desk, ops, monkeypatch):
+    desk.start(ops.agent)
+    monkeypatch.setattr(connection, "SLOWEST_CLIENT", 0.3)
+    desk.bridge.call(lambda bridge: bridge.api._listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1))
+    with socket.socket() as client:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+        client.connect(desk.bridge.bridge.api.address)
+        client.sendall(b"GET /openapi.yaml HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n")
+        assert client.recv(12) == b"HTTP/1.1 200"
+        desk.bridge.wait_until(lambda bridge: not bridge.api._server.server_state.connections)
+        head, _, body = client.makefile("rb").read().partition(b"\r\n\r\n")
+    assert len(body) < int(re.search(rb"content-length: (\d+)", head)[1])
+
+
+def test_idle_clients_give_way_to_a_request_and_are_logged_once(desk, ops, monkeypatch):
+    monkeypatch.setattr(server, "MOST_CONNECTIONS", 4)
     phone = desk.start(ops.agent)
-    desk.connect(), desk.connect()
+    with capture_logs() as logs:
+        idle = [desk.connect() for _ in range(20)]
+        assert phone.send("GET", "agents").status_code == 200
+    assert {client.recv(12) for client in idle[:17]} == {b"HTTP/1.1 503"}
+    assert [entry["limit"] for entry in logs if entry["log_level"] == "warning"] == [4]
+
+
+def test_when_every_client_waits_for_an_answer_a_new_one_gets_503(desk, gate, monkeypatch, caplog):
+    monkeypatch.setattr(server, "MOST_CONNECTIONS", 2)
+    phone = desk.start(lambda request: gate.pass_through() or "Done.")
+    waiting = desk.connect()
+    waiting.sendall(head(phone, f"Content-Length: {len(ASK)}") + ASK)
+    gate.wait()
     assert phone.send("GET", "agents").status_code == 503
+    gate.open()
+    assert (waiting.recv(12), caplog.messages) == (b"HTTP/1.1 200", [])
+
+
+@pytest.mark.parametrize(("files", "connections"), [(256, 128), (512, 288), (1024, 800), (65536, 800)])
+def test_the_limit_of_connections_leaves_descriptors_for_talk(monkeypatch, files, connections):
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (files, files))
+    assert server.Server(None, {}).config.limit_concurrency == connections
 
 
 def test_a_key_revoked_while_its_body_is_on_the_way_does_nothing(desk, ops):
