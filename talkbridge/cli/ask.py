@@ -9,8 +9,8 @@ import typer
 from talkbridge.cli.options import ConfigOption
 from talkbridge.config import NextcloudConfig, find_config, load_config
 from talkbridge.config.agents import load_agent
-from talkbridge.config.errors import suggest
 from talkbridge.config.values import EVERYONE
+from talkbridge.settings import suggest
 
 
 def ask(

@@ -10,7 +10,7 @@ import typer
 from talkbridge.cli.options import ConfigOption, open_state
 from talkbridge.cli.terminal import fail, local_time, plain
 from talkbridge.config import Config
-from talkbridge.config.errors import suggest
+from talkbridge.settings import suggest
 from talkbridge.store.keys import SCOPES, KeyTable
 
 app = typer.Typer(help="Create, list and revoke the agent API's keys.", no_args_is_help=True)

@@ -11,9 +11,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from talkbridge.agent import Agent
-from talkbridge.config.errors import suggest
 from talkbridge.config.options import load_options
 from talkbridge.config.sections import Config
+from talkbridge.settings import suggest
 
 
 @dataclass(frozen=True)

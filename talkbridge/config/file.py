@@ -14,10 +14,11 @@ from pydantic_settings import (
 )
 
 from talkbridge.config import document
-from talkbridge.config.errors import ConfigError, Key, Source
+from talkbridge.config.errors import ConfigError, Source
 from talkbridge.config.rules import find_problems
 from talkbridge.config.sections import Config, Section
 from talkbridge.config.values import signing_key
+from talkbridge.settings import Key, anchored, secret_in
 from talkbridge.tls import trust_store
 
 _PLACES = (Path("talkbridge.yaml"), Path("/etc/talkbridge/talkbridge.yaml"))
@@ -81,19 +82,14 @@ def load_config(path: Path, *, secrets: bool = True) -> Config:
 
 
 def beside(config: Config, path: Path) -> Path:
-    """A relative path starts at the config's folder, wherever the command is run."""
-    return config.path.absolute().parent / os.path.expanduser(path)  # noqa: PTH111 (Path's would raise)
+    return anchored(config.path.absolute().parent, path)
 
 
 def read_secret(config: Config, key: Key, path: Path) -> str:
-    path = beside(config, path)
     try:
-        return path.read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        # The path is not shown: a secret pasted into the wrong key would be printed.
-        raise config.error(key, f"cannot read the file that it names: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise config.error(key, f"{path} is not UTF-8 text: save it as UTF-8") from None
+        return secret_in(beside(config, path))
+    except ValueError as error:
+        raise config.error(key, str(error)) from None
 
 
 def _parse(source: Source) -> dict[str, Any]:

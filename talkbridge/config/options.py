@@ -7,10 +7,9 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from talkbridge.config.errors import Key
 from talkbridge.config.file import beside, read_secret
 from talkbridge.config.sections import Config
-from talkbridge.config.values import as_list
+from talkbridge.settings import Key, as_list
 
 
 def load_options(config: Config, name: str, model: type[BaseModel] | None) -> BaseModel | None:

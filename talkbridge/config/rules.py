@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import TypeAlias
 from urllib.parse import urlsplit
 
-from talkbridge.config.errors import Key, suggest
 from talkbridge.config.sections import AgentConfig, Config, RoomConfig, WebhookConfig, WebhookKind
 from talkbridge.config.values import EVERYONE, is_group, is_loopback
+from talkbridge.settings import Key, suggest
 
 Problems: TypeAlias = Iterator[tuple[Key, str]]
 

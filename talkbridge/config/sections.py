@@ -8,9 +8,10 @@ from pydantic import BaseModel, ByteSize, ConfigDict, Field, PrivateAttr, Secret
 
 from talkbridge.action import ApprovalClass
 from talkbridge.config import values
-from talkbridge.config.errors import ConfigError, Key, Source
+from talkbridge.config.errors import ConfigError, Source
 from talkbridge.config.values import EVERYONE, Duration, Listed, MayBeEmpty, Name, Names, People, Text
 from talkbridge.outputs import Sensitivity
+from talkbridge.settings import Key
 
 Style = Literal["snag", "chat"]
 WebhookKind = Literal["command", "capture", "alertmanager", "uptime-kuma", "json"]

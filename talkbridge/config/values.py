@@ -12,11 +12,11 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from talkbridge.clock import DAY, HOUR, MINUTE
 from talkbridge.config.cron import cron_line
+from talkbridge.settings import BLANK, as_list
 
 EVERYONE = "everyone"
 GROUP = "group:"  # the start of a list's entry that names a Nextcloud group
 
-_BLANK = ("", "~", "null")
 _UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
 # Not every /apps/NAME: that is also a folder where people install Nextcloud.
 _PAGES = (
@@ -86,17 +86,6 @@ def _duration(value: Any) -> Any:
     return float(match[1]) * _UNITS[match[2]]
 
 
-def as_list(value: Any) -> Any:
-    """One item, or several with commas, may stand where a list belongs."""
-    if not isinstance(value, str):
-        return value
-    if value in _BLANK:
-        raise ValueError("is empty: give a list such as [a, b], or [] for none")
-    if value.startswith("["):
-        raise ValueError("is a list in quotes or in a variable: write a, b with no brackets")
-    return [item.strip() for item in value.split(",") if item.strip()]
-
-
 def is_group(entry: str) -> bool:
     return entry.startswith(GROUP)
 
@@ -148,7 +137,7 @@ def _time_zone(text: str) -> str:
 
 
 # A heading with nothing under it, as when its lines are commented out.
-MayBeEmpty = BeforeValidator(lambda value: {} if value in _BLANK else value)
+MayBeEmpty = BeforeValidator(lambda value: {} if value in BLANK else value)
 Listed = BeforeValidator(as_list)
 
 Text = Annotated[str, Field(min_length=1)]

@@ -12,9 +12,9 @@ from talkbridge.action import ApprovalClass
 from talkbridge.agents.commands.arguments import Argument, BadValue, quoted, spoken
 from talkbridge.agents.commands.lines import Line
 from talkbridge.clock import MINUTE
-from talkbridge.config.errors import suggest
 from talkbridge.config.sections import Section
 from talkbridge.config.values import Duration, MayBeEmpty, Name, Names
+from talkbridge.settings import suggest
 
 _BRIDGE_WORDS = ("help", "new", "pending", "stop")
 
