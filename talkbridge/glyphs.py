@@ -12,7 +12,7 @@ INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Cs}\
 
 
 def ascii_twin(char: str) -> str | None:
-    """The ASCII letters or digits that a reader could take this character for."""
+    """The ASCII letters, digits or separator that a reader could take this character for."""
     if char.isascii():
         return None
     plain = unicodedata.normalize("NFKC", char)
@@ -28,5 +28,5 @@ def _twins() -> dict[str, str]:
         char.strip("\u200e"): twin  # the table wraps right-to-left letters in direction marks
         for char, twins in table.items()
         for twin in twins
-        if twin.isascii() and twin.isalnum()
+        if twin.isascii() and (twin.isalnum() or twin in ("-", ".", "/", ":", "_"))
     }

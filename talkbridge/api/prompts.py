@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from talkbridge.api import speech
 from talkbridge.api.agents import capitalised, spoken_name
 from talkbridge.config import Config
+from talkbridge.showing import visible
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.text import sentence
 
@@ -22,8 +23,9 @@ def prompt_for(proposal: StoredProposal, config: Config) -> Prompt:
     exact = f"{capitalised(spoken_name(config, proposal.agent))} wants to {proposal.title}."
     text = speech.spelled(exact)
     # Snag asks "More, or park it?" after one chunk, and symbols cannot be checked by ear.
+    # A value with hidden or look-alike characters is in backticks, so it is never heard whole.
     heard_whole = text == exact and _fits(text)
-    evidence = speech.spelled(speech.spoken(proposal.evidence, None))
+    evidence = speech.spelled(speech.spoken(visible(proposal.evidence), None))
     if _fits(explained := f"{text} {capitalised(sentence(evidence))}".rstrip()):
         text = explained
     return Prompt(text, heard_whole and proposal.approval_class != "destructive")

@@ -1,4 +1,4 @@
-"""Text for the ear: no Markdown, links or code blocks, and within the limits of what Snag says."""
+"""Text for the ear: no Markdown, addresses or code, and within the limits of what Snag says."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,17 @@ _WIDEST_TABLE = 20
 _WITHOUT_TABLES = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").disable("reference")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 _URL = re.compile(r"(?:\b[a-z][a-z0-9+.-]{0,20}://|\bwww\.)\S*[^\s.,;:!?)]", re.IGNORECASE)
+_HOST = re.compile(r"(?:[^/:]*://)?(?:[^/]*@)?(?:www\.)?(/.*|[^/?#]*).*", re.IGNORECASE)
+
+# Agents put output as well as code in a block. Output is spoken.
+_OUTPUT = ("text", "txt", "plain", "plaintext", "log", "output")
+_CODE = re.compile(r"[{}\\]|\$[^\d]|;$|\w\(|\s--?[a-z]|\s=\s", re.MULTILINE)
+
+# Signs that Markdown takes for its own at the start of a line, where the writer meant a word.
+_QUOTE = re.compile(r"(?:^ *+(?:[-*+] ++)?>.*\n?)+", re.MULTILINE)
+_COMPARISON = re.compile(r"^( *+(?:[-*+] ++)?)>(=?) *+(?=[-$€£]?\d)(?!\d+[.)] )", re.MULTILINE)
+_COUNT = re.compile(r"^( *+(?:[-*+] ++)?)# (?=of )", re.MULTILINE)
+_CHECKBOX = re.compile(r"^( *+[-*+] ++)\[([ xX])\] ", re.MULTILINE)
 
 # What a reader of Markdown could drop, or take for a link.
 _SYMBOLS = re.compile(r"://|(?<=\bwww)\.|[*<~\\]|\](?=[(\[])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])", re.I)
@@ -40,7 +51,10 @@ _SYMBOL_NAMES = {
 
 def spoken(markdown: str, limit: int | None = ANSWER) -> str:
     """The text as sentences on one line. If it is over `limit` words, it is cut and ends in an ellipsis."""
-    text = joined([line for raw in _lines(markdown) if (line := _tidy(raw))])
+    lines = [line for raw in _lines(markdown) if (line := one_line(raw))]
+    if len(lines) == 1 and _is_only_a_link(lines[0]):
+        return ""
+    text = joined([line for raw in lines if (line := _URL.sub(_host, raw).strip())])
     return cut(text, limit) if limit else text
 
 
@@ -78,15 +92,19 @@ def spelled(text: str) -> str:
 
 def _lines(markdown: str) -> Iterator[str]:
     number, cells = "", None
-    markdown = shorten(markdown, _LONGEST_INPUT)
+    markdown = _signs_as_words(shorten(markdown, _LONGEST_INPUT))
     # Short rows are padded to the header's width, so a wide table takes seconds to parse.
     wide = any(line.count("|") > _WIDEST_TABLE for line in markdown.split("\n"))
-    for token in (_WITHOUT_TABLES if wide else _MARKDOWN).parse(markdown):
+    tokens = (_WITHOUT_TABLES if wide else _MARKDOWN).parse(markdown)
+    for token in tokens:
         match token.type:
             case "list_item_open" if token.info:  # "12. That is the count." is a list too
                 number += f"{token.info}. "
             case "list_item_close" if number:
                 yield number
+                number = ""
+            case "code_block" | "fence" if _is_output(token, alone=len(tokens) == 1):
+                yield from (number + token.content).split("\n")
                 number = ""
             case "tr_open":
                 cells = list[str]()
@@ -100,6 +118,26 @@ def _lines(markdown: str) -> Iterator[str]:
                 number = ""
 
 
+def _signs_as_words(markdown: str) -> str:
+    markdown = _COUNT.sub(r"\1number ", _QUOTE.sub(_comparisons, markdown))
+    return _CHECKBOX.sub(lambda box: box[1] + ("not done: " if box[2] == " " else "done: "), markdown)
+
+
+def _comparisons(quote: re.Match[str]) -> str:
+    """Lines such as "> 90% is used" are no quotation, unless they stand among lines that are."""
+    text, count = _COMPARISON.subn(
+        lambda sign: sign[1] + ("at least " if sign[2] else "more than "), quote[0]
+    )
+    return text if count == len(quote[0].splitlines()) else quote[0]
+
+
+def _is_output(block: Token, *, alone: bool) -> bool:
+    """Indentation alone never marks code: people indent lists and tables too."""
+    if label := block.info.strip().lower():
+        return label in _OUTPUT
+    return block.type == "code_block" or not (alone or _CODE.search(block.content))
+
+
 def _plain(tokens: Sequence[Token]) -> str:
     text, struck, closers = "", 0, list[str]()
     for token in tokens:
@@ -110,6 +148,8 @@ def _plain(tokens: Sequence[Token]) -> str:
                 pass
             case "text" | "code_inline":
                 text += token.content
+            case "image" if text:  # within a sentence, its description is one of the words
+                text += _plain(token.children or [])
             case "softbreak" | "hardbreak":
                 text += "\n"
             case "em_open" | "strong_open":  # inside a word it is no emphasis: 2*3*4 is not 234
@@ -120,12 +160,14 @@ def _plain(tokens: Sequence[Token]) -> str:
     return text
 
 
-def _tidy(line: str) -> str:
-    without_links, links = _URL.subn("", line)
-    if not links:
-        return one_line(line)
-    text = re.sub(r" (?=[.,;:!?](?: |$))", "", one_line(without_links.replace("()", "")))
-    return text if any(map(str.isalnum, text)) else ""
+def _is_only_a_link(line: str) -> bool:
+    rest, links = _URL.subn("", line)
+    return links > 0 and not any(map(str.isalnum, rest))
+
+
+def _host(link: re.Match[str]) -> str:
+    """A link may be what the sentence is about, so its host is said in its place."""
+    return _HOST.sub(r"\1", link[0], count=1)
 
 
 def _ended(line: str) -> str:

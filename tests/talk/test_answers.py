@@ -206,7 +206,8 @@ def test_an_answer_over_the_limit_continues_in_cards(stage):
         ("go 12", "\u2060go 12"),
         ("a\0b \ud83d c", "a\ufffdb \ufffd c"),
         ("Done: in a reply", "Done: in a reply"),
-        ("mail me@example.test\n```\n@decorator\n```", "mail me@example.test\n```\n@decorator\n```"),
+        ("mail me@example.test about `@decorator`", "mail me@example.test about `@decorator`"),
+        ("ask @admin", "ask @\u2060admin"),
     ],
 )
 def test_text_is_changed_only_where_it_would_have_an_effect(stage, text, heard):

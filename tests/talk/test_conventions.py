@@ -19,7 +19,6 @@ from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, NOT_A_PROPOSAL, spl
 from talkbridge.text import one_line, storable
 from tests.doubles import snag
 
-MEMBERS = {"erin", "Ann Lee"}
 FRAGMENTS = [
     *(
         "12",
@@ -74,11 +73,10 @@ def proposals(draw):
 def as_posted(kind, text="", reply_to=None, proposal=None):
     """The message as Snag would read it back, after Talk has trimmed it."""
     post = record(Post, kind=kind, text=text, ok=True, reply_to=reply_to, reference="0" * 32)
-    message = draft(post, proposal, MEMBERS)
+    message = draft(post, proposal)
     assert len(message.reference.encode()) <= 64
     text = message.text.strip(" \t\r\n\x0b\0")
-    pinged = {mention.id for mention in find_mentions(text)}
-    assert not pinged & {"all", "oncall", *MEMBERS}
+    assert not any(mention.id.strip("@.'-") for mention in find_mentions(text))
     assert not text.startswith("/")
     return record(Message, text=text, parent_id=message.reply_to, system="", reference=message.reference)
 

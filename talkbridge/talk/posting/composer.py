@@ -7,7 +7,7 @@ from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles import conventions
 from talkbridge.talk.styles.drafts import WITHHELD, Draft, draft
-from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, may_mention, split
+from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, split
 
 NOTICES_SHOWN = 3  # of a burst
 
@@ -25,7 +25,7 @@ class Composer:
 
         Call it only when the post is known not to be in the room.
         """
-        members = await self._members_if_needed(post)
+        members = await self._client.members(post.room) if post.private_to is not None else set()
         with self._store.transaction():
             post = self._store.posts.get(post.id)
             proposal = self._store.proposals.get(post.proposal) if post.proposal else None
@@ -42,25 +42,16 @@ class Composer:
                 post = self._answer_decision(post)
             if post.kind == "notice" and self._fold(post):
                 return None
-            message = draft(post, proposal, members)
+            message = draft(post, proposal)
             if len(message.text) > LONGEST_MESSAGE:
                 post = self._continue_in_cards(post, message.text)
-                message = draft(post, proposal, members)
+                message = draft(post, proposal)
             if post.sent_after is None:
                 if post.kind == "notice" and not conventions.fits_a_notice(post.text):
                     self._store.posts.add(post.room, "card", post.text, private_to=post.private_to)
                 room = self._store.rooms.get(post.room)
                 post = self._store.posts.update(post, sent_after=room.cursor if room else 0)
             return post, message
-
-    async def _members_if_needed(self, post: Post) -> set[str]:
-        proposal = self._store.proposals.get(post.proposal) if post.proposal else None
-        texts = [draft(post, proposal).text, post.text]
-        if proposal and post.kind == "result":
-            texts += [proposal.title, result_text(proposal)]
-        if post.private_to is not None or any(may_mention(text) for text in texts):
-            return await self._client.members(post.room)
-        return set()
 
     def _is_alone(self, post: Post, members: set[str]) -> bool:
         """Whether the asker is our one fellow member. A schedule has no asker, so any one user will do."""

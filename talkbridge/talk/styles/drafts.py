@@ -1,6 +1,5 @@
 """Turns a stored post into the message that goes to Talk."""
 
-from collections.abc import Set
 from dataclasses import dataclass
 
 from talkbridge.store.posts import Post
@@ -20,8 +19,7 @@ class Draft:
     silent: bool
 
 
-def draft(post: Post, proposal: StoredProposal | None, members: Set[str] = frozenset()) -> Draft:
-    """Mentions are judged against `members`, which the caller fetches only if the text may hold one."""
+def draft(post: Post, proposal: StoredProposal | None) -> Draft:
     text, prefix, silent = post.text, "", False
     match post.kind:
         case "reply" | "result":
@@ -37,7 +35,7 @@ def draft(post: Post, proposal: StoredProposal | None, members: Set[str] = froze
         case "outcome" if proposal:
             text, silent = conventions.outcome_line(proposal), True
     return Draft(
-        defuse_mentions(text, members),
+        defuse_mentions(text),
         conventions.make_reference(post.reference, prefix),
         post.reply_to,
         silent,

@@ -3,31 +3,49 @@
 import re
 from collections.abc import Iterable
 
-from talkbridge.talk.styles.conventions import JOINER, imitated_number, parse_command
+from talkbridge.talk.styles.conventions import JOINER, imitated_number
+from talkbridge.talk.styles.phrases import read_decision
+from talkbridge.text import words
 
 LONGEST_MESSAGE = 32_000
 NOT_A_PROPOSAL = "(Not a proposal) "
 
-# Where Talk finds a mention: code is no exception, but an e-mail address is not one.
-_MENTION = re.compile(r"""(?<![^\s@.'-])@(?=("[^"\n]{1,200}"|[A-Za-z0-9_@.'-]{1,200}))""")
+# Where Talk finds a mention. Up to Nextcloud 32 code is no exception. Later ones drop code first, which
+# brings together what stood on either side of it. An `@` that follows a letter is never a mention.
+_MENTION = re.compile(r"""(?<![^\s@.'`~-])@(?="|[@.'-]{0,64}+[A-Za-z0-9_`~])""")
+_PLAIN_CODE = re.compile(r"^```[^`]*+(?<=\n)```$|(?<!`)`[^`\n]++`(?!`)", re.MULTILINE)
 _NUMBERED = re.compile(r"\d{1,6}:")
+_LONGEST_DECISION = 8  # words
 _MARGIN = 1000  # a cut makes new line starts and mentions, which need their own joiners
 
-
-def may_mention(text: str) -> bool:
-    """Whether `defuse_mentions` needs the room's members."""
-    return _MENTION.search(text) is not None
+_MARKUP = re.compile(r"[\\`*\[\]<~|]|&(?=#?\w{1,32};)|(?<![^\W_])_|_(?![^\W_])|^[#>+=:-]|^\d{1,9}[.)](?!\S)")
 
 
-def defuse_mentions(text: str, members: Iterable[str]) -> str:
-    """Break each mention that would ping someone. `@decorator` pings nobody, so it stays as it is."""
-    names = {"all", *(member.casefold() for member in members)}
+def defuse_mentions(text: str, *, beside: Iterable[str] = ()) -> str:
+    """Break each `@` that could be a mention. Talk makes one of any account, in the room or not.
 
-    def defuse(mention: re.Match[str]) -> str:
-        name = mention[1].strip('"').casefold()
-        return f"@{JOINER}" if name in names or "/" in name else "@"  # a slash: a group, team or guest
+    `beside` has the ids that the bridge itself mentions in the same message. Talk then replaces every
+    spelling of those, even inside an e-mail address, and its own placeholders too.
+    """
+    sheltered = _code_starts(text)
+    text = _MENTION.sub(lambda at: "@" if at.start() in sheltered else f"@{JOINER}", text)
+    for user in beside:
+        for spelling in (f"@{user}", f'@"{user}"', "{mention-"):
+            text = text.replace(spelling, spelling[0] + JOINER + spelling[1:])
+    return text
 
-    return _MENTION.sub(defuse, text)
+
+def _code_starts(text: str) -> set[int]:
+    """Where each code span's content starts, if there is only one way to pair the backticks."""
+    if "~~~" in text or "`" in _PLAIN_CODE.sub("", text):
+        return set()
+    return {code.start() + 1 for code in _PLAIN_CODE.finditer(text)}
+
+
+def escape_markdown(text: str) -> str:
+    """Text that Markdown shows as it is, but for the indentation, which would make it code."""
+    lines = (line.lstrip(" \t") for line in re.split(r"\r\n?|\n", text))
+    return "\n".join(_MARKUP.sub(lambda sign: rf"{sign[0][:-1]}\{sign[0][-1]}", line) for line in lines)
 
 
 def defuse_start(text: str) -> str:
@@ -35,10 +53,14 @@ def defuse_start(text: str) -> str:
     start = text.lstrip()
     if imitated_number(start) is not None:  # a person has to be able to tell, as well as Snag
         return NOT_A_PROPOSAL + start
-    command = parse_command(start)
-    if start.startswith("/") or _NUMBERED.match(start) or (command and not command.phrase):
+    if start.startswith("/") or _NUMBERED.match(start) or _is_just_a_decision(start):
         return JOINER + start
     return text
+
+
+def _is_just_a_decision(text: str) -> bool:
+    phrase = read_decision(text) if len(words(text)) <= _LONGEST_DECISION else None
+    return phrase is not None and not phrase.rest
 
 
 def defuse_notices(text: str) -> str:
