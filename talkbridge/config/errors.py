@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from talkbridge.config.document import line_of
+from talkbridge.settings import Key, problems_in
 
 
 class ConfigError(Exception):
