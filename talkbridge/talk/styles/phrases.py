@@ -31,13 +31,14 @@ _UNITS = "|".join(_SMALL.split()[:9])
 _NUMBER = rf"[0-9]++|(?<![a-z])(?:(?:{'|'.join(_TENS.split())})[ -]?(?:{_UNITS})|{'|'.join(_SPELLED)}){_END}"
 _COURTESY = "please|pls|plz|thanks|thank you|thx|ok|okay|sure|now"
 _LEAD = (
-    rf"(?:(?:{_COURTESY}|yes|yeah|yep|alright|all right|fine|good|great|well|so|then|and|just|oh|hey|hi|sorry"
-    r"|actually|wait|no|nope|maybe|i|we|let'?s|go ahead|(?:can|could|would|will|should|shall) (?:you|i|we)"
+    rf"(?:(?:{_COURTESY}|yes|yeah|yep|alright|all right|fine|good|great|well|so|then|and|just|oh|hey|hi"
+    r"|sorry|actually|wait|no|nope|maybe|i|we|said|let'?s|go ahead"
+    r"|(?:can|could|would|will|should|shall) (?:you|i|we)"
     rf"|(?<=@)[\w.-]{{1,64}}+){_END}{_GAP}){{0,5}}?"
 )
-_NOT = rf"(?:do{_GAP}n[o']?t|never|not){_GAP}"
+_NOT = rf"(?:do{_GAP}n[o']?t|won'?t|can'?t|cannot|never|not){_GAP}"
 _GO = r"go ahead(?: with| on)?|go|g0(?![0-9])|approved?"
-_DENY = r"deny|denied"
+_DENY = r"deny(?:ing)?|denied"
 _REFUSE = (
     r"reject(?:ed)?|declined?|refused?|disapprove|veto|cancel(?:l?ed)?|abort|no[ -]?go|nope|no"
     rf"|{_NOT}(?:{_GO}|run|do)|do{_GAP}n[o']?t|\U0001f44e"
@@ -73,8 +74,8 @@ _ODD_SIGN = regex.compile(
 _MISLEADING = re.compile(r"[\u202d\u202e]|^\u2060")
 
 _NO = re.compile(
-    rf"{_LEAD}(?:no|nope|nah|{_DENY}|stop|cancel(?:l?ed)?|abort|reject(?:ed)?|declined?|do ?n[o']?t)"
-    rf"{_END}{_GAP}"
+    rf"{_LEAD}(?:no(?! problem| worries)|nope|nah|{_DENY}|stop|cancel(?:l?ed)?|abort|reject(?:ed)?|declined?"
+    rf"|do ?n[o']?t|not now|not yet){_END}{_GAP}"
 )
 _YES = re.compile(
     rf"{_GAP}(?:(?:{_COURTESY}){_GAP})?"
