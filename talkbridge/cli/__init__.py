@@ -6,7 +6,21 @@ from typing import Annotated
 
 import typer
 
-from talkbridge.cli import ask, audit, backup, demo, devices, doctor, init, keys, notify, run, service, status
+from talkbridge.cli import (
+    ask,
+    audit,
+    backup,
+    demo,
+    devices,
+    doctor,
+    init,
+    keys,
+    notify,
+    run,
+    schema,
+    service,
+    status,
+)
 from talkbridge.config import ConfigError
 from talkbridge.store import StoreError
 
@@ -31,6 +45,7 @@ app.command()(ask.ask)
 app.command()(notify.notify)
 app.command()(backup.backup)
 app.command()(backup.restore)
+app.command()(schema.schema)
 app.command()(service.unit)
 app.add_typer(keys.app, name="keys")
 app.add_typer(devices.app, name="devices")

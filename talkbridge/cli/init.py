@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from talkbridge.cli import service
+from talkbridge.cli import schema, service
 from talkbridge.cli.terminal import fail, plain
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def init(
     if as_service:
         service.check_installable()
     folder = service.FOLDER if as_service else (folder or Path()).expanduser().absolute()
-    names = [service.PASSWORD, service.CONFIG, _AGENT, *(["ca.pem"] if ca_file else [])]
+    names = [service.PASSWORD, service.CONFIG, schema.FILE, _AGENT, *(["ca.pem"] if ca_file else [])]
     _check_free([folder / name for name in names] + ([service.UNIT] if as_service else []))
     given = Flags(url, user, app_password_file, browser, room, new_room, approver, ca_file, allow_http)
     with interview(given) as answers:
@@ -96,9 +96,11 @@ def _files(answers: "Answers", as_service: bool) -> dict[str, str]:
         "approver": answers.approver,
         "token": answers.token,
     }
+    files[schema.FILE] = schema.schema_text()
     files[_AGENT] = service.template(_AGENT)
     files[service.CONFIG] = Template(service.template(service.CONFIG)).substitute(
         {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()},  # JSON is YAML
+        schema_file=schema.FILE,
         transport=transport,
         state_dir=service.STATE if as_service else "state",
     )

@@ -10,7 +10,7 @@ from talkbridge.settings import Key, suggest
 
 Problems: TypeAlias = Iterator[tuple[Key, str]]
 
-_WEBHOOK_NEEDS: dict[WebhookKind, tuple[str, ...]] = {
+WEBHOOK_NEEDS: dict[WebhookKind, tuple[str, ...]] = {
     "command": ("agent", "user"),
     "capture": ("agent", "user"),
     "alertmanager": ("room",),
@@ -122,7 +122,7 @@ def _named_room(config: Config, key: Key, name: str | None) -> Problems:
 def _webhook(config: Config, under: Key, webhook: WebhookConfig) -> Problems:
     if not config.api:
         yield under, "webhooks are served on the API's port: add an `api:` section"
-    needs = _WEBHOOK_NEEDS[webhook.kind]
+    needs = WEBHOOK_NEEDS[webhook.kind]
     for key in needs:
         if getattr(webhook, key) is None:
             yield (*under, key), f"is missing: add {WebhookConfig.model_fields[key].description}"

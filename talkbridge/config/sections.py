@@ -1,4 +1,4 @@
-"""The config's keys. A required key's description is the fix that its error shows."""
+"""The config's keys. Editors show each description, and so does the error for a key that is missing."""
 
 from functools import cached_property
 from pathlib import Path
@@ -24,49 +24,78 @@ class Section(BaseModel):
 class NextcloudConfig(Section):
     url: values.ServerUrl = Field(description="the server's address, as in https://cloud.example.com")
     user: Text = Field(description="the bot account's login name")
-    app_password: SecretStr | None = None
-    app_password_file: Path | None = None
-    allow_http: bool = False
-    ca_file: Path | None = None
-    max_long_polls: int = Field(default=2, ge=0, le=100)
-    max_attachment_size: ByteSize = ByteSize(25_000_000)
-    wake_secret: SecretStr | None = None
-    wake_secret_file: Path | None = None
+    app_password: SecretStr | None = Field(
+        default=None, description="the bot's app password; safer in `app_password_file`"
+    )
+    app_password_file: Path | None = Field(default=None, description="a file with the bot's app password")
+    allow_http: bool = Field(default=False, description="whether plain http may go to another machine")
+    ca_file: Path | None = Field(default=None, description="a private CA's certificate, as a PEM file")
+    max_long_polls: int = Field(
+        default=2, ge=0, le=100, description="the most PHP workers that waiting polls may hold"
+    )
+    max_attachment_size: ByteSize = Field(
+        default=ByteSize(25_000_000), description="the largest file to download, as in 25MB"
+    )
+    wake_secret: SecretStr | None = Field(
+        default=None, description="the secret of Talk's wake-up calls; needs `api`"
+    )
+    wake_secret_file: Path | None = Field(default=None, description="a file with `wake_secret`")
 
 
 class TranscribeConfig(Section):
     base_url: values.WebAddress = Field(description="the endpoint, as in http://127.0.0.1:8000/v1")
     model: Text = Field(description="the model's name on that server")
-    api_key: SecretStr | None = None
-    api_key_file: Path | None = None
+    api_key: SecretStr | None = Field(default=None, description="the server's key; safer in `api_key_file`")
+    api_key_file: Path | None = Field(default=None, description="a file with the server's key")
 
 
 class AgentConfig(Section):
-    handler: Text = Field(description="module:name, as in my_agents:ops")
+    handler: Text = Field(description="the code to run, as in my_agents:ops or talkbridge.agents:openai")
     users: People = Field(description="who may ask, as in [alice, group:staff], or everyone")
-    approvers: People | None = None
-    approval_room: Text | None = None
-    refusal: Text | None = None
-    transcribe: TranscribeConfig | None = None
-    timeout: Duration = 600
-    concurrency: int = Field(default=8, ge=1, le=1000)
-    options: Annotated[dict[str, Any], MayBeEmpty] = Field(default={}, repr=False)
-    name: str | None = None
-    spoken_name: str | None = None
-    aliases: Names = ()
-    sensitivity: Sensitivity = "personal"
-    ask_timeout: Annotated[Duration, Field(ge=1, le=300)] = 20
-    face_id: Annotated[tuple[ApprovalClass, ...], Listed] = ("destructive",)
+    approvers: People | None = Field(default=None, description="who may approve, as in [alice, group:it]")
+    approval_room: Text | None = Field(
+        default=None, description="the room for proposals made where no approver is"
+    )
+    refusal: Text | None = Field(
+        default=None, description="what a stranger is told in a direct chat, once a day"
+    )
+    transcribe: TranscribeConfig | None = Field(
+        default=None, description="a server that turns voice messages into text"
+    )
+    timeout: Duration = Field(default=600, description="how long one task may take, as in 90s or 10m")
+    concurrency: int = Field(default=8, ge=1, le=1000, description="how many of its tasks run at once")
+    options: Annotated[dict[str, Any], MayBeEmpty] = Field(
+        default={}, repr=False, description="the handler's own settings"
+    )
+    name: str | None = Field(default=None, description="the name that the Snag app shows")
+    spoken_name: str | None = Field(default=None, description="the name that the Snag app says")
+    aliases: Names = Field(default=(), description="other names that the Snag app listens for")
+    sensitivity: Sensitivity = Field(default="personal", description="how private its answers are")
+    ask_timeout: Annotated[float, Field(ge=1, le=300), values.InSeconds] = Field(
+        default=20, description="how long the Snag app waits for an answer, up to 5m"
+    )
+    face_id: Annotated[tuple[ApprovalClass, ...], Listed] = Field(
+        default=("destructive",),
+        description="the approval classes that need Face ID once a phone is registered",
+    )
 
 
 class RoomConfig(Section):
-    token: values.RoomToken | None = None
-    match: Literal["direct", "group"] | None = None
+    token: values.RoomToken | None = Field(default=None, description="the room's link, or the token in it")
+    match: Literal["direct", "group"] | None = Field(
+        default=None, description="in place of `token`: every direct chat, or every other room"
+    )
     agent: Text = Field(description="the name of one of the agents")
-    style: Style = "snag"
-    respond: Literal["always", "mention"] = "always"
-    users: People | None = None
-    approvers: People | None = None
+    style: Style = Field(
+        default="snag", description="chat for people, the default with `match`, or snag for the Snag app"
+    )
+    respond: Literal["always", "mention"] = Field(
+        default="always", description="which messages to take; mention is the default with `match: group`"
+    )
+    users: People | None = Field(default=None, description="who may ask here, out of the agent's users")
+    approvers: People | None = Field(
+        default=None, description="who may approve here, out of the agent's approvers"
+    )
 
     @model_validator(mode="after")
     def _fill_defaults_of_a_match(self) -> Self:
@@ -78,40 +107,58 @@ class RoomConfig(Section):
 
 
 class ScheduleConfig(Section):
-    room: Text = Field(description="the name of one of the rooms")
+    room: Text = Field(description="the name of a room that has a token")
     cron: values.Cron = Field(description='when to run, as in "0 7 * * *"')
     timezone: values.TimeZone = Field(description="a time zone, as in Europe/London or UTC")
     text: Text = Field(description="what to ask the room's agent")
 
 
 class ApiConfig(Section):
-    listen: values.ListenAddress = values.Address("127.0.0.1", 8750)
-    public_url: values.WebAddress | None = None
-    ntfy_url: values.WebAddress | None = Field(default=None, repr=False)
-    ntfy_token: SecretStr | None = None
-    ntfy_token_file: Path | None = None
+    listen: values.ListenAddress = Field(
+        default=values.Address("127.0.0.1", 8750), description="the host and port for plain HTTP"
+    )
+    public_url: values.WebAddress | None = Field(
+        default=None, description="the address that a reverse proxy serves it at"
+    )
+    ntfy_url: values.WebAddress | None = Field(
+        default=None, repr=False, description="an ntfy topic, told of proposals and slow tasks"
+    )
+    ntfy_token: SecretStr | None = Field(default=None, description="the topic's token, if it needs one")
+    ntfy_token_file: Path | None = Field(default=None, description="a file with the topic's token")
 
 
 class WebhookConfig(Section):
-    kind: WebhookKind = Field(description="command, capture, alertmanager, uptime-kuma or json")
+    kind: WebhookKind = Field(description="the sender: command, capture, alertmanager, uptime-kuma or json")
     agent: Text | None = Field(default=None, description="the name of one of the agents")
     user: Text | None = Field(default=None, description="the user id that the webhook acts as")
     room: Text | None = Field(default=None, description="the name of a room that has a token")
-    secret: SecretStr | None = None
-    secret_file: Path | None = None
+    secret: SecretStr | None = Field(default=None, description="the sender's secret; safer in `secret_file`")
+    secret_file: Path | None = Field(default=None, description="a file with the sender's secret")
 
 
 class Config(Section):
-    nextcloud: Annotated[NextcloudConfig | None, MayBeEmpty] = None
-    state_dir: Path = Path("state")
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    nextcloud: Annotated[NextcloudConfig | None, MayBeEmpty] = Field(
+        default=None, description="the server, and the bot's account on it"
+    )
+    state_dir: Path = Field(default=Path("state"), description="the folder for the database, on a local disk")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="how much is logged"
+    )
     agents: Annotated[dict[Name, AgentConfig], MayBeEmpty] = Field(
         min_length=1, description="at least one agent, with its handler and users"
     )
-    rooms: Annotated[dict[Name, RoomConfig], MayBeEmpty] = {}
-    schedules: Annotated[dict[Name, ScheduleConfig], MayBeEmpty] = {}
-    api: Annotated[ApiConfig | None, MayBeEmpty] = None
-    webhooks: Annotated[dict[Name, WebhookConfig], MayBeEmpty] = {}
+    rooms: Annotated[dict[Name, RoomConfig], MayBeEmpty] = Field(
+        default={}, description="the Talk rooms to serve, each under a name of your choice"
+    )
+    schedules: Annotated[dict[Name, ScheduleConfig], MayBeEmpty] = Field(
+        default={}, description="requests to make at set times"
+    )
+    api: Annotated[ApiConfig | None, MayBeEmpty] = Field(
+        default=None, description="the port for the API, webhooks, health and metrics"
+    )
+    webhooks: Annotated[dict[Name, WebhookConfig], MayBeEmpty] = Field(
+        default={}, description="calls to take at /webhooks/NAME; needs `api`"
+    )
 
     _source: Source = PrivateAttr(default_factory=lambda: Source(Path("talkbridge.yaml"), b""))
 

@@ -17,6 +17,11 @@ from talkbridge.settings import BLANK, as_list
 EVERYONE = "everyone"
 GROUP = "group:"  # the start of a list's entry that names a Nextcloud group
 
+# The schema for editors has these patterns too.
+NAME = r"[a-z0-9]+([_-][a-z0-9]+)*"  # so that an environment variable can address it
+DURATION = r"(\d+(?:\.\d+)?) ?([smhdSMHD]?|[mM]in|MIN)"
+ADDRESS = r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):)?(\d{1,5})"
+
 _UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
 # Not every /apps/NAME: that is also a folder where people install Nextcloud.
 _PAGES = (
@@ -77,20 +82,25 @@ def signing_key(secret: str) -> bytes:
     raise ValueError("starts with whsec_, but the rest is not base64: copy the whole secret from Snag")
 
 
-def _duration(value: Any) -> Any:
+def as_seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]*)", value.strip().lower())
-    if not match or match[2] not in _UNITS:
+    match = re.fullmatch(DURATION, value.strip())
+    if not match:
         raise ValueError("write a number of seconds, or a time such as 30s, 10m, 2h or 1d")
-    return float(match[1]) * _UNITS[match[2]]
+    return float(match[1]) * _UNITS[match[2].lower()]
+
+
+def as_mapping(value: Any) -> Any:
+    """A heading may have nothing under it, as when its lines are commented out."""
+    return {} if value in BLANK else value
 
 
 def is_group(entry: str) -> bool:
     return entry.startswith(GROUP)
 
 
-def _people(value: Any) -> Any:
+def as_people(value: Any) -> Any:
     """YAML reads `group: staff`, with a space, as a mapping."""
     entries = [value] if isinstance(value, dict) else as_list(value)
     if not isinstance(entries, list):
@@ -112,17 +122,16 @@ def _group(key: Any, name: Any) -> str:
     return GROUP + name.strip()
 
 
-def _name(text: str) -> str:
-    # Lower case and single underscores, so that an environment variable can address it.
-    if not re.fullmatch(r"[a-z0-9]+([_-][a-z0-9]+)*", text):
+def as_name(text: str) -> str:
+    if not re.fullmatch(NAME, text):
         raise ValueError("a name takes small letters, digits, - and _")
     return text
 
 
-def _address(value: Any) -> Any:
+def as_address(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    match = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):)?(\d{1,5})", value.strip())
+    match = re.fullmatch(ADDRESS, value.strip())
     if not match or int(match[3]) > 65535:
         raise ValueError("write host:port, as in 127.0.0.1:8750")
     return Address(match[1] or match[2] or "127.0.0.1", int(match[3]))
@@ -136,18 +145,18 @@ def _time_zone(text: str) -> str:
     return text
 
 
-# A heading with nothing under it, as when its lines are commented out.
-MayBeEmpty = BeforeValidator(lambda value: {} if value in BLANK else value)
+MayBeEmpty = BeforeValidator(as_mapping)
 Listed = BeforeValidator(as_list)
+InSeconds = BeforeValidator(as_seconds)
 
 Text = Annotated[str, Field(min_length=1)]
-Name = Annotated[str, AfterValidator(_name)]
+Name = Annotated[str, AfterValidator(as_name)]
 Names = Annotated[tuple[Text, ...], Listed]
-People = Annotated[tuple[Text, ...], BeforeValidator(_people)]
-Duration = Annotated[float, Field(gt=0), BeforeValidator(_duration)]
+People = Annotated[tuple[Text, ...], BeforeValidator(as_people)]
+Duration = Annotated[float, Field(gt=0), InSeconds]
 ServerUrl = Annotated[str, AfterValidator(server_url)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 RoomToken = Annotated[str, AfterValidator(room_token)]
-ListenAddress = Annotated[Address, BeforeValidator(_address)]
+ListenAddress = Annotated[Address, BeforeValidator(as_address)]
 Cron = Annotated[str, AfterValidator(cron_line)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]

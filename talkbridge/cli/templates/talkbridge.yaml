@@ -1,3 +1,4 @@
+# yaml-language-server: $$schema=./$schema_file
 # Check a change with `talkbridge doctor`. A relative path starts at this file's folder.
 
 nextcloud:
