@@ -1,16 +1,12 @@
 """What the commands that try an agent in a terminal share."""
 
 import sys
-import traceback
 from pathlib import Path
-from types import TracebackType
 from typing import NoReturn
 
 import structlog
 import typer
 from structlog.typing import EventDict
-
-from talkbridge.core import boundary
 
 
 def log_only_errors() -> None:
@@ -18,21 +14,14 @@ def log_only_errors() -> None:
 
     def show(_logger: object, _method: str, event: EventDict) -> NoReturn:
         print(f"error: {event['event']}", file=sys.stderr)
-        if event.get("exc_info") and (error := sys.exception()):
-            traceback.print_exception(type(error), error, _from_the_agent(error.__traceback__))
+        if cause := event.get("exception") or event.get("reason"):
+            print(cause, file=sys.stderr)
         raise structlog.DropEvent
 
-    structlog.configure(processors=[show], wrapper_class=structlog.make_filtering_bound_logger("error"))
-
-
-def _from_the_agent(frames: TracebackType | None) -> TracebackType | None:
-    """The traceback without the bridge's own frames that lead to the agent's code."""
-    start = frames
-    while frames:
-        if frames.tb_frame.f_globals is vars(boundary) and frames.tb_next:
-            start = frames.tb_next
-        frames = frames.tb_next
-    return start
+    structlog.configure(
+        processors=[structlog.processors.format_exc_info, show],
+        wrapper_class=structlog.make_filtering_bound_logger("error"),
+    )
 
 
 def read_file(path: Path, largest: int) -> bytes:

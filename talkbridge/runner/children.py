@@ -1,0 +1,55 @@
+"""Which of a worker's processes belong to which job, so that a job that is cut short takes its own along."""
+
+from collections.abc import Collection
+
+from talkbridge.runner.connection import Connection
+from talkbridge.worker import family
+from talkbridge.worker.family import Member, descendants, kill_all
+
+
+class Children:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._opened: dict[int, int] = {}
+        self._pids: dict[int, set[int]] = {}
+        self._forbidden: set[int] = set()
+
+    def open(self, job: int) -> None:
+        self._opened[job], self._pids[job] = family.now(), set()
+
+    def add(self, job: int, pid: int) -> None:
+        if job in self._pids:
+            self._pids[job].add(pid)
+        elif job in self._forbidden:  # its code goes on, and has started its next command
+            kill_all(lambda: _offspring({pid}, self._members()))
+
+    def close(self, job: int) -> None:
+        del self._opened[job], self._pids[job]
+
+    def cut_short(self, job: int) -> bool:
+        """Kill the job's processes. Returns whether it may have had any, also ones that cannot be told."""
+        opened, own = self._opened.pop(job), self._pids.pop(job)
+        others = {pid for pids in self._pids.values() for pid in pids}
+
+        def unclaimed() -> list[Member]:
+            members = self._members()
+            claimed = _offspring(others, members)
+            return [one for one in members if one.born >= opened and one not in claimed]
+
+        left = bool(unclaimed())
+        if left:
+            # `os.system` and `multiprocessing` do not say whose a process is. With one job, it is that one's.
+            kill_all(unclaimed if not self._opened else lambda: _offspring(own, unclaimed()))
+        return left
+
+    def forbid(self, job: int) -> None:
+        """Kill whatever this job starts from now on."""
+        self._forbidden.add(job)
+
+    def _members(self) -> list[Member]:
+        alive = self._connection.family
+        return [one for one in alive.members() if one.pid != alive.worker] if alive else []
+
+
+def _offspring(pids: Collection[int], among: list[Member]) -> list[Member]:
+    return descendants([one.pid for one in among if one.pid in pids or one.session in pids], among)

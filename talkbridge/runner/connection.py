@@ -1,0 +1,85 @@
+"""The two pipes to a worker, for as long as it lives."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack
+
+from talkbridge.runner.bodies import Body, Process, Starter
+from talkbridge.worker.family import Family
+from talkbridge.worker.messages import TO_RUNNER, Load, ToRunner, ToWorker
+from talkbridge.worker.wire import LONGEST_LINE, encode, open_lines
+
+_LAST_WORDS = 1  # seconds to read what a worker wrote before it ended
+
+
+class Connection:
+    def __init__(self) -> None:
+        self.killed_for: str | None = None
+        self.heard_all = False
+        """Whether the worker has ended, and every message that it wrote has been received."""
+        self._body: Body | None = None
+        self._writer: asyncio.WriteTransport | None = None
+
+    @property
+    def family(self) -> Family | None:
+        return self._body.family if self._body else None
+
+    def send(self, message: ToWorker) -> None:
+        """It never waits, whatever state the worker is in."""
+        if self._writer and not self._writer.is_closing():
+            self._writer.write(encode(message))
+
+    def kill(self, reason: str) -> None:
+        if not self.killed_for:
+            self.killed_for = reason
+            if self._body:
+                self._body.kill()
+
+    async def run(self, load: Load, start: Starter, receive: Callable[[ToRunner], None]) -> str:
+        """Start the worker, and say how it ended. Raises OSError if it cannot be started."""
+        if self.killed_for:
+            return self.killed_for
+        with ExitStack() as stack:
+            their_reading, writing = os.pipe()
+            reading, their_writing = os.pipe()
+            outbox = stack.enter_context(os.fdopen(writing, "wb"))
+            inbox = stack.enter_context(os.fdopen(reading, "rb"))
+            self._body = start(load, their_reading, their_writing)
+            ended = _in_own_thread(self._body.wait)
+            stack.callback(self._body.kill)
+            self._writer, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, outbox)
+            stack.callback(self._hang_up)
+            lines, transport = await open_lines(inbox, LONGEST_LINE)
+            stack.callback(transport.close)
+            if isinstance(self._body, Process):
+                self.send(load)
+            listening = asyncio.create_task(self._listen(lines, receive))
+            stack.callback(listening.cancel)
+            how = await asyncio.wrap_future(ended)
+            self._hang_up()
+            await asyncio.wait([listening], timeout=_LAST_WORDS)
+            return self.killed_for or f"its worker {how}"
+
+    def _hang_up(self) -> None:
+        if self._writer and not self._writer.is_closing():
+            self._writer.abort()
+
+    async def _listen(self, lines: asyncio.StreamReader, receive: Callable[[ToRunner], None]) -> None:
+        try:
+            while (line := await lines.readline()).endswith(b"\n"):
+                receive(TO_RUNNER.decode(line))
+        except (ValueError, RecursionError):
+            self.kill("its worker sent a message that is malformed or too large")
+        else:
+            self.heard_all = True
+
+
+def _in_own_thread(wait: Callable[[], str]) -> Future[str]:
+    """Not in the loop's executor, which has few threads and looks up host names with them."""
+    ended: Future[str] = Future()
+    ended.set_running_or_notify_cancel()
+    threading.Thread(target=lambda: ended.set_result(wait()), name="wait for a worker", daemon=True).start()
+    return ended

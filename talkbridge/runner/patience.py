@@ -1,0 +1,25 @@
+"""How the runner waits for a worker."""
+
+import asyncio
+
+import anyio
+
+from talkbridge.clock import Clock
+
+_LEAST_TICK = 0.1
+
+
+async def within(seconds: int, event: asyncio.Event, clock: Clock) -> bool:
+    """Whether the event came in time.
+
+    It counts one second at a time, each a tenth of a real second at least. So a clock that jumps, or a
+    daemon that is suspended, does not use up time that the worker never had.
+    """
+    for _ in range(seconds):
+        with anyio.move_on_after(_LEAST_TICK):
+            await event.wait()
+        if event.is_set():
+            break
+        with clock.move_on_after(1 - _LEAST_TICK):
+            await event.wait()
+    return event.is_set()

@@ -1,0 +1,125 @@
+"""Keeps one agent in a worker: it replaces one that is retired, and restarts one that dies."""
+
+import asyncio
+from collections.abc import Callable
+from contextvars import Context
+
+import structlog
+
+from talkbridge.boundary import Traits
+from talkbridge.clock import MINUTE, Clock, backoff
+from talkbridge.config import Config, ConfigError
+from talkbridge.runner.patience import within
+from talkbridge.runner.worker import Worker
+from talkbridge.worker.messages import Begin, Loaded, Unloadable
+
+log = structlog.get_logger()
+
+LOAD_WITHIN = 120  # seconds, for its imports and again for its lifespan
+KEEPS_DYING_AFTER = 3
+SETTLED_AFTER = MINUTE
+
+
+class Supervisor:
+    def __init__(
+        self,
+        agent: str,
+        config: Config,
+        start: Callable[[], Worker],
+        clock: Clock,
+        changed: Callable[[], None],
+    ) -> None:
+        self.traits = Traits()
+        self.files: list[str] = []
+        self.restarts = 0
+        self.worker = start()
+        self._agent = agent
+        self._config = config
+        self._start = start
+        self._clock = clock
+        self._changed = changed
+        self._failures = 0
+        self._cannot_start: str | None = None
+        self._keeps_dying: str | None = None
+        self._ready_at = 0.0
+        self._keeping: asyncio.Task[None] | None = None
+
+    @property
+    def fault(self) -> str | None:
+        """Why the agent cannot be relied on just now."""
+        recovered = self.worker.takes_jobs and self._has_settled()
+        return None if recovered else self._cannot_start or self._keeps_dying
+
+    async def load(self) -> None:
+        """Wait for the worker to load the agent. Raises `ConfigError`."""
+        if not await within(LOAD_WITHIN, self.worker.has_loaded, self._clock):
+            self.worker.kill(f"it took more than {LOAD_WITHIN} seconds")
+        loaded = self.worker.loaded
+        self.files = loaded.files if loaded else []
+        if not loaded:
+            loaded = Unloadable([(("handler",), f"importing it failed: {self.worker.reason}")], [])
+        elif isinstance(loaded, Loaded):
+            if not loaded.traits.approval_classes or self._config.agents[self._agent].approvers is not None:
+                self.traits = loaded.traits
+                return
+            problem = (
+                "is missing, and this agent has actions: list who may approve them, or write [] for nobody"
+            )
+            loaded = Unloadable([(("approvers",), problem)], [])
+        errors = (self._config.error(("agents", self._agent, *key), text) for key, text in loaded.problems)
+        raise ConfigError("\n".join(map(str, errors)))
+
+    def begin(self) -> None:
+        self._keeping = asyncio.create_task(self._keep(), context=Context())
+
+    def end(self, reason: str) -> None:
+        """Its worker finishes the jobs that it has."""
+        if self._keeping:
+            self._keeping.cancel()
+        self.worker.retire(reason)
+
+    async def _keep(self) -> None:
+        while True:
+            await self._serve()
+            self._note_the_end()
+            self._changed()
+            # One death is answered at once. The back-off is for an agent that dies again and again.
+            waits = self._failures - 1 if self.worker.was_ready else self._failures
+            if waits > 0:
+                await self._clock.sleep(backoff(waits))
+            self.worker = self._start()
+            self.restarts += 1
+            try:
+                await self.load()
+            except ConfigError as error:
+                self.worker.retire(str(error), at_fault=True)
+
+    async def _serve(self) -> None:
+        worker = self.worker
+        if not worker.retired.is_set():
+            worker.send(Begin())
+        if not await within(LOAD_WITHIN, worker.has_begun, self._clock):
+            worker.kill(f"its lifespan did not start within {LOAD_WITHIN} seconds")
+        self._ready_at = self._clock.monotonic()
+        if worker.takes_jobs:
+            self._cannot_start = None
+        self._changed()
+        await worker.retired.wait()
+
+    def _note_the_end(self) -> None:
+        worker = self.worker
+        if self._has_settled() or not worker.at_fault:
+            self._failures, self._keeps_dying = 0, None
+        if not worker.at_fault:
+            log.warning("worker retired", agent=self._agent, reason=worker.reason)
+            return
+        log.error("worker failed", agent=self._agent, reason=worker.reason)
+        self._failures += 1
+        if not worker.was_ready:
+            self._cannot_start = f"cannot start: {worker.reason}"
+        elif self._failures >= KEEPS_DYING_AFTER:
+            self._keeps_dying = f"keeps dying: {worker.reason}"
+
+    def _has_settled(self) -> bool:
+        lasted = self._clock.monotonic() - self._ready_at >= SETTLED_AFTER
+        return self.worker.was_ready and (self.worker.has_served or lasted)

@@ -1,0 +1,194 @@
+"""One worker as the runner sees it: its open jobs, its health, and how it comes to an end."""
+
+import asyncio
+import logging
+from contextvars import Context
+from dataclasses import dataclass
+from typing import Protocol
+
+import structlog
+
+from talkbridge.clock import Clock
+from talkbridge.runner.bodies import Starter
+from talkbridge.runner.children import Children
+from talkbridge.runner.connection import Connection
+from talkbridge.runner.memory import SavedMemory
+from talkbridge.runner.patience import within
+from talkbridge.worker import messages
+from talkbridge.worker.messages import Finished, Load, Loaded, Need, Started, Unloadable
+
+log = structlog.get_logger()
+
+GRACE = 2  # seconds that code gets to end, once it has been asked to
+SILENT_FOR = 10
+QUIT_WITHIN = 5
+
+_LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR, logging.CRITICAL)
+
+
+@dataclass(frozen=True)
+class Died:
+    how: str
+    heard_all: bool
+
+
+class OpenJob(Protocol):
+    @property
+    def is_entitled(self) -> bool:
+        """Whether its code is running, and has a right to go on."""
+
+    def hear(self, news: Started | Need | Finished | Died) -> None: ...
+
+
+class Worker:
+    def __init__(self, load: Load, start: Starter, memory: SavedMemory, clock: Clock) -> None:
+        self.agent = load.agent
+        self.memory = memory
+        self.loaded: Loaded | Unloadable | None = None
+        self.was_ready = False
+        self.has_served = False
+        self.faults: list[str] = []
+        self.reason = ""
+        """Why it is retired."""
+        self.at_fault = False
+        self.retired = asyncio.Event()
+        """Set when it takes no more jobs."""
+        self.has_loaded = asyncio.Event()
+        self.has_begun = asyncio.Event()
+        """Like `has_loaded`, it is also set once that can no longer happen."""
+        self._clock = clock
+        self._connection = Connection()
+        self._children = Children(self._connection)
+        self._jobs: dict[int, OpenJob] = {}
+        self._has_runaway = False
+        self._answered = asyncio.Event()
+        self._quitting = asyncio.Event()
+        self.send = self._connection.send
+        self.life = asyncio.create_task(self._live(load, start), context=Context())
+        """Done once the worker and its children have ended."""
+
+    @property
+    def pid(self) -> int | None:
+        return family.worker if (family := self._connection.family) else None
+
+    @property
+    def takes_jobs(self) -> bool:
+        return self.was_ready and not self.retired.is_set()
+
+    def open(self, order: messages.Order, job: OpenJob) -> None:
+        if isinstance(order, messages.Handle):
+            self.memory.share(self.send)
+        self._children.open(order.job)
+        self.send(order)
+        self._jobs[order.job] = job
+
+    def close(self, job: int) -> None:
+        del self._jobs[job]
+        self._children.close(job)
+        self._end_if_done()
+
+    def cut_short(self, job: int, *, still_running: bool) -> None:
+        """Close a job that was told to stop, and end what it has left behind."""
+        del self._jobs[job]
+        left_processes = self._children.cut_short(job)
+        if still_running:
+            self._has_runaway = True
+            self._children.forbid(job)
+            self.retire("a job did not end when it was told to")
+        elif left_processes:  # the agent may count on one that has just been killed
+            self.retire("a job that was cut short left processes behind")
+        self._end_if_done()
+
+    def retire(self, reason: str, *, at_fault: bool = False) -> None:
+        """It takes no more jobs, and ends once its open ones have."""
+        if not self.retired.is_set():
+            self.reason, self.at_fault = reason, at_fault
+            for event in (self.retired, self.has_loaded, self.has_begun):
+                event.set()
+        self._end_if_done()
+
+    def quit(self, reason: str) -> None:
+        """It stops its jobs, leaves its lifespan and exits."""
+        self.retire(reason)
+        self._quitting.set()
+
+    def kill(self, reason: str) -> None:
+        self._connection.kill(reason)
+        self.retire(reason, at_fault=True)
+
+    def _end_if_done(self) -> None:
+        if not self.retired.is_set() or self._jobs:
+            return
+        if self._has_runaway or not self.loaded:
+            self._connection.kill(self.reason)
+        else:
+            self._quitting.set()
+
+    async def _live(self, load: Load, start: Starter) -> None:
+        chores = [asyncio.create_task(self._watch()), asyncio.create_task(self._quit_when_told())]
+        how = "its worker was lost"
+        try:
+            how = await self._connection.run(load, start, self._receive)
+        except OSError as error:
+            how = f"its worker could not be started: {error.strerror}"
+        finally:
+            for chore in chores:
+                chore.cancel()
+            self.retire(how, at_fault=True)
+            self.memory.forget(self.send)
+            for job in self._jobs.values():
+                job.hear(Died(how, self._connection.heard_all))
+
+    def _receive(self, message: messages.ToRunner) -> None:
+        match message:
+            case Started() | Need() | Finished():
+                if isinstance(message, Finished):
+                    self.has_served = True
+                    if message.change:  # also from a job that is closed: it may hold other tasks' writes
+                        self.memory.apply(message.change, self.send)
+                if message.job in self._jobs:
+                    self._jobs[message.job].hear(message)
+            case messages.Spawned():
+                self._children.add(message.job, message.pid)
+            case messages.Pong():
+                self.faults = message.faults
+                self._answered.set()
+            case messages.Logged():
+                level = max(known for known in _LEVELS if known <= max(message.level, logging.DEBUG))
+                log.bind(**{**message.fields, "agent": self.agent}).log(level, message.event)
+            case Loaded() | Unloadable():
+                self.loaded = message
+                self.has_loaded.set()
+            case messages.Ready():
+                self.was_ready, self.faults = True, message.faults
+                self.has_begun.set()
+            case messages.Unready():
+                log.error("an agent's lifespan failed", agent=self.agent, exception=message.detail)
+                self.retire(message.reason, at_fault=True)
+
+    async def _watch(self) -> None:
+        """A slow regex or a blocked loop silences a worker, which a job may do within its time."""
+        await self.has_begun.wait()
+        while True:
+            await self._clock.sleep(1)
+            self._answered.clear()
+            self.send(messages.Ping())
+            silent = 0
+            while not await within(1, self._answered, self._clock):
+                silent += 1
+                if silent < (GRACE if self._has_runaway else SILENT_FOR):
+                    continue
+                if any(job.is_entitled for job in self._jobs.values()) and not self._is_suspended():
+                    self.retire("its worker is too busy to answer")
+                else:
+                    return self.kill("its worker stopped answering")
+
+    def _is_suspended(self) -> bool:
+        family = self._connection.family
+        return bool(family and any(one.suspended for one in family.members() if one.pid == family.worker))
+
+    async def _quit_when_told(self) -> None:
+        await self._quitting.wait()
+        self.send(messages.Quit())
+        await within(QUIT_WITHIN, asyncio.Event(), self._clock)  # its end cancels this
+        self.kill(self.reason)

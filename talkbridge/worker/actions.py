@@ -1,0 +1,36 @@
+"""Calls one method of an approved action."""
+
+import json
+from functools import partial
+
+from talkbridge.action import ActionContext, Result, accepts
+from talkbridge.boundary import ActionJob, Attempt
+from talkbridge.outputs import Failed
+from talkbridge.worker.job import Job, call, report
+from talkbridge.worker.loading import LoadedAgent
+from talkbridge.worker.terms import load_action
+
+
+async def act(job: Job, given: ActionJob, loaded: LoadedAgent) -> Attempt:
+    action = load_action(given.terms, loaded.agent)
+    if not action:
+        raise Failed("the agent's code has changed since this was proposed. Ask again.")
+    method = getattr(action, given.method, None)
+    if not method:
+        return Attempt(ending="returned")  # `verify` is optional
+    approver = given.approvers[-1] if given.approvers else ""
+    context = ActionContext(loaded.options, approver, given.number, tuple(given.approvers), job.stopping)
+    value = await call(partial(method, context) if accepts(method, 1) else method)
+    if given.method == "run":
+        return _result(value)
+    if value is None:
+        raise Failed(f"the action's {given.method} returned None, and must return True or False.")
+    return Attempt(ending="returned", verdict=bool(value))
+
+
+def _result(value: object) -> Attempt:
+    result = value if isinstance(value, Result) else Result("" if value is None else str(value))
+    text, data = report(result.text), json.loads(json.dumps(result.data))
+    if result.ok:
+        return Attempt(ending="returned", text=text, data=data)
+    return Attempt(ending="failed", text=text or "the action gave no reason.", data=data)

@@ -1,0 +1,117 @@
+"""One call of an agent's code: sync or async, hanging, raising or exiting."""
+
+import asyncio
+import inspect
+import math
+import threading
+import traceback
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any
+
+import anyio
+import anyio.lowlevel
+import anyio.to_thread
+
+from talkbridge.boundary import LONGEST_REPORT, Attempt
+from talkbridge.outputs import Failed, Unknown
+from talkbridge.text import shorten, storable
+from talkbridge.worker.line import Line
+from talkbridge.worker.messages import Answer, Wanted
+
+_PLUMBING = ("talkbridge.worker.", "anyio.", "asyncio.", "concurrent.", "contextlib.")
+
+
+class Job:
+    def __init__(self, number: int, line: Line) -> None:
+        self.number = number
+        self.labels: dict[str, object] = {}
+        """What its lines in the log are marked with."""
+        self.stopping = threading.Event()
+        self.ended = False
+        self.threads: set[Future[Any]] = set()
+        """Its unfinished calls of `asyncio.to_thread`, which a cancellation does not end."""
+        self._line = line
+        self._scope = anyio.CancelScope()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self._scope.cancel()
+
+    async def need(self, wanted: Wanted) -> Answer:
+        if self.ended or self.stopping.is_set():
+            raise Failed("the task has ended.")
+        return await self._line.need(self.number, wanted)
+
+    async def attempt(self, work: Callable[[], Awaitable[Attempt]], who: str) -> Attempt:
+        """Returns when the code has really ended, whatever it does."""
+        current_job.set(self)
+        attempt = Attempt(ending="stopped")
+        with self._scope:
+            try:
+                attempt = attempt if self.stopping.is_set() else await work()
+            except (Failed, Unknown) as error:
+                text = report(error) or f"{who} gave no reason."
+                attempt = Attempt(ending="failed" if isinstance(error, Failed) else "cut short", text=text)
+            except GeneratorExit:
+                raise
+            except BaseException as error:  # sys.exit and a stray CancelledError included
+                await anyio.lowlevel.checkpoint_if_cancelled()
+                text = f"{who} hit an error. The details are in the bridge's log."
+                attempt = Attempt(ending="failed", text=text, detail=describe(error))
+        self.ended = True
+        if not self.stopping.is_set():
+            return attempt
+        await asyncio.gather(*map(asyncio.wrap_future, self.threads.copy()), return_exceptions=True)
+        return Attempt(ending="stopped")  # it may have raised or returned only because it was told to stop
+
+
+current_job: ContextVar[Job | None] = ContextVar("current_job", default=None)
+
+
+class JobThreads(ThreadPoolExecutor):
+    """The loop's executor. It tells each job which threads are its own."""
+
+    def __init__(self) -> None:
+        super().__init__(max_workers=1000)  # by default six slow calls would hold up every name lookup
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future = super().submit(function, *args, **kwargs)
+        if job := current_job.get():
+            job.threads.add(future)
+            future.add_done_callback(job.threads.discard)
+        return future
+
+
+async def call(function: Callable[[], Any]) -> Any:
+    """Call a sync function in a thread, and an async one here. A thread is waited for, even after a stop."""
+    if is_async(function):
+        result = function()
+    else:
+        result = await anyio.to_thread.run_sync(function, limiter=anyio.CapacityLimiter(math.inf))
+    return await result if inspect.isawaitable(result) else result
+
+
+def is_async(function: Callable[[], Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+
+
+def report(value: object) -> str:
+    """An agent's words, made fit to store and show."""
+    return shorten(storable(str(value)).strip(), LONGEST_REPORT)
+
+
+def describe(error: BaseException) -> str:
+    """The traceback, from the agent's first frame. It has no locals, which may be secrets."""
+    text = storable("".join(traceback.format_exception(type(error), error, _from_the_agent(error))))
+    half = LONGEST_REPORT // 2  # the first frames are the agent's, and the last line is the error
+    return text.rstrip() if len(text) <= LONGEST_REPORT else f"{text[: half - 3]}\n…\n{text[-half:].rstrip()}"
+
+
+def _from_the_agent(error: BaseException) -> TracebackType | None:
+    frames = error.__traceback__
+    while frames and f"{frames.tb_frame.f_globals.get('__name__')}.".startswith(_PLUMBING):
+        frames = frames.tb_next
+    return frames or error.__traceback__

@@ -1,0 +1,156 @@
+"""The one dict that all of an agent's tasks share, and what is saved of it when each of them ends."""
+
+import json
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from talkbridge.worker.job import Job, current_job
+from talkbridge.worker.merging import merge, same
+from talkbridge.worker.messages import Change, Remember
+from talkbridge.worker.places import Place, additions, places_in, snapshot
+
+LARGEST_MEMORY = 100_000  # characters of JSON
+
+_NOT_JSON = "holds a value that is not JSON, or a key that is not a string"
+_TOO_LARGE = f"is over {LARGEST_MEMORY:,} characters"
+
+
+class Memory:
+    """A value that cannot be saved is blamed on the task that had used its top-level key last."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = _Watched(self._used)
+        self._saved: dict[str, Any] = {}
+        self._changes = 0
+        self._users: dict[object, list[Job]] = {}
+        """The running tasks that have used each top-level key, the latest last."""
+        self._blamed: dict[Place, Job] = {}
+        self._lock = threading.RLock()
+
+    def remember(self, saved: Remember) -> None:
+        """Take in what is saved, which may include the changes of another worker."""
+        if saved.changes == self._changes:  # otherwise a newer one is on its way
+            with self._lock:
+                merge(self.values, self._saved, saved.memory)
+                self._saved = saved.memory
+
+    def settle(self, job: Job) -> tuple[Change | None, str | None]:
+        """When a task ends: what there is to save, and why the task fails if a value of its own is not."""
+        with self._lock:
+            items, flaws = snapshot(self._places())
+            now, unfit = dict(items), dict.fromkeys(flaws, _NOT_JSON)
+            if _size(now) > self._room():
+                now = self._trim(unfit)
+            problem = self._drop(unfit, job)
+            self._users = {
+                key: running
+                for key, users in self._users.items()
+                if (running := [user for user in users if not user.ended])
+            }
+            failure = problem and f"the agent's memory {problem}, so that change was not kept."
+            return self._change_to(now), failure
+
+    def _used(self, key: object) -> None:
+        job = current_job.get()
+        if not job or job.ended:
+            return
+        with self._lock:
+            users = self._users.setdefault(key, [])
+            if users and users[-1] is not job:
+                for place in self._suspects(key):  # they were there before this task came
+                    self._blamed.setdefault(place, users[-1])
+            users[:] = [*(user for user in users if user is not job), job]
+
+    def _suspects(self, key: object) -> list[Place]:
+        tops = [top for top in self._places() if top.key == key]
+        return [*snapshot(tops).flaws, *(place for top in tops for place in additions(top, shared=True))]
+
+    def _places(self) -> list[Place]:
+        return places_in(self.values, self._saved)
+
+    def _is_shared(self, key: object) -> bool:
+        return len(self._users.get(key, ())) > 1
+
+    def _room(self) -> int:
+        return max(LARGEST_MEMORY, _size(self._saved))  # two workers' changes can add up to more
+
+    def _trim(self, unfit: dict[Place, str]) -> dict[str, Any]:
+        """Leave out what has grown most, until the rest fits."""
+        lumps: dict[tuple[object, Job | None], list[Place]] = {}
+        for top in self._places():
+            for place in additions(top, shared=self._is_shared(top.key)):
+                lumps.setdefault((top.key, self._owner(place)), []).append(place)
+        for lump in sorted(lumps.values(), key=lambda lump: -sum(place.size for place in lump)):
+            # In a list that two tasks share, small items may be the other one's.
+            largest = max(lump, key=lambda place: place.size)
+            for places in ([largest], lump) if self._is_shared(largest.top) else (lump,):
+                unfit.update({place: _TOO_LARGE for place in places if place not in unfit})
+                now = dict(snapshot(self._places(), unfit).items)
+                if _size(now) <= self._room():
+                    return now
+        return self._saved
+
+    def _owner(self, place: Place) -> Job | None:
+        users = self._users.get(place.top)
+        return self._blamed.get(place) or (users[-1] if users else None)
+
+    def _drop(self, unfit: dict[Place, str], job: Job) -> str | None:
+        """Remove this task's unfit values. Another's stay, unsaved, since it may yet mend them."""
+        problem = None
+        for place, reason in unfit.items():
+            owner = self._owner(place) or job
+            if owner.ended:
+                place.undo()
+                problem = reason if owner is job else problem
+            else:
+                self._blamed[place] = owner
+        self._blamed = {place: owner for place, owner in self._blamed.items() if not owner.ended}
+        return problem
+
+    def _change_to(self, now: dict[str, Any]) -> Change | None:
+        saved, self._saved = self._saved, now
+        kept = {key for key in saved.keys() & now.keys() if same(saved[key], now[key])}
+        if len(kept) == len(saved) == len(now):
+            return None
+        self._changes += 1
+        before, after = ({key: side[key] for key in side if key not in kept} for side in (saved, now))
+        return Change(before, after)
+
+
+class _Watched(dict[str, Any]):
+    """A dict that tells which of its keys are used."""
+
+    def __init__(self, used: Callable[[object], None]) -> None:
+        self._used = used
+
+    def __getitem__(self, key: str) -> Any:
+        self._used(key)
+        return super().__getitem__(key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._used(key)
+        super().__setitem__(key, value)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._used(key)
+        return super().get(key, default)
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        self._used(key)
+        return super().setdefault(key, default)
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        for key, value in dict(*args, **kwargs).items():
+            self[key] = value
+
+    def __ior__(self, other: Any) -> "_Watched":  # type: ignore[override, misc]
+        self.update(other)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)  # a copy or a pickle of it is a plain dict
+
+
+def _size(memory: dict[str, Any]) -> int:
+    return len(json.dumps(memory, ensure_ascii=False))

@@ -1,0 +1,53 @@
+"""Applies one worker's change to a memory that another may have changed meanwhile."""
+
+import copy
+import json
+from collections import Counter
+from typing import Any
+
+_ABSENT: Any = object()
+
+
+def merge(memory: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
+    """It works in place, so a list or a dict that a task is holding stays attached."""
+    for key in before.keys() - after.keys():
+        memory.pop(key, None)
+    for key, new in after.items():
+        old, held = before.get(key, _ABSENT), memory.get(key, _ABSENT)
+        if old is not _ABSENT and same(old, new):
+            continue
+        if isinstance(new, dict) and isinstance(held, dict):
+            merge(held, old if isinstance(old, dict) else {}, new)
+        elif isinstance(new, list) and isinstance(held, list):
+            _merge_list(held, old if isinstance(old, list) else [], new)
+        else:
+            memory[key] = copy.deepcopy(new)
+
+
+def same(one: object, other: object) -> bool:
+    """Stricter than `==`, for which 1 is True and NaN is not itself."""
+    return _text(one) == _text(other)
+
+
+def _merge_list(held: list[Any], old: list[Any], new: list[Any]) -> None:
+    """The new list, without what the holder has removed and with what the holder has added."""
+    items = held.copy()
+    was, now = Counter(map(_text, old)), Counter(map(_text, items))
+    removed, added = was - now, now - was
+    own = [item for item in reversed(items) if _take(added, item)][::-1]
+    unchanged = {_text(item): item for item in items}
+    kept = [unchanged.pop(_text(item), copy.deepcopy(item)) for item in new if not _take(removed, item)]
+    held[: len(items)] = kept + own  # a thread may have appended to it just now
+
+
+def _take(counts: Counter[str], item: object) -> bool:
+    text = _text(item)
+    counts[text] -= 1
+    return counts[text] >= 0
+
+
+def _text(value: object) -> str:
+    try:
+        return json.dumps(value)
+    except (TypeError, ValueError, RuntimeError):  # not JSON, and its task has yet to hear of that
+        return str(id(value))

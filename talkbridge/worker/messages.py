@@ -1,0 +1,202 @@
+"""What a runner and a worker say to each other.
+
+Load → Loaded | Unloadable; Begin → Ready | Unready; then any number of jobs; then Quit.
+A job is Handle | Act | Examine → Started → any number of needs, each with its Answer → Finished.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeAlias
+
+from talkbridge.agent import Finding
+from talkbridge.boundary import ActionJob, Attempt, Emitted, TaskJob, Traits
+from talkbridge.request import Said
+from talkbridge.settings import Key
+from talkbridge.worker.wire import Reader, tagged
+
+Tagged: TypeAlias = Annotated[Emitted, tagged(Emitted)]
+
+# From the runner.
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    agent: str
+    handler: str
+    folder: str
+    """The config's, where the agent's code and its options' relative paths start."""
+    options: dict[str, Any] = field(repr=False)
+    log_level: str
+
+
+@dataclass(frozen=True, slots=True)
+class Begin:
+    """Enter the lifespan. It is sent only once every agent of the config has loaded."""
+
+
+@dataclass(frozen=True, slots=True)
+class Handle:
+    job: int
+    task: TaskJob
+
+
+@dataclass(frozen=True, slots=True)
+class Act:
+    job: int
+    action: ActionJob
+
+    @property
+    def who(self) -> str:
+        """What a failure calls the code."""
+        return "the action" if self.action.method == "run" else f"the action's {self.action.method}"
+
+
+@dataclass(frozen=True, slots=True)
+class Examine:
+    """Run the agent's `checkup`."""
+
+    job: int
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    job: int
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    need: int
+    failure: str | None = None
+    content: bytes = field(default=b"", repr=False)
+    said: Sequence[Said] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Remember:
+    """The memory as it is saved."""
+
+    memory: dict[str, Any]
+    changes: int
+    """How many of this worker's changes it includes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ping:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Quit:
+    """Leave the lifespan, and exit."""
+
+
+# From the worker.
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    traits: Traits
+    files: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Unloadable:
+    problems: list[tuple[Key, str]]
+    """Each key is relative to the agent's section of the config."""
+    files: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    faults: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Unready:
+    """The lifespan failed."""
+
+    reason: str
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """Written before any of the agent's code runs, so a job without it can safely be sent again."""
+
+    job: int
+    timeout: float | None = None
+    """An action's own, which only the worker knows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spawned:
+    """The job's code has started a process."""
+
+    job: int
+    pid: int
+
+
+@dataclass(frozen=True, slots=True)
+class Emit:
+    output: Tagged
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    attachment: int
+
+
+@dataclass(frozen=True, slots=True)
+class ReadRoom:
+    limit: int
+
+
+Wanted: TypeAlias = Emit | Download | ReadRoom | Finding
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """Something that a job waits for."""
+
+    job: int
+    need: int
+    wanted: Annotated[Wanted, tagged(Wanted)]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """The keys of the memory that have changed, as they were and as they are."""
+
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    job: int
+    attempt: Attempt
+    outputs: Sequence[Tagged] = ()
+    """What the handler returned. It travels with the result, which saves a round trip."""
+    change: Change | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pong:
+    faults: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Logged:
+    level: int
+    event: str
+    fields: dict[str, Any]
+
+
+Order: TypeAlias = Handle | Act | Examine
+ToWorker: TypeAlias = Load | Begin | Order | Stop | Answer | Remember | Ping | Quit
+ToRunner: TypeAlias = (
+    Loaded | Unloadable | Ready | Unready | Started | Spawned | Need | Finished | Pong | Logged
+)
+
+TO_WORKER: Reader[ToWorker] = Reader(ToWorker)
+TO_RUNNER: Reader[ToRunner] = Reader(ToRunner)

@@ -1,0 +1,92 @@
+"""Where a worker begins: as a process of its own, or on a thread of a test."""
+
+import atexit
+import faulthandler
+import functools
+import os
+import subprocess
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+from talkbridge.worker.family import MARK, Family, kill_all
+from talkbridge.worker.job import current_job
+from talkbridge.worker.line import Line
+from talkbridge.worker.loading import LoadedAgent, load_agent
+from talkbridge.worker.logs import Logs
+from talkbridge.worker.messages import TO_WORKER, Load, Loaded, Spawned, Unloadable
+from talkbridge.worker.options import Misconfigured
+from talkbridge.worker.serving import serve
+from talkbridge.worker.sources import forget_fresh_bytecode, own_files
+
+
+def in_own_process(reading: int, writing: int) -> None:
+    inbox, line = open(reading, "rb"), Line(open(writing, "wb"))  # noqa: SIM115 (until exit)
+    family = Family(os.getpid(), os.environ[MARK])
+    atexit.register(kill_all, family.members)  # afterwards its children would be orphans, and harder to find
+    faulthandler.enable()
+    _keep_from_children(line, reading, writing)
+    _report_children(line)
+    logs = Logs(line)
+    logs.adopt_logging()
+    load = TO_WORKER.decode(inbox.readline())
+    assert isinstance(load, Load)
+    # The agent is imported before there is an event loop, so its module may call `asyncio.run`.
+    if loaded := _load(load, None, line, _own_files):
+        logs.adopt_structlog(load.log_level)
+        serve(loaded, inbox, line, abandoned=family.kill)
+
+
+def in_thread(load: Load, given: object, inbox: BinaryIO, outbox: BinaryIO) -> None:
+    """The options are handed over as they are, so a test may give objects that JSON cannot hold."""
+    line = Line(outbox)
+    try:
+        if loaded := _load(load, given, line, lambda _: []):
+            serve(loaded, inbox, line, abandoned=lambda: None)
+    finally:
+        line.close()
+        inbox.close()
+
+
+def _own_files(failure: BaseException | None) -> list[str]:
+    files = own_files(failure)
+    forget_fresh_bytecode(files)
+    return files
+
+
+def _load(
+    load: Load, given: object, line: Line, files: Callable[[BaseException | None], list[str]]
+) -> LoadedAgent | None:
+    try:
+        loaded = load_agent(load, given)
+    except Misconfigured as error:
+        line.send(Unloadable(error.problems, files(error.__cause__)))
+        return None
+    line.send(Loaded(loaded.traits, files(None)))
+    return loaded
+
+
+def _keep_from_children(line: Line, *pipes: int) -> None:
+    """A child that wrote to the pipes would garble them, and one that held them would hide our death."""
+
+    def disconnect() -> None:
+        line.forked()
+        with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
+            for pipe in pipes:
+                os.dup2(nothing.fileno(), pipe, inheritable=False)
+
+    for pipe in pipes:
+        os.set_inheritable(pipe, False)
+    os.register_at_fork(after_in_child=disconnect)
+
+
+def _report_children(line: Line) -> None:
+    """So that a job's timeout ends its own processes, and not those of another job. asyncio uses it too."""
+    start = subprocess.Popen.__init__
+
+    @functools.wraps(start)
+    def start_and_report(process: Any, *args: Any, **kwargs: Any) -> None:
+        start(process, *args, **kwargs)
+        if job := current_job.get():
+            line.send(Spawned(job.number, process.pid))
+
+    subprocess.Popen.__init__ = start_and_report  # type: ignore[method-assign, assignment]

@@ -1,0 +1,113 @@
+"""Calls a handler or a `resume`, and passes on each output as it is returned or yielded."""
+
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
+from contextlib import aclosing, closing, nullcontext
+from functools import partial
+from typing import Any
+
+import anyio.from_thread
+import anyio.lowlevel
+
+from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
+from talkbridge.outputs import Failed, File
+from talkbridge.request import Attachment, Outcome, Request, Said
+from talkbridge.worker.job import Job, call, is_async
+from talkbridge.worker.loading import LoadedAgent
+from talkbridge.worker.messages import Download, Emit, ReadRoom
+from talkbridge.worker.outputs import convert
+from talkbridge.worker.terms import load_action
+
+_MOST_WITH_THE_RESULT = 100  # a longer list goes one by one, so that the core's limits can cut it off
+
+
+class Task:
+    def __init__(self, job: Job, given: TaskJob, loaded: LoadedAgent, memory: dict[str, Any]) -> None:
+        self._job = job
+        self._given = given
+        self._loaded = loaded
+        self._memory = memory
+        self.returned: list[Emitted] = []
+        """The outputs that travel with the result."""
+
+    async def run(self) -> Attempt:
+        handler = self._handler()
+        result = await call(handler if is_async(handler) else partial(self._drain, handler))
+        if isinstance(result, AsyncIterator):
+            async with aclosing(result):  # type: ignore[type-var]
+                async for output in result:
+                    await self._emit(output)
+        else:
+            await self._return(result if isinstance(result, list | tuple) else [result])
+        return Attempt(ending="returned")
+
+    def _handler(self) -> Callable[[], Any]:
+        agent, outcomes = self._loaded.agent, self._given.outcomes
+        if outcomes is None:
+            return partial(agent.handler, self._request())
+        if not agent.resume:
+            raise Failed("the agent's code has changed, so this work cannot continue.")
+        return partial(agent.resume, self._request(), [self._outcome(ended) for ended in outcomes])
+
+    def _drain(self, handler: Callable[[], Any]) -> Any:
+        # One thread runs the whole generator, which may hold something tied to it, such as a connection.
+        result = handler()
+        if not isinstance(result, Iterator):
+            return result
+        with closing(result) if isinstance(result, Generator) else nullcontext():
+            while not self._job.stopping.is_set():
+                try:
+                    output = next(result)
+                except StopIteration as stop:
+                    return stop.value
+                anyio.from_thread.run(self._emit, output)
+        return None
+
+    async def _emit(self, output: object) -> None:
+        if output is None:
+            await anyio.lowlevel.checkpoint()
+        else:
+            converted = partial(convert, output, self._loaded.agent)
+            await self._job.need(Emit(await call(converted) if isinstance(output, File) else converted()))
+
+    async def _return(self, outputs: Sequence[object]) -> None:
+        if len(outputs) > _MOST_WITH_THE_RESULT or any(isinstance(output, File) for output in outputs):
+            for output in outputs:
+                await self._emit(output)
+        else:
+            self.returned.extend(convert(item, self._loaded.agent) for item in outputs if item is not None)
+
+    def _request(self) -> Request:
+        given = self._given
+        return Request(
+            given.text,
+            user=given.user,
+            user_name=given.user_name,
+            agent=self._loaded.name,
+            style=given.style,
+            channel=given.channel,
+            room=given.room,
+            options=self._loaded.options,
+            context=given.context,
+            attachments=[
+                Attachment(file.name, file.media_type, file.size, file.voice, partial(self._download, index))
+                for index, file in enumerate(given.attachments)
+            ],
+            quote=given.quote,
+            history=given.history,
+            memory=self._memory,
+            asked=given.asked,
+            stopping=self._job.stopping,
+            _read_room=self._read_room,
+        )
+
+    def _outcome(self, ended: Ended) -> Outcome:
+        action = load_action(ended.terms, self._loaded.agent)
+        return Outcome(
+            ended.number, action, ended.status, ended.text, ended.decided_by, ended.state, ended.data
+        )
+
+    async def _download(self, attachment: int) -> bytes:
+        return (await self._job.need(Download(attachment))).content
+
+    async def _read_room(self, limit: int) -> Sequence[Said]:
+        return (await self._job.need(ReadRoom(int(limit)))).said

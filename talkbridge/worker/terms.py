@@ -1,0 +1,101 @@
+"""What is approved is what runs: an action's stored form, and the text that shows all of it."""
+
+import json
+import logging
+import string
+from typing import Any
+
+from talkbridge.action import Action
+from talkbridge.agent import Agent
+from talkbridge.boundary import Terms
+from talkbridge.outputs import Failed
+from talkbridge.showing import show
+from talkbridge.text import one_line, storable
+
+log = logging.getLogger(__name__)
+
+LONGEST_TERMS = 8000
+
+
+def terms_of(action: Action, agent: Agent) -> Terms:
+    """Raises `Failed` for an action that cannot be stored and shown whole."""
+    name = type(action).__name__
+    if type(action) not in agent.actions:
+        raise Failed(f"the agent proposed {name}, which is not among its `actions=`.")
+    try:
+        stored = type(action).model_validate_json(_dump(action), by_name=True)
+    except ValueError:
+        stored = None
+    if stored is None or stored != action:
+        raise Failed(f"the agent proposed {name}, which is not the same after being stored as JSON.")
+    terms = _describe(stored)
+    if len(terms.summary + terms.target + terms.verification) > LONGEST_TERMS:
+        raise Failed(f"the agent proposed {name}, which takes over {LONGEST_TERMS} characters to show.")
+    return terms
+
+
+def outline_of(kind: type[Action], terms: Terms) -> str:
+    """The terms as Markdown: what will be done, and a line for each field that this does not name."""
+    values = json.loads(terms.fields)
+    # The template is capitalised, not the result: a value must be shown as it is.
+    summary = kind.summary.lstrip()
+    lines = [f"{_fill(summary[:1].upper() + summary[1:], values)} for {terms.target}"]
+    for name, value in _unnamed(kind, values).items():
+        if isinstance(value, dict) and value:
+            lines += [f"- {show(name)}:", *(f"  - {show(key)}: {show(item)}" for key, item in value.items())]
+        else:
+            lines.append(f"- {show(name)}: {show(value)}")
+    return "\n".join(lines)
+
+
+def class_of(terms: Terms, agent: Agent) -> type[Action] | None:
+    return next((kind for kind in agent.actions if kind.__name__ == terms.action), None)
+
+
+def load_action(terms: Terms, agent: Agent) -> Action | None:
+    """The stored action, or None if today's code would not read it as it was shown."""
+    kind = class_of(terms, agent)
+    if not kind:
+        return None
+    try:
+        action = kind.model_validate_json(terms.fields, by_name=True)
+        return action if _describe(action) == terms else None
+    except (Exception, SystemExit) as error:  # a validator is the agent's code, and may raise anything
+        log.warning("a stored %s no longer loads: %s", terms.action, type(error).__name__)
+        return None
+
+
+def _dump(action: Action) -> str:
+    # Every declared field, whatever its alias. Sorted, so that equal actions have equal text.
+    values = json.loads(action.model_dump_json(by_alias=False, round_trip=True))
+    for name, value in action:
+        if isinstance(value, set | frozenset) and isinstance(values.get(name), list):
+            values[name].sort(key=json.dumps)  # a set's order changes from one process to the next
+    return json.dumps(values, sort_keys=True)
+
+
+def _describe(action: Action) -> Terms:
+    fields = _dump(action)
+    values = json.loads(fields)
+    unnamed = _unnamed(type(action), values)
+    rest = ", ".join(f"{show(name)}={show(value, spaces=False)}" for name, value in unnamed.items())
+    unstated = "the action's own check" if hasattr(action, "verify") else "not checked"
+    return Terms(
+        action=type(action).__name__,
+        fields=fields,
+        summary=_fill(action.summary, values) + (f" ({rest})" if rest else ""),
+        target=show(values["target"]),
+        verification=_fill(action.verification, values).removesuffix(".") or unstated,
+        approval_class=action.approval_class,
+        confirm_phrase=one_line(action.confirm_phrase),
+        quorum=action.quorum,
+    )
+
+
+def _unnamed(kind: type[Action], values: dict[str, Any]) -> dict[str, Any]:
+    named = {"target"} | {name for _, name, _, _ in string.Formatter().parse(kind.summary)}
+    return {name: value for name, value in values.items() if name not in named}
+
+
+def _fill(template: str, values: dict[str, Any]) -> str:
+    return one_line(storable(template)).format_map({name: show(value) for name, value in values.items()})

@@ -1,0 +1,77 @@
+"""A message is one line of JSON on a pipe. Each object in it carries the name of its class."""
+
+import asyncio
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import PurePath
+from typing import Annotated, Any, BinaryIO, Generic, TypeVar, Union, get_args
+
+from pydantic import ConfigDict, Discriminator, GetPydanticSchema, Tag, TypeAdapter
+
+from talkbridge.boundary import LARGEST_FILE
+
+T = TypeVar("T")
+
+LONGEST_LINE = LARGEST_FILE * 4 // 3 + 2_000_000  # bytes from a worker: a file in base64, with its caption
+
+_CLASS = "is"
+
+
+def encode(message: object) -> bytes:
+    # Pydantic's own JSON would refuse a lone surrogate, and turn NaN into null.
+    return _ENCODER.encode(message).encode() + b"\n"
+
+
+def _plain(value: Any) -> object:
+    if is_dataclass(value):
+        fields = {name: getattr(value, name) for name in value.__dataclass_fields__}
+        return {_CLASS: type(value).__name__, **fields}
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, datetime | PurePath):
+        return str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{type(value).__name__} cannot be sent between the bridge and an agent")
+
+
+_ENCODER = json.JSONEncoder(default=_plain, separators=(",", ":"))
+
+
+def tagged(union: Any) -> GetPydanticSchema:
+    """Tells a union's members apart by name, since several have the same fields."""
+
+    def class_name(value: object) -> object:
+        return value.get(_CLASS) if isinstance(value, dict) else None
+
+    members = tuple(Annotated[member, Tag(member.__name__)] for member in get_args(union))
+    by_name = Annotated[Union[members], Discriminator(class_name)]  # type: ignore[valid-type]  # noqa: UP007
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(by_name))
+
+
+class Reader(Generic[T]):
+    """Reads the members of one union."""
+
+    def __init__(self, union: Any) -> None:
+        self._union = union
+
+    def decode(self, line: bytes) -> T:
+        """Raises ValueError or RecursionError for anything else."""
+        return self._adapter.validate_python(json.loads(line))
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[T]:
+        config = ConfigDict(val_json_bytes="base64", hide_input_in_errors=True)
+        by_name: Any = Annotated[self._union, tagged(self._union)]
+        return TypeAdapter(by_name, config=config)
+
+
+async def open_lines(pipe: BinaryIO, longest: int) -> tuple[asyncio.StreamReader, asyncio.ReadTransport]:
+    lines = asyncio.StreamReader(limit=longest)
+    loop = asyncio.get_running_loop()
+    transport, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), pipe)
+    return lines, transport

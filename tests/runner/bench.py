@@ -1,0 +1,154 @@
+"""Stands in for the core: it gives jobs to workers, and keeps what they give back."""
+
+import asyncio
+import json
+import textwrap
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+
+from talkbridge import Failed, Reply, Step
+from talkbridge.boundary import ActionJob, Attempt, TaskJob
+from talkbridge.config import load_config
+from talkbridge.runner import Workers
+
+IMPORTS = """\
+import asyncio, contextlib, multiprocessing, os, re, signal, subprocess, sys, threading, time
+from pathlib import Path
+from talkbridge import *
+HERE = Path(__file__).parent
+
+def wait_for(name):
+    while not (HERE / name).exists():
+        time.sleep(0.01)
+
+"""
+
+
+def task(text="", **fields):
+    defaults = {"task": 1, "user": "alice", "user_name": "Alice", "channel": "talk", "context": {}}
+    nothing = dict.fromkeys(["room", "style", "quote", "asked", "outcomes"])
+    return TaskJob(text=text, **{**defaults, **nothing, "attachments": (), "history": (), **fields})
+
+
+async def eventually(condition, step=lambda: None):
+    """For what happens in another process, and so rings no bell here."""
+    with anyio.fail_after(60):
+        while not (result := condition()):
+            step()
+            await anyio.sleep(0.02)
+    return result
+
+
+def is_alive(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@dataclass
+class Call:
+    """One job, and its host."""
+
+    outputs: list = field(default_factory=list)
+    stop: anyio.Event = field(default_factory=anyio.Event)
+    overdue: anyio.Event = field(default_factory=anyio.Event)
+    running: asyncio.Task | None = None
+    attempt: Attempt | None = None
+    said: tuple = ()
+
+    def __await__(self):
+        self.attempt = yield from self.running.__await__()
+        return self
+
+    @property
+    def reply(self):
+        assert self.attempt.ending == "returned", self.attempt
+        return "\n".join(output.text for output in self.outputs if isinstance(output, Reply))
+
+    @property
+    def ending(self):
+        return self.attempt.ending, self.attempt.text
+
+    async def step(self):
+        """The text of its first step, by which an agent tells a test how far it is."""
+        return (await eventually(lambda: [one for one in self.outputs if isinstance(one, Step)]))[0].text
+
+    async def emit(self, output):
+        if output == Reply("refuse this"):
+            raise Failed("that is too much.")
+        if output == Reply("fill the disk"):
+            raise OSError("the disk is full")
+        self.outputs.append(output)
+
+    async def download(self, attachment):
+        if attachment:
+            raise Failed("it is too large.")
+        return bytes(range(256))
+
+    async def conversation(self, limit):
+        return self.said[-limit:]
+
+
+class Bench:
+    def __init__(self, clock, folder):
+        self.clock = clock
+        self.folder = folder
+        self.memories = {}
+
+    def load(self, agent):
+        return json.loads(self.memories.get(agent, "{}"))
+
+    def save(self, agent, memory):
+        self.memories[agent] = json.dumps(memory)
+
+    def write(self, source, module="mine"):
+        (self.folder / f"{module}.py").write_text(IMPORTS + textwrap.dedent(source))
+
+    def config(self, agents=("ops",), settings="approvers: [alice]"):
+        lines = ["api:", "agents:"]
+        for agent in agents:
+            lines += [f"  {agent}:", f"    handler: mine:{agent}", "    users: [alice]", f"    {settings}"]
+        (self.folder / "talkbridge.yaml").write_text("\n".join(lines))
+        return load_config(self.folder / "talkbridge.yaml")
+
+    @asynccontextmanager
+    async def serving(self, agent, **config):
+        """Source code gets a real process. Anything else runs in this one."""
+        if isinstance(agent, str):
+            self.write(agent)
+        given = {} if isinstance(agent, str) else {"ops": agent}
+        self.workers = Workers(self.config(**config), self.clock, self, given)
+        async with self.workers:
+            yield self.workers
+
+    def ask(self, text="", agent="ops", timeout=600, **fields):
+        call = Call()
+        handling = self.workers.handle(agent, task(text, **fields), call, timeout=timeout, stop=call.stop)
+        call.running = asyncio.create_task(handling)
+        return call
+
+    def act(self, terms, method="run", approvers=("alice",)):
+        call = Call()
+        job = ActionJob(method=method, number=7, terms=terms, approvers=approvers)
+        call.running = asyncio.create_task(self.workers.act("ops", job, stop=call.stop, overdue=call.overdue))
+        return call
+
+    async def terms(self, text="propose"):
+        return (await self.ask(text)).outputs[0].terms
+
+    async def hurry(self, condition):
+        """Move the clock on, a second at a time."""
+        return await eventually(condition, lambda: self.clock.advance(1))
+
+    async def hurried(self, call):
+        await self.hurry(call.running.done)
+        return await call
+
+    def signal(self, name):
+        (self.folder / name).touch()
+
+    async def signalled(self, name):
+        await eventually((self.folder / name).exists)
