@@ -1,7 +1,7 @@
-"""Nextcloud 29 with Talk 19, in memory, held to recordings of the real thing.
+"""Nextcloud 32 with Talk 22, or 29 with Talk 19, in memory, held to recordings of the real things.
 
 `server` is what a test uses. `app` turns HTTP into calls for the `*_api` modules, which change the state in
-`talk`, `rooms` and `accounts`, and describe it with `views`.
+`talk`, `rooms`, `accounts`, `files` and `notifications`, and describe it with `views` and `room_views`.
 """
 
 from talkbridge._simulator.server import TalkSimulator

@@ -1,13 +1,13 @@
-"""The server outside Talk: who am I, what can it do, new users, app passwords and Login Flow v2."""
+"""The server outside Talk: who am I, what can it do, app passwords and Login Flow v2."""
 
 import secrets
+from typing import NamedTuple
 
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from talkbridge._simulator.accounts import LoginFlow
 from talkbridge._simulator.calls import OCS, Answer, Call, Endpoints, Refusal
 from talkbridge._simulator.chat_api import MAX_LENGTH
-from talkbridge._simulator.talk import ADMIN
 from talkbridge._simulator.wire import json_response
 
 FLOW = "/index.php/login/v2"
@@ -27,21 +27,46 @@ _FEATURES = """
     talk-polls breakout-rooms-v1 recording-v1 avatar chat-get-context single-conversation-status
     chat-keep-notifications typing-privacy remind-me-later bots-v1 markdown-messages media-caption
     session-state note-to-self recording-consent sip-support-dialout delete-messages-unlimited
-    edit-messages silent-send-state chat-read-last federation-v1 reactions
+    edit-messages silent-send-state chat-read-last federation-v1
 """
+_NEW_FEATURES = """
+    federation-v2 ban-v1 chat-reference-id mention-permissions edit-messages-note-to-self
+    archived-conversations-v2 talk-polls-drafts download-call-participants email-csv-import
+    conversation-creation-password call-notification-state-api schedule-meeting edit-draft-poll
+    conversation-creation-all important-conversations unbind-conversation sip-direct-dialin
+    dashboard-event-rooms mutual-calendar-events upcoming-reminders sensitive-conversations threads
+    federated-shared-items message-expiration
+"""
+_NOTIFICATION_FEATURES = (
+    "list get delete delete-all icons rich-strings action-web user-status exists test-push"
+)
+
+
+class Release(NamedTuple):
+    nextcloud: str
+    build: int
+    talk: str
+    features: str
+
+
+RELEASES = {
+    19: Release("29.0.6", 1, "19.0.0-beta.5", f"{_FEATURES} reactions"),
+    22: Release("32.0.1", 2, "22.0.10", f"{_FEATURES} {_NEW_FEATURES} reactions"),
+}
 
 endpoints = Endpoints()
 
 
 @endpoints.on("GET", "/status.php", "status")
 def status(call: Call) -> Response:
+    release = RELEASES[call.talk.version]
     return JSONResponse(
         {
             "installed": True,
             "maintenance": False,
             "needsDbUpgrade": False,
-            "version": "29.0.6.1",
-            "versionstring": "29.0.6",
+            "version": f"{release.nextcloud}.{release.build}",
+            "versionstring": release.nextcloud,
             "edition": "",
             "productname": "Nextcloud",
             "extendedSupport": False,
@@ -51,31 +76,27 @@ def status(call: Call) -> Response:
 
 @endpoints.on("GET", OCS + "/cloud/capabilities", "capabilities")
 def capabilities(call: Call) -> Answer:
-    version = {"major": 29, "minor": 0, "micro": 6, "string": "29.0.6", "edition": ""}
+    release, settings = RELEASES[call.talk.version], call.talk.settings
+    major, minor, micro = map(int, release.nextcloud.split("."))
+    version = {"major": major, "minor": minor, "micro": micro, "string": release.nextcloud, "edition": ""}
     config = {
         "attachments": {"allowed": True, "folder": "/Talk"},
         "chat": {"max-length": MAX_LENGTH, "read-privacy": 0},
         "conversations": {"can-create": True},
     }
-    spreed = {"features": _FEATURES.split(), "config": config, "version": "19.0.0-beta.5"}
-    return Answer({"version": version, "capabilities": {"spreed": spreed}})
+    apps: dict[str, object] = {
+        "spreed": {"features": release.features.split(), "config": config, "version": release.talk},
+        "files_sharing": {"api_enabled": settings.sharing},
+    }
+    if settings.notifications:
+        apps["notifications"] = {"ocs-endpoints": _NOTIFICATION_FEATURES.split()}
+    return Answer({"version": version, "capabilities": apps})
 
 
 @endpoints.on("GET", OCS + "/cloud/user", "user")
 def current_user(call: Call) -> Answer:
     name = call.user.display_name
     return Answer({"id": call.user.id, "displayname": name, "display-name": name, "language": "en"})
-
-
-@endpoints.on("POST", OCS + "/cloud/users", "account")
-def create_user(call: Call) -> Answer:
-    if call.user.id != ADMIN:
-        raise Refusal(403, "Logged in account must be at least a sub admin")
-    user_id = call.text("userid")
-    if call.talk.accounts.find(user_id):
-        raise Refusal(400, "User already exists", code=102)
-    call.talk.accounts.add(user_id, call.text("password"), display_name=call.text("displayName", ""))
-    return Answer({"id": user_id})
 
 
 @endpoints.on("GET", OCS + "/core/getapppassword", "account")

@@ -1,19 +1,13 @@
-"""Users, their files, and the ways in which they sign in."""
+"""Users, their groups, and the ways in which they sign in."""
 
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+
+from talkbridge._simulator.files import Home
 
 MAX_FAILURES = 10  # one more, and the address is blocked
 BLOCK_SECONDS = 30 * 60
-
-
-@dataclass(eq=False)
-class File:
-    id: int
-    content: bytes
-    deleted: bool = False
 
 
 @dataclass(eq=False)
@@ -21,19 +15,7 @@ class User:
     id: str
     login: str
     display_name: str
-    files: dict[str, File] = field(default_factory=dict)
-
-    def path_of(self, file: File, name: str) -> str:
-        """Where this user finds the file. One shared by someone else lands in Talk/, renamed on a clash."""
-        for path, known in self.files.items():
-            if known is file:
-                return path
-        path, copy, parts = f"Talk/{name}", 1, PurePosixPath(name)
-        while path in self.files:
-            copy += 1
-            path = f"Talk/{parts.stem} ({copy}){parts.suffix}"
-        self.files[path] = file
-        return path
+    home: Home = field(default_factory=Home)
 
 
 @dataclass(eq=False)

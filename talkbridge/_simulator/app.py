@@ -13,16 +13,26 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from talkbridge._simulator import account_api, bot_api, chat_api, files_api, room_api, wire
-from talkbridge._simulator.calls import OCS, TALK, Answer, Call, Endpoint, Refusal, Wait
+from talkbridge._simulator import (
+    account_api,
+    admin_api,
+    bot_api,
+    chat_api,
+    costs,
+    dav_api,
+    notification_api,
+    reaction_api,
+    room_api,
+    share_api,
+    webhooks,
+    wire,
+)
+from talkbridge._simulator.calls import INVALID_QUERY, OCS, TALK, Answer, Call, Endpoint, Refusal, Wait
 from talkbridge._simulator.talk import Talk
 
 COOKIE = "oc_session"
 _TOKEN = re.compile("[a-z0-9]{4,30}")
-_INVALID_QUERY = (
-    "Invalid query, please check the syntax. API specifications are here: "
-    "http://www.freedesktop.org/wiki/Specifications/open-collaboration-services.\n"
-)
+_CACHE_TICK = 0.05
 _METHODS = ["GET", "POST", "PUT", "DELETE"]
 
 
@@ -31,7 +41,17 @@ class App:
         self._talk = talk
         self._base_path = base_path
         self._tick = tick
-        apis = (chat_api, room_api, account_api, files_api, bot_api)
+        apis = (
+            chat_api,
+            notification_api,
+            room_api,
+            reaction_api,
+            account_api,
+            admin_api,
+            dav_api,
+            share_api,
+            bot_api,
+        )
         endpoints = [endpoint for api in apis for endpoint in api.endpoints]
         endpoints += [Endpoint(method, OCS + "/{rest:path}", "unknown", _unknown) for method in _METHODS]
         self.asgi = Starlette(routes=[self._route(endpoint) for endpoint in endpoints])
@@ -48,15 +68,19 @@ class App:
 
     async def _respond(self, endpoint: Endpoint, request: Request) -> Response:
         talk, body = self._talk, await request.body()
-        call = Call(talk, wire.parameters(request, body), body, request.cookies.get(COOKIE, ""))
+        call = Call(
+            talk, wire.parameters(request, body), body, request.headers, request.cookies.get(COOKIE, "")
+        )
         with talk.monitor.changing():
             result = self._handle(endpoint, request, call)
-            talk.requests[call.credential.user.id if call.credential else call.login, endpoint.kind] += 1
-            deliveries = bot_api.take_deliveries(talk)
+            caller = call.credential.user.id if call.credential else call.login
+            talk.requests[caller, endpoint.kind] += 1
+            talk.server_seconds[caller, endpoint.kind] += costs.server_seconds(endpoint.kind, call.entries)
+            call.afterwards += webhooks.take_steps(talk)
         if isinstance(result, Wait):
             result = await self._wait(result, call.actor.id)
-        for delivery in deliveries:  # as in Talk, a slow bot holds up the sender
-            await anyio.to_thread.run_sync(delivery.send, abandon_on_cancel=True)
+        for step in call.afterwards:  # as in Talk, a slow bot holds up the sender
+            await anyio.to_thread.run_sync(step, abandon_on_cancel=True)
         response = wire.enveloped(result, request) if isinstance(result, Answer) else result
         response.headers["Date"] = formatdate(talk.now(), usegmt=True)
         if call.new_cookie:
@@ -104,11 +128,18 @@ class App:
                         return answer
                     arrived.clear()
                 async with asyncio.timeout_at(started + wait.seconds):
-                    await arrived.wait()
+                    await self._news(arrived)
                 if self._tick:  # Talk looks only once a tick, counted from the poll's start
                     await asyncio.sleep((started - loop.time()) % self._tick)
         with self._talk.monitor.lock:
             return wait.otherwise()
+
+    async def _news(self, arrived: asyncio.Event) -> None:
+        """Wait for a new row. The poll cache runs out with no event, so with it on we look regularly."""
+        patience = _CACHE_TICK if self._talk.settings.poll_cache else None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                await arrived.wait()
 
     @contextlib.contextmanager
     def _holding_worker(self, wait: Wait, user: str, wake: Callable[[], object]) -> Iterator[None]:
@@ -126,4 +157,4 @@ class App:
 
 
 def _unknown(call: Call) -> Answer:
-    return Answer(status=404, message=_INVALID_QUERY)
+    return Answer(status=404, message=INVALID_QUERY)

@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 from starlette.responses import Response
 
 from talkbridge._simulator.accounts import Credential, User
+from talkbridge._simulator.room_views import conversation
 from talkbridge._simulator.rooms import MAY_POST, Actor, Member, Room
 from talkbridge._simulator.talk import Talk
 from talkbridge._simulator.views import View
 
 OCS = "/ocs/v2.php"
 TALK = f"{OCS}/apps/spreed/api"
+INVALID_QUERY = (
+    "Invalid query, please check the syntax. API specifications are here: "
+    "http://www.freedesktop.org/wiki/Specifications/open-collaboration-services.\n"
+)
 BLANKS = " \t\r\n\v\0"  # what PHP trims; a no-break space is not among them
 
 
@@ -29,8 +34,8 @@ class Answer:
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, message: str = "", *, code: int = 0, error: str = "") -> None:
-        self.answer = Answer({"error": error} if error else (), status, message=message, code=code)
+    def __init__(self, status: int, message: str = "", *, code: int = 0, data: Any = ()) -> None:
+        self.answer = Answer(data, status, message=message, code=code)
 
 
 @dataclass
@@ -48,10 +53,13 @@ class Call:
     talk: Talk
     params: dict[str, Any]  # from the query, the body and the path
     body: bytes
+    headers: Mapping[str, str]
     cookie: str
     login: str = ""  # as typed in the Authorization header
     credential: Credential | None = None
     new_cookie: str = ""
+    entries: int = 0  # how many rooms or notifications the server had to load
+    afterwards: list[Callable[[], None]] = field(default_factory=list)  # blocking steps before the answer
 
     def text(self, name: str, default: str | None = None) -> str:
         value = self.params.get(name, default)
@@ -80,8 +88,27 @@ class Call:
     def actor(self) -> Actor:
         return Actor("users", self.credential.user.id) if self.credential else Actor("guests", self.cookie)
 
-    def view(self, room: Room) -> View:
-        return View(self.talk, room, self.actor)
+    @property
+    def user_actor(self) -> Actor:
+        return Actor("users", self.user.id)
+
+    @property
+    def no_data(self) -> Any:
+        return None if self.talk.version >= 22 else ()
+
+    def refusal(self, status: int, error: str) -> Refusal:
+        """A refusal whose cause Talk 22 names and Talk 19 does not."""
+        return Refusal(status, data={"error": error} if self.talk.version >= 22 else ())
+
+    def described(self, room: Room, status: int = 200) -> Answer:
+        return Answer(conversation(self.view(room), room.members[self.actor]), status)
+
+    def changed(self, room: Room) -> Answer:
+        """The answer to a new setting: Talk 22 describes the room."""
+        return self.described(room) if self.talk.version >= 22 else Answer()
+
+    def view(self, room: Room, own_reactions: bool = False) -> View:
+        return View(self.talk, room, self.actor, own_reactions)
 
     def membership(self) -> tuple[Room, Member]:
         room = self.talk.rooms.get(self.text("token"))

@@ -1,22 +1,22 @@
-"""Reading, posting, editing, deleting and reacting."""
+"""Reading, posting, editing and deleting."""
 
 import re
+from dataclasses import replace
 
-from talkbridge._simulator.accounts import File
 from talkbridge._simulator.calls import BLANKS, TALK, Answer, Call, Endpoints, Refusal, Wait
-from talkbridge._simulator.rooms import Edit, Member, Room, RoomType, Row, Timeline
-from talkbridge._simulator.views import Json
+from talkbridge._simulator.files import File
+from talkbridge._simulator.rooms import Edit, Member, NothingNew, Room, RoomType, Row, Timeline
 
 MAX_LENGTH = 32_000  # code points
 MAX_REFERENCE = 64  # bytes
 MAX_PAGE = 200
 MAX_WAIT = 30
+NOTHING_NEW_SECONDS = 30
 EDITABLE_SECONDS = 24 * 60 * 60
 
 _COMMAND = re.compile("/[^/ ]")
 
 CHAT = TALK + "/v1/chat/{token}"
-REACTION = TALK + "/v1/reaction/{token}/{id:int}"
 
 endpoints = Endpoints()
 
@@ -26,17 +26,23 @@ def read(call: Call) -> Answer | Wait:
     room, member = call.as_reader()
     future = call.number("lookIntoFuture")
     cursor = max(call.number("lastKnownMessageId", 0), 0)
-    limit = max(min(call.number("limit", 100), MAX_PAGE), 0)
+    limit = max(min(call.number("limit", 100), MAX_PAGE), 1 if call.talk.version >= 22 else 0)
     inclusive = bool(call.number("includeLastKnown", 0))
     seconds = min(call.number("timeout", MAX_WAIT), MAX_WAIT) if future else 0
-    if future and call.number("setReadMarker", 1) == 1:
-        member.last_read = max(member.last_read, cursor)
+    if future and call.number("setReadMarker", 1) == 1 and cursor > member.last_read:
+        member.last_read = cursor
+        call.talk.touch(member)
+    if future and call.number("markNotificationsAsRead", 1):
+        call.talk.inboxes[member.actor].mark_read(room)
 
     def page() -> Answer | None:
-        rows = (room.rows.after if future else room.rows.before)(cursor, limit, inclusive)
+        if future:
+            rows = _news(call, room, cursor, limit, inclusive)
+        else:
+            rows = _timeline(call, room).before(cursor, limit, inclusive)
         if not rows:
             return None
-        view = call.view(room)
+        view = call.view(room, own_reactions=True)
         # Hidden rows count toward the limit and move the cursor, so a page can be empty.
         messages = [view.message(row) for row in rows if view.shows(row)]
         return Answer(messages, headers={"X-Chat-Last-Given": str(rows[-1].id), **_common_read(room)})
@@ -52,26 +58,29 @@ def read(call: Call) -> Answer | Wait:
 @endpoints.on("POST", CHAT, "post")
 def post(call: Call) -> Answer:
     room, member = call.as_writer()
-    text = _valid_text(call.text("message"))
-    if parent_id := call.number("replyTo", 0):
-        parent = room.rows.get(parent_id)
-        if not parent or not parent.is_comment or (parent.share and parent.share.file.deleted):
-            raise Refusal(400)
+    text = _valid_text(call, call.refusal(400, "message"))
+    reply_to, thread_id = call.number("replyTo", 0), _thread_id(call)
+    if reply_to:
+        if not is_replyable(call, room, reply_to):
+            raise call.refusal(400, "reply-to")
+    elif thread_id and thread_id not in room.threads:
+        raise call.refusal(400, "reply-to")
     if member.actor.type == "guests" and (name := call.text("actorDisplayName", "")):
         room.guest_names[member.actor.id] = name
     row = call.talk.add_row(
         room,
         member.actor,
         text=_as_stored(text),
-        type="command" if _COMMAND.match(text) else "comment",
-        parent_id=parent_id,
+        type="command" if call.talk.version < 22 and _COMMAND.match(text) else "comment",
+        parent_id=reply_to or thread_id,
+        is_reply=bool(reply_to),
         reference=reference_of(call),
         silent=call.flag("silent"),
     )
-    stored, row.text = row.text, text  # the answer echoes what was sent, not what was kept
-    answer = _written(call, room, row, 201)
-    row.text = stored
-    return answer
+    if call.talk.version >= 22 and not row.parent_id and (title := call.text("threadTitle", "")):
+        call.talk.start_thread(room, row, title)
+    # The answer echoes what was sent, not what was kept, and has a parent only if that was asked for.
+    return _written(call, room, replace(row, text=text, parent_id=reply_to), 201)
 
 
 @endpoints.on("PUT", CHAT + "/{id:int}", "edit")
@@ -79,8 +88,8 @@ def edit(call: Call) -> Answer:
     room, member = call.as_writer()
     row = _own_or_moderated(call, room, member)
     if row.timestamp < call.talk.now() - EDITABLE_SECONDS:
-        raise Refusal(400, error="age")
-    row.text = _as_stored(_valid_text(call.text("message"), error="message"))
+        raise Refusal(400, data={"error": "age"})
+    row.text = _as_stored(_valid_text(call, Refusal(400, data={"error": "message"})))
     row.edit = Edit(member.actor, call.talk.now())
     return _changed(call, room, row, "message_edited")
 
@@ -91,9 +100,9 @@ def delete(call: Call) -> Answer:
     row = _own_or_moderated(call, room, member)
     room.rows.uncount(row)
     row.type, row.deleted_by = "comment_deleted", member.actor
-    if row.share:
-        _unshare(call, row, row.share.file)
-    row.text, row.edit, row.share, row.reactions = "", None, None, None
+    if row.file:
+        _unshare(call, room, row.file)
+    row.text, row.edit, row.file, row.reactions = "", None, None, None
     return _changed(call, room, row, "message_deleted")
 
 
@@ -102,32 +111,10 @@ def clear_history(call: Call) -> Answer:
     room = call.as_moderator()
     if room.read_only:
         raise Refusal(403)
-    room.rows = Timeline()
+    room.rows, room.threads, room.shared = Timeline(), {}, set()
     for member in room.members.values():
         member.last_read = member.last_mention = member.last_direct_mention = 0
     return _written(call, room, call.talk.add_event(room, call.actor, "history_cleared"), 200)
-
-
-@endpoints.on("POST", REACTION, "react")
-def react(call: Call) -> Answer:
-    room, row, emoji = _reaction(call)
-    row.reactions = row.reactions or {}
-    if (emoji, call.actor) in row.reactions:
-        return Answer(_reactions(call, room, row))
-    reaction = call.talk.add_event(room, call.actor, "reaction", text=emoji, parent_id=row.id)
-    row.reactions[emoji, call.actor] = reaction
-    return Answer(_reactions(call, room, row), 201)
-
-
-@endpoints.on("DELETE", REACTION, "react")
-def take_back_reaction(call: Call) -> Answer:
-    room, row, emoji = _reaction(call)
-    reaction = (row.reactions or {}).pop((emoji, call.actor), None)
-    if not reaction:
-        raise Refusal(404)
-    reaction.system = "reaction_deleted"
-    call.talk.add_event(room, call.actor, "reaction_revoked", parent_id=row.id)
-    return Answer(_reactions(call, room, row))
 
 
 def reference_of(call: Call) -> str:
@@ -137,16 +124,41 @@ def reference_of(call: Call) -> str:
         raise Refusal(400) from None
 
 
-def _valid_text(text: str, error: str = "") -> str:
-    text = text.strip(BLANKS)
+def is_replyable(call: Call, room: Room, row_id: int) -> bool:
+    row = room.rows.get(row_id)
+    return row is not None and call.view(room).is_replyable(row)
+
+
+def _thread_id(call: Call) -> int:
+    return call.number("threadId", 0) if call.talk.version >= 22 else 0
+
+
+def _timeline(call: Call, room: Room) -> Timeline:
+    if not (thread_id := _thread_id(call)):
+        return room.rows
+    return room.threads[thread_id].rows if thread_id in room.threads else Timeline()
+
+
+def _news(call: Call, room: Room, cursor: int, limit: int, inclusive: bool) -> list[Row]:
+    cached, now = call.talk.settings.poll_cache and not _thread_id(call), call.talk.now()
+    if cached and room.nothing_new and room.nothing_new.cursor == cursor and now < room.nothing_new.until:
+        return []
+    rows = _timeline(call, room).after(cursor, limit, inclusive)
+    if cached and not rows:
+        room.nothing_new = NothingNew(cursor, now + NOTHING_NEW_SECONDS)
+    return rows
+
+
+def _valid_text(call: Call, otherwise: Refusal) -> str:
+    text = call.text("message").strip(BLANKS)
     if len(text) > MAX_LENGTH:
-        raise Refusal(413)
+        raise call.refusal(413, "message")
     try:
         if text.encode():
             return text
     except UnicodeError:
         pass
-    raise Refusal(400, error=error)
+    raise otherwise
 
 
 def _as_stored(text: str) -> str:
@@ -156,18 +168,18 @@ def _as_stored(text: str) -> str:
 def _own_or_moderated(call: Call, room: Room, member: Member) -> Row:
     row = room.rows.get(call.number("id"))
     if not row:
-        raise Refusal(404)
+        raise call.refusal(404, "message")
     if row.actor != member.actor and (not member.is_moderator or room.type is RoomType.ONE_TO_ONE):
-        raise Refusal(403)
+        raise call.refusal(403, "permission")
     if not row.is_comment:
-        raise Refusal(405)
+        raise call.refusal(405, "message")
     return row
 
 
-def _unshare(call: Call, row: Row, file: File) -> None:
-    for actor in call.membership()[0].members.keys() - {row.actor}:
-        if user := call.talk.accounts.find(actor.id):
-            user.files = {path: known for path, known in user.files.items() if known is not file}
+def _unshare(call: Call, room: Room, file: File) -> None:
+    room.shared.discard(file)
+    for home in call.talk.homes(room):
+        home.unshare(file)
 
 
 def _changed(call: Call, room: Room, row: Row, system: str) -> Answer:
@@ -181,28 +193,3 @@ def _written(call: Call, room: Room, row: Row, status: int) -> Answer:
 
 def _common_read(room: Room) -> dict[str, str]:
     return {"X-Chat-Last-Common-Read": str(room.last_common_read)}
-
-
-def _reaction(call: Call) -> tuple[Room, Row, str]:
-    room, _ = call.as_writer()
-    row = room.rows.get(call.number("id"))
-    if not row:
-        raise Refusal(404)
-    emoji = call.text("reaction")
-    if not row.is_comment or emoji.isascii():
-        raise Refusal(400)
-    return room, row, emoji
-
-
-def _reactions(call: Call, room: Room, row: Row) -> dict[str, list[Json]]:
-    by_emoji: dict[str, list[Json]] = {}
-    for (emoji, actor), reaction in (row.reactions or {}).items():
-        by_emoji.setdefault(emoji, []).append(
-            {
-                "actorType": actor.type,
-                "actorId": actor.id,
-                "actorDisplayName": call.view(room).name(actor),
-                "timestamp": reaction.timestamp,
-            }
-        )
-    return by_emoji

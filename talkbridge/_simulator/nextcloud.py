@@ -13,6 +13,8 @@ from urllib.parse import quote
 
 import httpx
 
+USERS = "/ocs/v2.php/cloud/users"
+NOTIFICATIONS = "/ocs/v2.php/apps/notifications/api/v2/notifications"
 TALK = "/ocs/v2.php/apps/spreed/api"
 PAGE = 200  # the most rows that Talk returns at once
 LONGEST_POLL = 30
@@ -34,6 +36,9 @@ class Message:
     silent: bool = False
     timestamp: int = 0
     edited_by: str | None = None
+    actor_name: str = ""
+    thread_id: int | None = None  # only in a real thread, not in any chain of replies
+    reactions: dict[str, int] = field(default_factory=dict, hash=False)  # how many of each emoji
 
     @classmethod
     def from_json(cls, row: dict[str, Any]) -> Self:
@@ -50,6 +55,9 @@ class Message:
             silent=row.get("silent", False),
             timestamp=row["timestamp"],
             edited_by=row.get("lastEditActorId"),
+            actor_name=row["actorDisplayName"],
+            thread_id=row["threadId"] if row.get("isThread") else None,
+            reactions=row["reactions"],
         )
 
     def __str__(self) -> str:
@@ -117,11 +125,10 @@ class Nextcloud:
     def __exit__(self, *_: object) -> None:
         self._sessions.close()
 
-    def create_user(self, name: str) -> "Account":
+    def create_user(self, name: str, display_name: str = "") -> "Account":
         """Create the user with exactly this id, and sign in with a new app password."""
         password = secrets.token_urlsafe(24) + "aA1!"  # passes any password policy
-        with contextlib.closing(_Session(self.url, self._admin)) as admin:
-            admin.ocs("POST", "/ocs/v2.php/cloud/users", userid=name, password=password)
+        self._administer("POST", USERS, userid=name, password=password, displayName=display_name)
         with contextlib.closing(_Session(self.url, (name, password))) as user:
             app_password = user.ocs("GET", "/ocs/v2.php/core/getapppassword")["apppassword"]
         return self.sign_in(name, app_password)
@@ -129,6 +136,27 @@ class Nextcloud:
     def sign_in(self, user: str, app_password: str, login: str | None = None) -> "Account":
         """Act as a user who already exists. Nothing is sent until the account's first call."""
         return Account(self, user, login or user, app_password)
+
+    def create_group(self, name: str, *members: "Account") -> str:
+        self._administer("POST", "/ocs/v2.php/cloud/groups", groupid=name)
+        for member in members:
+            self.add_to_group(name, member)
+        return name
+
+    def add_to_group(self, group: str, account: "Account") -> None:
+        self._administer("POST", f"{USERS}/{quote(account.id)}/groups", groupid=group)
+
+    def remove_from_group(self, group: str, account: "Account") -> None:
+        self._administer("DELETE", f"{USERS}/{quote(account.id)}/groups", groupid=group)
+
+    def set_quota(self, account: "Account", size: int | None) -> None:
+        """Limit the account's files to `size` bytes in all. None lifts the limit."""
+        value = "none" if size is None else size
+        self._administer("PUT", f"{USERS}/{quote(account.id)}", key="quota", value=value)
+
+    def _administer(self, method: str, path: str, /, **fields: Any) -> None:
+        with contextlib.closing(_Session(self.url, self._admin)) as admin:
+            admin.ocs(method, path, **fields)
 
     def _open(self, auth: tuple[str, str] | None = None) -> _Session:
         return self._sessions.enter_context(contextlib.closing(_Session(self.url, auth)))
@@ -172,6 +200,25 @@ class Account:
             self.add(token, member)
         return token
 
+    def direct_chat(self, other: "Account") -> str:
+        """Find or open the direct chat, and return its token. `other` may not see it before a message."""
+        token: str = self.talk("POST", "/v4/room", roomType=1, invite=other.id)["token"]
+        return token
+
+    def make_public(self, token: str, public: bool = True) -> None:
+        """Let anyone who has the link join."""
+        self.talk("POST" if public else "DELETE", f"/v4/room/{token}/public")
+
+    def make_listable(self, token: str, listable: bool = True) -> None:
+        """Let any user find the room and join."""
+        self.talk("PUT", f"/v4/room/{token}/listable", scope=int(listable))
+
+    def join(self, token: str) -> None:
+        self.talk("POST", f"/v4/room/{token}/participants/active")
+
+    def leave(self, token: str) -> None:
+        self.talk("DELETE", f"/v4/room/{token}/participants/self")
+
     def add(self, token: str, account: "Account") -> None:
         self.talk("POST", f"/v4/room/{token}/participants", newParticipant=account.id, source="users")
 
@@ -197,7 +244,7 @@ class Account:
 
     def guest(self, token: str, display_name: str) -> Guest:
         """Make the room public, which takes a moderator, and let a guest in."""
-        self.talk("POST", f"/v4/room/{token}/public")
+        self.make_public(token)
         session = self._server._open()
         session.ocs("POST", f"{TALK}/v4/room/{token}/participants/active")
         return Guest(session, display_name)
@@ -210,10 +257,20 @@ class Account:
     # Writing
 
     def post(
-        self, token: str, text: str, reply_to: int | None = None, reference: str = "", silent: bool = False
+        self,
+        token: str,
+        text: str,
+        reply_to: int | None = None,
+        reference: str = "",
+        silent: bool = False,
+        thread: int | None = None,
     ) -> Message:
         fields = {"message": text, "replyTo": reply_to or 0, "referenceId": reference, "silent": int(silent)}
-        return Message.from_json(self.talk("POST", f"/v1/chat/{token}", **fields))
+        return Message.from_json(self.talk("POST", f"/v1/chat/{token}", threadId=thread or 0, **fields))
+
+    def start_thread(self, token: str, title: str, text: str) -> Message:
+        """Post the root of a thread, whose id is the thread's. On Talk 19 this only posts."""
+        return Message.from_json(self.talk("POST", f"/v1/chat/{token}", message=text, threadTitle=title))
 
     def edit(self, token: str, id: int, text: str) -> None:
         self.talk("PUT", f"/v1/chat/{token}/{id}", message=text)
@@ -224,28 +281,64 @@ class Account:
     def react(self, token: str, id: int, emoji: str) -> None:
         self.talk("POST", f"/v1/reaction/{token}/{id}", reaction=emoji)
 
+    def unreact(self, token: str, id: int, emoji: str) -> None:
+        self.talk("DELETE", f"/v1/reaction/{token}/{id}", reaction=emoji)
+
     def share_file(
-        self, token: str, name: str, content: bytes, caption: str = "", voice: bool = False
+        self,
+        token: str,
+        name: str,
+        content: bytes,
+        caption: str = "",
+        voice: bool = False,
+        reply_to: int | None = None,
     ) -> Message:
         """Upload a file and share it in the room. A voice message must be named `*.wav` or `*.mp3`."""
+        path = self._new_path(name)
+        self._session.send("PUT", self._dav(path), content=content)
+        kind = "voice-message" if voice else "comment"
+        return self._share(token, path, caption=caption, messageType=kind, replyTo=reply_to)
+
+    def share_folder(self, token: str, name: str, caption: str = "") -> Message:
+        path = self._new_path(name)
+        self._session.send("MKCOL", self._dav(path))
+        return self._share(token, path, caption=caption)
+
+    def _new_path(self, name: str) -> str:
+        folder = secrets.token_hex(6)  # its own folder, so that one name can be shared twice
+        self._session.send("MKCOL", self._dav(folder))
+        return f"{folder}/{name}"
+
+    def _dav(self, path: str) -> str:
+        return quote(f"/remote.php/dav/files/{self.id}/{path}")
+
+    def _share(self, token: str, path: str, **details: object) -> Message:
         reference = secrets.token_hex(32)
-        folder = reference[:12]  # its own folder, so that one name can be shared twice
-        remote = quote(f"/remote.php/dav/files/{self.id}/{folder}")
-        self._session.send("MKCOL", remote)
-        self._session.send("PUT", f"{remote}/{quote(name)}", content=content)
-        details = {"caption": caption, "messageType": "voice-message" if voice else "comment"}
         self._session.ocs(
             "POST",
             "/ocs/v2.php/apps/files_sharing/api/v1/shares",
             shareType=10,
             shareWith=token,
-            path=f"/{folder}/{name}",
+            path=f"/{path}",
             referenceId=reference,
             talkMetaData=json.dumps(details),
         )
         return next(message for message in self.history(token, PAGE) if message.reference == reference)
 
     # Reading: none of it moves the read marker
+
+    def reactions(self, token: str, id: int) -> dict[str, set[str]]:
+        """The ids of those who have reacted to the message, by emoji."""
+        found = self.talk("GET", f"/v1/reaction/{token}/{id}") or {}
+        return {emoji: {person["actorId"] for person in people} for emoji, people in found.items()}
+
+    def download(self, message: Message) -> bytes:
+        """The file of a message that this account has read: its path differs from reader to reader."""
+        return self._session.send("GET", self._dav(message.parameters["file"]["path"])).content
+
+    def notifications(self) -> list[str]:
+        """What the newest 25 are about, newest first: "token", "token/message" or "token/message/thread"."""
+        return [entry["object_id"] for entry in self._session.ocs("GET", NOTIFICATIONS)]
 
     def history(self, token: str, limit: int | None = None) -> list[Message]:
         """The newest `limit` rows, or all of them, oldest first."""

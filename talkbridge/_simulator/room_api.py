@@ -3,44 +3,47 @@
 import secrets
 
 from talkbridge._simulator.calls import TALK, Answer, Call, Endpoints, Refusal
+from talkbridge._simulator.room_views import conversation, participant
 from talkbridge._simulator.rooms import Actor, Member, Role, Room, RoomType
 from talkbridge._simulator.talk import Talk
 
 ROOMS = TALK + "/v4/room"
 ROOM = ROOMS + "/{token}"
 _HASH = {"X-Nextcloud-Talk-Hash": "0" * 40}  # changes with the server's settings, and ours never do
+_LISTABLE = {0: "listable_none", 1: "listable_users", 2: "listable_all"}
 
 endpoints = Endpoints()
 
 
 @endpoints.on("GET", ROOMS, "rooms")
 def list_rooms(call: Call) -> Answer:
-    actor = Actor("users", call.user.id)
+    actor, since = call.user_actor, call.number("modifiedSince", 0)
     _welcome(call.talk, actor)
-    since = call.number("modifiedSince", 0)
+    joined = call.talk.rooms_of[actor].values()
+    call.entries = len(joined)
     rooms = [
-        call.view(room).conversation(room.members[actor])
-        for room in call.talk.rooms_of[actor].values()
-        if room.last_activity >= since
+        conversation(call.view(room), room.members[actor])
+        for room in joined
+        if room.last_activity >= since or room.in_call or room.members[actor].last_activity >= since
     ]
     return Answer(rooms, headers={**_HASH, "X-Nextcloud-Talk-Modified-Before": str(call.talk.now())})
 
 
 @endpoints.on("POST", ROOMS, "manage")
 def create_room(call: Call) -> Answer:
-    owner = Actor("users", call.user.id)
+    owner = call.user_actor
     room_type, name = call.number("roomType"), call.text("roomName", "").strip()
     if room_type == RoomType.ONE_TO_ONE:
         return _one_to_one(call, owner, _user(call, "invite"))
     if room_type not in (RoomType.GROUP, RoomType.PUBLIC) or not name:
         raise Refusal(400)
-    return _described(call, call.talk.create_room(name, RoomType(room_type), owner), 201)
+    return call.described(call.talk.create_room(name, RoomType(room_type), owner), 201)
 
 
 @endpoints.on("GET", ROOM, "room")
 def get_room(call: Call) -> Answer:
     room, member = call.membership()
-    return Answer(call.view(room).conversation(member), headers=_HASH)
+    return Answer(conversation(call.view(room), member), headers=_HASH)
 
 
 @endpoints.on("DELETE", ROOM, "manage")
@@ -60,7 +63,7 @@ def rename(call: Call) -> Answer:
 @endpoints.on("GET", ROOM + "/participants", "participants")
 def list_participants(call: Call) -> Answer:
     room, _ = call.as_reader()
-    return Answer([call.view(room).participant(member) for member in room.members.values()])
+    return Answer([participant(call.view(room), member) for member in room.members.values()])
 
 
 @endpoints.on("POST", ROOM + "/participants", "manage")
@@ -94,17 +97,21 @@ def remove_participant(call: Call) -> Answer:
 def leave(call: Call) -> Answer:
     room, member = call.membership()
     call.talk.remove(room, member.actor, member.actor)
-    return Answer()
+    return Answer(call.no_data)
 
 
 @endpoints.on("POST", ROOM + "/participants/active", "manage")
 def join(call: Call) -> Answer:
     room = call.talk.rooms.get(call.text("token"))
-    if room and room.type is RoomType.PUBLIC and call.actor not in room.members:
-        if not call.credential:
-            call.cookie = call.new_cookie = secrets.token_hex(20)
-        call.talk.seat(room, call.actor, Role.USER if call.credential else Role.GUEST)
-    return _described(call, call.membership()[0])
+    if room and call.actor not in room.members:
+        if call.credential and room.listable:
+            call.talk.seat(room, call.actor)
+            call.talk.add_event(room, call.actor, "user_added", subject=call.actor)
+        elif room.type is RoomType.PUBLIC:
+            if not call.credential:
+                call.cookie = call.new_cookie = secrets.token_hex(20)
+            call.talk.seat(room, call.actor, Role.USER if call.credential else Role.GUEST)
+    return call.described(call.membership()[0])
 
 
 @endpoints.on("POST", ROOM + "/moderators", "manage")
@@ -137,7 +144,7 @@ def set_read_only(call: Call) -> Answer:
     if room.read_only != wanted:
         room.read_only = wanted
         call.talk.add_event(room, call.actor, "read_only" if wanted else "read_only_off")
-    return Answer()
+    return call.changed(room)
 
 
 @endpoints.on("PUT", ROOM + "/webinar/lobby", "manage")
@@ -146,7 +153,7 @@ def set_lobby(call: Call) -> Answer:
     if room.lobby != wanted:
         room.lobby = wanted
         call.talk.add_event(room, call.actor, "lobby_non_moderators" if wanted else "lobby_none")
-    return _described(call, room)
+    return call.described(room)
 
 
 @endpoints.on("POST", ROOM + "/public", "manage")
@@ -155,14 +162,34 @@ def allow_guests(call: Call) -> Answer:
     if room.type is not RoomType.PUBLIC:
         room.type = RoomType.PUBLIC
         call.talk.add_event(room, call.actor, "guests_allowed")
-    return Answer()
+    return call.changed(room)
+
+
+@endpoints.on("DELETE", ROOM + "/public", "manage")
+def disallow_guests(call: Call) -> Answer:
+    room = _group_room(call)
+    if room.type is RoomType.PUBLIC:
+        room.type = RoomType.GROUP
+        call.talk.add_event(room, call.actor, "guests_disallowed")
+    return call.changed(room)
+
+
+@endpoints.on("PUT", ROOM + "/listable", "manage")
+def set_listable(call: Call) -> Answer:
+    room, scope = _group_room(call), call.number("scope")
+    if scope not in _LISTABLE:
+        raise call.refusal(400, "value")
+    if room.listable != scope:
+        room.listable = scope
+        call.talk.add_event(room, call.actor, _LISTABLE[scope])
+    return call.changed(room)
 
 
 @endpoints.on("POST", ROOM + "/message-expiration", "manage")
 def set_expiry(call: Call) -> Answer:
     room, seconds = call.as_moderator(), call.number("seconds")
     if seconds < 0:
-        raise Refusal(400, error="seconds")
+        raise Refusal(400, data={"error": "seconds"})
     room.expiry_seconds = seconds
     event = "message_expiration_enabled" if seconds else "message_expiration_disabled"
     call.talk.add_event(room, call.actor, event, text=f"{seconds} seconds")
@@ -170,30 +197,27 @@ def set_expiry(call: Call) -> Answer:
 
 
 def _welcome(talk: Talk, actor: Actor) -> None:
-    """A user's first room list creates two rooms that nobody asked for."""
+    """A user's first room list creates rooms that nobody asked for."""
     if actor in talk.welcomed:
         return
     talk.welcomed.add(actor)
     system = Actor("guests", "system")
     news = talk.create_room(actor.id, RoomType.CHANGELOG, actor, creator=system)
     news.read_only, news.members[actor].role = True, Role.USER
-    talk.add_row(news, Actor("bots", "changelog"), text="## New in Talk 19")
-    talk.create_room("Note to self", RoomType.NOTE_TO_SELF, actor, creator=system)
+    talk.add_row(news, Actor("bots", "changelog"), text=f"## New in Talk {talk.version}")
+    notes = talk.create_room("Note to self", RoomType.NOTE_TO_SELF, actor, creator=system)
+    notes.object_type = "note_to_self"
+    if talk.version >= 22:  # an ordinary group room, but for its object type
+        sample = talk.create_room("Let's get started!", RoomType.GROUP, actor, creator=system)
+        sample.object_type = "sample"
+        talk.add_row(sample, Actor("bots", "sample"), text="Try a reply or a reaction.")
 
 
 def _one_to_one(call: Call, owner: Actor, other: Actor) -> Answer:
     if other == owner:
         raise Refusal(403)
-    for room in call.talk.rooms_of[owner].values():
-        if room.type is RoomType.ONE_TO_ONE and other in room.members:
-            return _described(call, room)
-    room = call.talk.create_room("", RoomType.ONE_TO_ONE, owner)
-    call.talk.seat(room, other, Role.OWNER)
-    return _described(call, room, 201)
-
-
-def _described(call: Call, room: Room, status: int = 200) -> Answer:
-    return Answer(call.view(room).conversation(room.members[call.actor]), status)
+    status = 200 if frozenset((owner, other)) in call.talk.direct_chats else 201
+    return call.described(call.talk.open_direct_chat(owner, other), status)
 
 
 def _group_room(call: Call) -> Room:

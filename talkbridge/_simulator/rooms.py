@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from talkbridge._simulator.accounts import File
+from talkbridge._simulator.files import File
 
 MAY_POST = 128
 MEMBER_PERMISSIONS = 246
@@ -28,6 +28,15 @@ class Role(IntEnum):
     GUEST = 4
 
 
+class Level(IntEnum):
+    """What a member is notified of."""
+
+    DEFAULT = 0
+    ALWAYS = 1
+    MENTIONS = 2
+    NEVER = 3
+
+
 class Actor(NamedTuple):
     type: str
     id: str
@@ -36,11 +45,6 @@ class Actor(NamedTuple):
 class Edit(NamedTuple):
     actor: Actor
     timestamp: int
-
-
-class Share(NamedTuple):
-    file: File
-    name: str
 
 
 @dataclass(slots=True, eq=False)
@@ -55,12 +59,14 @@ class Row:
     system: str = ""
     subject: Actor | None = None  # whom a system row is about
     parent_id: int = 0
+    root_id: int = 0  # the first row of its chain of replies, which may be itself
+    is_reply: bool = False  # a plain post in a thread has a parent too
     reference: str = ""
     silent: bool = False
     expires: int = 0
     edit: Edit | None = None
     deleted_by: Actor | None = None
-    share: Share | None = None
+    file: File | None = None
     reactions: "dict[tuple[str, Actor], Row] | None" = None  # by emoji and who reacted
     overrides: dict[str, Any] | None = None
 
@@ -78,6 +84,8 @@ class Member:
     last_mention: int = 0
     last_direct_mention: int = 0
     custom_permissions: int = 0
+    level: Level = Level.DEFAULT
+    last_activity: int = 0  # when their read marker or their settings last changed
 
     @property
     def is_moderator(self) -> bool:
@@ -145,6 +153,20 @@ class Timeline:
 
 
 @dataclass(eq=False)
+class Thread:
+    title: str
+    replies: int = 0
+    rows: Timeline = field(default_factory=Timeline)
+
+
+class NothingNew(NamedTuple):
+    """Talk's note that a read from this cursor was empty, which it trusts without looking again."""
+
+    cursor: int
+    until: int
+
+
+@dataclass(eq=False)
 class Room:
     id: int
     token: str
@@ -154,12 +176,27 @@ class Room:
     last_row: Row | None = None
     read_only: bool = False
     lobby: bool = False
+    listable: int = 0
+    in_call: bool = False
+    object_type: str = ""  # what a room that Talk made by itself is for
+    remote_server: str = ""
+    pair: tuple[Actor, ...] = ()  # the two sides of a direct chat, members or not
     expiry_seconds: int = 0
+    nothing_new: NothingNew | None = None
+    threads: dict[int, Thread] = field(default_factory=dict)  # by the id of the root
+    shared: set[File] = field(default_factory=set)
     rows: Timeline = field(default_factory=Timeline)
     members: dict[Actor, Member] = field(default_factory=dict)
     guest_names: dict[str, str] = field(default_factory=dict)
     bots: set[int] = field(default_factory=set)
     watchers: set[Callable[[], object]] = field(default_factory=set)  # each is called on a new row
+
+    def wake_watchers(self) -> None:
+        for wake in self.watchers:
+            wake()
+
+    def level_of(self, member: Member) -> Level:
+        return member.level or (Level.ALWAYS if self.type is RoomType.ONE_TO_ONE else Level.MENTIONS)
 
     @property
     def last_common_read(self) -> int:

@@ -5,8 +5,8 @@ import functools
 import socket
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self, TypeVar
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -14,9 +14,9 @@ from uvicorn.server import ServerState
 
 from talkbridge._simulator.app import App
 from talkbridge._simulator.background import ServerThread
-from talkbridge._simulator.bot_api import take_deliveries
 from talkbridge._simulator.rooms import Actor, RoomType
 from talkbridge._simulator.talk import ADMIN, Bot, Talk
+from talkbridge._simulator.webhooks import take_steps
 
 T = TypeVar("T")
 
@@ -26,14 +26,22 @@ class TalkSimulator:
 
     `now` dates messages and the `Date` header; a poll's timeout is always in real seconds. With `tick=0` a
     new message ends a waiting poll at once; `tick=1` looks once a second, as Talk does. `base_path` puts the
-    server in a folder, such as "/cloud". Every method may be called from any thread.
+    server in a folder, such as "/cloud". `version` is Talk's. `settings` has the switches for the
+    notifications app, sharing and the poll cache. Every method may be called from any thread.
     """
 
-    def __init__(self, now: Callable[[], float] = time.time, tick: float = 0.0, base_path: str = "") -> None:
+    def __init__(
+        self,
+        now: Callable[[], float] = time.time,
+        tick: float = 0.0,
+        base_path: str = "",
+        version: Literal[19, 22] = 22,
+    ) -> None:
         base_path = base_path.rstrip("/")
         self._thread = ServerThread("talk-simulator", self._serve)
         self.url = self._thread.origin + base_path
-        self._talk = Talk(self.url, now)
+        self._talk = Talk(self.url, now, version)
+        self.settings = self._talk.settings
         self._monitor = self._talk.monitor
         self._app = App(self._talk, base_path, tick)
         self.admin = (ADMIN, self.add_user(ADMIN))
@@ -61,11 +69,26 @@ class TalkSimulator:
     def add_room(self, name: str, members: Sequence[str], token: str | None = None) -> str:
         """Add a group room that the first of these user ids owns, and return its token."""
         with self._monitor.changing():
-            owner, *others = (Actor("users", self._talk.accounts.get(member).id) for member in members)
+            owner, *others = map(self._actor, members)
             room = self._talk.create_room(name, RoomType.GROUP, owner, token or "")
             for other in others:
                 self._talk.invite(room, owner, other)
             return room.token
+
+    def add_direct_chat(self, user: str, other: str) -> str:
+        """Open a direct chat as `user`, and return its token. `other` joins with the first message."""
+        with self._monitor.changing():
+            return self._talk.open_direct_chat(self._actor(user), self._actor(other)).token
+
+    def set_call(self, token: str, running: bool) -> None:
+        """While a call runs, the room is on every list of changed rooms."""
+        with self._monitor.changing():
+            self._talk.rooms[token].in_call = running
+
+    def make_federated(self, token: str, server: str = "https://remote.example") -> None:
+        """Describe the room as one that `server` hosts, so that its `lastMessage` has no id."""
+        with self._monitor.changing():
+            self._talk.rooms[token].remote_server = server
 
     def add_message(
         self, token: str, user: str, text: str, timestamp: float | None = None, **raw_overrides: Any
@@ -82,9 +105,9 @@ class TalkSimulator:
                 text=text,
                 overrides=raw_overrides or None,
             )
-            deliveries = take_deliveries(self._talk)
-        for delivery in deliveries:
-            delivery.send()
+            steps = take_steps(self._talk)
+        for step in steps:
+            step()
         return row.id
 
     def set_password(self, user: str, password: str) -> None:
@@ -115,10 +138,15 @@ class TalkSimulator:
 
         return self._monitor.wait_until(grant, timeout, "a login flow to start")
 
-    def install_bot(self, url: str, secret: str, name: str = "wake", rooms: Iterable[str] = ()) -> int:
-        """Install a webhook bot at a plain-HTTP `url`, enable it in these rooms, and return its id."""
+    def install_bot(
+        self, url: str, secret: str, name: str = "wake", rooms: Iterable[str] = (), reactions: bool = False
+    ) -> int:
+        """Install a webhook bot at a plain-HTTP `url`, enable it in these rooms, and return its id.
+
+        `reactions` gives it that feature, without which it does not hear of a new reaction.
+        """
         with self._monitor.changing():
-            bot = Bot(self._talk.next_id("bot"), name, url, secret)
+            bot = Bot(self._talk.next_id("bot"), name, url, secret, reactions)
             self._talk.bots[bot.id] = bot
             for token in rooms:
                 self._talk.rooms[token].bots.add(bot.id)
@@ -136,16 +164,25 @@ class TalkSimulator:
     def requests(self) -> Counter[tuple[str, str]]:
         """A snapshot of the requests received, by user id (or the login name that failed) and kind.
 
-        The kinds: read, post, edit, delete, react, rooms (the list), room, participants, manage, user,
+        The kinds: read, post, edit, delete, react, reactions (their list), rooms (the list), room,
+        participants, manage, bots, notifications (the list), dismiss, notify (a room's level), groups, user,
         capabilities, status, account, login, upload, download, share and unknown.
         """
         with self._monitor.lock:
             return self._talk.requests.copy()
 
     def request_count(self, user: str | None = None, kind: str | None = None) -> int:
-        return sum(
-            n for (who, what), n in self.requests.items() if user in (None, who) and kind in (None, what)
-        )
+        return sum(_matching(self.requests, user, kind))
+
+    def server_seconds(self, user: str | None = None, kind: str | None = None) -> float:
+        """The time that a real server would have spent on these requests, apart from waiting."""
+        with self._monitor.lock:
+            return sum(_matching(self._talk.server_seconds, user, kind))
+
+    def notification_count(self, user: str) -> int:
+        """All that the user has, not only the 25 that the list shows."""
+        with self._monitor.lock:
+            return len(self._talk.inboxes[self._actor(user)])
 
     def waiting_polls(self, user: str) -> int:
         """How many workers this user's long polls hold now, counting those that it has hung up on."""
@@ -162,6 +199,9 @@ class TalkSimulator:
     def wait_until(self, predicate: Callable[[], T], timeout: float = 10) -> T:
         """Ask `predicate` after each request or change until it is true; AssertionError after `timeout`."""
         return self._monitor.wait_until(predicate, timeout)
+
+    def _actor(self, user: str) -> Actor:
+        return Actor("users", self._talk.accounts.get(user).id)
 
     async def _serve(self, listener: socket.socket, stopping: asyncio.Event) -> None:
         config = uvicorn.Config(
@@ -185,3 +225,7 @@ class TalkSimulator:
         for connection in list(state.connections):
             connection.transport.abort()
         await asyncio.sleep(0)  # lets the connections close; waiting polls are cancelled with the loop
+
+
+def _matching(tally: Mapping[tuple[str, str], T], user: str | None, kind: str | None) -> list[T]:
+    return [amount for (who, what), amount in tally.items() if user in (None, who) and kind in (None, what)]

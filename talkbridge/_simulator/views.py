@@ -1,13 +1,13 @@
-"""Rows, rooms and members as JSON. Much of it depends on who is reading."""
+"""Rows as JSON. Much of it depends on who is reading."""
 
 import hashlib
-import mimetypes
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from talkbridge._simulator.files import File
 from talkbridge._simulator.mentions import Mention, find_mentions
-from talkbridge._simulator.rooms import Actor, Member, Room, RoomType, Row, Share
+from talkbridge._simulator.rooms import Actor, Room, RoomType, Row
 from talkbridge._simulator.talk import Talk
 
 Json = dict[str, Any]
@@ -22,7 +22,11 @@ _EVENTS = {
     "file_shared": "shared a file which is no longer available",
     "group_added": "added group {group}",
     "guests_allowed": "allowed guests",
+    "guests_disallowed": "disallowed guests",
     "history_cleared": "cleared the history of the conversation",
+    "listable_all": "opened the conversation to registered users and users created with the Guests app",
+    "listable_none": "limited the conversation to the current participants",
+    "listable_users": "opened the conversation to registered users",
     "lobby_none": "opened the conversation to everyone",
     "lobby_non_moderators": "restricted the conversation to moderators",
     "message_deleted": "deleted a message",
@@ -33,26 +37,11 @@ _EVENTS = {
     "reaction_revoked": "deleted a reaction",
     "read_only": "locked the conversation",
     "read_only_off": "unlocked the conversation",
+    "thread_created": "created thread {title}",
     "user_added": "added {user}",
     "user_removed": "removed {user}",
 }
-
-# Calls, SIP and breakout rooms are not modelled: these never change.
-_IDLE_ROOM: Json = {
-    **dict.fromkeys(["hasPassword", "hasCall", "canEnableSIP", "isFavorite", "isCustomAvatar"], False),
-    **dict.fromkeys(["objectType", "objectId", "attendeePin", "description"], ""),
-    **dict.fromkeys(["participantFlags", "callStartTime", "callRecording", "callFlag", "callPermissions"], 0),
-    **dict.fromkeys(["lobbyTimer", "lastPing", "sipEnabled", "defaultPermissions", "listable"], 0),
-    **dict.fromkeys(["breakoutRoomMode", "breakoutRoomStatus", "recordingConsent"], 0),
-    "sessionId": "0",
-    "notificationCalls": 1,
-    "avatarVersion": AVATAR_VERSION,
-}
-
-
-def media_type(name: str) -> str:
-    guessed = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return "audio/wav" if guessed == "audio/x-wav" else guessed
+_OWN_EVENTS = {"user_added": "joined the conversation", "user_removed": "left the conversation"}
 
 
 @dataclass(frozen=True)
@@ -62,17 +51,21 @@ class View:
     talk: Talk
     room: Room
     reader: Actor | None
+    own_reactions: bool = False  # only a read tells which reactions are the reader's
 
     def shows(self, row: Row) -> bool:
         return not self._hides(row) and not 0 < row.expires < self.talk.now()
 
     def message(self, row: Row) -> Json:
-        message = self._message(row)
+        message = self.without_parent(row)
         if row.parent_id and "parent" not in message:
             parent = self.room.rows.get(row.parent_id)
             gone = {"id": row.parent_id, "deleted": True}
-            message["parent"] = self._message(parent) if parent and not self._hides(parent) else gone
+            message["parent"] = self.without_parent(parent) if parent and not self._hides(parent) else gone
         return message
+
+    def is_replyable(self, row: Row) -> bool:
+        return row.is_comment and not (row.file and row.file.deleted and self.talk.version < 22)
 
     def name(self, actor: Actor) -> str:
         if actor.type == "guests":
@@ -82,86 +75,10 @@ class View:
         user = self.talk.accounts.find(actor.id) if actor.type == "users" else None
         return user.display_name if user else actor.id
 
-    def participant(self, member: Member) -> Json:
-        return {
-            "roomToken": self.room.token,
-            "inCall": 0,
-            "lastPing": 0,
-            "sessionIds": [],
-            "participantType": member.role,
-            "attendeeId": member.attendee_id,
-            "actorId": member.actor.id,
-            "actorType": member.actor.type,
-            "displayName": self.name(member.actor),
-            "permissions": member.permissions,
-            "attendeePermissions": member.custom_permissions,
-            "attendeePin": "",
-            "phoneNumber": "",
-            "callId": "",
-        }
-
-    def conversation(self, member: Member) -> Json:
-        room = self.room
-        kept_out = room.lobby and not member.is_moderator
-        one_to_one = room.type is RoomType.ONE_TO_ONE
-        return {
-            **_IDLE_ROOM,
-            "id": room.id,
-            "token": room.token,
-            "type": room.type,
-            "name": room.name,
-            "displayName": room.name,
-            "readOnly": int(room.read_only),
-            "lobbyState": int(room.lobby),
-            "messageExpiration": room.expiry_seconds,
-            "lastActivity": room.last_activity,
-            "lastMessage": [] if kept_out else self._last_message(),
-            "lastCommonReadMessage": room.last_common_read,
-            "actorType": member.actor.type,
-            "actorId": member.actor.id,
-            "attendeeId": member.attendee_id,
-            "participantType": member.role,
-            "permissions": member.permissions,
-            "attendeePermissions": member.custom_permissions,
-            "notificationLevel": 1 if one_to_one else 2,
-            "canStartCall": not kept_out,
-            "canLeaveConversation": True,
-            "canDeleteConversation": member.is_moderator and not one_to_one,
-            "lastReadMessage": 0 if kept_out else member.last_read,
-            "unreadMessages": 0 if kept_out else room.rows.comments_after(member.last_read),
-            "unreadMention": not kept_out and member.last_mention > member.last_read,
-            "unreadMentionDirect": not kept_out and member.last_direct_mention > member.last_read,
-            **self._particulars(member),
-        }
-
-    def _last_message(self) -> Json | list[Json]:
-        """It has neither its parent nor its reference id."""
-        row = self.room.last_row
-        return self._message(row) | {"referenceId": ""} if row and self.shows(row) else []
-
-    def _particulars(self, member: Member) -> Json:
-        match self.room.type:
-            case RoomType.ONE_TO_ONE:
-                other = next((actor for actor in self.room.members if actor != member.actor), member.actor)
-                return {"name": other.id, "displayName": self.name(other)}
-            case RoomType.CHANGELOG:
-                return {"displayName": CHANGELOG_NAME}
-            case RoomType.NOTE_TO_SELF:
-                return {
-                    "objectType": "note_to_self",
-                    "objectId": member.actor.id,
-                    "description": "A place for your private notes, thoughts and ideas",
-                    "isFavorite": True,
-                    "isCustomAvatar": True,
-                    "canStartCall": False,
-                    "canLeaveConversation": False,
-                }
-        return {}
-
     def _hides(self, row: Row) -> bool:
         return row.type == "command" and row.actor != self.reader
 
-    def _message(self, row: Row) -> Json:
+    def without_parent(self, row: Row) -> Json:
         reactions = Counter(emoji for emoji, _ in row.reactions) if row.reactions else {}
         message = {
             "id": row.id,
@@ -173,11 +90,12 @@ class View:
             "messageParameters": {},
             "systemMessage": row.system,
             "messageType": row.type,
-            "isReplyable": row.is_comment,
+            "isReplyable": self.is_replyable(row),
             "referenceId": row.reference,
             "reactions": reactions,
             "expirationTimestamp": row.expires,
             "markdown": not row.system,
+            **self._thread(row),
             **self._content(row),
         }
         message["messageParameters"] = message["messageParameters"] or []  # PHP's empty array
@@ -185,11 +103,18 @@ class View:
             message["lastEditActorType"], message["lastEditActorId"] = row.edit.actor
             message["lastEditActorDisplayName"] = self.name(row.edit.actor)
             message["lastEditTimestamp"] = row.edit.timestamp
-        if own := [emoji for emoji, actor in row.reactions or () if actor == self.reader]:
+        own = [emoji for emoji, actor in row.reactions or () if actor == self.reader]
+        if own and self.own_reactions:
             message["reactionsSelf"] = own
         if row.silent:
             message["silent"] = True
         return message | row.overrides if row.overrides else message
+
+    def _thread(self, row: Row) -> Json:
+        fields: Json = {"threadId": row.root_id} if self.talk.version >= 22 else {}
+        if thread := self.room.threads.get(row.root_id):
+            fields |= {"isThread": True, "threadTitle": thread.title, "threadReplies": thread.replies}
+        return fields
 
     def _content(self, row: Row) -> Json:
         if row.deleted_by:
@@ -206,19 +131,28 @@ class View:
             return {"message": "Reaction deleted by author"}
         if row.system:
             return self._event(row, row.system)
-        if row.share and row.share.file.deleted:
-            unavailable = {"systemMessage": "file_shared", "messageType": "system"}
-            return self._event(row, "file_shared") | unavailable | {"isReplyable": False, "markdown": False}
+        if row.file and row.file.deleted:
+            return self._lost_file(row)
         text, parameters = self._with_placeholders(row.text)
-        if row.share:
-            parameters |= {"actor": self._person(row.actor), "file": self._file(row.share)}
+        if row.file:
+            parameters |= {"actor": self._person(row.actor), "file": self._file(row.file)}
         return {"message": text, "messageParameters": parameters}
+
+    def _lost_file(self, row: Row) -> Json:
+        event = self._event(row, "file_shared")
+        if self.talk.version < 22:
+            return event | {"systemMessage": "file_shared", "messageType": "system", "markdown": False}
+        caption = "" if row.text == "{file}" else f"\n\n{row.text}"
+        return event | {"message": f"*{event['message']}*{caption}", "messageType": "comment"}
 
     def _event(self, row: Row, system: str) -> Json:
         who = {self.reader: "You", Actor("guests", "system"): "System"}.get(row.actor, "{actor}")
-        what = "left the conversation" if row.subject == row.actor else _EVENTS[system]
+        what = _OWN_EVENTS.get(system, _EVENTS[system]) if row.subject == row.actor else _EVENTS[system]
         parameters = {"actor": self._person(row.actor)}
-        if row.subject and row.subject.type == "groups":
+        if system == "thread_created":
+            title = self.room.threads[row.root_id].title
+            parameters["title"] = {"type": "highlight", "id": f"thread/{row.root_id}", "name": title}
+        elif row.subject and row.subject.type == "groups":
             parameters["group"] = {"type": "group", "id": row.subject.id, "name": row.subject.id}
         elif row.subject:
             parameters["user"] = self._person(row.subject)
@@ -244,9 +178,11 @@ class View:
             avatar = f"{self.talk.url}/ocs/v2.php/apps/spreed/api/v1/room/{room.token}/avatar"
             kind = {RoomType.ONE_TO_ONE: "one2one", RoomType.PUBLIC: "public"}.get(room.type, "group")
             icon = f"{avatar}?v={AVATAR_VERSION}"
-            return {"type": "call", "id": room.token, "name": room.name, "call-type": kind, "icon-url": icon}
+            call = {"type": "call", "id": room.token, "name": room.name, "call-type": kind, "icon-url": icon}
+            return call | self._mention_id("all")
         if mention.type == "group":
-            return {"type": "user-group", "id": mention.id, "name": mention.id}
+            group = {"type": "user-group", "id": mention.id, "name": mention.id}
+            return group | self._mention_id(f"group/{mention.id}")
         if mention.type == "guest":
             return self._person(Actor("guests", mention.id))
         if mention.type == "federated-user":
@@ -260,22 +196,30 @@ class View:
 
     def _person(self, actor: Actor) -> Json:
         if actor.type == "guests":
-            return {"type": "guest", "id": f"guest/{actor.id}", "name": self.name(actor) or "Guest"}
-        return {"type": "user", "id": actor.id, "name": self.name(actor)}
+            person = {"type": "guest", "id": f"guest/{actor.id}", "name": self.name(actor) or "Guest"}
+        else:
+            person = {"type": "user", "id": actor.id, "name": self.name(actor)}
+        return person | self._mention_id(person["id"])
 
-    def _file(self, share: Share) -> Json:
-        file, kind = share.file, media_type(share.name)
+    def _mention_id(self, id: str) -> Json:
+        return {"mention-id": id} if self.talk.version >= 22 else {}
+
+    def _file(self, file: File) -> Json:
         user = self.talk.accounts.find(self.reader.id) if self.reader else None
-        path = user.path_of(file, share.name) if user else share.name
-        return {
+        path = user.home.path_of(file) if user else file.name
+        permissions = 31 if file.is_folder else 27 if user and user.home is file.home else 19
+        described = {
             "type": "file",
             "id": str(file.id),
             "name": path.rpartition("/")[2],
-            "size": len(file.content),
+            "size": file.size,
             "path": path,
             "link": f"{self.talk.url}/index.php/f/{file.id}",
             "etag": hashlib.sha256(b"%d" % file.id).hexdigest()[:32],
-            "permissions": 19,
-            "mimetype": kind,
-            "preview-available": "yes" if kind.startswith(("text/plain", "image/")) else "no",
+            "permissions": permissions,
+            "mimetype": file.media_type,
+            "preview-available": "yes" if file.media_type.startswith(("text/plain", "image/")) else "no",
         }
+        if self.talk.version >= 22:
+            described |= {"size": str(file.size), "permissions": str(permissions), "hide-download": "no"}
+        return described

@@ -38,7 +38,7 @@ def json_response(value: object, status: int = 200) -> Response:
 
 def enveloped(answer: Answer, request: Request) -> Response:
     if answer.status == 304:
-        return Response(status_code=304)
+        return Response(status_code=304, headers=answer.headers)
     ok = answer.status < 400
     meta = {
         "status": "ok" if ok else "failure",

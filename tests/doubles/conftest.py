@@ -5,6 +5,7 @@ import pytest
 
 from talkbridge._simulator import TalkSimulator
 from talkbridge._simulator.nextcloud import Nextcloud
+from tests.doubles.replay import replaying
 
 
 class Clock:
@@ -24,6 +25,13 @@ def clock():
 def simulator(clock):
     with TalkSimulator(now=clock) as simulator:
         yield simulator
+
+
+@pytest.fixture
+def replay(request, clock):
+    """The capture whose number is in the test's name."""
+    with replaying(request.node.name.split("_")[1], clock) as replay:
+        yield replay
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,13 @@
 """Sends a capture's requests to the simulator and lists where the answers differ from the recorded ones."""
 
+import contextlib
 import json
 import re
 from pathlib import Path
 
 import httpx
 
+from talkbridge._simulator import TalkSimulator
 from talkbridge._simulator.nextcloud import Nextcloud
 
 CAPTURES = Path(__file__).parent / "captures"
@@ -18,13 +20,24 @@ VOLATILE_HEADERS = ["X-Chat-Last-Common-Read", "X-Nextcloud-Talk-Hash", "X-Nextc
 # Only their type is compared, and whether they are zero.
 VOLATILE = {
     *["timestamp", "lastEditTimestamp", "expirationTimestamp", "lastActivity", "lastCommonReadMessage"],
-    *["attendeeId", "etag", "link", "avatarVersion"],
+    *["attendeeId", "etag", "link", "avatarVersion", "datetime"],
 }
 CUT = re.compile(r"(.)\1*\.\.\.\[truncated: (\d+) code points in all\]")
 
 
-def load(name):
-    return json.loads((CAPTURES / f"{name}.json").read_text())["exchanges"]
+@contextlib.contextmanager
+def replaying(number, clock):
+    """A capture, on the version of Talk that made it. All of it must be played, and match."""
+    [path] = CAPTURES.glob(f"{number}-*.json")
+    capture = json.loads(path.read_text())
+    version = int(re.search(r"Talk (\d+)", capture["server"])[1])
+    with (
+        TalkSimulator(now=clock, version=version) as simulator,
+        contextlib.closing(Replay(simulator, clock, capture["exchanges"])) as replay,
+    ):
+        yield replay
+    assert not replay.differences, "\n".join(replay.differences)
+    assert replay.finished
 
 
 def uncut(text):
@@ -32,15 +45,25 @@ def uncut(text):
     return match[1] * int(match[2]) if match else text
 
 
+def gist(body):
+    """Of a WebDAV error only the exception's name is compared, and of other XML all but the namespaces."""
+    if not isinstance(body, str):
+        return body
+    exception = re.search(r"(\w+)</s:exception>", body)
+    return exception[1] if exception else re.sub(r' xmlns:\w+="[^"]*"', "", body)
+
+
 class Replay:
     """One capture's world. Its room keeps the recorded token; message ids are paired as they appear."""
 
-    def __init__(self, simulator, clock, name):
+    def __init__(self, simulator, clock, exchanges):
         self.simulator, self.clock = simulator, clock
-        self.exchanges = load(name)
+        self.exchanges = exchanges
         self.differences = []
         self.ids = {}
         self.tokens = {}
+        self.notification_ids = {}
+        self.etags = {}
         self._server = Nextcloud(simulator.url, *simulator.admin)
         self._http = httpx.Client(base_url=simulator.url, trust_env=False, verify=False)
         self._position = 0
@@ -88,8 +111,9 @@ class Replay:
         options = {
             "params": self._translated(request["query"]) | (query or {}),
             "data": self._translated(request["form"]) or None,
-            "auth": (user, f"{user}-password") if user in USERS else None,
-            "headers": {"OCS-APIRequest": "true"},
+            "content": request.get("body"),
+            "auth": (user, f"{user}-password") if user in [*USERS, "admin"] else None,
+            "headers": {"OCS-APIRequest": "true"} | self._headers(request.get("headers", {})),
         }
         self._http.cookies.clear()
         response = self._http.request(request["method"], self._path(request["path"]), **options | changes)
@@ -98,22 +122,33 @@ class Replay:
         self._partial = partial or "cut down" in exchange.get("note", "")
         self._ignored = ignore
         is_json = "json" in response.headers.get("Content-Type", "")
-        self._compare(
-            f"{where} body", recorded["body"], response.json() if is_json else response.text or None
-        )
+        ours = response.json() if is_json else response.text or None
+        self._compare(f"{where} body", gist(recorded["body"]), gist(ours))
+        if "/notifications" in request["path"] and (etag := recorded["headers"].get("ETag")):
+            self._same(
+                f"{where} ETag",
+                self.etags.setdefault(etag, response.headers["ETag"]),
+                response.headers["ETag"],
+            )
         self._compare_headers(where, recorded["headers"], response.headers)
         return response
 
     def _path(self, path):
         for recorded, ours in self.tokens.items():
             path = path.replace(recorded, ours)
-        return re.sub(r"(?<=/)\d+$", lambda id: str(self.ids.get(int(id[0]), id[0])), path)
+        ids = self.notification_ids if "/notifications/" in path else self.ids
+        return re.sub(r"(?<=/)\d+(?=/|$)", lambda id: str(ids.get(int(id[0]), id[0])), path)
+
+    def _headers(self, headers):
+        return {name: self.etags.get(value, value) for name, value in headers.items()}
 
     def _translated(self, fields):
         fields = {name: uncut(value) for name, value in fields.items()}
-        for name in fields.keys() & {"lastKnownMessageId", "replyTo"}:
+        for name in fields.keys() & {"lastKnownMessageId", "replyTo", "threadId"}:
             if str(fields[name]).isdigit():
                 fields[name] = self.ids.get(int(fields[name]), fields[name])
+        if "talkMetaData" in fields:
+            fields["talkMetaData"] = json.dumps(self._translated(json.loads(fields["talkMetaData"])))
         return fields
 
     def _compare_headers(self, where, recorded, ours):
@@ -141,12 +176,16 @@ class Replay:
 
     def _compare_field(self, where, key, recorded_object, our_object):
         recorded, ours = recorded_object.get(key, "<absent>"), our_object.get(key, "<absent>")
-        is_row_id = key == "lastReadMessage" or (key == "id" and "message" in recorded_object)
+        is_row_id = key in ("lastReadMessage", "threadId") or (key == "id" and "message" in recorded_object)
         is_other_id = key == "id" and str(recorded).isdigit()
         if where.endswith(tuple(self._ignored)):
             return
         if is_row_id and recorded:
             self._same(where, self.ids.setdefault(recorded, ours), ours)
+        elif key == "notification_id":
+            self._same(where, self.notification_ids.setdefault(recorded, ours), ours)
+        elif key == "object_id" or (key == "id" and str(recorded).startswith("thread/")):
+            self._same(where, self._path(recorded), ours)
         elif key in ("token", "roomToken") and recorded != ours:
             self._same(where, self.tokens.setdefault(recorded, ours), ours)
         elif key in VOLATILE or is_other_id:

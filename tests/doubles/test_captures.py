@@ -1,4 +1,4 @@
-"""The simulator answers as Nextcloud 29 with Talk 19 did, in every recorded exchange.
+"""With `version=19` the simulator answers as Nextcloud 29 with Talk 19 did, in every recorded exchange.
 
 Each test stages what its recording left out. Every known difference is a `skip`, an `ignore` or a `partial`
 here, with its reason; the delays that follow failed logins are not modelled at all.
@@ -6,28 +6,12 @@ here, with its reason; the delays that follow failed logins are not modelled at 
 
 import hmac
 import json
-import re
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import pytest
-
-from tests.doubles.replay import CAPTURES, Replay
+from tests.doubles.receiver import Receiver
 
 OCS = {"OCS-APIRequest": "true"}
 NO_WAIT = {"timeout": 0}  # in place of a recorded wait that ends in 304
-
-
-@pytest.fixture
-def replay(request, simulator, clock):
-    number = request.node.name.split("_")[1]
-    [capture] = CAPTURES.glob(f"{number}-*.json")
-    replay = Replay(simulator, clock, capture.stem)
-    yield replay
-    replay.close()
-    assert not replay.differences, "\n".join(replay.differences)
-    assert replay.finished
 
 
 def while_waiting(replay, action, **options):
@@ -44,11 +28,6 @@ def upload(replay, user, name, content):
     return url
 
 
-def test_every_capture_is_replayed():
-    replayed = {name.split("_")[1] for name in globals() if re.match(r"test_\d", name)}
-    assert replayed == {capture.name[:2] for capture in CAPTURES.iterdir()}
-
-
 def test_01_an_app_password_needs_the_exact_login_name(replay):
     password = replay.simulator.add_user("Mixed.Case")
     owner = replay._server.sign_in("Mixed.Case", password)
@@ -62,7 +41,8 @@ def test_01_an_app_password_needs_the_exact_login_name(replay):
 
 def test_02_capabilities(replay):
     not_about_chat = ["bruteforce", "call", "federation", "previews", "signaling", "extendedSupport"]
-    replay.play(ignore=[*not_about_chat, "has-translation-providers", "typing-privacy"])
+    not_recorded = ["files_sharing", "notifications"]
+    replay.play(ignore=[*not_about_chat, *not_recorded, "has-translation-providers", "typing-privacy"])
 
 
 def test_03_ask_and_reply(replay):
@@ -281,25 +261,17 @@ def test_28_the_room_list_shows_messages_but_not_edits_or_reactions(replay):
 
 
 def test_29_a_webhook_bot_gets_signed_calls(replay):
-    received = []
-
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
-
     replay.room("swg4ezap", name="hook")
-    with HTTPServer(("127.0.0.1", 0), Receiver) as receiver:
-        replay.simulator.install_bot(f"http://127.0.0.1:{receiver.server_port}/hook", "secret")
-        threading.Thread(target=lambda: [receiver.handle_request() for _ in range(3)], daemon=True).start()
+    with Receiver() as receiver:
+        replay.simulator.install_bot(receiver.url, "secret")
         replay.play(4)
 
-    for exchange, (path, headers, body) in zip(replay.skip(3), received, strict=True):
+    for exchange, (path, headers, body) in zip(replay.skip(3), receiver.calls, strict=True):
         recorded = exchange["request"]
         id = json.loads(recorded["body"])["object"]["id"]
-        assert (path, body.decode()) == ("/hook", recorded["body"].replace(id, str(replay.ids[int(id)])))
+        assert (path, body) == ("/hook", recorded["body"].replace(id, str(replay.ids[int(id)])))
         assert set(recorded["headers"]) <= set(headers)
-        signature = hmac.new(b"secret", headers["X-Nextcloud-Talk-Random"].encode() + body, "sha256")
+        signature = hmac.new(b"secret", (headers["X-Nextcloud-Talk-Random"] + body).encode(), "sha256")
         assert headers["X-Nextcloud-Talk-Signature"] == signature.hexdigest()
 
 

@@ -1,9 +1,10 @@
 """These run against a real Nextcloud too, which keeps the simulator honest."""
 
+import re
+import secrets
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import quote
+from urllib.parse import unquote_plus
 
-import httpx
 import pytest
 
 from talkbridge._simulator.nextcloud import Refused
@@ -67,15 +68,14 @@ def test_a_reaction_is_a_row_with_a_parent(dana, bot, room):
     assert (reaction.system, reaction.text, reaction.parent_id) == ("reaction", "👍", message.id)
 
 
-def test_a_shared_file_shows_only_its_caption_and_downloads_from_the_readers_folder(server, dana, bot, room):
+def test_a_shared_file_shows_only_its_caption_and_downloads_from_the_readers_folder(dana, bot, room):
     dana.share_file(room, "log 1.txt", b"first")
     shared = dana.share_file(room, "log 1.txt", b"second", caption="go 12")
 
     first, second = bot.history(room, 2)
     assert (first.text, second.id, second.text) == ("{file}", shared.id, "go 12")
     assert second.parameters["file"]["path"] == "Talk/log 1 (2).txt"
-    url = server.url + quote(f"/remote.php/dav/files/{bot.id}/Talk/log 1 (2).txt")
-    assert httpx.get(url, auth=(bot.login, bot.app_password), trust_env=False).content == b"second"
+    assert bot.download(second) == b"second"
 
 
 def test_a_voice_message_has_a_type_of_its_own(dana, room):
@@ -152,3 +152,75 @@ def test_waiting_in_vain_shows_the_room(dana, room):
 
     with pytest.raises(AssertionError, match="all that was said"):
         dana.wait_for(room, lambda message: False, timeout=0.05)
+
+
+def test_a_reaction_can_be_taken_back(dana, bot, room):
+    message = bot.post(room, "shall I?")
+    for person in (dana, bot):
+        person.react(room, message.id, "👍")
+    bot.unreact(room, message.id, "👍")
+
+    assert bot.reactions(room, message.id) == {"👍": {dana.id}}
+    assert bot.history(room, 4)[0].reactions == {"👍": 1}
+
+
+def test_a_reply_stays_in_its_thread(dana, bot, room):
+    root = dana.start_thread(room, "Disks", "which one?")
+    if not root.thread_id:
+        pytest.skip("this Talk has no threads")
+    plain = dana.post(room, "anyone?", thread=root.id)
+    bot.post(room, "the second", reply_to=plain.id)
+
+    found = [(message.thread_id, message.parent_id) for message in bot.history(room, 2)]
+    assert found == [(root.id, root.id), (root.id, plain.id)]
+
+
+def test_a_direct_message_notifies_and_bears_the_display_name(server, bot):
+    erin = server.create_user(f"erin-{secrets.token_hex(4)}", "Erin E")
+    token = erin.direct_chat(bot)
+    hello = erin.post(token, "hello")
+    erin.post(token, "psst", silent=True)
+
+    assert bot.direct_chat(erin) == token
+    assert bot.history(token, 1)[0].actor_name == "Erin E"
+    assert bot.notifications()[0] == f"{token}/{hello.id}"
+
+
+def test_anyone_can_join_a_listable_room(dana, bot):
+    token = dana.create_room("open")
+    assert refusal(bot.join, token) == 404
+    dana.make_listable(token)
+    bot.join(token)
+    bot.leave(token)
+
+    assert [m.system for m in dana.history(token, 2)] == ["user_added", "user_removed"]
+
+
+def test_membership_of_a_group_shows_at_once(server, dana, bot):
+    def groups():
+        body = '<propfind xmlns="DAV:"><prop><group-membership/></prop></propfind>'
+        path = f"/remote.php/dav/principals/users/{dana.id}/"
+        answer = bot._session.send("PROPFIND", path, content=body, headers={"Depth": "0"})
+        return [unquote_plus(name) for name in re.findall("/groups/([^/]+)/", answer.text)]
+
+    group = server.create_group(f"R&D {secrets.token_hex(4)}", dana)
+    assert groups() == [group]
+    server.remove_from_group(group, dana)
+    assert groups() == []
+
+
+def test_a_full_quota_refuses_a_file_until_it_is_lifted(server, dana, bot, room):
+    server.set_quota(bot, 1)
+    assert refusal(bot.share_file, room, "a.csv", b"1,2") == 507
+    server.set_quota(bot, None)
+    question = dana.post(room, "the report?")
+    bot.share_file(room, "a.csv", b"1,2", reply_to=question.id)
+
+    [shared] = dana.history(room, 1)
+    assert (shared.parent_id, dana.download(shared)) == (question.id, b"1,2")
+
+
+def test_a_shared_folder_looks_like_a_file_but_for_its_type(dana, bot, room):
+    dana.share_folder(room, "photos")
+
+    assert bot.history(room, 1)[0].parameters["file"]["mimetype"] == "httpd/unix-directory"

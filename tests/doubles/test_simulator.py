@@ -9,9 +9,11 @@ import pytest
 
 from talkbridge._simulator import TalkSimulator
 from talkbridge._simulator.nextcloud import Nextcloud
+from tests.doubles.receiver import Receiver
 
 CHAT = "/ocs/v2.php/apps/spreed/api/v1/chat/01234567"
 ROOMS = "/ocs/v2.php/apps/spreed/api/v4/room"
+NOTIFICATIONS = "/ocs/v2.php/apps/notifications/api/v2/notifications"
 WHO = "/ocs/v2.php/cloud/user"
 
 
@@ -128,6 +130,73 @@ def test_a_staged_message_can_have_any_fields(simulator, http):
         row.items()
         >= {"actorType": "bots", "actorId": "bot-1", "messageType": "hologram", "threadId": 7}.items()
     )
+
+
+def test_the_notification_list_shows_the_newest_25_and_is_404_without_its_app(simulator, http):
+    ids = [simulator.add_message("01234567", "dana", "@bot") for _ in range(30)]
+
+    assert [entry["object_id"] for entry in data(http.get(NOTIFICATIONS))] == [
+        f"01234567/{id}" for id in ids[:4:-1]
+    ]
+    assert simulator.notification_count("bot") == 31  # with the invitation
+    simulator.settings.notifications = False
+    assert http.get(NOTIFICATIONS).status_code == 404
+
+
+def test_a_bot_is_called_before_the_poll_cache_is_cleared(simulator, http):
+    def read():
+        statuses.append(
+            http.get(
+                CHAT, params={"lookIntoFuture": 1, "lastKnownMessageId": newest, "timeout": 0}
+            ).status_code
+        )
+
+    simulator.settings.poll_cache = True
+    statuses, newest = [], simulator.add_message("01234567", "dana", "hello")
+    read()
+    with Receiver(during=read) as receiver:
+        simulator.install_bot(receiver.url, "secret", rooms=["01234567"])
+        simulator.add_message("01234567", "dana", "wake up")
+    read()
+
+    assert statuses == [304, 304, 200]
+
+
+def test_a_waiting_poll_finds_a_reaction_when_the_poll_cache_runs_out(simulator, http, clock):
+    simulator.settings.poll_cache = True
+    newest = simulator.add_message("01234567", "dana", "hello")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(poll, http, newest)
+        simulator.wait_until(lambda: simulator.waiting_polls("bot"))
+        http.post(f"{CHAT.replace('chat', 'reaction')}/{newest}", data={"reaction": "👍"})
+        clock.time += 30
+
+        assert [row["systemMessage"] for row in data(waiting.result())] == ["reaction"]
+
+
+def test_a_federated_room_in_a_call_is_always_listed_and_its_last_message_has_no_id(simulator, http, clock):
+    simulator.make_federated("01234567")
+    simulator.set_call("01234567", True)
+
+    [room] = data(http.get(ROOMS, params={"modifiedSince": clock.time + 1}))
+    assert (room["hasCall"], room["remoteServer"]) == (True, "https://remote.example")
+    assert room["lastMessage"].keys() & {"id", "timestamp"} == {"timestamp"}
+    simulator.set_call("01234567", False)
+    assert data(http.get(ROOMS, params={"modifiedSince": clock.time + 1})) == []
+
+
+def test_only_the_room_list_costs_the_server_more_with_more_rooms(simulator, http, clock):
+    def cost(path, **query):
+        before = simulator.server_seconds("bot")
+        http.get(path, params=query)
+        return simulator.server_seconds("bot") - before
+
+    for number in range(1000):
+        simulator.add_room(f"room {number}", ["bot"])
+    http.delete(NOTIFICATIONS)
+
+    assert cost(ROOMS, modifiedSince=clock.time + 1) == pytest.approx(0.29, abs=0.01)
+    assert cost(NOTIFICATIONS) == pytest.approx(0.017)
 
 
 def test_waiting_for_something_that_never_happens_fails(simulator):

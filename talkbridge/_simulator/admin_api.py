@@ -1,0 +1,71 @@
+"""What only the administrator may do: make users and groups, and set quotas."""
+
+from talkbridge._simulator.accounts import Accounts, User
+from talkbridge._simulator.calls import OCS, Answer, Call, Endpoints, Refusal
+from talkbridge._simulator.talk import ADMIN
+
+USERS = OCS + "/cloud/users"
+
+endpoints = Endpoints()
+
+
+@endpoints.on("POST", USERS, "account")
+def create_user(call: Call) -> Answer:
+    accounts, user_id = _accounts(call), call.text("userid")
+    if accounts.find(user_id):
+        raise Refusal(400, "User already exists", code=102)
+    accounts.add(user_id, call.text("password"), display_name=call.text("displayName", ""))
+    return Answer({"id": user_id})
+
+
+@endpoints.on("PUT", USERS + "/{user}", "account")
+def set_quota(call: Call) -> Answer:
+    user = _user(call)
+    if call.text("key") != "quota":
+        raise Refusal(400, code=113)
+    user.home.quota = None if call.text("value") == "none" else call.number("value")
+    return Answer()
+
+
+@endpoints.on("POST", OCS + "/cloud/groups", "account")
+def create_group(call: Call) -> Answer:
+    groups, group = _accounts(call).groups, call.text("groupid")
+    if group in groups:
+        raise Refusal(400, "group exists", code=102)
+    groups[group] = []
+    return Answer()
+
+
+@endpoints.on("POST", USERS + "/{user}/groups", "account")
+def add_to_group(call: Call) -> Answer:
+    members, user = _members(call), _user(call)
+    if user not in members:
+        members.append(user)
+    return Answer()
+
+
+@endpoints.on("DELETE", USERS + "/{user}/groups", "account")
+def remove_from_group(call: Call) -> Answer:
+    members, user = _members(call), _user(call)
+    if user in members:
+        members.remove(user)
+    return Answer()
+
+
+def _accounts(call: Call) -> Accounts:
+    if call.user.id != ADMIN:
+        raise Refusal(403, "Logged in account must be at least a sub admin")
+    return call.talk.accounts
+
+
+def _user(call: Call) -> User:
+    if user := _accounts(call).find(call.text("user")):
+        return user
+    raise Refusal(400, code=103)
+
+
+def _members(call: Call) -> list[User]:
+    members = _accounts(call).groups.get(call.text("groupid"))
+    if members is None:
+        raise Refusal(400, code=102)
+    return members

@@ -1,0 +1,84 @@
+"""A user's files and folders, and what others have shared with them."""
+
+import mimetypes
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+FOLDER = "httpd/unix-directory"
+SHARES = "Talk"  # the folder in which other people's files appear
+
+
+@dataclass(eq=False)
+class File:
+    """A file or a folder. `path` is where its owner keeps it."""
+
+    id: int
+    home: "Home"
+    path: str
+    content: bytes = b""
+    is_folder: bool = False
+    deleted: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def size(self) -> int:
+        files = self.home.under(self.path).values() if self.is_folder else [self]
+        return sum(len(file.content) for file in files)
+
+    @property
+    def media_type(self) -> str:
+        if self.is_folder:
+            return FOLDER
+        guessed = mimetypes.guess_type(self.name)[0] or "application/octet-stream"
+        return "audio/wav" if guessed == "audio/x-wav" else guessed
+
+
+@dataclass(eq=False)
+class Home:
+    files: dict[str, File] = field(default_factory=dict)  # by path
+    quota: int | None = None  # bytes
+
+    def find(self, path: str) -> File | None:
+        file = self.files.get(path)
+        return file if file and not file.deleted else None
+
+    def under(self, path: str) -> dict[str, File]:
+        """What is at the path, with everything inside it."""
+        return {known: file for known, file in self.files.items() if f"{known}/".startswith(f"{path}/")}
+
+    def has_folder(self, path: str) -> bool:
+        file = self.find(path)
+        return not path or bool(file and file.is_folder)
+
+    def has_room_for(self, size: int) -> bool:
+        if self.quota is None:
+            return True
+        used = sum(len(file.content) for file in self.files.values() if file.home is self)
+        return used + size <= self.quota
+
+    def delete(self, path: str) -> None:
+        """Someone else's file only leaves this home. An own file is gone for everyone."""
+        for known, file in self.under(path).items():
+            del self.files[known]
+            file.deleted = file.deleted or file.home is self
+
+    def path_of(self, file: File) -> str:
+        """Where this user finds the file. Someone else's lands in Talk/, renamed on a clash."""
+        if file.home is self:
+            return file.path
+        for path, known in self.files.items():
+            if known is file:
+                return path
+        path, copy, name = f"{SHARES}/{file.name}", 1, PurePosixPath(file.name)
+        while self.find(path):
+            copy += 1
+            path = f"{SHARES}/{name.stem} ({copy}){name.suffix}"
+        self.files[path] = file
+        return path
+
+    def unshare(self, file: File) -> None:
+        if file.home is not self:
+            self.delete(self.path_of(file))

@@ -1,0 +1,53 @@
+"""Sharing a file or a folder in a room."""
+
+import json
+
+from talkbridge._simulator.calls import BLANKS, OCS, Answer, Call, Endpoints, Refusal
+from talkbridge._simulator.chat_api import is_replyable, reference_of
+from talkbridge._simulator.files import File
+from talkbridge._simulator.rooms import MAY_POST, Room
+
+ROOM_SHARE = 10
+_VOICE_TYPES = ("audio/wav", "audio/mpeg")
+
+endpoints = Endpoints()
+
+
+@endpoints.on("POST", OCS + "/apps/files_sharing/api/v1/shares", "share")
+def share(call: Call) -> Answer:
+    file = call.user.home.find(call.text("path").strip("/"))
+    if not call.talk.settings.sharing:
+        raise Refusal(404, "Share API is disabled")
+    if not file or call.number("shareType") != ROOM_SHARE:
+        raise Refusal(404, "Wrong path, file/folder does not exist")
+    room = call.talk.rooms.get(call.text("shareWith"))
+    member = room.members.get(call.actor) if room else None
+    if not room or not member or room.read_only or not member.permissions & MAY_POST:
+        raise Refusal(404, "Conversation not found")
+    _post(call, room, file)
+    if file in room.shared:  # too late: the second message is already there
+        raise Refusal(403, "Path is already shared with this conversation")
+    room.shared.add(file)
+    for home in call.talk.homes(room):
+        home.path_of(file)
+    target = f"/{{TALK_PLACEHOLDER}}/{file.name}"
+    return Answer({"id": str(call.talk.next_id("share")), "share_type": ROOM_SHARE, "file_target": target})
+
+
+def _post(call: Call, room: Room, file: File) -> None:
+    """Unlike a plain post, this drops a parent that it cannot use."""
+    details = json.loads(call.text("talkMetaData", "") or "{}")
+    is_voice = details.get("messageType") == "voice-message" and file.media_type in _VOICE_TYPES
+    reply_to, thread_id = int(details.get("replyTo") or 0), int(details.get("threadId") or 0)
+    reply_to = reply_to if is_replyable(call, room, reply_to) else 0
+    call.talk.add_row(
+        room,
+        call.actor,
+        text=details.get("caption", "").strip(BLANKS) or "{file}",
+        type="voice-message" if is_voice else "comment",
+        file=file,
+        parent_id=reply_to or (thread_id if thread_id in room.threads else 0),
+        is_reply=bool(reply_to),
+        reference=reference_of(call),
+        silent=bool(details.get("silent")),
+    )
