@@ -64,7 +64,8 @@ class Call:
     def text(self, name: str, default: str | None = None) -> str:
         value = self.params.get(name, default)
         if value is None:
-            raise Refusal(500, "Internal Server Error\n")  # as PHP does for a missing argument
+            code = 996 if self.talk.version >= 22 else 500
+            raise Refusal(500, "Internal Server Error\n", code=code)  # as PHP does for a missing argument
         return str(int(value) if isinstance(value, bool) else value)
 
     def number(self, name: str, default: int | None = None) -> int:

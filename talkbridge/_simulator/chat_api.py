@@ -121,7 +121,7 @@ def reference_of(call: Call) -> str:
     try:
         return call.text("referenceId", "").encode()[:MAX_REFERENCE].decode().strip(BLANKS)
     except UnicodeError:  # cut inside a character
-        raise Refusal(400) from None
+        raise call.refusal(400, "message") from None
 
 
 def is_replyable(call: Call, room: Room, row_id: int) -> bool:

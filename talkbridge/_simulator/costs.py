@@ -1,7 +1,7 @@
 """The time that a real server would spend on a request, apart from waiting. Nothing here sleeps.
 
-The figures are fitted to medians measured with PostgreSQL and APCu on a fork of Talk 22, whose room list
-makes one more query for each room. Without that query a room costs about a tenth, so this is a slow server.
+The figures are fitted to medians measured on a fork of Talk 22 whose room list makes one more query for each
+room. Without that query, a list of 1,000 rooms took about a tenth of the time.
 """
 
 _SECONDS = {"notifications": 0.017, "read": 0.021}

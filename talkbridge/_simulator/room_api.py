@@ -34,7 +34,7 @@ def create_room(call: Call) -> Answer:
     owner = call.user_actor
     room_type, name = call.number("roomType"), call.text("roomName", "").strip()
     if room_type == RoomType.ONE_TO_ONE:
-        return _one_to_one(call, owner, _user(call, "invite"))
+        return _one_to_one(call, owner, _user(call, "invite", error="invite"))
     if room_type not in (RoomType.GROUP, RoomType.PUBLIC) or not name:
         raise Refusal(400)
     return call.described(call.talk.create_room(name, RoomType(room_type), owner), 201)
@@ -49,7 +49,7 @@ def get_room(call: Call) -> Answer:
 @endpoints.on("DELETE", ROOM, "manage")
 def delete_room(call: Call) -> Answer:
     call.talk.delete_room(_group_room(call))
-    return Answer()
+    return Answer(call.no_data)
 
 
 @endpoints.on("PUT", ROOM, "manage")
@@ -57,7 +57,7 @@ def rename(call: Call) -> Answer:
     room = _group_room(call)
     old, room.name = room.name, call.text("roomName")
     call.talk.add_event(room, call.actor, "conversation_renamed", text=f'from "{old}" to "{room.name}"')
-    return Answer()
+    return call.changed(room)
 
 
 @endpoints.on("GET", ROOM + "/participants", "participants")
@@ -70,7 +70,7 @@ def list_participants(call: Call) -> Answer:
 def add_participant(call: Call) -> Answer:
     room = _group_room(call)
     if call.text("source", "users") != "groups":
-        call.talk.invite(room, call.actor, _user(call, "newParticipant"))
+        call.talk.invite(room, call.actor, _user(call, "newParticipant", error="new-participant"))
         return Answer()
     group = Actor("groups", call.text("newParticipant"))
     if group.id not in call.talk.accounts.groups:
@@ -193,7 +193,7 @@ def set_expiry(call: Call) -> Answer:
     room.expiry_seconds = seconds
     event = "message_expiration_enabled" if seconds else "message_expiration_disabled"
     call.talk.add_event(room, call.actor, event, text=f"{seconds} seconds")
-    return Answer()
+    return call.changed(room)
 
 
 def _welcome(talk: Talk, actor: Actor) -> None:
@@ -215,7 +215,7 @@ def _welcome(talk: Talk, actor: Actor) -> None:
 
 def _one_to_one(call: Call, owner: Actor, other: Actor) -> Answer:
     if other == owner:
-        raise Refusal(403)
+        raise call.refusal(403, "invite")
     status = 200 if frozenset((owner, other)) in call.talk.direct_chats else 201
     return call.described(call.talk.open_direct_chat(owner, other), status)
 
@@ -227,10 +227,10 @@ def _group_room(call: Call) -> Room:
     return room
 
 
-def _user(call: Call, parameter: str) -> Actor:
+def _user(call: Call, parameter: str, error: str) -> Actor:
     user = call.talk.accounts.find(call.text(parameter, ""))
     if not user:
-        raise Refusal(404)
+        raise call.refusal(404, error)
     return Actor("users", user.id)
 
 

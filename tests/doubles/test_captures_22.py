@@ -123,3 +123,8 @@ def test_46_capabilities(replay):
 
 def test_47_the_automatic_rooms_include_a_group_room(replay):
     replay.play()
+
+
+def test_48_changing_a_room_and_mistakes(replay):
+    replay.room(token_in(replay))
+    replay.play()
