@@ -20,9 +20,9 @@ _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[4]); "
     "from talkbridge.worker.starting import in_own_process as main; main(*map(int, sys.argv[2:4]))"
 )
-# The guard kills the worker if the daemon dies, which ends this read with no line. A shell waits in
+# The guard kills the worker if the daemon dies, which alone can end this read. A shell waits in
 # one megabyte, where Python would take eight.
-_GUARD = 'read -r nothing || exec "$@"'
+_GUARD = 'read -r nothing; exec "$@"'
 
 
 class Body(Protocol):
@@ -74,7 +74,8 @@ class Process:
         code = self._worker.wait()
         self.kill()
         self.family = None  # its number may now be given to another process
-        self._guard.communicate(b"done\n")
+        self._guard.kill()
+        self._guard.communicate()
         return (
             f"exited with status {code}" if code >= 0 else f"got signal {-code} ({signal.strsignal(-code)})"
         )

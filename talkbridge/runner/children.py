@@ -10,14 +10,29 @@ from talkbridge.worker.family import Member, descendants, kill_all
 class Children:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._born = family.now()
         self._opened: dict[int, int] = {}
+        """When each open job was sent."""
         self._pids: dict[int, set[int]] = {}
+        """What each open job is known to have started."""
         self._forbidden: set[int] = set()
+        self._residents: set[int] = set()
+        self._reported: set[Member] = set()
+        self._tidy_at = 0
+
+    def note_residents(self) -> None:
+        """What runs before the first job is the agent's own, such as a server that its lifespan keeps."""
+        self._residents = {one.pid for one in self._members()}
 
     def open(self, job: int) -> None:
         self._opened[job], self._pids[job] = family.now(), set()
 
-    def add(self, job: int, pid: int) -> None:
+    def add(self, job: int | None, pid: int) -> None:
+        if len(self._reported) > self._tidy_at:
+            self._reported = {one for one in self._reported if _is_alive(one)}
+            self._tidy_at = 2 * len(self._reported) + 10
+        if (child := family.look_up(pid)) and child.born >= self._born:
+            self._reported.add(child)
         if job in self._pids:
             self._pids[job].add(pid)
         elif job in self._forbidden:  # its code goes on, and has started its next command
@@ -33,8 +48,8 @@ class Children:
 
         def unclaimed() -> list[Member]:
             members = self._members()
-            claimed = _offspring(others, members)
-            return [one for one in members if one.born >= opened and one not in claimed]
+            claimed = self._residents | {one.pid for one in _offspring(others, members)}
+            return [one for one in members if one.born >= opened and one.pid not in claimed]
 
         left = bool(unclaimed())
         if left:
@@ -46,9 +61,19 @@ class Children:
         """Kill whatever this job starts from now on."""
         self._forbidden.add(job)
 
+    def kill_orphans(self) -> None:
+        """After a crash, one with a session and an environment of its own is known only by its report."""
+        if orphans := {one.pid for one in self._reported if _is_alive(one)}:
+            kill_all(lambda: _offspring(orphans, family.processes()))
+
     def _members(self) -> list[Member]:
         alive = self._connection.family
         return [one for one in alive.members() if one.pid != alive.worker] if alive else []
+
+
+def _is_alive(earlier: Member) -> bool:
+    found = family.look_up(earlier.pid)
+    return found is not None and found.born == earlier.born  # another may have its number by now
 
 
 def _offspring(pids: Collection[int], among: list[Member]) -> list[Member]:

@@ -71,7 +71,7 @@ class Connection:
         try:
             while (line := await lines.readline()).endswith(b"\n"):
                 receive(TO_RUNNER.decode(line))
-        except (ValueError, RecursionError):
+        except Exception:  # whatever a message does, it harms only its sender
             self.kill("its worker sent a message that is malformed or too large")
         else:
             self.heard_all = True

@@ -15,6 +15,7 @@ from talkbridge.runner.connection import Connection
 from talkbridge.runner.memory import SavedMemory
 from talkbridge.runner.patience import within
 from talkbridge.worker import messages
+from talkbridge.worker.family import look_up
 from talkbridge.worker.messages import Finished, Load, Loaded, Need, Started, Unloadable
 
 log = structlog.get_logger()
@@ -23,6 +24,7 @@ GRACE = 2  # seconds that code gets to end, once it has been asked to
 SILENT_FOR = 10
 QUIT_WITHIN = 5
 
+_SILENT = "its worker stopped answering"
 _LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR, logging.CRITICAL)
 
 
@@ -42,8 +44,8 @@ class OpenJob(Protocol):
 
 class Worker:
     def __init__(self, load: Load, start: Starter, memory: SavedMemory, clock: Clock) -> None:
-        self.agent = load.agent
-        self.memory = memory
+        self._agent = load.agent
+        self._memory = memory
         self.loaded: Loaded | Unloadable | None = None
         self.was_ready = False
         self.has_served = False
@@ -77,7 +79,7 @@ class Worker:
 
     def open(self, order: messages.Order, job: OpenJob) -> None:
         if isinstance(order, messages.Handle):
-            self.memory.share(self.send)
+            self._memory.share(self.send)
         self._children.open(order.job)
         self.send(order)
         self._jobs[order.job] = job
@@ -135,7 +137,8 @@ class Worker:
             for chore in chores:
                 chore.cancel()
             self.retire(how, at_fault=True)
-            self.memory.forget(self.send)
+            self._children.kill_orphans()
+            self._memory.forget(self.send)
             for job in self._jobs.values():
                 job.hear(Died(how, self._connection.heard_all))
 
@@ -145,7 +148,7 @@ class Worker:
                 if isinstance(message, Finished):
                     self.has_served = True
                     if message.change:  # also from a job that is closed: it may hold other tasks' writes
-                        self.memory.apply(message.change, self.send)
+                        self._memory.apply(message.change, self.send)
                 if message.job in self._jobs:
                     self._jobs[message.job].hear(message)
             case messages.Spawned():
@@ -155,20 +158,23 @@ class Worker:
                 self._answered.set()
             case messages.Logged():
                 level = max(known for known in _LEVELS if known <= max(message.level, logging.DEBUG))
-                log.bind(**{**message.fields, "agent": self.agent}).log(level, message.event)
+                log.bind(**{**message.fields, "agent": self._agent}).log(level, message.event)
             case Loaded() | Unloadable():
                 self.loaded = message
                 self.has_loaded.set()
             case messages.Ready():
                 self.was_ready, self.faults = True, message.faults
+                self._children.note_residents()
                 self.has_begun.set()
             case messages.Unready():
-                log.error("an agent's lifespan failed", agent=self.agent, exception=message.detail)
+                log.error("an agent's lifespan failed", agent=self._agent, exception=message.detail)
                 self.retire(message.reason, at_fault=True)
 
     async def _watch(self) -> None:
         """A slow regex or a blocked loop silences a worker, which a job may do within its time."""
-        await self.has_begun.wait()
+        while not await within(SILENT_FOR, self.has_begun, self._clock):
+            if self._is_suspended():
+                return self.kill(_SILENT)
         while True:
             await self._clock.sleep(1)
             self._answered.clear()
@@ -181,11 +187,11 @@ class Worker:
                 if any(job.is_entitled for job in self._jobs.values()) and not self._is_suspended():
                     self.retire("its worker is too busy to answer")
                 else:
-                    return self.kill("its worker stopped answering")
+                    return self.kill(_SILENT)
 
     def _is_suspended(self) -> bool:
-        family = self._connection.family
-        return bool(family and any(one.suspended for one in family.members() if one.pid == family.worker))
+        process = look_up(self.pid) if self.pid else None
+        return bool(process and process.suspended)
 
     async def _quit_when_told(self) -> None:
         await self._quitting.wait()

@@ -88,6 +88,8 @@ class Workers:
     async def reload(self, config: Config) -> None:
         """Move every agent to a fresh worker. Raises `ConfigError`, and then changes nothing."""
         async with self._reloading:
+            if self._closed:
+                return
             fresh = {agent: self._supervise(agent, config) for agent in config.agents}
             try:
                 await _load_all(fresh)
@@ -132,7 +134,7 @@ class Workers:
     async def handle(
         self, agent: str, job: TaskJob, host: Host, *, timeout: float, stop: anyio.Event
     ) -> Attempt:
-        order, provide = messages.Handle(next(self._numbers), job), partial(_provide, host)
+        order, provide = messages.Handle(next(self._numbers), job), partial(_provide, job, host)
         assignment = Assignment(order=order, who="the agent", stop=stop, timeout=timeout, provide=provide)
         finished = await self._run(agent, assignment)
         if agent in self._saved:
@@ -233,11 +235,11 @@ def _files(supervisors: Mapping[str, Supervisor]) -> set[Path]:
     return {Path(file) for supervisor in supervisors.values() for file in supervisor.files}
 
 
-async def _provide(host: Host, need: Need) -> Answer:
+async def _provide(job: TaskJob, host: Host, need: Need) -> Answer:
     match need.wanted:
         case messages.Emit(output):
             await host.emit(output)
-        case messages.Download(attachment):
+        case messages.Download(attachment) if 0 <= attachment < len(job.attachments):
             return Answer(need.need, content=await host.download(attachment))
         case messages.ReadRoom(limit):
             return Answer(need.need, said=await host.conversation(limit))

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Family(NamedTuple):
 
     def members(self) -> list[Member]:
         """The worker and all that it has started. Without Linux's /proc, none is found."""
-        everyone = [one for one in _processes() if one.born >= self.born]
+        everyone = [one for one in processes() if one.born >= self.born]
         known = [one.pid for one in everyone if one.session == self.worker or self._has_marked(one.pid)]
         return descendants(known, everyone)
 
@@ -50,6 +50,20 @@ class Family(NamedTuple):
 def now() -> int:
     clock = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
     return int(time.clock_gettime(clock) * os.sysconf("SC_CLK_TCK"))
+
+
+def look_up(pid: int) -> Member | None:
+    """None if it has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    state, parent, session, born = fields[0], int(fields[1]), int(fields[3]), int(fields[19])
+    return None if state == b"Z" else Member(pid, parent, session, born, suspended=state == b"T")
+
+
+def processes() -> list[Member]:
+    return [one for folder in Path("/proc").glob("[0-9]*") if (one := look_up(int(folder.name)))]
 
 
 def descendants(ancestors: Collection[int], among: list[Member]) -> list[Member]:
@@ -77,15 +91,6 @@ def kill_all(find: Callable[[], list[Member]]) -> None:
 def _signal(pid: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.kill(pid, number)
-
-
-def _processes() -> Iterator[Member]:
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):  # it has just ended
-            fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-            state, parent, session, born = fields[0], int(fields[1]), int(fields[3]), int(fields[19])
-            if state != b"Z":
-                yield Member(int(folder.name), parent, session, born, suspended=state == b"T")
 
 
 if __name__ == "__main__":

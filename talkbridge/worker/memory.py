@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from talkbridge.worker.job import Job, current_job
@@ -38,18 +38,26 @@ class Memory:
     def settle(self, job: Job) -> tuple[Change | None, str | None]:
         """When a task ends: what there is to save, and why the task fails if a value of its own is not."""
         with self._lock:
-            items, flaws = snapshot(self._places())
-            now, unfit = dict(items), dict.fromkeys(flaws, _NOT_JSON)
-            if _size(now) > self._room():
-                now = self._trim(unfit)
-            problem = self._drop(unfit, job)
+            change, problem = (None, None) if same(self.values, self._saved) else self._save(job)
+            self._blamed = {place: owner for place, owner in self._blamed.items() if not owner.ended}
             self._users = {
                 key: running
                 for key, users in self._users.items()
                 if (running := [user for user in users if not user.ended])
             }
-            failure = problem and f"the agent's memory {problem}, so that change was not kept."
-            return self._change_to(now), failure
+        return change, problem and f"the agent's memory {problem}, so that change was not kept."
+
+    def _save(self, job: Job) -> tuple[Change | None, str | None]:
+        items, flaws = snapshot(self._places())
+        now, unfit = dict(items), dict.fromkeys(flaws, _NOT_JSON)
+        if _size(now) > self._room():
+            now = self._trim(unfit)
+        problem = self._drop(unfit, job)
+        if same(now, self._saved):
+            return None, problem
+        change, self._saved = Change(self._saved, now), now
+        self._changes += 1
+        return change, problem
 
     def _used(self, key: object) -> None:
         job = current_job.get()
@@ -76,20 +84,29 @@ class Memory:
         return max(LARGEST_MEMORY, _size(self._saved))  # two workers' changes can add up to more
 
     def _trim(self, unfit: dict[Place, str]) -> dict[str, Any]:
-        """Leave out what has grown most, until the rest fits."""
+        """Leave out more and more of what is new, until the rest fits."""
+        for places in self._to_leave_out():
+            unfit.update({place: _TOO_LARGE for place in places if place not in unfit})
+            now = dict(snapshot(self._places(), unfit).items)
+            if _size(now) <= self._room():
+                return now
+        return self._saved
+
+    def _to_leave_out(self) -> Iterator[list[Place]]:
+        """What one task added under one key goes together. That of running tasks goes first: it can wait."""
         lumps: dict[tuple[object, Job | None], list[Place]] = {}
         for top in self._places():
             for place in additions(top, shared=self._is_shared(top.key)):
                 lumps.setdefault((top.key, self._owner(place)), []).append(place)
-        for lump in sorted(lumps.values(), key=lambda lump: -sum(place.size for place in lump)):
-            # In a list that two tasks share, small items may be the other one's.
-            largest = max(lump, key=lambda place: place.size)
-            for places in ([largest], lump) if self._is_shared(largest.top) else (lump,):
-                unfit.update({place: _TOO_LARGE for place in places if place not in unfit})
-                now = dict(snapshot(self._places(), unfit).items)
-                if _size(now) <= self._room():
-                    return now
-        return self._saved
+
+        def order(lump: list[Place]) -> tuple[bool, int]:
+            owner = self._owner(lump[0])
+            return not owner or owner.ended, -sum(place.size for place in lump)
+
+        for lump in sorted(lumps.values(), key=order):
+            if self._is_shared(lump[0].top):  # the small ones may be another task's
+                yield [max(lump, key=lambda place: place.size)]
+            yield lump
 
     def _owner(self, place: Place) -> Job | None:
         users = self._users.get(place.top)
@@ -105,17 +122,7 @@ class Memory:
                 problem = reason if owner is job else problem
             else:
                 self._blamed[place] = owner
-        self._blamed = {place: owner for place, owner in self._blamed.items() if not owner.ended}
         return problem
-
-    def _change_to(self, now: dict[str, Any]) -> Change | None:
-        saved, self._saved = self._saved, now
-        kept = {key for key in saved.keys() & now.keys() if same(saved[key], now[key])}
-        if len(kept) == len(saved) == len(now):
-            return None
-        self._changes += 1
-        before, after = ({key: side[key] for key in side if key not in kept} for side in (saved, now))
-        return Change(before, after)
 
 
 class _Watched(dict[str, Any]):

@@ -10,6 +10,9 @@ _ABSENT: Any = object()
 
 def merge(memory: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
     """It works in place, so a list or a dict that a task is holding stays attached."""
+    if same(before, after):
+        return
+    untouched = list(memory) == list(before)
     for key in before.keys() - after.keys():
         memory.pop(key, None)
     for key, new in after.items():
@@ -22,6 +25,8 @@ def merge(memory: dict[str, Any], before: dict[str, Any], after: dict[str, Any])
             _merge_list(held, old if isinstance(old, list) else [], new)
         else:
             memory[key] = copy.deepcopy(new)
+    if untouched and list(memory) != list(after):  # an agent may count on the order of its keys
+        memory.update({key: memory.pop(key) for key in after if key in memory})
 
 
 def same(one: object, other: object) -> bool:

@@ -130,9 +130,9 @@ class Started:
 
 @dataclass(frozen=True, slots=True)
 class Spawned:
-    """The job's code has started a process."""
+    """The agent's code has started a process."""
 
-    job: int
+    job: int | None
     pid: int
 
 
@@ -165,7 +165,7 @@ class Need:
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """The keys of the memory that have changed, as they were and as they are."""
+    """The memory as this worker last knew it to be saved, and as it is to be."""
 
     before: dict[str, Any]
     after: dict[str, Any]

@@ -1,8 +1,9 @@
 """Turns what a handler gives into data that can cross to the core."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, cast, get_args
 
 from talkbridge.action import Action, seconds
 from talkbridge.agent import Agent
@@ -11,6 +12,8 @@ from talkbridge.outputs import Ask, Failed, File, Notice, Plan, Proposal, Reply,
 from talkbridge.text import one_line, shorten, storable
 from talkbridge.worker.terms import outline_of, terms_of
 from talkbridge.worker.wire import Reader, encode
+
+T = TypeVar("T")
 
 _EMITTED: Reader[Emitted] = Reader(Emitted)
 _LONGEST_NAME = 255
@@ -46,7 +49,19 @@ def convert(output: object, agent: Agent) -> Emitted:
 
 def _checked(output: Emitted) -> Emitted:
     """Found here, a wrong type fails one task. Found by the runner, it would end the worker."""
-    return _EMITTED.decode(encode(output))
+    return _storable(_EMITTED.decode(encode(output)))
+
+
+def _storable(value: T) -> T:
+    plain: Any = value
+    if isinstance(plain, str):
+        plain = storable(plain)
+    elif isinstance(plain, list):
+        plain = [_storable(item) for item in plain]
+    elif hasattr(plain, "__dataclass_fields__"):
+        names = plain.__dataclass_fields__.keys() - {"state", "terms"}  # those must come back as they were
+        plain = replace(plain, **{name: _storable(getattr(plain, name)) for name in names})
+    return cast(T, plain)
 
 
 def _proposed(proposal: Proposal, agent: Agent) -> Proposed:
@@ -54,7 +69,7 @@ def _proposed(proposal: Proposal, agent: Agent) -> Proposed:
     return Proposed(
         terms=terms,
         outline=outline_of(type(proposal.action), terms),
-        evidence=storable(proposal.evidence),
+        evidence=proposal.evidence,
         state=_as_json(proposal.state, "proposal"),
         expires_in=seconds(proposal.action.expires_in),
         alert=proposal.alert,

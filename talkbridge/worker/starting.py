@@ -5,6 +5,7 @@ import faulthandler
 import functools
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
@@ -23,7 +24,8 @@ def in_own_process(reading: int, writing: int) -> None:
     inbox, line = open(reading, "rb"), Line(open(writing, "wb"))  # noqa: SIM115 (until exit)
     family = Family(os.getpid(), os.environ[MARK])
     atexit.register(kill_all, family.members)  # afterwards its children would be orphans, and harder to find
-    faulthandler.enable()
+    if sys.stderr:
+        faulthandler.enable()  # a crash then shows the agent's line
     _keep_from_children(line, reading, writing)
     _report_children(line)
     logs = Logs(line)
@@ -86,7 +88,7 @@ def _report_children(line: Line) -> None:
     @functools.wraps(start)
     def start_and_report(process: Any, *args: Any, **kwargs: Any) -> None:
         start(process, *args, **kwargs)
-        if job := current_job.get():
-            line.send(Spawned(job.number, process.pid))
+        job = current_job.get()
+        line.send(Spawned(job.number if job else None, process.pid))
 
     subprocess.Popen.__init__ = start_and_report  # type: ignore[method-assign, assignment]

@@ -110,4 +110,4 @@ class Task:
         return (await self._job.need(Download(attachment))).content
 
     async def _read_room(self, limit: int) -> Sequence[Said]:
-        return (await self._job.need(ReadRoom(int(limit)))).said
+        return (await self._job.need(ReadRoom(max(int(limit), 0)))).said

@@ -9,7 +9,6 @@ from talkbridge.action import Action
 from talkbridge.agent import Agent
 from talkbridge.boundary import Terms
 from talkbridge.outputs import Failed
-from talkbridge.showing import show
 from talkbridge.text import one_line, storable
 
 log = logging.getLogger(__name__)
@@ -42,9 +41,12 @@ def outline_of(kind: type[Action], terms: Terms) -> str:
     lines = [f"{_fill(summary[:1].upper() + summary[1:], values)} for {terms.target}"]
     for name, value in _unnamed(kind, values).items():
         if isinstance(value, dict) and value:
-            lines += [f"- {show(name)}:", *(f"  - {show(key)}: {show(item)}" for key, item in value.items())]
+            lines += [
+                f"- {_show(name)}:",
+                *(f"  - {_show(key)}: {_show(item)}" for key, item in value.items()),
+            ]
         else:
-            lines.append(f"- {show(name)}: {show(value)}")
+            lines.append(f"- {_show(name)}: {_show(value)}")
     return "\n".join(lines)
 
 
@@ -78,13 +80,13 @@ def _describe(action: Action) -> Terms:
     fields = _dump(action)
     values = json.loads(fields)
     unnamed = _unnamed(type(action), values)
-    rest = ", ".join(f"{show(name)}={show(value, spaces=False)}" for name, value in unnamed.items())
+    rest = ", ".join(f"{_show(name)}={_show(value, spaces=False)}" for name, value in unnamed.items())
     unstated = "the action's own check" if hasattr(action, "verify") else "not checked"
     return Terms(
         action=type(action).__name__,
         fields=fields,
         summary=_fill(action.summary, values) + (f" ({rest})" if rest else ""),
-        target=show(values["target"]),
+        target=_show(values["target"]),
         verification=_fill(action.verification, values).removesuffix(".") or unstated,
         approval_class=action.approval_class,
         confirm_phrase=one_line(action.confirm_phrase),
@@ -98,4 +100,10 @@ def _unnamed(kind: type[Action], values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fill(template: str, values: dict[str, Any]) -> str:
-    return one_line(storable(template)).format_map({name: show(value) for name, value in values.items()})
+    return one_line(storable(template)).format_map({name: _show(value) for name, value in values.items()})
+
+
+def _show(value: object, *, spaces: bool = True) -> str:
+    from talkbridge.showing import show  # an agent without actions is spared its tables of Unicode
+
+    return show(value, spaces=spaces)

@@ -1,0 +1,142 @@
+"""A confirmed write is never lost, and no task fails for another's value."""
+
+import copy
+import json
+import queue
+from collections import defaultdict
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from talkbridge import Step
+from talkbridge.worker.memory import LARGEST_MEMORY
+from talkbridge.worker.merging import merge
+from tests.runner.bench import eventually
+
+pytestmark = pytest.mark.anyio
+
+HUGE = "x" * LARGEST_MEMORY
+NOT_JSON = "the agent's memory holds a value that is not JSON, or a key that is not a string"
+TOO_LARGE = "the agent's memory is over 100,000 characters"
+
+
+class Puppets:
+    """An agent whose tasks do one line at a time, in the order that a test gives."""
+
+    def __init__(self, bench):
+        self._bench = bench
+        self._lines = defaultdict(queue.SimpleQueue)
+        self._calls = {}
+
+    def __call__(self, request):
+        names = {"memory": request.memory, "HUGE": HUGE}
+        while line := self._lines[request.text].get():
+            exec(line, names)
+            yield Step(line)
+
+    async def do(self, name, line):
+        self._lines[name].put(line)
+        call = self._calls[name] = self._calls.get(name) or self._bench.ask(name)
+        await eventually(lambda: Step(line) in call.outputs or call.running.done())
+
+    async def end(self, name):
+        self._lines[name].put(None)
+        return (await self._calls.pop(name)).attempt.text.partition(", so ")[0] or "confirmed"
+
+    async def alone(self, line):
+        await self.do("alone", line)
+        return await self.end("alone")
+
+
+@pytest.fixture
+async def tasks(bench):
+    puppets = Puppets(bench)
+    async with bench.serving(puppets):
+        yield puppets
+
+
+BAD_LINES = [
+    ("memory['bad'] = {1}", NOT_JSON),
+    ("memory[7] = 1", NOT_JSON),
+    ("memory.update(bad=(1, {1}))", NOT_JSON),
+    ("memory['bad'] = memory", NOT_JSON),
+    ("memory['bad'] = 10 ** 5000", NOT_JSON),
+    ("memory['notes'].append({1})", NOT_JSON),
+    ("memory['bad'] = HUGE", TOO_LARGE),
+    ("memory['bad'] = ['x' * 100] * 1000", TOO_LARGE),
+    ("memory['notes'].append(HUGE)", TOO_LARGE),
+]
+
+
+@pytest.mark.parametrize(("line", "failure"), BAD_LINES)
+@pytest.mark.parametrize("order", ["ab", "ba"])
+async def test_only_the_task_that_stored_a_bad_value_fails(bench, tasks, line, failure, order):
+    await tasks.do("a", "notes = memory.setdefault('notes', [])")
+    await tasks.do("b", line)
+    for name in order:
+        if name == "a":
+            await tasks.do("a", "notes.append('milk')")
+        assert await tasks.end(name) == ("confirmed" if name == "a" else failure)
+    assert bench.load("ops") == {"notes": ["milk"]}
+    assert await tasks.alone("assert memory == {'notes': ['milk']}") == "confirmed"
+
+
+@pytest.mark.parametrize(("value", "failure"), [("{1}", NOT_JSON), ("HUGE", TOO_LARGE)])
+async def test_a_task_that_comes_later_to_the_same_list_is_not_blamed(bench, tasks, value, failure):
+    await tasks.do("b", f"memory['notes'] = ['old', {value}]")
+    await tasks.do("a", "memory['notes'].append('milk')")
+    assert await tasks.end("a") == "confirmed"
+    assert await tasks.end("b") == failure
+    assert "milk" in bench.load("ops")["notes"]
+
+
+async def test_a_bad_value_gives_way_to_the_saved_one(bench, tasks):
+    await tasks.alone("memory.update(count=1, seen={'a': 1})")
+    assert await tasks.alone("memory['count'] = {2}; memory['seen'].update({'b': 2, 7: 3})") == NOT_JSON
+    assert bench.load("ops") == {"count": 1, "seen": {"a": 1, "b": 2}}
+    assert await tasks.alone("assert memory['count'] == 1") == "confirmed"
+
+
+async def test_a_task_may_mend_its_value_before_it_ends(bench, tasks):
+    await tasks.do("a", "memory['seen'] = {1}")
+    assert await tasks.alone("memory['other'] = 1") == "confirmed"
+    await tasks.do("a", "memory['seen'] = list(memory['seen'])")
+    assert await tasks.end("a") == "confirmed"
+    assert bench.load("ops") == {"seen": [1], "other": 1}
+
+
+async def test_the_limit_counts_characters(bench, tasks):
+    fits = LARGEST_MEMORY - len(json.dumps({"a": ""}))
+    assert await tasks.alone(f"memory['a'] = 'я' * {fits}") == "confirmed"
+    assert await tasks.alone("memory['a'] += 'я'") == TOO_LARGE
+    assert bench.load("ops") == {"a": "я" * fits}
+
+
+async def test_an_old_and_a_fresh_worker_keep_each_others_writes(bench, tasks):
+    await tasks.alone("memory.update(notes=['first'], gone=1, count=1)")
+    await tasks.do("old", "notes = memory['notes']; notes.append('early')")
+    await bench.workers.reload(bench.config())
+    await tasks.do("fresh", "notes = memory['notes']")
+    assert await tasks.alone("memory['notes'].append('new'); del memory['gone']") == "confirmed"
+    await tasks.do("old", "notes.append('late'); memory['count'] += 1")
+    assert await tasks.end("old") == "confirmed"
+    await tasks.do("fresh", "notes.append('last')")
+    assert await tasks.end("fresh") == "confirmed"
+    saved = bench.load("ops")
+    assert (sorted(saved.pop("notes")), saved) == (["early", "first", "last", "late", "new"], {"count": 2})
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from("ab"),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from("abc"), inner),
+    max_leaves=8,
+)
+MEMORIES = st.dictionaries(st.sampled_from("abc"), VALUES)
+
+
+@given(MEMORIES, MEMORIES)
+def test_with_one_worker_what_is_saved_is_exactly_what_it_holds(before, after):
+    memory = copy.deepcopy(before)
+    merge(memory, before, after)
+    assert json.dumps(memory) == json.dumps(after)
