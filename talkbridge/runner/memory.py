@@ -1,11 +1,10 @@
 """An agent's memory as it is saved. A retired worker and a fresh one may both be changing it."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
 from talkbridge.boundary import Memories
-from talkbridge.worker.merging import merge
+from talkbridge.worker.merging import copied, merge, same
 from talkbridge.worker.messages import Change, Remember
 
 Tell = Callable[[Remember], None]
@@ -24,7 +23,7 @@ class SavedMemory:
         """Give it to a worker, unless that has it already."""
         if tell not in self._holders:
             if self._values is None:
-                self._values = copy.deepcopy(self._memories.load(self._agent))
+                self._values = copied(self._memories.load(self._agent))
             self._holders[tell] = 0
             tell(Remember(self._values, 0))
 
@@ -34,13 +33,17 @@ class SavedMemory:
     def apply(self, change: Change, author: Tell) -> None:
         if self._values is None or author not in self._holders:
             raise ValueError("a change to a memory that the worker was never given")
-        merge(self._values, change.before, change.after)
+        if was_current := same(self._values, change.before):
+            self._values = change.after
+        else:
+            merge(self._values, change.before, change.after)
         self._unsaved = True
         self._holders[author] += 1
-        for tell, changes in self._holders.items():  # the author too, which may have missed another's
-            tell(Remember(self._values, changes))
+        for tell, changes in self._holders.items():
+            if tell != author or not was_current:
+                tell(Remember(self._values, changes))
 
     def save(self) -> None:
         if self._unsaved and self._values is not None:
-            self._memories.save(self._agent, copy.deepcopy(self._values))
+            self._memories.save(self._agent, copied(self._values))
             self._unsaved = False

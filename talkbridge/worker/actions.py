@@ -1,6 +1,5 @@
 """Calls one method of an approved action."""
 
-import json
 from functools import partial
 
 from talkbridge.action import ActionContext, Result, accepts
@@ -8,6 +7,7 @@ from talkbridge.boundary import ActionJob, Attempt
 from talkbridge.outputs import Failed
 from talkbridge.worker.job import Job, call, report
 from talkbridge.worker.loading import LoadedAgent
+from talkbridge.worker.merging import copied
 from talkbridge.worker.terms import load_action
 
 
@@ -30,7 +30,7 @@ async def act(job: Job, given: ActionJob, loaded: LoadedAgent) -> Attempt:
 
 def _result(value: object) -> Attempt:
     result = value if isinstance(value, Result) else Result("" if value is None else str(value))
-    text, data = report(result.text), json.loads(json.dumps(result.data))
+    text, data = report(result.text), copied(result.data)
     if result.ok:
         return Attempt(ending="returned", text=text, data=data)
     return Attempt(ending="failed", text=text or "the action gave no reason.", data=data)

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import math
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
@@ -90,7 +89,8 @@ async def call(function: Callable[[], Any]) -> Any:
     if is_async(function):
         result = function()
     else:
-        result = await anyio.to_thread.run_sync(function, limiter=anyio.CapacityLimiter(math.inf))
+        own_place = anyio.CapacityLimiter(1)  # the core limits how many jobs there are
+        result = await anyio.to_thread.run_sync(function, limiter=own_place)
     return await result if inspect.isawaitable(result) else result
 
 

@@ -3,16 +3,17 @@
 import json
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from talkbridge.worker.job import Job, current_job
-from talkbridge.worker.merging import merge, same
+from talkbridge.worker.merging import NOT_JSON, copied, merge, same
 from talkbridge.worker.messages import Change, Remember
 from talkbridge.worker.places import Place, additions, places_in, snapshot
 
 LARGEST_MEMORY = 100_000  # characters of JSON
 
-_NOT_JSON = "holds a value that is not JSON, or a key that is not a string"
+_UNSTORABLE = "holds a value that is not JSON, or a key that is not a string"
 _TOO_LARGE = f"is over {LARGEST_MEMORY:,} characters"
 
 
@@ -48,9 +49,8 @@ class Memory:
         return change, problem and f"the agent's memory {problem}, so that change was not kept."
 
     def _save(self, job: Job) -> tuple[Change | None, str | None]:
-        items, flaws = snapshot(self._places())
-        now, unfit = dict(items), dict.fromkeys(flaws, _NOT_JSON)
-        if _size(now) > self._room():
+        now, unfit = self._snapshot()
+        if not self._fits(now):
             now = self._trim(unfit)
         problem = self._drop(unfit, job)
         if same(now, self._saved):
@@ -58,6 +58,13 @@ class Memory:
         change, self._saved = Change(self._saved, now), now
         self._changes += 1
         return change, problem
+
+    def _snapshot(self) -> tuple[dict[str, Any], dict[Place, str]]:
+        with suppress(*NOT_JSON):  # a look at each value takes ten times as long
+            if (now := copied(self.values)) == self.values:
+                return now, {}
+        items, flaws = snapshot(self._places())
+        return dict(items), dict.fromkeys(flaws, _UNSTORABLE)
 
     def _used(self, key: object) -> None:
         job = current_job.get()
@@ -80,15 +87,16 @@ class Memory:
     def _is_shared(self, key: object) -> bool:
         return len(self._users.get(key, ())) > 1
 
-    def _room(self) -> int:
-        return max(LARGEST_MEMORY, _size(self._saved))  # two workers' changes can add up to more
+    def _fits(self, memory: dict[str, Any]) -> bool:
+        size = _size(memory)
+        return size <= LARGEST_MEMORY or size <= _size(self._saved)  # two workers' changes can add up to more
 
     def _trim(self, unfit: dict[Place, str]) -> dict[str, Any]:
         """Leave out more and more of what is new, until the rest fits."""
         for places in self._to_leave_out():
             unfit.update({place: _TOO_LARGE for place in places if place not in unfit})
             now = dict(snapshot(self._places(), unfit).items)
-            if _size(now) <= self._room():
+            if self._fits(now):
                 return now
         return self._saved
 

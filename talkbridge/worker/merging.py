@@ -1,9 +1,10 @@
 """Applies one worker's change to a memory that another may have changed meanwhile."""
 
-import copy
 import json
 from collections import Counter
 from typing import Any
+
+NOT_JSON = (TypeError, ValueError, RuntimeError)  # the last: too deep, or changed by a thread meanwhile
 
 _ABSENT: Any = object()
 
@@ -24,9 +25,14 @@ def merge(memory: dict[str, Any], before: dict[str, Any], after: dict[str, Any])
         elif isinstance(new, list) and isinstance(held, list):
             _merge_list(held, old if isinstance(old, list) else [], new)
         else:
-            memory[key] = copy.deepcopy(new)
+            memory[key] = copied(new)
     if untouched and list(memory) != list(after):  # an agent may count on the order of its keys
         memory.update({key: memory.pop(key) for key in after if key in memory})
+
+
+def copied(value: Any) -> Any:
+    """As it would come back from the store. Raises one of `NOT_JSON` if it could not go there."""
+    return json.loads(json.dumps(value))
 
 
 def same(one: object, other: object) -> bool:
@@ -41,7 +47,7 @@ def _merge_list(held: list[Any], old: list[Any], new: list[Any]) -> None:
     removed, added = was - now, now - was
     own = [item for item in reversed(items) if _take(added, item)][::-1]
     unchanged = {_text(item): item for item in items}
-    kept = [unchanged.pop(_text(item), copy.deepcopy(item)) for item in new if not _take(removed, item)]
+    kept = [unchanged.pop(_text(item), item) for item in copied(new) if not _take(removed, item)]
     held[: len(items)] = kept + own  # a thread may have appended to it just now
 
 
@@ -54,5 +60,5 @@ def _take(counts: Counter[str], item: object) -> bool:
 def _text(value: object) -> str:
     try:
         return json.dumps(value)
-    except (TypeError, ValueError, RuntimeError):  # not JSON, and its task has yet to hear of that
+    except NOT_JSON:  # its task has yet to hear of that
         return str(id(value))

@@ -1,6 +1,5 @@
 """Turns what a handler gives into data that can cross to the core."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args
@@ -10,6 +9,7 @@ from talkbridge.agent import Agent
 from talkbridge.boundary import LARGEST_FILE, Emitted, Proposed, Shared
 from talkbridge.outputs import Ask, Failed, File, Notice, Plan, Proposal, Reply, Todo
 from talkbridge.text import one_line, shorten, storable
+from talkbridge.worker.merging import NOT_JSON, copied
 from talkbridge.worker.terms import outline_of, terms_of
 from talkbridge.worker.wire import Reader, encode
 
@@ -78,8 +78,8 @@ def _proposed(proposal: Proposal, agent: Agent) -> Proposed:
 
 def _as_json(state: object, owner: str) -> Any:
     try:
-        return json.loads(json.dumps(state))
-    except (TypeError, ValueError, RecursionError):
+        return copied(state)
+    except NOT_JSON:
         raise Failed(f"the agent's {owner} has a `state` that is not JSON.") from None
 
 

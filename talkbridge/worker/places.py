@@ -3,12 +3,13 @@
 Another thread may be writing, so each container is copied before it is walked.
 """
 
-import copy
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
+
+from talkbridge.worker.merging import NOT_JSON, copied
 
 _DEEPEST = 100
 _ABSENT: Any = object()
@@ -49,7 +50,7 @@ class Place:
         elif self.saved is _ABSENT:
             self.holder.pop(self.key, None)
         else:
-            self.holder[self.key] = copy.deepcopy(self.saved)
+            self.holder[self.key] = copied(self.saved)
 
 
 class Snapshot(NamedTuple):
@@ -116,6 +117,6 @@ def additions(place: Place, *, shared: bool) -> Iterator[Place]:
 
 
 def _text(value: object) -> str:
-    with suppress(TypeError, ValueError, RuntimeError):
+    with suppress(*NOT_JSON):
         return json.dumps(value, ensure_ascii=False)
     return ""

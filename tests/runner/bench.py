@@ -115,11 +115,11 @@ class Bench:
         return load_config(self.folder / "talkbridge.yaml")
 
     @asynccontextmanager
-    async def serving(self, agent, **config):
+    async def serving(self, agent, beside=None, **config):
         """Source code gets a real process. Anything else runs in this one."""
         if isinstance(agent, str):
             self.write(agent)
-        given = {} if isinstance(agent, str) else {"ops": agent}
+        given = beside if isinstance(agent, str) else {"ops": agent}
         self.workers = Workers(self.config(**config), self.clock, self, given)
         async with self.workers:
             yield self.workers

@@ -168,7 +168,7 @@ async def test_a_crash_or_a_wrong_message_fails_only_that_workers_jobs(bench):
     ["SLOW()", "async time.sleep(600)", "async retry()", "async asyncio.to_thread(time.sleep, 600)"],
 )
 async def test_code_that_will_not_end_takes_its_worker_along(bench, code):
-    async with bench.serving(OBEYS, agents=["ops", "other"]):
+    async with bench.serving(OBEYS, agents=["ops", "other"], beside={"other": lambda request: "fine"}):
         call = bench.ask(code.replace(" ", " note(0) or ", 1) if " " in code else f"note(0) or {code}")
         pid = int(await call.step())
         await noted(bench)

@@ -4,14 +4,18 @@ import copy
 import json
 import queue
 from collections import defaultdict
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from talkbridge import Step
-from talkbridge.worker.memory import LARGEST_MEMORY
-from talkbridge.worker.merging import merge
+from talkbridge.runner.memory import SavedMemory
+from talkbridge.worker.job import Job
+from talkbridge.worker.memory import LARGEST_MEMORY, Memory
+from talkbridge.worker.merging import copied, merge
+from talkbridge.worker.messages import Change, Remember
 from tests.runner.bench import eventually
 
 pytestmark = pytest.mark.anyio
@@ -127,6 +131,24 @@ async def test_an_old_and_a_fresh_worker_keep_each_others_writes(bench, tasks):
     assert (sorted(saved.pop("notes")), saved) == (["early", "first", "last", "late", "new"], {"count": 2})
 
 
+def test_changes_that_cross_on_their_way_are_both_kept_and_reach_both_workers(bench):
+    saved, workers = SavedMemory("ops", bench), [Memory(), Memory()]
+    inboxes = [[], []]
+    tells = [partial(list.append, inbox) for inbox in inboxes]
+    changes = []
+    for name, worker, tell in zip("ab", workers, tells, strict=True):
+        saved.share(tell)
+        worker.values.update(notes=[name], last=name)
+        changes.append(worker.settle(Job(1, None))[0])
+    for change, tell in zip(changes, tells, strict=True):
+        saved.apply(Change(copied(change.before), copied(change.after)), tell)
+    saved.save()
+    for worker, inbox in zip(workers, inboxes, strict=True):
+        for message in inbox:
+            worker.remember(Remember(copied(message.memory), message.changes))
+        assert worker.values == bench.load("ops") == {"notes": ["b", "a"], "last": "b"}
+
+
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from("ab"),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from("abc"), inner),
@@ -136,7 +158,7 @@ MEMORIES = st.dictionaries(st.sampled_from("abc"), VALUES)
 
 
 @given(MEMORIES, MEMORIES)
-def test_with_one_worker_what_is_saved_is_exactly_what_it_holds(before, after):
+def test_a_change_to_an_untouched_memory_gives_exactly_the_new_one(before, after):
     memory = copy.deepcopy(before)
     merge(memory, before, after)
     assert json.dumps(memory) == json.dumps(after)

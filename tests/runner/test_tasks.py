@@ -141,6 +141,12 @@ async def test_a_wrong_output_fails_its_task_and_not_the_worker(bench, output, f
     assert (call.outputs, call.ending) == ([Reply("first")], ("failed", failure))
 
 
+async def test_text_that_cannot_be_stored_is_mended_but_a_state_is_not(bench):
+    async with bench.serving(lambda request: ["a\ud800", Ask("\0", choices=["\ud800"], state="\ud800")]):
+        outputs = (await bench.ask()).outputs
+    assert outputs == [Reply("a\ufffd"), Ask("\ufffd", choices=["\ufffd"], state="\ud800")]
+
+
 async def test_an_error_of_the_core_reaches_its_caller(bench):
     async with bench.serving(lambda request: iter(["fill the disk"])):
         with pytest.raises(OSError, match="the disk is full"):
