@@ -71,6 +71,7 @@ def _keep_from_children(line: Line, *pipes: int) -> None:
     """A child that wrote to the pipes would garble them, and one that held them would hide our death."""
 
     def disconnect() -> None:
+        atexit.unregister(kill_all)  # a child that exits must not take its siblings along
         line.forked()
         with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
             for pipe in pipes:

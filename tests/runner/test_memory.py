@@ -131,7 +131,7 @@ async def test_an_old_and_a_fresh_worker_keep_each_others_writes(bench, tasks):
     assert (sorted(saved.pop("notes")), saved) == (["early", "first", "last", "late", "new"], {"count": 2})
 
 
-def test_changes_that_cross_on_their_way_are_both_kept_and_reach_both_workers(bench):
+async def test_changes_that_cross_on_their_way_are_both_kept_and_reach_both_workers(bench):
     saved, workers = SavedMemory("ops", bench), [Memory(), Memory()]
     inboxes = [[], []]
     tells = [partial(list.append, inbox) for inbox in inboxes]
