@@ -20,7 +20,6 @@ import h11
 
 from benchmarks.process import Process, wait_until
 from talkbridge.store import Store
-from talkbridge.store.keys import KeyTable
 
 AGENT = "def echo(request):\n    return request.text\n"
 CONFIG = {"agents": {"echo": {"handler": "echo:echo", "users": "alice"}}, "api": {"listen": "127.0.0.1:0"}}
@@ -110,7 +109,7 @@ def measure(folder: Path, asks: int, clients: int, duration: int) -> bool:
     (folder / "echo.py").write_text(AGENT)
     (folder / "talkbridge.yaml").write_text(json.dumps(CONFIG))
     with Store(folder / "state") as store:
-        key = KeyTable(store.database).create("benchmark", "alice", ["ask", "dispatch"])
+        key = store.keys.create("benchmark", "alice", ["ask", "dispatch"])
     with Process(["talkbridge", "run", "--config", folder / "talkbridge.yaml"], folder / "log") as daemon:
         wait_until(lambda: '"ready"' in daemon.log.read_text(), 60)
         daemon.check()

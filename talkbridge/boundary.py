@@ -107,6 +107,7 @@ class TaskJob:
     channel: str
     room: str | None
     style: str | None
+    direct: bool = False
     context: Mapping[str, Any]
     attachments: Sequence[Attached]
     quote: str | None

@@ -2,7 +2,9 @@
 
 import signal
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -10,15 +12,20 @@ import structlog
 from anyio.abc import TaskStatus
 
 from talkbridge import systemd
+from talkbridge.access import Access
 from talkbridge.clock import Clock
-from talkbridge.config import Config, ConfigError, load_agents, load_config
-from talkbridge.core import Core, Roster
+from talkbridge.config import Config, ConfigError, load_config
+from talkbridge.core import Core, RoomService
 from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.logs import configure_logs
+from talkbridge.runner import Workers
 from talkbridge.schedules import run_schedules
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import exclusive
-from talkbridge.talk.channel import TalkChannel
+from talkbridge.talk.channel import TalkChannel, TalkPosts
+from talkbridge.talk.server.groups import read_groups
+from talkbridge.talk.server.session import Session
+from talkbridge.transcription import transcribe
 
 if TYPE_CHECKING:
     from talkbridge.api.channel import ApiChannel
@@ -34,61 +41,98 @@ class Bridge:
     """`agents` stand in for the handlers that the config names, and `clock` for real time."""
 
     core: Core
+    workers: Workers
     talk: TalkChannel | None = None
     api: "ApiChannel | None" = None
 
     def __init__(
         self, config: Config, *, agents: Mapping[str, object] | None = None, clock: Clock | None = None
     ) -> None:
+        self._first_config = config
         self._given = agents
-        self._roster = Roster(config, load_agents(config, agents))
         self._clock = clock or Clock()
+        self._built = anyio.Event()
+        self._reloading = anyio.Lock()
         self._stopped = anyio.Event()
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Run until `stop`, or raise `ConfigError` or `StoreError`. Started means each room was tried."""
-        config = self._roster.config
+        config = self._first_config
         with exclusive(config.state_dir), Store(config.state_dir, self._clock) as store, ExitStack() as ports:
             store.database.check()
-            self.core = Core(store, self._roster, self._clock)
-            self.talk = TalkChannel(self.core, config.nextcloud) if config.nextcloud else None
-            if config.api:
-                from talkbridge.api.channel import ApiChannel  # a bridge without it is megabytes smaller
-
-                self.api = ports.enter_context(closing(ApiChannel(self.core, self.talk, self.health)))
-            try:
-                await self._serve(task_status)
-            except BaseExceptionGroup as group:
-                raise _explained(group) from None
+            async with Workers(config, self._clock, store.memories, self._given) as self.workers:
+                self._build(config, store)
+                if self.api:
+                    ports.callback(self.api.close)
+                self._built.set()
+                try:
+                    await self._serve(task_status)
+                except BaseExceptionGroup as group:
+                    raise _explained(group) from None
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def reload(self) -> bool:
-        """Read the config again. A bad file changes nothing."""
-        old = self._roster.config
-        try:
-            config = load_config(old.path)
-            _keep_fixed_settings(old, config)
-            agents = load_agents(config, self._given)
-        except Exception as error:  # whatever it is, the running bridge is worth more
-            problem = str(error) if isinstance(error, ConfigError) else type(error).__name__
-            log.error("config not reloaded, so the old one stays in force", error=problem)
-            return False
-        self._roster.config, self._roster.agents = config, agents
-        if self.talk and config.nextcloud:
-            self.talk.reload(config.nextcloud)
+    async def reload(self) -> bool:
+        """Read the config and the agents' code again. A fault in either changes nothing."""
+        await self._built.wait()
+        async with self._reloading:
+            try:
+                config = load_config(self.core.config.path)
+                _keep_fixed_settings(self.core.config, config)
+                await self.workers.reload(config)
+            except Exception as error:  # whatever it is, the running bridge is worth more
+                problem = str(error) if isinstance(error, ConfigError) else type(error).__name__
+                log.error("config not reloaded, so the old one stays in force", error=problem)
+                return False
+            self.core.access.use(config)
+            if self.talk and config.nextcloud:
+                self.talk.reload(config.nextcloud)
         log.info("config reloaded", rooms=len(config.rooms))
         return True
 
+    async def reload_on_save(self) -> None:
+        """Reload whenever the config or an agent's own code has changed on disk."""
+        await self._built.wait()
+        seen: dict[Path, int | None] = {}
+        while True:
+            now = {file: _changed_at(file) for file in (self.core.config.path, *self.workers.files)}
+            if any(seen.get(file, at) != at for file, at in now.items()):
+                await self.reload()
+            seen = now
+            await self._clock.sleep(0.5)
+
     def health(self) -> Health:
-        return self.talk.health() if self.talk else Health(at=self._clock.now())
+        health = self.talk.health() if self.talk else Health(at=self._clock.now())
+        health.agents = self.workers.faults()
+        return health
+
+    def _build(self, config: Config, store: Store) -> None:
+        """The outlets come first, then the core that tells them, then the channels that feed the core."""
+        clock = self._clock
+        session = Session(config.nextcloud, clock) if config.nextcloud else None
+        access = Access(config, store, clock, partial(read_groups, session, clock) if session else None)
+        posts = TalkPosts(store, access, self.workers, clock, session) if session else None
+        if config.api:
+            from talkbridge.api.channel import (
+                ApiChannel,
+                ApiOutlets,
+            )  # a bridge without it is megabytes smaller
+
+        http = ApiOutlets(store, access, clock) if config.api else None
+        outlets = [outlet for side in (posts, http) if side for outlet in side.outlets]
+        rooms = posts.rooms if posts else RoomService()
+        self.core = Core(
+            store, access, self.workers, clock, outlets=outlets, rooms=rooms, transcribe=transcribe
+        )
+        self.talk = TalkChannel(self.core, posts) if posts else None
+        self.api = ApiChannel(self.core, http, self.talk, self.health) if http else None
 
     async def _serve(self, task_status: TaskStatus[None]) -> None:
         async with anyio.create_task_group() as background:
             background.start_soon(self._report_health)
             if self.talk:
-                background.start_soon(self.talk.speak)
+                background.start_soon(self.talk.posts.run)
             if self.api:
                 background.start_soon(self.api.serve)
             with anyio.CancelScope() as draining:
@@ -104,7 +148,7 @@ class Bridge:
                 if self.api:
                     await self.api.flush()
                 if self.talk:
-                    await self.talk.flush()
+                    await self.talk.posts.outbox.flush()
             background.cancel_scope.cancel()
         log.info("stopped")
 
@@ -118,9 +162,7 @@ class Bridge:
             channels.cancel_scope.cancel()
 
     async def _announce(self, task_status: TaskStatus[None]) -> None:
-        if self.talk:
-            with self._clock.move_on_after(60):  # systemd allows a start 90 s
-                await self.talk.started()
+        await self.core.started()
         health = self.health()
         health.save(self.core.store)
         log.info("ready", status=health.summary, **({"api": self.api.url} if self.api else {}))
@@ -137,7 +179,7 @@ class Bridge:
         saved_at, saved = 0.0, None
         while True:
             health = self.health()
-            gist = (health.summary, [room.error for room in health.rooms.values()])
+            gist = (health.summary, health.agents, [room.error for room in health.rooms.values()])
             if gist != saved or abs(health.at - saved_at) >= SAVED_EVERY - 1:
                 health.save(self.core.store)
                 saved_at, saved = health.at, gist
@@ -145,23 +187,25 @@ class Bridge:
             await self._clock.sleep(1)
 
 
-def run_daemon(config: Config) -> None:
+def run_daemon(config: Config, *, reload_on_save: bool = False) -> None:
     """Run as a process: SIGTERM and SIGINT stop it, and SIGHUP reloads it."""
     configure_logs(config.log_level)
-    anyio.run(_run_with_signals, config)
+    anyio.run(_run_with_signals, config, reload_on_save)
 
 
-async def _run_with_signals(config: Config) -> None:
+async def _run_with_signals(config: Config, reload_on_save: bool) -> None:
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         bridge = Bridge(config)
 
         async def obey() -> None:
             async for received in signals:
-                bridge.reload() if received == signal.SIGHUP else bridge.stop()
+                group.start_soon(bridge.reload) if received == signal.SIGHUP else bridge.stop()
 
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(obey)
+                if reload_on_save:
+                    group.start_soon(bridge.reload_on_save)
                 await bridge.run()
                 group.cancel_scope.cancel()
         except BaseExceptionGroup as errors:
@@ -186,6 +230,13 @@ def _keep_fixed_settings(old: Config, new: Config) -> None:
         new.nextcloud = old.nextcloud
     if kept:
         log.warning("some changes need a restart", keys=kept)
+
+
+def _changed_at(file: Path) -> int | None:
+    try:
+        return file.stat().st_mtime_ns
+    except OSError:  # an editor may be replacing it
+        return None
 
 
 def _explained(group: BaseExceptionGroup[Any]) -> BaseException:

@@ -53,6 +53,10 @@ class BridgeThread:
 
         return self._portal.call(wait)
 
+    def reload(self) -> bool:
+        """What SIGHUP does."""
+        return self._portal.call(self.bridge.reload)
+
     def stop(self, *, wait: bool = True) -> None:
         """What SIGTERM does."""
         self.call(Bridge.stop)

@@ -20,21 +20,23 @@ class Health(BaseModel):
     error: str | None = None
     """A fault that concerns every room, such as a refused password."""
     rooms: dict[str, RoomHealth] = {}
+    agents: dict[str, list[str]] = {}
+    """What is wrong with each agent that has a fault."""
     polls: int = 0
     """Long polls that the server may be holding."""
     wakeups: bool = False
 
     @property
     def healthy(self) -> bool:
-        return not self.error and all(room.healthy for room in self.rooms.values())
+        return not self.error and not self.agents and all(room.healthy for room in self.rooms.values())
 
     @property
     def summary(self) -> str:
         if self.error:
             return self.error
-        if not self.rooms:
-            return "serving"
-        return f"{sum(room.healthy for room in self.rooms.values())} of {len(self.rooms)} rooms healthy"
+        healthy = sum(room.healthy for room in self.rooms.values())
+        rooms = f"{healthy} of {len(self.rooms)} rooms healthy" if self.rooms else "serving"
+        return f"{rooms}; trouble with {', '.join(self.agents)}" if self.agents else rooms
 
     def save(self, store: Store) -> None:
         """The admin commands run in another process, and read it from the store."""

@@ -79,6 +79,8 @@ class Request:
     agent: str = ""
     style: str | None = None
     """The room's style, "snag" or "chat". None outside a room."""
+    direct: bool = False
+    """Whether the room is a one-to-one chat that `match: direct` took in."""
     channel: str = "talk"
     """One of "talk", "api", "webhook" and "schedule"."""
     room: str | None = None

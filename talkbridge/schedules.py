@@ -37,14 +37,15 @@ def scheduled_task(name: str, room: RoomConfig, text: str) -> NewTask:
     )
 
 
-async def run_schedules(core: Core, *, ran_until: float = 0) -> None:
-    """Slots up to `ran_until` count as run, even if the store has forgotten them."""
-    for name, schedule in core.roster.config.schedules.items():
+async def run_schedules(core: Core) -> None:
+    await core.started()
+    ran_until = core.recovery.behind_until  # the store has forgotten these slots, and they have run
+    for name, schedule in core.config.schedules.items():
         with _progress(core, name, schedule) as progress:
             if progress.due <= ran_until:
                 progress.due = next_run(schedule, ran_until)
     while True:
-        for name, schedule in core.roster.config.schedules.items():
+        for name, schedule in core.config.schedules.items():
             _start_if_due(core, name, schedule)
         await core.clock.sleep(1)  # never longer, so that a reload or a step of the clock is noticed
 
@@ -101,5 +102,5 @@ def _start_if_due(core: Core, name: str, schedule: ScheduleConfig) -> None:
     with store.transaction(), _progress(core, name, schedule) as progress:
         progress.due = upcoming  # so that all the runs that were missed become this one
         if progress.take(schedule, _last_run(schedule, now), running):
-            room = core.roster.config.rooms[schedule.room]
+            room = core.config.rooms[schedule.room]
             progress.task = core.tasks.submit(scheduled_task(name, room, schedule.text)).id

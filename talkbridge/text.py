@@ -23,3 +23,7 @@ def sentence(text: str) -> str:
 def words(text: str) -> list[str]:
     """The words of a phrase, without the case and punctuation that typing or dictation adds."""
     return "".join(char if char.isalnum() else " " for char in text.casefold()).split()
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -12,7 +12,6 @@ from talkbridge._simulator.nextcloud import Nextcloud
 from talkbridge.config import load_config
 from talkbridge.embedded import BridgeThread
 from talkbridge.store import Store
-from talkbridge.testing.host import is_idle
 from tests.doubles.proxy import FaultyProxy
 from tests.doubles.snag import Snag
 
@@ -74,7 +73,7 @@ class Stage(ExitStack):
 
     def reload(self):
         self.write_config()
-        return self.bridge.call(lambda bridge: bridge.reload())
+        return self.bridge.reload()
 
     def store(self):
         return Store(self.folder / "state", self.clock)
@@ -118,7 +117,8 @@ class Stage(ExitStack):
         self.wait_for("Not run", after=marker.id, room=room)
         self.wait_for_store(
             lambda store: (
-                not (store.posts.counts()["waiting"] or store.rooms.with_decisions()) and is_idle(store)
+                not (store.posts.counts()["waiting"] or store.rooms.with_decisions())
+                and self.bridge.bridge.core.is_idle
             )
         )
 

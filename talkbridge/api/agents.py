@@ -9,6 +9,7 @@ from talkbridge.api.calls import Call, keyed_route
 from talkbridge.api.wire import Json, present
 from talkbridge.config import Config
 from talkbridge.core import Core
+from talkbridge.text import capitalised
 
 
 def spoken_name(config: Config, agent: str) -> str:
@@ -16,25 +17,21 @@ def spoken_name(config: Config, agent: str) -> str:
     return (settings and (settings.spoken_name or settings.name)) or agent.replace("_", " ").replace("-", " ")
 
 
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 class Agents:
     def __init__(self, core: Core) -> None:
-        self._roster = core.roster
+        self._core = core
         self.routes = [keyed_route(core, "GET", "agents", self._list)]
 
     async def _list(self, call: Call) -> Response:
-        agents = [self._view(call, name) for name in self._roster.agents if call.may_ask(name)]
+        agents = [self._view(call, name) for name in self._core.config.agents if call.may_ask(name)]
         # Snag registers its phone wherever it sees `approval_auth`, and only such a key may.
         signs = 1 if "approve" in call.key.scopes else None
         return JSONResponse(present(agents=[agent for agent in agents if agent["can"]], approval_auth=signs))
 
     def _view(self, call: Call, name: str) -> Json:
-        config = self._roster.config
-        settings, actions = config.agents[name], self._roster.agents[name].agent.actions
-        classes = {action.approval_class for action in actions} if call.may_approve(name) else set()
+        config = self._core.config
+        settings, traits = config.agents[name], self._core.runner.traits[name]
+        classes = traits.approval_classes if call.may_approve(name) else ()
         return {
             "id": name,
             "name": settings.name or capitalised(spoken_name(config, name)),

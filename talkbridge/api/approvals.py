@@ -3,13 +3,11 @@
 The core has the other rules. The API calls a proposal an approval.
 """
 
-from dataclasses import replace
-
 import anyio
 from starlette.responses import JSONResponse, Response
 
 from talkbridge.api import speech
-from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.calls import Call, groups_or_503, keyed_route
 from talkbridge.api.devices import Devices, Proof
 from talkbridge.api.ids import Ids
 from talkbridge.api.prompts import prompt_for
@@ -18,10 +16,10 @@ from talkbridge.api.waits import Waits
 from talkbridge.api.wire import Json, Rejected, Verdict, parse, present, timestamp
 from talkbridge.core import Core, Decision, Refusal, Refused
 from talkbridge.core.decisions import needs_face_id
-from talkbridge.core.proposals import RESULT_WINDOW, result_text
-from talkbridge.store.devices import DeviceTable
+from talkbridge.core.work import as_spoken_to, terms_only
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.store.tasks import Task
+from talkbridge.wording import RESULT_WINDOW, result_text, still_needed
 
 TALK_DEADLINE = 8  # seconds for Talk to say who is in a room, and what its proposals look like now
 
@@ -38,17 +36,19 @@ class Approvals:
         self._ids = ids
         self._waits = waits
         self._devices = devices
-        self._nonces = DeviceTable(core.store.database)
+        self._nonces = core.store.devices
         self._talk = talk
         self.routes = [
             keyed_route(core, "GET", "attention", self._attention),
             keyed_route(core, "POST", "approvals/{id}", self._decide),
         ]
 
-    def view(self, proposal: StoredProposal, task: Task | None) -> Json:
-        config = self._core.roster.config
-        if task and not self._may_read_evidence(task.user or "", proposal):
-            proposal = replace(proposal, evidence="")
+    def view(self, proposal: StoredProposal, task: Task | None, user: str) -> Json:
+        config, proposers = self._core.config, self._store.tasks.proposers(proposal.number)[:1]
+        # Equal proposals are merged, so the evidence may come from another user's request.
+        is_author = any(each.user == user for each in proposers)
+        may_see = is_author or self._core.access.may_approve(user, proposal.agent, proposal.room)
+        proposal = as_spoken_to(user, proposal, proposers) if may_see else terms_only(proposal)
         return {"class": proposal.approval_class} | present(
             id=self._ids.approval(proposal),
             task_id=self._ids.task(task) if task else None,
@@ -67,13 +67,8 @@ class Approvals:
             verification=proposal.verification,
         )
 
-    def _may_read_evidence(self, user: str, proposal: StoredProposal) -> bool:
-        """Equal proposals are merged, so the evidence may come from another user's request."""
-        is_author = self._store.tasks.proposers(proposal.number)[0].user == user
-        return is_author or self._core.roster.config.may_approve(user, proposal.agent, proposal.room)
-
     def _car_allowed(self, proposal: StoredProposal) -> bool:
-        config = self._core.roster.config
+        config = self._core.config
         return prompt_for(proposal, config).fit_for_car and not needs_face_id(proposal, config)
 
     async def _attention(self, call: Call) -> Response:
@@ -83,13 +78,20 @@ class Approvals:
             if self._talk and call.key.user in (await self._talk.members(room) or ()):
                 joined.add(room)
 
+        with groups_or_503():
+            for each in self._store.proposals.in_state(*OPEN):  # a room's own list may name a group
+                await self._core.access.learn_approver(call.key.user, each.agent, each.room, fresh=False)
         rooms = {proposal.room for proposal in self._open_for(call) if proposal.room}
         with self._core.clock.move_on_after(TALK_DEADLINE):
             async with anyio.create_task_group() as group:
                 for room in rooms:
                     group.start_soon(look_in, room)
         items = [
-            {"type": "approval", "agent_id": each.agent, "approval": self.view(each, self._task(call, each))}
+            {
+                "type": "approval",
+                "agent_id": each.agent,
+                "approval": self.view(each, self._task(call, each), call.key.user),
+            }
             for each in self._open_for(call)
             if each.room in joined
         ]
@@ -111,6 +113,8 @@ class Approvals:
         verdict, proposal = parse(Verdict, call.body), self._ids.proposal(call.id)
         if not proposal:
             raise Rejected(409, Refusal.UNKNOWN)
+        with groups_or_503():
+            await self._core.proposals.learn_approvers(proposal.number, call.key.user)
         objection = await self._objection(call, verdict, proposal)
         with self._store.transaction():
             call.authenticate_again()
@@ -119,9 +123,10 @@ class Approvals:
             response = call.remember(self._apply(call, verdict, proposal, objection))
         if verdict.decision != "approve" or response.status_code != 200:
             return response
-        proposal = await self._waits.until_ended(proposal, call.at + RESULT_WINDOW)
+        proposal = await self._waits.until_ended(proposal, RESULT_WINDOW - call.waited)
         if not proposal.ended_at:  # with no `spoken`, Snag says that it will tell when it is done
             return response
+        proposal = as_spoken_to(call.key.user, proposal, self._store.tasks.proposers(proposal.number))
         spoken = speech.spoken(result_text(proposal), speech.CHUNK) or "It's done."
         return call.remember(JSONResponse({"spoken": spoken, "state": _STATES[proposal.state]}))
 
@@ -171,6 +176,9 @@ class Approvals:
             )
         if approving and not proof.verified:
             self._nonces.replace_nonce(proposal.number)
+        if approving and decided.is_open:  # Snag takes any 200 for "approved"
+            needed = still_needed(decided.quorum - len(self._core.proposals.approvers(decided)))
+            return JSONResponse({"spoken": f"Counted. {needed}", "auth_nonce": self._nonce(proposal)}, 409)
         return JSONResponse({"state": _STATES[decided.state]})
 
     def _refusal(self, refused: Refused, proposal: StoredProposal, failed_check: bool) -> Json:

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from talkbridge.access import GroupsUnreadable
 from talkbridge.api.wire import BASE, Rejected
 from talkbridge.core import Core
-from talkbridge.store.keys import Key, KeyTable
-from talkbridge.store.responses import ResponseTable, StoredResponse
+from talkbridge.store.keys import Key
+from talkbridge.store.responses import StoredResponse
 
 
 class Call:
@@ -20,12 +22,13 @@ class Call:
 
     def __init__(self, core: Core, request: Request, key: Key, body: bytes, at: float) -> None:
         self._core = core
-        self._responses = ResponseTable(core.store.database, core.store.timeline)
+        self._responses = core.store.responses
         self.request = request
         self.key = key
         self.body = body
         self.at = at
         """When it arrived."""
+        self._arrived = core.clock.monotonic()
         self._idempotency_key = None if request.method in ("GET", "HEAD") else _idempotency_key(request)
         target = json.dumps([request.method, request.scope["path"], request.scope["query_string"].hex()])
         self._digest = hashlib.sha256(target.encode() + body).digest()
@@ -35,6 +38,19 @@ class Call:
     def id(self) -> str:
         """The `{id}` in the path."""
         return str(self.request.path_params["id"])
+
+    @property
+    def waited(self) -> float:
+        return self._core.clock.monotonic() - self._arrived
+
+    async def learn_user(self) -> None:
+        """Read the user's groups, where they matter."""
+        access, user = self._core.access, self.key.user
+        with groups_or_503():
+            for agent in filter(self.key.covers, list(access.config.agents)):
+                await access.learn_asker(user, agent)
+                if "approve" in self.key.scopes:
+                    await access.learn_approver(user, agent, None, fresh=False)
 
     def authenticate_again(self) -> None:
         """After a wait, during which the key may have been revoked."""
@@ -46,11 +62,11 @@ class Call:
             raise Rejected(403, "This key can't do that.", detail=f"it needs the scope {' or '.join(scopes)}")
 
     def may_ask(self, agent: str) -> bool:
-        return self.key.covers(agent) and self._core.roster.config.may_ask(self.key.user, agent)
+        return self.key.covers(agent) and self._core.access.may_ask(self.key.user, agent)
 
     def may_approve(self, agent: str, room: str | None = None) -> bool:
         allowed = "approve" in self.key.scopes and self.key.covers(agent)
-        return allowed and self._core.roster.config.may_approve(self.key.user, agent, room)
+        return allowed and self._core.access.may_approve(self.key.user, agent, room)
 
     def replay(self) -> Response | None:
         """The response to an earlier copy of this request. Ask again after any `await`."""
@@ -70,11 +86,21 @@ class Call:
         return response
 
 
+@contextmanager
+def groups_or_503() -> Iterator[None]:
+    try:
+        yield
+    except GroupsUnreadable:
+        spoken = "Nextcloud can't be reached to check that."
+        raise Rejected(503, spoken, headers={"Retry-After": "10"}) from None
+
+
 def keyed_route(core: Core, method: str, path: str, handler: Callable[[Call], Awaitable[Response]]) -> Route:
     async def endpoint(request: Request) -> Response:
         at = core.clock.now()
         key = _authenticate(core, request)
         call = Call(core, request, key, await request.body(), at)
+        await call.learn_user()
         call.authenticate_again()
         return call.replay() or await handler(call)
 
@@ -84,7 +110,7 @@ def keyed_route(core: Core, method: str, path: str, handler: Callable[[Call], Aw
 def _authenticate(core: Core, request: Request) -> Key:
     # The store is asked each time, so that `keys revoke` acts at once.
     scheme, _, text = request.headers.get("Authorization", "").partition(" ")
-    key = KeyTable(core.store.database).authenticate(text.strip()) if scheme.lower() == "bearer" else None
+    key = core.store.keys.authenticate(text.strip()) if scheme.lower() == "bearer" else None
     if not key:
         raise Rejected(
             401, "That key isn't valid here.", headers={"WWW-Authenticate": 'Bearer realm="talkbridge"'}

@@ -9,41 +9,56 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from talkbridge.access import Access
 from talkbridge.api.agents import Agents
+from talkbridge.api.allowance import Allowance
 from talkbridge.api.approvals import Approvals
 from talkbridge.api.chats import Chats
 from talkbridge.api.devices import Devices
 from talkbridge.api.ids import Ids
-from talkbridge.api.monitoring import Monitoring
+from talkbridge.api.monitoring import Counters, Monitoring
 from talkbridge.api.ntfy import Ntfy
+from talkbridge.api.outlet import ApiOutlet
 from talkbridge.api.server import Server, bind
 from talkbridge.api.talk import Talk, wake_route
-from talkbridge.api.tasks import Tasks
+from talkbridge.api.tasks import TaskRoutes
 from talkbridge.api.waits import Waits
 from talkbridge.api.webhooks import Webhooks
 from talkbridge.api.wire import BASE, LARGEST_BODY, VERSION, Rejected
+from talkbridge.clock import Clock
 from talkbridge.config.values import Address
-from talkbridge.core import Core
+from talkbridge.core import Core, Outlet
 from talkbridge.health import Health
-from talkbridge.store import StoreError
+from talkbridge.store import Store, StoreError
+
+
+class ApiOutlets:
+    """The half that hears the core, which is built with it."""
+
+    def __init__(self, store: Store, access: Access, clock: Clock) -> None:
+        self.ntfy = Ntfy(access, clock)
+        self.counters = Counters()
+        self.outlets: list[Outlet] = [ApiOutlet(store), self.ntfy, self.counters]
 
 
 class ApiChannel:
     """Making one opens the port, or raises `ConfigError`. `close` gives the port back."""
 
-    def __init__(self, core: Core, talk: Talk | None, health: Callable[[], Health]) -> None:
+    def __init__(
+        self, core: Core, outlets: ApiOutlets, talk: Talk | None, health: Callable[[], Health]
+    ) -> None:
         self._waits = waits = Waits(core)
-        ids, devices = Ids(core.store), Devices(core)
+        ids, devices, allowance = Ids(core.store), Devices(core), Allowance(core)
         approvals = Approvals(core, ids, waits, devices, talk)
         self.app = Starlette(
             routes=[
                 *Agents(core).routes,
-                *Tasks(core, ids, waits, approvals).routes,
+                *TaskRoutes(core, ids, waits, approvals, allowance).routes,
                 *approvals.routes,
                 *devices.routes,
                 *Chats(core, ids).routes,
-                *Webhooks(core, ids, waits).routes,
-                *Monitoring(core, health).routes,
+                *Webhooks(core, ids, waits, allowance).routes,
+                *Monitoring(core, outlets.counters, health).routes,
                 wake_route(talk),
                 Route("/openapi.yaml", _describe),
             ],
@@ -57,10 +72,10 @@ class ApiChannel:
         )
         self.app.router.redirect_slashes = False  # behind a proxy, the redirect could lead to plain http
         self._server = Server(self.app, {"X-API-Version": VERSION, "Cache-Control": "no-store"})
-        self._ntfy = Ntfy(core)
+        self._ntfy = outlets.ntfy
         self._failure: Exception | None = None
         self._ended = anyio.Event()
-        self._listener = bind(core.roster.config)
+        self._listener = bind(core.config)
         host, port = self.address = Address(*self._listener.getsockname()[:2])
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from starlette.responses import JSONResponse, Response
 
 from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.digest import answer_of
 from talkbridge.api.ids import Ids
 from talkbridge.api.wire import Json, Rejected, present, timestamp
-from talkbridge.api.work import answer_text
 from talkbridge.core import Core
-from talkbridge.core.proposals import result_text
-from talkbridge.store.chats import Chat, ChatTable
+from talkbridge.store.chats import ChatSummary
 from talkbridge.store.tasks import Task
 from talkbridge.text import one_line, shorten
+from talkbridge.wording import result_text
 
 CHATS_A_PAGE = 50
 TASKS_A_PAGE = 20
@@ -21,9 +21,9 @@ TASKS_A_PAGE = 20
 
 class Chats:
     def __init__(self, core: Core, ids: Ids) -> None:
-        self._roster = core.roster
+        self._core = core
         self._store = core.store
-        self._table = ChatTable(core.store.database)
+        self._table = core.store.chats
         self._ids = ids
         self.routes = [
             keyed_route(core, "GET", "chats", self._list),
@@ -32,7 +32,7 @@ class Chats:
 
     async def _list(self, call: Call) -> Response:
         call.require("ask", "dispatch")
-        agents = [agent for agent in self._roster.agents if call.may_ask(agent)]
+        agents = [agent for agent in self._core.config.agents if call.may_ask(agent)]
         chats = self._table.of_user(call.key.user, agents, before=_before(call), limit=CHATS_A_PAGE)
         before = chats[-1].latest_task if len(chats) == CHATS_A_PAGE else None
         return JSONResponse(present(chats=[self._view(chat) for chat in chats], before=before))
@@ -55,14 +55,13 @@ class Chats:
         )
         return JSONResponse(transcript)
 
-    def _view(self, chat: Chat) -> Json:
-        private = chat.private or self._roster.config.agents[chat.agent].sensitivity == "private"
+    def _view(self, chat: ChatSummary) -> Json:
         return {
             "id": chat.id,
             "agent_id": chat.agent,
             "title": shorten(one_line(chat.opening), 80),
             "status": "running" if chat.working else "idle" if chat.settled else "waiting",
-            "sensitivity": "private" if private else "personal",
+            "sensitivity": "private" if chat.private else "personal",
             "created_at": timestamp(chat.created_at),
             "updated_at": timestamp(chat.updated_at),
         }
@@ -85,7 +84,7 @@ class Chats:
     def _parts(self, task: Task) -> Iterator[Json]:
         for part in self._store.tasks.parts(task):
             yield {"type": part.kind, "text": part.text, "ok": bool(part.ok)}
-        if answer := answer_text(task):
+        if answer := answer_of(task, self._store):
             yield present(type="text", text=answer, ok=task.state == "completed", detail_url=task.detail_url)
         for proposal in self._store.proposals.of_task(task.id):
             yield present(

@@ -10,7 +10,7 @@ from talkbridge.api import signatures
 from talkbridge.api.calls import Call, keyed_route
 from talkbridge.api.wire import Assertion, Registration, Rejected, Verdict, parse
 from talkbridge.core import Core
-from talkbridge.store.devices import Device, DeviceStatus, DeviceTable
+from talkbridge.store.devices import Device, DeviceStatus
 
 log = structlog.get_logger()
 
@@ -28,7 +28,7 @@ class Proof:
 class Devices:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._table = DeviceTable(core.store.database)
+        self._table = core.store.devices
         self.routes = [
             keyed_route(core, "POST", "devices", self._register),
             keyed_route(core, "DELETE", "devices/{id}", self._revoke),

@@ -10,19 +10,19 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from talkbridge.core import Core
+from talkbridge.core import Core, Outlet
 from talkbridge.health import Health
-from talkbridge.store.proposals import OPEN
+from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.store.tasks import Task
 
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 20, 60, 300, 1800)
 
 
-class Monitoring(Collector):
-    def __init__(self, core: Core, health: Callable[[], Health]) -> None:
-        self._store = core.store
-        self._health = health
-        self._registry = registry = CollectorRegistry()
+class Counters(Outlet):
+    """The metrics that count what happens. The rest are read when they are asked for."""
+
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
         self._tasks = Histogram(
             "talkbridge_task_seconds",
             "Time from a request to its answer.",
@@ -30,13 +30,28 @@ class Monitoring(Collector):
             buckets=_SECONDS,
             registry=registry,
         )
-        changes = Counter(
+        self._changes = Counter(
             "talkbridge_proposal_changes", "Proposals that entered a state.", ["state"], registry=registry
         )
-        ProcessCollector(registry=registry)
-        registry.register(self)
-        core.tasks.listeners.append(self._count_task)
-        core.proposals.listeners.append(lambda proposal: changes.labels(proposal.state).inc())
+
+    def task_ended(self, task: Task) -> None:
+        self._tasks.labels(task.channel, task.state).observe((task.ended_at or 0) - task.created_at)
+
+    def proposed(self, task: Task, proposal: StoredProposal, is_new: bool) -> None:
+        if is_new:
+            self.proposal_moved(proposal)
+
+    def proposal_moved(self, proposal: StoredProposal) -> None:
+        self._changes.labels(proposal.state).inc()
+
+
+class Monitoring(Collector):
+    def __init__(self, core: Core, counters: Counters, health: Callable[[], Health]) -> None:
+        self._store = core.store
+        self._health = health
+        self._registry = counters.registry
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
         self.routes = [Route("/health", self._get_health), Route("/metrics", self._get_metrics)]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -57,9 +72,6 @@ class Monitoring(Collector):
             ("posts_abandoned", "Posts that were given up.", posts["abandoned"]),
         ):
             yield GaugeMetricFamily(f"talkbridge_{name}", meaning, value)
-
-    def _count_task(self, task: Task) -> None:
-        self._tasks.labels(task.channel, task.state).observe((task.ended_at or 0) - task.created_at)
 
     async def _get_health(self, request: Request) -> Response:
         healthy = self._health().healthy

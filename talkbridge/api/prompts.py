@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from talkbridge.api import speech
-from talkbridge.api.agents import capitalised, spoken_name
+from talkbridge.api.agents import spoken_name
 from talkbridge.config import Config
 from talkbridge.showing import visible
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.text import sentence
+from talkbridge.text import capitalised, sentence
 
 _LONGEST_HEARD = 250  # characters: a few very long words are no easier to follow than many short ones
 

@@ -5,20 +5,24 @@ import secrets
 from starlette.responses import JSONResponse, Response
 
 from talkbridge.api import speech
+from talkbridge.api.allowance import Allowance
 from talkbridge.api.approvals import Approvals
 from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.digest import Digest
 from talkbridge.api.ids import Ids
 from talkbridge.api.waits import Waits
 from talkbridge.api.wire import Ask, Dispatch, Json, Rejected, Utterance, parse, present, timestamp
-from talkbridge.api.work import Work, submit
-from talkbridge.core import Core
+from talkbridge.core import Core, Work
 from talkbridge.store.tasks import NewTask, Task
 
 _MARGIN = 0.25  # seconds of an ask's timeout that are left for sending the 202
 
 
-class Tasks:
-    def __init__(self, core: Core, ids: Ids, waits: Waits, approvals: Approvals) -> None:
+class TaskRoutes:
+    def __init__(
+        self, core: Core, ids: Ids, waits: Waits, approvals: Approvals, allowance: Allowance
+    ) -> None:
+        self._allowance = allowance
         self._core = core
         self._store = core.store
         self._ids = ids
@@ -36,18 +40,19 @@ class Tasks:
         with self._store.transaction():
             task = self._submit(call, ask)
             call.remember(JSONResponse({"task": self._accepted(task, "working")}, 202))
-        timeout = ask.timeout or self._core.roster.config.agents[task.agent].ask_timeout
-        await self._waits.until_answered(task, call.at + timeout - _MARGIN)
-        work = Work(self._core, task.id)
+        timeout = ask.timeout or self._core.config.agents[task.agent].ask_timeout
+        await self._waits.until_answered(task, timeout - call.waited - _MARGIN)
+        work = Work(self._core.store, task.id)
         if work.proposals or not work.ended_at:
             return call.remember(JSONResponse({"task": self._view(work)}, 202))
         # An answer asked from the phone is shown and never spoken, so no limit on speech applies.
         on_screen = ask.context.source == "phone" and not ask.context.in_car
+        digest = Digest(work, self._store)
         answer = present(
-            spoken=speech.joined(work.digest(whole=on_screen)),
-            detail_url=work.detail_url,
+            spoken=speech.joined(digest.spoken(whole=on_screen)),
+            detail_url=digest.detail_url,
             sensitivity=_sensitivity(work),
-            text=work.text,
+            text=digest.text,
             state=work.state,
             chat_id=task.chat,
         )
@@ -64,7 +69,7 @@ class Tasks:
     async def _get(self, call: Call) -> Response:
         call.require("ask", "dispatch")
         number = self._ids.task_number(call.id, call.key.user)
-        work = Work(self._core, number) if number else None
+        work = Work(self._core.store, number) if number else None
         if number and not work:
             raise Rejected(410, "That task is no longer kept.")
         if not work or not call.may_ask(work.root.agent):
@@ -84,33 +89,34 @@ class Tasks:
             chat=self._ids.chat(said.agent_id, call.key.user, session),
             context=said.context.model_dump(exclude_none=True) | extra,
         )
-        return submit(self._core, new)
+        return self._allowance.submit(new)
 
     def _accepted(self, task: Task, state: str) -> Json:
         return {"id": self._ids.task(task), "agent_id": task.agent, "state": state, "chat_id": task.chat}
 
     def _view(self, work: Work) -> Json:
-        served = work.root.agent in self._core.roster.agents  # a reload can come during an ask
+        served = work.root.agent in self._core.config.agents  # a reload can come during an ask
         waiting = next((each for each in work.proposals if each.is_open and served), None)
+        digest = Digest(work, self._store)
         return self._accepted(work.root, work.state) | present(
-            speech=_speech(work) or None,
+            speech=_speech(work, digest) or None,
             sensitivity=_sensitivity(work),
-            detail_url=work.detail_url,
-            text=work.text or None,
-            approval=self._approvals.view(waiting, work.root) if waiting else None,
+            detail_url=digest.detail_url,
+            text=digest.text or None,
+            approval=self._approvals.view(waiting, work.root, work.root.user or "") if waiting else None,
         )
 
 
-def _speech(work: Work) -> Json:
+def _speech(work: Work, digest: Digest) -> Json:
     if work.ended_at:
-        return {"status": work.status, "digest": work.digest()}
+        return {"status": digest.status, "digest": digest.spoken()}
     if work.state != "working":
         return {}
     latest = work.tasks[-1]
     if latest.ended_at:  # only its actions are left
         approved_at = max(proposal.decided_at or 0 for proposal in work.proposals)
         return {"step": "running the approved action", "step_at": timestamp(approved_at)}
-    step = speech.step(latest.step or "")
+    step = None if work.private else speech.step(latest.step or "")
     return {"step": step, "step_at": timestamp(latest.step_at)} if step and latest.step_at else {}
 
 

@@ -17,17 +17,17 @@ class Waits:
         self._scopes: set[anyio.CancelScope] = set()
         self._released = False
 
-    async def until_answered(self, task: Task, deadline: float) -> None:
+    async def until_answered(self, task: Task, seconds: float) -> None:
         tasks = self._store.tasks
-        await self._until(tasks.changed(task.id), lambda: (tasks.get(task.id) or task).ended_at, deadline)
+        await self._until(tasks.changed(task.id), lambda: (tasks.get(task.id) or task).ended_at, seconds)
 
-    async def until_ended(self, proposal: StoredProposal, deadline: float) -> StoredProposal:
+    async def until_ended(self, proposal: StoredProposal, seconds: float) -> StoredProposal:
         """Return the proposal as it then stands."""
 
         def latest() -> StoredProposal:
             return self._store.proposals.get(proposal.number) or proposal
 
-        await self._until(self._store.proposals.changed(proposal.number), lambda: latest().ended_at, deadline)
+        await self._until(self._store.proposals.changed(proposal.number), lambda: latest().ended_at, seconds)
         return latest()
 
     def release(self) -> None:
@@ -36,8 +36,8 @@ class Waits:
         for scope in self._scopes:
             scope.cancel()
 
-    async def _until(self, bell: Bell, condition: Callable[[], object], deadline: float) -> None:
-        with self._clock.move_on_after(deadline - self._clock.now()) as scope:
+    async def _until(self, bell: Bell, condition: Callable[[], object], seconds: float) -> None:
+        with self._clock.move_on_after(seconds) as scope:
             self._scopes.add(scope)
             try:
                 await bell.until(lambda: self._released or condition())

@@ -14,14 +14,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from talkbridge.api import speech
+from talkbridge.api.allowance import Allowance
+from talkbridge.api.digest import Digest
 from talkbridge.api.ids import Ids
 from talkbridge.api.signatures import CLOCK_TOLERANCE
 from talkbridge.api.waits import Waits
 from talkbridge.api.wire import BASE, Capture, Command, Json, Rejected, parse, present, without_bom
-from talkbridge.api.work import Work, submit
 from talkbridge.clock import DAY
 from talkbridge.config.values import signing_key
-from talkbridge.core import Core
+from talkbridge.core import Core, Work
 from talkbridge.store.tasks import NewTask, Task
 
 log = structlog.get_logger()
@@ -48,7 +49,8 @@ def signature_problem(secret: str, headers: Mapping[str, str], body: bytes, now:
 
 
 class Webhooks:
-    def __init__(self, core: Core, ids: Ids, waits: Waits) -> None:
+    def __init__(self, core: Core, ids: Ids, waits: Waits, allowance: Allowance) -> None:
+        self._allowance = allowance
         self._core = core
         self._ids = ids
         self._waits = waits
@@ -59,7 +61,7 @@ class Webhooks:
 
     async def _receive(self, request: Request) -> Response:
         at, name, body = self._core.clock.now(), request.path_params["name"], await request.body()
-        webhook = self._core.roster.config.webhooks.get(name)
+        webhook = self._core.config.webhooks.get(name)
         if not webhook or not webhook.secret or webhook.kind not in ("command", "capture"):
             raise Rejected(404, "There is no such webhook here.")
         secret = webhook.secret.get_secret_value()
@@ -72,44 +74,44 @@ class Webhooks:
             raise Rejected(401, "That webhook call didn't check out.", detail=problem)
         if webhook.kind == "capture":
             return self._capture(name, body)
-        return await self._command(request, name, body, at)
+        return await self._command(request, name, body)
 
     def _capture(self, name: str, body: bytes) -> Response:
         capture = parse(Capture, body)
         new = self._new_task(
             name, capture.capture_id, capture.text or "", body, present(locale=capture.locale)
         )
-        submit(self._core, replace(new, delivery="notice"))  # Snag reads only the status
+        self._allowance.submit(replace(new, delivery="notice"))  # Snag reads only the status
         return JSONResponse({"state": "accepted"}, 202)
 
-    async def _command(self, request: Request, name: str, body: bytes, at: float) -> Response:
+    async def _command(self, request: Request, name: str, body: bytes) -> Response:
         command = parse(Command, body)
         context = command.context.model_dump(exclude_none=True)
         # A replay has the same id, so it finds the first call's task and runs nothing.
         new = self._new_task(name, request.headers["webhook-id"], command.transcript, body, context)
-        task = submit(self._core, new)
-        await self._waits.until_answered(task, at + REPLY_WITHIN)
-        work = Work(self._core, task.id)
+        task = self._allowance.submit(new)
+        await self._waits.until_answered(task, REPLY_WITHIN)
+        work = Work(self._core.store, task.id)
         if work.ended_at:
-            return JSONResponse({"reply": _reply(work), "state": work.state})
-        reply = _reply(work) if work.root.ended_at else None  # it has answered, but a proposal is open
+            return JSONResponse({"reply": self._reply(work), "state": work.state})
+        reply = self._reply(work) if work.root.ended_at else None  # it has answered, but a proposal is open
         url = self._status_url(request, name, task)
         return JSONResponse(present(reply=reply, state="working", status_url=url), 200 if reply else 202)
 
     async def _status(self, request: Request) -> Response:
         name = request.path_params["name"]
         number = self._ids.status_number(request.path_params["id"], name)
-        if not number or name not in self._core.roster.config.webhooks:
+        if not number or name not in self._core.config.webhooks:
             raise Rejected(404, "There is no such status here.")
-        work = Work(self._core, number)
+        work = Work(self._core.store, number)
         if work and not work.ended_at:
             return JSONResponse({"state": "working"})
         if not work or self._core.clock.now() - (work.ended_at or 0) > STATUS_KEPT:
             raise Rejected(410, "That answer is no longer kept.", state="failed")  # so that Snag stops asking
-        return JSONResponse({"reply": _reply(work), "state": work.state})
+        return JSONResponse({"reply": self._reply(work), "state": work.state})
 
     def _new_task(self, name: str, call_id: str, text: str, body: bytes, context: Json) -> NewTask:
-        config = self._core.roster.config
+        config = self._core.config
         webhook = config.webhooks[name]
         assert webhook.agent  # the config requires it of these kinds
         return NewTask(
@@ -123,8 +125,11 @@ class Webhooks:
             context={**context, "webhook": name, "payload": json.loads(without_bom(body))},
         )
 
+    def _reply(self, work: Work) -> str:
+        return _WITHHELD if work.private else speech.joined(Digest(work, self._core.store).spoken())
+
     def _status_url(self, request: Request, name: str, task: Task) -> str:
-        api = self._core.roster.config.api
+        api = self._core.config.api
         base = (api and api.public_url) or str(request.base_url)
         root = base.rstrip("/").removesuffix(BASE)  # the address that Snag was given will do
         return f"{root}/webhooks/{name}/status/{self._ids.status(task, name)}"
@@ -134,7 +139,3 @@ def _has_secret(request: Request, secret: str) -> bool:
     # Digests, so that not even the secret's length shows in the time taken.
     given = request.headers.get("X-Snag-Secret", "").encode("latin-1")
     return hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(secret.encode()).digest())
-
-
-def _reply(work: Work) -> str:
-    return _WITHHELD if work.private else speech.joined(work.digest())

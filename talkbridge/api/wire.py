@@ -8,8 +8,6 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.responses import JSONResponse
 
-from talkbridge.core.decisions import Verb
-
 BASE = "/snag/v1"
 VERSION = "2026-12-31"  # it changes only when a client would break
 LARGEST_BODY = 256 * 1024
@@ -57,7 +55,7 @@ class Dispatch(Utterance):
 
 
 class Verdict(Body):
-    decision: Verb
+    decision: Literal["approve", "hold", "deny"]
     heard_phrase: str | None = Field(default=None, max_length=1000)
     context: Context = Context()
     auth: Any = None

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from talkbridge.access.lists import ANY_GROUP, may_ask
 from talkbridge.cli.options import ConfigOption
 from talkbridge.config import NextcloudConfig, find_config, load_config
-from talkbridge.config.agents import load_agent
-from talkbridge.config.values import EVERYONE
+from talkbridge.config.values import EVERYONE, is_group
 from talkbridge.settings import suggest
 
 
@@ -34,29 +34,24 @@ def ask(
         raise typer.BadParameter(f"no agent named {agent}; {suggest(agent, loaded.agents)}")
     settings = loaded.agents[agent]
     user = user or next(
-        (one for one in settings.users + (settings.approvers or ()) if one != EVERYONE), "alice"
+        (one for one in settings.users + (settings.approvers or ()) if one != EVERYONE and not is_group(one)),
+        "alice",
     )
-    if not loaded.may_ask(user, agent):
+    if not may_ask(user, ANY_GROUP, settings):
         raise typer.BadParameter(f"{user} is not one of agents.{agent}.users")
     largest = (loaded.nextcloud or NextcloudConfig.model_construct()).max_attachment_size  # type: ignore[call-arg]
     files = {path.name: read_file(path, largest) for path in file or ()}
 
     log_only_errors()
-    with Dialogue(
-        load_agent(loaded, agent),
-        name=agent,
-        patience=None,
-        timeout=settings.timeout,
-        users=[user],
-        approvers=[],
-    ) as dialogue:
+    with Dialogue.of_config(loaded, agent, user) as dialogue:
         exchange = dialogue.say(" ".join(text), user=user, files=files)
     asides = (
         [f"({step})" for step in exchange.steps] + exchange.confirmations + exchange.cards + exchange.notices
     )
+    asides += [f"(file: {sent.name})" for sent in exchange.files]
     for proposal in exchange.proposals:
         asides += [proposal.text, "(Not run: nothing can be approved here. Try `talkbridge demo --handler`.)"]
     for aside in asides:
         print(aside, file=sys.stderr)
-    print(exchange.reply)
+    print(exchange.reply or "")
     raise typer.Exit(int(exchange.failed))

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from talkbridge.cli.options import ConfigOption, JsonOption, find_room, open_state
+from talkbridge.cli.options import ConfigOption, JsonOption, find_room, open_state, room_names
 from talkbridge.cli.terminal import fail, local_time, plain
 from talkbridge.config.values import Duration
 from talkbridge.store.audit import Entry
@@ -55,7 +55,7 @@ def audit(
             room=room and (find_room(settings, room) or room),  # the trail outlives a room's config
             channel=channel,
         )
-    names = settings.room_names
+        names = room_names(settings, store)
     if as_json:
         rows = [asdict(entry) | {"room_name": names.get(entry.room or "")} for entry in entries]
         print(json.dumps(rows, indent=2))

@@ -18,8 +18,9 @@ from talkbridge.cli.trial import read_file
 from talkbridge.config import Config, ConfigError
 from talkbridge.daemon import Bridge
 from talkbridge.embedded import BridgeThread
-from talkbridge.talk.styles.conventions import CARD, imitated_number, parse_command
-from talkbridge.testing.host import is_idle
+from talkbridge.talk.styles.phrases import read_decision
+from talkbridge.talk.styles.references import CARD
+from talkbridge.talk.styles.snag import imitated_number
 
 HELP = """\
   TEXT                   ask the agent
@@ -44,6 +45,7 @@ def open_chat(handler: str, options: Mapping[str, Any], approvers: Sequence[str]
         tempfile.TemporaryDirectory(prefix="talkbridge-") as folder,
         TalkSimulator() as simulator,
         Nextcloud(simulator.url, *simulator.admin) as nextcloud,
+        contextlib.ExitStack() as stack,
     ):
         people = {name: nextcloud.sign_in(name, simulator.add_user(name)) for name in names}
         account = {"url": simulator.url, "user": _BOT, "app_password": simulator.add_user(_BOT)}
@@ -59,12 +61,11 @@ def open_chat(handler: str, options: Mapping[str, Any], approvers: Sequence[str]
             }
         )
         try:
-            bridge = BridgeThread(config)
+            bridge = stack.enter_context(BridgeThread(config))
         except ConfigError as error:  # its lines point into a file that does not exist
             problems = re.sub(r"(?m)^.*?: agents\.demo\.", "--", str(error))
             raise typer.BadParameter(re.sub(r"(?m)^--options\.?", "--option ", problems)) from None
-        with bridge:
-            yield Chat(bridge, room, people)
+        yield Chat(bridge, room, people)
 
 
 class Chat:
@@ -122,7 +123,7 @@ class Chat:
 
     def _parent_for(self, text: str) -> int:
         """The card that a `go` names, or else the bot's last message."""
-        command = parse_command(text)
+        command = read_decision(text)
         cards = [heard for heard in self._heard if command and imitated_number(heard.text) == command.number]
         if not self._heard:
             raise typer.BadParameter("the bot has said nothing to reply to")
@@ -145,7 +146,7 @@ class Chat:
 
     def _is_done(self, bridge: Bridge) -> bool:
         store = bridge.core.store
-        busy = store.rooms.with_decisions() or store.posts.rooms_waiting() or not is_idle(store)
+        busy = store.rooms.with_decisions() or store.posts.rooms_waiting() or not bridge.core.is_idle
         return not busy and self._cursor(bridge) >= self._seen
 
     def _cursor(self, bridge: Bridge) -> int:

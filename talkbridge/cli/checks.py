@@ -8,9 +8,10 @@ from talkbridge.agent import Finding
 from talkbridge.api.server import bind
 from talkbridge.cli import service
 from talkbridge.cli.owner import as_owner
+from talkbridge.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
-from talkbridge.config.agents import load_agent
 from talkbridge.config.file import read_secret
+from talkbridge.runner import Workers
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import is_running
 from talkbridge.talk.setup.checkup import check_nextcloud
@@ -21,7 +22,8 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
         findings = _take_service_secrets(path) if service.runs(path) and os.geteuid() == 0 else []
         with as_owner(load_config(path, secrets=False).state_dir):
             config = load_config(path)
-            findings += [Finding("ok", f"config {path}"), *_agents(config), *_state_and_port(config)]
+            findings += [Finding("ok", f"config {path}"), *_state_and_port(config)]
+            findings += [finding async for finding in _agents(config)]
     except (ConfigError, StoreError) as error:
         findings = _failures(error)
         config = None
@@ -47,14 +49,19 @@ def _take_service_secrets(path: Path) -> list[Finding]:
     return []
 
 
-def _agents(config: Config) -> Iterator[Finding]:
-    for name, settings in config.agents.items():
-        try:
-            load_agent(config, name)
-        except ConfigError as error:
-            yield from _failures(error)
-        else:
-            yield Finding("ok", f"agent {name}: {settings.handler}")
+async def _agents(config: Config) -> AsyncIterator[Finding]:
+    with Store(config.state_dir) as store:
+        for name, settings in config.agents.items():
+            try:
+                async with Workers(
+                    config.model_copy(update={"agents": {name: settings}}), Clock(), store.memories
+                ) as workers:
+                    yield Finding("ok", f"agent {name}: {settings.handler}")
+                    async for finding in workers.checkup(name):
+                        yield Finding(finding.verdict, f"agent {name}: {finding.text}")
+            except ConfigError as error:
+                for failure in _failures(error):
+                    yield failure
 
 
 def _state_and_port(config: Config) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ DeviceId = Annotated[str, typer.Argument(metavar="ID", help="As `talkbridge devi
 def list_devices(config: ConfigOption = None) -> None:
     """Show each phone's id, status, user and key."""
     with open_state(config) as (_, store):
-        devices = DeviceTable(store.database).all()
+        devices = store.devices.all()
     for device in devices:
         facts = f"user={device.user} key={device.key_name} face_id={'yes' if device.face_id_key else 'no'}"
         since = f"since {local_time(device.changed_at):%Y-%m-%d %H:%M}"
@@ -31,7 +31,7 @@ def list_devices(config: ConfigOption = None) -> None:
 def trust(device_id: DeviceId, config: ConfigOption = None) -> None:
     """Let a pending phone sign approvals. Ask its owner first whether they have just set it up."""
     with open_state(config) as (_, store), store.transaction():
-        devices = DeviceTable(store.database)
+        devices = store.devices
         device = _find(devices, device_id)
         if device.status == "revoked":
             fail(
@@ -45,7 +45,7 @@ def trust(device_id: DeviceId, config: ConfigOption = None) -> None:
 def revoke(device_id: DeviceId, config: ConfigOption = None) -> None:
     """Stop a phone's signatures from counting, at once."""
     with open_state(config) as (_, store), store.transaction():
-        devices = DeviceTable(store.database)
+        devices = store.devices
         device = _find(devices, device_id)
         devices.set_status(device, "revoked")
     print(f"Revoked {device.id}. If the phone is lost, also revoke the key that it holds: {device.key_name}.")

@@ -7,11 +7,12 @@ from typing import Annotated
 
 import typer
 
+from talkbridge.access.lists import ANY_GROUP, may_approve, may_ask
 from talkbridge.cli.options import ConfigOption, open_state
 from talkbridge.cli.terminal import fail, local_time, plain
 from talkbridge.config import Config
 from talkbridge.settings import suggest
-from talkbridge.store.keys import SCOPES, KeyTable
+from talkbridge.store.keys import SCOPES
 
 app = typer.Typer(help="Create, list and revoke the agent API's keys.", no_args_is_help=True)
 
@@ -37,7 +38,7 @@ def create(
         chosen_scopes = _chosen("--scopes", scopes, SCOPES) or ["ask", "dispatch"]
         chosen_agents = _chosen("--agents", agents, list(settings.agents))
         _check_rights(settings, user, chosen_scopes, chosen_agents)
-        keys = KeyTable(store.database)
+        keys = store.keys
         if keys.named(name):
             fail(f"a key named {name} exists: pick another name, or revoke that key first")
         key = keys.create(name, user, chosen_scopes, chosen_agents)
@@ -50,7 +51,7 @@ def create(
 def list_keys(config: ConfigOption = None) -> None:
     """Show each key's name, prefix, user and rights."""
     with open_state(config) as (_, store):
-        keys = KeyTable(store.database).all()
+        keys = store.keys.all()
     for key in keys:
         event, at = ("revoked", key.revoked_at) if key.revoked_at else ("created", key.created_at)
         rights = f"user={key.user} scopes={','.join(key.scopes)} agents={','.join(key.agents) or 'all'}"
@@ -63,7 +64,7 @@ def list_keys(config: ConfigOption = None) -> None:
 def revoke(name: Annotated[str, typer.Argument(metavar="NAME")], config: ConfigOption = None) -> None:
     """Stop a key and its phones from working, at once and for good."""
     with open_state(config) as (_, store), store.transaction():
-        keys = KeyTable(store.database)
+        keys = store.keys
         if not (key := keys.named(name)):
             working = [key.name for key in keys.all() if not key.revoked_at]
             fail(f"no working key is named {name}; {suggest(name, working)}")
@@ -86,11 +87,13 @@ def _check_rights(config: Config, user: str, scopes: list[str], agents: list[str
     if not user or user != user.strip() or not user.isprintable():
         fail("--user takes a user id, as in alice")
     for agent in agents:
-        if not config.may_ask(user, agent):
+        if not may_ask(user, ANY_GROUP, config.agents[agent]):
             fail(f"{user} may not ask {agent}: add them to agents.{agent}.users")
-    allowed = [agent for agent in agents or config.agents if config.may_ask(user, agent)]
+    allowed = [agent for agent in agents or config.agents if may_ask(user, ANY_GROUP, config.agents[agent])]
     if not allowed:
         listed = {name for each in config.agents.values() for name in (*each.users, *(each.approvers or ()))}
         fail(f"{user} is not among any agent's users; {suggest(user, listed)}")
-    if "approve" in scopes and not any(config.may_approve(user, agent) for agent in allowed):
+    if "approve" in scopes and not any(
+        may_approve(user, ANY_GROUP, config.agents[agent]) for agent in allowed
+    ):
         fail(f"{user} is not an approver: add them to agents.{allowed[0]}.approvers, or leave out approve")

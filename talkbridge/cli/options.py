@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from talkbridge.access.rooms import Rooms
 from talkbridge.cli.owner import as_owner
 from talkbridge.config import Config, find_config, load_config
 from talkbridge.config.values import room_token
@@ -39,4 +40,10 @@ def find_room(config: Config, given: str) -> str | None:
         token = room_token(given)
     except ValueError:
         return None
-    return token if token in config.room_names else None
+    return token if any(room.token == token for room in config.rooms.values()) else None
+
+
+def room_names(config: Config, store: Store) -> dict[str, str]:
+    """What each served room is called, by token."""
+    rooms = Rooms(config, store)
+    return {token: rooms.label(token) for token in rooms.tokens}

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from talkbridge.cli.options import ConfigOption, JsonOption, open_state
+from talkbridge.cli.options import ConfigOption, JsonOption, open_state, room_names
 from talkbridge.cli.terminal import local_time, plain
 from talkbridge.clock import DAY, HOUR, MINUTE
 from talkbridge.config import Config
@@ -33,7 +33,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
     health = Health.load(store)
     state, summary = _verdict(config, health, store.database.now())
     live = state in ("healthy", "unhealthy")
-    names = config.room_names
+    names = room_names(config, store)
     return {
         "state": state,
         "summary": summary,
@@ -42,7 +42,11 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
             name: {"healthy": live and room.healthy, "read_at": room.read_at, "error": room.error}
             for name, room in (health.rooms if health else {}).items()
         },
-        "rooms_not_loaded": [name for name in config.rooms if live and health and name not in health.rooms],
+        "rooms_not_loaded": [
+            name
+            for name, room in config.rooms.items()
+            if room.token and live and health and name not in health.rooms
+        ],
         "tasks": {"running": store.tasks.count("running"), "waiting": store.tasks.count("waiting")},
         "proposals": [
             {

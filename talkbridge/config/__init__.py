@@ -1,6 +1,5 @@
-"""The config file: its keys, how it is read, and the agents that it names."""
+"""The config file: its keys, and how it is read."""
 
-from talkbridge.config.agents import LoadedAgent, load_agents
 from talkbridge.config.errors import ConfigError
 from talkbridge.config.file import find_config, load_config
 from talkbridge.config.sections import (
@@ -18,12 +17,10 @@ __all__ = [
     "ApiConfig",
     "Config",
     "ConfigError",
-    "LoadedAgent",
     "NextcloudConfig",
     "RoomConfig",
     "ScheduleConfig",
     "WebhookConfig",
     "find_config",
-    "load_agents",
     "load_config",
 ]

@@ -1,6 +1,5 @@
 """The config's keys. Editors show each description, and so does the error for a key that is missing."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +8,7 @@ from pydantic import BaseModel, ByteSize, ConfigDict, Field, PrivateAttr, Secret
 from talkbridge.action import ApprovalClass
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, Source
-from talkbridge.config.values import EVERYONE, Duration, Listed, MayBeEmpty, Name, Names, People, Text
+from talkbridge.config.values import Duration, Listed, MayBeEmpty, Name, Names, People, Text
 from talkbridge.outputs import Sensitivity
 from talkbridge.settings import Key
 
@@ -169,41 +168,3 @@ class Config(Section):
     def error(self, key: Key, problem: str) -> ConfigError:
         """An error that points at the key's line in the file."""
         return ConfigError(self._source.describe(key, problem))
-
-    @cached_property
-    def room_names(self) -> dict[str, str]:
-        """Names by token. The store knows rooms by token, so that a room can be renamed."""
-        return {room.token: name for name, room in self.rooms.items() if room.token}
-
-    def room(self, token: str) -> RoomConfig | None:
-        return self.rooms.get(self.room_names.get(token, ""))
-
-    def may_approve(self, user: str, agent: str, token: str | None = None) -> bool:
-        if agent not in self.agents or user not in (self.agents[agent].approvers or ()):
-            return False
-        if token is None:
-            return True
-        room = self.room(token)
-        return bool(room and room.agent == agent and (room.approvers is None or user in room.approvers))
-
-    def may_ask(self, user: str, agent: str, token: str | None = None) -> bool:
-        """An approver is also a user."""
-        if agent not in self.agents:
-            return False
-        if not (_lists(self.agents[agent].users, user) or self.may_approve(user, agent)):
-            return False
-        if token is None:
-            return True
-        room = self.room(token)
-        if not room or room.agent != agent:
-            return False
-        return room.users is None or _lists(room.users, user) or self.may_approve(user, agent, token)
-
-    def is_listed(self, actor: str, token: str) -> bool:
-        """Whether this member may ask the room's agent. A slash marks a guest, a bot or a group."""
-        room = self.room(token)
-        return bool(room and "/" not in actor and self.may_ask(actor, room.agent, token))
-
-
-def _lists(users: tuple[str, ...], user: str) -> bool:
-    return user in users or EVERYONE in users

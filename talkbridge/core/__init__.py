@@ -1,50 +1,98 @@
-"""Runs tasks, and decides and executes proposals. It knows neither Talk nor HTTP."""
+"""Runs tasks, and decides and executes proposals. It knows no channel, and imports no agent."""
 
 import anyio
 
+from talkbridge.access import Access
+from talkbridge.bells import Bell
+from talkbridge.boundary import Runner
 from talkbridge.clock import HOUR, Clock
-from talkbridge.core.boundary import contain_exits
+from talkbridge.config import Config
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.executor import Executor
+from talkbridge.core.ports import Outlet, Outlets, Ports, RoomService, Transcriber
 from talkbridge.core.proposals import Proposals
-from talkbridge.core.roster import Roster
+from talkbridge.core.recovery import Recovery
 from talkbridge.core.tasks import Overloaded, Tasks
+from talkbridge.core.work import Work
 from talkbridge.store import Store
 from talkbridge.store.retention import prune
 
-__all__ = ["Core", "Decision", "Overloaded", "Refusal", "Refused", "Roster"]
+__all__ = ["Core", "Decision", "Outlet", "Overloaded", "Refusal", "Refused", "RoomService", "Work"]
 
 
 class Core:
     """What a channel holds: it submits tasks and decisions, and reads the store."""
 
-    def __init__(self, store: Store, roster: Roster, clock: Clock) -> None:
+    def __init__(
+        self,
+        store: Store,
+        access: Access,
+        runner: Runner,
+        clock: Clock,
+        *,
+        outlets: list[Outlet],
+        rooms: RoomService,
+        transcribe: Transcriber,
+    ) -> None:
         self.store = store
-        self.roster = roster
+        self.access = access
+        self.runner = runner
         self.clock = clock
-        self.proposals = Proposals(store, roster, clock)
-        self.tasks = Tasks(store, roster, clock, self.proposals)
-        self.executor = Executor(store, roster, clock, self.proposals)
+        self._rooms = rooms
+        ports = Ports(store, access, runner, clock, Outlets(outlets), rooms, transcribe)
+        self.proposals = Proposals(ports)
+        self.tasks = Tasks(ports, self.proposals)
+        self._executor = Executor(ports, self.proposals)
+        self.recovery = Recovery(store, self.tasks, self.proposals)
+        self._stopping = False
+        self._stopped = Bell()
+
+    @property
+    def config(self) -> Config:
+        return self.access.config
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether no task and no action is waiting or running."""
+        tasks = self.store.tasks.count("waiting") or self.store.tasks.count("running")
+        return not (tasks or self.store.proposals.in_state("approved", "running"))
 
     async def run(self) -> None:
         """Work until `stop`, then return once the running tasks and actions have ended."""
-        contain_exits()
+        async with anyio.create_task_group() as waiting:
+            waiting.start_soon(self._cancel_on_stop, waiting.cancel_scope)
+            await self.started()
+            waiting.cancel_scope.cancel()
         async with anyio.create_task_group() as chores:
-            chores.start_soon(self._expire)
+            chores.start_soon(self._keep_time)
             chores.start_soon(self._prune)
             async with anyio.create_task_group() as work:
                 work.start_soon(self.tasks.run)
-                work.start_soon(self.executor.run)
+                work.start_soon(self._executor.run)
             chores.cancel_scope.cancel()
+        with self.store.transaction():
+            self.store.seal.renew()
+
+    async def started(self) -> None:
+        """Return once the rooms have had their chance to show that the store is behind them."""
+        await self._rooms.until_checked(None)
 
     def stop(self) -> None:
         """Start nothing new. What is waiting stays in the store for the next start."""
-        self.tasks.stop()
-        self.executor.stop()
+        self._stopping = True
+        self._stopped.notify()
+        self.tasks.drain()
+        self._executor.drain()
 
-    async def _expire(self) -> None:
+    async def _cancel_on_stop(self, scope: anyio.CancelScope) -> None:
+        await self._stopped.until(lambda: self._stopping)
+        scope.cancel()
+
+    async def _keep_time(self) -> None:
         while True:
-            self.proposals.expire()
+            self.store.timeline.tick()
+            if self.store.timeline.is_steady:  # a clock that is wrong for a moment must end nothing
+                self.proposals.expire()
             await self.clock.sleep(1)
 
     async def _prune(self) -> None:

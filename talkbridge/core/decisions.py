@@ -1,14 +1,16 @@
 """The rules for a decision. Every channel goes through them, and none repeats them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+from talkbridge.access import Access
 from talkbridge.clock import MINUTE
 from talkbridge.config import Config
 from talkbridge.store.proposals import StoredProposal
 
-Verb = Literal["approve", "hold", "deny"]
+Verb = Literal["approve", "hold", "deny", "stop"]  # "stop" is a deny that also ends a running action
 
 FRESH_FOR = 10 * MINUTE  # an older approval was given in another situation
 
@@ -23,7 +25,11 @@ class Decision:
     room: str | None = None
     """Where it was said. None is the phone, which may decide a proposal from anywhere."""
     message_id: int | None = None
+    """The message that an answer to it replies to."""
+    reaction: int | None = None
+    """The row of the room, if it was given by a reaction."""
     phrase: str = ""
+    """The words that came with it: an approval's confirm phrase, or a denial's reason."""
     asserted: bool = False
     """A signed assertion stands in for the confirm phrase."""
     face_id: bool = False
@@ -33,13 +39,14 @@ class Decision:
 
 
 class Refusal(StrEnum):
-    """Snag speaks at most eight words of a refusal."""
+    """Eight words at most, so that each can be spoken."""
 
     UNKNOWN = "There is no such proposal here."
     NOT_APPROVER = "Only an approver can decide that one."
     DECIDED = "That one is already decided."
     EXPIRED = "That one has expired."
     WITHDRAWN = "That one was withdrawn."
+    AGAIN = "You have already approved that one."
     OBJECTION = "That decision does not count."
     LATE = "That approval is over ten minutes old."
     DRIVING = "That one waits until you've stopped."
@@ -53,6 +60,8 @@ class Refused(Exception):
     def __init__(self, refusal: Refusal, decision: Decision) -> None:
         super().__init__(decision.objection if refusal is Refusal.OBJECTION else refusal.value)
         self.refusal = refusal
+        self.leaves_doubt = refusal is Refusal.OBJECTION and decision.verb == "deny" and bool(decision.room)
+        """The approver may well have meant that deny, and a `go` may be waiting."""
 
 
 def needs_face_id(proposal: StoredProposal, config: Config) -> bool:
@@ -61,15 +70,22 @@ def needs_face_id(proposal: StoredProposal, config: Config) -> bool:
 
 
 def judge(
-    decision: Decision, proposal: StoredProposal | None, config: Config, *, now: float, claimed: bool
+    decision: Decision,
+    proposal: StoredProposal | None,
+    access: Access,
+    *,
+    now: float,
+    claimed: bool,
+    approved_by: Collection[str],
 ) -> Refusal | None:
     """Why the decision does not count, or None if it does."""
     if not proposal or decision.room not in (None, proposal.room):
         return Refusal.UNKNOWN
-    if not config.may_approve(decision.user, proposal.agent, proposal.room):
+    if not access.may_approve(decision.user, proposal.agent, proposal.room):
         return Refusal.NOT_APPROVER
     # A room is read late after downtime, so a deny there still stops an action that has not begun.
-    in_time_to_stop = decision.verb == "deny" and decision.room and proposal.state == "approved"
+    stoppable = {"deny": ["approved"], "stop": ["approved", "running"]}.get(decision.verb, [])
+    in_time_to_stop = decision.room and proposal.state in stoppable
     if proposal.state == "expired" or (proposal.is_open and proposal.expires_at <= now):
         return Refusal.EXPIRED
     if not proposal.is_open and not in_time_to_stop:
@@ -78,11 +94,13 @@ def judge(
         return Refusal.OBJECTION
     if decision.verb != "approve":
         return None
+    if decision.user in approved_by:
+        return Refusal.AGAIN
     if now - decision.at > FRESH_FOR:
         return Refusal.LATE
     if proposal.approval_class == "destructive" and decision.driving:
         return Refusal.DRIVING
-    if claimed and needs_face_id(proposal, config) and not decision.face_id:
+    if claimed and needs_face_id(proposal, access.config) and not decision.face_id:
         return Refusal.FACE_ID
     confirmed = decision.asserted or proposal.is_confirmed_by(decision.phrase)
     return None if confirmed or proposal.approval_class == "routine" else Refusal.PHRASE

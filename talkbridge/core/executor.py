@@ -1,209 +1,193 @@
-"""Runs approved actions: check, commit "running", run, verify. An action never runs twice."""
+"""Runs approved actions: check, mark the room, commit "running", run, verify. No action runs twice."""
 
-import math
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 import anyio
 import structlog
 
-from talkbridge.action import Action, ActionContext, Result, accepts, seconds
+from talkbridge.access import GroupsUnreadable
 from talkbridge.bells import Bell
-from talkbridge.clock import Clock
-from talkbridge.core.boundary import Attempt, attempt, call, report
+from talkbridge.boundary import ActionJob, Attempt, Method
+from talkbridge.clock import backoff
 from talkbridge.core.decisions import FRESH_FOR
+from talkbridge.core.ports import Ports
 from talkbridge.core.proposals import Proposals
-from talkbridge.core.roster import Roster
-from talkbridge.core.terms import load_action
-from talkbridge.outputs import Failed
-from talkbridge.store import Store
-from talkbridge.store.proposals import StoredProposal
-from talkbridge.text import sentence
+from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.text import sentence, storable
 
-SLOW_AFTER = 5
-
-_TOO_LATE = "it could not start within ten minutes of its approval."
-
-
-@dataclass(frozen=True)
-class _Loaded:
-    """An action's methods, each called across the boundary."""
-
-    action: Action
-    context: ActionContext
-    clock: Clock
-
-    @property
-    def timeout(self) -> float:
-        return seconds(self.action.timeout)
-
-    async def check(self) -> Attempt:
-        return await self._ask("check")
-
-    async def run(self) -> Attempt:
-        """Never cancelled: work that it began in a thread or a process would go on unseen."""
-        return await attempt(self._call("run", _as_result), "the action", self.clock, math.inf)
-
-    async def verify(self) -> Attempt | None:
-        return await self._ask("verify") if hasattr(self.action, "verify") else None
-
-    async def _ask(self, name: str) -> Attempt:
-        verdict = self._call(name, partial(_as_verdict, name))
-        return await attempt(verdict, f"the action's {name}", self.clock, self.timeout)
-
-    async def _call(self, name: str, convert: Callable[[Any], object]) -> object:
-        method = getattr(self.action, name)
-        bound = partial(method, self.context) if accepts(method, 1) else method
-        return convert(await call(bound, anyio.CapacityLimiter(1)))
-
-
-def _as_verdict(method: str, value: object) -> bool:
-    if value is None:
-        raise Failed(f"the action's {method} returned None, and must return True or False.")
-    return bool(value)
-
-
-def _as_result(value: object) -> Result:
-    result = value if isinstance(value, Result) else Result("" if value is None else str(value))
-    return Result(report(result.text), data=result.data, ok=bool(result.ok))
+_TOO_LATE = Closure("stale", "it could not start within ten minutes of its approval.")
 
 
 class Executor:
-    def __init__(self, store: Store, roster: Roster, clock: Clock, proposals: Proposals) -> None:
-        self._store = store
-        self._roster = roster
-        self._clock = clock
+    def __init__(self, ports: Ports, proposals: Proposals) -> None:
+        self._ports = ports
+        self._table = ports.store.proposals
+        self._clock = ports.clock
         self._proposals = proposals
-        self._busy: set[tuple[str, str]] = set()
-        self._freed = Bell()
         self._taken: set[int] = set()
-        self._stopping = False
+        self._busy: set[tuple[str, str]] = set()  # an agent's actions on one target run one at a time
+        self._freed = Bell()
+        self._waits: set[anyio.CancelScope] = set()
+        self._draining = False
         self._changed = Bell()
-        self.catch_up: Callable[[str], Awaitable[None]] | None = None
-        """Set by the channel that owns the rooms: returns once a room has been read up to now."""
-        proposals.listeners.append(lambda _: self._changed.notify())
+        proposals.followers.append(lambda _: self._changed.notify())
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
-            for proposal in self._store.proposals.in_state("running"):
-                group.start_soon(self._recover, proposal)
-            backlog = True
-            while not self._stopping:
-                for proposal in self._store.proposals.in_state("approved"):
+            while not self._draining:
+                for proposal in self._table.in_state("approved", "running"):
                     if proposal.number not in self._taken:
                         self._taken.add(proposal.number)
-                        group.start_soon(self._execute, proposal, backlog)
-                backlog = False
-                await self._changed.wait()
+                        group.start_soon(self._take, proposal)
+                with self._clock.move_on_after(1):  # a room that is checked late may show one as begun
+                    await self._changed.wait()
 
-    def stop(self) -> None:
-        self._stopping = True
+    def drain(self) -> None:
+        """What has not begun stays approved, for the next start."""
+        self._draining = True
         self._changed.notify()
+        for wait in self._waits:
+            wait.cancel()
 
-    async def _execute(self, proposal: StoredProposal, backlog: bool) -> None:
+    async def _take(self, proposal: StoredProposal) -> None:
         target = (proposal.agent, proposal.target)
         with structlog.contextvars.bound_contextvars(agent=proposal.agent, number=proposal.number):
-            async with anyio.create_task_group() as group:
-                group.start_soon(self._confirm_if_slow, proposal)
-                with self._clock.move_on_after(self._time_left(proposal)) as waiting:
-                    if backlog and proposal.room and self.catch_up:
-                        await self.catch_up(proposal.room)  # it may have been denied while we were down
-                    await self._freed.until(lambda: target not in self._busy)
-                if waiting.cancelled_caught:
-                    self._proposals.finish(proposal.number, "approved", "stale", _TOO_LATE)
-                elif not self._stopping:  # otherwise it stays approved, for the next start
-                    self._busy.add(target)
-                    await self._check_and_run(proposal)
-                    self._busy.remove(target)
-                    self._freed.notify()
-                group.cancel_scope.cancel()
+            await self._wait_for_turn(proposal, target)
+            proposal = self._table.get(proposal.number) or proposal
+            if self._draining:
+                return
+            if proposal.state == "running":  # and not by us
+                await self._give_up(proposal, "it was interrupted when the bridge stopped")
+            elif self._time_left(proposal) <= 0 or target in self._busy:
+                self._proposals.end(proposal.number, ["approved"], _TOO_LATE)
+            elif proposal.state == "approved":
+                self._busy.add(target)
+                await self._check_and_run(proposal)
+                self._busy.remove(target)
+                self._freed.notify()
         self._taken.remove(proposal.number)
 
+    async def _wait_for_turn(self, proposal: StoredProposal, target: tuple[str, str]) -> None:
+        with anyio.CancelScope() as wait:
+            self._waits.add(wait)
+            if proposal.room:  # it may have been denied, or even run, while we were away
+                await self._ports.rooms.until_checked(proposal.room)
+            with self._clock.move_on_after(self._time_left(proposal)):
+                await self._freed.until(lambda: target not in self._busy)
+        self._waits.remove(wait)
+
     async def _check_and_run(self, proposal: StoredProposal) -> None:
-        loaded = self._load(proposal)
-        if not loaded:
-            reason: str | None = "the agent's code has changed since this was proposed. Ask again."
-        else:
-            # Rights and age are asked about again, because `check` may take a while.
-            reason = self._lapsed(proposal) or _objection(await loaded.check()) or self._lapsed(proposal)
-        if reason:
-            self._proposals.finish(proposal.number, "approved", "stale", reason)
-        elif loaded and self._proposals.start(proposal.number):
-            await self._run(proposal, loaded)
+        # Rights and age are asked about again, because `check` may take a while.
+        objection = await self._lapsed(proposal) or _objection(await self._act("check", proposal))
+        objection = objection or await self._lapsed(proposal) or await self._mark(proposal)
+        if objection:
+            self._proposals.end(proposal.number, ["approved"], objection)
+        elif self._proposals.start(proposal.number):
+            await self._run(proposal)
 
-    async def _run(self, proposal: StoredProposal, loaded: _Loaded) -> None:
+    async def _lapsed(self, proposal: StoredProposal) -> Closure | None:
+        failures = 0
+        while self._time_left(proposal) > 0:
+            try:
+                await self._proposals.learn_approvers(proposal.number)
+            except GroupsUnreadable:
+                failures += 1
+                await self._clock.sleep(backoff(failures))
+                continue
+            approvers = self._proposals.approvers(proposal)
+            if len(approvers) >= proposal.quorum:
+                return None
+            lapsed = [
+                each.user for each in self._table.approvals(proposal.number) if each.user not in approvers
+            ]
+            return Closure("stale", f"{lapsed[-1]} is no longer an approver.")
+        return _TOO_LATE
+
+    async def _mark(self, proposal: StoredProposal) -> Closure | None:
+        current = self._table.get(proposal.number)
+        if not proposal.room or not current or current.state != "approved":
+            return None  # `start` will refuse one that has been denied meanwhile
+        with self._clock.move_on_after(self._time_left(proposal)):
+            return await self._ports.rooms.mark(proposal)
+        return _TOO_LATE
+
+    async def _run(self, proposal: StoredProposal) -> None:
         """Returns only when `run` has really ended, even if its outcome was given up on long before."""
+        number, stop, overdue = proposal.number, anyio.Event(), anyio.Event()
+
+        async def obey_a_stop() -> None:
+            await self._table.changed(number).until(lambda: (self._table.get(number) or proposal).stopped_by)
+            stop.set()
+
+        async def give_up_when_overdue() -> None:
+            await overdue.wait()
+            await self._give_up(proposal, "it timed out")
+
         async with anyio.create_task_group() as group:
-            overdue = False
-
-            async def give_up_when_overdue() -> None:
-                nonlocal overdue
-                await self._clock.sleep(loaded.timeout)
-                overdue = True
-                await self._give_up(proposal, loaded, "it timed out")
-
+            group.start_soon(obey_a_stop)
             group.start_soon(give_up_when_overdue)
-            ran = await loaded.run()
-            if not overdue:
-                group.cancel_scope.cancel()
-        if not overdue:
-            await self._conclude(proposal, loaded, ran)
+            ran = await self._act("run", proposal, stop=stop, overdue=overdue)
+            group.cancel_scope.cancel()
+        current = self._table.get(number) or proposal
+        if ran.ending == "stopped":
+            await self._give_up(proposal, f"it was stopped part way by {current.stopped_by}")
+        elif ran.ending == "cut short":
+            await self._give_up(proposal, f"it was cut short ({ran.text.removesuffix('.')})", ran.detail)
+        elif current.state == "running":
+            self._proposals.end(number, ["running"], await self._closure(proposal, ran))
+        else:
+            self._proposals.end_late(number, await self._closure(proposal, ran))
 
-    async def _conclude(self, proposal: StoredProposal, loaded: _Loaded, ran: Attempt) -> None:
-        result: Result = ran.value or Result(ran.failure or "", ok=False)
-        finish = partial(self._proposals.finish, proposal.number, "running", data=result.data)
-        verified = await loaded.verify() if result.ok else None
-        if not result.ok:
-            finish("failed", result.text or "the action gave no reason.")
-        elif verified and not verified.value:
+    async def _closure(self, proposal: StoredProposal, ran: Attempt) -> Closure:
+        if ran.ending == "failed":
+            return Closure(
+                "failed", ran.text or "the action gave no reason.", data=ran.data, error=ran.detail or None
+            )
+        verified = await self._act("verify", proposal)
+        if verified.ending != "returned":
+            flaw = f"could not be verified: {verified.text}"
+        elif verified.verdict is False:
             flaw = f"did not pass its check: {proposal.verification}."
-            flaw = f"could not be verified: {verified.failure}" if verified.failure else flaw
-            finish("failed", f"it ran, but {flaw} {result.text}".strip())
         else:
-            finish("done", result.text, verified=verified is not None)
+            return Closure("done", ran.text, verified=bool(verified.verdict), data=ran.data)
+        text = f"it ran, but {flaw} {ran.text}".strip()
+        return Closure("failed", text, data=ran.data, error=verified.detail or None)
 
-    async def _recover(self, proposal: StoredProposal) -> None:
-        with structlog.contextvars.bound_contextvars(agent=proposal.agent, number=proposal.number):
-            await self._give_up(proposal, self._load(proposal), "the bridge stopped while it was running")
-
-    async def _give_up(self, proposal: StoredProposal, loaded: _Loaded | None, why: str) -> None:
+    async def _give_up(self, proposal: StoredProposal, why: str, detail: str = "") -> None:
         """Nobody knows how far it got, so it is never run again. `verify` may still tell us something."""
-        verified = await loaded.verify() if loaded else None
-        if not verified:
+        verified = await self._act("verify", proposal)
+        if verified.ending != "returned":
+            found = f" It could not be verified: {sentence(verified.text)}"
+        elif verified.verdict is None:
             found = ""
-        elif verified.failure:
-            found = f" It could not be verified: {sentence(verified.failure)}"
         else:
-            found = f" Its check {'passed' if verified.value else 'did not pass'}: {proposal.verification}."
-        self._proposals.finish(
-            proposal.number, "running", "unknown", f"{why}, and won't be run again.{found}"
+            found = f" Its check {'passed' if verified.verdict else 'did not pass'}: {proposal.verification}."
+        closure = Closure("unknown", f"{why}, and won't be run again.{found}", error=detail or None)
+        self._proposals.end(proposal.number, ["running"], closure)
+
+    async def _act(
+        self,
+        method: Method,
+        proposal: StoredProposal,
+        *,
+        stop: anyio.Event | None = None,
+        overdue: anyio.Event | None = None,
+    ) -> Attempt:
+        if proposal.agent not in self._ports.runner.traits:
+            return Attempt(ending="failed", text="that agent is no longer served here.")
+        approvers = self._proposals.approvers(proposal)
+        job = ActionJob(method=method, number=proposal.number, terms=proposal.terms, approvers=approvers)
+        attempt = await self._ports.runner.act(
+            proposal.agent, job, stop=stop or anyio.Event(), overdue=overdue or anyio.Event()
         )
-
-    async def _confirm_if_slow(self, proposal: StoredProposal) -> None:
-        await self._clock.sleep(SLOW_AFTER)
-        current = self._store.proposals.get(proposal.number)
-        if current and not current.ended_at and proposal.room and proposal.decision_id:
-            text = f"Approved, running: {proposal.title}."
-            self._store.posts.add(proposal.room, "confirmation", text, reply_to=proposal.decision_id)
-
-    def _load(self, proposal: StoredProposal) -> _Loaded | None:
-        loaded = self._roster.agents.get(proposal.agent)
-        action = load_action(proposal, loaded.agent) if loaded else None
-        if not loaded or not action:
-            return None
-        context = ActionContext(loaded.options, proposal.decided_by or "", proposal.number)
-        return _Loaded(action, context, self._clock)
+        return replace(attempt, text=storable(attempt.text), detail=storable(attempt.detail))
 
     def _time_left(self, proposal: StoredProposal) -> float:
-        return (proposal.decided_at or 0) + FRESH_FOR - self._clock.now()
-
-    def _lapsed(self, proposal: StoredProposal) -> str | None:
-        if not self._roster.config.may_approve(proposal.decided_by or "", proposal.agent, proposal.room):
-            return f"{proposal.decided_by} is no longer an approver."
-        return _TOO_LATE if self._time_left(proposal) <= 0 else None
+        # A clock that was set back must not keep an approval young.
+        return FRESH_FOR - abs(self._clock.now() - (proposal.decided_at or 0))
 
 
-def _objection(checked: Attempt) -> str | None:
-    return checked.failure or (None if checked.value else "a fresh check says that it is no longer right.")
+def _objection(checked: Attempt) -> Closure | None:
+    if checked.ending != "returned":
+        return Closure("stale", checked.text, error=checked.detail or None)
+    return None if checked.verdict else Closure("stale", "a fresh check says that it is no longer right.")

@@ -1,194 +1,217 @@
-"""A proposal's life. Each change of state is one commit, with its audit entry and its posts.
+"""A proposal's life. Each change of state is one commit, with its audit entry and what the outlets add.
 
 pending ⇄ held → approved → running → done | failed | unknown; or denied | expired | withdrawn | stale
 """
 
-import json
 from collections.abc import Callable, Collection
-from functools import partial
+from dataclasses import replace
 
 import structlog
 
-from talkbridge.action import seconds
-from talkbridge.clock import Clock
+from talkbridge.boundary import Proposed
+from talkbridge.clock import DAY
 from talkbridge.core.decisions import Decision, Refusal, Refused, judge
-from talkbridge.core.roster import Roster
-from talkbridge.core.terms import terms_of
-from talkbridge.outputs import Failed, Proposal
-from talkbridge.request import Ending
-from talkbridge.store import Store
-from talkbridge.store.proposals import OPEN, ProposalState, StoredProposal, Terms
+from talkbridge.core.ports import Ports
+from talkbridge.outputs import Failed
+from talkbridge.showing import visible
+from talkbridge.store.proposals import (
+    OPEN,
+    UNBEGUN,
+    Approval,
+    Closure,
+    Decided,
+    ProposalState,
+    StoredProposal,
+)
 from talkbridge.store.tasks import Task
 from talkbridge.text import one_line, sentence, shorten, storable
 
 log = structlog.get_logger()
 
-MOST_OPEN = 50  # in one room: Snag reads 100 rows, and reposts must not bury one another
-LONGEST_EVIDENCE = 2000
-RESULT_WINDOW = 15  # Snag waits 20 s for the answer to a decision
-
-# Snag says "Approved." before it reads the result, so bad news has to lead.
-_LEADS = {"done": "", "failed": "Failed: ", "unknown": "Outcome unknown: "}
-
-
-def result_text(proposal: StoredProposal) -> str:
-    """What the approver is told once the proposal has ended."""
-    text = _LEADS.get(proposal.state, "Not run: ") + (proposal.result or "")
-    if proposal.verified:
-        return f"{sentence(text)} Verified: {proposal.verification}.".lstrip()
-    return text or "It's done."
-
-
-def is_awaited(proposal: StoredProposal, now: float) -> bool:
-    """Whether Snag is still waiting for the answer to its decision."""
-    return now - (proposal.decided_at or 0) <= RESULT_WINDOW
+MOST_OPEN = 50  # of one agent in one room, so that they do not bury one another
+MOST_AUDITED_REFUSALS = 100  # a day, for one user
+LONGEST_REASON = 2000  # of the evidence for a proposal, or of the words after a deny
 
 
 class Proposals:
-    def __init__(self, store: Store, roster: Roster, clock: Clock) -> None:
-        self._store = store
-        self._roster = roster
-        self._clock = clock
-        self.listeners: list[Callable[[StoredProposal], None]] = []
-        """Called inside the transaction, when a proposal opens and at each change of state."""
+    def __init__(self, ports: Ports) -> None:
+        self._ports = ports
+        self._store = ports.store
+        self._table = ports.store.proposals
+        self._access = ports.access
+        self._clock = ports.clock
+        self._outlets = ports.outlets
+        self.followers: list[Callable[[StoredProposal], None]] = []
+        """The core's own parts, called at each change of state."""
 
-    def propose(self, task: Task, proposal: Proposal) -> StoredProposal:
-        """Open a proposal, or reuse an equal one. Raises `Failed` if it cannot be made."""
-        terms = terms_of(proposal.action, self._roster.agents[task.agent].agent)
+    async def propose(self, task: Task, proposed: Proposed) -> None:
+        """Open a proposal, or join an equal one. Raises `Failed` if it cannot be made."""
+        room = await self._room_for(task)
         with self._store.transaction():
-            stored = self._find_equal(task, terms) or self._open(task, terms, proposal)
-            try:
-                self._store.proposals.attach(stored.number, task.id, proposal.state)
-            except (TypeError, ValueError):
-                raise Failed("the agent's proposal has a `state` that is not JSON.") from None
+            equal = self._find_equal(task.agent, room, proposed)
+            proposal = equal or self._open(task, room, proposed)
+            is_news = proposal not in self._table.of_task(task.id)
+            self._table.attach(proposal.number, task.id, proposed)
+            if is_news:
+                self._outlets.tell(lambda outlet: outlet.proposed(task, proposal, not equal))
         self._store.tasks.notify(task)
-        return stored
+
+    async def learn_approvers(self, number: int, *others: str) -> None:
+        """Read afresh the groups of those who have approved, and of others. Raises `GroupsUnreadable`."""
+        if proposal := self._table.get(number):
+            for user in {*others, *(approval.user for approval in self._table.approvals(number))}:
+                await self._access.learn_approver(user, proposal.agent, proposal.room, fresh=True)
+
+    def approvers(self, proposal: StoredProposal) -> list[str]:
+        """Those who have approved it, and still may."""
+        users = [approval.user for approval in self._table.approvals(proposal.number)]
+        return [user for user in users if self._access.may_approve(user, proposal.agent, proposal.room)]
 
     def refusal(self, decision: Decision) -> Refusal | None:
         """Why `decide` would refuse now. Changes nothing."""
         return judge(
             decision,
-            self._store.proposals.get(decision.number),
-            self._roster.config,
+            self._table.get(decision.number),
+            self._access,
             now=self._clock.now(),
-            claimed=self._store.proposals.is_claimed(decision.user),
+            claimed=self._table.is_claimed(decision.user),
+            approved_by=[approval.user for approval in self._table.approvals(decision.number)],
         )
 
     def decide(self, decision: Decision) -> StoredProposal:
-        """The one way to approve, hold or deny. Raises `Refused`, after auditing it."""
+        """The one way to decide. Call `learn_approvers` first. Raises `Refused`, after auditing it."""
         with self._store.transaction():
             refusal = self.refusal(decision)
             if not refusal and (decided := self._apply(decision)):
+                self._outlets.tell(lambda outlet: outlet.decided(decision, decided))
                 return decided
             refused = Refused(refusal or Refusal.DECIDED, decision)
             self._audit_refusal(decision, str(refused))
+            self._outlets.tell(lambda outlet: outlet.refused(decision, refused))
+            if refused.leaves_doubt:
+                self.withdraw(decision.number, "a deny for it was in doubt.")
         raise refused
+
+    def take_back(self, number: int, user: str) -> None:
+        """An approver has taken back their approval. It is too late once the action has begun."""
+        proposal = self._table.get(number)
+        if proposal and proposal.is_open:
+            self._table.remove_approval(number, user)
+            self._audit("taken back", proposal, user, None)
+        else:
+            self.end(number, ["approved"], Closure("stale", f"{user} took back their approval."))
 
     def start(self, number: int) -> bool:
         """Commit "running". It is true for one caller only, and only that caller may run the action."""
-        return self._move(number, ["approved"], "running") is not None
-
-    def finish(
-        self,
-        number: int,
-        start: ProposalState,
-        ending: Ending,
-        result: str,
-        *,
-        verified: bool = False,
-        data: object = None,
-    ) -> None:
-        """End an approved proposal, and tell whoever is waiting for it."""
         with self._store.transaction():
-            proposal = self._end(number, [start], ending, result, verified=verified, data=json.dumps(data))
-            if not proposal:
-                return
-            tell = partial(self._store.posts.add, kind="result", proposal=number, ok=ending == "done")
-            in_time = is_awaited(proposal, self._clock.now())
-            if proposal.room and (proposal.decision_id or not in_time):  # otherwise the phone has heard it
-                tell(proposal.room, reply_to=proposal.decision_id)
-            for room in {task.room for task in self._store.tasks.proposers(number)}:
-                if room and room != proposal.room:  # it was asked for there while it ran
-                    tell(room)
+            self._store.seal.renew()
+            return self._moved(self._table.start(number, ["approved"])) is not None
+
+    def end(self, number: int, start: Collection[ProposalState], closure: Closure) -> StoredProposal | None:
+        with self._store.transaction():
+            return self._moved(self._table.end(number, start, closure))
+
+    def end_late(self, number: int, closure: Closure) -> None:
+        """The real result of an action whose outcome was given as unknown."""
+        with self._store.transaction():
+            if proposal := self._table.end(number, ["unknown"], closure):
+                self._audit(
+                    proposal.state, proposal, proposal.decided_by, proposal.decided_via, closure.result
+                )
+                self._outlets.tell(lambda outlet: outlet.ended_late(proposal))
 
     def withdraw(self, number: int, reason: str) -> None:
-        """End a proposal that can no longer be trusted, unless its action has begun."""
-        if not self._end(number, OPEN, "withdrawn", reason):
-            self.finish(number, "approved", "stale", reason)
+        """End a proposal that is no longer wanted or trusted, unless its action has begun."""
+        if not self.end(number, OPEN, Closure("withdrawn", reason)):
+            self.end(number, ["approved"], Closure("stale", reason))
 
     def expire(self) -> None:
-        for proposal in self._store.proposals.overdue():
-            self._end(proposal.number, OPEN, "expired", "nobody approved it in time.")
+        for proposal in self._table.overdue():
+            self.end(proposal.number, OPEN, Closure("expired", "nobody approved it in time."))
 
-    def _find_equal(self, task: Task, terms: Terms) -> StoredProposal | None:
-        table, now = self._store.proposals, self._clock.now()
-        live = [proposal for proposal in table.open_in(task.room) if proposal.expires_at > now]
-        live += table.in_state("approved", "running")
-        return next((other for other in live if other.agent == task.agent and other.has_terms(terms)), None)
-
-    def _open(self, task: Task, terms: Terms, proposal: Proposal) -> StoredProposal:
-        if sum(other.agent == task.agent for other in self._store.proposals.open_in(task.room)) >= MOST_OPEN:
-            raise Failed(f"{MOST_OPEN} proposals are open already. Approve or deny some, then ask again.")
-        stored = self._store.proposals.add(
-            terms,
-            agent=task.agent,
-            room=task.room,
-            evidence=shorten(one_line(storable(proposal.evidence)), LONGEST_EVIDENCE),
-            expires_in=seconds(proposal.action.expires_in),
+    async def _room_for(self, task: Task) -> str | None:
+        if task.agent not in self._access.config.agents:
+            raise Failed("that agent is no longer served here.")
+        elsewhere = self._access.approval_room(task.agent)
+        if elsewhere in (None, task.room):
+            return task.room
+        return (
+            task.room
+            if task.room and await self._ports.rooms.has_approver(task.room, task.agent)
+            else elsewhere
         )
-        if task.room:
-            self._store.posts.add(task.room, "proposal", proposal=stored.number)
-        self._record("proposed", stored, task.user, task.channel, stored.evidence)
-        return stored
+
+    def _find_equal(self, agent: str, room: str | None, proposed: Proposed) -> StoredProposal | None:
+        live = [proposal for proposal in self._table.open_in(room) if proposal.expires_at > self._clock.now()]
+        live += self._table.in_state("approved", "running")
+        return next((other for other in live if other.agent == agent and other.terms == proposed.terms), None)
+
+    def _open(self, task: Task, room: str | None, proposed: Proposed) -> StoredProposal:
+        if sum(other.agent == task.agent for other in self._table.open_in(room)) >= MOST_OPEN:
+            raise Failed(f"{MOST_OPEN} proposals are open already. Approve or deny some, then ask again.")
+        proposed = replace(proposed, evidence=_reason(proposed.evidence))
+        proposal = self._table.add(proposed, agent=task.agent, room=room, asker=task.user)
+        self._store.seal.renew()
+        self._audit("proposed", proposal, task.user, task.channel, proposal.evidence)
+        return proposal
 
     def _apply(self, decision: Decision) -> StoredProposal | None:
-        number, user, channel = decision.number, decision.user, decision.channel
-        if decision.verb == "hold":  # not a final word, so the proposal does not record who said it
-            held = self._store.proposals.move(number, OPEN, "held")
-            if held:
-                self._record("held", held, user, channel, "")
-            return held
-        decided = {"decided_by": user, "decided_at": decision.at, "decided_via": channel}
+        number, user = decision.number, decision.user
+        decided = Decided(decided_by=user, decided_at=decision.at, decided_via=decision.channel)
         if decision.verb == "approve":
-            return self._move(number, OPEN, "approved", **decided, decision_id=decision.message_id)
-        denied = self._end(number, [*OPEN, "approved"], "denied", f"{user} denied it.", **decided)
-        if denied and denied.room and denied.decision_id:  # it overtook a `go`, which is owed an answer
-            self._store.posts.add(denied.room, "reply", result_text(denied), reply_to=denied.decision_id)
-        return denied
+            return self._approve(decision, decided)
+        if decision.verb == "hold":  # not a final word, so the proposal does not record who said it
+            return self._moved(self._table.hold(number), decision)
+        if decision.verb == "stop" and (running := self._table.ask_to_stop(number, user)):
+            self._audit("stopped", running, user, decision.channel)
+            return running
+        words = _reason(decision.phrase) if decision.room else ""  # the phone sends a confirm phrase there
+        reason = f"{user} denied it: {sentence(words)}" if words else f"{user} denied it."
+        return self._moved(self._table.end(number, UNBEGUN, Closure("denied", reason), decided))
 
-    def _end(
-        self, number: int, start: Collection[ProposalState], ending: Ending, result: str, **columns: object
-    ) -> StoredProposal | None:
-        with self._store.transaction():
-            proposal = self._move(number, start, ending, result=result, ended_at=self._clock.now(), **columns)
-            if proposal and proposal.room:
-                self._store.posts.add(proposal.room, "outcome", proposal=number)
+    def _approve(self, decision: Decision, decided: Decided) -> StoredProposal | None:
+        proposal = self._table.get(decision.number)
+        assert proposal
+        self._table.add_approval(proposal.number, Approval(decision.user, decision.reaction))
+        if len(self.approvers(proposal)) >= proposal.quorum:
+            return self._moved(self._table.approve(proposal.number, decided, decision.message_id))
+        self._audit(
+            "counted", proposal, decision.user, decision.channel, f"it needs {proposal.quorum} approvers"
+        )
         return proposal
 
-    def _move(
-        self, number: int, start: Collection[ProposalState], end: ProposalState, **columns: object
-    ) -> StoredProposal | None:
-        with self._store.transaction():
-            proposal = self._store.proposals.move(number, start, end, **columns)
-            if proposal:
-                self._record(end, proposal, proposal.decided_by, proposal.decided_via, proposal.result or "")
+    def _moved(self, proposal: StoredProposal | None, by: Decision | None = None) -> StoredProposal | None:
+        """Spread the news, if the table made the change."""
+        if proposal:
+            user, channel = (by.user, by.channel) if by else (proposal.decided_by, proposal.decided_via)
+            self._audit(proposal.state, proposal, user, channel, proposal.result or "")
+            self._outlets.tell(lambda outlet: outlet.proposal_moved(proposal))
+            for follower in self.followers:
+                follower(proposal)
         return proposal
 
-    def _record(
-        self, event: str, proposal: StoredProposal, user: str | None, channel: str | None, detail: str
+    def _audit(
+        self, event: str, proposal: StoredProposal, user: str | None, channel: str | None, detail: str = ""
     ) -> None:
         self._store.audit.record(event, proposal, user=user, channel=channel, detail=detail)
         log.info(f"proposal {event}", number=proposal.number, agent=proposal.agent, user=user)
-        for listener in self.listeners:
-            listener(proposal)
 
     def _audit_refusal(self, decision: Decision, reason: str) -> None:
+        if (
+            self._store.audit.count_refusals(decision.user, since=self._clock.now() - DAY)
+            >= MOST_AUDITED_REFUSALS
+        ):
+            return
         self._store.audit.record(
             "refused",
-            self._store.proposals.get(decision.number) or decision.number,
+            self._table.get(decision.number) or decision.number,
             user=decision.user,
             channel=decision.channel,
             room=decision.room,
             detail=f"{decision.verb}: {reason}",
         )
         log.info("decision refused", number=decision.number, user=decision.user, channel=decision.channel)
+
+
+def _reason(text: str) -> str:
+    return shorten(visible(one_line(storable(text))[: LONGEST_REASON + 1]), LONGEST_REASON)

@@ -1,5 +1,6 @@
 """What a worker runs in: a process of its own, or for tests a thread of this one."""
 
+import contextvars
 import json
 import os
 import secrets
@@ -90,7 +91,9 @@ class InProcess:
 
     family: Family | None = None
 
-    def __init__(self, given: object, load: Load, reading: int, writing: int) -> None:
+    def __init__(
+        self, given: object, context: contextvars.Context, load: Load, reading: int, writing: int
+    ) -> None:
         from talkbridge.worker.starting import in_thread  # a daemon does without the worker's code
 
         def live() -> None:
@@ -100,7 +103,9 @@ class InProcess:
                 self._ended.set()
 
         self._ended = threading.Event()
-        threading.Thread(target=live, name=f"worker of {load.agent}", daemon=True).start()
+        threading.Thread(
+            target=context.copy().run, args=[live], name=f"worker of {load.agent}", daemon=True
+        ).start()
 
     def wait(self) -> str:
         self._ended.wait()

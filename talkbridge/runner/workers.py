@@ -5,6 +5,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
+from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -51,6 +52,7 @@ class Workers:
         self._memories = memories
         self._given = {} if given is None else given
         self._in_process = in_process
+        self._context = copy_context()  # so that a test's overrides reach an agent on a thread
         self._supervisors: dict[str, Supervisor] = {}
         self._saved: dict[str, SavedMemory] = {}
         self._living: set[Worker] = set()
@@ -203,7 +205,9 @@ class Workers:
         settings, folder = config.agents[agent], str(config.path.absolute().parent)
         load = Load(agent, settings.handler, folder, settings.options, config.log_level)
         given = self._given.get(agent)
-        body: Starter = partial(InProcess, given) if self._in_process or given is not None else Process
+        body: Starter = (
+            partial(InProcess, given, self._context) if self._in_process or given is not None else Process
+        )
         memory = self._saved.setdefault(agent, SavedMemory(agent, self._memories))
 
         def start() -> Worker:

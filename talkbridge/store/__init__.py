@@ -6,14 +6,20 @@ from typing import Any
 
 from talkbridge.clock import Clock
 from talkbridge.store.audit import AuditTrail
+from talkbridge.store.chats import ChatTable
 from talkbridge.store.database import StoreError
+from talkbridge.store.devices import DeviceTable
 from talkbridge.store.folder import open_database
+from talkbridge.store.keys import KeyTable
+from talkbridge.store.memories import MemoryTable
 from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
+from talkbridge.store.responses import ResponseTable
 from talkbridge.store.rooms import RoomTable
 from talkbridge.store.seal import Seal
 from talkbridge.store.tasks import TaskTable
 from talkbridge.store.timeline import Timeline
+from talkbridge.store.usage import UsageTable
 
 __all__ = ["Store", "StoreError"]
 
@@ -30,6 +36,12 @@ class Store:
         self.audit = AuditTrail(self.database)
         self.timeline = Timeline(self.database, clock or Clock())
         self.seal = Seal(self.database)
+        self.memories = MemoryTable(self.database)
+        self.usage = UsageTable(self.database)
+        self.keys = KeyTable(self.database)
+        self.devices = DeviceTable(self.database)
+        self.chats = ChatTable(self.database)
+        self.responses = ResponseTable(self.database, self.timeline)
 
     def __enter__(self) -> "Store":
         return self

@@ -53,6 +53,13 @@ class AuditTrail:
             detail=shorten(storable(detail), _LONGEST_DETAIL),
         )
 
+    def count_refusals(self, user: str, *, since: float) -> int:
+        """Guests count as one, since each can come back under a new id."""
+        kind, slash, _ = user.partition("/")
+        first, last = (f"{kind}/", f"{kind}0") if slash else (user, user)
+        sql = "SELECT count(*) FROM audit WHERE event = 'refused' AND user BETWEEN ? AND ? AND at >= ?"
+        return int(self._db.value(sql, first, last, since))
+
     def entries(self, *, since: float = 0, limit: int = -1, **equal: str | int | None) -> list[Entry]:
         """The newest `limit` entries whose columns have these values, oldest first. None matches any."""
         filters = {column: value for column, value in equal.items() if value is not None}

@@ -9,7 +9,7 @@ from talkbridge.store.tasks import Task
 
 
 @dataclass(frozen=True, slots=True)
-class Chat:
+class ChatSummary:
     id: str
     agent: str
     opening: str
@@ -26,7 +26,7 @@ class ChatTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def get(self, chat: str) -> Chat | None:
+    def get(self, chat: str) -> ChatSummary | None:
         sql = """SELECT chat AS id, agent,
                         (SELECT text FROM tasks WHERE chat = ?1 ORDER BY id LIMIT 1) AS opening,
                         max(id) AS latest_task, max(ended_at IS NULL) AS working, min(settled) AS settled,
@@ -34,9 +34,9 @@ class ChatTable:
                         max(coalesce(ended_at, created_at)) AS updated_at
                  FROM tasks WHERE chat = ?1 GROUP BY chat"""
         row = self._db.row(sql, chat)
-        return Chat(**row) if row else None
+        return ChatSummary(**row) if row else None
 
-    def of_user(self, user: str, agents: Collection[str], *, before: int, limit: int) -> list[Chat]:
+    def of_user(self, user: str, agents: Collection[str], *, before: int, limit: int) -> list[ChatSummary]:
         """The chats whose latest task is older than `before`, the most recent first."""
         sql = """SELECT chat FROM tasks
                  WHERE channel = 'api' AND user = ? AND agent IN (SELECT value FROM json_each(?))

@@ -12,11 +12,17 @@ PostKind = Literal[
     "reply",
     "card",
     "confirmation",
+    "progress",  # a task's step and plan, which edits keep up to date
+    "file",
     "notice",
     "burst",  # several notices, already folded into one message
     "proposal",
-    "result",  # of an approved action: a reply to the `go`, or a notice once that is too late
-    "outcome",
+    "referral",  # tells an asker that their proposal waits somewhere else
+    "result",  # how a proposal ended, for whoever asked for it or approved it
+    "outcome",  # closes a proposal where it was shown: a line for Snag, or an edit of the copy `parent`
+    "edit",  # new text for the post `parent`
+    "reaction",  # puts the emoji `text` on the message `reply_to`
+    "unreaction",
     "retraction",  # deletes the message `reply_to`
 ]
 # Dropped: its request was deleted. Abandoned: Talk will never take it. Replaced: no longer needed.
@@ -37,9 +43,12 @@ class Post:
     reply_to: int | None
     private_to: str | None
     proposal: int | None
+    task: int | None
+    parent: int | None
     state: Literal["waiting"] | PostEnding
     created_at: float
     sent_after: int | None
+    """The room's cursor when it was queued: if it has reached the room, it is after that."""
     failures: int
     message_id: int | None
     buried: int
@@ -70,8 +79,11 @@ class PostTable:
         reply_to: int | None = None,
         private_to: str | None = None,
         proposal: int | None = None,
+        task: int | None = None,
+        parent: int | None = None,
     ) -> Post:
-        """Queue a post. With `private_to`, it is shown only if that user is the room's one other member."""
+        """Queue a post. With `private_to`, it is shown only if nobody else can read the room."""
+        cursor = self._db.value("SELECT cursor FROM rooms WHERE token = ?", room)
         row = self._db.insert(
             "posts",
             reference=secrets.token_hex(16),
@@ -82,14 +94,30 @@ class PostTable:
             reply_to=reply_to,
             private_to=private_to,
             proposal=proposal,
+            task=task,
+            parent=parent,
+            sent_after=cursor or 0,
             created_at=self._db.now(),
         )
         self.added.notify()
         self.changed_in(room).notify()
         return Post(**row)
 
-    def get(self, post_id: int) -> Post:
-        return self._select("id = ?", post_id)[0]
+    def attach(self, post: Post, name: str, content: bytes) -> None:
+        self._db.insert("post_files", post=post.id, name=name, content=content)
+
+    def file_of(self, post: Post) -> tuple[str, bytes]:
+        name, content = self._db.rows("SELECT name, content FROM post_files WHERE post = ?", post.id)[0]
+        return name, content
+
+    def get(self, post_id: int) -> Post | None:
+        return next(iter(self._select("id = ?", post_id)), None)
+
+    def of_task(self, task_id: int) -> list[Post]:
+        return self._select("task = ? ORDER BY id", task_id)
+
+    def waiting_in(self, room: str) -> list[Post]:
+        return self._select("state = 'waiting' AND room = ? ORDER BY id", room)
 
     def by_reference(self, reference: str) -> Post | None:
         return next(iter(self._select("reference = ?", reference)), None)
@@ -100,11 +128,10 @@ class PostTable:
     def any_waiting_in(self, room: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM posts WHERE state = 'waiting' AND room = ? LIMIT 1", room))
 
-    def any_hopeful(self) -> bool:
-        """Whether any waiting post has yet to fail again and again."""
-        return bool(
-            self._db.row("SELECT 1 FROM posts WHERE state = 'waiting' AND failures < ? LIMIT 1", PATIENCE)
-        )
+    def rooms_with_hope(self) -> list[str]:
+        """The rooms with a waiting post that has yet to fail again and again."""
+        sql = "SELECT DISTINCT room FROM posts WHERE state = 'waiting' AND failures < ?"
+        return [row[0] for row in self._db.rows(sql, PATIENCE)]
 
     def next_in(self, room: str) -> Post | None:
         """The post to send next: the oldest, but after any others if it is delayed or keeps failing."""
@@ -114,9 +141,9 @@ class PostTable:
         return next(iter(self._select(where, room, self._db.now())), None)
 
     def foldable(self, room: str) -> list[Post]:
-        """Waiting notices of good news that cannot be in the room yet."""
-        where = """state = 'waiting' AND room = ? AND kind = 'notice' AND ok AND sent_after IS NULL
-                   AND private_to IS NULL AND proposal IS NULL ORDER BY id"""
+        """Waiting notices of good news that stand alone and have not been tried."""
+        where = """state = 'waiting' AND room = ? AND kind = 'notice' AND ok AND NOT failures
+                   AND coalesce(private_to, proposal, reply_to, parent) IS NULL ORDER BY id"""
         return self._select(where, room)
 
     def restore_order(self, room: str) -> None:
@@ -129,25 +156,47 @@ class PostTable:
         """Each posting of a proposal, oldest first."""
         return self._select("proposal = ? AND kind = 'proposal' ORDER BY id", number)
 
+    def copy_at(self, room: str, message_id: int) -> Post | None:
+        """The posting of a proposal that this message is, if it is one."""
+        return next(
+            iter(self._select("kind = 'proposal' AND message_id = ? AND +room = ?", message_id, room)), None
+        )
+
     def bury(self, number: int, *, before: int, rows: int) -> None:
         sql = (
             "UPDATE posts SET buried = buried + ? WHERE proposal = ? AND kind = 'proposal' AND message_id < ?"
         )
         self._db.run(sql, rows, number, before)
 
-    def update(self, post: Post, **columns: object) -> Post:
-        self._db.update("posts", "id = ?", post.id, **columns)
-        return self.get(post.id)
+    def rewrite(self, post: Post) -> Post:
+        """Store a changed form of the post, such as its first piece alone."""
+        form = {
+            name: getattr(post, name) for name in ("kind", "text", "ok", "reply_to", "parent", "private_to")
+        }
+        self._db.update("posts", "id = ?", post.id, **form)
+        return post
 
-    def end(self, post: Post, state: PostEnding, **columns: object) -> None:
-        if state == "sent":
-            columns["text"] = ""  # Talk has it now
-        self._db.update("posts", "id = ?", post.id, state=state, ended_at=self._db.now(), **columns)
+    def count_failure(self, post: Post) -> None:
+        self._db.run("UPDATE posts SET failures = failures + 1 WHERE id = ?", post.id)
+
+    def mark_sent(self, post: Post, message_id: int | None = None, vanishes_at: float | None = None) -> None:
+        with self._db.transaction():
+            # The text goes, because Talk has it now.
+            self._db.update(
+                "posts", "id = ?", post.id, text="", message_id=message_id, vanishes_at=vanishes_at
+            )
+            self.end(post, "sent")
+
+    def end(self, post: Post, state: PostEnding) -> None:
+        with self._db.transaction():
+            self._db.update("posts", "id = ?", post.id, state=state, ended_at=self._db.now())
+            self._db.run("DELETE FROM post_files WHERE post = ?", post.id)
         self.changed_in(post.room).notify()
 
     def drop_replies_after(self, room: str, message_id: int) -> None:
-        where = "state = 'waiting' AND room = ? AND reply_to > ? AND kind != 'result'"
-        self._db.update("posts", where, room, message_id, state="dropped", ended_at=self._db.now())
+        for post in self.waiting_in(room):
+            if (post.reply_to or 0) > message_id and post.kind != "result":
+                self.end(post, "dropped")
 
     def counts(self) -> dict[str, int]:
         """How many posts are waiting, and how many were dropped or abandoned."""

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
-from talkbridge.action import ApprovalClass
 from talkbridge.bells import Bell
+from talkbridge.boundary import Proposed, Terms
 from talkbridge.request import Ending
 from talkbridge.store.database import Database
 from talkbridge.text import words
@@ -14,19 +14,8 @@ from talkbridge.text import words
 ProposalState = Literal["pending", "held", "approved", "running"] | Ending
 
 OPEN: tuple[ProposalState, ...] = ("pending", "held")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Terms:
-    """What a person is shown, and so all that their approval covers."""
-
-    action: str
-    fields: str
-    summary: str
-    target: str
-    verification: str
-    approval_class: ApprovalClass
-    confirm_phrase: str
+UNBEGUN: tuple[ProposalState, ...] = (*OPEN, "approved")
+UNENDED: tuple[ProposalState, ...] = (*UNBEGUN, "running")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +23,9 @@ class StoredProposal(Terms):
     number: int
     agent: str
     room: str | None
+    """Where it is shown and decided, which need not be where it was asked for."""
+    asker: str | None
+    outline: str
     evidence: str
     state: ProposalState
     created_at: float
@@ -45,6 +37,8 @@ class StoredProposal(Terms):
     result: str | None
     verified: bool
     data: str | None
+    error: str | None
+    stopped_by: str | None
     ended_at: float | None
 
     @property
@@ -55,11 +49,39 @@ class StoredProposal(Terms):
     def title(self) -> str:
         return f"{self.summary} for {self.target}"
 
-    def has_terms(self, terms: Terms) -> bool:
-        return all(getattr(self, name) == value for name, value in asdict(terms).items())
+    @property
+    def terms(self) -> Terms:
+        return Terms(**{term.name: getattr(self, term.name) for term in fields(Terms)})
 
     def is_confirmed_by(self, phrase: str) -> bool:
         return words(phrase) == words(self.confirm_phrase)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decided:
+    """Whose decision settled a proposal."""
+
+    decided_by: str
+    decided_at: float
+    decided_via: str
+
+
+@dataclass(frozen=True, slots=True)
+class Closure:
+    """How a proposal ends."""
+
+    state: Ending
+    result: str
+    """What `run` said, or the reason."""
+    verified: bool = False
+    data: Any = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    user: str
+    reaction: int | None
 
 
 class ProposalTable:
@@ -69,22 +91,22 @@ class ProposalTable:
     def changed(self, number: int) -> Bell:
         return self._db.bells["proposal", number]
 
-    def add(
-        self, terms: Terms, *, agent: str, room: str | None, evidence: str, expires_in: float
-    ) -> StoredProposal:
+    def add(self, proposed: Proposed, *, agent: str, room: str | None, asker: str | None) -> StoredProposal:
         number = self._last_number() + 1
         while self._db.run("DELETE FROM taken_numbers WHERE number = ?", number):
             number += 1
         now = self._db.now()
         row = self._db.insert(
             "proposals",
-            **asdict(terms),
+            **asdict(proposed.terms),
             number=number,
             agent=agent,
             room=room,
-            evidence=evidence,
+            asker=asker,
+            outline=proposed.outline,
+            evidence=proposed.evidence,
             created_at=now,
-            expires_at=now + expires_in,
+            expires_at=now + proposed.expires_in,
         )
         return StoredProposal(**row)
 
@@ -92,6 +114,12 @@ class ProposalTable:
         """Only this number is skipped, so that one `go 999999` cannot use up the rest."""
         if number > self._last_number():
             self._db.run("INSERT OR IGNORE INTO taken_numbers VALUES (?)", number)
+
+    def skip_numbers_through(self, number: int) -> None:
+        """For a number that the bridge itself gave out, and has forgotten."""
+        if number > self._last_number():
+            self._db.run("DELETE FROM sqlite_sequence WHERE name = 'proposals'")
+            self._db.run("INSERT INTO sqlite_sequence VALUES ('proposals', ?)", number)
 
     def get(self, number: int) -> StoredProposal | None:
         return next(iter(self._select("number = ?", number)), None)
@@ -105,18 +133,37 @@ class ProposalTable:
     def overdue(self) -> list[StoredProposal]:
         return self._select("state IN (?, ?) AND expires_at <= ?", *OPEN, self._db.now())
 
-    def move(
-        self, number: int, start: Collection[ProposalState], end: ProposalState, **columns: object
-    ) -> StoredProposal | None:
-        """Compare and set: returns None, and changes nothing, unless the state is one of `start`."""
-        where = f"number = ? AND state IN ({_marks(start)})"
-        if not self._db.update("proposals", where, number, *start, state=end, **columns):
-            return None
-        self._db.bells.notify(("proposal", number))
-        return self.get(number)
+    def hold(self, number: int) -> StoredProposal | None:
+        return self._move(number, OPEN, state="held")
 
-    def attach(self, number: int, task_id: int, state: object) -> None:
-        self._db.insert("task_proposals", task=task_id, proposal=number, state=json.dumps(state))
+    def approve(self, number: int, decided: Decided, message_id: int | None) -> StoredProposal | None:
+        return self._move(number, OPEN, state="approved", **asdict(decided), decision_id=message_id)
+
+    def start(self, number: int, start: Collection[ProposalState]) -> StoredProposal | None:
+        return self._move(number, start, state="running")
+
+    def ask_to_stop(self, number: int, user: str) -> StoredProposal | None:
+        return self._move(number, ["running"], stopped_by=user)
+
+    def end(
+        self, number: int, start: Collection[ProposalState], closure: Closure, decided: Decided | None = None
+    ) -> StoredProposal | None:
+        columns = asdict(closure) | {"data": json.dumps(closure.data)} | (asdict(decided) if decided else {})
+        return self._move(number, start, **columns, ended_at=self._db.now())
+
+    def approvals(self, number: int) -> list[Approval]:
+        rows = self._db.rows("SELECT user, reaction FROM approvals WHERE proposal = ? ORDER BY id", number)
+        return [Approval(**row) for row in rows]
+
+    def add_approval(self, number: int, approval: Approval) -> None:
+        self._db.insert("approvals", proposal=number, **asdict(approval))
+
+    def remove_approval(self, number: int, user: str) -> None:
+        self._db.run("DELETE FROM approvals WHERE proposal = ? AND user = ?", number, user)
+
+    def attach(self, number: int, task_id: int, proposed: Proposed) -> None:
+        state = json.dumps(proposed.state)
+        self._db.insert("task_proposals", task=task_id, proposal=number, state=state, alert=proposed.alert)
 
     def detach_all(self, task_id: int) -> None:
         self._db.run("DELETE FROM task_proposals WHERE task = ?", task_id)
@@ -135,6 +182,17 @@ class ProposalTable:
 
     def claim(self, user: str) -> None:
         self._db.run("INSERT OR IGNORE INTO claims VALUES (?)", user)
+
+    def _move(
+        self, number: int, start: Collection[ProposalState], **columns: object
+    ) -> StoredProposal | None:
+        """Compare and set: returns None, and changes nothing, unless the state is one of `start`."""
+        if not self._db.update(
+            "proposals", f"number = ? AND state IN ({_marks(start)})", number, *start, **columns
+        ):
+            return None
+        self._db.bells.notify(("proposal", number))
+        return self.get(number)
 
     def _last_number(self) -> int:
         # AUTOINCREMENT remembers it after the row is pruned.

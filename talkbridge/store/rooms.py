@@ -1,6 +1,6 @@
 """How far each room has been read."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from talkbridge.store.database import Database
 
@@ -16,8 +16,15 @@ class LinkedRoom:
     last_skipped_id: int | None
 
     def is_older_than(self, timestamp: int) -> bool:
-        """Whether a message from then is well after everything that has been read."""
+        """Whether a message of that time came over a minute after the newest one that was read."""
         return timestamp > self.newest_at + 60
+
+
+@dataclass(frozen=True, slots=True)
+class MatchedRoom:
+    token: str
+    kind: str
+    last_read: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +42,21 @@ class RoomTable:
     def get(self, token: str) -> LinkedRoom | None:
         row = self._db.row("SELECT * FROM rooms WHERE token = ?", token)
         return LinkedRoom(**row) if row else None
+
+    def matched(self) -> list[MatchedRoom]:
+        return [MatchedRoom(**row) for row in self._db.rows("SELECT * FROM matched_rooms")]
+
+    def add_matched(self, room: MatchedRoom) -> None:
+        self._db.insert("matched_rooms", **asdict(room))
+
+    def remove_matched(self, token: str) -> None:
+        """Its cursor goes too: if the bot is added again, it starts from there."""
+        self._db.run("DELETE FROM matched_rooms WHERE token = ?", token)
+        self.unlink(token)
+
+    def unlink(self, token: str) -> None:
+        self._db.run("DELETE FROM rooms WHERE token = ?", token)
+        self._db.run("DELETE FROM waiting_decisions WHERE room = ?", token)
 
     def link(self, token: str, *, cursor: int, after: int, newest_at: int) -> None:
         self._db.insert(

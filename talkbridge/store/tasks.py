@@ -7,21 +7,26 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 from talkbridge.bells import Bell
+from talkbridge.outputs import Ask, Todo
 from talkbridge.store.database import Database
 
-TaskState = Literal["waiting", "running", "completed", "failed"]
+TaskEnding = Literal["completed", "failed", "stopped"]
+TaskState = Literal["waiting", "running"] | TaskEnding
 # Where the answer goes: a reply to `message_id`, a notice in `room`, or nowhere until the caller asks.
+# A channel sets it and an outlet reads it. The core only keeps it.
 Delivery = Literal["reply", "notice", "fetched"]
-PartKind = Literal["card", "confirmation", "notice"]
+PartKind = Literal["card", "confirmation", "notice", "file"]
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class StoredAttachment:
     name: str
     media_type: str
     size: int
     voice: bool
     path: str
+    quoted: bool = False
+    """It came with the message that the request replies to."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,13 +36,17 @@ class NewTask:
     delivery: Delivery
     text: str
     user: str | None = None
+    user_name: str = ""
     room: str | None = None
+    thread: int | None = None
     message_id: int | None = None
+    parent_post: int | None = None
     key: str | None = None
     chat: str | None = None
     quote: str | None = None
     context: Mapping[str, Any] = field(default_factory=dict)
-    files: Sequence[File] = ()
+    files: Sequence[StoredAttachment] = ()
+    private: bool = False
     root: int | None = None
     resumes: int | None = None
 
@@ -51,27 +60,48 @@ class Task(NewTask):
     step_at: float | None
     plan: list[dict[str, str]] | None
     answer: str | None
-    private: bool
+    question: Ask | None
+    silent: bool
     detail_url: str | None
+    error: str | None
+    forgotten: bool
     settled: bool
     created_at: float
+    started_at: float | None
     ended_at: float | None
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Task":
         decoded = {
             "context": json.loads(row["context"]),
-            "files": [File(**file) for file in json.loads(row["files"])],
-            "plan": json.loads(row["plan"] or "null"),
+            "files": [StoredAttachment(**file) for file in json.loads(row["files"])],
+            "plan": row["plan"] and json.loads(row["plan"]),
+            "question": row["question"] and Ask(**json.loads(row["question"])),
         }
         return cls(**{**row, **decoded})
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Conclusion:
+    """How a task ends."""
+
+    state: TaskEnding
+    answer: str = ""
+    """The agent's answer if it completed, and otherwise the reason."""
+    question: Ask | None = None
+    silent: bool = False
+    """Nothing is to be said in place of an empty answer."""
+    detail_url: str | None = None
+    error: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Part:
+    """An output that stands apart from the answer."""
+
     kind: PartKind
     text: str
-    ok: bool
+    ok: bool = True
 
 
 def chat_key(agent: str, user: str, *place: str | int) -> str:
@@ -116,21 +146,55 @@ class TaskTable:
         return int(self._db.value(sql, user))
 
     def earlier_in_chat(self, task: Task, limit: int) -> list[sqlite3.Row]:
-        """The `text`, `answer`, `resumes` and `private` of completed tasks, newest first."""
+        """The `text`, `answer`, `resumes` and `private` of tasks that have not failed, newest first."""
         sql = """SELECT text, answer, resumes, private FROM tasks
-                 WHERE chat = ? AND id < ? AND state = 'completed' ORDER BY id DESC LIMIT ?"""
+                 WHERE chat = ? AND id < ? AND state IN ('completed', 'running') AND NOT forgotten
+                 ORDER BY id DESC LIMIT ?"""
         return self._db.rows(sql, task.chat, task.id, limit)
 
-    def start(self, task_id: int) -> Task | None:
-        sql = """UPDATE tasks SET state = 'running', attempts = attempts + 1
+    def latest_in_chat(self, chat: str, *, before: int | None = None) -> Task | None:
+        """The latest request, or a resume after it that asked a question."""
+        where = """chat = ? AND id < coalesce(?, 1 << 62) AND (resumes IS NULL OR question IS NOT NULL)
+                   ORDER BY id DESC LIMIT 1"""
+        return next(iter(self._select(where, chat, before)), None)
+
+    def unended_in_chat(self, chat: str) -> list[Task]:
+        return self._select("NOT settled AND state IN ('waiting', 'running') AND +chat = ? ORDER BY id", chat)
+
+    def forget_chat(self, chat: str) -> None:
+        self._db.update("tasks", "chat = ? AND NOT forgotten", chat, forgotten=True)
+
+    def start(self, task_id: int, *, private: bool) -> Task | None:
+        """Compare and set: returns None, and changes nothing, unless the task is waiting."""
+        sql = """UPDATE tasks SET state = 'running', attempts = attempts + 1, started_at = ?,
+                                  private = private OR ?
                  WHERE id = ? AND state = 'waiting' RETURNING *"""
-        row = self._db.row(sql, task_id)
+        row = self._db.row(sql, self._db.now(), private, task_id)
         return Task.from_row(row) if row else None
 
-    def update(self, task: Task, **columns: object) -> Task:
-        self._db.update("tasks", "id = ?", task.id, **columns)
+    def put_back(self, task: Task) -> Task:
+        return self._change(task, state="waiting")
+
+    def set_transcript(self, task: Task, text: str, quote: str | None) -> Task:
+        return self._change(task, text=text, quote=quote)
+
+    def make_private(self, task: Task) -> Task:
+        return self._change(task, private=True)
+
+    def set_step(self, task: Task, step: str) -> Task:
+        return self._change(task, step=step, step_at=self._db.now())
+
+    def set_plan(self, task: Task, todos: Sequence[Todo]) -> Task:
+        return self._change(task, plan=json.dumps([asdict(todo) for todo in todos]))
+
+    def end(self, task: Task, conclusion: Conclusion) -> Task:
+        columns = asdict(conclusion)
+        columns["question"] = columns["question"] and json.dumps(columns["question"])
+        return self._change(task, **columns, ended_at=self._db.now())
+
+    def settle(self, task: Task) -> None:
+        self._db.update("tasks", "id = ?", task.id, settled=True)
         self.notify(task)
-        return self._select("id = ?", task.id)[0]
 
     def add_part(self, task: Task, part: Part) -> None:
         self._db.insert("parts", task=task.id, **asdict(part))
@@ -141,6 +205,11 @@ class TaskTable:
 
     def proposers(self, number: int) -> list[Task]:
         return self._select("id IN (SELECT task FROM task_proposals WHERE proposal = ?) ORDER BY id", number)
+
+    def _change(self, task: Task, **columns: object) -> Task:
+        self._db.update("tasks", "id = ?", task.id, **columns)
+        self.notify(task)
+        return self._select("id = ?", task.id)[0]
 
     def _select(self, where: str, *parameters: object) -> list[Task]:
         return [

@@ -1,85 +1,102 @@
-"""The Talk channel: its parts put together, and what the rest of the bridge may ask of it."""
+"""The Talk channel: its parts put together.
+
+`TalkPosts` comes first, because the core is built with its outlets. `TalkChannel` then adds the reading.
+"""
 
 import anyio
-import structlog
 
+from talkbridge.access import Access
+from talkbridge.boundary import Runner
+from talkbridge.clock import Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.rules import own_account_listed
-from talkbridge.core import Core
+from talkbridge.core import Core, Outlet
 from talkbridge.health import SILENT_AFTER, Health, RoomHealth
-from talkbridge.outputs import Failed
+from talkbridge.store import Store
 from talkbridge.store.proposals import OPEN, StoredProposal
-from talkbridge.store.tasks import File
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.deciding.decisions import Decisions
+from talkbridge.talk.gate import Gate
+from talkbridge.talk.posting.chat_outlet import ChatOutlet
+from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.outbox import Outbox
+from talkbridge.talk.posting.reminders import Reminders
+from talkbridge.talk.posting.sender import Sender
+from talkbridge.talk.posting.snag_outlet import SnagOutlet
 from talkbridge.talk.reading.inbox import Inbox
+from talkbridge.talk.reading.linking import Linking
+from talkbridge.talk.reading.reader import ReaderParts
+from talkbridge.talk.reading.witness import Witness
+from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError, TooLarge
+from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.session import Session
+from talkbridge.talk.service import TalkRooms
 from talkbridge.talk.watching.wakeups import woken_room
 from talkbridge.talk.watching.watcher import Watcher
 
-log = structlog.get_logger()
+_TEND_EVERY = 1
+_LONGEST_START = 60  # systemd allows a start 90 s
+_FEDERATED = "it is a federated room, whose host could forge a `go`: use a room on this server"
 
-_TEND_EVERY = 30
+
+class TalkPosts:
+    """The half that speaks, and that the core calls."""
+
+    def __init__(self, store: Store, access: Access, runner: Runner, clock: Clock, session: Session) -> None:
+        self.session = session
+        self.gate = Gate(access)
+        self.sender = Sender(store, session, Composer(store, access, clock, Audience(access, session)))
+        self.outbox = Outbox(store, access, clock, session, self.gate, self.sender)
+        self.rooms = TalkRooms(store, access, clock, session, self.gate)
+        self._reminders = Reminders(clock)
+        self.outlets: list[Outlet] = [
+            style(store, access, runner, clock, self._reminders) for style in (SnagOutlet, ChatOutlet)
+        ]
+
+    async def run(self) -> None:
+        """Stay signed in and send posts. This outlasts the reading, so that the last answers go out."""
+        async with self.session.connection, anyio.create_task_group() as group:
+            group.start_soon(self.session.run)
+            group.start_soon(self.outbox.run)
+            group.start_soon(self._reminders.run)
 
 
 class TalkChannel:
-    def __init__(self, core: Core, config: NextcloudConfig) -> None:
+    def __init__(self, core: Core, posts: TalkPosts) -> None:
+        self.posts = posts
         self._core = core
-        self._session = session = Session(config, core.clock)
+        self._rooms = core.access.rooms
+        self._session = session = posts.session
         self._client = Client(session)
-        self._outbox = Outbox(core, session)
         self._copies = Copies(core, session)
         self._decisions = Decisions(core, session, self._copies)
+        witness = Witness(core, session)
+        inbox = Inbox(core, session, posts.sender, self._copies, self._decisions, witness)
         self._watcher = Watcher(
-            core, session, Inbox(core, session, self._outbox, self._copies, self._decisions)
+            core, ReaderParts(session, posts.gate, Linking(core, session), witness, inbox)
         )
-        self._deciding: dict[str, str | None] = {}  # each room with a `go` in hand, and any error
-        core.executor.catch_up = self._catch_up
-        core.tasks.requests.download = self._download
-
-    async def speak(self) -> None:
-        """Stay signed in and send posts. This outlasts `listen`, so that the last answers go out."""
-        async with self._session.connection, anyio.create_task_group() as group:
-            group.start_soon(self._session.run)
-            group.start_soon(self._outbox.run)
 
     async def listen(self) -> None:
         """Read the rooms. Raises `ConfigError` if the bot account turns out to be one of the users."""
-        await self._session.signed_in()
-        config = self._core.roster.config
-        for key, problem in own_account_listed(config, self._session.user_id):
-            raise config.error(key, problem)
         async with anyio.create_task_group() as group:
+            group.start_soon(self._note_start)
+            await self._session.signed_in()
+            for key, problem in own_account_listed(self._core.config, self._session.user_id):
+                raise self._core.config.error(key, problem)
             group.start_soon(self._watcher.run)
-            group.start_soon(self._decide)
+            group.start_soon(self._decisions.run, self._catch_up)
             group.start_soon(self._tend_proposals)
-
-    async def started(self) -> None:
-        """Return once the first sign-in has failed, or every room has been read or has failed."""
-        await self._session.changed.until(lambda: self._session.user_id or self._session.error)
-        readers, tokens = self._watcher.readers, self._core.roster.config.room_names
-        if not self._session.error:
-            for token in tokens:
-                await self._watcher.changed.until(
-                    lambda: (reader := readers.get(token)) and (reader.read_at or reader.error)  # noqa: B023
-                )
-
-    async def flush(self) -> None:
-        await self._outbox.flush()
 
     def reload(self, config: NextcloudConfig) -> None:
         self._session.use(config)
         self._watcher.follow_config()
 
     def health(self) -> Health:
-        names = self._core.roster.config.room_names
         return Health(
             at=self._core.clock.now(),
             error=self._session.error,
-            rooms={name: self._room_health(token) for token, name in names.items()},
+            rooms={self._rooms.label(token): self._room_health(token) for token in self._rooms.tokens},
             polls=self._watcher.polls.held,
             wakeups=self._watcher.wakeups.arriving,
         )
@@ -113,11 +130,23 @@ class TalkChannel:
             return False
         return True
 
+    async def _note_start(self) -> None:
+        """The start is over once the sign-in has failed, or every room has been read or has failed."""
+        watcher = self._watcher
+        with self._core.clock.move_on_after(_LONGEST_START):
+            await self._session.changed.until(lambda: self._session.user_id or self._session.error)
+            if not self._session.error:
+                await watcher.changed.until(lambda: watcher.is_listed or watcher.error)
+                for reader in list(watcher.readers.values()):
+                    await watcher.changed.until(lambda: reader.read_at or reader.error)  # noqa: B023
+        self.posts.gate.note_all_tried()
+
     def _room_health(self, token: str) -> RoomHealth:
         clock, reader = self._core.clock, self._watcher.readers.get(token)
-        error = (
-            (reader.error if reader else None) or self._outbox.errors.get(token) or self._deciding.get(token)
-        )
+        if token in self._watcher.refused:
+            return RoomHealth(read_at=None, error=_FEDERATED, healthy=False)
+        error = reader.error if reader else self._watcher.error
+        error = error or self.posts.outbox.errors.get(token) or self._decisions.errors.get(token)
         if not reader or reader.read_at is None:
             return RoomHealth(read_at=None, error=error, healthy=False)
         silence = clock.monotonic() - reader.read_at
@@ -129,38 +158,15 @@ class TalkChannel:
 
     async def _catch_up(self, token: str) -> None:
         readers = self._watcher.readers
-        await self._watcher.changed.until(
-            lambda: token in readers or not self._core.roster.config.room(token)
-        )
+        await self._watcher.changed.until(lambda: token in readers or token not in self._rooms.tokens)
         if reader := readers.get(token):
             await reader.catch_up()
-
-    async def _decide(self) -> None:
-        async with anyio.create_task_group() as group:
-            while True:
-                for token in self._core.store.rooms.with_decisions() - self._deciding.keys():
-                    self._deciding[token] = None
-                    group.start_soon(self._decide_in, token)
-                await self._decisions.added.wait()
-
-    async def _decide_in(self, token: str) -> None:
-        failures = 0
-        while waiting := self._core.store.rooms.decisions(token):
-            await self._catch_up(token)  # a later deny wins
-            try:
-                for decision in waiting:
-                    await self._decisions.confirm(decision)
-            except TalkError as error:
-                failures += 1
-                self._deciding[token] = f"cannot confirm a decision: {error}"
-                log.warning("cannot confirm a decision yet", number=waiting[0].number, error=str(error))
-                await self._core.clock.sleep(error.wait_after(failures))
-        del self._deciding[token]
 
     async def _tend_proposals(self) -> None:
         """Edits and reactions are not in the room list, so rooms with open proposals are read in turn."""
         turn = 0
         while True:
+            await self._core.clock.sleep(_TEND_EVERY)
             proposals = self._core.store.proposals.in_state(*OPEN)
             tokens = sorted({proposal.room or "" for proposal in proposals} & self._watcher.readers.keys())
             for token in tokens:
@@ -169,18 +175,3 @@ class TalkChannel:
             if tokens:
                 turn += 1
                 self._watcher.readers[tokens[turn % len(tokens)]].nudge()
-            await self._core.clock.sleep(_TEND_EVERY)
-
-    async def _download(self, file: File) -> bytes:
-        largest = self._session.connection.config.max_attachment_size
-        too_large = Failed(f"{file.name} is larger than the limit of {largest.human_readable(decimal=True)}.")
-        if file.size > largest:
-            raise too_large
-        await self._session.signed_in()
-        try:
-            return await self._client.download(self._session.user_id, file.path, largest)
-        except TooLarge:
-            raise too_large from None
-        except TalkError as error:
-            log.warning("cannot download", error=str(error), status=error.status)
-            raise Failed(f"{file.name} could not be downloaded.") from None

@@ -4,23 +4,26 @@ import itertools
 import mimetypes
 import tempfile
 from collections.abc import Callable, Mapping
-from datetime import timedelta
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from talkbridge.action import seconds
-from talkbridge.config import AgentConfig, Config, LoadedAgent, RoomConfig
-from talkbridge.config.agents import load_agent
-from talkbridge.config.values import EVERYONE
-from talkbridge.core import Core, Decision, Roster
+from talkbridge.config import AgentConfig, Config, RoomConfig
+from talkbridge.config.sections import Style
+from talkbridge.config.values import EVERYONE, is_group
+from talkbridge.core import Core, Decision, Refused
 from talkbridge.core.decisions import Verb
+from talkbridge.request import Said
 from talkbridge.schedules import scheduled_task
-from talkbridge.store.tasks import File, NewTask, chat_key
-from talkbridge.talk.deciding.decisions import decide
+from talkbridge.store.tasks import NewTask, StoredAttachment, chat_key
+from talkbridge.talk.reading.words import obey, word_in
 from talkbridge.testing.clock import MovableClock
 from talkbridge.testing.exchange import Exchange
-from talkbridge.testing.host import ROOM, Host
+from talkbridge.testing.host import Host
+from talkbridge.testing.recorder import ROOM
 
 
 class Dialogue:
@@ -33,32 +36,52 @@ class Dialogue:
     """
 
     def __init__(
-        self, agent: object, *, name: str = "agent", patience: float | None = 10, **settings: Any
+        self,
+        agent: object,
+        *,
+        name: str = "agent",
+        style: Style = "snag",
+        patience: float | None = 10,
+        **settings: Any,
     ) -> None:
         defaults = {"handler": "given:given", "users": ["alice", "bob"], "approvers": ["alice"]}
+        listed = AgentConfig.model_validate(defaults | settings | {"approval_room": None})
         self._name = name
         self._patience = patience
         self._config = Config(
-            agents={name: AgentConfig.model_validate(defaults | settings)},
-            rooms={ROOM: RoomConfig(token=ROOM, agent=name)},
+            agents={name: listed}, rooms={ROOM: RoomConfig(token=ROOM, agent=name, style=style)}
         )
-        listed = self._config.agents[name]
-        self._asker = next((user for user in listed.users if user != EVERYONE), "alice")
+        self._given = {name: agent} if agent else {}
+        self._asker = next(
+            (user for user in listed.users if user != EVERYONE and not is_group(user)), "alice"
+        )
         self._approver = next(iter(listed.approvers or ()), "alice")
-        self._roster = self._load(agent)
         self._clock = MovableClock()
         self._host = Host(self._clock)
+        self._transcript = self._host.recorder.transcript
         self._message_ids = itertools.count(1)
 
+    @classmethod
+    def of_config(cls, config: Config, name: str, user: str) -> Self:
+        """One of a config's agents, which only this user may ask and nobody may approve."""
+        dialogue = cls(None, name=name, patience=None, users=[user])
+        only = {"users": (user,), "approvers": (), "approval_room": None}
+        agents = {name: config.agents[name].model_copy(update=only)}
+        dialogue._config = config.model_copy(update={"agents": agents, "rooms": dialogue._config.rooms})
+        return dialogue
+
     def __enter__(self) -> Self:
-        self._folder = tempfile.TemporaryDirectory(prefix="talkbridge-")
-        self._config.state_dir = Path(self._folder.name)
-        self._host.start(self._roster)
+        with ExitStack() as stack:
+            self._config.state_dir = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="talkbridge-"))
+            )
+            self._host.start(self._config, self._given)
+            stack.callback(self._host.close)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._host.kill()
-        self._folder.cleanup()
+        self._stack.close()
 
     def say(
         self,
@@ -81,13 +104,19 @@ class Dialogue:
             text=text,
             user=user,
             room=ROOM,
-            message_id=next(self._message_ids),
+            message_id=self._note_said(text, user),
+            user_name=user.capitalize(),
             chat=chat_key(self._name, user),
             quote=quote,
             context=context or {},
             files=[self._attach(name, content, voice) for name, content in (files or {}).items()],
         )
-        return self._do(f"{user}: {text}", lambda core: core.tasks.submit(task), wait)
+        return self._do(f"{user}: {text}", partial(_take, task), wait)
+
+    def overhear(self, text: str, *, user: str = "carol") -> None:
+        """Someone says this in the room, but not to the agent. It shows in `request.conversation`."""
+        self._note_said(text, user)
+        self._transcript.append(f"{user} (aside): {text}")
 
     def schedule(self, text: str, *, name: str = "test", wait: bool = True) -> Exchange:
         """Hand the agent the request that a schedule with this text would."""
@@ -99,12 +128,14 @@ class Dialogue:
         """Approve a proposal of any class. The number may be left out if only one is open."""
         __tracebackhide__ = True
         number, user = number or self._only_open(), user or self._approver
-        return self._do(f"{user}: go {number}", partial(self._decide, "approve", number, user), wait)
+        return self._do(f"{user}: go {number}", partial(self._decide, "approve", number, user, ""), wait)
 
-    def deny(self, number: int | None = None, *, user: str = "", wait: bool = True) -> Exchange:
+    def deny(
+        self, number: int | None = None, *, user: str = "", reason: str = "", wait: bool = True
+    ) -> Exchange:
         __tracebackhide__ = True
         number, user = number or self._only_open(), user or self._approver
-        return self._do(f"{user}: deny {number}", partial(self._decide, "deny", number, user), wait)
+        return self._do(f"{user}: deny {number}", partial(self._decide, "deny", number, user, reason), wait)
 
     def advance(self, duration: float | timedelta) -> Exchange:
         """Move the bridge's clock, so that timeouts pass and proposals expire. A number is seconds."""
@@ -120,9 +151,9 @@ class Dialogue:
         """Kill the bridge and start it again, with a new version of the agent if one is given."""
         __tracebackhide__ = True
         self._host.kill()
-        self._roster = self._load(agent) if agent else self._roster
-        self._host.transcript.append("(restart)")
-        self._host.start(self._roster)
+        self._given = {self._name: agent} if agent else self._given
+        self._transcript.append("(restart)")
+        self._host.start(self._config, self._given)
         return self.wait()
 
     def wait(self) -> Exchange:
@@ -141,21 +172,22 @@ class Dialogue:
             proposal.number for proposal in self._host.call(lambda core: core.store.proposals.open_in(ROOM))
         ]
 
-    def _load(self, agent: object) -> Roster:
-        loaded = agent if isinstance(agent, LoadedAgent) else load_agent(self._config, self._name, agent)
-        return Roster(self._config, {self._name: loaded})
+    def _note_said(self, text: str, user: str) -> int:
+        message_id, at = next(self._message_ids), datetime.fromtimestamp(self._clock.now(), UTC)
+        self._host.room.said[message_id] = Said(user, user.capitalize(), text, at)
+        return message_id
 
     def _do(self, line: str, act: Callable[[Core], object], wait: bool) -> Exchange:
         __tracebackhide__ = True
-        self._host.transcript.append(line)
+        self._transcript.append(line)
         self._host.call(act)
         return self.wait() if wait else Exchange()
 
-    def _attach(self, name: str, content: bytes, voice: bool) -> File:
-        path = str(len(self._host.files))
-        self._host.files[path] = content
+    def _attach(self, name: str, content: bytes, voice: bool) -> StoredAttachment:
+        path = str(len(self._host.room.files))
+        self._host.room.files[path] = content
         media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-        return File(name, media_type, len(content), voice, path)
+        return StoredAttachment(name, media_type, len(content), voice, path)
 
     def _only_open(self) -> int:
         __tracebackhide__ = True
@@ -165,7 +197,7 @@ class Dialogue:
             )
         return numbers[0]
 
-    def _decide(self, verb: Verb, number: int, user: str, core: Core) -> None:
+    def _decide(self, verb: Verb, number: int, user: str, phrase: str, core: Core) -> None:
         decision = Decision(
             number=number,
             verb=verb,
@@ -174,9 +206,17 @@ class Dialogue:
             at=self._clock.now(),
             room=ROOM,
             message_id=next(self._message_ids),
+            phrase=phrase,
             asserted=True,  # in place of the confirm phrase
         )
-        decide(core, decision)
+        with suppress(Refused):  # the outlet has said why
+            core.proposals.decide(decision)
 
     def _failure(self, problem: str) -> AssertionError:
-        return AssertionError(f"{problem}\n{Exchange(transcript=self._host.transcript)!r}")
+        return AssertionError(f"{problem}\n{Exchange(transcript=self._transcript)!r}")
+
+
+def _take(said: NewTask, core: Core) -> None:
+    word = word_in(said.text)
+    if not (word and obey(core, word, said)):
+        core.tasks.submit(said)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from talkbridge.action import ApprovalClass
+from talkbridge.outputs import File, ToolUse, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,12 @@ class Exchange:
     steps: list[str] = field(default_factory=list)
     proposals: list[Proposed] = field(default_factory=list)
     outcomes: list[str] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    """Each with its content as bytes."""
+    choices: list[str] = field(default_factory=list)
+    """Those of an `Ask`."""
+    usage: list[Usage] = field(default_factory=list)
+    tools: list[ToolUse] = field(default_factory=list)
     transcript: list[str] = field(default_factory=list)
     """The whole dialogue, up to the end of this exchange."""
 
@@ -69,6 +76,7 @@ class Exchange:
     def expect_silence(self) -> Self:
         """Nothing may have been posted."""
         __tracebackhide__ = True
-        if any((self.reply, self.notices, self.cards, self.confirmations, self.proposals, self.outcomes)):
+        posted = (self.notices, self.cards, self.confirmations, self.proposals, self.outcomes, self.files)
+        if self.reply or any(posted):
             raise AssertionError(f"expected silence\n{self!r}")
         return self

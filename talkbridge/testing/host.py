@@ -1,6 +1,6 @@
-"""The real core on a background thread, with a transcript in place of Talk."""
+"""The real core, workers and outlets on a background thread, with a transcript in place of Talk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
 
@@ -8,33 +8,40 @@ import anyio
 from anyio.abc import TaskStatus
 from anyio.from_thread import start_blocking_portal
 
-from talkbridge.bells import Bell
+from talkbridge.access import Access
 from talkbridge.clock import Clock
-from talkbridge.core import Core, Roster
-from talkbridge.core.proposals import result_text
+from talkbridge.config import Config
+from talkbridge.core import Core, RoomService
+from talkbridge.request import Said
+from talkbridge.runner import Workers
 from talkbridge.store import Store
-from talkbridge.store.database import Database
-from talkbridge.store.posts import Post
-from talkbridge.store.tasks import File, Task, TaskTable
-from talkbridge.talk.styles import conventions
-from talkbridge.testing.exchange import Exchange, Proposed
+from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.store.tasks import StoredAttachment, Task
+from talkbridge.talk.posting.chat_outlet import ChatOutlet
+from talkbridge.talk.posting.reminders import Reminders
+from talkbridge.talk.posting.snag_outlet import SnagOutlet
+from talkbridge.testing.exchange import Exchange
+from talkbridge.testing.recorder import Recorder
+from talkbridge.transcription import transcribe
 
 T = TypeVar("T")
 
-ROOM = "dialogue"  # both its name and its token
 
+class PretendRoom(RoomService):
+    def __init__(self) -> None:
+        self.files: dict[str, bytes] = {}
+        self.said: dict[int, Said] = {}
+        """By message id."""
 
-class _WatchedTasks(TaskTable):
-    """The store keeps only a task's latest step, and a test wants them all."""
+    async def mark(self, proposal: StoredProposal) -> Closure | None:
+        return None
 
-    def __init__(self, database: Database, on_step: Callable[[str], None]) -> None:
-        super().__init__(database)
-        self._on_step = on_step
+    async def download(self, attachment: StoredAttachment) -> bytes:
+        return self.files[attachment.path]
 
-    def update(self, task: Task, **columns: object) -> Task:
-        if "step" in columns:
-            self._on_step(str(columns["step"]))
-        return super().update(task, **columns)
+    async def conversation(self, task: Task, limit: int) -> Sequence[Said]:
+        before = task.message_id or max(self.said, default=0) + 1
+        return [said for message_id, said in self.said.items() if message_id < before][-limit:]
 
 
 class Host:
@@ -43,21 +50,27 @@ class Host:
     _core: Core
 
     def __init__(self, clock: Clock) -> None:
-        self.files: dict[str, bytes] = {}
-        self.transcript: list[str] = []
+        self.room = PretendRoom()
+        self.recorder = Recorder()
         self._clock = clock
-        self._exchange = Exchange()
         self._stack = ExitStack()
 
-    def start(self, roster: Roster) -> None:
+    def start(self, config: Config, given: Mapping[str, object]) -> None:
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
-            self._running, _ = self._portal.start_task(self._run, roster)
+            self._running, _ = self._portal.start_task(self._run, config, given)
             stack.callback(self._running.cancel)
             self._stack = stack.pop_all()
 
     def kill(self) -> None:
         self._stack.close()
+
+    def close(self) -> None:
+        """If no work is left, end in order, so that the agent's `lifespan` is left."""
+        if not self._running.done() and self.call(lambda core: core.is_idle):
+            self.call(Core.stop)
+            self._running.result()
+        self.kill()
 
     def call(self, function: Callable[[Core], T]) -> T:
         """Run a function on the core's own thread. Raises what stopped the core, if anything did."""
@@ -69,74 +82,34 @@ class Host:
         """What was said since the last time, once no work is left. None if that takes too long."""
         return self._portal.call(self._settle, timeout)
 
-    async def _run(self, roster: Roster, *, task_status: TaskStatus[None]) -> None:
-        with Store(roster.config.state_dir, self._clock) as store:
-            self._changed = Bell()
-            store.tasks = _WatchedTasks(store.database, self._note_step)
-            self._core = core = Core(store, roster, self._clock)
-            core.tasks.requests.download = self._download
-            core.tasks.listeners.append(self._note_ending)
-            core.proposals.listeners.append(lambda _: self._changed.notify())
-            task_status.started()
-            await core.run()
+    async def _run(
+        self, config: Config, given: Mapping[str, object], *, task_status: TaskStatus[None]
+    ) -> None:
+        clock = self._clock
+        with Store(config.state_dir, clock) as store:
+            async with Workers(config, clock, store.memories, given, in_process=True) as workers:
+                access, reminders = Access(config, store, clock), Reminders(clock)
+                outlets = [
+                    style(store, access, workers, clock, reminders) for style in (SnagOutlet, ChatOutlet)
+                ]
+                self.recorder.follow()
+                self._core = Core(
+                    store,
+                    access,
+                    workers,
+                    clock,
+                    outlets=[*outlets, self.recorder],
+                    rooms=self.room,
+                    transcribe=transcribe,
+                )
+                async with anyio.create_task_group() as group:
+                    group.start_soon(reminders.run)
+                    task_status.started()
+                    await self._core.run()
+                    group.cancel_scope.cancel()
 
     async def _settle(self, timeout: float | None) -> Exchange | None:
         with anyio.move_on_after(timeout):
-            await self._changed.until(lambda: is_idle(self._core.store))
-        self._take_posts()
-        if not is_idle(self._core.store):
-            return None
-        exchange, self._exchange = self._exchange, Exchange()
-        exchange.transcript = list(self.transcript)
-        return exchange
-
-    async def _download(self, file: File) -> bytes:
-        return self.files[file.path]
-
-    def _note_step(self, text: str) -> None:
-        self._exchange.steps.append(text)
-        self.transcript.append(f"(step: {text})")
-
-    def _note_ending(self, task: Task) -> None:
-        self._exchange.failed |= task.state == "failed"
-        self._changed.notify()
-
-    def _take_posts(self) -> None:
-        store = self._core.store
-        # Not `next_in`, which holds a notice back for a moment.
-        for row in store.database.rows("SELECT * FROM posts WHERE state = 'waiting' ORDER BY id"):
-            post = Post(**row)
-            text = self._file(post).replace("\n", "\n      ")
-            self.transcript.append(f"bot [{post.kind}]: {text}")
-            store.posts.end(post, "sent")
-
-    def _file(self, post: Post) -> str:
-        """Put the post's text where the exchange keeps its kind, and return it."""
-        exchange, text = self._exchange, post.text
-        proposal = self._core.store.proposals.get(post.proposal or 0)
-        exchange.private |= post.private_to is not None
-        match post.kind:
-            case "reply":
-                exchange.reply = text
-            case "result" if proposal:
-                exchange.reply = text = result_text(proposal)
-            case "notice":
-                exchange.notices.append(text := conventions.notice_line(text, ok=post.ok))
-                if not conventions.fits_a_notice(post.text):
-                    exchange.cards.append(post.text)
-            case "card":
-                exchange.cards.append(text)
-            case "confirmation":
-                exchange.confirmations.append(text)
-            case "proposal" if proposal:
-                text = conventions.proposal_line(proposal) or conventions.decision_card(proposal)
-                exchange.proposals.append(Proposed(proposal.number, text, proposal.approval_class))
-            case "outcome" if proposal:
-                exchange.outcomes.append(text := conventions.outcome_line(proposal))
-        return text
-
-
-def is_idle(store: Store) -> bool:
-    """Whether no task and no action is waiting or running."""
-    tasks = store.tasks.count("waiting") or store.tasks.count("running")
-    return not (tasks or store.proposals.in_state("approved", "running"))
+            await self.recorder.changed.until(lambda: self._core.is_idle)
+        self.recorder.take_posts(self._core)
+        return self.recorder.finish_exchange() if self._core.is_idle else None

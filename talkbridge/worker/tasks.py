@@ -84,6 +84,7 @@ class Task:
             user_name=given.user_name,
             agent=self._loaded.name,
             style=given.style,
+            direct=given.direct,
             channel=given.channel,
             room=given.room,
             options=self._loaded.options,

@@ -60,7 +60,7 @@ def test_a_newcomer_who_follows_the_hints_sees_the_whole_story(run, folder, monk
         "Reply go 1",
         "Not run: Only an approver",
         "Verified: health check green",
-        "Decision 2",
+        "Proposal 2",
         "Wiped",
     ]
     assert [text for text, answer in zip(wanted, answers, strict=True) if text not in answer] == []

@@ -63,7 +63,7 @@ def test_checks_that_cannot_pass_or_cannot_fail_are_refused(dialogue):
 def test_the_real_rules_decide(dialogue):
     ops = Ops()
     chat = dialogue(ops.agent)
-    chat.say("wipe web-1").expect(proposal="Decision 1 (destructive)")
+    chat.say("wipe web-1").expect(proposal="Proposal 1 (destructive)")
     chat.approve(user="bob").expect("Not run: Only an approver")
     chat.deny().expect("Denied: wipe the cache")
     chat.approve(1).expect("already decided")

@@ -11,7 +11,8 @@ from pydantic_ai.models.test import TestModel
 from config.backup_agent import backups
 from config.model_agent import assistant, model
 from config.ops_agent import ops
-from talkbridge.config import load_agents, load_config
+from talkbridge.config import load_config
+from tests.loading import load_agents
 
 
 def restarts(systemd):

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from talkbridge.config import Config, ScheduleConfig, load_agents
+from talkbridge.config import Config, ScheduleConfig
+from tests.loading import load_agents
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "agents.md").read_text("utf-8")
 

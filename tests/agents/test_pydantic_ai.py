@@ -74,7 +74,7 @@ def test_a_call_waits_across_a_restart_and_only_the_model_sees_its_output(dialog
     chat = dialogue(wrap(bot.model))
     chat.say("restart:web").expect(
         "That needs approval: proposal 1.",
-        proposal='Decision 1 (consequential): use the arguments {"force": false, "unit": "web"} for restart',
+        proposal='Proposal 1 (consequential): use the arguments {"force": false, "unit": "web"} for restart',
     )
     later = Bot()
     chat.restart(wrap(later.model))

@@ -3,7 +3,8 @@
 import pytest
 
 from talkbridge import Action, Agent, Failed, Proposal, Reply, Result, Turn
-from talkbridge.core.requests import HISTORY_CHARACTERS, HISTORY_REQUESTS, LARGEST_MEMORY
+from talkbridge.core.jobs import HISTORY_CHARACTERS, HISTORY_REQUESTS
+from talkbridge.worker.memory import LARGEST_MEMORY
 from tests.doubles.snag import Snag
 from tests.ops import Gate
 
@@ -119,7 +120,7 @@ def test_tasks_that_overlap_keep_each_others_memory(dialogue):
     [({1, 2}, "not JSON"), ([{7: "a"}], "not a string"), ("x" * LARGEST_MEMORY, "over 100,000")],
     ids=["a set", "a number as a key", "too large"],
 )
-def test_memory_that_cannot_be_stored_fails_and_goes_back(dialogue, value, reason):
+def test_memory_that_cannot_be_stored_fails_and_only_that_value_is_dropped(dialogue, value, reason):
     def spoil(request):
         if request.text == "spoil":
             request.memory["bad"] = value
@@ -128,7 +129,7 @@ def test_memory_that_cannot_be_stored_fails_and_goes_back(dialogue, value, reaso
     chat = dialogue(spoil)
     chat.say("a")
     chat.say("spoil").expect(reason)
-    assert chat.say("b").reply == "2"
+    assert chat.say("b").reply == "3"
 
 
 class Deploy(Action):
@@ -163,7 +164,7 @@ def test_resume_comes_once_after_the_last_decision_across_restarts(stage):
     stage.bridge.kill()
     stage.start()
     alice.ask("deny 2")
-    assert alice.wait_for_notice() == "Done: carried on with a b"
+    assert alice.wait_for_notice() == "Done: partly - carried on with a b"
     stage.bridge.kill()
     stage.start()
     stage.settle()

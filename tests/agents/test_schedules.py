@@ -7,7 +7,6 @@ from talkbridge.clock import DAY, HOUR, MINUTE
 from talkbridge.config import ScheduleConfig
 from talkbridge.schedules import next_run, run_schedules
 from talkbridge.store.timeline import UNSTEADY_FOR
-from talkbridge.testing.host import is_idle
 from tests.ops import Gate, Ops
 
 
@@ -132,7 +131,7 @@ class Watch:
         def has_looked_twice(store):
             self.clock.advance(1)
             looks.append(store)
-            return len(looks) > 2 and is_idle(store)
+            return len(looks) > 2 and self.stage.bridge.bridge.core.is_idle
 
         self.stage.wait_for_store(has_looked_twice)
         return len(self.runs) - before
@@ -180,7 +179,11 @@ def test_slots_that_ran_before_a_restore_are_not_caught_up(sim, monkeypatch):
     watch = Watch(sim)
     sim.bridge.kill()
     sim.clock.advance(2 * DAY)
-    monkeypatch.setattr(daemon, "run_schedules", lambda core, **_: run_schedules(core, ran_until=ran_until))
-    ran_until = sim.clock.now() - HOUR
+
+    async def after_a_restore(core):
+        core.recovery.note_behind("the room is ahead", until=sim.clock.now() - HOUR)
+        await run_schedules(core)
+
+    monkeypatch.setattr(daemon, "run_schedules", after_a_restore)
     sim.start()
     assert [watch.runs_in(hours * HOUR) for hours in (1, 11)] == [0, 1]

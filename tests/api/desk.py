@@ -7,10 +7,8 @@ from contextlib import ExitStack
 from talkbridge.config import load_config
 from talkbridge.embedded import BridgeThread
 from talkbridge.store import Store
-from talkbridge.store.devices import DeviceTable
-from talkbridge.store.keys import SCOPES, KeyTable
+from talkbridge.store.keys import SCOPES
 from talkbridge.store.retention import prune
-from talkbridge.testing.host import is_idle
 from talkbridge.testing.phone import Phone
 
 
@@ -59,7 +57,7 @@ class Desk(ExitStack):
 
     def reload(self):
         self.write_config()
-        assert self.bridge.call(lambda bridge: bridge.reload())
+        assert self.bridge.reload()
 
     def store(self):
         return Store(self.folder / "state", self.clock)
@@ -67,13 +65,13 @@ class Desk(ExitStack):
     def phone(self, user="alice", scopes=SCOPES, agents=(), key=None):
         """A new phone, with a new key unless it is given one."""
         with self.store() as store:
-            key = key or KeyTable(store.database).create(f"key-{len(self._phones)}", user, scopes, agents)
+            key = key or store.keys.create(f"key-{len(self._phones)}", user, scopes, agents)
         self._phones.append(self.enter_context(Phone(self.url, key, now=self.clock.now)))
         return self._phones[-1]
 
     def set_device(self, phone, status):
         with self.store() as store:
-            devices = DeviceTable(store.database)
+            devices = store.devices
             devices.set_status(devices.get(phone.device_id), status)
 
     def connect(self):
@@ -84,7 +82,7 @@ class Desk(ExitStack):
 
     def settle(self):
         """Return once no task or action is left to run."""
-        self.wait_for_store(is_idle)
+        self.bridge.wait_until(lambda bridge: bridge.core.is_idle)
 
     def advance_until(self, future, step=1):
         """Move the clock on until a call on another thread has returned."""

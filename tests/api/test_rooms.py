@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from talkbridge.store.keys import SCOPES, KeyTable
+from talkbridge.store.keys import SCOPES
 from talkbridge.testing.phone import Phone
 from tests.api.desk import propose, said
 from tests.doubles.proxy import Answer
@@ -22,7 +22,7 @@ def start(ops):
         stage.config["api"] = {"listen": "127.0.0.1:0"}
         stage.start(ops.agent)
         with stage.store() as store:
-            key = KeyTable(store.database).create("phone", stage.alice.id, SCOPES)
+            key = store.keys.create("phone", stage.alice.id, SCOPES)
         return phones.enter_context(Phone(stage.bridge.bridge.api.url, key, now=stage.clock.now))
 
     with ExitStack() as phones:

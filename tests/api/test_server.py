@@ -16,7 +16,7 @@ from structlog.testing import capture_logs
 from talkbridge.api import connection, server
 from talkbridge.config import ConfigError
 from talkbridge.store import StoreError
-from talkbridge.store.keys import SCOPES, KeyTable
+from talkbridge.store.keys import SCOPES
 from talkbridge.testing.phone import Phone
 from tests.api.desk import propose
 
@@ -132,7 +132,7 @@ def test_a_key_revoked_while_its_body_is_on_the_way_does_nothing(desk, ops):
     client.sendall(head(phone, f"Expect: 100-continue\r\nContent-Length: {len(body)}"))
     assert client.recv(1000).startswith(b"HTTP/1.1 100")
     with desk.store() as store:
-        keys = KeyTable(store.database)
+        keys = store.keys
         keys.revoke(keys.authenticate(phone.key))
     client.sendall(body)
     assert (client.recv(12), ops.asked) == (b"HTTP/1.1 401", [])
@@ -223,7 +223,8 @@ class Wipe(Action):
         with pathlib.Path(__file__).with_name("ran").open("a") as file:
             print(self.target, file=file)
         if self.target == "fatal":
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getppid(), signal.SIGKILL)
+            signal.pause()
         return "Wiped."
 
 ops = Agent(lambda request: Proposal(Wipe(target=request.text)), actions=[Wipe])
@@ -234,7 +235,7 @@ def test_the_phone_carries_on_across_a_kill_9_of_the_real_process(desk):
     (desk.folder / "wiper.py").write_text(AGENT)
     desk.config["agents"]["ops"]["handler"] = "wiper:ops"
     with desk.store() as store:
-        phone = desk.enter_context(Phone("", KeyTable(store.database).create("phone", "alice", SCOPES)))
+        phone = desk.enter_context(Phone("", store.keys.create("phone", "alice", SCOPES)))
 
     def start():
         command = [sys.executable, "-m", "talkbridge", "run", "--config", desk.write_config()]

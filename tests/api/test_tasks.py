@@ -5,7 +5,6 @@ import pytest
 from talkbridge import Agent, Card, Failed, Notice, Plan, Reply, Step
 from talkbridge.api import chats
 from talkbridge.clock import DAY
-from talkbridge.core import tasks
 from tests.api.desk import propose, said
 
 
@@ -199,7 +198,7 @@ def test_a_failure_is_heard_among_many_notices_and_a_long_answer(desk):
 
 
 def test_a_user_with_too_many_waiting_tasks_gets_429(desk, gate, monkeypatch):
-    monkeypatch.setattr(tasks, "MOST_WAITING", 1)
+    monkeypatch.setattr("talkbridge.api.allowance.MOST_WAITING", 1)
     phone = desk.start(lambda request: gate.pass_through(), concurrency=1)
     phone.dispatch("ops", "one")
     gate.wait()

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from talkbridge.config import ConfigError, find_config, load_agents, load_config
+from talkbridge.config import ConfigError, find_config, load_config
+from tests.loading import load_agents
 
 CLEAN = """\
 nextcloud:
@@ -243,21 +244,6 @@ def test_the_environment_wins_over_a_credential_and_both_over_the_file(load, tmp
     for name in ("NEXTCLOUD__APP_PASSWORD", "AGENTS__OPS__OPTIONS__API_KEY"):
         monkeypatch.setenv(f"TALKBRIDGE_{name}", "4567")
     assert secrets() == ("4567", "4567")
-
-
-def test_authority_is_exact_and_a_room_only_narrows_it(load):
-    config = load(changed("[alice]", "alice, carol") + "    users: []\n    approvers: carol\n")
-    assert [config.may_approve(user, "ops") for user in ("alice", "ali", "Alice", "bob")] == [True] + [
-        False
-    ] * 3
-    assert [config.may_ask(user, "ops") for user in ("alice", "bob", "eve")] == [True, True, False]
-    assert [config.may_ask(user, "ops", "01234567") for user in ("alice", "bob", "carol")] == [
-        False,
-        False,
-        True,
-    ]
-    assert not config.may_approve("alice", "ops", "01234567")
-    assert not config.may_approve("carol", "ops", "another")
 
 
 def test_paths_start_at_the_configs_folder(load, tmp_path):

@@ -3,17 +3,24 @@
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
+import anyio
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 
-from talkbridge import Proposal
-from talkbridge.config import Config, LoadedAgent
-from talkbridge.core import Core, Decision, Refused, Roster
+from talkbridge.access import Access
+from talkbridge.boundary import Proposed
+from talkbridge.config import Config
+from talkbridge.core import Core, Decision, Refused, RoomService
 from talkbridge.store import Store
+from talkbridge.store.proposals import Closure
 from talkbridge.store.tasks import NewTask
+from talkbridge.talk.posting.reminders import Reminders
+from talkbridge.talk.posting.snag_outlet import SnagOutlet
 from talkbridge.testing import MovableClock
+from talkbridge.worker.terms import terms_of
 from tests.ops import Ops
 
 ROOM = "room1234"
@@ -40,7 +47,11 @@ class ProposalStates(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.store = self.stack.enter_context(Store(self.folder, self.clock))
-        self.core = Core(self.store, Roster(CONFIG, {"ops": LoadedAgent(self.ops.agent, None)}), self.clock)
+        access, runner = Access(CONFIG, self.store, self.clock), SimpleNamespace(traits={})
+        outlet = SnagOutlet(self.store, access, runner, self.clock, Reminders(self.clock))
+        self.core = Core(
+            self.store, access, runner, self.clock, outlets=[outlet], rooms=RoomService(), transcribe=None
+        )
 
     @rule(target=numbers)
     def propose(self):
@@ -48,7 +59,11 @@ class ProposalStates(RuleBasedStateMachine):
             NewTask(agent="ops", channel="talk", delivery="reply", text="", room=ROOM)
         )
         action = self.ops.actions["restart"](target=f"web-{task.id}")
-        number = self.core.proposals.propose(task, Proposal(action)).number
+        proposed = Proposed(
+            terms=terms_of(action, self.ops.agent), outline="", evidence="", state=None, expires_in=86400
+        )
+        anyio.run(self.core.proposals.propose, task, proposed)
+        number = self.store.proposals.of_task(task.id)[0].number
         assert number > max(self.states, default=0)
         self.states[number] = "pending"
         return number
@@ -75,6 +90,9 @@ class ProposalStates(RuleBasedStateMachine):
             )
         except Refused:
             assert not counts
+            if (verb, room, user, flaw) == ("deny", ROOM, "alice", "edited") and undecided:  # a deny in doubt
+                self.move(number, OPEN, "withdrawn")
+                self.move(number, ["approved"], "stale")
             assert len(self.store.audit.entries(event="refused")) == refusals + 1
         else:
             assert counts
@@ -86,7 +104,7 @@ class ProposalStates(RuleBasedStateMachine):
 
     @rule(number=numbers, ending=st.sampled_from(["done", "failed", "unknown"]))
     def finish(self, number, ending):
-        self.core.proposals.finish(number, "running", ending, "result")
+        self.core.proposals.end(number, ["running"], Closure(ending, "result"))
         self.move(number, ["running"], ending)
 
     @rule(number=numbers)

@@ -4,9 +4,8 @@ from textwrap import indent
 
 import pytest
 
-from talkbridge.agents.commands.options import Options
 from talkbridge.config import ConfigError, load_config
-from talkbridge.config.options import load_options
+from tests.loading import load_agents
 
 HEAD = """\
 agents:
@@ -21,8 +20,8 @@ UNIT = "  args: {unit: {choices: [nginx]}}\n"
 
 def load(tmp_path, commands):
     path = tmp_path / "talkbridge.yaml"
-    path.write_text(HEAD + indent(commands, " " * 8) + "\napi: {}\n")
-    return load_options(load_config(path), "ops", Options).commands
+    path.write_text(HEAD + indent(commands, " " * 8) + "\n    approvers: [alice]\napi: {}\n")
+    return load_agents(load_config(path))["ops"].options.commands
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,6 @@ from contextlib import closing, suppress
 import pytest
 
 from talkbridge.store import Store, StoreError
-from talkbridge.store.devices import DeviceTable
-from talkbridge.store.keys import KeyTable
 
 
 @pytest.fixture
@@ -89,7 +87,7 @@ def test_giving_up_the_state_gives_up_its_seal(state):
 
 def test_mending_brings_back_revocations_claims_and_numbers(state):
     with Store(state) as store:
-        keys, devices = KeyTable(store.database), DeviceTable(store.database)
+        keys, devices = store.keys, store.devices
         lost, kept = keys.create("lost", "alice", ["ask"]), keys.create("kept", "bob", ["ask"])
         devices.register("of-lost-key", 1, b"", None, "active")
         for name in ("stolen", "found"):
@@ -103,13 +101,13 @@ def test_mending_brings_back_revocations_claims_and_numbers(state):
             devices.set_status(devices.get(name), status)
     put_back()
     with Store(state) as store:  # a command that comes before the start must not hide what happened
-        keys = KeyTable(store.database)
+        keys = store.keys
         keys.revoke(keys.authenticate(keys.create("other", "bob", ["ask"])))
     with Store(state) as store:
         assert store.seal.is_broken
         store.seal.renew()
         store.seal.mend()
-        keys, devices = KeyTable(store.database), DeviceTable(store.database)
+        keys, devices = store.keys, store.devices
         assert (keys.authenticate(lost), keys.authenticate(kept).name) == (None, "kept")
         statuses = {device.id: device.status for device in devices.all()}
         assert statuses == {"of-lost-key": "revoked", "stolen": "revoked", "found": "pending"}

@@ -6,8 +6,7 @@ import pytest
 
 from talkbridge.clock import DAY, HOUR, MINUTE
 from talkbridge.store import Store
-from talkbridge.store.keys import KeyTable
-from talkbridge.store.responses import ResponseTable, StoredResponse
+from talkbridge.store.responses import StoredResponse
 from talkbridge.store.retention import AUDIT, prune
 from talkbridge.store.timeline import UNSTEADY_FOR
 
@@ -65,8 +64,8 @@ def test_the_first_start_after_an_upgrade_knows_when_the_bridge_last_ran(tmp_pat
 
 
 def test_an_idempotency_key_lasts_a_day_whatever_the_date(store, clock):
-    KeyTable(store.database).create("phone", "alice", ["ask"])
-    responses, response = ResponseTable(store.database, store.timeline), StoredResponse(b"ask", 200, b"{}")
+    store.keys.create("phone", "alice", ["ask"])
+    responses, response = store.responses, StoredResponse(b"ask", 200, b"{}")
     responses.put(1, "once", response)
     clock.set_forward(8 * DAY)
     assert responses.get(1, "once") == response  # even before the next tick

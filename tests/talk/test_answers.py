@@ -62,13 +62,19 @@ async def exiting_in_a_subtask(request):
         (lambda request: None, "The agent finished without an answer."),
         (lambda request: " ", "The agent finished without an answer."),
         (refusing, "Failed: The backup host is down."),
-        (raising, "Failed: the agent hit an error. The details are in the bridge's log."),
-        (exiting, "Failed: the agent hit an error. The details are in the bridge's log."),
-        (exiting_in_a_subtask, "Failed: the agent hit an error. The details are in the bridge's log."),
-        (lambda request: sys.exit(), "Failed: the agent hit an error. The details are in the bridge's log."),
+        (raising, "Failed: the agent hit an error. The details are in the bridge's log. (error t1)"),
+        (exiting, "Failed: the agent hit an error. The details are in the bridge's log. (error t1)"),
+        (
+            exiting_in_a_subtask,
+            "Failed: the agent hit an error. The details are in the bridge's log. (error t1)",
+        ),
+        (
+            lambda request: sys.exit(),
+            "Failed: the agent hit an error. The details are in the bridge's log. (error t1)",
+        ),
         (
             lambda request: next(iter([])),
-            "Failed: the agent hit an error. The details are in the bridge's log.",
+            "Failed: the agent hit an error. The details are in the bridge's log. (error t1)",
         ),
         (
             lambda request: 7,
@@ -297,7 +303,7 @@ def test_placeholders_become_readable_text_and_typed_braces_stay(stage):
 
 
 def test_past_the_limit_of_waiting_requests_the_next_is_refused_at_once(sim, monkeypatch):
-    monkeypatch.setattr("talkbridge.core.tasks.MOST_WAITING", 2)
+    monkeypatch.setattr("talkbridge.talk.reading.requests.MOST_WAITING", 2)
     gate = Gate()
     snag = sim.start(Agent(lambda request: gate.pass_through()), concurrency=1)
     snag.say("running")

@@ -54,8 +54,8 @@ def test_typed_forms_count(stage, snag, typed):
 
 
 def test_other_words_approve_nothing(stage, ops, snag):
+    assert snag.ask("yes") == "Not run: To approve it, send only: go 1"
     assert snag.ask("ok") == "You said ok"
-    assert snag.ask("don't go 1") == "You said don't go 1"
     assert snag.ask("go 5 miles north") == "You said go 5 miles north"
     assert snag.ask("go 1 later") == "Not run: To approve it, send only: go 1"
     assert snag.ask("go 11") == "Not run: There is no such proposal here."
@@ -178,7 +178,7 @@ def test_a_decision_does_not_queue_behind_tasks(stage, ops):
 def test_a_destructive_action_needs_its_phrase_in_a_reply_to_its_card(stage, ops):
     snag = stage.start(ops.agent)
     question = snag.say("wipe web-1")
-    card = stage.wait_for("Decision 1 (destructive): wipe the cache for web-1")
+    card = stage.wait_for("Proposal 1 (destructive): wipe the cache for web-1")
     assert (card.parent_id, card.reference[:11], snag.proposals()) == (None, "agent-card:", {})
     for text, parent in [
         ("go 1", None),
@@ -195,7 +195,7 @@ def test_a_destructive_action_needs_its_phrase_in_a_reply_to_its_card(stage, ops
 def test_a_proposal_that_would_not_read_back_becomes_a_card(stage, ops):
     snag = stage.start(ops.agent)
     snag.ask("restart web 1")
-    card = stage.wait_for("Decision 1 (routine): restart the web container for web 1")
+    card = stage.wait_for("Proposal 1 (routine): restart the web container for web 1")
     assert snag.approve(1).startswith("Not run")
     assert snag.hear(stage.alice.post(stage.room, "go 1 confirm", reply_to=card.id)).startswith("Restarted")
 
@@ -204,7 +204,7 @@ def test_a_user_with_a_phone_needs_face_id_for_a_destructive_action(stage, ops):
     snag = stage.start(ops.agent)
     stage.bridge.call(lambda bridge: bridge.core.store.proposals.claim(stage.alice.id))
     snag.ask("wipe web-1")
-    go = stage.alice.post(stage.room, "go 1 wipe it", reply_to=stage.wait_for("Decision 1").id)
+    go = stage.alice.post(stage.room, "go 1 wipe it", reply_to=stage.wait_for("Proposal 1").id)
     assert snag.hear(go) == "Not run: That one needs Face ID on the phone."
 
 

@@ -5,7 +5,7 @@ import pytest
 from talkbridge.config import ConfigError
 from talkbridge.health import Health
 from talkbridge.logs import configure_logs
-from talkbridge.talk.reading.inbox import Inbox
+from talkbridge.talk.reading.requests import Requests
 from talkbridge.testing import MovableClock
 from tests.doubles.proxy import Answer, Hold, LoseResponse, Reset, Stall
 from tests.doubles.snag import Snag
@@ -101,13 +101,13 @@ def test_a_post_that_talk_calls_bad_is_abandoned_at_once(stage, ops):
 
 
 def test_a_message_that_cannot_be_read_or_handled_is_set_aside(sim, ops, monkeypatch):
-    take = Inbox._take_request
+    take = Requests.take
 
-    def take_or_break(self, token, message):
-        take(self, token, message)
+    def take_or_break(self, token, room, message, *rest):
+        take(self, token, room, message, *rest)
         assert message.raw != "breaks"
 
-    monkeypatch.setattr(Inbox, "_take_request", take_or_break)
+    monkeypatch.setattr(Requests, "take", take_or_break)
     snag = sim.start(ops.agent)
     unreadable = sim.simulator.add_message(sim.room, sim.alice.id, "odd", messageParameters=7)
     breaks = snag.say("breaks")

@@ -134,8 +134,8 @@ def test_killed_inside_an_action_it_never_runs_again(sim, ops, verified, found):
     sim.clock.advance(60)
     sim.start()
     assert snag.wait_for_notice() == (
-        "Done: failed - restart the web container for web-1 - Outcome unknown: the bridge stopped while it "
-        f"was running, and won't be run again. Its check {found}: health check green."
+        "Done: failed - restart the web container for web-1 - Outcome unknown: it was interrupted when "
+        f"the bridge stopped, and won't be run again. Its check {found}: health check green."
     )
     assert (sim.state_of(1), ops.ran) == ("unknown", ["web-1"])
 
@@ -168,7 +168,7 @@ def test_a_stop_waits_only_so_long(sim):
     question = snag.say("hang")
     gate.wait()
     sim.bridge.stop(wait=False)
-    sim.bridge.wait_until(lambda bridge: bridge.core.tasks._stopping)
+    sim.bridge.wait_until(lambda bridge: bridge.core.tasks._draining)
     sim.clock.advance(26)
     sim.bridge.join()
     sim.start()
@@ -234,4 +234,4 @@ def test_state_restored_from_a_backup_does_not_run_an_action_again(stage, ops):
     shutil.move(stage.folder / "backup", stage.folder / "state")
     stage.start()
     stage.settle()
-    assert (stage.state_of(1), ops.ran) == ("withdrawn", ["web-1"])
+    assert (stage.state_of(1), ops.ran) == ("unknown", ["web-1"])

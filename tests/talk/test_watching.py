@@ -74,7 +74,7 @@ def test_no_more_rooms_than_the_budget_need_no_scan(sim, ops):
     snag.ask("one"), other.ask("two")
     sim.clock.advance(5)
     sim.settle()
-    assert requests(sim, "rooms") == 0
+    assert requests(sim, "rooms") == 1  # the list at the start
 
 
 def test_a_poll_goes_to_the_most_recently_active_room(sim, ops):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from talkbridge._simulator.mentions import find_mentions
-from talkbridge.talk.styles.conventions import JOINER
 from talkbridge.talk.styles.escaping import defuse_mentions, defuse_start, escape_markdown
+from talkbridge.talk.styles.snag import JOINER
 
 seeded = settings(max_examples=300, derandomize=True, deadline=None)
 

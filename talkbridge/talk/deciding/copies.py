@@ -5,25 +5,27 @@ from collections.abc import Mapping
 from talkbridge.clock import MINUTE
 from talkbridge.core import Core
 from talkbridge.store.posts import Post
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.talk.posting.outlet import style_of
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
-from talkbridge.talk.styles.conventions import (
-    SNAG_WINDOW,
-    closed_number,
-    imitated_number,
-    is_outcome_line,
-    proposal_line,
-    reference_key,
-    used_number,
-)
+from talkbridge.talk.styles import chat, snag
+from talkbridge.talk.styles.phrases import read_decision
 
-REPOST_AT = SNAG_WINDOW - 10  # rows after the newest copy
+REPOST_AT = snag.WINDOW - 10  # rows after the newest copy
 LONGEST_REPOST_GAP = 15 * MINUTE
+
+
+def used_number(text: str) -> int:
+    """The number that a message spends, as a proposal or as a decision, or else 0."""
+    phrase = read_decision(text)
+    return phrase.number if phrase and phrase.exact else snag.imitated_number(text) or 0
 
 
 class Copies:
     def __init__(self, core: Core, session: Session) -> None:
         self._store = core.store
+        self._access = core.access
         self._clock = core.clock
         self._proposals = core.proposals
         self._session = session
@@ -37,31 +39,16 @@ class Copies:
         changed = row.parent if row.system_message in ("message_edited", "message_deleted") else None
         shown = changed or row
         text = shown.text(addressed_to=self._session.user_id) if shown.is_said else ""
-        self._store.proposals.skip_number(used_number(text) or 0)
-        closed, imitated = closed_number(text), imitated_number(text)
+        if shown.actor != self._session.user_id or shown.is_rewritten:
+            self._store.proposals.skip_number(used_number(text))
         for proposal in self._store.proposals.open_in(room):
             number = proposal.number
-            is_copy = shown.id in self.ids(number)
-            if reason := self._reason_to_withdraw(number, row, text, is_copy, imitated):
+            if reason := self._reason_to_withdraw(number, row, shown, text):
                 self._proposals.withdraw(number, reason)
-            elif closed == number and imitated != number:
-                self._store.posts.bury(number, before=shown.id, rows=SNAG_WINDOW)
+            elif snag.closed_number(text) == number and snag.imitated_number(text) != number:
+                self._store.posts.bury(number, before=shown.id, rows=snag.WINDOW)
             else:
                 self._store.posts.bury(number, before=row.id, rows=1)
-
-    def _reason_to_withdraw(
-        self, number: int, row: Message, text: str, is_copy: bool, imitated: int | None
-    ) -> str | None:
-        who = row.editor or row.actor
-        if row.system_message == "history_cleared":
-            return f"{who} cleared the room's history."
-        if who == self._session.user_id:
-            # Our own outcome line for a proposal that we hold as open: the state is from a backup.
-            ended = reference_key(row.reference_id) and is_outcome_line(text, number)
-            return "it had already ended." if ended else None
-        if is_copy:
-            return f"{who} {'deleted' if row.system_message == 'message_deleted' else 'edited'} its message."
-        return f"{who} posted a look-alike." if imitated == number else None
 
     def inspect(self, number: int, ids: list[int], found: Mapping[int, Message]) -> None:
         """Withdraw the proposal unless each of these copies, just read again, is untouched."""
@@ -75,17 +62,42 @@ class Copies:
                 self._proposals.withdraw(number, "its message was deleted.")
 
     def repost(self, room: str) -> None:
-        """Post again each open proposal that Snag would no longer see as open."""
-        deciding = {decision.number for decision in self._store.rooms.decisions(room)}
-        for proposal in self._store.proposals.open_in(room):
-            copies = self._store.posts.copies(proposal.number)
+        """Post again each open proposal that has left the room, or that Snag would take for closed."""
+        proposals = self._store.proposals.open_in(room)
+        deciding = {decision.number for decision in self._store.rooms.decisions(room)} if proposals else ()
+        for proposal in proposals:
+            copies = self._copies_that_count(proposal)
             if proposal.number in deciding or not copies or copies[-1].state != "sent":
                 continue
             newest = copies[-1]
-            hidden = self._has_vanished(newest) or (newest.buried >= REPOST_AT and proposal_line(proposal))
             gap = 0 if len(copies) == 1 else min(MINUTE * 2 ** (len(copies) - 2), LONGEST_REPOST_GAP)
-            if hidden and self._clock.now() >= newest.created_at + gap:
-                self._store.posts.add(room, "proposal", proposal=proposal.number)
+            if self._is_hidden(proposal, newest) and self._clock.now() >= newest.created_at + gap:
+                self._store.posts.add(
+                    room, "proposal", proposal=proposal.number, private_to=newest.private_to
+                )
+
+    def _reason_to_withdraw(self, number: int, row: Message, shown: Message, text: str) -> str | None:
+        who = row.editor or row.actor
+        if row.system_message == "history_cleared":
+            return f"{who} cleared the room's history."
+        if who == self._session.user_id:
+            return None
+        if shown.id in self.ids(number):
+            return f"{who} {'deleted' if row.system_message == 'message_deleted' else 'edited'} its message."
+        under_our_name = shown.actor == self._session.user_id and chat.imitated_number(text) == number
+        return (
+            f"{who} posted a look-alike." if under_our_name or snag.imitated_number(text) == number else None
+        )
+
+    def _copies_that_count(self, proposal: StoredProposal) -> list[Post]:
+        """In Snag style, a copy in a thread is only for those who read there."""
+        copies = self._store.posts.copies(proposal.number)
+        is_chat = style_of(proposal.room, self._access) == "chat"
+        return copies if is_chat else [copy for copy in copies if not copy.reply_to] or copies
+
+    def _is_hidden(self, proposal: StoredProposal, newest: Post) -> bool:
+        spoken = style_of(proposal.room, self._access) == "snag" and snag.proposal_line(proposal) is not None
+        return self._has_vanished(newest) or (spoken and newest.buried >= REPOST_AT)
 
     def _has_vanished(self, copy: Post) -> bool:
         """Whether the room's message expiry has taken it. The margin covers the two clocks."""

@@ -1,96 +1,119 @@
 """Settles what a post will say, just before it is sent: the room and the time both matter."""
 
-from talkbridge.core import Core
-from talkbridge.core.proposals import is_awaited, result_text
+from dataclasses import replace
+
+from talkbridge.access import Access
+from talkbridge.clock import Clock
+from talkbridge.store import Store
 from talkbridge.store.posts import Post
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.session import Session
-from talkbridge.talk.styles import conventions
-from talkbridge.talk.styles.drafts import WITHHELD, Draft, draft
+from talkbridge.talk.posting.outlet import style_of
+from talkbridge.talk.posting.scenes import scene_of
+from talkbridge.talk.server.audience import Audience
+from talkbridge.talk.styles import chat, snag
+from talkbridge.talk.styles.drafts import WITHHELD, Draft, Scene, draft, words_of
 from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, split
+from talkbridge.wording import RESULT_WINDOW
 
 NOTICES_SHOWN = 3  # of a burst
 
 
 class Composer:
-    def __init__(self, core: Core, session: Session) -> None:
-        self._store = core.store
-        self._roster = core.roster
-        self._clock = core.clock
-        self._session = session
-        self._client = Client(session)
+    def __init__(self, store: Store, access: Access, clock: Clock, audience: Audience) -> None:
+        self._store = store
+        self._posts = store.posts
+        self._access = access
+        self._clock = clock
+        self._audience = audience
 
-    async def compose(self, post: Post) -> tuple[Post, Draft] | None:
-        """The post as it now stands, with its message. None if other posts have taken its place.
+    async def compose(self, queued: Post) -> tuple[Post, Draft] | None:
+        """The post as it now stands, with its message. None if it is no longer to be sent.
 
-        Call it only when the post is known not to be in the room.
+        Call it only when none of the room's waiting posts can be in the room already.
         """
-        members = await self._client.members(post.room) if post.private_to is not None else set()
+        reader = queued.private_to
+        exposed = reader is not None and not await self._audience.is_only(queued.room, reader)
+        approvers = await self._approvers(queued)
         with self._store.transaction():
-            post = self._store.posts.get(post.id)
-            proposal = self._store.proposals.get(post.proposal) if post.proposal else None
-            if post.state != "waiting":
+            post = self._posts.get(queued.id)
+            if not post or post.state != "waiting":
                 return None
-            exposed = post.private_to is not None and not self._is_alone(post, members)
-            closed = post.kind == "proposal" and not (proposal and proposal.is_open)
-            if closed or (exposed and post.kind in ("card", "confirmation")):
-                self._store.posts.end(post, "replaced")
+            scene = scene_of(post, self._store, self._access, exposed=exposed, approvers=approvers)
+            if self._is_needless(post, scene, exposed):
+                self._posts.end(post, "replaced")
                 return None
-            if exposed:
-                post = self._store.posts.update(post, text=WITHHELD, private_to=None)
-            if post.kind == "result":
-                post = self._answer_decision(post)
-            if post.kind == "notice" and self._fold(post):
+            if exposed and not post.proposal:
+                post = replace(post, text=WITHHELD, private_to=None)
+            if post.kind == "notice" and self._fold(post, scene):
                 return None
-            message = draft(post, proposal)
-            if len(message.text) > LONGEST_MESSAGE:
+            if scene.style == "snag":
+                post = self._fit_for_snag(post, scene)
+            message = draft(post, scene)
+            if len(message.text) > LONGEST_MESSAGE and not post.proposal:
                 post = self._continue_in_cards(post, message.text)
-                message = draft(post, proposal)
-            if post.sent_after is None:
-                if post.kind == "notice" and not conventions.fits_a_notice(post.text):
-                    self._store.posts.add(post.room, "card", post.text, private_to=post.private_to)
-                room = self._store.rooms.get(post.room)
-                post = self._store.posts.update(post, sent_after=room.cursor if room else 0)
+                message = draft(post, scene)
             return post, message
 
-    def _is_alone(self, post: Post, members: set[str]) -> bool:
-        """Whether the asker is our one fellow member. A schedule has no asker, so any one user will do."""
-        others = members - {self._session.user_id}
-        if post.private_to:
-            return others == {post.private_to}
-        return len(others) == 1 and all(self._roster.config.is_listed(user, post.room) for user in others)
+    async def _approvers(self, post: Post) -> list[str]:
+        proposal = self._store.proposals.get(post.proposal) if post.proposal else None
+        calls_on_them = post.kind == "proposal" and style_of(post.room, self._access) == "chat"
+        if not (
+            proposal
+            and proposal.room
+            and not proposal.ended_at
+            and (calls_on_them or post.kind == "referral")
+        ):
+            return []
+        most = max(chat.MOST_MENTIONS + 1, proposal.quorum)
+        return await self._audience.approvers(proposal.room, proposal.agent, most=most)
 
-    def _answer_decision(self, post: Post) -> Post:
-        """Snag hears a reply only while it waits for one. After that, it hears a notice."""
-        proposal = self._store.proposals.get(post.proposal or 0)
-        assert proposal
-        text = result_text(proposal)
-        if post.reply_to and is_awaited(proposal, self._clock.now()):
-            return self._store.posts.update(post, text=text)
-        text = f"{proposal.title} - {text.removeprefix('Failed: ')}"
-        # It keeps its proposal, which spares it from being folded.
-        return self._store.posts.update(post, kind="notice", text=text, reply_to=None)
+    def _is_needless(self, post: Post, scene: Scene, exposed: bool) -> bool:
+        if post.kind == "proposal":  # in chat style it is a request's reply, so it is posted as it has ended
+            return not scene.proposal or (scene.style == "snag" and scene.proposal.ended_at is not None)
+        return exposed and post.kind in ("card", "confirmation", "progress", "edit", "file")
 
-    def _fold(self, post: Post) -> bool:
+    def _fit_for_snag(self, post: Post, scene: Scene) -> Post:
+        """Snag hears a reply only while it waits for one. After that it hears a notice, which is one line."""
+        if post.kind == "result" and (proposal := scene.proposal):
+            if post.reply_to and self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW:
+                return post
+            text = f"{proposal.title} - {words_of(post, scene).removeprefix('Failed: ')}"
+            post = self._posts.rewrite(replace(post, kind="notice", text=text, reply_to=None))
+        if post.kind == "notice" and not snag.fits_a_notice(post.text):
+            self._posts.add(post.room, "card", post.text, private_to=post.private_to)
+            post = self._posts.rewrite(replace(post, text=snag.as_notice(post.text)))
+        return post
+
+    def _fold(self, post: Post, scene: Scene) -> bool:
         """Replace a burst of good news with one message and a card. Failures are never folded."""
-        notices = self._store.posts.foldable(post.room)
-        if len(notices) <= NOTICES_SHOWN + 1 or post.id not in (notice.id for notice in notices):
+        notices = self._posts.foldable(post.room)
+        if len(notices) <= NOTICES_SHOWN + 1 or post not in notices:
             return False
         for notice in notices:
-            self._store.posts.end(notice, "replaced")
+            self._posts.end(notice, "replaced")
+        if scene.style == "chat":
+            self._posts.add(post.room, "reply", _as_list(notices), task=post.task)
+            return True
         shown, folded = notices[:NOTICES_SHOWN], notices[NOTICES_SHOWN:]
-        lines = [conventions.notice_line(notice.text, ok=True) for notice in shown]
-        cut_short = [notice for notice in shown if not conventions.fits_a_notice(notice.text)]
-        self._store.posts.add(post.room, "burst", conventions.burst(lines, len(folded)))
-        self._store.posts.add(
-            post.room, "card", "\n".join(f"- {notice.text}" for notice in cut_short + folded)
-        )
+        lines = [snag.notice_line(notice.text, ok=True) for notice in shown]
+        cut_short = [notice for notice in shown if not snag.fits_a_notice(notice.text)]
+        self._posts.add(post.room, "burst", snag.burst(lines, len(folded)))
+        self._posts.add(post.room, "card", _as_list(cut_short + folded))
         return True
 
     def _continue_in_cards(self, post: Post, text: str) -> Post:
         first, *rest = split(text)
         for piece in rest:
-            self._store.posts.add(
-                post.room, "card", piece, reply_to=post.reply_to, private_to=post.private_to
+            self._posts.add(
+                post.room,
+                "card",
+                piece,
+                reply_to=post.reply_to,
+                parent=post.parent,
+                private_to=post.private_to,
+                task=post.task,
             )
-        return self._store.posts.update(post, text=first)
+        return self._posts.rewrite(replace(post, text=first, ok=True))
+
+
+def _as_list(notices: list[Post]) -> str:
+    return "\n".join(f"- {notice.text}" for notice in notices)

@@ -1,68 +1,88 @@
 """Takes in a room's rows. A page's tasks, decisions and cursor are one commit."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import structlog
 
-from talkbridge.core import Core, Overloaded
+from talkbridge.config import RoomConfig
+from talkbridge.core import Core
 from talkbridge.core.tasks import OLDEST_REQUEST
 from talkbridge.store import StoreError
 from talkbridge.store.rooms import LinkedRoom
-from talkbridge.store.tasks import NewTask, chat_key
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.deciding.decisions import Decisions
-from talkbridge.talk.posting.outbox import Outbox
+from talkbridge.talk.posting.sender import Sender
+from talkbridge.talk.reading.requests import Requests
+from talkbridge.talk.reading.witness import Witness
 from talkbridge.talk.server.client import Page
+from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
-from talkbridge.talk.styles.conventions import reference_key, used_number
+from talkbridge.talk.styles.references import read_reference
 
 log = structlog.get_logger()
 
 
+@dataclass(frozen=True, slots=True)
+class _Row:
+    message: Message
+    other_rooms: set[str]
+    """For `pending`: where else the sender has proposals."""
+
+
 class Inbox:
+    """Its async methods raise `TalkError` before they store anything, so the page is read again."""
+
     def __init__(
-        self, core: Core, session: Session, outbox: Outbox, copies: Copies, decisions: Decisions
+        self,
+        core: Core,
+        session: Session,
+        sender: Sender,
+        copies: Copies,
+        decisions: Decisions,
+        witness: Witness,
     ) -> None:
         self._core = core
         self._store = core.store
+        self._rooms = core.access.rooms
         self._session = session
-        self._outbox = outbox
+        self._sender = sender
         self._copies = copies
         self._decisions = decisions
+        self._witness = witness
+        self._requests = Requests(core, session)
 
-    def link(self, room: str, newest: Page) -> None:
-        """Start at the room's newest row. Its history runs nothing, but its numbers are spent."""
-        with self._store.transaction():
-            for message in newest.messages:
-                self._store.proposals.skip_number(used_number(message.text(self._session.user_id)) or 0)
-            ids = [message.id for message in newest.messages] or [newest.cursor or 0]
-            self._store.rooms.link(room, cursor=ids[0], after=max(ids), newest_at=newest.newest_at)
-
-    def receive(self, room: str, start: int, page: Page) -> None:
+    async def receive(self, token: str, start: int, page: Page) -> None:
         """Take in the page that a read from `start` returned. Two reads may overlap."""
+        rows = await self._prepare(token, page.messages)
+        # A poll can outlast its room's place in the config. Its rows wait until the room is back.
+        if not (room := self._rooms.get(token)):
+            return
         with self._store.transaction():
-            self._take_all(room, page.messages, page.unreadable)
+            self._take_all(token, room, rows, page.unreadable)
             if page.cursor in (None, start):
-                self._report_skipped(room)
+                self._requests.report_skipped(token)
             else:
                 self._store.rooms.move_cursor(
-                    room, start=start, end=page.cursor or start, newest_at=page.newest_at
+                    token, start=start, end=page.cursor or start, newest_at=page.newest_at
                 )
-                self._copies.repost(room)
+                self._copies.repost(token)
 
-    def receive_swept(self, room: str, page: Page) -> None:
+    async def receive_swept(self, token: str, page: Page) -> None:
         """Take in the rows of a page of history that the cursor went past."""
         recent = [
-            message for message in reversed(page.messages) if self._age(message.timestamp) <= OLDEST_REQUEST
+            row for row in reversed(page.messages) if self._session.age(row.timestamp) <= OLDEST_REQUEST
         ]
-        with self._store.transaction():
-            self._take_all(room, recent, [], swept=True)
+        rows = await self._prepare(token, recent)
+        if room := self._rooms.get(token):
+            with self._store.transaction():
+                self._take_all(token, room, rows, [], swept=True)
 
     def rewind(self, room: LinkedRoom, page: Page) -> None:
         """Go back to the last row that a restored Nextcloud still has: it is using the later ids again."""
         shared = [message.id for message in page.messages if message.timestamp <= room.newest_at]
-        log.warning("message ids went back", room=self._core.roster.config.room_names.get(room.token))
+        log.warning("message ids went back", room=self._rooms.label(room.token))
         with self._store.transaction():
             cursor = max(shared, default=(page.cursor or 1) - 1)
             self._store.rooms.rewind(room.token, cursor)
@@ -70,97 +90,88 @@ class Inbox:
             for proposal in self._store.proposals.open_in(room.token):
                 self._core.proposals.withdraw(proposal.number, "Nextcloud was restored from a backup.")
 
-    def monotonic(self, timestamp: int) -> float:
-        """A past time by the server's clock, on our monotonic one."""
-        return self._core.clock.monotonic() - max(self._age(timestamp), 0)
-
-    def _age(self, timestamp: int) -> float:
-        """Of a time by the server's clock."""
-        return self._core.clock.now() + self._session.connection.skew - timestamp
+    async def _prepare(self, token: str, messages: list[Message]) -> list[_Row]:
+        """Find the new rows, and ask Nextcloud what a transaction cannot wait for, such as groups."""
+        linked, room = self._store.rooms.get(token), self._rooms.get(token)
+        if not linked or not room:
+            return []
+        new = [
+            row
+            for row in messages
+            if row.id > linked.linked_after and not self._store.rooms.has_seen(token, row.id)
+        ]
+        rows, deciders = [], set()
+        for message in new:
+            try:
+                said = self._said_by_a_person(message)
+                deciders |= (
+                    {(each.number, each.user) for each in self._decisions.read(token, said)}
+                    if said
+                    else set()
+                )
+                other_rooms = (
+                    await self._requests.prepare(token, room, said) if said and said.is_said else set()
+                )
+            except (TalkError, StoreError):
+                raise
+            except Exception:  # taking it in will meet the same fault, and set it aside
+                other_rooms = set()
+            rows.append(_Row(message, other_rooms))
+        for number, user in deciders:
+            await self._core.access.learn_asker(user, room.agent, token)
+            await self._core.proposals.learn_approvers(number, user)
+        if any(
+            message.system_message == "reaction_revoked" and not self._is_ours(message) for message in new
+        ):
+            await self._decisions.drop_reactions_taken_back(token)
+        return rows
 
     def _take_all(
-        self, room: str, messages: list[Message], unreadable: Iterable[int], swept: bool = False
+        self, token: str, room: RoomConfig, rows: list[_Row], unreadable: Iterable[int], swept: bool = False
     ) -> None:
-        linked = self._store.rooms.get(room)
-        assert linked
         for message_id in unreadable:
-            if self._store.rooms.see(room, message_id):
-                self._set_aside(room, message_id)
-        for message in messages:
-            if message.id > linked.linked_after and self._store.rooms.see(room, message.id):
+            if self._store.rooms.see(token, message_id):
+                self._set_aside(token, message_id)
+        for row in rows:
+            if self._store.rooms.see(token, row.message.id):
                 try:
                     with self._store.transaction():
-                        self._take(room, message, swept)
+                        self._take(token, room, row, swept)
                 except StoreError:
                     raise
                 except Exception as error:  # one bad message must not block its room
-                    self._set_aside(room, message.id, type(error).__name__)
+                    self._set_aside(token, row.message.id, type(error).__name__)
 
-    def _set_aside(self, room: str, message_id: int, error: str = "unreadable") -> None:
-        name = self._core.roster.config.room_names.get(room)
-        log.error("message set aside", room=name, message=message_id, error=error)
-        self._store.rooms.set_aside(room, message_id)
+    def _set_aside(self, token: str, message_id: int, error: str = "unreadable") -> None:
+        log.error("message set aside", room=self._rooms.label(token), message=message_id, error=error)
+        self._store.rooms.set_aside(token, message_id)
 
-    def _take(self, room: str, message: Message, swept: bool) -> None:
-        if message.actor == self._session.user_id:
-            self._outbox.note_own(room, message)
-        self._copies.observe(room, message)
-        if (
-            message.system_message == "message_edited"
-            and message.parent
-            and self._is_a_persons(message.parent)
-        ):
-            self._decisions.receive_edit(room, message.parent)
-        elif self._is_a_persons(message) and not self._decisions.receive(room, message, swept=swept):
-            self._take_request(room, message)
-
-    def _is_a_persons(self, message: Message) -> bool:
-        """Two bridges that answered each other would never stop."""
-        ours = message.actor == self._session.user_id
-        return message.is_said and not ours and not reference_key(message.reference_id)
-
-    def _take_request(self, token: str, message: Message) -> None:
-        config, user = self._core.roster.config, message.actor
-        room = config.room(token)
-        if not room or not config.is_listed(user, token) or message.is_rewritten:
+    def _take(self, token: str, room: RoomConfig, row: _Row, swept: bool) -> None:
+        message = row.message
+        if self._is_ours(message) and message.is_said:
+            self._requests.runaways.note_ours(token, message)
+        if self._is_ours(message):
+            self._sender.note_own(token, message)
+        self._copies.observe(token, message)
+        if not (said := self._said_by_a_person(message)):
             return
-        if room.respond == "mention" and not message.mentions(self._session.user_id):
-            return
-        if self._age(message.timestamp) > OLDEST_REQUEST:
-            self._store.rooms.count_skipped(token, message.id)
-            return
-        self._report_skipped(token)
-        try:
-            self._core.tasks.submit(self._new_task(room.agent, token, message))
-        except Overloaded as overloaded:
-            self._store.posts.add(token, "reply", f"Not run: {overloaded}", reply_to=message.id)
+        evidence = self._witness.evidence(token)
+        if said is not message:
+            if said.id not in evidence.answered:
+                self._decisions.receive_edit(token, said)
+        elif decisions := self._decisions.read(token, message):
+            fresh = [decision for decision in decisions if not self._witness.is_dealt_with(decision)]
+            self._decisions.receive(token, message, fresh, swept=swept)
+        elif message.is_said:
+            self._requests.take(token, room, message, row.other_rooms, evidence)
 
-    def _new_task(self, agent: str, token: str, message: Message) -> NewTask:
-        thread = message.thread_id if message.is_thread else None
-        parent = message.parent
-        # In a thread, a message that quotes nothing has the thread's first message as its parent.
-        quoted = (
-            parent if parent and parent.is_said and not parent.is_rewritten and parent.id != thread else None
-        )
-        return NewTask(
-            agent=agent,
-            channel="talk",
-            delivery="reply",
-            text=message.text(addressed_to=self._session.user_id),
-            user=message.actor,
-            room=token,
-            message_id=message.id,
-            chat=chat_key(agent, message.actor, "room", token, thread or 0),
-            quote=quoted.text() if quoted else None,
-            files=message.files,
-        )
+    def _is_ours(self, message: Message) -> bool:
+        return message.actor == self._session.user_id
 
-    def _report_skipped(self, token: str) -> None:
-        room = self._store.rooms.get(token)
-        if room and room.skipped:
-            count = "1 request" if room.skipped == 1 else f"{room.skipped} requests"
-            text = (
-                f"Not run: I was away, and skipped {count} older than a day. Ask again if you still need to."
-            )
-            self._store.posts.add(token, "reply", text, reply_to=room.last_skipped_id)
-            self._store.rooms.clear_skipped(token)
+    def _said_by_a_person(self, row: Message) -> Message | None:
+        """The row if it is someone's message or reaction, or the message that it reports as edited."""
+        message = row.parent if row.system_message == "message_edited" else row
+        if not message or not (message.is_said or message.reaction):
+            return None
+        # Two bridges that answered each other would never stop.
+        return None if self._is_ours(message) or read_reference(message.reference_id) else message

@@ -1,16 +1,21 @@
 """Reads one room, always from its own cursor. Whatever else hears of a message only nudges it."""
 
 import math
+from dataclasses import dataclass
 
 import anyio
 import structlog
 
 from talkbridge.bells import Bell
 from talkbridge.core import Core
+from talkbridge.talk.gate import Gate
 from talkbridge.talk.reading.inbox import Inbox
+from talkbridge.talk.reading.linking import Linking
+from talkbridge.talk.reading.witness import Evidence, Witness
 from talkbridge.talk.server.client import Client, Page
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.messages import LastMessage
+from talkbridge.talk.server.session import Session
 
 log = structlog.get_logger()
 
@@ -18,14 +23,25 @@ _GAP = 0.05  # between two reads of one room, so that a flood leaves turns for t
 _LONGEST_GAP = 1
 _LOOK_AGAIN_AFTER = 0.2  # by then our reply is usually there, and one read takes in both
 _MOST_SWEPT_PAGES = 10
+_MOST_KEPT_PAGES = 10  # of a look ahead; the rest are read again
+
+
+@dataclass(frozen=True, slots=True)
+class ReaderParts:
+    """What all the readers share."""
+
+    session: Session
+    gate: Gate
+    linking: Linking
+    witness: Witness
+    inbox: Inbox
 
 
 class Reader:
     """Its times are by the monotonic clock."""
 
-    def __init__(self, token: str, core: Core, client: Client, inbox: Inbox, changed: Bell) -> None:
+    def __init__(self, token: str, core: Core, parts: ReaderParts, changed: Bell) -> None:
         self.token = token
-        self.is_linked = core.store.rooms.get(token) is not None
         self.read_at: float | None = None
         self.error: str | None = None
         self.active_at = -math.inf
@@ -34,8 +50,9 @@ class Reader:
         """The same, for what someone wrote: Talk's webhook bot is not told of every other row."""
         self.scope = anyio.CancelScope()
         self._core = core
-        self._client = client
-        self._inbox = inbox
+        self._parts = parts
+        self._client = Client(parts.session)
+        self._checking = anyio.Lock()
         self._changed = changed
         self._due_at = math.inf
         self._nudged = Bell()
@@ -44,8 +61,12 @@ class Reader:
         self._resting_until = 0.0
 
     @property
-    def name(self) -> str | None:
-        return self._core.roster.config.room_names.get(self.token)
+    def name(self) -> str:
+        return self._core.access.rooms.label(self.token)
+
+    @property
+    def is_linked(self) -> bool:
+        return self._core.store.rooms.get(self.token) is not None
 
     def nudge(self, delay: float = 0) -> None:
         """Have the room read, though no sooner than a failure's back-off allows."""
@@ -61,8 +82,13 @@ class Reader:
 
     def confirm(self, at: float) -> None:
         """The room list showed that nothing was missed up to then."""
-        if self.is_linked and not self.error and not self._reading and self._due_at > at:
-            self.read_at = max(self.read_at or 0, at)
+        if self.error or self._reading or self._due_at < math.inf:
+            return
+        if self.read_at is None:
+            if not self.is_linked:
+                return
+            self._parts.gate.open(self.token)
+        self.read_at = max(self.read_at or 0, at)
 
     def fail(self, error: TalkError) -> None:
         self._failures += 1
@@ -100,23 +126,22 @@ class Reader:
 
     async def read(self, wait: int = 0) -> Page | None:
         """Read one page. None means that there was nothing new: a short page does not."""
+        if not self._parts.gate.is_checked(self.token):
+            async with self._checking:
+                if not self._parts.gate.is_checked(self.token):
+                    return await self._check()
         room = self._core.store.rooms.get(self.token)
-        if not room:
-            newest = await self._client.history(self.token)
-            if not self.is_linked:  # a read that overlapped this one may have done it
-                self._inbox.link(self.token, newest)
-                self.is_linked = True
-            self._succeed(newest)
+        if not room or self.token not in self._core.access.rooms.tokens:
             return None
         page = await self._client.read(self.token, room.cursor, wait=wait)
-        self._inbox.receive(self.token, room.cursor, page)
+        await self._parts.inbox.receive(self.token, room.cursor, page)
         self._succeed(page)
         return None if page.cursor in (None, room.cursor) else page
 
     async def catch_up(self) -> None:
         """Return once everything posted before this call has been taken in, however long that takes."""
         clock, started = self._core.clock, self._core.clock.monotonic()
-        while True:
+        while self.token in self._core.access.rooms.tokens:
             await clock.sleep(self._resting_until - clock.monotonic() if self.error else 0)
             try:
                 page = await self.read()
@@ -124,9 +149,10 @@ class Reader:
                 self.fail(error)
                 continue
             if not page:
-                return None
+                return
             if self.active_at > started + 3:  # a flood may never leave a gap
-                return self.nudge()
+                self.nudge()
+                return
 
     async def sweep(self) -> None:
         """Look behind the cursor. Talk orders rows by time, so a slow insert can land there."""
@@ -136,17 +162,55 @@ class Reader:
         pages = 0
         async for page in self._client.back_to(self.token, room.swept_to, before=room.cursor):
             if room.is_older_than(page.newest_at):  # behind the cursor by id, and yet newer
-                self._inbox.rewind(room, page)
+                self._parts.inbox.rewind(room, page)
                 self.nudge()
                 return
-            self._inbox.receive_swept(self.token, page)
+            await self._parts.inbox.receive_swept(self.token, page)
             if (pages := pages + 1) == _MOST_SWEPT_PAGES:
                 break
         self._core.store.rooms.mark_swept(self.token, room.cursor)
 
+    async def _check(self) -> Page | None:
+        """The first read: examine all that is new before taking any of it in, and then open the gate."""
+        parts, store = self._parts, self._core.store
+        newest = None if self.is_linked else await parts.linking.link(self.token)
+        if not (room := store.rooms.get(self.token)):
+            return None
+        if newest and room.cursor == (newest.messages[0].id if newest.messages else 0):
+            parts.gate.open(self.token)
+            self._succeed(newest)
+            return None
+        evidence, kept = await self._look_ahead(room.cursor)
+        with store.transaction():
+            parts.witness.conclude(self.token, evidence)
+        for start, page in kept:
+            await parts.inbox.receive(self.token, start, page)
+        start, page = kept[-1]
+        while len(kept) == _MOST_KEPT_PAGES and page.cursor not in (None, start):  # a deny may lie further on
+            start = page.cursor or start
+            page = await self._client.read(self.token, start)
+            await parts.inbox.receive(self.token, start, page)
+        parts.gate.open(self.token)
+        self._succeed(page)
+        return None if page.cursor in (None, start) else page
+
+    async def _look_ahead(self, cursor: int) -> tuple[Evidence, list[tuple[int, Page]]]:
+        """What the rows beyond the cursor show, and the first pages, each with where it starts."""
+        evidence, kept = Evidence(), list[tuple[int, Page]]()
+        while True:
+            page = await self._client.read(self.token, cursor)
+            if len(kept) < _MOST_KEPT_PAGES:
+                kept.append((cursor, page))
+            for row in page.messages:
+                if row.id != cursor:
+                    self._parts.witness.examine(self.token, row, evidence)
+            if page.cursor in (None, cursor) or not page.may_have_more:
+                return evidence, kept
+            cursor = page.cursor or cursor
+
     def _succeed(self, page: Page) -> None:
         for message in page.messages:
-            posted_at = self._inbox.monotonic(message.timestamp)
+            posted_at = self._parts.session.monotonic(message.timestamp)
             self.active_at = max(self.active_at, posted_at)
             if message.is_said and not message.has_object:
                 self.said_at = max(self.said_at, posted_at)

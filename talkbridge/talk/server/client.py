@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, Protocol, TypeVar
-from urllib.parse import quote
 
 from pydantic import ValidationError
 
@@ -19,7 +18,6 @@ PAGE = 200  # the most rows that Talk gives at once
 # A row and its parent can each hold 32,000 emoji of 12 bytes, so only a small page is sure to fit.
 _LARGEST_PAGE = 16_000_000
 _SMALL_PAGE = 16
-_DOWNLOAD_TIME = 120
 _WireT = TypeVar("_WireT", bound=Wire)
 
 
@@ -33,6 +31,8 @@ class Sender(Protocol):
         *,
         query: dict[str, Any] | None = ...,
         form: dict[str, Any] | None = ...,
+        body: bytes | None = ...,
+        headers: dict[str, str] | None = ...,
         wait: float = ...,
         largest: int = ...,
     ) -> Answer: ...
@@ -82,6 +82,10 @@ class Client:
         rooms = [_parse(Room, room) for room in _rows(answer)]
         return rooms, _number(answer, "X-Nextcloud-Talk-Modified-Before") or 0
 
+    async def room(self, token: str) -> Room:
+        """Talk throttles an address that asks for a room it is not in, so call `members` first."""
+        return _parse(Room, await self.call("GET", f"{ROOM_LIST}/{token}"))
+
     async def members(self, token: str) -> set[str]:
         """Everyone in the room, named as `Message.actor` names them."""
         answer = await self._sender.request(
@@ -90,8 +94,13 @@ class Client:
         return {_parse(Member, member).actor for member in _rows(answer)}
 
     async def read(self, token: str, after: int, *, wait: int = 0) -> Page:
-        """The rows after the cursor, oldest first. With `wait`, this is a long poll."""
-        return await self._page(token, wait, lookIntoFuture=1, lastKnownMessageId=after, timeout=wait)
+        """The rows after the cursor, oldest first. With `wait`, this is a long poll.
+
+        Talk caches "nothing after this row" for 30 s, and neither a reaction nor a message that is still
+        being announced clears that. So a read that does not wait starts one row earlier, and may repeat it.
+        """
+        start = after if wait else max(after - 1, 0)
+        return await self._page(token, wait, lookIntoFuture=1, lastKnownMessageId=start, timeout=wait)
 
     async def history(self, token: str, before: int = 0, *, inclusive: bool = False) -> Page:
         """The rows before a message, or the newest ones, newest first."""
@@ -127,9 +136,19 @@ class Client:
     async def delete(self, token: str, message_id: int) -> None:
         await self.call("DELETE", f"{API}/v1/chat/{token}/{message_id}")
 
-    async def download(self, user: str, path: str, largest: int) -> bytes:
-        location = f"/remote.php/dav/files/{quote(user, safe='')}/{quote(path)}"
-        return (await self._sender.request("GET", location, wait=_DOWNLOAD_TIME, largest=largest)).body
+    async def edit(self, token: str, message_id: int, text: str) -> None:
+        await self.call("PUT", f"{API}/v1/chat/{token}/{message_id}", {"message": text})
+
+    async def react(self, token: str, message_id: int, emoji: str) -> bool:
+        """Returns False if the reaction was there already."""
+        path = f"{API}/v1/reaction/{token}/{message_id}"
+        answer = await self._sender.request("POST", path, query={"format": "json"}, form={"reaction": emoji})
+        _data(answer)
+        return answer.status == HTTPStatus.CREATED
+
+    async def unreact(self, token: str, message_id: int, emoji: str) -> None:
+        path = f"{API}/v1/reaction/{token}/{message_id}"
+        await self._sender.request("DELETE", path, query={"format": "json", "reaction": emoji})
 
     async def _page(self, token: str, wait: int, limit: int = PAGE, **place: int) -> Page:
         quiet = {"setReadMarker": 0, "markNotificationsAsRead": 0, "noStatusUpdate": 1}  # spares writes

@@ -90,13 +90,17 @@ class Connection:
         *,
         query: dict[str, Any] | None = None,
         form: dict[str, Any] | None = None,
+        body: bytes | None = None,
+        headers: dict[str, str] | None = None,
         wait: float = 0,
         largest: int = LARGEST_ANSWER,
     ) -> Answer:
         """Return a 2xx or 304 answer, or raise `TalkError`. `wait` is how long the server may hold it."""
         password = self.config.app_password  # `init` has none until Login Flow ends
         auth = (self.config.user, password.get_secret_value()) if password else None
-        request = self._http.stream(method, path, params=query, data=form, auth=auth)
+        request = self._http.stream(
+            method, path, params=query, data=form, content=body, headers=headers, auth=auth
+        )
         try:
             with self.clock.move_on_after(wait + DEADLINE):
                 async with request as response:

@@ -1,12 +1,13 @@
 """Talk's messages, rooms and members, as far as the bridge reads them."""
 
 import re
+from enum import IntEnum
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from talkbridge.store.tasks import File
+from talkbridge.store.tasks import StoredAttachment
 
 # PHP writes an empty object as [].
 _EmptyAsDict = BeforeValidator(lambda value: value or {})
@@ -28,6 +29,7 @@ class Message(Wire):
     id: int
     actor_type: str = ""
     actor_id: str = ""
+    actor_display_name: str = ""
     timestamp: int = 0
     raw: str = Field(default="", alias="message")
     parameters: Annotated[dict[str, dict[str, Any]], _EmptyAsDict] = Field(
@@ -69,6 +71,20 @@ class Message(Wire):
         return self.message_type in spoken and not self.system_message and not self.deleted
 
     @property
+    def thread(self) -> int | None:
+        return self.thread_id if self.is_thread else None
+
+    @property
+    def quoted(self) -> "Message | None":
+        """What it replies to. In a thread, a message that quotes nothing has the first one as its parent."""
+        return self.parent if self.parent and self.parent.id != self.thread else None
+
+    @property
+    def reaction(self) -> str | None:
+        """The emoji, if this row is a reaction to `parent` that still stands."""
+        return self.raw if self.system_message == "reaction" and self.parent else None
+
+    @property
     def has_object(self) -> bool:
         """Whether it carries a file, a poll or a location, whose caption could be anything."""
         return self.message_type != "comment" or any(
@@ -76,9 +92,9 @@ class Message(Wire):
         )
 
     @property
-    def files(self) -> list[File]:
+    def files(self) -> list[StoredAttachment]:
         return [
-            File(
+            StoredAttachment(
                 name=str(item.get("name", "")),
                 media_type=str(item.get("mimetype", "")),
                 size=int(item.get("size") or 0),
@@ -117,16 +133,35 @@ class LastMessage(Wire):
     timestamp: int = 0
 
 
+class RoomType(IntEnum):
+    DIRECT = 1
+    GROUP = 2
+    PUBLIC = 3
+
+
 class Room(Wire):
     token: str
     type: int = 0
     display_name: str = ""
     last_activity: int = 0
     last_message: Annotated[LastMessage, _EmptyAsDict] = LastMessage()
+    last_read_message: int = 0
+    listable: int = 0
+    object_type: str = ""
     permissions: int = 0
     read_only: int = 0
     lobby_state: int = 0
     remote_server: str | None = None  # the host of a federated room
+
+    @property
+    def has_people(self) -> bool:
+        """The others are Talk's own, such as its release notes and its tour."""
+        return self.type in list(RoomType) and self.object_type != "sample"
+
+    @property
+    def is_open_to_others(self) -> bool:
+        """Whether someone can join uninvited, and so read all that was said."""
+        return self.type == RoomType.PUBLIC or bool(self.listable)
 
 
 class Member(Wire):

@@ -43,6 +43,14 @@ class Session:
     async def signed_in(self) -> None:
         await self.changed.until(lambda: self._signed_in)
 
+    def age(self, timestamp: int) -> float:
+        """Seconds since a time by the server's clock."""
+        return self._clock.now() + self.connection.skew - timestamp
+
+    def monotonic(self, timestamp: int) -> float:
+        """A past time by the server's clock, on our monotonic one."""
+        return self._clock.monotonic() - max(self.age(timestamp), 0)
+
     def use(self, config: NextcloudConfig) -> None:
         """Take a reloaded config. While the bridge is refused, a reload is also the word to try again."""
         old, self.connection.config = self.connection.config, config
@@ -74,7 +82,9 @@ class Session:
         while True:
             await self.signed_in()
             async with (
-                nullcontext() if unpaced else (self._reads if method == "GET" else self._writes).turn()
+                nullcontext()
+                if unpaced
+                else (self._reads if method in ("GET", "PROPFIND") else self._writes).turn()
             ):
                 if self._signed_in:
                     return await self._send(method, path, options)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from difflib import get_close_matches
 from http import HTTPStatus
 
+from talkbridge.access.lists import NO_GROUP, may_ask
 from talkbridge.agent import Finding
 from talkbridge.clock import MINUTE, Clock
 from talkbridge.config import Config, NextcloudConfig
@@ -57,7 +58,7 @@ async def _rooms(config: Config, connection: Connection, bot: str) -> AsyncItera
     members: dict[str, set[str]] = {}
     if not config.rooms:
         yield Finding("note" if config.api else "FAIL", "rooms: there are none; add one under `rooms:`")
-    for token, name in config.room_names.items():
+    for token, name in {room.token: name for name, room in config.rooms.items() if room.token}.items():
         room, subject = joined.get(token), f"room {name} ({token})"
         if not room:
             yield Finding(
@@ -88,7 +89,7 @@ def _absent_users(config: Config, name: str, members: dict[str, set[str]]) -> It
     siblings = [users for other, users in members.items() if config.rooms[other].agent == room.agent]
     folded = {member.casefold(): member for member in members[name]}
     for user in sorted({*agent.users, *(agent.approvers or ()), *named_here} - members[name] - {EVERYONE}):
-        if not config.may_ask(user, room.agent, room.token):
+        if not may_ask(user, NO_GROUP, agent, room):
             continue
         elsewhere = config.api or any(user in users for users in siblings)
         excused = elsewhere and user not in named_here and user.casefold() not in folded

@@ -7,12 +7,10 @@ from pydantic import AliasPath, Field, ValidationError
 
 from talkbridge.talk.server.client import ROOM_LIST, Client
 from talkbridge.talk.server.connection import Connection, TalkError
-from talkbridge.talk.server.messages import Room, Wire
+from talkbridge.talk.server.messages import Room, RoomType, Wire
 
 NEEDED_FEATURES = ("chat-v2", "chat-replies", "conversation-v4")
 
-_GROUP = 2
-_WITH_PEOPLE = (1, _GROUP, 3)  # the others are release notes, notes to self and chats with deleted users
 _MAY_IGNORE_LOBBY = 8
 _MAY_CHAT = 128
 
@@ -85,7 +83,7 @@ async def check_talk(connection: Connection) -> str:
 async def list_rooms(connection: Connection) -> list[Room]:
     """The account's rooms that people can be in. Asking for one room by a wrong token would be throttled."""
     rooms, _ = await Client(connection).rooms()
-    return sorted((room for room in rooms if room.type in _WITH_PEOPLE), key=lambda room: room.display_name)
+    return sorted((room for room in rooms if room.has_people), key=lambda room: room.display_name)
 
 
 def room_problem(room: Room) -> str | None:
@@ -109,7 +107,9 @@ async def list_users(connection: Connection, token: str) -> set[str]:
 async def create_room(connection: Connection, name: str, moderator: str) -> str | None:
     """The new room's token, or None if there is no such user. The user moderates, so they can add others."""
     client = Client(connection)
-    token = str((await client.call("POST", ROOM_LIST, {"roomType": _GROUP, "roomName": name}))["token"])
+    token = str(
+        (await client.call("POST", ROOM_LIST, {"roomType": RoomType.GROUP.value, "roomName": name}))["token"]
+    )
     room = f"{ROOM_LIST}/{token}"
     try:
         await client.call("POST", f"{room}/participants", {"newParticipant": moderator, "source": "users"})

@@ -1,42 +1,103 @@
-"""Turns a stored post into the message that goes to Talk."""
+"""Turns a stored post into its words, and those into the message that goes to Talk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from talkbridge.config.sections import Style
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.talk.styles import conventions
-from talkbridge.talk.styles.conventions import CARD, CONFIRMATION
-from talkbridge.talk.styles.escaping import defuse_mentions, defuse_notices, defuse_start
+from talkbridge.talk.styles import chat, snag
+from talkbridge.talk.styles.escaping import NOT_A_PROPOSAL, defuse_mentions, defuse_notices, defuse_start
+from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference
+from talkbridge.wording import result_text, under_way_text
 
 WITHHELD = "The answer is private, so it was withheld. Ask in a room where only you and I are members."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scene:
+    """What a post's words depend on, as it stands when the post is sent."""
+
+    style: Style
+    proposal: StoredProposal | None = None
+    """Without what the room may not see."""
+    approvers: Sequence[str] = ()
+    """The members of the proposal's room who may approve it."""
+    approved_by: Sequence[str] = ()
+    place: str = ""
+    """The name of the proposal's room, or a link to it there."""
+    is_askers_room: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
     text: str
     reference: str
-    reply_to: int | None
     silent: bool
 
 
-def draft(post: Post, proposal: StoredProposal | None) -> Draft:
-    text, prefix, silent = post.text, "", False
+def words_of(post: Post, scene: Scene) -> str:
+    proposal, is_chat = scene.proposal, scene.style == "chat"
     match post.kind:
-        case "reply" | "result":
-            text = defuse_start(text)
-        case "card" | "confirmation":
-            text = defuse_start(text if post.reply_to else defuse_notices(text))
-            prefix, silent = CARD if post.kind == "card" else CONFIRMATION, True
+        case "notice" if is_chat:
+            return post.text if post.ok else f"Failed: {post.text}"
         case "notice":
-            text = conventions.notice_line(text, ok=post.ok)
+            return snag.notice_line(post.text, ok=post.ok)
+        case "result" if proposal:
+            return post.text + result_text(proposal)
+        case "referral" if proposal:
+            return _referral(post, proposal, scene)
+        case "proposal" | "outcome" if proposal and is_chat:
+            if post.kind == "outcome" and not post.parent:
+                return f"{chat.headline(proposal)}\n{chat.ending(proposal, scene.approved_by)}"
+            asker = None if scene.is_askers_room else proposal.asker
+            return chat.proposal(
+                proposal, asker=asker, approvers=scene.approvers, approved_by=scene.approved_by
+            )
         case "proposal" if proposal:
-            line = conventions.proposal_line(proposal)
-            text, prefix = (line, "") if line else (defuse_notices(conventions.decision_card(proposal)), CARD)
+            return snag.proposal_line(proposal) or snag.decision_card(proposal)
         case "outcome" if proposal:
-            text, silent = conventions.outcome_line(proposal), True
-    return Draft(
-        defuse_mentions(text),
-        conventions.make_reference(post.reference, prefix),
-        post.reply_to,
-        silent,
+            return snag.outcome_line(proposal)
+    return post.text
+
+
+def draft(post: Post, scene: Scene) -> Draft:
+    text = words_of(post, scene)
+    silent = post.kind in ("card", "confirmation", "progress", "outcome")
+    return Draft(_defused(text, post, scene), str(_reference(post, scene)), silent)
+
+
+def _referral(post: Post, proposal: StoredProposal, scene: Scene) -> str:
+    if not proposal.is_open and not proposal.ended_at:
+        return under_way_text(proposal)
+    if proposal.room == post.room:
+        return f"That is already waiting for approval: {scene.place}"
+    if proposal.is_open and len(scene.approvers) < proposal.quorum:
+        return f"That needs approval, but too few people in {scene.place} may give it. Tell your admin."
+    return f"That needs approval, so I asked in {scene.place} whether to {proposal.title}."
+
+
+def _defused(text: str, post: Post, scene: Scene) -> str:
+    if scene.style == "chat":
+        if post.kind == "proposal" or (post.kind == "outcome" and post.parent):
+            return text  # it has live mentions, and has defused the rest
+        if post.task and chat.imitated_number(text) is not None:  # the bridge's own hints have no task
+            text = NOT_A_PROPOSAL + text
+        return defuse_mentions(defuse_start(text))
+    if post.kind in ("card", "confirmation", "proposal", "file") and not post.reply_to:
+        text = defuse_notices(text)
+    return defuse_mentions(
+        text if post.kind in ("notice", "burst", "proposal", "outcome") else defuse_start(text)
     )
+
+
+def _reference(post: Post, scene: Scene) -> Reference:
+    proposal = scene.proposal
+    if proposal and post.kind == "proposal":
+        # Snag would take a plain reply for the answer, so a copy in a thread is a card too.
+        is_card = scene.style == "snag" and (post.reply_to or not snag.proposal_line(proposal))
+        return Reference(post.reference, CARD if is_card else "", "proposal", proposal.number)
+    if proposal and post.kind in ("outcome", "result", "notice"):
+        return Reference(post.reference, "", "ending", proposal.number)
+    prefixes = {"card": CARD, "progress": CARD, "file": CARD, "confirmation": CONFIRMATION}
+    return Reference(post.reference, prefixes.get(post.kind, ""))

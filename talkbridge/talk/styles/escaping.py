@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from talkbridge.talk.styles.conventions import JOINER, imitated_number
 from talkbridge.talk.styles.phrases import read_decision
+from talkbridge.talk.styles.snag import JOINER, imitated_number
 from talkbridge.text import words
 
 LONGEST_MESSAGE = 32_000

@@ -10,12 +10,11 @@ from talkbridge.bells import Bell
 from talkbridge.clock import MINUTE
 from talkbridge.core import Core
 from talkbridge.health import SAVED_EVERY, Health
-from talkbridge.talk.reading.inbox import Inbox
-from talkbridge.talk.reading.reader import Reader
+from talkbridge.store.proposals import UNENDED
+from talkbridge.talk.reading.reader import Reader, ReaderParts
 from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.messages import LastMessage, Room
-from talkbridge.talk.server.session import Session
 from talkbridge.talk.watching.polls import HELD_FOR, Polls
 from talkbridge.talk.watching.wakeups import Wakeups
 
@@ -31,7 +30,8 @@ _TALK_CACHE = 31  # Talk may answer "nothing new" from a cache for this long
 
 
 class Watcher:
-    def __init__(self, core: Core, session: Session, inbox: Inbox) -> None:
+    def __init__(self, core: Core, parts: ReaderParts) -> None:
+        session = parts.session
         self.readers: dict[str, Reader] = {}
         self.changed = Bell()
         self.error: str | None = None
@@ -41,7 +41,12 @@ class Watcher:
         self._core = core
         self._clock = core.clock
         self._client = Client(session)
-        self._inbox = inbox
+        self._parts = parts
+        self._must_list = True
+        self._list_due = Bell()
+        self.is_listed = False
+        self.refused: set[str] = set()
+        """Listed rooms that are federated."""
         self._budget = budget
         self._group: TaskGroup | None = None
         self._hints: dict[str, LastMessage] = {}
@@ -50,29 +55,36 @@ class Watcher:
 
     async def run(self) -> None:
         async with anyio.create_task_group() as self._group:
-            self.follow_config()
             self._group.start_soon(self.polls.run, self._old_polls_last())
             self._group.start_soon(self._scan)
             self._group.start_soon(self._sweep)
 
     def follow_config(self) -> None:
-        """Start reading the rooms that the config has gained, and stop reading those it has lost."""
-        if not self._group:
-            return
-        tokens, starting = self._core.roster.config.room_names, not self.readers
-        for token in self.readers.keys() - tokens.keys():
+        """A room that the config has gained is read once a full list has shown what it is."""
+        self._drop_lost_rooms()
+        self._must_list = True
+        self._list_due.notify()
+
+    def _drop_lost_rooms(self) -> None:
+        for token in self.readers.keys() - self._core.access.rooms.tokens:
             self.readers.pop(token).scope.cancel()
-        for token in tokens:
-            if token not in self.readers:
-                reader = self.readers[token] = Reader(
-                    token, self._core, self._client, self._inbox, self.changed
-                )
-                self._group.start_soon(reader.run)
-                # With many rooms, the first scan says which have news, and spares a read of the rest.
-                spared = starting and len(tokens) > self._budget and reader.is_linked
-                if not spared:
-                    reader.nudge()
+            self._parts.gate.forget(token)
         self.changed.notify()
+
+    def _follow_list(self, rooms: list[Room], *, full: bool) -> None:
+        assert self._group
+        self._parts.linking.take_in(rooms, full=full)
+        served = self._core.access.rooms.tokens
+        if full:
+            self.refused = {room.token for room in rooms if room.remote_server} & served
+            self._drop_lost_rooms()
+        listed = served if full else {room.token for room in rooms if not room.remote_server} & served
+        in_hand = {each.room for each in self._core.store.proposals.in_state(*UNENDED)}
+        for token in listed - self.readers.keys() - self.refused:
+            reader = self.readers[token] = Reader(token, self._core, self._parts, self.changed)
+            self._group.start_soon(reader.run)
+            if not reader.is_linked or token in in_hand:  # the list shows no reaction, edit or deletion
+                reader.nudge()
 
     def wake(self, token: str) -> None:
         if reader := self.readers.get(token):
@@ -94,6 +106,10 @@ class Watcher:
         ]
 
     def _scan_gap(self) -> float:
+        if self._must_list:
+            return 0
+        if self._core.access.rooms.rules and not self.wakeups.arriving:
+            return SCAN_EVERY
         unwatched = sum(not self.wakeups.cover(token) for token in self.readers)
         if len(self.readers) <= self._budget:  # a room that is failing retries by itself
             unwatched = len(self._in_need_of_polling())
@@ -110,28 +126,28 @@ class Watcher:
                 self.changed.notify()
             gap = self._scan_gap()
             waited = self._clock.monotonic() - scanned_at
-            if gap == math.inf or waited < gap:
-                await self._clock.sleep(SCAN_EVERY if gap == math.inf else min(SCAN_EVERY, gap - waited))
+            if waited < gap or gap == math.inf:
+                with self._clock.move_on_after(min(SCAN_EVERY, gap - waited)):
+                    await self._list_due.wait()
                 continue
             scanned_at = self._clock.monotonic()
-            full = scanned_at - listed_at >= FULL_LIST_EVERY
+            full = self._must_list or scanned_at - listed_at >= FULL_LIST_EVERY
+            self._must_list = False
             try:
                 rooms, since = await self._client.rooms(0 if full else max(since - OVERLAP, 0))
             except TalkError as error:
                 failures += 1
+                self._must_list |= full
                 self.error = f"cannot list rooms: {error}"
                 log.warning("cannot list rooms", error=str(error))
-                await self._rest_after(error, failures)
+                self.changed.notify()
+                await self._clock.sleep(error.wait_after(failures))
                 continue
             self.error = None
             failures, listed_at = 0, scanned_at if full else listed_at
+            self._follow_list(rooms, full=full)
+            self.is_listed = True
             self._take_hints(rooms, scanned_at, full=full)
-
-    async def _rest_after(self, error: TalkError, failures: int) -> None:
-        for reader in self.readers.values():
-            if not reader.read_at:  # it was waiting for the first scan
-                reader.nudge()
-        await self._clock.sleep(error.wait_after(failures))
 
     def _take_hints(self, rooms: list[Room], at: float, *, full: bool) -> None:
         for room in rooms:
@@ -148,7 +164,7 @@ class Watcher:
     def _take_hint(self, reader: Reader, room: Room) -> None:
         newest = room.last_message
         if reader.active_at == -math.inf:
-            reader.active_at = self._inbox.monotonic(room.last_activity)
+            reader.active_at = self._parts.session.monotonic(room.last_activity)
         if newest.id is None:
             reader.nudge()
         elif self._hints.get(room.token) != newest and not reader.has_read(newest):

@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 from talkbridge import Action, Agent
 from talkbridge._simulator.mentions import find_mentions
 from talkbridge._simulator.nextcloud import Message
-from talkbridge.core.terms import terms_of
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.talk.styles import conventions
-from talkbridge.talk.styles.conventions import JOINER, Command
-from talkbridge.talk.styles.drafts import draft
+from talkbridge.talk.styles.drafts import Scene, draft
 from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, NOT_A_PROPOSAL, split
+from talkbridge.talk.styles.snag import JOINER, closed_number, imitated_number
 from talkbridge.text import one_line, storable
+from talkbridge.worker.terms import terms_of
 from tests.doubles import snag
 
 FRAGMENTS = [
@@ -73,12 +72,12 @@ def proposals(draw):
 def as_posted(kind, text="", reply_to=None, proposal=None):
     """The message as Snag would read it back, after Talk has trimmed it."""
     post = record(Post, kind=kind, text=text, ok=True, reply_to=reply_to, reference="0" * 32)
-    message = draft(post, proposal)
+    message = draft(post, Scene(style="snag", proposal=proposal))
     assert len(message.reference.encode()) <= 64
     text = message.text.strip(" \t\r\n\x0b\0")
     assert not any(mention.id.strip("@.'-") for mention in find_mentions(text))
     assert not text.startswith("/")
-    return record(Message, text=text, parent_id=message.reply_to, system="", reference=message.reference)
+    return record(Message, text=text, parent_id=reply_to, system="", reference=message.reference)
 
 
 def closes_or_opens(message):
@@ -138,9 +137,9 @@ def test_an_outcome_line_closes_its_proposal_and_does_nothing_else(proposal):
 @given(texts)
 def test_the_bridge_sees_every_proposal_and_closing_that_snag_sees(text):
     if proposal := snag.parse_proposal(text):
-        assert conventions.imitated_number(text) == proposal.number
+        assert imitated_number(text) == proposal.number
     elif (closed := snag.go_number(text) or snag.outcome_number(text)) is not None:
-        assert conventions.closed_number(text) == closed
+        assert closed_number(text) == closed
 
 
 @pytest.mark.parametrize("unit", ["x", "word ", "a line\n", "@all ", "Done:\n"])
@@ -149,20 +148,3 @@ def test_split_pieces_fit_and_lose_nothing(unit):
     pieces = split(text)
     assert "".join(pieces) == text
     assert max(map(len, pieces)) <= LONGEST_MESSAGE
-
-
-@pytest.mark.parametrize(
-    ("text", "command"),
-    [
-        ("go 12", Command("approve", 12, "")),
-        ("Deny 12.", Command("deny", 12, "")),
-        ("go 12, wipe it", Command("approve", 12, "wipe it")),
-        ("go 12?", None),
-        ("go 1.2", None),
-        ("go 12x", None),
-        ("don't go 12", None),
-        ("go \u0661\u0662", None),
-    ],
-)
-def test_commands(text, command):
-    assert conventions.parse_command(text) == command

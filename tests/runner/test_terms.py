@@ -1,6 +1,5 @@
 """What is approved is what runs: mistakes in an action are refused early, and its text hides nothing."""
 
-from dataclasses import asdict, fields
 from datetime import date
 from typing import Any, ClassVar
 
@@ -8,8 +7,7 @@ import pytest
 from pydantic import Field, SecretStr
 
 from talkbridge import Action, Agent, Failed, Reply
-from talkbridge.core.terms import load_action, terms_of
-from talkbridge.store.proposals import StoredProposal
+from talkbridge.worker.terms import load_action, terms_of
 
 
 class Base(Action):
@@ -28,12 +26,6 @@ def define(annotations=None, **attributes):
 
 def terms(action):
     return terms_of(action, Agent(print, actions=[type(action)]))
-
-
-def stored(action):
-    return StoredProposal(
-        **dict.fromkeys(field.name for field in fields(StoredProposal)) | asdict(terms(action))
-    )
 
 
 @pytest.mark.parametrize(
@@ -125,7 +117,7 @@ def test_an_action_that_is_not_listed_or_too_long_to_show_cannot_be_proposed():
 def test_what_runs_is_what_was_shown_whatever_the_agent_does_afterwards():
     scale = define({"hosts": list[str], "tags": set[str], "on": date}, on=Field(alias="when"))
     action = scale(target="x", hosts=["a"], tags={"p", "q"}, when=date(2027, 1, 1))
-    proposal = stored(action)
+    proposal = terms(action)
     action.hosts.append("b")
     loaded = load_action(proposal, Agent(print, actions=[scale]))
     assert (loaded.hosts, loaded.tags, loaded.on) == (["a"], {"p", "q"}, date(2027, 1, 1))
@@ -143,6 +135,6 @@ def test_what_runs_is_what_was_shown_whatever_the_agent_does_afterwards():
     ],
 )
 def test_a_stored_action_does_not_load_into_changed_code(changed):
-    proposal = stored(define({"replicas": int})(target="x", replicas=3))
+    proposal = terms(define({"replicas": int})(target="x", replicas=3))
     assert load_action(proposal, Agent(print, actions=[define({"replicas": int})]))
     assert load_action(proposal, Agent(print, actions=[changed])) is None

@@ -1,0 +1,54 @@
+"""The rooms that are served: those that the config lists, and those that a `match` has taken in."""
+
+from collections.abc import Set
+
+from talkbridge.config import Config, RoomConfig
+from talkbridge.store import Store
+from talkbridge.store.rooms import MatchedRoom
+
+
+class Rooms:
+    """A room is known by its token, so that it can be renamed."""
+
+    def __init__(self, config: Config, store: Store) -> None:
+        self._table = store.rooms
+        self.matched = {room.token: room for room in store.rooms.matched()}
+        """Also those that are not served now, because their rule has gone or the config lists them."""
+        self.use(config)
+
+    def use(self, config: Config) -> None:
+        self._settings = config.rooms
+        self.rules: dict[str, str] = {room.match: name for name, room in config.rooms.items() if room.match}
+        """The name of each `match` in the config."""
+        by_rule = {token: self.rules.get(room.kind) for token, room in self.matched.items()}
+        listed = {room.token: name for name, room in config.rooms.items() if room.token}
+        self._names: dict[str, str] = {token: name for token, name in by_rule.items() if name} | listed
+
+    @property
+    def tokens(self) -> Set[str]:
+        return self._names.keys()
+
+    def get(self, token: str | None) -> RoomConfig | None:
+        return self._settings.get(self.name(token) or "")
+
+    def name(self, token: str | None) -> str | None:
+        """Its name in the config. All the rooms of one `match` share that."""
+        return self._names.get(token or "")
+
+    def label(self, token: str) -> str:
+        """What to call it for the admin."""
+        name = self.name(token)
+        return f"{name}/{token}" if name and self._settings[name].match else name or token
+
+    def take_in(self, room: MatchedRoom) -> None:
+        self._table.add_matched(room)
+        self.matched[room.token] = room
+        self._names[room.token] = self.rules[room.kind]
+
+    def let_go(self, token: str) -> None:
+        """Forget a matched room. One that the config lists stays as it is."""
+        settings = self.get(token)
+        if token in self.matched and not (settings and settings.token):
+            self._table.remove_matched(token)
+            del self.matched[token]
+            self._names.pop(token, None)

@@ -1,0 +1,68 @@
+"""What a piece of work has to say to a caller who fetches it, for the screen and for the ear."""
+
+from collections.abc import Iterator
+
+from talkbridge.api import speech
+from talkbridge.core import Work
+from talkbridge.store import Store
+from talkbridge.store.tasks import Task
+from talkbridge.wording import answer_text, result_text, stand_in
+
+_MOST_SPOKEN = 6  # answers, results and notices that share one digest
+
+
+def answer_of(task: Task, store: Store) -> str:
+    """A caller always gets words, unless the task is a resume with nothing to add."""
+    if (text := answer_text(task)) or not task.ended_at or task.resumes:
+        return text
+    if task.silent:
+        return "Nothing to say."
+    return stand_in(store.proposals.of_task(task.id), said_more=bool(store.tasks.parts(task)))
+
+
+class Digest:
+    def __init__(self, work: Work, store: Store) -> None:
+        self._work = work
+        self._store = store
+
+    @property
+    def status(self) -> str:
+        """How work that has ended went, in a word or two."""
+        endings = self._work.endings
+        if "unknown" in endings:
+            return "Outcome unknown."
+        if self._work.state == "failed":
+            return "Failed."
+        if endings <= {"done"}:
+            return "Done."
+        return "Partly done." if "done" in endings else "Not run."
+
+    @property
+    def detail_url(self) -> str | None:
+        urls = [task.detail_url or "" for task in reversed(self._work.tasks)]
+        return next((url for url in urls if url.startswith(("https://", "http://"))), None)
+
+    @property
+    def text(self) -> str:
+        """All that has been said, unchanged and uncut."""
+        return "\n".join(text for text, _ in self._news())
+
+    def spoken(self, *, whole: bool = False) -> list[str]:
+        """The same for the ear. When there is too much, good notices give way first, then the oldest."""
+        news = list(self._news())
+        ranked = sorted(range(len(news)), key=lambda index: (news[index][1], -index))
+        lines = [speech.spoken(news[index][0], None) for index in sorted(ranked[:_MOST_SPOKEN])]
+        lines = list(filter(None, lines)) or ([speech.UNSPEAKABLE] if news else [])
+        return lines if whole else speech.share(lines)
+
+    def _news(self) -> Iterator[tuple[str, bool]]:
+        """Each text in order, and whether it is a mere notice of success."""
+        for task, proposals in zip(self._work.tasks, self._work.rounds, strict=True):
+            parts = self._store.tasks.parts(task)
+            for part in parts:
+                if part.kind == "notice":
+                    yield (part.text if part.ok else f"Failed: {part.text}"), bool(part.ok)
+            if answer := answer_of(task, self._store):
+                yield answer, False
+            yield from ((part.text, False) for part in parts if part.kind == "file")
+            yield from ((result_text(proposal), False) for proposal in proposals if proposal.ended_at)

@@ -1,0 +1,133 @@
+"""What both styles of room do with the core's news. A subclass adds the posts of one style."""
+
+from talkbridge.access import Access
+from talkbridge.boundary import Emitted, Runner, Shared
+from talkbridge.clock import Clock
+from talkbridge.config.sections import Style
+from talkbridge.core import Decision, Outlet, Refused
+from talkbridge.core.work import sole_reader, sole_reader_in
+from talkbridge.outputs import Card, Confirmation
+from talkbridge.store import Store
+from talkbridge.store.posts import Post, PostKind
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.tasks import Task
+from talkbridge.talk.posting.reminders import Reminders
+from talkbridge.wording import stand_in, still_needed
+
+LATE = "It has ended after all. "
+
+
+def style_of(room: str | None, access: Access) -> Style:
+    """A room that has left the config still gets what it is owed, in the default style."""
+    settings = access.rooms.get(room)
+    return settings.style if settings else "snag"
+
+
+class RoomOutlet(Outlet):
+    style: Style
+
+    def __init__(
+        self, store: Store, access: Access, runner: Runner, clock: Clock, reminders: Reminders
+    ) -> None:
+        self._runner = runner
+        self._store = store
+        self._posts = store.posts
+        self._access = access
+        self._clock = clock
+        self._reminders = reminders
+
+    def emitted(self, task: Task, output: Emitted) -> None:
+        if not self._answers_in_room(task):
+            return
+        match output:
+            case Card():
+                self._say(task, "card", output.text)
+            case Confirmation():
+                self._say(task, "confirmation", output.text)
+            case Shared():
+                self._posts.attach(self._say(task, "file", output.caption), output.name, output.content)
+
+    def decided(self, decision: Decision, proposal: StoredProposal) -> None:
+        if decision.verb == "approve" and proposal.is_open and self._is_mine(decision.room):
+            users = [approval.user for approval in self._store.proposals.approvals(proposal.number)]
+            counted = sum(self._access.may_approve(user, proposal.agent, proposal.room) for user in users)
+            self._answer(decision, f"Approved by {decision.user}. {still_needed(proposal.quorum - counted)}")
+
+    def refused(self, decision: Decision, refused: Refused) -> None:
+        if not self._is_mine(decision.room):
+            return
+        leads = {"approve": "Not run:", "stop": "Not stopped:"}
+        lead = "Withdrawn, to be safe." if refused.leaves_doubt else leads.get(decision.verb, "Not denied:")
+        may_decide = self._store.proposals.get(decision.number)
+        if self._access.is_listed(decision.user, decision.room or "") or (
+            may_decide and self._access.may_approve(decision.user, may_decide.agent, decision.room)
+        ):
+            self._answer(decision, f"{lead} {refused}")
+
+    def _is_mine(self, room: str | None) -> bool:
+        return room is not None and style_of(room, self._access) == self.style
+
+    def _answers_in_room(self, task: Task) -> bool:
+        return task.delivery != "fetched" and self._is_mine(task.room)
+
+    def _say(
+        self,
+        task: Task,
+        kind: PostKind,
+        text: str = "",
+        *,
+        ok: bool = True,
+        proposal: int | None = None,
+        as_reply: bool = True,
+    ) -> Post:
+        """Queue a post of the task's, which is as private as the task."""
+        assert task.room
+        return self._posts.add(
+            task.room,
+            kind,
+            text,
+            ok=ok,
+            reply_to=task.message_id if as_reply else None,
+            parent=task.parent_post if as_reply else None,
+            private_to=sole_reader(task),
+            proposal=proposal,
+            task=task.id,
+        )
+
+    def _tell(
+        self,
+        room: str,
+        kind: PostKind,
+        proposal: StoredProposal,
+        text: str = "",
+        *,
+        reply_to: int | None = None,
+        parent: int | None = None,
+    ) -> Post:
+        """Queue a post about a proposal, which shows only the terms to those who did not ask for it."""
+        proposers = self._store.tasks.proposers(proposal.number)
+        # The evidence is from the request that opened it, and the result is for all who asked.
+        reader = sole_reader_in(room, proposers if kind == "result" else proposers[:1])
+        return self._posts.add(
+            room,
+            kind,
+            text,
+            ok=proposal.state == "done",
+            reply_to=reply_to,
+            parent=parent,
+            private_to=reader,
+            proposal=proposal.number,
+        )
+
+    def _answer(self, decision: Decision, text: str) -> None:
+        assert decision.room
+        copies = [copy.message_id for copy in self._posts.copies(decision.number) if decision.reaction]
+        self._posts.add(decision.room, "reply", text, reply_to=decision.message_id or (copies or [None])[-1])
+
+    def _stand_in(self, task: Task) -> str:
+        said_more = any(post.kind not in ("reaction", "progress") for post in self._posts.of_task(task.id))
+        return stand_in(self._store.proposals.of_task(task.id), said_more=said_more)
+
+    def _is_owed_a_reply(self, task: Task) -> bool:
+        """A schedule or a resume with nothing to say stays silent."""
+        return task.delivery == "reply" and not task.resumes and not task.silent

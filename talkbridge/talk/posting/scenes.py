@@ -1,0 +1,37 @@
+"""Gathers what a post's words depend on."""
+
+from collections.abc import Sequence
+
+from talkbridge.access import Access
+from talkbridge.core.work import NOBODY, terms_only
+from talkbridge.store import Store
+from talkbridge.store.posts import Post
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.talk.posting.outlet import style_of
+from talkbridge.talk.styles.drafts import Scene
+
+
+def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approvers: Sequence[str]) -> Scene:
+    """`exposed` says that the post is for one reader, and that others can read its room."""
+    style = style_of(post.room, access)
+    proposal = store.proposals.get(post.proposal) if post.proposal else None
+    if not proposal:
+        return Scene(style=style)
+    link = link_to(proposal, store, access) if proposal.room == post.room else None
+    return Scene(
+        style=style,
+        proposal=terms_only(proposal) if exposed else proposal,
+        approvers=approvers,
+        approved_by=[approval.user for approval in store.proposals.approvals(proposal.number)],
+        place=f"[proposal {proposal.number}]({link})" if link else access.rooms.name(proposal.room) or "",
+        is_askers_room=post.private_to != NOBODY,
+    )
+
+
+def link_to(proposal: StoredProposal, store: Store, access: Access) -> str | None:
+    """The address of its newest copy, once there is one."""
+    nextcloud = access.config.nextcloud
+    posted = [copy.message_id for copy in store.posts.copies(proposal.number) if copy.message_id]
+    if not nextcloud or not posted:
+        return None
+    return f"{nextcloud.url}/index.php/call/{proposal.room}#message_{posted[-1]}"

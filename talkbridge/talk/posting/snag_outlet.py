@@ -1,0 +1,112 @@
+"""The posts of a room in Snag style."""
+
+from talkbridge.boundary import Emitted
+from talkbridge.core import Decision
+from talkbridge.outputs import Notice
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.tasks import Task
+from talkbridge.talk.posting.outlet import LATE, RoomOutlet
+from talkbridge.wording import RESULT_WINDOW, answer_text, reason_text, result_text, under_way_text
+
+SLOW_TASK = 10  # seconds
+SLOW_ACTION = 5
+
+
+class SnagOutlet(RoomOutlet):
+    style = "snag"
+
+    def task_started(self, task: Task) -> None:
+        if self._answers_in_room(task) and self._is_owed_a_reply(task) and task.attempts == 1:
+            self._reminders.set(("slow task", task.id), SLOW_TASK, lambda: self._say_working(task.id))
+
+    def emitted(self, task: Task, output: Emitted) -> None:
+        if isinstance(output, Notice) and self._is_mine(task.room):
+            self._say(task, "notice", output.text, ok=output.ok, as_reply=False)
+        super().emitted(task, output)
+
+    def task_ended(self, task: Task) -> None:
+        self._reminders.cancel(("slow task", task.id))
+        if not self._answers_in_room(task):
+            return
+        text = "\n".join(filter(None, [answer_text(task), task.answer and task.detail_url]))
+        elsewhere = [
+            proposal
+            for proposal in self._store.proposals.of_task(task.id)
+            if not proposal.ended_at and proposal.room != task.room
+        ]
+        if task.delivery != "reply" or task.resumes:
+            self._announce(task, text)
+        elif not text and elsewhere and not task.silent:
+            self._say(task, "referral", proposal=elsewhere.pop(0).number)
+        elif text or not task.silent:
+            self._say(task, "reply", text or self._stand_in(task))
+        for proposal in elsewhere:
+            place = self._access.rooms.name(proposal.room)
+            waiting = f"Waiting for approval in {place}: {proposal.title}."
+            self._say(task, "card", waiting if proposal.is_open else under_way_text(proposal))
+
+    def proposed(self, task: Task, proposal: StoredProposal, is_new: bool) -> None:
+        if not proposal.room or not self._is_mine(proposal.room) or not proposal.is_open:
+            return
+        if is_new:
+            self._tell(proposal.room, "proposal", proposal)
+            if task.room != proposal.room and task.user:
+                self._posts.add(proposal.room, "card", f"Proposal {proposal.number} is for {task.user}.")
+        if task.thread and task.room == proposal.room:  # Talk shows a thread without the rest of the room
+            self._tell(proposal.room, "proposal", proposal, reply_to=task.message_id)
+
+    def decided(self, decision: Decision, proposal: StoredProposal) -> None:
+        super().decided(decision, proposal)
+        if decision.verb in ("deny", "stop") and self._is_mine(decision.room):
+            self._answer(decision, f"{'Denied' if proposal.ended_at else 'Stopping'}: {proposal.title}.")
+
+    def proposal_moved(self, proposal: StoredProposal) -> None:
+        room, number = proposal.room, proposal.number
+        if room and self._is_mine(room) and proposal.state == "approved" and proposal.decision_id:
+            text = f"Approved, running: {proposal.title}."
+            self._reminders.set(
+                ("slow action", number),
+                SLOW_ACTION,
+                lambda: self._posts.add(room, "confirmation", text, reply_to=proposal.decision_id),
+            )
+        if not proposal.ended_at:
+            return
+        self._reminders.cancel(("slow action", number))
+        if room and self._is_mine(room):
+            self._tell(room, "outcome", proposal)
+            self._tell_approver(room, proposal)
+        for other in self._rooms_that_asked(proposal) - {room}:
+            self._tell(other, "result", proposal)
+
+    def ended_late(self, proposal: StoredProposal) -> None:
+        own = {proposal.room} if proposal.room and self._is_mine(proposal.room) else set()
+        for room in self._rooms_that_asked(proposal) | own:
+            self._tell(room, "result", proposal, LATE)
+
+    def _say_working(self, task_id: int) -> None:
+        if (task := self._store.tasks.get(task_id)) and task.room:
+            text = f"Working on it: {task.step}" if task.step and not task.private else "Working on it."
+            self._posts.add(task.room, "card", text, reply_to=task.message_id)
+
+    def _announce(self, task: Task, text: str) -> None:
+        """A notice starts `Done:`, so one that follows a setback has to say so at once."""
+        if task.state != "completed":
+            self._say(task, "notice", reason_text(task), ok=False, as_reply=False)
+        elif text:
+            endings = {proposal.state for proposal in self._store.proposals.of_task(task.resumes or 0)}
+            failed = bool(endings & {"failed", "unknown"})
+            lead = "" if failed or endings <= {"done"} else "partly - " if "done" in endings else "not run - "
+            self._say(task, "notice", lead + text, ok=not failed, as_reply=False)
+
+    def _tell_approver(self, room: str, proposal: StoredProposal) -> None:
+        if proposal.state == "denied":
+            if proposal.decision_id:  # the deny overtook a `go`, which is owed an answer
+                self._posts.add(room, "reply", result_text(proposal), reply_to=proposal.decision_id)
+        elif proposal.state not in ("expired", "withdrawn"):
+            heard_on_phone = self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW
+            if proposal.decision_id or not heard_on_phone:
+                self._tell(room, "result", proposal, reply_to=proposal.decision_id)
+
+    def _rooms_that_asked(self, proposal: StoredProposal) -> set[str]:
+        proposers = self._store.tasks.proposers(proposal.number)
+        return {task.room for task in proposers if task.room and self._is_mine(task.room)}

@@ -1,0 +1,94 @@
+"""Chooses where a room is first read from. What lies before that point is never run."""
+
+from talkbridge.core import Core
+from talkbridge.store.rooms import MatchedRoom
+from talkbridge.talk.deciding.copies import used_number
+from talkbridge.talk.server.client import Client, Page
+from talkbridge.talk.server.messages import Message, Room, RoomType
+from talkbridge.talk.server.session import Session
+from talkbridge.talk.styles.references import read_reference
+
+_RULES = "matched after"  # for each `match`, the newest message on the server when it was first loaded
+_MOST_PAGES = 25
+
+
+class Linking:
+    def __init__(self, core: Core, session: Session) -> None:
+        self._store = core.store
+        self._rooms = core.access.rooms
+        self._session = session
+        self._client = Client(session)
+
+    def take_in(self, listed: list[Room], *, full: bool) -> None:
+        """Serve the rooms of a room list that a `match` covers. A full list also shows which are gone."""
+        with self._store.transaction():
+            if full:
+                self._follow_rules(listed)
+                for token in self._rooms.matched.keys() - {room.token for room in listed}:
+                    self._rooms.let_go(token)
+            rules = self._store.fact(_RULES) or {} if self._rooms.rules else {}
+            for room in listed:
+                kind = "direct" if room.type == RoomType.DIRECT else "group"
+                is_new = room.token not in self._rooms.tokens and room.token not in self._rooms.matched
+                if (
+                    is_new
+                    and room.has_people
+                    and kind in rules
+                    and kind in self._rooms.rules
+                    and not room.remote_server
+                ):
+                    self._take_in(room, kind, rules[kind])
+
+    async def link(self, token: str) -> Page:
+        """Link the room, and return its newest page. A listed room starts at its newest row."""
+        newest = await self._client.history(token)
+        ids = [message.id for message in newest.messages] or [newest.cursor or 0]
+        settings, matched = self._rooms.get(token), self._rooms.matched.get(token)
+        start = await self._joining(matched, newest) if settings and settings.match and matched else None
+        with self._store.transaction():
+            if self._rooms.get(token) and not self._store.rooms.get(token):  # two reads may overlap
+                for message in newest.messages:  # its history runs nothing, but its numbers are spent
+                    self._store.proposals.skip_number(self._spent_by(message))
+                cursor, after = (ids[0], max(ids)) if start is None else (start, start)
+                self._store.rooms.link(token, cursor=cursor, after=after, newest_at=newest.newest_at)
+        return newest
+
+    def _follow_rules(self, listed: list[Room]) -> None:
+        known = self._store.fact(_RULES) or {}
+        newest = max((room.last_message.id or 0 for room in listed if not room.remote_server), default=0)
+        rules = {kind: known.get(kind, newest) for kind in self._rooms.rules}
+        if rules != known:
+            self._store.set_fact(_RULES, rules)
+        for room in list(self._rooms.matched.values()):
+            if room.kind not in rules:
+                self._rooms.let_go(room.token)
+
+    def _take_in(self, room: Room, kind: str, rule_from: int) -> None:
+        self._store.rooms.unlink(room.token)  # it may have been listed once
+        self._rooms.take_in(MatchedRoom(room.token, kind, room.last_read_message))
+        newest = room.last_message
+        if newest.id and newest.id <= rule_from:  # nothing has been said since, so no read is needed
+            self._store.rooms.link(room.token, cursor=newest.id, after=newest.id, newest_at=newest.timestamp)
+
+    async def _joining(self, room: MatchedRoom, page: Page) -> int:
+        """The last row before the bot joined the room, or before its rule was loaded."""
+        rule_from = (self._store.fact(_RULES) or {}).get(room.kind, 0)
+        has_posted = False  # posting moves the read marker, which then no longer shows the joining
+        for _ in range(_MOST_PAGES):
+            for row in page.messages:
+                has_posted |= row.actor == self._session.user_id and not row.system_message
+                if row.id <= rule_from or self._adds_us(row) or (row.id <= room.last_read and not has_posted):
+                    return row.id
+            older = await self._client.history(room.token, page.cursor) if page.cursor else page
+            if older.cursor in (None, page.cursor):
+                return 0
+            page = older
+        return page.cursor or 0
+
+    def _adds_us(self, row: Message) -> bool:
+        added = row.parameters.get("user", {}).get("id")
+        return row.system_message == "user_added" and added == self._session.user_id
+
+    def _spent_by(self, message: Message) -> int:
+        reference = read_reference(message.reference_id)
+        return (reference and reference.number) or used_number(message.text(self._session.user_id))

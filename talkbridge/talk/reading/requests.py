@@ -1,0 +1,125 @@
+"""Turns a person's message into a task, unless it is not for the agent."""
+
+from dataclasses import replace
+
+from talkbridge.clock import DAY
+from talkbridge.config import RoomConfig
+from talkbridge.core import Core, Overloaded
+from talkbridge.core.tasks import OLDEST_REQUEST
+from talkbridge.store.tasks import NewTask
+from talkbridge.talk.deciding.readings import chat_of
+from talkbridge.talk.reading.runaways import Runaways
+from talkbridge.talk.reading.witness import Evidence
+from talkbridge.talk.reading.words import obey, other_rooms_of, word_in
+from talkbridge.talk.server.audience import Audience
+from talkbridge.talk.server.messages import Message
+from talkbridge.talk.server.session import Session
+from talkbridge.talk.styles.phrases import Word
+
+MOST_WAITING = 10_000  # for one user: a backlog is read far faster than it is answered
+
+_PAUSED = "I seem to be talking to another bot, so I won't answer you for a minute. Then ask again."
+
+
+class Requests:
+    def __init__(self, core: Core, session: Session) -> None:
+        self._core = core
+        self._store = core.store
+        self._access = core.access
+        self._session = session
+        self._audience = Audience(core.access, session)
+        self.runaways = Runaways()
+
+    async def prepare(self, token: str, room: RoomConfig, message: Message) -> set[str]:
+        """Ask Nextcloud what `take` will need, and return the other rooms that `pending` may show."""
+        word = self._word_in(message)
+        if word or self._is_addressed(room, message):
+            await self._access.learn_asker(message.actor, room.agent, token)
+        if word == "pending" and room.style == "chat" and self._access.is_listed(message.actor, token):
+            return await other_rooms_of(self._core, self._audience, token, message.actor)
+        return set()
+
+    def take(
+        self, token: str, room: RoomConfig, message: Message, other_rooms: set[str], evidence: Evidence
+    ) -> None:
+        word, addressed = self._word_in(message), self._is_addressed(room, message)
+        if message.is_rewritten or message.id in evidence.answered or not (addressed or word):
+            return
+        if not self._access.is_listed(message.actor, token):
+            self._refuse(token, room, message)
+            return
+        if self._session.age(message.timestamp) > OLDEST_REQUEST:
+            if addressed:
+                self._store.rooms.count_skipped(token, message.id)
+            return
+        if addressed and self._is_runaway(token, room, message):
+            return
+        self.report_skipped(token)
+        new = self._new_task(token, room.agent, message)
+        is_command = addressed or message.raw.lstrip().startswith("/")
+        if word and obey(self._core, word, new, other_rooms=other_rooms, addressed=is_command):
+            return
+        if addressed:
+            self._submit(new, may_have_run=evidence.may_have_run(message.id))
+
+    def report_skipped(self, token: str) -> None:
+        room = self._store.rooms.get(token)
+        if room and room.skipped:
+            count = "1 request" if room.skipped == 1 else f"{room.skipped} requests"
+            text = (
+                f"Not run: I was away, and skipped {count} older than a day. Ask again if you still need to."
+            )
+            self._store.posts.add(token, "reply", text, reply_to=room.last_skipped_id)
+            self._store.rooms.clear_skipped(token)
+
+    def _is_addressed(self, room: RoomConfig, message: Message) -> bool:
+        return room.respond == "always" or message.mentions(self._session.user_id) or self._is_reply(message)
+
+    def _is_reply(self, message: Message) -> bool:
+        return message.quoted is not None and message.quoted.actor == self._session.user_id
+
+    def _is_runaway(self, token: str, room: RoomConfig, message: Message) -> bool:
+        if self._access.is_named(message.actor, room.agent):
+            return False
+        verdict = self.runaways.judge(token, message, is_reply=self._is_reply(message))
+        if verdict == "pause":
+            self._store.posts.add(token, "reply", _PAUSED, reply_to=message.id)
+        return verdict != "answer"
+
+    def _refuse(self, token: str, room: RoomConfig, message: Message) -> None:
+        """Only in a direct chat, where silence would look like a fault."""
+        refusal, fact = self._core.config.agents[room.agent].refusal, f"refusal:{token}"
+        is_due = abs(message.timestamp - (self._store.fact(fact) or 0)) >= DAY
+        if refusal and room.match == "direct" and is_due:
+            self._store.set_fact(fact, message.timestamp)
+            self._store.posts.add(token, "reply", refusal, reply_to=message.id)
+
+    def _word_in(self, message: Message) -> Word | None:
+        return None if message.has_object else word_in(message.text(addressed_to=self._session.user_id))
+
+    def _submit(self, new: NewTask, *, may_have_run: bool) -> None:
+        try:
+            task = self._core.tasks.submit(new, most_waiting=MOST_WAITING)
+        except Overloaded as overloaded:
+            self._store.posts.add(new.room or "", "reply", f"Not run: {overloaded}", reply_to=new.message_id)
+            return
+        if may_have_run:
+            self._core.recovery.presume_started(task)
+
+    def _new_task(self, token: str, agent: str, message: Message) -> NewTask:
+        quoted = message.quoted
+        quoted = quoted if quoted and quoted.is_said and not quoted.is_rewritten else None
+        return NewTask(
+            agent=agent,
+            channel="talk",
+            delivery="reply",
+            text=message.text(addressed_to=self._session.user_id),
+            user=message.actor,
+            user_name=message.actor_display_name,
+            room=token,
+            thread=message.thread,
+            message_id=message.id,
+            chat=chat_of(message, token, agent),
+            quote=quoted.text() if quoted else None,
+            files=message.files + [replace(file, quoted=True) for file in (quoted.files if quoted else ())],
+        )

@@ -1,0 +1,145 @@
+"""The room as witness: the bridge's own posts there show whether its store is behind.
+
+After a start, the rows beyond a room's cursor are examined before any of them is taken in. A post that the
+store does not know was made by a later state of the bridge. What that state dealt with is left alone.
+"""
+
+from dataclasses import dataclass, field
+
+from talkbridge.core import Core, Decision
+from talkbridge.store.posts import Post
+from talkbridge.store.proposals import UNBEGUN
+from talkbridge.talk.deciding.marks import MARK
+from talkbridge.talk.server.messages import Message
+from talkbridge.talk.server.session import Session
+from talkbridge.talk.styles import chat, snag
+from talkbridge.talk.styles.references import Reference, read_reference
+
+
+@dataclass
+class Evidence:
+    """What one room shows."""
+
+    answered: set[int] = field(default_factory=set)
+    """Messages that have had their reply."""
+    started: set[int] = field(default_factory=set)
+    """Messages on which work had begun."""
+    begun: set[int] = field(default_factory=set)
+    """The numbers of proposals whose action was marked."""
+    ended: set[int] = field(default_factory=set)
+    highest_number: int = 0
+    unknown_posts: int = 0
+    newest: Message | None = None
+    """The newest row that the store should know, and does not."""
+
+    def may_have_run(self, message_id: int) -> bool:
+        return message_id in self.started or bool(self.newest and message_id < self.newest.id)
+
+
+class Witness:
+    def __init__(self, core: Core, session: Session) -> None:
+        self._store = core.store
+        self._recovery = core.recovery
+        self._session = session
+        self._evidence: dict[str, Evidence] = {}
+
+    def evidence(self, room: str) -> Evidence:
+        return self._evidence.get(room) or Evidence()
+
+    def is_dealt_with(self, decision: Decision) -> bool:
+        """Whether answering the decision now would be answering it again."""
+        evidence, row = self.evidence(decision.room or ""), decision.message_id or decision.reaction or 0
+        proposal = self._store.proposals.get(decision.number)
+        if not proposal or proposal.state not in UNBEGUN:
+            return evidence.may_have_run(row)
+        if decision.verb != "approve":  # a deny is taken again, since that can only stop things
+            return False
+        return evidence.may_have_run(row) if decision.reaction else row in evidence.answered
+
+    def examine(self, room: str, row: Message, evidence: Evidence) -> None:
+        if row.actor != self._session.user_id:
+            return
+        if reference := read_reference(row.reference_id):
+            if not self._store.posts.by_reference(reference.key):
+                self._note_post(row, reference, evidence)
+        elif row.parent and row.system_message:
+            self._note_sign(room, row, row.parent, evidence)
+
+    def conclude(self, room: str, evidence: Evidence) -> None:
+        """Bring the store in line with the room. Call it in a transaction."""
+        for number in evidence.begun - evidence.ended:
+            self._recovery.presume_begun(number)
+        if not evidence.newest:
+            return
+        self._evidence[room] = evidence
+        until = evidence.newest.timestamp + 1 - self._session.connection.skew
+        self._store.proposals.skip_numbers_through(evidence.highest_number)
+        for post in self._store.posts.waiting_in(room):
+            if self._was_said(post, evidence, until):
+                self._store.posts.end(post, "replaced")
+        for task in self._store.tasks.in_state("waiting"):
+            if task.room != room or not task.message_id:
+                continue
+            if task.message_id in evidence.answered:
+                self._recovery.presume_answered(task)
+            elif evidence.may_have_run(task.message_id):
+                self._recovery.presume_started(task)
+        for number in evidence.ended:
+            self._recovery.presume_ended(number, begun=number in evidence.begun)
+        for waiting in self._store.rooms.decisions(room):
+            if waiting.message_id in evidence.answered or waiting.number in evidence.ended | evidence.begun:
+                self._store.rooms.remove_decision(room, waiting.message_id)
+        self._recovery.note_behind(_summary(evidence), room=room, until=until)
+
+    def _note_post(self, row: Message, reference: Reference, evidence: Evidence) -> None:
+        evidence.unknown_posts += 1
+        evidence.newest = row
+        if row.parent:
+            (evidence.started if reference.prefix else evidence.answered).add(row.parent.id)
+        number = _number(row)
+        evidence.highest_number = max(evidence.highest_number, number)
+        if number and (reference.about == "ending" or snag.is_outcome_line(row.raw, number)):
+            evidence.ended.add(number)
+
+    def _note_sign(self, room: str, row: Message, target: Message, evidence: Evidence) -> None:
+        """A reaction or an edit has no reference, so it is news only if the store lacks what it shows."""
+        copy = self._store.posts.copy_at(room, target.id)
+        number = (copy and copy.proposal) or (_number(target) if target.actor == row.actor else 0)
+        proposal = self._store.proposals.get(number)
+        if row.reaction == MARK:
+            evidence.begun.add(number)
+            is_news = not proposal or proposal.is_open
+        elif row.system_message == "message_edited" and number:
+            is_news = not (proposal and proposal.ended_at)
+            evidence.ended.update([number] if is_news else [])
+        elif row.reaction in (chat.WORKING, chat.NOTED):
+            is_news = not self._store.rooms.has_seen(room, target.id)
+            (evidence.started if row.reaction == chat.WORKING else evidence.answered).add(target.id)
+        else:
+            return
+        if is_news:
+            evidence.newest = row
+
+    def _was_said(self, post: Post, evidence: Evidence, until: float) -> bool:
+        if post.kind in ("unreaction", "edit"):
+            return False
+        if post.proposal:
+            return post.proposal in evidence.ended
+        return post.reply_to in evidence.answered if post.reply_to else post.created_at < until
+
+
+def _number(own: Message) -> int:
+    """The proposal that one of our messages is about, or 0. An earlier release says so only in the text."""
+    reference = read_reference(own.reference_id)
+    if not reference:
+        return 0
+    in_text = None if own.editor else snag.imitated_number(own.raw) or snag.closed_number(own.raw)
+    return reference.number or in_text or 0
+
+
+def _summary(evidence: Evidence) -> str:
+    facts = [f"posts that the store does not know: {evidence.unknown_posts}"]
+    facts += [f"messages already answered: {len(evidence.answered)}"]
+    for name, numbers in (("begun", evidence.begun), ("ended", evidence.ended)):
+        facts += [f"proposals already {name}: {', '.join(map(str, sorted(numbers)))}"] if numbers else []
+    return "the room is ahead of the store; " + "; ".join(facts)

@@ -1,0 +1,46 @@
+"""Who is in a room, as far as that decides what may be said there. Each answer is read afresh."""
+
+from talkbridge.access import Access
+from talkbridge.core.work import ANY_ONE_USER, NOBODY
+from talkbridge.talk.server.client import Client
+from talkbridge.talk.server.connection import TalkError
+from talkbridge.talk.server.session import Session
+
+
+class Audience:
+    def __init__(self, access: Access, session: Session) -> None:
+        self._access = access
+        self._session = session
+        self._client = Client(session)
+
+    async def is_only(self, room: str, reader: str) -> bool:
+        """Whether this reader alone can read the room, now and by joining later."""
+        if reader == NOBODY:
+            return False
+        others = await self._client.members(room) - {self._session.user_id}
+        if len(others) != 1 or (await self._client.room(room)).is_open_to_others:
+            return False
+        [other] = others
+        if reader != ANY_ONE_USER:
+            return other == reader
+        if settings := self._access.rooms.get(room):
+            await self._access.learn_asker(other, settings.agent, room)
+        return self._access.is_listed(other, room)
+
+    async def has(self, room: str, user: str) -> bool:
+        """False if that cannot be read: a fault in one room must not hold up another."""
+        try:
+            return user in await self._client.members(room)
+        except TalkError:
+            return False
+
+    async def approvers(self, room: str, agent: str, *, most: int) -> list[str]:
+        """Members who may approve the agent's proposals there. It stops at `most`, to spare a large room."""
+        found: list[str] = []
+        for member in sorted(await self._client.members(room) - {self._session.user_id}):
+            await self._access.learn_approver(member, agent, room, fresh=False)
+            if self._access.may_approve(member, agent, room):
+                found.append(member)
+            if len(found) == most:
+                break
+        return found

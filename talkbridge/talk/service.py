@@ -1,0 +1,101 @@
+"""What the core asks of the rooms."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import structlog
+
+from talkbridge.access import Access
+from talkbridge.clock import Clock
+from talkbridge.core import RoomService
+from talkbridge.outputs import Failed
+from talkbridge.request import Said
+from talkbridge.store import Store
+from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.store.tasks import StoredAttachment, Task
+from talkbridge.talk.deciding.marks import Marks
+from talkbridge.talk.gate import Gate
+from talkbridge.talk.server.audience import Audience
+from talkbridge.talk.server.client import Client
+from talkbridge.talk.server.connection import TalkError, TooLarge
+from talkbridge.talk.server.dav import Dav
+from talkbridge.talk.server.messages import Message
+from talkbridge.talk.server.session import Session
+
+log = structlog.get_logger()
+
+_FOLDER_TYPE = "httpd/unix-directory"
+_MEMBERS_WITHIN = 10
+_MOST_PAGES = 5  # of history, for one conversation
+
+
+class TalkRooms(RoomService):
+    def __init__(self, store: Store, access: Access, clock: Clock, session: Session, gate: Gate) -> None:
+        self._clock = clock
+        self._session = session
+        self._client = Client(session)
+        self._audience = Audience(access, session)
+        self._marks = Marks(store, clock, session)
+        self._gate = gate
+
+    def is_checked(self, room: str) -> bool:
+        return self._gate.is_checked(room)
+
+    async def until_checked(self, room: str | None) -> None:
+        await self._gate.until_checked(room)
+
+    async def mark(self, proposal: StoredProposal) -> Closure | None:
+        return await self._marks.leave(proposal)
+
+    async def has_approver(self, room: str, agent: str) -> bool:
+        """In doubt it has none, since the approval room is sure to reach one."""
+        try:
+            with self._clock.move_on_after(_MEMBERS_WITHIN):
+                return bool(await self._audience.approvers(room, agent, most=1))
+        except TalkError as error:
+            log.warning("cannot look for approvers", error=str(error))
+        return False
+
+    async def download(self, attachment: StoredAttachment) -> bytes:
+        name, largest = attachment.name, self._session.connection.config.max_attachment_size
+        too_large = Failed(f"{name} is larger than the limit of {largest.human_readable(decimal=True)}.")
+        if attachment.media_type == _FOLDER_TYPE:
+            raise Failed(f"{name} is a folder. Share the files in it one by one.")
+        if attachment.size > largest:
+            raise too_large
+        await self._session.signed_in()
+        try:
+            return await Dav(self._session).download(self._session.user_id, attachment.path, largest)
+        except TooLarge:
+            raise too_large from None
+        except TalkError as error:
+            log.warning("cannot download", error=str(error), status=error.status)
+            raise Failed(f"{name} could not be downloaded.") from None
+
+    async def conversation(self, task: Task, limit: int) -> Sequence[Said]:
+        if not task.room or task.delivery == "fetched":  # that caller need not be a member
+            return ()
+        said: list[Said] = []
+        pages = 0
+        try:
+            async for page in self._client.back_to(task.room, task.thread or 0, task.message_id or 0):
+                said += [_said(message) for message in page.messages if _belongs(message, task.thread)]
+                if len(said) >= limit or (pages := pages + 1) == _MOST_PAGES:
+                    break
+        except TalkError as error:
+            log.warning("cannot read a conversation", error=str(error))
+            raise Failed("the room's earlier messages could not be read.") from None
+        return said[:limit][::-1]
+
+
+def _belongs(message: Message, thread: int | None) -> bool:
+    """A thread's first message is in the main view too."""
+    in_view = message.thread == thread or (thread is None and message.thread == message.id)
+    return in_view and message.is_said and not message.is_rewritten
+
+
+def _said(message: Message) -> Said:
+    user = message.actor_id if message.actor_type == "users" else None
+    return Said(
+        user, message.actor_display_name, message.text(), datetime.fromtimestamp(message.timestamp, UTC)
+    )

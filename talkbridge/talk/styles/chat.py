@@ -1,0 +1,118 @@
+"""Chat style, as pure functions: messages for people who read Talk."""
+
+import re
+from collections.abc import Sequence
+
+from talkbridge.boundary import Traits
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.tasks import Task
+from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
+from talkbridge.text import capitalised, shorten
+from talkbridge.wording import answer_text, listed
+
+WORKING = "👀"
+NOTED = "✅"  # on a message that needs no other answer
+MOST_MENTIONS = 5
+
+_ENDINGS = {
+    "done": "✅ Done",
+    "failed": "❌ Failed",
+    "unknown": "❓ Outcome unknown",
+    "stale": "🚫 Not run",
+    "denied": "🚫 Not run",
+    "expired": "🚫 Expired",
+    "withdrawn": "🚫 Withdrawn",
+}
+_TODOS = {"pending": "○", "in_progress": "▶", "completed": "✓"}
+_LONGEST_PROGRESS = 4000
+_GO = re.compile(r"\bgo\W{1,3}([0-9]{1,9})\b", re.IGNORECASE)
+_WORDS = (
+    "`pending` lists the open proposals, `stop` stops what I am doing for you, and `new` forgets this chat."
+)
+
+
+def answer(task: Task) -> str:
+    if task.state != "completed" or not task.question or not task.question.choices:
+        return answer_text(task)
+    choices = (
+        f"{number}. {escape_markdown(choice)}" for number, choice in enumerate(task.question.choices, 1)
+    )
+    return "\n".join([task.answer or "", "", *choices])
+
+
+def progress(task: Task) -> str:
+    """The task's plan and step. Once it has ended, the step no longer reads as going on."""
+    lines = [f"{_TODOS.get(todo['status'], '○')} {todo['text']}" for todo in task.plan or ()]
+    if task.step and not task.ended_at:
+        lines.append(f"{capitalised(task.step).rstrip('.…')}…")
+    elif task.step and not lines:
+        lines.append(f"{'✓' if task.state == 'completed' else '✗'} {capitalised(task.step).rstrip('.…')}")
+    return shorten("\n".join(lines), _LONGEST_PROGRESS)
+
+
+def proposal(
+    shown: StoredProposal, *, asker: str | None, approvers: Sequence[str], approved_by: Sequence[str]
+) -> str:
+    """One message for the proposal's whole life: the terms stay, and the last line changes.
+
+    `asker` is named where the request cannot be seen. Only the mentions of `approvers` are live.
+    """
+    title, *fields = shown.outline.split("\n")
+    notes = [f"Asked by {escape_markdown(asker)}."] if asker else []
+    notes += [f"Why: {escape_markdown(shown.evidence)}"] if shown.evidence else []
+    notes += [f"Checked afterwards: {shown.verification}"] if shown.verification != "not checked" else []
+    terms = "\n".join([f"**{title}**", *fields])
+    last = ending(shown, approved_by) if shown.ended_at else _how_to_decide(shown)
+    called = [] if shown.ended_at else [user for user in approvers if user != shown.asker][:MOST_MENTIONS]
+    paragraphs = [defuse_mentions(text, beside=called) for text in (terms, "\n".join(notes), last) if text]
+    if not shown.ended_at and len(approvers) < shown.quorum:
+        paragraphs.append(
+            f"{'Too few people' if approvers else 'Nobody'} here may approve this. Tell your admin."
+        )
+    paragraphs[-1] = "".join(f'@"{user}" ' for user in called) + paragraphs[-1]
+    return "\n\n".join(paragraphs)
+
+
+def headline(shown: StoredProposal) -> str:
+    """What will be done, with every field, on one line."""
+    return shown.outline if "\n" not in shown.outline else shown.title
+
+
+def ending(ended: StoredProposal, approved_by: Sequence[str]) -> str:
+    lead = _ENDINGS[ended.state]
+    if ended.state in ("denied", "expired", "withdrawn") or not approved_by:
+        return f"{lead}: {escape_markdown(ended.result)}" if ended.result else f"{lead}."
+    return f"{lead}. Approved by {escape_markdown(listed(approved_by))}."
+
+
+def how_to_approve(shown: StoredProposal) -> str:
+    if shown.approval_class == "routine":
+        return f"react with 👍 or say `go {shown.number}`"
+    return f"reply to the proposal with `go {shown.number} {shown.confirm_phrase}`"
+
+
+def imitated_number(text: str) -> int | None:
+    """The number of the proposal that a reader could take this message for."""
+    go = _GO.search(text)
+    return int(go[1]) if go and ("👍" in text or "👎" in text or "to approve" in text.lower()) else None
+
+
+def help_text(traits: Traits) -> str:
+    examples = [f"- {escape_markdown(example)}" for example in traits.examples]
+    return "\n\n".join(filter(None, [traits.description, "\n".join(examples), _WORDS]))
+
+
+def pending(proposals: Sequence[tuple[StoredProposal, str | None]]) -> str:
+    """Each proposal comes with its link, if it has been posted."""
+    lines = [
+        f"- {headline(each)} ({f'[proposal {each.number}]({link})' if link else f'proposal {each.number}'})"
+        for each, link in proposals
+    ]
+    return "\n".join(lines) or "Nothing is waiting for a decision."
+
+
+def _how_to_decide(shown: StoredProposal) -> str:
+    needs = [] if shown.approval_class == "routine" else [f"is {shown.approval_class}"]
+    needs += [f"needs {shown.quorum} approvers"] if shown.quorum > 1 else []
+    warning = f"This {listed(needs)}. " if needs else ""
+    return f"{warning}To approve, {how_to_approve(shown)}. To deny, react with 👎."

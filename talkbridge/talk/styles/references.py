@@ -1,0 +1,35 @@
+"""A message's `referenceId`. Nobody can edit it, so it is how the bridge knows its own posts again."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+# Snag does not take a message with either prefix for the answer.
+CARD = "agent-card:"
+CONFIRMATION = "agent-confirm:"
+
+_FORM = re.compile(rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([pe])([0-9]{{1,8}}))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """As text it has at most 64 bytes, where Talk cuts it."""
+
+    key: str
+    prefix: str = ""
+    about: Literal["proposal", "ending"] | None = None
+    number: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.prefix}talkbridge-{self.key}" + (
+            f"-{self.about[0]}{self.number}" if self.about else ""
+        )
+
+
+def read_reference(text: str) -> Reference | None:
+    """None unless this or another talkbridge made it."""
+    if not (match := _FORM.fullmatch(text)):
+        return None
+    if not match[3]:
+        return Reference(match[2], match[1])
+    return Reference(match[2], match[1], "proposal" if match[3] == "p" else "ending", int(match[4]))

@@ -1,0 +1,51 @@
+"""Who may ask and approve, by the lists alone."""
+
+import pytest
+
+from talkbridge.access import Access
+from talkbridge.config import Config
+from talkbridge.store import Store
+
+NARROW, APPROVALS = "01234567", "approvals"
+
+
+@pytest.fixture
+def access(tmp_path, clock):
+    config = Config(
+        agents={
+            "ops": {
+                "handler": "a:b",
+                "users": ["bob"],
+                "approvers": ["alice", "carol"],
+                "approval_room": "it",
+            },
+            "chat": {"handler": "a:b", "users": ["everyone"]},
+        },
+        rooms={
+            "ops": {"token": NARROW, "agent": "ops", "users": [], "approvers": ["carol"]},
+            "it": {"token": APPROVALS, "agent": "chat"},
+        },
+    )
+    with Store(tmp_path, clock) as store:
+        yield Access(config, store, clock)
+
+
+def test_ids_are_exact_and_an_approver_may_ask(access):
+    assert [user for user in ("alice", "ali", "Alice", "bob") if access.may_approve(user, "ops")] == ["alice"]
+    assert [user for user in ("alice", "bob", "eve") if access.may_ask(user, "ops")] == ["alice", "bob"]
+
+
+def test_a_room_only_narrows(access):
+    assert [user for user in ("alice", "bob", "carol") if access.may_ask(user, "ops", NARROW)] == ["carol"]
+    assert not access.may_approve("alice", "ops", NARROW)
+    assert not access.may_approve("carol", "ops", "another")
+
+
+def test_an_approval_room_may_be_another_agents(access):
+    assert access.may_approve("alice", "ops", APPROVALS)
+    assert not access.may_ask("alice", "ops", APPROVALS)
+
+
+def test_everyone_is_no_guest(access):
+    assert access.is_listed("eve", APPROVALS)
+    assert not access.is_listed("guests/eve", APPROVALS)
