@@ -1,6 +1,6 @@
 """A model that may look at the disk by itself, and restart a unit once someone approves.
 
-It needs the `pydantic-ai` extra, `pydantic-ai-slim[openai]`, and OLLAMA_BASE_URL in the environment.
+It needs OLLAMA_BASE_URL in the environment. For tools with no code, see docs/models.md.
 """
 
 import shutil

@@ -308,3 +308,16 @@ def test_a_sync_tool_that_hangs_in_the_models_run_still_gives_one_reply(dialogue
     chat.advance(600).expect("did not finish")
     chat.restart()
     gate.open()
+
+
+def test_an_approved_tool_that_outlasts_its_own_timeout_has_an_unknown_outcome(dialogue, bot):
+    @bot.model.tool_plain(requires_approval=True, timeout=0.01)
+    async def stall(unit: str) -> None:
+        bot.ran.append(unit)
+        await anyio.sleep_forever()
+
+    chat = dialogue(wrap(bot.model))
+    chat.say("stall:web")
+    chat.approve().expect("Outcome unknown: it was cut short (the tool timed out")
+    assert bot.ran == ["web"]
+    assert bot.told[0].startswith("It may or may not have taken effect.")

@@ -1,4 +1,4 @@
-"""Wraps a pydantic-ai agent, so that its tool calls wait for a person. Needs the `pydantic-ai` extra.
+"""Wraps a pydantic-ai agent, so that its tool calls wait for a person.
 
 A tool that needs approval runs only inside its proposal's action, never inside the model's run. So the
 core's guarantees hold for it, and the run that continues afterwards is only handed the result.
@@ -11,25 +11,42 @@ import pydantic_ai
 from pydantic import BaseModel
 
 from talkbridge.agent import Agent
+from talkbridge.agents.prompts import Prompter
 from talkbridge.agents.pydantic_ai.runs import Runs
 from talkbridge.agents.pydantic_ai.tools import ToolCall, Tools
 
 __all__ = ["ToolCall", "wrap"]
+
+pydantic_ai.BANNER_ENABLED = False  # it would land in the middle of a chat in the terminal
 
 
 def wrap(
     agent: pydantic_ai.Agent[Any, Any],
     *,
     actions: Sequence[type[ToolCall]] = (),
+    free: Sequence[str] = (),
     steps: Mapping[str, str] | None = None,
     options: type[BaseModel] | None = None,
     deps: Any = None,
+    description: str = "",
+    room_context: int | None = None,
+    vision: bool = False,
 ) -> Agent:
     """A talkbridge agent that answers with this one.
 
-    `actions` give tools their own wording, class and checks. `steps` say, by tool name, what the person
-    is shown while a tool that needs no approval runs. Tools get `deps` as `ctx.deps`, or else the options.
+    `actions` give tools their own wording, class and checks. A tool that is not one of your own functions,
+    such as an MCP server's, needs approval unless a name or pattern in `free` matches it. `steps` say, by
+    tool name, what the person is shown while a tool that needs no approval runs. Tools get `deps` as
+    `ctx.deps`, or else the options. The model is shown `room_context` messages of a group room (by default
+    20 in chat style, and otherwise none), and attached images if it has `vision`.
     """
-    tools = Tools(agent, actions, deps)
-    runs = Runs(tools, steps or {})
-    return Agent(runs.start, actions=list(tools.actions.values()), options=options, resume=runs.resume)
+    tools = Tools(agent, actions, free, deps)
+    runs = Runs(tools, steps or {}, Prompter(room_context, vision))
+    return Agent(
+        runs.start,
+        actions=tools.kinds,
+        options=options,
+        resume=runs.resume,
+        description=description,
+        serial=True,
+    )

@@ -1,24 +1,33 @@
 """A tool call as an action: how it is shown, and how it runs once it is approved."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pydantic_ai
 from pydantic import JsonValue, create_model
 from pydantic_ai import (
     DeferredToolResults,
-    ModelMessagesTypeAdapter,
     ModelRequest,
     ModelResponse,
+    RunContext,
     ToolCallPart,
-    ToolReturnPart,
+    ToolDefinition,
     UserPromptPart,
 )
-from pydantic_ai.capabilities import UseThreadExecutor
+from pydantic_ai.capabilities import AbstractCapability, UseThreadExecutor, WrapToolExecuteHandler
 
-from talkbridge.action import Action, ActionContext, Result
+from talkbridge.action import Action, ActionContext, ApprovalClass, Result
+from talkbridge.agents.pydantic_ai.paused import stored
 from talkbridge.agents.pydantic_ai.threads import ToolThreads
-from talkbridge.outputs import Failed
+from talkbridge.outputs import Failed, Unknown
+
+# Errors that leave it open whether a call took effect. By name, so that their libraries are not imported.
+_NO_ANSWER = {
+    *("TimeoutError", "TimeoutExpired", "ConnectionResetError", "ConnectionAbortedError", "BrokenPipeError"),
+    *("ReadTimeout", "ReadError", "WriteTimeout", "WriteError", "RemoteProtocolError"),  # httpx
+    *("RequestTimeoutError", "ConnectionClosedError"),  # MCP
+}
 
 
 class ToolCall(Action):
@@ -32,20 +41,33 @@ class ToolCall(Action):
     """The argument that names what is acted on. Without it, the target is the tool's name."""
 
     summary = "use the arguments {arguments}"
-    approval_class = "consequential"
+    approval_class: ClassVar[ApprovalClass] = "consequential"
 
     def check(self, context: ActionContext) -> bool:
         return True
 
 
+class DestructiveToolCall(ToolCall):
+    """A call to a tool that has no class of its own, and is marked as destructive."""
+
+    approval_class = "destructive"
+
+
 class Tools:
     def __init__(
-        self, agent: pydantic_ai.Agent[Any, Any], actions: Sequence[type[ToolCall]], deps: Any
+        self,
+        agent: pydantic_ai.Agent[Any, Any],
+        actions: Sequence[type[ToolCall]],
+        free: Sequence[str],
+        deps: Any,
     ) -> None:
+        if isinstance(free, str):
+            raise TypeError('free= takes a list, as in ["git_log", "git_diff*"]')
         self.agent = agent
+        self.free = free
         self._deps = deps
-        self.actions = {"": self._runnable(ToolCall)}
-        """By tool name. Under "" is the class for every other tool."""
+        self.actions: dict[str, type[ToolCall]] = {}
+        """The classes that name a tool, by that name."""
         for action in actions:
             if not (isinstance(action, type) and issubclass(action, ToolCall) and action.tool):
                 raise TypeError(f"actions= takes subclasses of ToolCall that set `tool`, not {action!r}")
@@ -56,16 +78,19 @@ class Tools:
             if action.target_argument and action.summary == ToolCall.summary:
                 raise TypeError(f"{action.__name__} needs a `summary`, or nothing would say what it does")
             self.actions[action.tool] = self._runnable(action)
+        self._plain, self._destructive = self._runnable(ToolCall), self._runnable(DestructiveToolCall)
+        self.kinds = [self._plain, self._destructive, *self.actions.values()]
 
     def deps(self, options: Any) -> Any:
         return options if self._deps is None else self._deps
 
-    def action_for(self, tool: str, arguments: Mapping[str, Any]) -> ToolCall:
-        kind = self.actions.get(tool, self.actions[""])
+    def action_for(self, tool: ToolDefinition, arguments: Mapping[str, Any]) -> ToolCall:
+        is_destructive = tool.annotations and tool.annotations.destructive
+        kind = self.actions.get(tool.name, self._destructive if is_destructive else self._plain)
         if kind.target_argument and kind.target_argument not in arguments:
             raise Failed(f"{kind.__name__}.target_argument is not among the arguments of its tool's call.")
         target = str(arguments[kind.target_argument]) if kind.target_argument else ""
-        return kind(target=target or tool, arguments=dict(arguments))
+        return kind(target=target or tool.name, arguments=dict(arguments))
 
     def _runnable(self, kind: type[ToolCall]) -> type[ToolCall]:
         """A class of the same name whose `run` calls this agent's tool."""
@@ -82,24 +107,65 @@ class Tools:
 
         runnable = create_model(kind.__name__, __base__=kind)
         runnable.run = run
-        if kind is ToolCall:
+        if not kind.tool:
             runnable.check = has_no_class_yet  # type: ignore[method-assign, assignment]
         return runnable
 
     async def _call(self, call: ToolCallPart, context: ActionContext) -> Result:
         """Resume a run that holds this call alone, and stop before it would ask the model anything."""
-        async with self.agent.iter(
-            message_history=[ModelRequest([UserPromptPart("")]), ModelResponse([call])],
-            deferred_tool_results=DeferredToolResults(approvals={call.tool_call_id: True}),
-            deps=self.deps(context.options),
-            capabilities=[UseThreadExecutor(ToolThreads())],
-        ) as run:
-            async for node in run:
-                if pydantic_ai.Agent.is_model_request_node(node):
-                    ok = any(
-                        isinstance(part, ToolReturnPart) and part.outcome == "success"
-                        for part in node.request.parts
-                    )
-                    data = ModelMessagesTypeAdapter.dump_python([node.request], mode="json")
-                    return Result("" if ok else "the tool reported a problem.", data=data, ok=ok)
-        raise Failed("the tool gave no result.")
+        watch = _Watch()
+        result = None
+        try:
+            async with self.agent.iter(
+                message_history=[ModelRequest([UserPromptPart("")]), ModelResponse([call])],
+                deferred_tool_results=DeferredToolResults(approvals={call.tool_call_id: True}),
+                deps=self.deps(context.options),
+                capabilities=[watch, UseThreadExecutor(ToolThreads())],
+            ) as run:
+                async for node in run:
+                    if pydantic_ai.Agent.is_model_request_node(node):
+                        result = stored(node.request.parts)
+                        break
+        except Exception:
+            # Once the tool has answered, trouble with closing its server changes nothing.
+            if not (result or watch.unanswered):
+                raise
+        if watch.unanswered:
+            raise Unknown("the tool timed out, or its connection was lost.")
+        if not result:
+            raise Failed("the tool gave no result.")
+        return result
+
+
+@dataclass
+class _Watch(AbstractCapability[Any]):
+    """pydantic-ai turns a timeout or a lost connection into a plain failure, which invites another try."""
+
+    unanswered: bool = False
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        self.unanswered = True  # so it stays if the call is torn down with its connection
+        try:
+            result = await handler(args)
+        except Exception as error:
+            self.unanswered = _is_unanswered(error)
+            raise
+        self.unanswered = False
+        return result
+
+
+def _is_unanswered(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    if isinstance(error, Unknown) or any(kind.__name__ in _NO_ANSWER for kind in type(error).__mro__):
+        return True
+    members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return any(map(_is_unanswered, [error.__cause__ or error.__context__, *members]))

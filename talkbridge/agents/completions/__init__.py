@@ -1,0 +1,15 @@
+"""A model behind any OpenAI-compatible endpoint, with the tools that its options name."""
+
+from talkbridge.agent import Agent, AgentFactory
+from talkbridge.agents.completions.options import Options
+
+__all__ = ["Options", "openai"]
+
+
+def _build(options: Options) -> Agent:
+    from talkbridge.agents.completions.assistant import Assistant
+
+    return Assistant(options).agent()
+
+
+openai = AgentFactory(Options, _build)

@@ -1,0 +1,85 @@
+"""Puts the agent together from its options: an ordinary pydantic-ai agent, behind `wrap`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import anyio
+import pydantic_ai
+
+from talkbridge.agent import Agent, Finding
+from talkbridge.agents.completions.checkup import check_model, check_tools
+from talkbridge.agents.completions.commands import CommandTools
+from talkbridge.agents.completions.model import EndpointModel
+from talkbridge.agents.completions.options import Options
+from talkbridge.agents.completions.toolbox import Source, Toolbox
+from talkbridge.agents.pydantic_ai import wrap
+
+if TYPE_CHECKING:
+    from talkbridge.agents.mcp.tools import ServerTools
+
+_MISTAKES = 3  # malformed calls of one tool, before the model is stopped
+
+
+class Assistant:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._model = EndpointModel(options)
+        self._servers: list[ServerTools] = []
+        if options.mcp:
+            from talkbridge.agents.mcp import tools
+
+            self._servers = [tools.ServerTools(name, server) for name, server in options.mcp.items()]
+        self._commands = CommandTools(options.commands)
+        self._sources: list[Source] = [*self._servers, *([self._commands] if options.commands else [])]
+
+    def agent(self) -> Agent:
+        options = self._options
+        wrapped = wrap(
+            pydantic_ai.Agent(
+                self._model,
+                name="assistant",
+                instructions=options.system or None,
+                toolsets=[Toolbox(self._sources)] if self._sources else [],
+                retries={"tools": _MISTAKES},
+            ),
+            free=["*"],  # the toolbox has its own levels
+            options=Options,
+            description=options.description,
+            room_context=options.room_context,
+            vision=options.vision,
+        )
+        actions = [action for source in self._sources for action in source.actions]
+        return replace(
+            wrapped,
+            actions=actions,
+            resume=wrapped.resume if actions else None,
+            repeatable=not self._sources,  # even a free tool may have done something
+            lifespan=self._lifespan,
+            faults=self._faults,
+            checkup=self._checkup,
+        )
+
+    @asynccontextmanager
+    async def _lifespan(self) -> AsyncIterator[None]:
+        async with anyio.create_task_group() as group:
+            for tools in self._servers:
+                group.start_soon(tools.server.keep_connected)
+            yield
+            group.cancel_scope.cancel()
+        await self._model.client.close()
+
+    def _faults(self) -> list[str]:
+        return [fault for tools in self._servers if (fault := tools.server.fault)]
+
+    async def _checkup(self) -> AsyncIterator[Finding]:
+        yield await check_model(self._model)
+        for tools in self._servers:
+            async for finding in tools.checkup():
+                yield finding
+        for book in self._commands.books:
+            for finding in book.findings():
+                yield finding
+        for finding in check_tools(self._sources):
+            yield finding

@@ -1,0 +1,71 @@
+"""An OpenAI-compatible endpoint. It is sent the configured key, and nothing from the environment."""
+
+from typing import Any
+
+import httpx2
+from openai import AsyncOpenAI
+from openai.types.chat import ChatCompletion
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+from talkbridge import endpoint
+from talkbridge.agents.completions.options import Options
+from talkbridge.agents.keys import bearer
+
+_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
+
+
+def _client(options: Options) -> AsyncOpenAI:
+    url = httpx2.URL(endpoint.address(options.base_url))
+    kept = (*_HEADERS, "authorization") if url.userinfo else _HEADERS
+
+    async def set_headers(request: httpx2.Request) -> None:
+        """The SDK adds whatever keys and headers it finds in `OPENAI_*` variables, for any address."""
+        for name in request.headers.keys() - kept:
+            del request.headers[name]
+        request.headers.update(bearer(options.api_key))
+
+    return AsyncOpenAI(
+        base_url=url.copy_with(query=None),
+        default_query=dict(url.params),
+        api_key="never sent",
+        max_retries=0,
+        timeout=httpx2.Timeout(None, connect=endpoint.CONNECT_TIMEOUT),  # the task's timeout ends a wait
+        http_client=httpx2.AsyncClient(
+            verify=endpoint.tls(), trust_env=False, event_hooks={"request": [set_headers]}
+        ),
+    )
+
+
+class EndpointModel(OpenAIChatModel):
+    def __init__(self, options: Options) -> None:
+        # What every such server understands. By default the library would guess from the model's name.
+        profile = OpenAIModelProfile(
+            supports_image_input=options.vision,
+            supports_document_input=False,
+            supports_audio_file_input=False,
+            supports_video_input=False,
+            may_tokenize_special_tokens_in_content=True,
+            openai_supports_strict_tool_definition=False,
+            openai_chat_supports_multiple_system_messages=False,
+        )
+        provider = OpenAICompatibleProvider(
+            "endpoint", openai_client=_client(options), profile=lambda _: profile
+        )
+        super().__init__(options.model, provider=provider, settings={"extra_body": options.settings})
+
+    def validate_completion(self, response: ChatCompletion) -> Any:
+        """Small servers leave out fields that say nothing, and that the library insists on."""
+        response.id = response.id or ""
+        response.model = response.model or self.model_name
+        response.object = "chat.completion"
+        for index, choice in enumerate(response.choices or []):
+            choice.index = index
+            if choice.message:
+                choice.message.role = "assistant"
+        if usage := response.usage:
+            usage.prompt_tokens = usage.prompt_tokens or 0
+            usage.completion_tokens = usage.completion_tokens or 0
+            usage.total_tokens = usage.total_tokens or 0
+        return super().validate_completion(response)

@@ -1,0 +1,105 @@
+"""Offers the tools of the MCP servers and the commands to the model, as one toolset."""
+
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import anyio
+from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolsetTool
+from pydantic_core import SchemaValidator, core_schema
+
+from talkbridge.action import Action
+from talkbridge.agents.pydantic_ai.gate import PROPOSE, STEP
+
+_ANY_OBJECT = SchemaValidator(core_schema.dict_schema())  # the tool's own code checks its arguments
+_LONGEST_NAME = 60  # servers take 64, and a number may be added
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Offer:
+    """One tool. Both of its functions raise `ToolFailed` with words for the model."""
+
+    source: str
+    name: str
+    description: str
+    schema: dict[str, Any]
+    level: str
+    call: Callable[[dict[str, Any]], Awaitable[Any]]
+    """Runs it, if it is free."""
+    propose: Callable[[dict[str, Any]], Action]
+    """The action to approve, if it is not."""
+
+
+class Source(Protocol):
+    name: str
+    actions: Sequence[type[Action]]
+
+    async def refresh(self) -> None:
+        """Find out soon whether the tools have changed."""
+
+    def offers(self) -> Sequence[Offer] | None:
+        """None if the tools have never been seen."""
+
+
+def named(sources: Sequence[Source]) -> dict[str, Offer]:
+    """What the model is shown. Tools that share a name each get their source's in front."""
+    offers = [offer for source in sources for offer in source.offers() or [] if offer.level != "hidden"]
+    uses = Counter(offer.name for offer in offers)
+    names: dict[str, Offer] = {}
+    for offer in offers:
+        name = offer.name if uses[offer.name] == 1 else f"{offer.source}_{offer.name}"
+        name = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+        names[f"{name}_{len(names)}" if name in names else name] = offer
+    return names
+
+
+@dataclass
+class Toolbox(AbstractToolset[Any]):
+    sources: Sequence[Source]
+    offers: dict[str, Offer] = field(default_factory=dict)
+    """Fixed for one run, so that a name means the same tool throughout."""
+
+    @property
+    def id(self) -> str:
+        return "toolbox"
+
+    async def for_run(self, ctx: RunContext[Any]) -> "Toolbox":
+        async with anyio.create_task_group() as group:
+            for source in self.sources:
+                group.start_soon(source.refresh)
+        return replace(self, offers=named(self.sources))
+
+    async def get_instructions(self, ctx: RunContext[Any]) -> str | None:
+        missing = ", ".join(source.name for source in self.sources if source.offers() is None)
+        return (
+            f"The tools of these servers are down just now: {missing}. Say so if asked." if missing else None
+        )
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {
+            name: ToolsetTool(
+                toolset=self,
+                tool_def=_definition(name, offer),
+                max_retries=ctx.max_retries,
+                args_validator=_ANY_OBJECT,
+            )
+            for name, offer in self.offers.items()
+        }
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        offer = self.offers[name]
+        assert offer.level == "free", "any other tool runs only as an action"
+        return await offer.call(tool_args)
+
+
+def _definition(name: str, offer: Offer) -> ToolDefinition:
+    return ToolDefinition(
+        name=name,
+        description=offer.description,
+        parameters_json_schema=offer.schema,
+        metadata={STEP: f"using {name}"} if offer.level == "free" else {PROPOSE: offer.propose},
+    )

@@ -1,0 +1,55 @@
+"""One server under `mcp:`, and the level that each of its tools gets."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BaseModel, DirectoryPath, Field, FilePath, model_validator
+
+from talkbridge.agents.commands.lines import Line
+from talkbridge.agents.keys import ApiKey
+from talkbridge.config.values import Duration, MayBeEmpty, WebAddress
+
+Level = Literal["free", "routine", "consequential", "destructive", "hidden"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+"""From the loosest to the strictest."""
+
+
+class ServerOptions(BaseModel):
+    command: Line | None = None
+    env: Annotated[dict[str, str], MayBeEmpty] = {}
+    env_files: Annotated[dict[str, FilePath], MayBeEmpty] = {}
+    """Variables whose values are secret, each with the file that holds it."""
+    cwd: DirectoryPath | None = None
+    url: WebAddress | None = None
+    token: ApiKey | None = None
+    tools: Annotated[dict[str, Level], MayBeEmpty] = {}
+    trust_hints: bool = False
+    quorum: int = Field(default=1, ge=1)
+    timeout: Duration = 120
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError(
+                "give either `command`, as in [mcp-server-git, --repository, /srv/repo], or `url`"
+            )
+        if self.url and (self.env or self.env_files or self.cwd):
+            raise ValueError("`env`, `env_files` and `cwd` go with `command`. A `url` takes `token_file`")
+        if self.command and self.token:
+            raise ValueError("`token_file` goes with `url`. A `command` gets its secrets from `env_files`")
+        return self
+
+    def level(self, tool: str, *, read_only: bool = False, destructive: bool = False) -> Level:
+        """The two hints are the server's own word, so they count only for a tool that is not named."""
+        if tool in self.tools:
+            return self.tools[tool]
+        if matched := [level for pattern, level in self.tools.items() if fnmatchcase(tool, pattern)]:
+            return max(matched, key=LEVELS.index)
+        if destructive:
+            return "destructive"
+        return "free" if read_only and self.trust_hints else "consequential"
+
+    def possible_levels(self) -> set[Level]:
+        """Known without asking the server, which may be down."""
+        unnamed: set[Level] = set() if "*" in self.tools else {"consequential", "destructive"}
+        return {*self.tools.values(), *unnamed}

@@ -1,0 +1,161 @@
+"""The connection to one server. It is kept up by a task of its own, so that its faults stay its own."""
+
+import math
+from typing import Any
+
+import anyio
+import structlog
+from mcp import Client, MCPError
+from mcp.shared.exceptions import ConnectionClosedError
+from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, CallToolResult, Tool
+
+from talkbridge.agents.mcp.options import ServerOptions
+from talkbridge.agents.mcp.transports import Child, Remote
+from talkbridge.bells import Bell
+from talkbridge.clock import backoff
+from talkbridge.outputs import Failed, Unknown
+
+log = structlog.get_logger()
+
+START_TIMEOUT = 60  # npx and uvx may have to download the server first
+LIST_TIMEOUT = 15
+LIST_EVERY = 15
+MOST_PAGES = 100
+
+# With these a server says that it did not begin. Any other code may be a proxy's timeout.
+_NOT_BEGUN = (INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
+
+
+class Server:
+    def __init__(self, name: str, options: ServerOptions) -> None:
+        self.name = name
+        self.transport = Child(options) if options.command else Remote(options)
+        self.tools: dict[str, Tool] | None = None
+        """As last seen. They outlast the connection, which may be back by the time of a call."""
+        self.fault: str | None = None
+        self._timeout = options.timeout
+        self._client: Client | None = None
+        self._calls = 0
+        self._wanted = self._served = 0
+        """How many looks at the tools have been asked for, and how many of those have ended."""
+        self._looking_since = math.inf
+        self._changed = Bell()
+
+    async def keep_connected(self) -> None:
+        failures = 0
+        while True:
+            wanted = self._begin_look()
+            try:
+                await self._stay_connected()
+            except Exception as error:
+                failures = failures + 1 if self.fault or self.tools is None else 0
+                self._report(_cause(error))
+            if failures:  # a connection that was good until now is made again at once
+                self._end_look(wanted)
+                await self._rest(backoff(failures))
+
+    async def look(self, patience: float) -> bool:
+        """Have the tools listed afresh. Nobody waits for a look that has already taken too long."""
+        wanted = self._wanted = self._wanted + 1
+        self._changed.notify()
+        with anyio.CancelScope(deadline=min(self._looking_since, anyio.current_time()) + patience):
+            await self._changed.until(lambda: self._served >= wanted)
+            return self._client is not None
+        return False
+
+    @property
+    def is_connected(self) -> bool:
+        return self._client is not None
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
+        """Sends it once. Raises `Failed` if it did not begin, and `Unknown` if it may have."""
+        if not self._client:
+            raise Failed(f"the MCP server {self.name} is down.")
+        self._calls += 1
+        try:
+            with anyio.fail_after(self._timeout):
+                return await self._client.call_tool(tool, arguments)
+        except TimeoutError:
+            raise Unknown(
+                f"the MCP server {self.name} did not answer within {self._timeout:g} seconds."
+            ) from None
+        except Exception as error:
+            if isinstance(error, MCPError) and error.code in _NOT_BEGUN:
+                return CallToolResult.model_validate(
+                    {"content": [{"type": "text", "text": error.message}], "isError": True}
+                )
+            self._wanted += 1
+            self._changed.notify()
+            raise Unknown(f"the MCP server {self.name} {_cause(error)} during the call.") from None
+        finally:
+            self._calls -= 1
+
+    async def _stay_connected(self) -> None:
+        with anyio.fail_after(START_TIMEOUT) as start:
+            # A result that breaks the server's own schema is still the result of a call that ran.
+            async with Client(self.transport.open(), cache=None, validate_tool_results=False) as client:
+                start.deadline = math.inf
+                try:
+                    while True:
+                        await self._list(client)
+                        await self._rest(LIST_EVERY)
+                finally:
+                    self._client = None
+
+    async def _list(self, client: Client) -> None:
+        wanted = self._begin_look()
+        try:
+            with anyio.fail_after(LIST_TIMEOUT):
+                self.tools = await _all_tools(client)
+        except TimeoutError as error:
+            if not self._calls:
+                raise
+            self._report(_cause(error))  # it may do one thing at a time, and closing would cut that short
+            return
+        if self.fault:
+            log.info("an MCP server is back", server=self.name)
+        self._client, self.fault = client, None
+        self._end_look(wanted)
+
+    def _begin_look(self) -> int:
+        self._looking_since = min(self._looking_since, anyio.current_time())
+        return self._wanted
+
+    def _end_look(self, wanted: int) -> None:
+        self._served, self._looking_since = max(self._served, wanted), math.inf
+        self._changed.notify()
+
+    async def _rest(self, seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            await self._changed.until(lambda: self._wanted > self._served)
+
+    def _report(self, cause: str) -> None:
+        if not self.fault:
+            log.warning("an MCP server is down", server=self.name, cause=cause)
+        self.fault = f"the MCP server {self.name} {cause}"
+
+
+async def _all_tools(client: Client) -> dict[str, Tool]:
+    tools: dict[str, Tool] = {}
+    cursor = None
+    for _ in range(MOST_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        tools |= {tool.name: tool for tool in page.tools}
+        if not (cursor := page.next_cursor):
+            break
+    return tools
+
+
+def _cause(error: BaseException) -> str:
+    """In our own words, because the server's may hold a secret."""
+    if isinstance(error, BaseExceptionGroup):
+        return _cause(error.exceptions[0])
+    if isinstance(error, TimeoutError):
+        return "does not answer"
+    if isinstance(error, OSError):
+        return f"cannot be started: {error.strerror}: {error.filename}"
+    if isinstance(error, ConnectionClosedError):
+        return "could not be reached, or hung up" if error.__cause__ else "closed the connection"
+    if isinstance(error, MCPError):
+        return f"answered with error {error.code}"
+    return f"caused {type(error).__name__}"

@@ -1,0 +1,158 @@
+"""A server's tools for the model: the free ones as calls, and the rest as actions."""
+
+import hashlib
+import json
+from collections.abc import AsyncIterator, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any, ClassVar, get_args
+
+from mcp.types import Tool
+from pydantic import JsonValue, create_model
+from pydantic_ai import ToolFailed
+
+from talkbridge.action import Action, ApprovalClass, Result
+from talkbridge.agent import Finding
+from talkbridge.agents.completions.toolbox import Offer
+from talkbridge.agents.mcp.content import content_of
+from talkbridge.agents.mcp.options import Level, ServerOptions
+from talkbridge.agents.mcp.server import LIST_TIMEOUT, START_TIMEOUT, Server
+from talkbridge.agents.pydantic_ai.gate import with_defaults
+from talkbridge.agents.pydantic_ai.paused import UNKNOWN, for_the_model
+from talkbridge.outputs import Failed, Unknown
+from talkbridge.settings import suggest
+
+FIRST_PATIENCE = 10  # seconds that a request waits for a server that is starting for the first time
+PATIENCE = 2  # and for the current list of any other
+GLANCE = 0.25  # and for one that is down, in case it is back
+
+_WHOLE_START = START_TIMEOUT + 2 * LIST_TIMEOUT
+
+
+class ServerCall(Action):
+    """A call of one tool. The target is the server's name."""
+
+    tool: str
+    arguments: dict[str, JsonValue]
+    fingerprint: str
+    """Of how the server is reached, and of the tool's schema."""
+
+    summary = "call {tool}"
+    owner: ClassVar["ServerTools"]
+
+    async def check(self) -> bool:
+        await self.owner.reach()
+        self.owner.check_unchanged(self)
+        return True
+
+    async def run(self) -> Result:
+        self.owner.check_unchanged(self)  # it may have been reconnected since
+        result = await self.owner.server.call(self.tool, self.arguments)
+        return for_the_model(content_of(result), ok=not result.is_error)
+
+
+class ServerTools:
+    def __init__(self, name: str, options: ServerOptions) -> None:
+        self.name = name
+        self.server = Server(name, options)
+        self._options = options
+        self._kinds = {
+            level: self._kind(level)
+            for level in get_args(ApprovalClass)
+            if level in options.possible_levels()
+        }
+        self.actions: Sequence[type[Action]] = list(self._kinds.values())
+
+    async def refresh(self) -> None:
+        if self.server.fault:
+            await self.server.look(GLANCE)
+        else:
+            await self.server.look(FIRST_PATIENCE if self.server.tools is None else PATIENCE)
+
+    def offers(self) -> list[Offer] | None:
+        tools = self.server.tools
+        return None if tools is None else [self._offer(tool) for tool in tools.values()]
+
+    async def reach(self) -> None:
+        if not await self.server.look(_WHOLE_START):
+            raise Failed(f"the MCP server {self.name} is down.")
+
+    def check_unchanged(self, call: ServerCall) -> None:
+        tool = self._current(call.tool, call.approval_class)
+        if self._fingerprint(tool) != call.fingerprint:
+            raise Failed(
+                f"the server {self.name}, or its tool, has changed since this was proposed. Ask again."
+            )
+
+    async def checkup(self) -> AsyncIterator[Finding]:
+        if not await self.server.look(_WHOLE_START):
+            fault = self.server.fault or f"the MCP server {self.name} does not answer"
+            yield Finding("FAIL", f"{fault}. {self.server.transport.clue()}".strip())
+            return
+        names = list(self.server.tools or {})
+        yield Finding("ok", f"the MCP server {self.name} answers")
+        for pattern in self._options.tools:
+            if not any(name == pattern or fnmatchcase(name, pattern) for name in names):
+                yield Finding("FAIL", f"{self.name} has no tool `{pattern}`; {suggest(pattern, names)}")
+
+    def _kind(self, level: ApprovalClass) -> type[ServerCall]:
+        kind = create_model(f"{level} call of {self.name}", __base__=ServerCall)
+        kind.owner, kind.approval_class, kind.quorum = self, level, self._options.quorum
+        kind.timeout = self._options.timeout + _WHOLE_START  # ours end first, and name the cause
+        return kind
+
+    def _offer(self, tool: Tool) -> Offer:
+        return Offer(
+            source=self.name,
+            name=tool.name,
+            description=tool.description or "",
+            schema=tool.input_schema,
+            level=self._level(tool),
+            call=partial(self._call_freely, tool.name),
+            propose=partial(self._propose, tool),
+        )
+
+    async def _call_freely(self, tool: str, arguments: dict[str, Any]) -> Any:
+        try:
+            if not self.server.is_connected:
+                await self.reach()
+            self._current(tool, "free")
+            result = await self.server.call(tool, arguments)
+        except Failed as failed:
+            raise ToolFailed(f"Not run: {failed}") from None
+        except Unknown as unknown:
+            raise ToolFailed(f"{UNKNOWN}{unknown}") from None
+        content = content_of(result)
+        if result.is_error:
+            raise ToolFailed(content if isinstance(content, str) else str(content[0]))
+        return content
+
+    def _propose(self, tool: Tool, arguments: dict[str, Any]) -> ServerCall:
+        if missing := [name for name in tool.input_schema.get("required", []) if name not in arguments]:
+            raise ToolFailed(f"Not run: it needs these arguments too: {json.dumps(missing)}")
+        return self._kinds[self._level(tool)](
+            target=self.name,
+            tool=tool.name,
+            arguments=with_defaults(tool.input_schema, arguments),
+            fingerprint=self._fingerprint(tool),
+        )
+
+    def _current(self, name: str, level: Level) -> Tool:
+        tool = (self.server.tools or {}).get(name)
+        if not tool or self._level(tool) != level:
+            raise Failed(f"that tool of {self.name} is gone, or its level has changed. Ask again.")
+        return tool
+
+    def _level(self, tool: Tool) -> Level:
+        hints = tool.annotations
+        return self._options.level(
+            tool.name,
+            read_only=bool(hints and hints.read_only_hint),
+            destructive=bool(hints and hints.destructive_hint),
+        )
+
+    def _fingerprint(self, tool: Tool) -> str:
+        server = self._options.model_dump(mode="json", include={"command", "env", "env_files", "cwd", "url"})
+        return hashlib.sha256(json.dumps([server, tool.input_schema], sort_keys=True).encode()).hexdigest()[
+            :16
+        ]

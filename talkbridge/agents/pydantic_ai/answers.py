@@ -1,0 +1,153 @@
+"""Gets a usable answer out of a model's server, for one run, or says plainly why there is none."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+import structlog
+from anyio import sleep
+from pydantic_ai import (
+    ModelAPIError,
+    ModelResponse,
+    ModelResponsePart,
+    RetryModelRequest,
+    RunContext,
+    TextPart,
+    ThinkingPart,
+)
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.exceptions import FallbackExceptionGroup
+from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models.openai import OpenAIChatModel
+
+from talkbridge.agents.pydantic_ai.fitting import Fit, has_system_prompt
+from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
+from talkbridge.agents.pydantic_ai.troubles import Trouble
+from talkbridge.clock import MINUTE, backoff
+from talkbridge.outputs import Failed, Output, Usage
+
+log = structlog.get_logger()
+
+LONGEST_WAIT = 5 * MINUTE  # in all, for a server that says that it will be ready
+BLIND_WAITS = 2  # for one that does not say
+
+_THINK = ("<think>", "</think>")
+
+# By finish reason: what follows a part of an answer, and what is said if there is none.
+_ENDINGS = {
+    "length": ("cut off at the model's limit", "the model reached its limit before it could answer."),
+    "content_filter": (
+        "cut off by the model's content filter",
+        "the model's content filter withheld the answer.",
+    ),
+    "error": (
+        "cut off by an error in the model's server",
+        "the model's server failed while it was answering.",
+    ),
+}
+
+
+@dataclass
+class Answers(AbstractCapability[Any]):
+    outputs: list[Output]
+    ending: str = ""
+    """To follow the latest answer, if that is only a part."""
+    was_empty: bool = False
+    _fit: Fit = field(default_factory=Fit)
+    _smaller: Fit | None = None
+    _without_history: Fit | None = None
+    _has_system: bool = False
+    _waits: list[float] = field(default_factory=list)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        return replace(request_context, model=_leaving_thoughts(request_context.model))
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        self._smaller = self._fit.smaller(request_context.messages)
+        self._without_history = self._fit.smaller(request_context.messages, at_once=True)
+        self._has_system = self._fit.system_role and has_system_prompt(request_context)
+        return self._fit.apply(request_context)
+
+    async def on_model_request_error(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
+    ) -> ModelResponse:
+        if not isinstance(error, ModelAPIError | FallbackExceptionGroup):
+            raise error
+        trouble = Trouble.of(error)
+        if trouble.remedy == "wait" and (seconds := self._next_wait(trouble)):
+            log.info("waiting for the model's server", status=trouble.status, seconds=round(seconds, 1))
+            await sleep(seconds)
+            raise RetryModelRequest from None
+        if trouble.remedy == "vary" and self._has_system:
+            self._try(replace(self._fit, system_role=False))
+        if trouble.remedy in ("vary", "send less") and self._smaller:
+            self._try(self._smaller)
+        log.warning("the model's server failed", status=trouble.status, code=trouble.code, why=trouble.reason)
+        raise Failed(trouble.reason) from None
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        used, model = response.usage, request_context.model.model_name
+        self.outputs.append(
+            Usage(model=model, input_tokens=used.input_tokens, output_tokens=used.output_tokens)
+        )
+        details = response.provider_details or {}
+        if refusal := details.get("refusal"):
+            raise Failed(f"the model refused: {refusal}")
+        finish = response.finish_reason or details.get("finish_reason")
+        mark, nothing = _ENDINGS.get(str(finish), ("", ""))
+        parts, reasoned = _without_inline_thoughts(response, whole=not mark)
+        self.ending = mark and f"… ({mark})"
+        self.was_empty = all(isinstance(part, ThinkingPart) for part in parts)
+        if mark and response.tool_calls:  # its arguments may be only a part
+            raise Failed(f"the model's tool call was {mark}.")
+        if self.was_empty:
+            # A full context looks like this on some servers. Reasoning is slow, so it gets one more try.
+            smaller = self._without_history if reasoned else self._smaller
+            if smaller and finish != "content_filter":
+                self._try(smaller)
+            if reasoned and finish == "length":
+                raise Failed("the model spent its whole limit on reasoning, and gave no answer.")
+            if nothing:
+                raise Failed(nothing)
+        return replace(response, parts=parts)
+
+    def _try(self, fit: Fit) -> NoReturn:
+        log.debug("trying the model again", dropped=fit.dropped, longest=fit.longest, system=fit.system_role)
+        self._fit = fit
+        raise RetryModelRequest from None
+
+    def _next_wait(self, trouble: Trouble) -> float | None:
+        seconds = max(trouble.wait or 0, backoff(len(self._waits) + 1, longest=5))
+        if trouble.wait is None and len(self._waits) >= BLIND_WAITS:
+            return None
+        self._waits.append(seconds)
+        return seconds if sum(self._waits) <= LONGEST_WAIT else None
+
+
+def _leaving_thoughts(model: Model) -> Model:
+    """pydantic-ai would cut `<think>` out of any sentence, and take unfinished reasoning for the answer."""
+    if not isinstance(model, OpenAIChatModel) or model.profile.get("thinking_tags", _THINK) != _THINK:
+        return model
+    twin = copy.copy(model)
+    twin.profile = model.profile | {"thinking_tags": ("<earlier-thought>", "</earlier-thought>")}
+    return twin
+
+
+def _without_inline_thoughts(response: ModelResponse, *, whole: bool) -> tuple[list[ModelResponsePart], bool]:
+    parts: list[ModelResponsePart] = []
+    reasoned = any(isinstance(part, ThinkingPart) for part in response.parts)
+    for part in response.parts:
+        if isinstance(part, TextPart):
+            text, had_thoughts = without_thoughts(part.content, whole=whole)
+            reasoned |= had_thoughts
+            if text:
+                parts.append(replace(part, content=text) if had_thoughts else part)
+        else:
+            parts.append(part)
+    return parts, reasoned

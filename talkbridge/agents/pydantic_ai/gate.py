@@ -1,0 +1,140 @@
+"""Stands between a model and its tools for one run: lets the free calls through, and collects the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic_ai import (
+    AbstractToolset,
+    ApprovalRequired,
+    DeferredToolRequests,
+    DeferredToolResults,
+    FunctionToolset,
+    ModelResponse,
+    RunContext,
+    ToolCallPart,
+    ToolDefinition,
+    ToolDenied,
+    ToolFailed,
+)
+from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
+from pydantic_ai.toolsets.abstract import AGENT_TOOLSET_ID
+
+from talkbridge.action import Action
+from talkbridge.agents.pydantic_ai.paused import NOT_RUN
+from talkbridge.agents.pydantic_ai.results import tool_use
+from talkbridge.agents.pydantic_ai.tools import Tools
+from talkbridge.outputs import Failed, Output, Step
+
+MOST_CALLS = 10  # in one turn of the model
+
+# Keys of a tool's metadata.
+PROPOSE = "talkbridge_propose"  # makes the action for a call's arguments, in place of a `ToolCall`
+STEP = "talkbridge_step"
+_OWN = "talkbridge_own"
+
+_ONLY_FINDS_TOOLS = ("tool-search", "capability-load")  # pydantic-ai's own
+
+
+@dataclass
+class Gate(AbstractCapability[Any]):
+    """It answers a call that needs approval with "not run", until `resume` knows better."""
+
+    tools: Tools
+    steps: Mapping[str, str]
+    outputs: list[Output]
+    waiting: dict[str, Action] = field(default_factory=dict)
+    """By the id of the call."""
+    _definitions: dict[str, ToolDefinition] = field(default_factory=dict)
+    _prepared: dict[str, Action] = field(default_factory=dict)
+    _surplus: set[str] = field(default_factory=set)
+
+    def begin_turn(self, response: ModelResponse) -> None:
+        self._surplus = {call.tool_call_id for call in response.tool_calls[MOST_CALLS:]}
+        for call in response.tool_calls[:MOST_CALLS]:
+            tool = self._definitions.get(call.tool_name)
+            if tool and tool.kind == "function" and not self._asks(tool):
+                default = (tool.metadata or {}).get(STEP, "looking into it")
+                self.outputs.append(Step(self.steps.get(tool.name, default)))
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
+        return None if "*" in self.tools.free else toolset.visit_and_replace(_mark_own)
+
+    async def prepare_tools(
+        self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
+    ) -> list[ToolDefinition]:
+        self._definitions |= {definition.name: definition for definition in tool_defs}
+        toolsets = [toolset for toolset in self.tools.agent.toolsets if isinstance(toolset, FunctionToolset)]
+        known = {*self._definitions, *(name for toolset in toolsets for name in toolset.tools)}
+        for name in self.tools.actions.keys() - known:  # a misspelling would leave the real tool unguarded
+            raise Failed(f"{self.tools.actions[name].__name__}.tool is not one of the agent's tools.")
+        return tool_defs
+
+    async def before_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        if call.tool_call_id in self._surplus:
+            raise ToolFailed(f"Not run: one turn may make at most {MOST_CALLS} calls.")
+        return args
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        try:
+            if propose := (tool_def.metadata or {}).get(PROPOSE):
+                self._prepared[call.tool_call_id] = propose(args)
+            if self._asks(tool_def):
+                raise ApprovalRequired
+            result = await handler(args)
+        except ApprovalRequired:
+            raise
+        except Exception as error:
+            self.outputs.append(tool_use(call.tool_name, str(error) or type(error).__name__))
+            raise
+        self.outputs.append(tool_use(call.tool_name))
+        return result
+
+    async def handle_deferred_tool_calls(
+        self, ctx: RunContext[Any], *, requests: DeferredToolRequests
+    ) -> DeferredToolResults:
+        for call in requests.approvals:
+            tool = self._definitions[call.tool_name]
+            self.waiting[call.tool_call_id] = self._prepared.get(call.tool_call_id) or self.tools.action_for(
+                tool, with_defaults(tool.parameters_json_schema, call.args_as_dict())
+            )
+        return DeferredToolResults(
+            approvals={call.tool_call_id: ToolDenied(NOT_RUN) for call in requests.approvals}
+        )
+
+    def _asks(self, tool: ToolDefinition) -> bool:
+        metadata = tool.metadata or {}
+        if tool.name in self.tools.actions or PROPOSE in metadata:
+            return True
+        if _OWN in metadata and not tool.capability_id:  # a capability's functions come from a library
+            return False
+        if tool.tool_kind in _ONLY_FINDS_TOOLS:
+            return False
+        return not any(fnmatchcase(tool.name, pattern) for pattern in self.tools.free)
+
+
+def with_defaults(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A `force=True` that the model left out still applies, so the approver must see it."""
+    defaults = {
+        name: property_["default"]
+        for name, property_ in schema.get("properties", {}).items()
+        if isinstance(property_, dict) and property_.get("default") is not None
+    }
+    return {**defaults, **arguments}
+
+
+def _mark_own(toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+    """Libraries bring their tools in subclasses of `FunctionToolset`."""
+    is_agents = isinstance(toolset, FunctionToolset) and toolset.id == AGENT_TOOLSET_ID
+    return toolset.with_metadata(**{_OWN: True}) if is_agents or type(toolset) is FunctionToolset else toolset

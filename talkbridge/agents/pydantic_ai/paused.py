@@ -1,0 +1,113 @@
+"""A run that waits for its proposals: what is stored of it, and what the model hears when it goes on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_ai import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelRequestPart,
+    RetryPromptPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from talkbridge.action import Result
+from talkbridge.agents.pydantic_ai.results import bounded, changed, share_files, tool_use
+from talkbridge.outputs import Output
+from talkbridge.request import Outcome
+
+NOT_RUN = "Not run: it could not be put to a person."
+UNKNOWN = "It may or may not have taken effect. Do not call it again. Outcome unknown: "
+
+_REPEATED = "The same as an earlier call: see that one's result."
+_LEADS = {
+    "done": "",
+    "denied": "Not run, and do not ask again: ",
+    "failed": "It failed: ",
+    "unknown": UNKNOWN,
+}
+_STARTED = ("done", "failed", "unknown")
+_PROBLEM = "the tool reported a problem."
+
+
+class Paused(BaseModel):
+    """The `state` of a run's first proposal."""
+
+    messages: list[Any]
+    calls: list[str]
+    """The id of each call that waits, in the order of the proposals."""
+    setbacks: int
+    """How many pauses have ended with nothing done."""
+
+    def go_on(self, outcomes: Sequence[Outcome]) -> tuple[list[ModelMessage], list[Output]]:
+        """The messages with what came of each call, and the outputs that report those that ran."""
+        *messages, last = ModelMessagesTypeAdapter.validate_python(self.messages)
+        assert isinstance(last, ModelRequest)
+        # There are fewer outcomes than calls if the task was cut short while proposing.
+        by_call = dict(zip(self.calls, outcomes, strict=False))
+        parts: list[ModelRequestPart] = []
+        outputs: list[Output] = []
+        told: set[int] = set()
+        for part in last.parts:
+            if not (isinstance(part, ToolReturnPart) and (outcome := by_call.get(part.tool_call_id))):
+                parts.append(part)
+            elif outcome.number in told:
+                parts.append(ToolReturnPart(part.tool_name, _REPEATED, part.tool_call_id))
+            else:
+                told.add(outcome.number)
+                heard = _tell(part, outcome)
+                if outcome.status in _STARTED:
+                    outputs.append(tool_use(part.tool_name, _error(outcome, heard)))
+                for result, files in map(share_files, heard):
+                    parts.append(result)
+                    outputs += files
+        return [*messages, replace(last, parts=parts)], outputs
+
+
+def for_the_model(content: Any, *, ok: bool) -> Result:
+    """An action's result that only the model gets. The room hears no more than whether it worked."""
+    return stored([ToolReturnPart("", content, outcome="success" if ok else "failed")])
+
+
+def stored(parts: Sequence[ModelRequestPart]) -> Result:
+    ok = any(isinstance(part, ToolReturnPart) and part.outcome == "success" for part in parts)
+    data = ModelMessagesTypeAdapter.dump_python(
+        [ModelRequest([bounded(part) for part in parts])], mode="json"
+    )
+    return Result("" if ok else _PROBLEM, data=data, ok=ok)
+
+
+def _tell(placeholder: ToolReturnPart, outcome: Outcome) -> list[ModelRequestPart]:
+    """What the model hears of one call."""
+    if outcome.data is None:
+        text = _LEADS.get(outcome.status, "Not run: ") + outcome.text
+        if outcome.status == "done":
+            return [replace(placeholder, content=text, outcome="success")]
+        return [
+            replace(placeholder, content=text, outcome="failed" if outcome.status in _STARTED else "denied")
+        ]
+    [returned] = ModelMessagesTypeAdapter.validate_python(outcome.data)
+    assert isinstance(returned, ModelRequest)
+    parts = [
+        changed(part, tool_name=placeholder.tool_name, tool_call_id=placeholder.tool_call_id)
+        if isinstance(part, ToolReturnPart | RetryPromptPart)
+        else part
+        for part in returned.parts
+    ]
+    if outcome.status == "failed" and outcome.text != _PROBLEM:  # as when `verify` objects
+        parts.append(UserPromptPart(f"{placeholder.tool_name} failed: {outcome.text}"))
+    return parts
+
+
+def _error(outcome: Outcome, heard: Sequence[ModelRequestPart]) -> str | None:
+    """The tool's own words, which the room was not given."""
+    if outcome.status == "done":
+        return None
+    for part in heard:
+        if isinstance(part, ToolReturnPart) and part.outcome != "success" and outcome.data is not None:
+            return part.model_response_str(wrap_if_error=False)
+    return f"outcome unknown: {outcome.text}" if outcome.status == "unknown" else outcome.text

@@ -1,0 +1,69 @@
+"""What becomes of a tool's result: a bounded text for the model, and its files for the room."""
+
+import mimetypes
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic_ai import BinaryContent, ModelRequestPart, ToolReturnPart, UserPromptPart
+
+from talkbridge.boundary import LARGEST_FILE
+from talkbridge.outputs import File, ToolUse
+from talkbridge.text import shorten
+
+LONGEST_RESULT = 20_000  # characters
+LONGEST_ERROR = 1000
+MOST_FILES = 5  # of one call
+LARGEST_SHOWN = 5_000_000  # bytes, of a file that the model gets too
+
+
+def tool_use(tool: str, error: str | None = None) -> ToolUse:
+    return ToolUse(tool, error and shorten(error, LONGEST_ERROR))
+
+
+def changed(part: ModelRequestPart, **changes: Any) -> ModelRequestPart:
+    """`dataclasses.replace`, which mypy cannot check for a union of parts."""
+    return replace(part, **changes)
+
+
+def cut(text: str, limit: int, *, lead: str = "") -> str:
+    """Keep the start and the end, which is where an error usually is. `lead` begins the end's first line."""
+    if len(text) <= limit:
+        return text
+    note = f"\n(Cut: the middle of these {len(text):,} characters is left out.)\n{lead}"
+    kept = limit - len(note)
+    return text[: kept - kept // 3] + note + text[-(kept // 3) :]
+
+
+def bounded(part: ModelRequestPart, limit: int = LONGEST_RESULT) -> ModelRequestPart:
+    if not isinstance(part, ToolReturnPart):
+        return part
+    text, files = part.model_response_str(wrap_if_error=False), part.files
+    sizes = accumulate(len(file.data) if isinstance(file, BinaryContent) else 0 for file in files)
+    kept = [file for file, size in zip(files[:MOST_FILES], sizes, strict=False) if size <= LARGEST_FILE]
+    if len(text) <= limit and len(kept) == len(files):
+        return part
+    if len(kept) < len(files):
+        text += f"\n(Files left out, as too many or too large: {len(files) - len(kept)}.)"
+    return changed(part, content=[cut(text, limit), *kept] if kept else cut(text, limit))
+
+
+def share_files(part: ModelRequestPart) -> tuple[ModelRequestPart, list[File]]:
+    """The files that a tool returned, and its result with a note of where they went."""
+    if not isinstance(part, ToolReturnPart | UserPromptPart):
+        return part, []
+    items: list[Any] = part.content if isinstance(part.content, list) else [part.content]
+    kept, files = [], list[File]()
+    for item in items:
+        if isinstance(item, BinaryContent):
+            files.append(File(_name(item), item.data))
+            kept.append(f"(The file {files[-1].name} was sent to the user.)")
+        if not isinstance(item, BinaryContent) or len(item.data) <= LARGEST_SHOWN:
+            kept.append(item)
+    return (changed(part, content=kept) if files else part), files
+
+
+def _name(file: BinaryContent) -> str:
+    name = PurePosixPath(file.identifier)
+    return name.name + ("" if name.suffix else mimetypes.guess_extension(file.media_type) or "")
