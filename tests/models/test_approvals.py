@@ -36,7 +36,7 @@ def test_the_calls_of_one_turn_are_decided_one_by_one_across_a_restart(start, en
     assert (shop.calls, len(asked.proposals)) == (["look"], 5)
 
     chat.restart()
-    decided = [chat.approve(1), chat.say("deny 2 we still need it"), *map(chat.approve, (3, 4, 5))]
+    decided = [chat.approve(1), chat.deny(2, reason="we still need it"), *map(chat.approve, (3, 4, 5))]
     assert shop.calls == ["look", "buy 1 tea", "fail", "picture", "die"]
     looked, bought, burnt, failed, _, died = endpoint.results
     assert (looked, bought) == ("raw output of look", "raw output of buy")
