@@ -1,26 +1,30 @@
 """Put your own agents into Nextcloud Talk. These names are the public interface."""
 
-from talkbridge.action import Action, ActionContext, Result
-from talkbridge.agent import Agent, AgentFactory, Finding
-from talkbridge.outputs import (
-    Ask,
-    Card,
-    Confirmation,
-    Failed,
-    File,
-    Notice,
-    Output,
-    Plan,
-    Proposal,
-    Reply,
-    Silence,
-    Step,
-    Todo,
-    ToolUse,
-    Unknown,
-    Usage,
-)
-from talkbridge.request import Asked, Attachment, Outcome, Request, Said, Turn
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from talkbridge.action import Action, ActionContext, Result
+    from talkbridge.agent import Agent, AgentFactory, Finding
+    from talkbridge.outputs import (
+        Ask,
+        Card,
+        Confirmation,
+        Failed,
+        File,
+        Notice,
+        Output,
+        Plan,
+        Proposal,
+        Reply,
+        Silence,
+        Step,
+        Todo,
+        ToolUse,
+        Unknown,
+        Usage,
+    )
+    from talkbridge.request import Asked, Attachment, Outcome, Request, Said, Turn
 
 __all__ = [
     "Action",
@@ -52,3 +56,16 @@ __all__ = [
     "Unknown",
     "Usage",
 ]
+
+# The names are imported at their first use, so that the command can hold its signals before anything slow.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        modules = (import_module(f"{__name__}.{part}") for part in ("action", "outputs", "request", "agent"))
+        globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

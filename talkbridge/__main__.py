@@ -1,5 +1,17 @@
-"""`python -m talkbridge`."""
+"""Where the `talkbridge` command and `python -m talkbridge` begin."""
 
-from talkbridge.cli import main
+import signal
+import sys
 
-main()
+
+def main() -> None:
+    if sys.argv[1:2] == ["run"]:
+        # The imports take a while. A signal that comes meanwhile waits until the daemon can obey it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
+    from talkbridge import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -22,6 +22,10 @@ class Health(BaseModel):
     rooms: dict[str, RoomHealth] = {}
     agents: dict[str, list[str]] = {}
     """What is wrong with each agent that has a fault."""
+    workers: int = 0
+    """Agents whose worker process is alive."""
+    restarts: dict[str, int] = {}
+    """How often each agent's worker has been replaced, other than by a reload."""
     polls: int = 0
     """Long polls that the server may be holding."""
     wakeups: bool = False

@@ -66,7 +66,7 @@ class Message:
         return f"{self.id} {self.actor_id}{noted}: {self.text[:300]!r}"
 
 
-class Refused(AssertionError):
+class HttpError(AssertionError):
     """The server answered a person's request with an error."""
 
     def __init__(self, response: httpx.Response) -> None:
@@ -100,7 +100,7 @@ class _Session:
             self._http.cookies.clear()
             response = self._http.request(method, path, **options)
         if not response.is_success and response.status_code != 304:
-            raise Refused(response)
+            raise HttpError(response)
         return response
 
     def ocs(self, method: str, path: str, /, **fields: Any) -> Any:
@@ -175,7 +175,7 @@ class Guest:
 
 
 class Account:
-    """A signed-in person. A call that the server refuses raises `Refused`. Times are in seconds."""
+    """A signed-in person. A call that the server refuses raises `HttpError`. Times are in seconds."""
 
     def __init__(self, server: Nextcloud, user: str, login: str, app_password: str) -> None:
         self.id = user

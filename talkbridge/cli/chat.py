@@ -13,7 +13,7 @@ from typing import Any
 import typer
 
 from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import Account, Message, Nextcloud, Refused
+from talkbridge._simulator.nextcloud import Account, HttpError, Message, Nextcloud
 from talkbridge.cli.trial import read_file
 from talkbridge.config import Config, ConfigError
 from talkbridge.daemon import Bridge
@@ -84,7 +84,7 @@ class Chat:
             while (line := self._read()) not in ("/quit", "/exit"):
                 try:
                     self._send(line)
-                except (typer.BadParameter, Refused) as error:
+                except (typer.BadParameter, HttpError) as error:
                     print(f"  Not sent: {error}")
                 self._listen()
         print()

@@ -19,7 +19,7 @@ def run(
 ) -> None:
     """Run the bridge. SIGTERM stops it, and SIGHUP reloads the config and the agents' code."""
     _import_without_rich()
-    from talkbridge.daemon import run_daemon
+    from talkbridge.daemon.process import run_daemon
 
     settings = load_config(find_config(config))
     check_not_intruding(settings.state_dir)

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from talkbridge._simulator.nextcloud import Refused
+from talkbridge._simulator.nextcloud import HttpError
 from talkbridge.config import load_config
 from talkbridge.embedded import BridgeThread
 from talkbridge.talk.setup import login
@@ -78,7 +78,7 @@ def test_granting_as_oneself_is_refused_and_the_app_password_revoked(sim, in_bro
     ran, password = in_browser(sim.alice, *flags)
     assert (ran.code, list(sim.folder.iterdir())) == (1, [])
     assert "make an account for the bot" in ran.err
-    with pytest.raises(Refused, match="401"):
+    with pytest.raises(HttpError, match="401"):
         sim.nextcloud.sign_in(sim.alice.id, password).history(sim.room)
 
 

@@ -7,11 +7,11 @@ from urllib.parse import unquote_plus
 
 import pytest
 
-from talkbridge._simulator.nextcloud import Refused
+from talkbridge._simulator.nextcloud import HttpError
 
 
 def refusal(action, *args, **options):
-    with pytest.raises(Refused) as refused:
+    with pytest.raises(HttpError) as refused:
         action(*args, **options)
     return refused.value.status
 

@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import Nextcloud, Refused
+from talkbridge._simulator.nextcloud import HttpError, Nextcloud
 from tests.doubles.proxy import Answer, FaultyProxy, Hold, LoseResponse, Reset, Stall
 
 
@@ -52,7 +52,7 @@ def test_a_rule_takes_only_matching_calls_until_it_is_lifted(proxy, proxied, roo
     rule = proxy.fail(Answer(502), method="POST", path=room, body="go 12 ✓", times=None)
     proxied.post(room, "go 13")
     for _ in range(2):
-        with pytest.raises(Refused):
+        with pytest.raises(HttpError):
             proxied.post(room, "go 12 ✓")
     rule.lift()
     proxied.post(room, "go 12 ✓")

@@ -1,0 +1,156 @@
+"""The bridge's life: the core and its channels in one task group, from the start to an orderly end."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import structlog
+from anyio.abc import TaskStatus
+
+from talkbridge import systemd
+from talkbridge.clock import Clock
+from talkbridge.config import Config, ConfigError
+from talkbridge.core import Core
+from talkbridge.daemon.parts import build, health_of
+from talkbridge.daemon.reloading import Reloader
+from talkbridge.health import SAVED_EVERY, Health
+from talkbridge.runner import Workers
+from talkbridge.schedules import run_schedules
+from talkbridge.store import Store, StoreError
+from talkbridge.store.folder import exclusive
+from talkbridge.talk.channel import TalkChannel
+
+if TYPE_CHECKING:
+    from talkbridge.api.channel import ApiChannel
+
+log = structlog.get_logger()
+
+DRAIN = 25  # seconds for tasks, actions and posts to finish after SIGTERM
+
+
+class Bridge:
+    """`agents` stand in for the handlers that the config names, and `clock` for real time."""
+
+    core: Core
+    workers: Workers
+    talk: TalkChannel | None = None
+    api: "ApiChannel | None" = None
+    _reloader: Reloader
+
+    def __init__(
+        self, config: Config, *, agents: Mapping[str, object] | None = None, clock: Clock | None = None
+    ) -> None:
+        self._first_config = config
+        self._given = agents
+        self._clock = clock or Clock()
+        self._built = anyio.Event()
+        self._loading: anyio.CancelScope | None = None
+        self._stopped = anyio.Event()
+
+    async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
+        """Run until `stop`, or raise `ConfigError` or `StoreError`. Started means each room was tried."""
+        config, clock = self._first_config, self._clock
+        async with AsyncExitStack() as stack:
+            stack.enter_context(exclusive(config.state_dir))
+            store = stack.enter_context(Store(config.state_dir, clock))
+            store.database.check()
+            self.workers = Workers(config, clock, store.memories, self._given)
+            with anyio.CancelScope() as self._loading:
+                if not self._stopped.is_set():
+                    await stack.enter_async_context(self.workers)
+            if self._stopped.is_set():
+                log.info("stopped")
+                return
+            self.core, self.talk, self.api = build(config, store, self.workers, clock)
+            if self.api:
+                stack.callback(self.api.close)
+            self._reloader = Reloader(self.core, self.workers, self.talk)
+            self._built.set()
+            try:
+                await self._serve(task_status)
+            except BaseExceptionGroup as group:
+                raise explained(group) from None
+
+    def stop(self) -> None:
+        """Agents that are still loading have no work to finish, so they are not waited for."""
+        self._stopped.set()
+        if self._loading:
+            self._loading.cancel()
+
+    async def reload(self) -> bool:
+        await self._built.wait()
+        return await self._reloader.reload()
+
+    async def reload_on_save(self) -> None:
+        await self._built.wait()
+        await self._reloader.follow_files()
+
+    def health(self) -> Health:
+        return health_of(self.talk, self.workers, self._clock)
+
+    async def _serve(self, task_status: TaskStatus[None]) -> None:
+        async with anyio.create_task_group() as background:
+            background.start_soon(self._report_health)
+            if self.talk:
+                background.start_soon(self.talk.posts.run)
+            if self.api:
+                background.start_soon(self.api.serve)
+            with anyio.CancelScope() as draining:
+                async with anyio.create_task_group() as work:
+                    work.start_soon(self.core.run)
+                    await self._take_requests(task_status)
+                    log.info("stopping")
+                    systemd.notify("STOPPING=1")
+                    self.core.stop()
+                    if self.api:
+                        self.api.stop()
+                    background.start_soon(self._end_drain, draining)
+                if self.api:
+                    await self.api.flush()
+                if self.talk:
+                    await self.talk.posts.outbox.flush()
+            background.cancel_scope.cancel()
+        log.info("stopped")
+
+    async def _take_requests(self, task_status: TaskStatus[None]) -> None:
+        async with anyio.create_task_group() as channels:
+            channels.start_soon(run_schedules, self.core)
+            if self.talk:
+                channels.start_soon(self.talk.listen)
+            channels.start_soon(self._announce, task_status)
+            await self._stopped.wait()
+            channels.cancel_scope.cancel()
+
+    async def _announce(self, task_status: TaskStatus[None]) -> None:
+        await self.core.started()
+        health = self.health()
+        health.save(self.core.store)
+        log.info("ready", status=health.summary, **({"api": self.api.url} if self.api else {}))
+        systemd.notify("READY=1", f"STATUS={health.summary}")
+        task_status.started()
+
+    async def _end_drain(self, draining: anyio.CancelScope) -> None:
+        await self._clock.sleep(DRAIN)
+        log.warning("stopping with work unfinished", seconds=DRAIN)
+        draining.cancel()
+
+    async def _report_health(self) -> None:
+        """Runs on the event loop, so that the watchdog goes hungry if anything blocks it."""
+        saved_at, saved = 0.0, None
+        while True:
+            health = self.health()
+            gist = (health.summary, health.agents, [room.error for room in health.rooms.values()])
+            if gist != saved or abs(health.at - saved_at) >= SAVED_EVERY - 1:
+                health.save(self.core.store)
+                saved_at, saved = health.at, gist
+            systemd.notify("WATCHDOG=1", f"STATUS={health.summary}")
+            await self._clock.sleep(1)
+
+
+def explained(group: BaseExceptionGroup[Any]) -> BaseException:
+    """The error that has a message for the admin, if the group holds one."""
+    found: Any = group.subgroup((ConfigError, StoreError))
+    while isinstance(found, BaseExceptionGroup):
+        found = found.exceptions[0]
+    return found or group

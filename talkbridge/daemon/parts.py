@@ -1,0 +1,48 @@
+"""Builds the core and its channels."""
+
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from talkbridge.access import Access
+from talkbridge.clock import Clock
+from talkbridge.config import Config
+from talkbridge.core import Core, RoomService
+from talkbridge.health import Health
+from talkbridge.runner import Workers
+from talkbridge.store import Store
+from talkbridge.talk.channel import TalkChannel, TalkPosts
+from talkbridge.talk.server.groups import read_groups
+from talkbridge.talk.server.session import Session
+from talkbridge.transcription import transcribe
+
+if TYPE_CHECKING:
+    from talkbridge.api.channel import ApiChannel
+
+
+class Parts(NamedTuple):
+    core: Core
+    talk: TalkChannel | None
+    api: "ApiChannel | None"
+
+
+def build(config: Config, store: Store, workers: Workers, clock: Clock) -> Parts:
+    """The outlets come first, then the core that tells them, then the channels that feed the core."""
+    if config.api:  # a bridge without it is megabytes smaller
+        from talkbridge.api.channel import ApiChannel, ApiOutlets
+
+    session = Session(config.nextcloud, clock) if config.nextcloud else None
+    access = Access(config, store, clock, partial(read_groups, session, clock) if session else None)
+    posts = TalkPosts(store, access, workers, clock, session) if session else None
+    http = ApiOutlets(store, access, clock) if config.api else None
+    outlets = [outlet for side in (posts, http) if side for outlet in side.outlets]
+    rooms = posts.rooms if posts else RoomService()
+    core = Core(store, access, workers, clock, outlets=outlets, rooms=rooms, transcribe=transcribe)
+    talk = TalkChannel(core, posts) if posts else None
+    api = ApiChannel(core, http, talk, partial(health_of, talk, workers, clock)) if http else None
+    return Parts(core, talk, api)
+
+
+def health_of(talk: TalkChannel | None, workers: Workers, clock: Clock) -> Health:
+    health = talk.health() if talk else Health(at=clock.now())
+    health.agents, health.workers, health.restarts = workers.faults(), len(workers.pids), workers.restarts
+    return health

@@ -1,0 +1,81 @@
+"""Gives a running bridge a changed config, and its agents' changed code."""
+
+from pathlib import Path
+
+import anyio
+import structlog
+
+from talkbridge.config import Config, ConfigError, load_config
+from talkbridge.core import Core
+from talkbridge.runner import Workers
+from talkbridge.talk.channel import TalkChannel
+
+log = structlog.get_logger()
+
+_LOOK_EVERY = 0.5
+_FIXED_AT_START = {"nextcloud": ("url", "user", "ca_file", "max_long_polls"), "api": ("listen",)}
+
+
+class Reloader:
+    def __init__(self, core: Core, workers: Workers, talk: TalkChannel | None) -> None:
+        self._core = core
+        self._workers = workers
+        self._talk = talk
+        self._turn = anyio.Lock()
+
+    async def reload(self) -> bool:
+        """Read the config and the agents' code again. A fault in either changes nothing."""
+        async with self._turn:
+            try:
+                config = load_config(self._core.config.path)
+                _keep_fixed_settings(self._core.config, config)
+                await self._workers.reload(config)
+            except Exception as error:  # whatever it is, the running bridge is worth more
+                problem = str(error) if isinstance(error, ConfigError) else type(error).__name__
+                log.error("config not reloaded, so the old one stays in force", error=problem)
+                return False
+            self._core.access.use(config)
+            if self._talk and config.nextcloud:
+                self._talk.reload(config.nextcloud)
+        log.info("config reloaded", rooms=len(config.rooms))
+        return True
+
+    async def follow_files(self) -> None:
+        """Reload whenever the config or an agent's own code has changed on disk."""
+        seen: dict[Path, int | None] = {}
+        while True:
+            now = self._change_times()
+            if any(seen.get(file, at) != at for file, at in now.items()):
+                await self.reload()
+            seen = self._change_times() | now  # the reload may have brought in new files
+            await self._core.clock.sleep(_LOOK_EVERY)
+
+    def _change_times(self) -> dict[Path, int | None]:
+        return {file: _changed_at(file) for file in (self._core.config.path, *self._workers.files)}
+
+
+def _keep_fixed_settings(old: Config, new: Config) -> None:
+    """The rest of the file still applies, so that a removed approver never waits for a restart."""
+    kept = ["state_dir"] if new.state_dir != old.state_dir else []
+    new.state_dir = old.state_dir
+    for name, keys in _FIXED_AT_START.items():
+        before, after = getattr(old, name), getattr(new, name)
+        if not (before and after):
+            kept += [name] if before or after else []
+            setattr(new, name, before)
+            continue
+        for key in keys:
+            if getattr(before, key) != getattr(after, key):
+                kept.append(f"{name}.{key}")
+                setattr(after, key, getattr(before, key))
+    if {"nextcloud.url", "nextcloud.user"} & set(kept):  # the new password is for another account
+        new.nextcloud = old.nextcloud
+    if kept:
+        log.warning("some changes need a restart", keys=kept)
+
+
+def _changed_at(file: Path) -> int | None:
+    try:
+        return file.stat().st_mtime_ns
+    except OSError:  # an editor may be replacing it
+        return None
