@@ -46,6 +46,11 @@ class Stage(ExitStack):
     def snag(self):
         return Snag(self.alice, self.room)
 
+    @property
+    def has_threads(self):
+        answer = self.moe._session.ocs("GET", "/ocs/v2.php/cloud/capabilities")
+        return "threads" in answer["capabilities"]["spreed"]["features"]
+
     def new_room(self):
         return self.moe.create_room("ops", self.alice, self.bob, self.bot)
 

@@ -70,6 +70,8 @@ class Executor:
     async def _wait_for_turn(self, proposal: StoredProposal, target: tuple[str, str]) -> None:
         with anyio.CancelScope() as wait:
             self._waits.add(wait)
+            if self._draining:
+                wait.cancel()
             if proposal.room:  # it may have been denied, or even run, while we were away
                 await self._ports.rooms.until_checked(proposal.room)
             with self._clock.move_on_after(self._time_left(proposal)):

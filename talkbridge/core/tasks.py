@@ -1,6 +1,7 @@
 """Runs each accepted request once, in its chat's order, and ends it exactly once."""
 
 import math
+import traceback
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from talkbridge.core.ports import Ports
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.work import resume_of, starts_private
 from talkbridge.outputs import Failed
+from talkbridge.store import StoreError
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Conclusion, NewTask, Task
 from talkbridge.text import storable
@@ -89,6 +91,8 @@ class Tasks:
             task = self._store.tasks.end(task, conclusion)
             self._ports.outlets.tell(lambda outlet: outlet.task_ended(task))
             self._settle(task)
+            if task.state == "stopped":
+                self._withdraw_proposals_of(task)
         seconds = round((task.ended_at or 0) - task.created_at, 3)
         log.info(f"task {task.state}", task=task.id, agent=task.agent, seconds=seconds)
 
@@ -134,7 +138,7 @@ class Tasks:
             if await self._learn_asker(queued) and (task := self._start(queued)):
                 async with anyio.create_task_group() as group:
                     group.start_soon(self._release_if_slow, queued)
-                    self.end(task, await self._handle(task))
+                    self.end(task, await self._conclusion_of(task))
                     group.cancel_scope.cancel()
                 del self._stops[task.id]
         self._running[queued.agent] -= 1
@@ -171,16 +175,25 @@ class Tasks:
             self._orders[task.agent].release(task)
             self._changed.notify()
 
-    async def _handle(self, task: Task) -> Conclusion:
+    async def _conclusion_of(self, task: Task) -> Conclusion:
         try:
-            self._check_may_run(task)
-            timeout = self._access.config.agents[task.agent].timeout
-            with self._clock.move_on_after(timeout) as hearing:
-                task = await transcribed(task, self._ports)
-            if hearing.cancelled_caught:
-                raise Failed("the voice message was not transcribed in time.")
+            return await self._handle(task)
         except Failed as failed:
             return Conclusion(state="failed", answer=str(failed))
+        except StoreError:
+            raise
+        except Exception as error:  # an output that nobody foresaw must not end the other tasks
+            log.error("cannot handle a task", error=type(error).__name__)
+            answer = "the bridge could not handle what the agent gave."
+            return Conclusion(state="failed", answer=answer, error=storable(traceback.format_exc()))
+
+    async def _handle(self, task: Task) -> Conclusion:
+        self._check_may_run(task)
+        timeout = self._access.config.agents[task.agent].timeout
+        with self._clock.move_on_after(timeout) as hearing:
+            task = await transcribed(task, self._ports)
+        if hearing.cancelled_caught:
+            raise Failed("the voice message was not transcribed in time.")
         outputs, stop = Outputs(task, self._ports, self._proposals), self._stops[task.id]
         if stop.is_set():
             return _STOPPED
@@ -201,6 +214,13 @@ class Tasks:
             raise Failed(f"{task.user} may no longer ask this agent.")
         if task.message_id and not task.resumes and self._clock.now() - task.created_at > OLDEST_REQUEST:
             raise Failed("this waited for more than a day, so it was not run.")
+
+    def _withdraw_proposals_of(self, task: Task) -> None:
+        for proposal in self._store.proposals.of_task(task.id):
+            if proposal.is_open and all(
+                each.id == task.id for each in self._store.tasks.proposers(proposal.number)
+            ):
+                self._proposals.withdraw(proposal.number, f"{task.user} stopped the request.")
 
     def _follow(self, proposal: StoredProposal) -> None:
         for task in self._store.tasks.proposers(proposal.number):

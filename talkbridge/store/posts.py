@@ -140,12 +140,6 @@ class PostTable:
                              kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY}, id LIMIT 1"""
         return next(iter(self._select(where, room, self._db.now())), None)
 
-    def foldable(self, room: str) -> list[Post]:
-        """Waiting notices of good news that stand alone and have not been tried."""
-        where = """state = 'waiting' AND room = ? AND kind = 'notice' AND ok AND NOT failures
-                   AND coalesce(private_to, proposal, reply_to, parent) IS NULL ORDER BY id"""
-        return self._select(where, room)
-
     def restore_order(self, room: str) -> None:
         """Once a room takes posts again, those that waited go out oldest first."""
         self._db.update(

@@ -27,7 +27,6 @@ from talkbridge.talk.reading.inbox import Inbox
 from talkbridge.talk.reading.linking import Linking
 from talkbridge.talk.reading.reader import ReaderParts
 from talkbridge.talk.reading.witness import Witness
-from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.session import Session
@@ -46,7 +45,7 @@ class TalkPosts:
     def __init__(self, store: Store, access: Access, runner: Runner, clock: Clock, session: Session) -> None:
         self.session = session
         self.gate = Gate(access)
-        self.sender = Sender(store, session, Composer(store, access, clock, Audience(access, session)))
+        self.sender = Sender(store, session, Composer(store, access, clock, session))
         self.outbox = Outbox(store, access, clock, session, self.gate, self.sender)
         self.rooms = TalkRooms(store, access, clock, session, self.gate)
         self._reminders = Reminders(clock)

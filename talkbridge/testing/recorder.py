@@ -45,7 +45,7 @@ class Recorder(Outlet):
 
     def take_posts(self, core: Core) -> None:
         for post in core.store.posts.waiting_in(ROOM):
-            if post.kind not in ("reaction", "unreaction", "progress", "edit"):
+            if post.kind not in ("reaction", "unreaction", "edit"):
                 text = self._file(post, core).replace("\n", "\n      ")
                 self.transcript.append(f"bot [{post.kind}]: {text}")
             core.store.posts.mark_sent(post)
@@ -71,7 +71,7 @@ class Recorder(Outlet):
                 exchange.notices.append(text)
                 if scene.style == "snag" and not snag.fits_a_notice(post.text):
                     exchange.cards.append(post.text)
-            case "card":
+            case "card" | "progress":
                 exchange.cards.append(text)
             case "confirmation":
                 exchange.confirmations.append(text)

@@ -93,7 +93,7 @@ class Readings:
                 verb, rest = read_answer(text) or (None, "")
                 is_bare = (verb and not rest and not read_word(text)) or proposal.is_confirmed_by(text)
                 if is_bare and proposal.is_open and proposal.room == room:
-                    return _Meant("approve", proposal.number, form="unclear")
+                    return _Meant(verb or "approve", proposal.number, form="unclear")
         return None
 
     def _is_confirm_phrase(self, room: str, text: str) -> bool:

@@ -6,45 +6,49 @@ from talkbridge.access import Access
 from talkbridge.clock import Clock
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
+from talkbridge.talk.posting.folding import fold
 from talkbridge.talk.posting.outlet import style_of
 from talkbridge.talk.posting.scenes import scene_of
+from talkbridge.talk.server.accounts import Accounts
 from talkbridge.talk.server.audience import Audience
+from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles import chat, snag
 from talkbridge.talk.styles.drafts import WITHHELD, Draft, Scene, draft, words_of
-from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, split
+from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, mentioned_names, split
 from talkbridge.wording import RESULT_WINDOW
-
-NOTICES_SHOWN = 3  # of a burst
 
 
 class Composer:
-    def __init__(self, store: Store, access: Access, clock: Clock, audience: Audience) -> None:
+    def __init__(self, store: Store, access: Access, clock: Clock, session: Session) -> None:
         self._store = store
         self._posts = store.posts
         self._access = access
         self._clock = clock
-        self._audience = audience
+        self._audience = Audience(access, session)
+        self._accounts = Accounts(session, clock)
 
     async def compose(self, queued: Post) -> tuple[Post, Draft] | None:
         """The post as it now stands, with its message. None if it is no longer to be sent.
 
-        Call it only when none of the room's waiting posts can be in the room already.
+        Call it only when the post is known not to be in the room.
         """
         reader = queued.private_to
         exposed = reader is not None and not await self._audience.is_only(queued.room, reader)
         approvers = await self._approvers(queued)
+        nobodys = await self._accounts.nobodys(mentioned_names("" if exposed else queued.text), queued.room)
         with self._store.transaction():
             post = self._posts.get(queued.id)
             if not post or post.state != "waiting":
                 return None
             scene = scene_of(post, self._store, self._access, exposed=exposed, approvers=approvers)
+            scene = replace(scene, nobodys=nobodys)
             if self._is_needless(post, scene, exposed):
                 self._posts.end(post, "replaced")
                 return None
+            if fold(post, self._posts, scene.style, self._clock.now()):
+                return None
             if exposed and not post.proposal:
                 post = replace(post, text=WITHHELD, private_to=None)
-            if post.kind == "notice" and self._fold(post, scene):
-                return None
             if scene.style == "snag":
                 post = self._fit_for_snag(post, scene)
             message = draft(post, scene)
@@ -83,23 +87,6 @@ class Composer:
             post = self._posts.rewrite(replace(post, text=snag.as_notice(post.text)))
         return post
 
-    def _fold(self, post: Post, scene: Scene) -> bool:
-        """Replace a burst of good news with one message and a card. Failures are never folded."""
-        notices = self._posts.foldable(post.room)
-        if len(notices) <= NOTICES_SHOWN + 1 or post not in notices:
-            return False
-        for notice in notices:
-            self._posts.end(notice, "replaced")
-        if scene.style == "chat":
-            self._posts.add(post.room, "reply", _as_list(notices), task=post.task)
-            return True
-        shown, folded = notices[:NOTICES_SHOWN], notices[NOTICES_SHOWN:]
-        lines = [snag.notice_line(notice.text, ok=True) for notice in shown]
-        cut_short = [notice for notice in shown if not snag.fits_a_notice(notice.text)]
-        self._posts.add(post.room, "burst", snag.burst(lines, len(folded)))
-        self._posts.add(post.room, "card", _as_list(cut_short + folded))
-        return True
-
     def _continue_in_cards(self, post: Post, text: str) -> Post:
         first, *rest = split(text)
         for piece in rest:
@@ -113,7 +100,3 @@ class Composer:
                 task=post.task,
             )
         return self._posts.rewrite(replace(post, text=first, ok=True))
-
-
-def _as_list(notices: list[Post]) -> str:
-    return "\n".join(f"- {notice.text}" for notice in notices)

@@ -104,8 +104,9 @@ class Outbox:
             await self._clock.sleep(self._started_at + SETTLE - self._clock.monotonic())
             await self._sender.look(room, self._in_doubt[room])
             del self._in_doubt[room]
-        elif post.failures:
-            await self._sender.look(room, post.sent_after or 0)
+        elif post.failures:  # the others too, since they may be folded with it
+            tried = [each.sent_after or 0 for each in self._posts.waiting_in(room) if each.failures]
+            await self._sender.look(room, min(tried, default=0))
         if (current := self._posts.get(post.id)) and current.state == "waiting":
             await self._sender.send(current)
         return None

@@ -125,7 +125,8 @@ class RoomOutlet(Outlet):
         self._posts.add(decision.room, "reply", text, reply_to=decision.message_id or (copies or [None])[-1])
 
     def _stand_in(self, task: Task) -> str:
-        said_more = any(post.kind not in ("reaction", "progress") for post in self._posts.of_task(task.id))
+        posts = self._posts.of_task(task.id)
+        said_more = any(post.kind not in ("reaction", "progress", "edit") for post in posts)
         return stand_in(self._store.proposals.of_task(task.id), said_more=said_more)
 
     def _is_owed_a_reply(self, task: Task) -> bool:

@@ -86,7 +86,7 @@ class SnagOutlet(RoomOutlet):
     def _say_working(self, task_id: int) -> None:
         if (task := self._store.tasks.get(task_id)) and task.room:
             text = f"Working on it: {task.step}" if task.step and not task.private else "Working on it."
-            self._posts.add(task.room, "card", text, reply_to=task.message_id)
+            self._posts.add(task.room, "progress", text, reply_to=task.message_id, task=task.id)
 
     def _announce(self, task: Task, text: str) -> None:
         """A notice starts `Done:`, so one that follows a setback has to say so at once."""

@@ -113,7 +113,10 @@ class Witness:
             is_news = not (proposal and proposal.ended_at)
             evidence.ended.update([number] if is_news else [])
         elif row.reaction in (chat.WORKING, chat.NOTED):
-            is_news = not self._store.rooms.has_seen(room, target.id)
+            linked = self._store.rooms.get(room)
+            is_news = bool(linked and target.id > linked.cursor) and not self._store.rooms.has_seen(
+                room, target.id
+            )
             (evidence.started if row.reaction == chat.WORKING else evidence.answered).add(target.id)
         else:
             return

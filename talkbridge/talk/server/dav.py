@@ -32,8 +32,8 @@ class Dav:
     def __init__(self, sender: Sender) -> None:
         self._sender = sender
 
-    async def groups(self, user: str) -> set[str]:
-        """Any account may ask this, as calendar clients do. A user who does not exist has none."""
+    async def groups(self, user: str) -> set[str] | None:
+        """Any account may ask this, as calendar clients do. None if there is no such user."""
         path = f"/remote.php/dav/principals/users/{quote(user, safe='')}/"
         headers = {"Depth": "0", "Content-Type": "application/xml"}
         try:
@@ -43,7 +43,7 @@ class Dav:
             found = None
         except TalkError as error:
             if error.status == HTTPStatus.NOT_FOUND:
-                return set()
+                return None
             raise
         if found is None:
             raise TalkError("the answer is not Nextcloud's: a proxy may not let PROPFIND through")

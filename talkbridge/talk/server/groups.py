@@ -16,7 +16,7 @@ class _Unreadable(GroupsUnreadable, TalkError):
 async def read_groups(session: Session, clock: Clock, user: str) -> set[str]:
     try:
         with clock.move_on_after(_DEADLINE):
-            return await Dav(session).groups(user)
+            return await Dav(session).groups(user) or set()
     except TalkError as error:
         raise _Unreadable(f"cannot read a user's groups: {error}") from None
     raise _Unreadable(f"cannot read a user's groups: {session.error or 'no answer'}")

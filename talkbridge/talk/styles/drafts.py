@@ -1,6 +1,6 @@
 """Turns a stored post into its words, and those into the message that goes to Talk."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from talkbridge.config.sections import Style
@@ -27,6 +27,8 @@ class Scene:
     place: str = ""
     """The name of the proposal's room, or a link to it there."""
     is_askers_room: bool = True
+    nobodys: Set[str] = frozenset()
+    """Names after an `@` in the text that are no account."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,12 +85,12 @@ def _defused(text: str, post: Post, scene: Scene) -> str:
             return text  # it has live mentions, and has defused the rest
         if post.task and chat.imitated_number(text) is not None:  # the bridge's own hints have no task
             text = NOT_A_PROPOSAL + text
-        return defuse_mentions(defuse_start(text))
+        return defuse_mentions(defuse_start(text), nobodys=scene.nobodys)
     if post.kind in ("card", "confirmation", "proposal", "file") and not post.reply_to:
         text = defuse_notices(text)
-    return defuse_mentions(
-        text if post.kind in ("notice", "burst", "proposal", "outcome") else defuse_start(text)
-    )
+    if post.kind not in ("notice", "burst", "proposal", "outcome"):  # these start as the bridge chose
+        text = defuse_start(text)
+    return defuse_mentions(text, nobodys=scene.nobodys)
 
 
 def _reference(post: Post, scene: Scene) -> Reference:

@@ -1,7 +1,7 @@
 """Keeps an agent's text as text. Only what would have an effect in Talk or Snag is changed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.snag import JOINER, imitated_number
@@ -13,6 +13,7 @@ NOT_A_PROPOSAL = "(Not a proposal) "
 # Where Talk finds a mention. Up to Nextcloud 32 code is no exception. Later ones drop code first, which
 # brings together what stood on either side of it. An `@` that follows a letter is never a mention.
 _MENTION = re.compile(r"""(?<![^\s@.'`~-])@(?="|[@.'-]{0,64}+[A-Za-z0-9_`~])""")
+_WHOLE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}+(?![A-Za-z0-9_.@'`~-])")
 _PLAIN_CODE = re.compile(r"^```[^`]*+(?<=\n)```$|(?<!`)`[^`\n]++`(?!`)", re.MULTILINE)
 _NUMBERED = re.compile(r"\d{1,6}:")
 _LONGEST_DECISION = 8  # words
@@ -21,14 +22,25 @@ _MARGIN = 1000  # a cut makes new line starts and mentions, which need their own
 _MARKUP = re.compile(r"[\\`*\[\]<~|]|&(?=#?\w{1,32};)|(?<![^\W_])_|_(?![^\W_])|^[#>+=:-]|^\d{1,9}[.)](?!\S)")
 
 
-def defuse_mentions(text: str, *, beside: Iterable[str] = ()) -> str:
+def mentioned_names(text: str) -> set[str]:
+    """The names that Talk would look up, where that is beyond doubt."""
+    return {name[0] for at in _MENTION.finditer(text) if (name := _WHOLE_NAME.match(text, at.end()))}
+
+
+def defuse_mentions(text: str, *, nobodys: Set[str] = frozenset(), beside: Iterable[str] = ()) -> str:
     """Break each `@` that could be a mention. Talk makes one of any account, in the room or not.
 
-    `beside` has the ids that the bridge itself mentions in the same message. Talk then replaces every
-    spelling of those, even inside an e-mail address, and its own placeholders too.
+    `nobodys` are names that are no account. `beside` has the ids that the bridge itself mentions in the
+    same message. Talk then replaces every spelling of those, even inside an e-mail address, and its own
+    placeholders too.
     """
     sheltered = _code_starts(text)
-    text = _MENTION.sub(lambda at: "@" if at.start() in sheltered else f"@{JOINER}", text)
+
+    def defuse(at: re.Match[str]) -> str:
+        name = _WHOLE_NAME.match(at.string, at.end())
+        return "@" if at.start() in sheltered or (name and name[0] in nobodys) else f"@{JOINER}"
+
+    text = _MENTION.sub(defuse, text)
     for user in beside:
         for spelling in (f"@{user}", f'@"{user}"', "{mention-"):
             text = text.replace(spelling, spelling[0] + JOINER + spelling[1:])

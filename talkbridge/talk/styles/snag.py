@@ -87,5 +87,6 @@ def fits_a_notice(text: str) -> bool:
     return len(text.strip().splitlines()) <= 1 and len(one_line(text)) <= _LONGEST_NOTICE
 
 
-def burst(lines: Sequence[str], folded: int) -> str:
-    return "\n".join([*lines, f"{folded} more done."])
+def burst(notices: Sequence[str], more: int, *, ok: bool) -> str:
+    last = f"{more} more done." if ok else notice_line(f"{more} more, in the card below.", ok=False)
+    return "\n".join([*(notice_line(text, ok=ok) for text in notices), last])

@@ -1,0 +1,151 @@
+"""A store that is older than its rooms repeats nothing, however it came back."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from talkbridge.core import Decision
+from talkbridge.store.folder import DATABASE
+from talkbridge.store.seal import Seal
+from tests.api.desk import Desk, propose
+from tests.doubles.proxy import Answer
+from tests.doubles.snag import Snag
+from tests.team.test_chat_decisions import DONE, quiet
+
+
+@contextmanager
+def forgotten(stage):
+    """What happens inside is lost to the store, and the bridge is started again."""
+    copy, state = stage.folder / "copy.db", stage.folder / "state"
+    with stage.store() as store:
+        store.database.run("VACUUM INTO ?", str(copy))
+    yield
+    stage.bridge.kill()
+    for file in state.glob(f"{DATABASE}*"):
+        file.unlink()
+    shutil.move(copy, state / DATABASE)
+    stage.restart() if isinstance(stage, Desk) else stage.start()
+
+
+@pytest.fixture(params=["a file put back", "a disk snapshot"])
+def either_way(request, monkeypatch):
+    if request.param == "a disk snapshot":  # it brings the seal back too, so only the room can tell
+        opened = Seal.__init__
+        monkeypatch.setattr(
+            Seal, "__init__", lambda seal, *rest: opened(seal, *rest) or setattr(seal, "is_broken", False)
+        )
+
+
+def test_what_the_room_shows_is_left_alone_and_no_number_is_reused(stage, ops, either_way):
+    snag = stage.start(ops.agent)
+    snag.ask("restart web-1")
+    with forgotten(stage):
+        snag.ask("hello"), snag.approve(1), snag.ask("restart web-2"), snag.ask("deny 2")
+        snag.ask("restart web-3"), snag.approve(3), snag.ask("restart web-4")
+        stage.wait_for_store(lambda store: not store.posts.rooms_waiting())
+        before, asked = stage.said(), list(ops.asked)
+    snag.ask("restart web-5")
+    assert [message.text[:10] for message in stage.said()[len(before) :]] == ["5: restart", "I proposed"]
+    assert (ops.ran, ops.asked) == (["web-1", "web-3"], [*asked, "restart web-5"])
+    assert snag.approve(1) == "Not run: That one is already decided."
+    assert "proposals already begun: 1, 3" in stage.audit(event="restored")[-1].detail
+
+
+@pytest.mark.parametrize("style", ["snag", "chat"])
+def test_an_approval_that_was_in_its_check_at_the_backup_runs_once(team, ops, gate, style, either_way):
+    team.config["rooms"]["ops"]["style"] = style
+    ops.check = lambda: gate.pass_through() or True
+    team.start(quiet(ops, resume=lambda request, outcomes: ops.asked.append("resumed")))
+    team.ask(team.bob, "restart web-1")
+    team.alice.post(team.room, "go 1")
+    gate.wait()
+    with forgotten(team.stage):
+        gate.open()
+        team.row(lambda row: row.text == DONE)
+        before = team.said()
+    assert (team.said(), ops.ran, ops.asked) == (before, ["web-1"], ["resumed"])
+
+
+def test_an_action_that_was_running_when_the_bridge_ended_is_not_run_again(team, ops, gate):
+    ops.run = gate.pass_through
+    team.start(quiet(ops))
+    proposal = team.ask(team.bob, "restart web-1")
+    with forgotten(team.stage):
+        team.alice.react(team.room, proposal.id, "👍")
+        gate.wait()
+    assert team.ending_of(proposal).startswith("❓ Outcome unknown")
+    assert ops.ran == ["web-1"]
+
+
+def test_a_request_that_may_have_begun_is_not_run_and_one_from_the_downtime_is(stage, gate):
+    asked = []
+    snag = stage.start(
+        lambda request: asked.append(request.text) or (request.text == "slow" and gate.pass_through()) or "ok"
+    )
+    with forgotten(stage):
+        slow = snag.say("slow")
+        gate.wait()
+        Snag(stage.bob, stage.room).ask("quick")
+        stage.bridge.kill()
+        later = snag.say("later")
+    assert "restored from an older copy" in snag.hear(slow)
+    assert (snag.hear(later), asked) == ("ok", ["slow", "quick", "later"])
+
+
+def test_a_matched_room_that_the_store_has_forgotten_is_not_answered_again(team):
+    team.match("direct")
+    team.start(lambda request: request.text)
+    with forgotten(team.stage):
+        chat = team.bob.direct_chat(team.bot)
+        team.ask(team.bob, "one", chat)
+    team.ask(team.bob, "two", chat)
+    assert team.said(chat, team.bob) == ["one", "two"]
+
+
+def test_a_plain_restart_finds_nothing(stage, ops):
+    snag = stage.start(ops.agent)
+    snag.ask("restart web-1"), snag.approve(1)
+    stage.bridge.kill()
+    stage.start()
+    assert (snag.ask("hello"), stage.audit(event="restored")) == ("You said hello", [])
+
+
+def test_an_action_that_cannot_leave_its_mark_does_not_run(sim, ops):
+    snag = sim.start(ops.agent)
+    snag.ask("restart web-1")
+    sim.proxy.fail(Answer(403), method="POST", path="/reaction/")
+    assert snag.approve(1).startswith("Not run: I have to react")
+    assert ops.ran == []
+
+
+def test_an_approval_from_the_api_that_cannot_be_proved_unused_does_not_run(
+    clock, tmp_path, ops, gate, either_way
+):
+    ops.check = lambda: gate.pass_through() or True
+    with Desk(clock, tmp_path) as desk:
+        phone = desk.start(ops.agent)
+        approval = propose(phone)
+        desk.bridge.call(lambda bridge: bridge.core.proposals.decide(approve(1, clock)))
+        gate.wait()
+        with forgotten(desk):
+            gate.open()
+            desk.settle()
+        desk.settle()
+        assert (phone.task(approval["task_id"])["speech"]["status"], ops.ran) == (
+            "Outcome unknown.",
+            ["web-1"],
+        )
+
+
+def test_a_proposal_of_the_api_that_was_open_at_the_backup_cannot_be_approved_again(clock, tmp_path, ops):
+    with Desk(clock, tmp_path) as desk:
+        phone = desk.start(ops.agent)
+        approval = propose(phone)
+        with forgotten(desk):
+            phone.decide(approval)
+        assert (phone.decide(approval).status_code, ops.ran) == (409, ["web-1"])
+
+
+def approve(number, clock):
+    return Decision(number=number, verb="approve", user="alice", channel="api", at=clock.now())

@@ -1,0 +1,169 @@
+"""A chat's requests start in order, and nothing that was said is lost to a reload or an outage."""
+
+import pytest
+
+from talkbridge import Agent, Notice, Proposal
+from talkbridge.talk.posting.folding import SHOWN
+from tests.doubles.proxy import Answer
+from tests.doubles.snag import Snag
+
+
+def turns(request):
+    return f"{request.text} after {[turn.text for turn in request.history if turn.role == 'user']}"
+
+
+def test_each_request_waits_for_the_one_before_and_sees_it(dialogue, gate):
+    chat = dialogue(lambda request: (request.text == "a" and gate.pass_through()) or turns(request))
+    for text in "abc":
+        chat.say(text, wait=False)
+    gate.wait()
+    gate.open()
+    replies = [line for line in chat.wait().transcript if line.startswith("bot")]
+    assert replies == [
+        f"bot [reply]: {text}" for text in ("a after []", "b after ['a']", "c after ['a', 'b']")
+    ]
+
+
+@pytest.mark.parametrize("serial", [False, True])
+def test_later_requests_pass_a_background_job_unless_the_agent_is_serial(sim, gate, serial):
+    snag = sim.start(
+        Agent(lambda request: (request.text == "a" and gate.pass_through()) or turns(request), serial=serial)
+    )
+    snag.say("a")
+    gate.wait()
+    second = snag.say("b")
+    sim.wait_for_store(lambda store: store.tasks.count("waiting"))
+    sim.clock.advance(5)
+    assert Snag(sim.bob, sim.room).ask("c") == "c after []"
+    if serial:
+        assert sim.replies_to(second) == []
+        gate.open()
+    assert snag.hear(second) == "b after ['a']"
+
+
+def test_a_room_that_is_removed_and_put_back_loses_nothing(sim, ops):
+    snag = sim.start(ops.agent)
+    snag.ask("hello")
+    sim.simulator.wait_until(lambda: sim.simulator.waiting_polls(sim.bot.id))
+    rooms, sim.config["rooms"] = sim.config["rooms"], {}
+    assert sim.reload()
+    said = [snag.say("one")]
+    sim.simulator.wait_until(lambda: not sim.simulator.waiting_polls(sim.bot.id))
+    said.append(snag.say("two"))
+    sim.config["rooms"] = rooms
+    assert sim.reload()
+    assert [snag.hear(message) for message in said] == ["You said one", "You said two"]
+
+
+@pytest.mark.parametrize("style", ["snag", "chat"])
+def test_another_room_is_told_that_an_action_is_under_way_and_how_it_ends(sim_team, ops, gate, style):
+    team, ops.check = sim_team, lambda: gate.pass_through() or True
+    other = team.stage.add_room("other", style=style)
+    team.start(
+        Agent(
+            lambda request: Proposal(ops.actions["restart"](target="web-1")), actions=[ops.actions["restart"]]
+        )
+    )
+    team.ask(team.bob, "restart")
+    team.alice.post(team.room, "go 1")
+    gate.wait()
+    assert team.ask(team.bob, "restart", other).text.startswith(
+        "That is approved and under way: restart the web"
+    )
+    gate.open()
+    assert team.row(lambda row: "Restarted web-1." in row.text, room=other)
+    assert ops.ran == ["web-1"]
+
+
+@pytest.mark.parametrize(
+    "deny", ["Deny, 1.", "deny 1。", "deny 1…", "deny 1?", "deny 1—wrong host", "don't go 1"]
+)
+def test_a_deny_in_other_words_stops_a_go_from_the_same_downtime(sim, ops, deny):
+    snag = sim.start(ops.agent)
+    snag.ask("restart web-1")
+    sim.bridge.stop()
+    snag.say("go 1"), snag.say(deny)
+    sim.start()
+    sim.wait_for("1: denied")
+    assert (ops.ran, ops.asked) == ([], ["restart web-1"])
+
+
+def test_whatever_could_be_a_go_is_counted_or_refused_aloud(sim, ops):
+    snag = sim.start(ops.agent)
+    for text in (
+        "go \uff15",
+        "go \u0661\u0660",
+        "Go, 14.",
+        "“go 5”",
+        "`go 5`",
+        "\u200fgo 5",
+        "approve 5",
+        "go 14 confirm",
+        "go 14 wipe it",
+    ):
+        assert snag.ask(text) == "Not run: There is no such proposal here."
+    snag.ask("restart web-1")
+    assert snag.ask("Go, one.").startswith("Restarted web-1.")
+    assert ops.asked == ["restart web-1"]
+
+
+def test_a_request_in_a_thread_has_the_terms_shown_there_too(stage, ops):
+    if not stage.has_threads:
+        pytest.skip("this Talk has no threads")
+    snag = stage.start(ops.agent)
+    root = stage.moe.start_thread(stage.room, "Outage", "the site is down")
+    asked = stage.alice.post(stage.room, "restart web-1", thread=root.id)
+    assert snag.hear(asked) == "I proposed it."
+    assert [message.thread_id for message in stage.said() if "Reply go 1" in message.text] == [None, root.id]
+    assert snag.hear(stage.alice.post(stage.room, "go 1", thread=root.id)).startswith("Restarted web-1.")
+
+
+def test_a_result_of_several_lines_follows_its_notice_in_a_card(sim, ops, gate):
+    ops.actions["restart"].run = lambda self: gate.pass_through() or "One.\nTwo."
+    snag = sim.start(ops.agent)
+    snag.ask("restart web-1"), snag.say("go 1")
+    gate.wait()
+    sim.clock.advance(20)
+    gate.open()
+    assert "web-1 - One. Two." in snag.wait_for_notice()
+    assert sim.wait_for("restart the web container for web-1 - One.\nTwo.").silent
+
+
+def test_an_action_that_ends_after_its_timeout_is_reported_and_audited(sim, ops, gate):
+    ops.run = gate.pass_through
+    snag = sim.start(ops.agent)
+    snag.ask("restart web-1"), snag.say("go 1")
+    gate.wait()
+    sim.clock.advance(60)
+    snag.wait_for_notice("Outcome unknown")
+    gate.open()
+    assert "It has ended after all. Restarted web-1." in snag.wait_for_notice("after all")
+    assert [entry.event for entry in sim.audit()][-2:] == ["unknown", "done"]
+
+
+@pytest.mark.parametrize("ok", [True, False])
+def test_the_notices_of_a_long_outage_are_folded(sim, ok):
+    sim.start(lambda request: Notice("unused"))
+    outage = sim.proxy.fail(Answer(502), method="POST", path="/chat/", times=None)
+    for count in range(12):
+        sim.bridge.call(lambda bridge: bridge.core.store.posts.add(sim.room, "notice", f"run {count}", ok=ok))  # noqa: B023
+        sim.wait_for_store(
+            lambda store: (
+                sim.clock.advance(5) or all(post.failures for post in store.posts.waiting_in(sim.room))
+            )
+        )
+    outage.lift()
+    sim.wait_for_store(lambda store: sim.clock.advance(5) or not store.posts.rooms_waiting())
+    said = "\n".join(message.text for message in sim.said())
+    assert all(said.count(f"run {count}\n") + said.endswith(f"run {count}") == 1 for count in range(12))
+    assert len(sim.said()) <= 2 * (SHOWN + 1)
+
+
+def test_a_strangers_refused_decisions_are_audited_only_so_often(sim, ops, monkeypatch):
+    monkeypatch.setattr("talkbridge.core.proposals.MOST_AUDITED_REFUSALS", 3)
+    sim.start(ops.agent)
+    for _ in range(5):
+        sim.moe.post(sim.room, "go 7")
+        sim.moe.guest(sim.room, "guest").post(sim.room, "go 7")
+    sim.settle()
+    assert len(sim.audit(event="refused", proposal=7)) == 6

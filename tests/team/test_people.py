@@ -1,0 +1,179 @@
+"""Rooms and people that the config does not list, and approvals in a room of their own."""
+
+import pytest
+
+from talkbridge.talk.reading.runaways import MOST_TURNS
+from tests.doubles.proxy import Answer
+from tests.team.test_chat_decisions import DONE, quiet
+
+
+def history(request):
+    return f"{request.user_name} said {request.text} after {[turn.text for turn in request.history[::2]]}"
+
+
+def test_a_first_direct_message_is_answered_also_after_downtime(team):
+    carol, dave = team.person("carol"), team.person("dave")
+    old = dave.direct_chat(team.bot)
+    dave.post(old, "from before the rule")
+    team.match("direct")
+    team.start(history, users="everyone")
+    assert team.ask(dave, "hello", old).text == "Dave said hello after []"
+    team.stage.bridge.stop()
+    chat = carol.direct_chat(team.bot)
+    asked = carol.post(chat, "anyone there?")
+    team.start()
+    assert team.answer_to(asked, carol, chat).text == "Carol said anyone there? after []"
+    assert team.said(old, dave) == ["Dave said hello after []"]
+
+
+def test_in_a_group_it_starts_at_its_joining_and_answers_mentions_and_replies(team):
+    team.match("group")
+    team.start(lambda request: f"{request.text}: {[said.text for said in request.conversation(2)]}")
+    busy = team.moe.create_room("busy", team.bob)
+    team.bob.post(busy, f"@{team.bot.id} before it joined")
+    team.moe.add(busy, team.bot)
+    team.moe.post(busy, "we ship on Friday")
+    team.bob.post(busy, "help")
+    answer = team.ask(team.bob, f"@{team.bot.id} what was decided?", busy)
+    assert answer.text == "what was decided?: ['we ship on Friday', 'help']"
+    team.ask(team.bob, "thanks", busy, reply_to=answer.id)
+    assert len(team.said(busy)) == 2
+
+
+def test_a_listed_token_beats_a_match(sim_team):
+    sim_team.match("group")
+    sim_team.start(lambda request: request.room)
+    assert sim_team.ask(sim_team.bob, "where?").text == "ops"
+
+
+def test_a_federated_room_is_never_served(sim_team, ops):
+    team = sim_team
+    team.stage.simulator.make_federated(team.room)
+    team.start(ops.agent)
+    team.bob.post(team.room, "hello")
+    assert "federated" in team.stage.wait_for_health(lambda health: health.rooms["ops"].error)
+    assert team.stage.simulator.request_count(team.bot.id, "read") == 0
+
+
+def test_a_stranger_is_told_once_a_day_and_only_in_a_direct_chat(sim_team, ops):
+    team = sim_team
+    team.match("direct")
+    team.start(ops.agent, refusal="Ask IT for access.")
+    chat = team.moe.direct_chat(team.bot)
+    assert team.ask(team.moe, "hello", chat).text == "Ask IT for access."
+    team.until_read(team.moe.post(chat, "hello?"), chat)
+    team.until_read(team.moe.post(team.room, "hello"))
+    assert (team.said(chat), team.said(), ops.asked) == (["Ask IT for access."], [], [])
+    team.clock.advance(24 * 3600)
+    assert team.ask(team.moe, "and now?", chat).text == "Ask IT for access."
+
+
+def test_groups_admit_and_a_removed_approver_cannot_approve_from_that_moment(team, ops):
+    staff, admins = team.group("staff", team.bob), team.group("R&D + IT", team.alice)
+    team.start(quiet(ops), users=[f"group:{staff}"], approvers=[f"group:{admins}"])
+    team.moe.post(team.room, "not in a group")
+    proposal = team.ask(team.bob, "restart web-1")
+    assert proposal.parameters["mention-user1"]["id"] == team.alice.id
+    team.stage.nextcloud.remove_from_group(admins, team.alice)
+    team.until_read(team.alice.post(team.room, "go 1"))
+    assert (team.stage.state_of(1), ops.asked) == ("pending", [])
+    team.stage.nextcloud.add_to_group(admins, team.alice)
+    team.alice.post(team.room, "go 1")
+    assert team.row(lambda row: row.text == DONE)
+
+
+def test_an_approver_who_leaves_the_group_during_the_check_runs_nothing(sim_team, ops, gate):
+    team, ops.check = sim_team, lambda: gate.pass_through() or True
+    admins = team.group("it", team.alice)
+    team.start(quiet(ops), approvers=[f"group:{admins}"])
+    team.ask(team.bob, "restart web-1")
+    team.alice.post(team.room, "go 1")
+    gate.wait()
+    team.stage.nextcloud.remove_from_group(admins, team.alice)
+    gate.open()
+    assert team.row(lambda row: "no longer an approver" in row.text)
+    assert ops.ran == []
+
+
+def test_while_groups_cannot_be_read_nobody_is_admitted_and_nothing_is_lost(sim_team, ops):
+    team = sim_team
+    team.start(quiet(ops), users=[f"group:{team.group('staff', team.bob)}"])
+    broken = team.stage.proxy.fail(Answer(500), method="PROPFIND", times=None)
+    asked = team.bob.post(team.room, "hello")
+    assert "groups" in team.stage.wait_for_health(lambda health: health.rooms["ops"].error)
+    assert ops.asked == []
+    broken.lift()
+    assert team.answer_to(asked).text == "You said hello"
+
+
+def test_a_request_in_private_is_approved_in_the_approvers_room(team, ops):
+    team.match("direct")
+    team.start(quiet(ops), approval_room="ops")
+    chat = team.bob.direct_chat(team.bot)
+    asked = team.bob.post(chat, "restart web-1")
+    proposal = team.row(lambda row: "go 1" in row.text)
+    assert f"Asked by {team.bob.id}." in proposal.text
+    team.alice.react(team.room, proposal.id, "👍")
+    assert team.row(lambda row: row.text == DONE, room=chat, person=team.bob).parent_id == asked.id
+    referral = "That needs approval, so I asked in ops whether to restart the web container for web-1."
+    assert team.said(chat, team.bob) == [referral, DONE]
+    [shown] = team.said()
+    assert not any(private in shown for private in ("it is down", "Restarted"))
+
+
+def test_an_approver_who_asks_in_private_decides_there(sim_team, ops):
+    team = sim_team
+    team.match("direct")
+    team.start(quiet(ops), approval_room="ops")
+    assert "go 1" in team.ask(team.alice, "restart web-1", team.alice.direct_chat(team.bot)).text
+    assert team.said() == []
+
+
+@pytest.mark.parametrize("settings", [{}, {"approval_room": "ops"}])
+def test_if_nobody_could_approve_the_asker_is_told(sim_team, ops, settings):
+    team = sim_team
+    team.match("direct")
+    team.start(quiet(ops), **settings)
+    team.moe.remove(team.room, team.alice)
+    assert team.ask(team.bob, "restart web-1", team.bob.direct_chat(team.bot)).text.endswith(
+        "Tell your admin."
+    )
+
+
+def test_pending_lists_only_what_the_sender_may_see_there(sim_team, ops):
+    team = sim_team
+    team.match("direct")
+    team.start(quiet(ops))
+    bobs, alices = team.bob.direct_chat(team.bot), team.alice.direct_chat(team.bot)
+    assert team.ask(team.bob, "pending").text == "Nothing is waiting for a decision."
+    team.ask(team.bob, "restart secret-1", bobs)
+    shared = team.ask(team.bob, "restart web-1")
+    for person, room in [(team.alice, alices), (team.alice, team.room), (team.bob, team.room)]:
+        [line] = team.ask(person, "pending", room).text.splitlines()
+        assert line.startswith("- Restart the web container for web-1 ([proposal 2](")
+        assert line.endswith(f"#message_{shared.id}))")
+    assert "secret-1" in team.ask(team.bob, "pending", bobs).text
+
+
+def test_an_exchange_with_another_bot_ends(sim_team):
+    team = sim_team
+    team.start(lambda request: "And you?", users="everyone")
+    replies = [team.ask(team.moe, "hello")]
+    while replies[-1].text == "And you?":
+        assert len(replies) < 20
+        replies.append(team.ask(team.moe, "Fine!"))
+    team.until_read(team.moe.post(team.room, "Fine!"))
+    assert len(team.said()) == MOST_TURNS + 1
+    team.clock.advance(61)
+    assert team.ask(team.moe, "I am a person").text == "And you?"
+
+
+def test_a_persons_backlog_is_answered_in_full_and_in_order(sim_team):
+    team = sim_team
+    team.start(lambda request: f"{request.text} after {len(request.history) > 0}", users="everyone")
+    team.stage.bridge.stop()
+    for count in range(50):
+        last = team.moe.post(team.room, str(count))
+    team.start()
+    team.answer_to(last)
+    assert team.said() == [f"{count} after {count > 0}" for count in range(50)]
