@@ -1,0 +1,191 @@
+"""The runbooks agent, as the people in a room meet it."""
+
+import os
+
+import pytest
+
+from talkbridge import AgentFactory, File
+from talkbridge.agents import runbooks
+
+UNIT = {"unit": {"choices": ["nginx", "php-fpm"], "ask": "Which unit?"}}
+COMMANDS = {
+    "disk-use": {"run": ["echo", "42% full"], "approval": "free", "description": "Show disk use"},
+    "count": {"run": ["seq", "{to}"], "args": {"to": {"pattern": r"\d+"}}, "approval": "free"},
+    "say": {
+        "run": ["printf", "%s|%s", "{first}", "{timeout}"],
+        "args": {"first": {"pattern": ".+"}, "timeout": {"pattern": ".+", "default": "none"}},
+        "approval": "free",
+    },
+    "restart": {
+        "description": "Restart a unit",
+        "run": ["touch", "{unit}"],
+        "args": UNIT,
+        "approval": "routine",
+        "check": ["test", "!", "-e", "{unit}"],
+        "verify": ["test", "-e", "{unit}"],
+    },
+}
+
+
+@pytest.fixture
+def room(dialogue, tmp_path):
+    def start(style="snag", approvers=("alice",), **commands):
+        placed = {name: each | {"cwd": str(tmp_path)} for name, each in (commands or COMMANDS).items()}
+        return dialogue(runbooks, style=style, approvers=list(approvers), options={"commands": placed})
+
+    return start
+
+
+@pytest.mark.parametrize("style", ["snag", "chat"])
+def test_help_lists_the_commands(room, style):
+    listing = room(style).say("help").expect("- disk-use: Show disk use.")
+    listing.expect("- restart UNIT: Restart a unit. UNIT is one of nginx, php-fpm. Needs approval.")
+
+
+def test_a_command_is_understood_however_it_is_typed_or_dictated(room):
+    chat = room()
+    for text in ["disk-use", "Disk use.", "/disk-use", "`disk-use`", " DISK\N{NO-BREAK SPACE}USE! "]:
+        assert chat.say(text).reply == "42% full"
+    for text, said in {
+        "say a": "a|none",
+        "say a b c": "a|b c",
+        "say “a b” c": "a b|c",
+        "say timeout='b c' a": "a|b c",
+        "say it's $(id);": "it's|$(id);",
+    }.items():
+        assert chat.say(text).reply == said
+
+
+def test_a_near_miss_gets_a_suggestion_and_runs_nothing(room):
+    chat = room()
+    chat.say("restrat nginx").expect("There is no command restrat. Did you mean restart?")
+    chat.say("disk-use of web2").expect("I did not run disk-use")
+    chat.say("restart ngnix").expect("Did you mean nginx?")
+    assert not chat.open
+
+
+def test_a_missing_argument_is_asked_for(room):
+    chat = room()
+    chat.say("restart").expect("Which unit?")
+    chat.restart()
+    chat.say("redis").expect("redis will not do for unit")
+    chat.say("2").expect(proposal="run touch php-fpm")
+    chat.say("count").expect("Which to?")
+    assert chat.say("1.").reply == "1"
+
+
+def test_a_question_can_be_left(room):
+    chat = room()
+    chat.say("restart")
+    chat.say("Never mind.").expect("I did not run restart.")
+    chat.say("restart")
+    chat.say("disk use").expect("42% full")
+    chat.say("nginx").expect("There is no command nginx")
+
+
+def test_a_routine_command_is_a_line_that_snag_approves_by_voice(room, tmp_path):
+    chat = room()
+    [proposal] = chat.say("Restart PHP FPM.").proposals
+    assert proposal.text == (
+        "1: run touch php-fpm for php-fpm - Restart a unit. Verify: test -e php-fpm succeeds. Reply go 1"
+    )
+    assert not (tmp_path / "php-fpm").exists()
+    done = chat.approve().expect("restart finished.", outcome="1: done")
+    assert (tmp_path / "php-fpm").exists()
+    assert not done.notices
+    chat.say("restart php-fpm")
+    chat.approve().expect("Not run: a fresh check")
+
+
+def test_level_and_quorum_are_the_commands_own(room, tmp_path):
+    wipe = {"run": ["touch", "wiped"], "approval": "destructive", "quorum": 2}
+    chat = room(approvers=["alice", "bob"], wipe=wipe)
+    chat.say("wipe").expect(proposal="(destructive, 2 approvers)")
+    chat.approve(user="alice")
+    assert not (tmp_path / "wiped").exists()
+    chat.approve(user="bob")
+    assert (tmp_path / "wiped").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "runs"),
+    [
+        ({"run": ["touch", "--", "{unit}"]}, False),
+        ({"check": ["true"]}, False),
+        ({"verify": ["true"]}, False),
+        ({"approval": "destructive"}, False),
+        ({"args": {"unit": {"choices": ["php-fpm"]}}}, False),
+        ({"args": {"unit": {"choices": ["nginx", "redis"]}}, "description": "Other words"}, True),
+    ],
+)
+def test_a_proposal_runs_only_as_it_was_made(room, tmp_path, change, runs):
+    chat = room()
+    chat.say("restart nginx")
+
+    def build(options):
+        changed = options.model_dump(mode="json")
+        changed["commands"]["restart"] |= change
+        return runbooks.build(runbooks.options.model_validate(changed))
+
+    chat.restart(AgentFactory(runbooks.options, build))
+    chat.approve().expect(outcome="1: done" if runs else "1: stale")
+    assert (tmp_path / "nginx").exists() == runs
+
+
+def test_a_long_output_also_comes_as_a_file(room):
+    chat = room("chat", count=COMMANDS["count"], recount=COMMANDS["count"] | {"approval": "routine"})
+    short = chat.say("count 3")
+    assert (short.reply, short.files) == ("```\n1\n2\n3\n```", [])
+    whole = "".join(f"{n}\n" for n in range(1, 1001)).encode()
+    assert chat.say("count 1000").expect("more than fits here").files == [File("count.txt", whole)]
+    chat.say("recount 1000")
+    assert chat.approve().files == [File("recount.txt", whole)]
+
+
+def test_a_failure_shows_the_end_of_stderr_and_points_to_the_grant(room):
+    script = "echo out; seq 100 >&2; echo Interactive authentication required. >&2; exit 4"
+    failed = room("chat", fix={"run": ["sh", "-c", script], "approval": "free"}).say("fix")
+    failed.expect("Failed: fix exited with status 4").expect("100\nInteractive authentication required.")
+    failed.expect("docs/how-to-alert-to-fix.md")
+    assert "\n1\n" not in failed.reply
+
+
+def test_an_approved_command_that_times_out_has_an_unknown_outcome(room):
+    slow = {"run": ["sleep", "100"], "timeout": 0.05}
+    chat = room(look=slow | {"approval": "free"}, fix=slow)
+    chat.say("look").expect("Failed: look timed out")
+    chat.say("fix")
+    chat.approve().expect("Outcome unknown: it was cut short (fix timed out", outcome="1: unknown")
+
+
+def test_a_command_that_does_not_verify_has_failed(room):
+    broken = {"run": ["true"], "verify": ["false"]}
+    chat = room(look=broken | {"approval": "free"}, fix=broken)
+    chat.say("look").expect("Failed: look ran, but did not pass its check")
+    chat.say("fix")
+    chat.approve().expect("Failed: it ran, but did not pass its check: false succeeds")
+
+
+def test_stop_ends_a_running_command(room, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    chat = room("chat", wait={"run": ["sh", "-c", "exec >pipe; sleep 100 & wait"], "approval": "free"})
+    chat.say("wait", wait=False)
+    with (tmp_path / "pipe").open() as held_by_the_command:
+        chat.say("stop")
+        assert held_by_the_command.read() == ""
+
+
+def test_a_schedule_runs_a_command_and_is_never_asked_back(room):
+    chat = room()
+    chat.schedule("disk-use").expect(notice="42% full")
+    chat.schedule("restart nginx").expect(proposal="run touch nginx")
+    chat.schedule("restart").expect(notice="failed - A value for unit is missing.")
+
+
+@pytest.mark.anyio
+async def test_doctor_finds_a_missing_program():
+    commands = {"fix": {"run": ["sh"], "verify": ["no-such-program"]}}
+    agent = runbooks.build(runbooks.options.model_validate({"commands": commands}))
+    found, missing = [finding async for finding in agent.checkup()]
+    assert (found.verdict, missing.verdict) == ("ok", "FAIL")
+    assert "command fix: there is no program no-such-program" in missing.text
