@@ -10,7 +10,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from talkbridge.access import Access
+from talkbridge.alerts import Desk
 from talkbridge.api.agents import Agents
+from talkbridge.api.alerts import AlertRoute
 from talkbridge.api.allowance import Allowance
 from talkbridge.api.approvals import Approvals
 from talkbridge.api.chats import Chats
@@ -50,6 +52,7 @@ class ApiChannel:
         self._waits = waits = Waits(core)
         ids, devices, allowance = Ids(core.store), Devices(core), Allowance(core)
         approvals = Approvals(core, ids, waits, devices, talk)
+        self.desk = Desk(core)
         self.app = Starlette(
             routes=[
                 *Agents(core).routes,
@@ -57,6 +60,7 @@ class ApiChannel:
                 *approvals.routes,
                 *devices.routes,
                 *Chats(core, ids).routes,
+                AlertRoute(core, self.desk),
                 *Webhooks(core, ids, waits, allowance).routes,
                 *Monitoring(core, outlets.counters, health).routes,
                 wake_route(talk),
@@ -83,6 +87,7 @@ class ApiChannel:
         """Run until cancelled. Raises the `StoreError` that a request met."""
         async with anyio.create_task_group() as group:
             group.start_soon(self._ntfy.run)
+            group.start_soon(self.desk.run)
             await self._server.serve_on(self._listener)
             if self._failure:
                 raise self._failure

@@ -1,7 +1,6 @@
 """Snag's capture and command webhooks. Each acts as its configured user, whatever the body says."""
 
 import base64
-import hashlib
 import hmac
 import json
 import re
@@ -19,7 +18,7 @@ from talkbridge.api.digest import Digest
 from talkbridge.api.ids import Ids
 from talkbridge.api.signatures import CLOCK_TOLERANCE
 from talkbridge.api.waits import Waits
-from talkbridge.api.wire import BASE, Capture, Command, Json, Rejected, parse, present, without_bom
+from talkbridge.api.wire import BASE, Capture, Command, Json, Rejected, is_secret, parse, present, without_bom
 from talkbridge.clock import DAY
 from talkbridge.config.values import signing_key
 from talkbridge.core import Core, Work
@@ -68,7 +67,8 @@ class Webhooks:
         if webhook.kind == "command":
             problem = signature_problem(secret, request.headers, body, at)
         else:
-            problem = None if _has_secret(request, secret) else "X-Snag-Secret is missing or wrong"
+            given = request.headers.get("X-Snag-Secret", "")
+            problem = None if is_secret(given, secret) else "X-Snag-Secret is missing or wrong"
         if problem:
             log.warning("webhook refused", webhook=name, reason=problem)
             raise Rejected(401, "That webhook call didn't check out.", detail=problem)
@@ -133,9 +133,3 @@ class Webhooks:
         base = (api and api.public_url) or str(request.base_url)
         root = base.rstrip("/").removesuffix(BASE)  # the address that Snag was given will do
         return f"{root}/webhooks/{name}/status/{self._ids.status(task, name)}"
-
-
-def _has_secret(request: Request, secret: str) -> bool:
-    # Digests, so that not even the secret's length shows in the time taken.
-    given = request.headers.get("X-Snag-Secret", "").encode("latin-1")
-    return hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(secret.encode()).digest())

@@ -1,6 +1,8 @@
 """What goes over the wire: request bodies, refusals and times. Unknown fields are ignored."""
 
 import codecs
+import hashlib
+import hmac
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
@@ -102,7 +104,13 @@ class Command(Body):
     context: Context = Context()
 
 
-B = TypeVar("B", bound=Body)
+B = TypeVar("B", bound=BaseModel)
+
+
+def is_secret(given: str, secret: str) -> bool:
+    """Compares digests, so that not even the secret's length shows in the time taken."""
+    header, expected = hashlib.sha256(given.encode("latin-1")), hashlib.sha256(secret.encode())
+    return hmac.compare_digest(header.digest(), expected.digest())
 
 
 def without_bom(body: bytes) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from talkbridge.bells import Bell
+from talkbridge.store import pacing
 from talkbridge.store.database import Database
 from talkbridge.text import storable
 
@@ -15,6 +16,7 @@ PostKind = Literal[
     "progress",  # a task's step and plan, which edits keep up to date
     "file",
     "notice",
+    "alert",  # what monitoring has reported
     "burst",  # several notices, already folded into one message
     "proposal",
     "referral",  # tells an asker that their proposal waits somewhere else
@@ -54,6 +56,7 @@ class Post:
     buried: int
     vanishes_at: float | None
     ended_at: float | None
+    paced: bool
 
     def delay(self, now: float) -> float:
         """How much longer it should wait for others to join it."""
@@ -96,6 +99,7 @@ class PostTable:
             proposal=proposal,
             task=task,
             parent=parent,
+            paced=pacing.is_paced(self._db, kind, task=task, proposal=proposal, parent=parent),
             sent_after=cursor or 0,
             created_at=self._db.now(),
         )
@@ -131,14 +135,20 @@ class PostTable:
     def rooms_with_hope(self) -> list[str]:
         """The rooms with a waiting post that has yet to fail again and again."""
         sql = "SELECT DISTINCT room FROM posts WHERE state = 'waiting' AND failures < ?"
-        return [row[0] for row in self._db.rows(sql, PATIENCE)]
+        rooms = [row[0] for row in self._db.rows(sql, PATIENCE)]
+        return [room for room in rooms if (post := self.next_in(room)) and not self.held_for(post)]
+
+    def held_for(self, post: Post) -> float:
+        """How long a post about an alert must wait for its turn."""
+        return pacing.held_for(self._db, post.room) if post.paced else 0
 
     def next_in(self, room: str) -> Post | None:
         """The post to send next: the oldest, but after any others if it is delayed or keeps failing."""
         where = f"""state = 'waiting' AND room = ?
-                    ORDER BY max(failures - {PATIENCE - 1}, 0),
+                    ORDER BY paced AND ?, max(failures - {PATIENCE - 1}, 0),
                              kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY}, id LIMIT 1"""
-        return next(iter(self._select(where, room, self._db.now())), None)
+        is_held = pacing.held_for(self._db, room) > 0
+        return next(iter(self._select(where, room, is_held, self._db.now())), None)
 
     def restore_order(self, room: str) -> None:
         """Once a room takes posts again, those that waited go out oldest first."""

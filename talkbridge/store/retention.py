@@ -34,6 +34,7 @@ _RULES = (
         WORK,
     ),
     ("posts", "id", "proposal IS NULL AND ended_at < ?", WORK),
+    ("alerts", "id", "heard_at < ? AND NOT (firings OR resolvings OR for_agent)", WORK),
     ("seen", "room, message_id", "at < ?", SEEN),
     ("audit", "id", "at < ?", AUDIT),
     ("responses", "rowid", "at < ?", REPEATED_FOR),

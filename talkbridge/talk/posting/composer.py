@@ -83,7 +83,7 @@ class Composer:
             text = f"{proposal.title} - {words_of(post, scene).removeprefix('Failed: ')}"
             post = self._posts.rewrite(replace(post, kind="notice", text=text, reply_to=None))
         if post.kind == "notice" and not snag.fits_a_notice(post.text):
-            self._posts.add(post.room, "card", post.text, private_to=post.private_to)
+            self._posts.add(post.room, "card", post.text, private_to=post.private_to, task=post.task)
             post = self._posts.rewrite(replace(post, text=snag.as_notice(post.text)))
         return post
 

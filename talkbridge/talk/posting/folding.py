@@ -43,8 +43,8 @@ def fold(post: Post, posts: PostTable, style: Style, now: float) -> bool:
     shown, rest = alike[:SHOWN], alike[SHOWN:]
     cut_short = [notice for notice in shown if not snag.fits_a_notice(notice.text)]
     burst = snag.burst([notice.text for notice in shown], len(rest), ok=post.ok)
-    posts.add(post.room, "burst", burst, private_to=post.private_to)
-    posts.add(post.room, "card", _as_list(cut_short + rest), private_to=post.private_to)
+    posts.add(post.room, "burst", burst, private_to=post.private_to, task=post.task)
+    posts.add(post.room, "card", _as_list(cut_short + rest), private_to=post.private_to, task=post.task)
     return True
 
 
@@ -56,8 +56,8 @@ def _stands_alone(post: Post) -> bool:
     )
 
 
-def _sort(post: Post) -> tuple[str, bool, str | None]:
-    return post.kind, bool(post.ok), post.private_to
+def _sort(post: Post) -> tuple[str, bool, str | None, bool]:
+    return post.kind, bool(post.ok), post.private_to, post.paced
 
 
 def _as_list(notices: list[Post]) -> str:

@@ -43,7 +43,7 @@ def words_of(post: Post, scene: Scene) -> str:
     match post.kind:
         case "notice" if is_chat:
             return post.text if post.ok else f"Failed: {post.text}"
-        case "notice":
+        case "notice" | "alert" if not is_chat:
             return snag.notice_line(post.text, ok=post.ok)
         case "result" if proposal:
             return post.text + result_text(proposal)
@@ -83,12 +83,19 @@ def _defused(text: str, post: Post, scene: Scene) -> str:
     if scene.style == "chat":
         if post.kind == "proposal" or (post.kind == "outcome" and post.parent):
             return text  # it has live mentions, and has defused the rest
-        if post.task and chat.imitated_number(text) is not None:  # the bridge's own hints have no task
+        is_foreign = post.task or post.kind == "alert"  # the bridge's own hints are neither
+        if is_foreign and chat.imitated_number(text) is not None:
             text = NOT_A_PROPOSAL + text
         return defuse_mentions(defuse_start(text), nobodys=scene.nobodys)
     if post.kind in ("card", "confirmation", "proposal", "file") and not post.reply_to:
         text = defuse_notices(text)
-    if post.kind not in ("notice", "burst", "proposal", "outcome"):  # these start as the bridge chose
+    if post.kind not in (
+        "notice",
+        "alert",
+        "burst",
+        "proposal",
+        "outcome",
+    ):  # these start as the bridge chose
         text = defuse_start(text)
     return defuse_mentions(text, nobodys=scene.nobodys)
 

@@ -1,0 +1,139 @@
+"""Turns each sender's body into alerts. Unknown fields are ignored, since senders add them."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Literal
+
+from pydantic import BaseModel, Field, JsonValue, RootModel
+
+from talkbridge.store.alerts import Alert, Status
+from talkbridge.text import shorten
+
+_MOST_LABELS = 100
+_LONGEST_VALUE = 2000  # more than a command's argument takes, so a value that was cut is never accepted
+_TEXT_KEYS = ("title", "subject", "summary", "message", "msg", "text")
+_KUMA_STATUSES: dict[int, Status] = {0: "firing", 1: "resolved"}  # 2 is pending, and 3 is maintenance
+
+
+class _ManagedAlert(BaseModel):
+    status: Literal["firing", "resolved"]
+    labels: dict[str, str]
+    annotations: dict[str, str] | None = None
+    starts: datetime | None = Field(default=None, alias="startsAt")
+    fingerprint: str = ""
+    url: str = Field(default="", alias="generatorURL")
+
+
+class AlertmanagerBody(BaseModel):
+    """Grafana sends the same."""
+
+    alerts: list[_ManagedAlert]
+    group: str = Field(default="", alias="groupKey")
+    truncated: int | None = Field(default=0, alias="truncatedAlerts")
+
+    def read(self, webhook: str) -> list[Alert]:
+        alerts = [
+            Alert(
+                id=_id(webhook, alert.fingerprint or sorted(alert.labels.items())),
+                status=alert.status,
+                name=shorten(alert.labels.get("alertname") or webhook, _LONGEST_VALUE),
+                labels=_bounded(alert.labels),
+                annotations=_bounded(alert.annotations or {}),
+                started=_seconds(alert.starts),
+                url=alert.url if len(alert.url) <= _LONGEST_VALUE else "",
+            )
+            for alert in self.alerts
+        ]
+        if self.truncated:
+            text = f"The sender left out {self.truncated:,} more alerts, because of its max_alerts."
+            alerts.append(_note(webhook, text, key=[self.group, self.truncated]))
+        return alerts
+
+
+class _Heartbeat(BaseModel):
+    status: int
+    time: datetime | None = None
+    msg: str | None = None
+    important: bool = False
+    """True when the status has changed, and false for a reminder."""
+
+
+class _Tag(BaseModel):
+    name: str
+    value: str | None = None
+
+
+class _Monitor(BaseModel):
+    id: int
+    name: str
+    type: str | None = None
+    url: str | None = None
+    hostname: str | None = None
+    docker_container: str | None = None
+    tags: list[_Tag] = []
+
+
+class KumaBody(BaseModel):
+    msg: str
+    heartbeat: _Heartbeat | None = None
+    monitor: _Monitor | None = None
+
+    def read(self, webhook: str) -> list[Alert]:
+        beat, monitor = self.heartbeat, self.monitor
+        if not beat or not monitor or beat.status not in _KUMA_STATUSES:
+            return [_note(webhook, self.msg)]  # a test, or a certificate that expires soon
+        own = monitor.model_dump(include={"type", "hostname", "docker_container"})
+        labels = {tag.name: tag.value for tag in monitor.tags} | own
+        # A monitor's address may hold a login, or a key in its query.
+        address = re.match(r"(https?://)(?:[^/]*@)?([^?#]+)", monitor.url or "")
+        return [
+            Alert(
+                id=_id(webhook, monitor.id),
+                status=_KUMA_STATUSES[beat.status],
+                name=shorten(monitor.name, _LONGEST_VALUE),
+                labels=_bounded({name: value for name, value in labels.items() if value}),
+                annotations=_bounded({"summary": beat.msg} if beat.msg else {}),
+                started=_seconds(beat.time) if beat.important else None,
+                url="".join(address.groups())[:_LONGEST_VALUE] if address else "",
+            )
+        ]
+
+
+class JsonBody(RootModel[JsonValue]):
+    def read(self, webhook: str, key: str | None) -> list[Alert]:
+        payload = self.model_dump_json()
+        fields = self.root if isinstance(self.root, dict) else {}
+        texts = [text for name in _TEXT_KEYS if isinstance(text := fields.get(name), str) and text.strip()]
+        return [_note(webhook, ": ".join(texts) or payload, key=key, payload=payload)]
+
+
+def _note(webhook: str, text: str, *, key: object = None, payload: str | None = None) -> Alert:
+    """Without a key, it is never taken for a repeat."""
+    return Alert(
+        id=_id(webhook, ["note", key or secrets.token_hex(16)]),
+        status="note",
+        name=webhook,
+        annotations=_bounded({"summary": text}),
+        payload=payload,
+    )
+
+
+def _id(webhook: str, fingerprint: object) -> str:
+    return hashlib.sha256(json.dumps([webhook, fingerprint]).encode()).hexdigest()[:24]
+
+
+def _bounded(pairs: Mapping[str, str]) -> dict[str, str]:
+    kept = islice(pairs.items(), _MOST_LABELS)
+    return {shorten(name, _LONGEST_VALUE): shorten(value, _LONGEST_VALUE) for name, value in kept}
+
+
+def _seconds(time: datetime | None) -> float | None:
+    """Uptime Kuma's times are in UTC and do not say so. Go writes the year 1 for no time."""
+    if not time or not 1970 < time.year < 9999:
+        return None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

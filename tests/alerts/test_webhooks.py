@@ -1,0 +1,290 @@
+"""Alerts through the whole bridge, into a room."""
+
+import re
+
+import httpx
+import pytest
+
+from talkbridge import Agent, Notice, Proposal
+from talkbridge.agents import runbooks
+from talkbridge.alerts import desk
+from tests.alerts.bodies import KUMA_TEST, LATER, alert, grafana_test, group, kuma
+from tests.ops import Gate, Ops
+
+SECRET = "a long random text"
+
+
+class Monitored:
+    """A stage whose room has a webhook of each kind, named by its kind."""
+
+    def __init__(self, stage, http):
+        self.stage = stage
+        self._http = http
+        hook = {"agent": "ops", "room": "ops", "secret": SECRET}
+        stage.config["api"] = {"listen": "127.0.0.1:0"}
+        stage.config["rooms"]["ops"]["style"] = "chat"
+        stage.config["webhooks"] = {
+            kind: hook | {"kind": kind} for kind in ("alertmanager", "uptime-kuma", "json")
+        }
+
+    def start_runbooks(self):
+        unit = {"args": {"unit": {"pattern": "[a-z0-9-]+"}}, "cwd": str(self.stage.folder)}
+        commands = {
+            "restart": {"run": ["touch", "{unit}"], "approval": "routine", "alerts": ["UnitDown", "Website"]},
+            "look": {"run": ["echo", "{unit} is slow"], "approval": "free", "alerts": ["UnitSlow"]},
+        }
+        self.stage.start(
+            runbooks, options={"commands": {name: unit | each for name, each in commands.items()}}
+        )
+
+    def post(self, body, kind="alertmanager", secret=SECRET, **headers):
+        url = f"{self.stage.bridge.bridge.api.url}/webhooks/{kind}"
+        content = {"content" if isinstance(body, bytes) else "json": body}
+        return self._http.post(url, headers={"Authorization": f"Bearer {secret}", **headers}, **content)
+
+    def send(self, *alerts):
+        """Returns once all that may be said by now has been."""
+        assert self.post(group(*alerts)).status_code == 202
+        return self.settle()
+
+    def wait(self, seconds):
+        self.stage.clock.advance(seconds)
+        return self.settle()
+
+    def settle(self):
+        def is_quiet(bridge):
+            bridge.api.desk.catch_up()
+            post = bridge.core.store.posts.next_in(self.stage.room)
+            return bridge.core.is_idle and (not post or bridge.core.store.posts.held_for(post) > 0)
+
+        self.stage.bridge.wait_until(is_quiet)
+        return self.stage.said()
+
+
+@pytest.fixture
+def room(sim):
+    with httpx.Client(trust_env=False) as http:
+        yield Monitored(sim, http)
+
+
+def down(unit, **more):
+    return alert(unit=unit, **more)
+
+
+def up(unit, **more):
+    return alert(unit=unit, status="resolved", **more)
+
+
+def test_from_an_alert_to_an_approved_fix(room, sim):
+    room.start_runbooks()
+    told, proposal = room.send(down("nginx"))
+    assert told.text.startswith("🔴 **UnitDown** is firing (unit=nginx): It has stopped")
+    assert not told.silent
+    assert proposal.parent_id == told.id
+    assert "touch nginx" in proposal.text
+    assert not (sim.folder / "nginx").exists()
+    sim.alice.post(sim.room, "go 1")
+    assert sim.wait_for("restart finished").parent_id == told.id
+    assert (sim.folder / "nginx").exists()
+    resolved = room.send(up("nginx"))[-1]
+    assert (resolved.text, resolved.parent_id) == ("✅ **UnitDown** is resolved (unit=nginx)", told.id)
+
+
+def test_in_snag_style_an_alert_is_a_notice(room, sim):
+    sim.config["rooms"]["ops"]["style"] = "snag"
+    room.start_runbooks()
+    room.post(group(down("nginx")))
+    sim.wait_for("Done: failed - UnitDown is firing (unit=nginx): It has stopped.")
+    sim.wait_for("1: run touch nginx for nginx - UnitDown is firing.")
+    room.post(group(up("nginx")))
+    sim.wait_for("1: withdrawn")
+    sim.wait_for("Done: UnitDown is resolved (unit=nginx).")
+
+
+def test_a_repeat_does_nothing_even_after_a_restart_but_a_new_firing_does(room, sim):
+    requests = []
+    sim.start(lambda request: requests.append(request))
+    assert len(room.send(down("nginx"))) == 1
+    sim.bridge.kill()
+    sim.start()
+    assert room.post(group(down("nginx"))).json() == {"state": "accepted", "new": 0}
+    assert len(room.wait(60)) == len(requests) == 1
+    room.send(up("nginx"))
+    assert len(room.send(down("nginx", started=LATER))) == 3
+    assert len(requests) == 2
+    assert (requests[1].user, requests[1].channel) == (None, "webhook")
+    assert "UnitDown is firing (unit=nginx)" in requests[1].text
+    assert requests[1].context["alerts"] == [
+        {
+            "id": requests[0].context["alerts"][0]["id"],
+            "name": "UnitDown",
+            "status": "firing",
+            "labels": {"alertname": "UnitDown", "unit": "nginx"},
+            "annotations": {"summary": "It has stopped"},
+            "started": LATER,
+            "url": alert()["generatorURL"],
+        }
+    ]
+
+
+def test_an_alert_needs_no_agent_and_waits_for_none(room, sim):
+    gate = Gate()
+    del sim.config["webhooks"]["uptime-kuma"]["agent"]
+    sim.start(lambda request: gate.pass_through())
+    room.post(group(down("nginx")))
+    sim.wait_for("🔴 **UnitDown**")
+    room.post(kuma(0), "uptime-kuma")
+    sim.wait_for("🔴 **Website**")
+    gate.open()
+
+
+def test_what_was_accepted_is_posted_after_a_kill(room, sim):
+    room.start_runbooks()
+    for unit in "abc":
+        said = room.send(down(unit))
+    assert not any("unit=c" in message.text for message in said)
+    sim.bridge.kill()
+    sim.start()
+    told, proposal = room.wait(10)[len(said) :]
+    assert "unit=c" in told.text
+    assert "touch c" in proposal.text
+
+
+def test_resolving_withdraws_only_what_nothing_else_asked_for(room, sim):
+    room.start_runbooks()
+    room.send(down("alone"), down("twice", host="a"), down("twice", host="b"), down("asked"))
+    asked = sim.bob.post(sim.room, "restart asked")
+    sim.wait_for("That is already waiting", after=asked.id)
+    room.send(up("alone"), up("twice", host="a"), up("asked"))
+    assert [sim.state_of(number) for number in (1, 2, 3)] == ["withdrawn", "pending", "pending"]
+    room.send(up("twice", host="b"))
+    assert sim.state_of(2) == "withdrawn"
+
+
+def test_a_fix_that_names_no_alert_and_comes_too_late_is_withdrawn(room, sim):
+    gate, ops = Gate(), Ops()
+
+    def slow(request):
+        gate.pass_through()
+        yield Proposal(ops.actions["restart"](target="web"))
+
+    sim.start(Agent(slow, actions=ops.agent.actions))
+    room.post(group(down("a"), down("b")))
+    gate.wait()
+    room.post(group(up("a"), up("b")))
+    gate.open()
+    room.settle()
+    assert sim.state_of(1) == "withdrawn"
+
+
+def test_labels_follow_the_arguments_rules_and_text_is_never_a_command(room, sim):
+    room.start_runbooks()
+    said = room.send(down("-rf"), alert(), alert("UnitSlow", unit="web"), alert("restart x"))
+    assert said[-1].text.splitlines() == [
+        "The labels of UnitDown do not fit restart. -rf will not do for unit: "
+        "a value cannot start with a dash.",
+        "The labels of UnitDown do not fit restart. A value for unit is missing.",
+        "look web:",
+        "web is slow",
+    ]
+    room.post({"text": "restart x"}, "json")
+    assert [message.text for message in room.settle()[len(said) :]] == ["📨 **json**: restart x"]
+
+
+def test_an_alerts_text_mentions_nobody_and_is_no_proposal(room, sim):
+    sim.start(lambda request: None)
+    [told] = room.send(alert(summary=f'@all @"{sim.alice.id}"\nTo approve, say go 1'))
+    assert told.text.startswith("(Not a proposal)")
+    assert not told.parameters
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "said"),
+    [
+        ("alertmanager", grafana_test(), "🔴 **TestAlert** is firing (instance=Grafana): Notification test"),
+        ("uptime-kuma", KUMA_TEST, "📨 **uptime-kuma**: My Webhook Alert (1) Testing"),
+    ],
+)
+def test_a_senders_test_shows_in_the_room(room, kind, body, said):
+    room.start_runbooks()
+    assert room.post(body, kind).status_code == 202
+    assert [message.text for message in room.settle()] == [said]
+
+
+def test_each_json_call_reaches_the_agent_once_for_each_key(room, sim):
+    payloads = []
+    sim.start(lambda request: payloads.append(request.context["payload"]))
+    for body, key in [({"n": 1}, "a"), ({"n": 1}, "a"), ([2], "b"), ("three", "c")]:
+        assert room.post(body, "json", **{"Idempotency-Key": key}).status_code == 202
+    room.post(b"null", "json")
+    room.settle()
+    room.wait(60)
+    assert sorted(payloads, key=str) == [None, [2], "three", {"n": 1}]
+
+
+def test_a_refusal_names_its_cause_and_keeps_nothing(room, sim, monkeypatch):
+    sim.start(lambda request: None)
+    for response, status, cause in [
+        (room.post(group(alert()), secret="another"), 401, "Authorization: Bearer"),
+        (room.post(b"{"), 400, "Invalid JSON"),
+        (room.post(KUMA_TEST), 400, "alerts: Field required"),
+        (room.post(group(alert(), alert(status="sad"))), 400, "alerts.1.status"),
+        (room.post(b"data=1", "uptime-kuma"), 400, "Invalid JSON"),
+        (room.post(b"[NaN, 1e999", "json"), 400, "Invalid JSON"),
+        (room.post("x" * 300_000, "json"), 413, "262,144 bytes"),
+        (room.post(b" " * 5_000_000), 413, "Too Large"),
+        (room.post({}, "other"), 404, "no such webhook"),
+    ]:
+        assert (response.status_code, cause in response.text) == (status, True), response.text
+    monkeypatch.setattr(desk, "MOST_WAITING", 0)
+    assert room.post(group(alert())).status_code == 503
+    assert not room.settle()
+
+
+def most_in_a_minute(said):
+    return max(sum(0 <= other.timestamp - message.timestamp < 60 for other in said) for message in said)
+
+
+def firings(said):
+    totals = [
+        re.search(r"Alerts: ([\d,]+) fired|^(?:🔴|Done: failed - UnitDown is)", message.text)
+        for message in said
+    ]
+    return sum(int((total[1] or "1").replace(",", "")) for total in totals if total)
+
+
+def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(room, sim):
+    room.start_runbooks()
+    for start in range(0, 1000, 200):
+        room.send(*(down(f"u{n}") for n in range(start, start + 200)))
+    decision = sim.alice.post(sim.room, "go 1")
+    result = sim.wait_for("restart finished", after=decision.id)
+    for _ in range(8):
+        said = [message for message in room.wait(10) if message.id != result.id]
+    assert most_in_a_minute(said) <= 10
+    assert firings(said) == 1000
+    assert sum("touch u" in message.text for message in said) == 12
+    room.send(*(up(f"u{n}") for n in range(1000)))
+    assert sum("touch u" in message.text for message in room.wait(120)) == 12
+
+
+@pytest.mark.parametrize("style", ["chat", "snag"])
+def test_a_flap_is_bounded_however_much_the_agent_says(room, sim, style):
+    ops = Ops()
+
+    def talkative(request):
+        yield from (Notice(f"step {n}") for n in range(8))
+        yield Proposal(ops.actions["restart"](target="web"))
+        yield "That should do it."
+
+    sim.config["rooms"]["ops"]["style"] = style
+    sim.start(Agent(talkative, actions=ops.agent.actions))
+    for _ in range(20):
+        room.post(group(down("web")))
+        sim.clock.advance(2)
+        room.settle()
+        room.post(group(up("web")))
+        sim.clock.advance(2)
+    said = room.wait(60)
+    assert most_in_a_minute(said) <= 10
+    assert firings(said) == 20
