@@ -1,5 +1,7 @@
 """Small text operations that every layer needs."""
 
+from collections.abc import Sequence
+
 
 def storable(text: str) -> str:
     """Replace what cannot be stored: UTF-8 has no lone surrogates, and Talk cuts a message at a NUL."""
@@ -27,3 +29,11 @@ def words(text: str) -> list[str]:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(items: Sequence[str], most: int = 3) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

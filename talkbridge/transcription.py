@@ -17,6 +17,14 @@ class _Transcript(BaseModel):
 
 async def transcribe(settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
     """Raises `Failed` if there is no text to be had. It takes as long as the caller lets it."""
+    text = await transcript_of(settings, name, media_type, content)
+    if not words(text):
+        raise Failed("no words could be heard in that voice message.")
+    return storable(text.strip())
+
+
+async def transcript_of(settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
+    """What the server heard, which may be nothing. Raises `Failed`."""
     key = settings.api_key
     try:
         async with httpx.AsyncClient(
@@ -35,12 +43,9 @@ async def transcribe(settings: TranscribeConfig, name: str, media_type: str, con
     if not response.is_success:
         raise Failed(f"the transcription server {endpoint.refusal(response.status_code)}")
     try:
-        text = _Transcript.model_validate_json(response.content).text
+        return _Transcript.model_validate_json(response.content).text
     except ValidationError:
         raise Failed("the transcription server did not answer with a transcript. Check `base_url`.") from None
-    if not words(text):
-        raise Failed("no words could be heard in that voice message.")
-    return storable(text.strip())
 
 
 def _upload(name: str, media_type: str, content: bytes) -> tuple[str, bytes, str]:

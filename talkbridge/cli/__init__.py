@@ -20,6 +20,8 @@ from talkbridge.cli import (
     schema,
     service,
     status,
+    tasks,
+    usage,
 )
 from talkbridge.config import ConfigError
 from talkbridge.store import StoreError
@@ -40,6 +42,8 @@ app.command()(demo.demo)
 app.command()(init.init)
 app.command()(doctor.doctor)
 app.command()(status.status)
+app.command()(tasks.tasks)
+app.command()(usage.usage)
 app.command()(audit.audit)
 app.command()(ask.ask)
 app.command()(notify.notify)

@@ -1,8 +1,12 @@
 """Doctor's checks of this machine. Root makes them as the state's owner, to see what the daemon will."""
 
+import io
 import os
+import wave
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
+
+import anyio
 
 from talkbridge.agent import Finding
 from talkbridge.api.server import bind
@@ -11,10 +15,15 @@ from talkbridge.cli.owner import as_owner
 from talkbridge.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
 from talkbridge.config.file import read_secret
+from talkbridge.config.sections import TranscribeConfig
+from talkbridge.outputs import Failed
 from talkbridge.runner import Workers
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import is_running
 from talkbridge.talk.setup.checkup import check_nextcloud
+from talkbridge.transcription import transcript_of
+
+_TRANSCRIBE_WITHIN = 20
 
 
 async def check_everything(path: Path) -> AsyncIterator[Finding]:
@@ -62,6 +71,25 @@ async def _agents(config: Config) -> AsyncIterator[Finding]:
             except ConfigError as error:
                 for failure in _failures(error):
                     yield failure
+            if settings.transcribe:
+                yield await _transcription(f"agent {name}: transcribe", settings.transcribe)
+
+
+async def _transcription(subject: str, settings: TranscribeConfig) -> Finding:
+    """Only a real request shows that the address, the key and the model are all right."""
+    silence = io.BytesIO()
+    with wave.open(silence, "wb") as sound:
+        sound.setparams((1, 2, 16_000, 0, "NONE", ""))
+        sound.writeframes(bytes(2 * 16_000))  # one second
+    with anyio.move_on_after(_TRANSCRIBE_WITHIN):
+        try:
+            await transcript_of(settings, "silence.wav", "audio/wav", silence.getvalue())
+        except Failed as failed:
+            return Finding("FAIL", f"{subject}: {failed}")
+        return Finding("ok", f"{subject}: {settings.model} answers")
+    return Finding(
+        "note", f"{subject}: no answer within {_TRANSCRIBE_WITHIN} seconds. It may be loading, or slow."
+    )
 
 
 def _state_and_port(config: Config) -> Iterator[Finding]:

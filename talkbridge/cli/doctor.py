@@ -14,6 +14,7 @@ def doctor(config: ConfigOption = None) -> None:
     Exits 0 only if the bridge would work. It signs in once, and posts nothing.
     """
     from talkbridge.cli.checks import check_everything
+    from talkbridge.cli.trial import log_only_errors
 
     async def report() -> int:
         failures = 0
@@ -22,6 +23,7 @@ def doctor(config: ConfigOption = None) -> None:
             print(f"{finding.verdict:<5} {plain(finding.text)}", flush=True)
         return failures
 
+    log_only_errors()
     failures = anyio.run(report)
     print(f"{failures} to fix." if failures else "The bridge is ready to run.")
     raise typer.Exit(1 if failures else 0)

@@ -1,24 +1,40 @@
 """`talkbridge init`."""
 
-import json
 import os
 import shlex
+import shutil
+import sys
 from pathlib import Path
-from string import Template
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from talkbridge.cli import schema, service
-from talkbridge.cli.terminal import fail, plain
+from talkbridge.cli import schema, service, starter
+from talkbridge.cli.starter import Choices, FirstAgent
+from talkbridge.cli.terminal import choose, fail, plain
+from talkbridge.config.sections import Style
 
 if TYPE_CHECKING:
     from talkbridge.cli.interview import Answers
 
-_AGENT = "my_agents.py"
+_AGENTS: dict[FirstAgent, str] = {
+    "assistant": "a language model, from Ollama or any OpenAI-compatible server",
+    "runbooks": "commands that you list in the config, each free or in need of approval",
+    "python": "a small Python file to build on",
+}
+_STYLES: dict[Style, str] = {
+    "chat": "people, in Talk",
+    "snag": "the Snag phone app, which reads the answers aloud",
+}
+_FIRST_WORDS: dict[FirstAgent, str] = {
+    "assistant": "ask it something in the room",
+    "runbooks": "say `disk` in the room. Then say `drill`, and approve what it proposes",
+    "python": "say `disk` in the room, and approve what it proposes",
+}
 
 
 def init(
+    agent: Annotated[FirstAgent | None, typer.Option(help="Which first agent to write.")] = None,
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help="Nextcloud's address.")] = None,
     user: Annotated[
         str | None,
@@ -35,6 +51,19 @@ def init(
     approver: Annotated[
         str | None, typer.Option(metavar="ID", help="Your own user id: who may ask and approve.")
     ] = None,
+    style: Annotated[
+        Style | None, typer.Option(help="chat if people read the room in Talk, snag for the Snag app.")
+    ] = None,
+    direct: Annotated[
+        bool | None, typer.Option("--direct/--no-direct", help="Also answer direct chats with the bot.")
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="For assistant: an OpenAI-compatible endpoint.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="For assistant: its model.")] = None,
+    api_key_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For assistant: the endpoint's key, if it needs one.")
+    ] = None,
     ca_file: Annotated[Path | None, typer.Option(metavar="FILE", help="A private CA to trust.")] = None,
     allow_http: Annotated[bool, typer.Option("--allow-http", help="Accept an http:// address.")] = False,
     folder: Annotated[
@@ -46,9 +75,11 @@ def init(
 ) -> None:
     """Connect to Nextcloud, and write a config and a first agent.
 
-    It asks for whatever no flag gives, and overwrites nothing.
+    It asks for whatever no flag gives, and overwrites nothing. With no terminal and no --agent, it writes
+    the Python agent, for Snag.
     """
     from talkbridge.cli.interview import Flags, interview
+    from talkbridge.cli.models import choose_model
 
     for flags, clash in (
         ("--room and --new-room", room and new_room),
@@ -60,16 +91,41 @@ def init(
     if as_service:
         service.check_installable()
     folder = service.FOLDER if as_service else (folder or Path()).expanduser().absolute()
-    names = [service.PASSWORD, service.CONFIG, schema.FILE, _AGENT, *(["ca.pem"] if ca_file else [])]
+    names = [service.PASSWORD, service.CONFIG, schema.FILE, *(["ca.pem"] if ca_file else [])]
     _check_free([folder / name for name in names] + ([service.UNIT] if as_service else []))
-    given = Flags(url, user, app_password_file, browser, room, new_room, approver, ca_file, allow_http)
+
+    about_a_model = bool(base_url or model or api_key_file)
+    if not (agent or about_a_model or sys.stdin.isatty()):
+        agent, style, direct = "python", style or "snag", bool(direct)
+    agent = agent or ("assistant" if about_a_model else choose("Your first agent", "--agent", _AGENTS))
+    if about_a_model and agent != "assistant":
+        fail("--base-url, --model and --api-key-file go with --agent assistant")
+    _check_free([folder / name for name in starter.OWN_FILES[agent]])
+    endpoint = choose_model(base_url, model, api_key_file) if agent == "assistant" else None
+
+    name = starter.name_of(agent)
+    given = Flags(url, user, app_password_file, browser, room, new_room, approver, ca_file, allow_http, name)
     with interview(given) as answers:
-        files = {folder / name: text for name, text in _files(answers, as_service).items()}
+        choices = Choices(agent, style or _ask_style(), _ask_direct() if direct is None else direct, endpoint)
+        state_dir = service.STATE if as_service else Path("state")
+        files = {folder / file: text for file, text in starter.files(answers, choices, state_dir).items()}
         if as_service:
             service.create_user_and_state()
             files[service.UNIT] = service.unit_text()
         _write(files, readable_by_all=as_service)
-    _print_next_steps(answers, folder, as_service)
+    if as_service and folder / starter.MODEL_KEY in files:  # a worker reads it, and gets no credentials
+        shutil.chown(folder / starter.MODEL_KEY, service.USER)
+    _print_next_steps(answers, choices, folder, as_service)
+
+
+def _ask_style() -> Style:
+    return choose("Who reads this room", "--style", _STYLES) if sys.stdin.isatty() else "chat"
+
+
+def _ask_direct() -> bool:
+    return not sys.stdin.isatty() or typer.confirm(
+        "Also answer your direct chats with the bot?", default=True
+    )
 
 
 def _check_free(paths: list[Path]) -> None:
@@ -82,31 +138,6 @@ def _check_free(paths: list[Path]) -> None:
             fail(f"cannot write to {nearest}: choose another place with --folder")
 
 
-def _files(answers: "Answers", as_service: bool) -> dict[str, str]:
-    nextcloud = answers.nextcloud
-    assert nextcloud.app_password
-    files = {service.PASSWORD: nextcloud.app_password.get_secret_value() + "\n"}
-    transport = "  allow_http: true\n" if nextcloud.allow_http else ""
-    if nextcloud.ca_file:  # a copy, because the service may not be able to read the original
-        files["ca.pem"] = answers.certificates
-        transport += "  ca_file: ca.pem\n"
-    values = {
-        "url": nextcloud.url,
-        "user": nextcloud.user,
-        "approver": answers.approver,
-        "token": answers.token,
-    }
-    files[schema.FILE] = schema.schema_text()
-    files[_AGENT] = service.template(_AGENT)
-    files[service.CONFIG] = Template(service.template(service.CONFIG)).substitute(
-        {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()},  # JSON is YAML
-        schema_file=schema.FILE,
-        transport=transport,
-        state_dir=service.STATE if as_service else "state",
-    )
-    return files
-
-
 def _write(files: dict[Path, str], *, readable_by_all: bool) -> None:
     """All or none, so that init can be run again."""
     umask = os.umask(0o022) if readable_by_all else None  # the service reads what root writes
@@ -114,7 +145,7 @@ def _write(files: dict[Path, str], *, readable_by_all: bool) -> None:
     try:
         for path, text in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch(0o600 if path.name == service.PASSWORD else 0o644, exist_ok=False)
+            path.touch(0o600 if path.name in starter.SECRETS else 0o644, exist_ok=False)
             written.append(path)
             path.write_text(text, "utf-8")
     except OSError as error:
@@ -127,25 +158,30 @@ def _write(files: dict[Path, str], *, readable_by_all: bool) -> None:
     print("\nWrote:", *(plain(str(path)) for path in written), sep="\n  ")
 
 
-def _print_next_steps(answers: "Answers", folder: Path, as_service: bool) -> None:
+def _print_next_steps(answers: "Answers", choices: Choices, folder: Path, as_service: bool) -> None:
     if as_service:
         start = "systemctl enable --now talkbridge"
     elif folder == Path.cwd():
         start = "talkbridge run"
     else:
         start = f"talkbridge run --config {shlex.quote(str(folder / service.CONFIG))}"
-    for line in (
+    lines = [
         "",
         "Start the bridge:",
         f"  {start}",
         "",
-        f"Then, as {answers.approver}, say `disk` in the room, and approve what it proposes:",
+        f"Then, as {answers.approver}, {_FIRST_WORDS[choices.agent]}:",
         f"  {answers.nextcloud.url}/index.php/call/{answers.token}",
-        "",
-        f"In Snag, signed in as {answers.approver}, open Control, add an agent and pick Nextcloud Talk:",
-        f"  Room token             {answers.token}",
-        "  Its name               ops",
-        "  It asks for approvals  on",
-        f"  bot_actor_id           {answers.bot}  (optional, in the talk_rooms JSON)",
-    ):
-        print(plain(line))
+    ]
+    if choices.direct:
+        lines += [f"A direct message to {answers.bot} works too."]
+    if choices.style == "snag":
+        lines += [
+            "",
+            f"In Snag, signed in as {answers.approver}, open Control, add an agent and pick Nextcloud Talk:",
+            f"  Room token             {answers.token}",
+            f"  Its name               {starter.name_of(choices.agent)}",
+            "  It asks for approvals  on",
+            f"  bot_actor_id           {answers.bot}  (optional, in the talk_rooms JSON)",
+        ]
+    print(*map(plain, lines), sep="\n")

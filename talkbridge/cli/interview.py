@@ -1,4 +1,4 @@
-"""The questions of `talkbridge init`. Each answer is tried on the server before the next is asked for."""
+"""What `talkbridge init` asks about Nextcloud. Each answer is tried before the next is asked for."""
 
 import getpass
 import re
@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import anyio
 from pydantic import SecretStr
 
-from talkbridge.cli.terminal import fail, plain
+from talkbridge.cli.terminal import fail, plain, prompt
 from talkbridge.clock import Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.values import is_loopback, room_token, server_url
@@ -40,6 +40,7 @@ class Flags:
     approver: str | None
     ca_file: Path | None
     allow_http: bool
+    default_room: str
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def interview(flags: Flags) -> Iterator[Answers]:
     """If this or the `with` block fails, an app password that was made for it is revoked."""
     certificates = _certificates(flags.ca_file) if flags.ca_file else ""
     try:
-        server = _ask("Nextcloud's address", "--url", flags.url, lambda text: _server(text, flags))
+        server = prompt("Nextcloud's address", "--url", flags.url, lambda text: _server(text, flags))
         account, issued = _sign_in(server, flags)
         try:
             bot = _call(account, lambda connection: Client(connection).user_id())
@@ -69,19 +70,6 @@ def interview(flags: Flags) -> Iterator[Answers]:
             raise
     except TalkError as error:
         fail(str(error))
-
-
-def _ask(question: str, flag: str, given: str | None, accept: Callable[[str], T]) -> T:
-    """`accept` raises ValueError with the reason. A person is then asked again, and a flag is refused."""
-    while True:
-        try:
-            return accept((input(f"{question}: ") if given is None else given).strip())
-        except EOFError:
-            fail(f"no answer: give {flag}")
-        except ValueError as error:
-            if given is not None:
-                fail(f"{flag}: {error}")
-            print(plain(str(error)), file=sys.stderr)
 
 
 def _call(config: NextcloudConfig, function: Callable[..., Awaitable[T]], *arguments: Any) -> T:
@@ -131,11 +119,11 @@ def _sign_in(server: NextcloudConfig, flags: Flags) -> tuple[NextcloudConfig, bo
     if flags.browser:
         user = ""
     elif flags.app_password_file or flags.user:
-        user = _ask("The bot's login name", "--user", flags.user, _required)
+        user = prompt("The bot's login name", "--user", flags.user, _required)
     else:
         print("The bridge needs a Nextcloud account of its own, not yours.")
         question = "Press Enter to sign it in with a browser, or type its login name to paste an app password"
-        user = _ask(question, "--browser or --user", None, str)
+        user = prompt(question, "--browser or --user", None, str)
     if not user:
         flow = _call(server, login.start_flow)
         print("Open this link in a private window, sign in as the bot account, and grant access:")
@@ -173,7 +161,12 @@ def _room_and_approver(account: NextcloudConfig, bot: str, flags: Flags) -> tupl
     if room:
         users = _call(account, suitability.list_users, room.token) - {bot}
         return room.token, _ask_approver(bot, flags, lambda user: _member(user, users))
-    name = _ask("The new room's name [ops]", "--new-room", flags.new_room, lambda text: text or "ops")
+    name = prompt(
+        f"The new room's name [{flags.default_room}]",
+        "--new-room",
+        flags.new_room,
+        lambda text: text or flags.default_room,
+    )
 
     def create(user: str) -> tuple[str, str]:
         if not (token := _call(account, suitability.create_room, name, user)):
@@ -187,12 +180,12 @@ def _ask_approver(bot: str, flags: Flags, accept: Callable[[str], T]) -> T:
     def another(user: str) -> T:
         if _required(user).casefold() == bot.casefold():
             raise ValueError(
-                f"{bot} is the account that the bridge signed in with, and Snag ignores replies from your "
-                "own account: if that is you, make an account for the bot, and start again"
+                f"{bot} is the account that the bridge signed in with, and it ignores its own "
+                "messages: if that is you, make an account for the bot, and start again"
             )
         return accept(user)
 
-    return _ask("Your own user id", "--approver", flags.approver, another)
+    return prompt("Your own Nextcloud user id", "--approver", flags.approver, another)
 
 
 def _choose_room(account: NextcloudConfig, bot: str, given: str | None) -> Room | None:
@@ -214,7 +207,7 @@ def _choose_room(account: NextcloudConfig, bot: str, given: str | None) -> Room 
             raise ValueError(f"{bot} is alone in that room: join it first, or choose another")
         return room
 
-    return _ask("A room's number or link, or Enter for a new room", "--room", given, choose)
+    return prompt("A room's number or link, or Enter for a new room", "--room", given, choose)
 
 
 def _find_room(text: str, rooms: list[Room], bot: str) -> Room:

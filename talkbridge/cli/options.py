@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import TypeAdapter, ValidationError
 
 from talkbridge.access.rooms import Rooms
 from talkbridge.cli.owner import as_owner
+from talkbridge.cli.terminal import fail
+from talkbridge.clock import Clock
 from talkbridge.config import Config, find_config, load_config
-from talkbridge.config.values import room_token
+from talkbridge.config.values import Duration, room_token
 from talkbridge.store import Store
 
 ConfigOption = Annotated[
@@ -22,6 +26,13 @@ ConfigOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SinceOption = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="As in 2h, 7d, 2026-03-01 or '2026-03-01 14:00'.")
+]
+UserOption = Annotated[str | None, typer.Option(metavar="ID", help="Only this user.")]
+AgentOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")]
+
+LARGEST_NUMBER = 2**63 - 1  # of SQLite's integers
 
 
 @contextmanager
@@ -30,6 +41,20 @@ def open_state(path: Path | None) -> Iterator[tuple[Config, Store]]:
     config = load_config(find_config(path), secrets=False)
     with as_owner(config.state_dir), Store(config.state_dir) as store:
         yield config, store
+
+
+def moment(since: str | None) -> float:
+    """The time that `--since` names."""
+    if not since:
+        return 0
+    try:
+        return datetime.fromisoformat(since).timestamp()
+    except ValueError:
+        pass
+    try:
+        return Clock().now() - TypeAdapter[float](Duration).validate_python(since)
+    except ValidationError:
+        fail(f"--since {since}: write a time ago, as in 2h or 7d, or a date, as in 2026-03-01")
 
 
 def find_room(config: Config, given: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,16 +37,29 @@ def check_not_intruding(folder: Path) -> None:
 
 @contextmanager
 def _as_user(uid: int, gid: int) -> Iterator[None]:
-    own_gid, own_groups = os.getegid(), os.getgroups()
+    own = (os.getuid(), os.getgid(), os.getegid(), os.getgroups())
     os.setgroups(_groups_of(uid, gid))
     os.setegid(gid)
+    _set_real_ids(uid, gid)
     os.seteuid(uid)
     try:
         yield
     finally:
+        own_uid, own_gid, own_egid, own_groups = own
         os.seteuid(0)
-        os.setegid(own_gid)
+        _set_real_ids(own_uid, own_gid)
+        os.setegid(own_egid)
         os.setgroups(own_groups)
+
+
+def _set_real_ids(uid: int, gid: int) -> None:
+    """A shell goes back to the real ids, so a worker's commands would run as root.
+
+    Only the saved id stays root's, and no program that is started inherits that.
+    """
+    if sys.platform != "darwin":  # which has no such call
+        os.setresgid(gid, -1, -1)
+        os.setresuid(uid, -1, -1)
 
 
 def _groups_of(uid: int, gid: int) -> list[int]:

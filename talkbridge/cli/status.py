@@ -1,25 +1,27 @@
 """`talkbridge status`."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import typer
 
 from talkbridge.cli.options import ConfigOption, JsonOption, open_state, room_names
-from talkbridge.cli.terminal import local_time, plain
-from talkbridge.clock import DAY, HOUR, MINUTE
+from talkbridge.cli.terminal import duration, local_time, plain
 from talkbridge.config import Config
 from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.store import Store
 from talkbridge.store.folder import is_running
 from talkbridge.store.proposals import OPEN
+from talkbridge.text import counted, first_few
 
 STUCK_AFTER = 3 * SAVED_EVERY
+MOST_LINES = 20  # of one kind. --json has them all.
 
 
 def status(config: ConfigOption = None, as_json: JsonOption = False) -> None:
-    """Show whether the bridge hears its rooms, and what is waiting.
+    """Show whether the rooms and the agents are working, and what is waiting.
 
     Exits 0 only if the bridge is running and healthy.
     """
@@ -34,14 +36,17 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
     state, summary = _verdict(config, health, store.database.now())
     live = state in ("healthy", "unhealthy")
     names = room_names(config, store)
+    rooms = {
+        name: {"healthy": live and room.healthy, "read_at": room.read_at, "error": room.error}
+        for name, room in (health.rooms if health else {}).items()
+    }
     return {
         "state": state,
         "summary": summary,
         "reported_at": health and health.at,
-        "rooms": {
-            name: {"healthy": live and room.healthy, "read_at": room.read_at, "error": room.error}
-            for name, room in (health.rooms if health else {}).items()
-        },
+        "rooms": rooms,
+        "matches": {name: _count(rooms, f"{name}/") for name, room in config.rooms.items() if room.match},
+        "agents": _agents(health) if health and live else {},
         "rooms_not_loaded": [
             name
             for name, room in config.rooms.items()
@@ -67,39 +72,72 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
     }
 
 
+def _count(rooms: dict[str, Any], prefix: str) -> dict[str, int]:
+    healthy = [room["healthy"] for label, room in rooms.items() if label.startswith(prefix)]
+    return {"rooms": len(healthy), "healthy": sum(healthy)}
+
+
+def _agents(health: Health) -> dict[str, Any]:
+    return {
+        name: {"faults": health.agents.get(name, []), "restarts": health.restarts.get(name, 0)}
+        for name in (*health.restarts, *health.agents)
+    }
+
+
 def _verdict(config: Config, health: Health | None, now: float) -> tuple[str, str]:
     if not is_running(config.state_dir):
         return "stopped", f"no bridge is running on {config.state_dir}"
     if not health:
         return "stuck", "the bridge is running, but has not reported yet"
     if now - health.at > STUCK_AFTER:
-        return "stuck", f"the bridge is running, but has not reported for {_span(now - health.at)}"
+        return "stuck", f"the bridge is running, but has not reported for {duration(now - health.at)}"
     return "healthy" if health.healthy else "unhealthy", health.summary
 
 
 def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
     yield f"{report['state']}: {report['summary']}"
-    for name, room in report["rooms"].items():
-        read = f"last read {_span(now - room['read_at'])} ago" if room["read_at"] else "not read yet"
-        yield f"room {name}: {read}" + (f"; {room['error']}" if room["error"] else "")
-    for name in report["rooms_not_loaded"]:
-        yield f"room {name}: in the config, but not loaded; reload the bridge"
+    for name, agent in report["agents"].items():
+        yield from (f"agent {name}: {fault}" for fault in agent["faults"])
+        if agent["restarts"]:
+            yield f"agent {name}: its worker was restarted {counted(agent['restarts'], 'time')}"
+    yield from _room_lines(report, now)
+    if unloaded := report["rooms_not_loaded"]:
+        yield f"room {first_few(unloaded)}: in the config, but not loaded; reload the bridge"
     for kind in ("tasks", "posts"):
         yield f"{kind}: " + ", ".join(f"{count} {state}" for state, count in report[kind].items())
-    if not report["proposals"]:
-        yield "proposals: none open"
-    for proposal in report["proposals"]:
-        place = f" in {proposal['room']}" if proposal["room"] else ""
-        until = (
-            f" until {local_time(proposal['expires_at']):%Y-%m-%d %H:%M}" if proposal["state"] in OPEN else ""
-        )
-        yield f"proposal {proposal['number']}{place}: {proposal['action']} ({proposal['state']}{until})"
-    for aside in report["set_aside"]:
-        yield f"set aside: message {aside['message']} in {aside['room']} could not be handled; see the log"
+    yield from _cut([*map(_proposal_line, report["proposals"])]) or ["proposals: none open"]
+    yield from _cut(
+        [
+            f"set aside: message {aside['message']} in {aside['room']} could not be handled; see the log"
+            for aside in report["set_aside"]
+        ]
+    )
 
 
-def _span(seconds: float) -> str:
-    for size, unit in ((DAY, "days"), (HOUR, "h"), (MINUTE, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds // size:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
+def _room_lines(report: dict[str, Any], now: float) -> Iterator[str]:
+    """A few listed rooms get a line each. The others are counted, and named only by their faults."""
+    rooms, counts = report["rooms"], report["matches"]
+    listed = {name: room for name, room in rooms.items() if "/" not in name}
+    if len(listed) > MOST_LINES:
+        listed, counts = {}, {"in the config": _count(listed, "")} | counts
+    for name, room in listed.items():
+        read = f"last read {duration(now - room['read_at'])} ago" if room["read_at"] else "not read yet"
+        yield f"room {name}: {read}" + (f"; {room['error']}" if room["error"] else "")
+    for name, count in counts.items():
+        yield f"rooms {name}: {count['healthy']:,} of {count['rooms']:,} healthy"
+    by_error = defaultdict(list)
+    for name, room in rooms.items():
+        if room["error"] and name not in listed:
+            by_error[room["error"]].append(name)
+    yield from _cut([f"room {first_few(names)}: {error}" for error, names in by_error.items()])
+
+
+def _proposal_line(proposal: dict[str, Any]) -> str:
+    place = f" in {proposal['room']}" if proposal["room"] else ""
+    until = f" until {local_time(proposal['expires_at']):%Y-%m-%d %H:%M}" if proposal["state"] in OPEN else ""
+    return f"proposal {proposal['number']}{place}: {proposal['action']} ({proposal['state']}{until})"
+
+
+def _cut(lines: list[str]) -> list[str]:
+    more = len(lines) - MOST_LINES
+    return lines[:MOST_LINES] + ([f"and {more:,} more, which --json lists"] if more > 0 else [])

@@ -1,10 +1,15 @@
-"""What the commands print. Much of it was written by someone in a room, or by a server."""
+"""What the commands print and ask. Much that they print was written by someone in a room, or by a server."""
 
 import sys
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import typer
+
+from talkbridge.clock import DAY, HOUR, MINUTE
+
+T = TypeVar("T")
 
 
 def plain(text: str) -> str:
@@ -16,6 +21,42 @@ def local_time(at: float) -> datetime:
     return datetime.fromtimestamp(int(at), UTC).astimezone()
 
 
+def duration(seconds: float) -> str:
+    for size, unit in ((DAY, "days"), (HOUR, "h"), (MINUTE, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(seconds, 0):.{0 if seconds >= 10 else 1}f} s"
+
+
 def fail(message: str) -> NoReturn:
     print(plain(message), file=sys.stderr)
     raise typer.Exit(1)
+
+
+def prompt(question: str, flag: str, given: str | None, accept: Callable[[str], T]) -> T:
+    """`accept` raises ValueError with the reason. A person is then asked again, and a flag is refused."""
+    while True:
+        try:
+            return accept((input(f"{question}: ") if given is None else given).strip())
+        except EOFError:
+            fail(f"no answer: give {flag}")
+        except ValueError as error:
+            if given is not None:
+                fail(f"{flag}: {error}")
+            print(plain(str(error)), file=sys.stderr)
+
+
+def choose(question: str, flag: str, choices: Mapping[T, str]) -> T:
+    """By number or name. Enter takes the first."""
+    numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
+    known = {"": numbered["1"]} | numbered | {str(choice): choice for choice in choices}
+
+    def accept(text: str) -> T:
+        if (typed := text.casefold().rstrip(".")) not in known:
+            raise ValueError(f"type a number from 1 to {len(choices)}")
+        return known[typed]
+
+    print()
+    for number, choice in numbered.items():
+        print(f"{number:>3}  {choice!s:<10} {choices[choice]}")
+    return prompt(f"{question} [1]", flag, None, accept)

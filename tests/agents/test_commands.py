@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
 
+from talkbridge._simulator import Message
 from talkbridge.cli import app
+from talkbridge.cli.screen import Screen
 
 AGENT = """
 from pathlib import Path
@@ -49,22 +52,45 @@ def run(folder):
     )
 
 
-def test_a_newcomer_who_follows_the_hints_sees_the_whole_story(run, folder, monkeypatch):
-    hints = [line[2:25].strip() for line in run("demo").stdout.splitlines() if line.startswith("  ")]
+CHAT_STORY = [
+    "react with 👍",
+    "Only an approver",
+    "edit | **Restart the container for web-1**",
+    "2. web-2",
+    "📎 web-1.log (46 bytes)",
+    "This is destructive",
+    "Wiped",
+]
+SNAG_STORY = [
+    "Reply go 1",
+    "Not run: Only an approver",
+    "Verified: health check green",
+    "Proposal 2",
+    "Wiped",
+]
+
+
+@pytest.mark.parametrize(("flags", "wanted"), [([], CHAT_STORY), (["--style", "snag"], SNAG_STORY)])
+def test_a_newcomer_who_follows_the_hints_sees_the_whole_story(run, folder, monkeypatch, flags, wanted):
+    tour = run("demo", *flags).stdout.splitlines()
+    hints = [line.split("  ")[1] for line in tour if line.startswith("  ")]
     monkeypatch.setenv("TALKBRIDGE_STATE_DIR", str(folder / "state"))
-    command = [sys.executable, "-m", "talkbridge", "demo"]
-    done = subprocess.run(command, input="\r\n".join(hints), capture_output=True, text=True)
+    command = [sys.executable, "-m", "talkbridge", "demo", *flags]
+    done = subprocess.run(command, input="\r\n".join(hints), capture_output=True, encoding="utf-8")
     assert (done.returncode, done.stderr) == (0, "")
     answers = done.stdout.split("alice> ")[1:]
-    wanted = [
-        "Reply go 1",
-        "Not run: Only an approver",
-        "Verified: health check green",
-        "Proposal 2",
-        "Wiped",
-    ]
     assert [text for text, answer in zip(wanted, answers, strict=True) if text not in answer] == []
     assert not (folder / "state").exists()
+
+
+def test_on_a_terminal_an_edit_and_a_reaction_are_shown_in_place(capsys):
+    screen, proposal = Screen(redraws=True), Message(1, actor_id="bot", text="Restart?\x1b[1m")
+    screen.say("alice> status")
+    screen.show([proposal, Message(2, actor_id="bot", text="Later")], bytes)
+    assert "Restart?\\x1b[1m" in capsys.readouterr().out
+    screen.show([replace(proposal, text="Done", reactions={"👍": 1})], bytes)
+    redrawn = capsys.readouterr().out.removeprefix("\x1b[H\x1b[2J").splitlines()
+    assert redrawn == ["alice> status", "  bot | Done", "      | 👍 1", "  bot | Later"]
 
 
 def test_the_demo_runs_ones_own_agent(run, folder):

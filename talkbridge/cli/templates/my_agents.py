@@ -1,4 +1,4 @@
-"""Your first agent. Change it as you like, then restart the bridge."""
+"""Your first agent. Change it as you like: `talkbridge run --reload` loads it again at each save."""
 
 import shutil
 from collections.abc import Iterator

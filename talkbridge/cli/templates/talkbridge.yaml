@@ -10,19 +10,22 @@ $transport
 state_dir: $state_dir
 
 agents:
-  ops:
-    handler: my_agents:ops  # `ops` in my_agents.py, beside this file
-    users: [$approver]  # the user ids that may ask, or: everyone
-    approvers: [$approver]  # the user ids whose `go N` runs an action
-
+  $name:
+    users: [$approver]  # who may ask: user ids, groups as in group:staff, or everyone
+    approvers: [$approver]  # who may approve an action
+$agent
 rooms:
-  ops:  # your name for the room, as in `talkbridge notify ops "backup finished"`
+  $name:  # your name for the room, as in `talkbridge notify $name "backup finished"`
     token: $token  # the room's link works too
-    agent: ops
+    agent: $name
+    style: $style  # chat for people who read Talk, or snag for the Snag app
+    # respond: mention  # answer only when someone mentions the bot
+  ${direct}direct: {match: direct, agent: $name}  # every direct chat with the bot
+  # invited: {match: group, agent: $name}  # every other room that the bot is added to
 
 # Ask a room's agent something at set times.
 # schedules:
-#   morning: {room: ops, cron: "0 7 * * *", timezone: Europe/London, text: check the disk}
+#   morning: {room: $name, cron: "0 7 * * *", timezone: Europe/London, text: disk}
 
 # The agent API, webhooks, health and metrics. Without this, no port opens.
 # api:

@@ -4,7 +4,7 @@ from talkbridge.core import Core
 from talkbridge.store.rooms import MatchedRoom
 from talkbridge.talk.deciding.copies import used_number
 from talkbridge.talk.server.client import Client, Page
-from talkbridge.talk.server.messages import Message, Room, RoomType
+from talkbridge.talk.server.messages import Message, Room
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles.references import read_reference
 
@@ -28,7 +28,7 @@ class Linking:
                     self._rooms.let_go(token)
             rules = self._store.fact(_RULES) or {} if self._rooms.rules else {}
             for room in listed:
-                kind = "direct" if room.type == RoomType.DIRECT else "group"
+                kind = room.match
                 is_new = room.token not in self._rooms.tokens and room.token not in self._rooms.matched
                 if (
                     is_new

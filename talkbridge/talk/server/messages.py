@@ -159,6 +159,11 @@ class Room(Wire):
         return self.type in list(RoomType) and self.object_type != "sample"
 
     @property
+    def match(self) -> str:
+        """The `match` in a config that would cover it."""
+        return "direct" if self.type == RoomType.DIRECT else "group"
+
+    @property
     def is_open_to_others(self) -> bool:
         """Whether someone can join uninvited, and so read all that was said."""
         return self.type == RoomType.PUBLIC or bool(self.listable)

@@ -13,6 +13,7 @@ NEEDED_FEATURES = ("chat-v2", "chat-replies", "conversation-v4")
 
 _MAY_IGNORE_LOBBY = 8
 _MAY_CHAT = 128
+_MAY_REACT = 256
 
 
 class NoNextcloud(TalkError):
@@ -97,6 +98,12 @@ def room_problem(room: Room) -> str | None:
     if not room.permissions & _MAY_CHAT:
         return "the bot account may not post: allow it in the room's list of participants"
     return None
+
+
+def may_react(room: Room, talk_version: str) -> bool:
+    """Before Talk 24, whoever may post may react."""
+    major = talk_version.partition(".")[0]
+    return bool(room.permissions & (_MAY_REACT if major.isdecimal() and int(major) >= 24 else _MAY_CHAT))
 
 
 async def list_users(connection: Connection, token: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""The demo's terminal chat: the real daemon on one side of the simulator, and a person on the other."""
+"""The demo's console: the real daemon on one side of the simulator, and a person on the other."""
 
 import contextlib
 import re
@@ -12,34 +12,40 @@ from typing import Any
 
 import typer
 
-from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import Account, HttpError, Message, Nextcloud
+from talkbridge._simulator import Account, HttpError, Message, Nextcloud, TalkSimulator
+from talkbridge.cli.screen import BOT, Screen
+from talkbridge.cli.terminal import plain
 from talkbridge.cli.trial import read_file
 from talkbridge.config import Config, ConfigError
+from talkbridge.config.sections import Style
 from talkbridge.daemon import Bridge
 from talkbridge.embedded import BridgeThread
 from talkbridge.talk.styles.phrases import read_decision
-from talkbridge.talk.styles.references import CARD
-from talkbridge.talk.styles.snag import imitated_number
+from talkbridge.talk.styles.references import read_reference
 
 HELP = """\
   TEXT                   ask the agent
+  👍, 👎 (or +1, -1)     react to the newest proposal, or to proposal N with 👍 N
   go N, deny N           decide on a proposal
-  /reply go N PHRASE     approve a decision card
+  /reply go N PHRASE     reply to proposal N, as a consequential or destructive one needs
   /reply TEXT            quote the bot's last message
   /file PATH [CAPTION]   share a file
   bob: ...               do any of these as bob
   /quit                  leave, as Ctrl-D does"""
 
-_BOT = "bot"
+_REACTION = re.compile(r"(?P<emoji>[👍👎][🏻-🏿]?|[+-]1(?![0-9]))\ufe0f?\s*(?P<number>[0-9]{0,9})")
+_TYPED_EMOJI = {"+1": "👍", "-1": "👎"}
+_ROWS_WATCHED = 200  # for edits and reactions
 _LONGEST_MESSAGE = 32_000
 _LARGEST_FILE = 25_000_000
 
 
 @contextlib.contextmanager
-def open_chat(handler: str, options: Mapping[str, Any], approvers: Sequence[str]) -> Iterator["Chat"]:
-    if not all(re.fullmatch(r"[\w.@-]+", name) and name not in (_BOT, "admin") for name in approvers):
-        raise typer.BadParameter(f"give user ids other than {_BOT} and admin", param_hint="--approver")
+def open_console(
+    handler: str, options: Mapping[str, Any], approvers: Sequence[str], style: Style, screen: Screen
+) -> Iterator["Console"]:
+    if not all(re.fullmatch(r"[\w.@-]+", name) and name not in (BOT, "admin") for name in approvers):
+        raise typer.BadParameter(f"give user ids other than {BOT} and admin", param_hint="--approver")
     names = list(dict.fromkeys([*approvers, "bob"]))
     with (
         tempfile.TemporaryDirectory(prefix="talkbridge-") as folder,
@@ -48,8 +54,8 @@ def open_chat(handler: str, options: Mapping[str, Any], approvers: Sequence[str]
         contextlib.ExitStack() as stack,
     ):
         people = {name: nextcloud.sign_in(name, simulator.add_user(name)) for name in names}
-        account = {"url": simulator.url, "user": _BOT, "app_password": simulator.add_user(_BOT)}
-        room = simulator.add_room("demo", [*names, _BOT])
+        account = {"url": simulator.url, "user": BOT, "app_password": simulator.add_user(BOT)}
+        room = simulator.add_room("demo", [*names, BOT])
         agent = {"handler": handler, "users": names, "approvers": approvers, "options": options}
         # Not through `load_config`, where the environment could point it at a real server or state.
         config = Config.model_validate(
@@ -57,7 +63,7 @@ def open_chat(handler: str, options: Mapping[str, Any], approvers: Sequence[str]
                 "nextcloud": account,
                 "state_dir": folder,
                 "agents": {"demo": agent},
-                "rooms": {"demo": {"token": room, "agent": "demo"}},
+                "rooms": {"demo": {"token": room, "agent": "demo", "style": style}},
             }
         )
         try:
@@ -65,13 +71,16 @@ def open_chat(handler: str, options: Mapping[str, Any], approvers: Sequence[str]
         except ConfigError as error:  # its lines point into a file that does not exist
             problems = re.sub(r"(?m)^.*?: agents\.demo\.", "--", str(error))
             raise typer.BadParameter(re.sub(r"(?m)^--options\.?", "--option ", problems)) from None
-        yield Chat(bridge, room, people)
+        yield Console(bridge, room, people, screen)
 
 
-class Chat:
+class Console:
     """Each line waits for all that it sets off, so piped input reads like typed input."""
 
-    def __init__(self, bridge: BridgeThread, room: str, people: Mapping[str, Account]) -> None:
+    def __init__(
+        self, bridge: BridgeThread, room: str, people: Mapping[str, Account], screen: Screen
+    ) -> None:
+        self._screen = screen
         self._bridge = bridge
         self._room = room
         self._people = people
@@ -85,18 +94,20 @@ class Chat:
                 try:
                     self._send(line)
                 except (typer.BadParameter, HttpError) as error:
-                    print(f"  Not sent: {error}")
+                    self._screen.say(plain(f"  Not sent: {error}"))
                 self._listen()
         print()
 
     def _read(self) -> str:
         prompt = f"\n{self._you.id}> "
         if sys.stdin.isatty():
-            return input(prompt).strip()
-        if not (raw := sys.stdin.buffer.readline()):
+            line = input(prompt).strip()
+            self._screen.remember(prompt + plain(line))
+        elif raw := sys.stdin.buffer.readline():
+            line = raw.decode("utf-8-sig", "replace").strip()
+            self._screen.say(prompt + plain(line))
+        else:
             raise EOFError
-        line = raw.decode("utf-8-sig", "replace").strip()
-        print(prompt + line, flush=True)
         return line
 
     def _send(self, line: str) -> None:
@@ -107,7 +118,12 @@ class Chat:
         command, _, text = line.partition(" ")
         if len(line) > _LONGEST_MESSAGE:
             raise typer.BadParameter(f"Talk takes at most {_LONGEST_MESSAGE:,} characters")
-        if command == "/reply" and text:
+        if reaction := _REACTION.fullmatch(line):
+            target = self._proposal(int(reaction["number"]) if reaction["number"] else None)
+            if not target:
+                raise typer.BadParameter("there is no such proposal to react to")
+            person.react(self._room, target.id, _TYPED_EMOJI.get(reaction["emoji"], reaction["emoji"]))
+        elif command == "/reply" and text:
             person.post(self._room, text, reply_to=self._parent_for(text))
         elif command == "/file" and text:
             try:
@@ -117,17 +133,24 @@ class Chat:
             content = read_file(Path(path), _LARGEST_FILE)
             person.share_file(self._room, Path(path).name, content, " ".join(caption))
         elif re.fullmatch(r"/\w*", command):
-            print(HELP)
+            self._screen.say(HELP)
         elif line:
             person.post(self._room, line)
 
     def _parent_for(self, text: str) -> int:
-        """The card that a `go` names, or else the bot's last message."""
-        command = read_decision(text)
-        cards = [heard for heard in self._heard if command and imitated_number(heard.text) == command.number]
+        """The proposal that a decision names, or else the bot's last message."""
         if not self._heard:
             raise typer.BadParameter("the bot has said nothing to reply to")
-        return (cards or self._heard)[-1].id
+        decision = read_decision(text)
+        return ((decision and self._proposal(decision.number)) or self._heard[-1]).id
+
+    def _proposal(self, number: int | None) -> Message | None:
+        """The newest message that shows this proposal, or any."""
+        for message in reversed(self._heard):
+            reference = read_reference(message.reference)
+            if reference and reference.about == "proposal" and number in (None, reference.number):
+                return message
+        return None
 
     def _listen(self) -> None:
         """Show what the bot posts, until it has read the whole room and has nothing left to do."""
@@ -136,10 +159,9 @@ class Chat:
             messages = list(self._you.follow(self._room, self._seen, timeout=0))
             if done and not messages:
                 return
-            for message in messages:
-                self._seen = message.id
-                if message.actor_id == _BOT and not message.system:
-                    self._show(message)
+            if messages:
+                self._seen = messages[-1].id
+                self._show_room(len(messages) + _ROWS_WATCHED)
             self._bridge.wait_until(
                 lambda bridge: self._is_done(bridge) or self._cursor(bridge) > self._seen, inf
             )
@@ -153,9 +175,8 @@ class Chat:
         room = bridge.core.store.rooms.get(self._room)
         return room.cursor if room else 0
 
-    def _show(self, message: Message) -> None:
-        self._heard.append(message)
-        aside = message.silent
-        label = "card" if message.reference.startswith(CARD) else "bot"
-        text = f"{label:>5} | " + message.text.replace("\n", "\n      | ")
-        typer.secho(text, dim=aside, bold=not aside and not message.parent_id)
+    def _show_room(self, rows: int) -> None:
+        said = [row for row in self._you.history(self._room, rows) if not row.system]
+        said = [message for message in said if message.id <= self._seen]
+        self._heard = [message for message in said if message.actor_id == BOT]
+        self._screen.show(said, self._you.download)

@@ -1,0 +1,11 @@
+handler: talkbridge.agents:openai
+options:
+  base_url: $base_url
+  model: $model
+  ${key}api_key_file: model-key
+  # system: You are the team's assistant. Answer briefly.
+  # Tools for the model. Each needs approval, unless you mark it as free.
+  # commands:
+  #   disk: {run: [df, -h, /], approval: free, description: Show how full the disk is}
+  # mcp:
+  #   git: {command: [mcp-server-git, --repository, /srv/repo], tools: {git_log: free}}

@@ -1,0 +1,39 @@
+"""What an admin asks about past work. These queries only read, and may pass over every task."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from talkbridge.store.database import Database
+
+Grouping = Literal["user", "agent", "model"]
+
+
+@dataclass(frozen=True, slots=True)
+class Total:
+    name: str | None
+    """None for the requests of no user, such as a schedule's."""
+    requests: int
+    input_tokens: int
+    output_tokens: int
+
+
+def requests(
+    database: Database, *, since: float, user: str | None, agent: str | None, limit: int
+) -> list[int]:
+    """The ids of the newest tasks that are no resumes, oldest first. A `limit` of -1 is none."""
+    sql = """SELECT id FROM tasks
+             WHERE root IS NULL AND created_at >= ?1
+               AND (?2 IS NULL OR user = ?2) AND (?3 IS NULL OR agent = ?3)
+             ORDER BY id DESC LIMIT ?4"""
+    return [row[0] for row in reversed(database.rows(sql, since, user, agent, limit))]
+
+
+def totals(database: Database, by: Grouping, *, since: float) -> list[Total]:
+    """The most tokens first. A resume adds its tokens, and is no request of its own."""
+    join = "JOIN" if by == "model" else "LEFT JOIN"
+    sql = f"""SELECT {by} AS name, count(DISTINCT coalesce(root, id)) AS requests,
+                     coalesce(sum(input_tokens), 0) AS tokens_in,
+                     coalesce(sum(output_tokens), 0) AS tokens_out
+              FROM tasks {join} usage ON task = id WHERE created_at >= ?
+              GROUP BY name ORDER BY tokens_in + tokens_out DESC, requests DESC, name"""
+    return [Total(*row) for row in database.rows(sql, since)]

@@ -1,0 +1,114 @@
+"""Doctor's checks of the users and groups that the config lists, against who is in the rooms."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Set
+from difflib import get_close_matches
+
+from talkbridge.access.lists import ANY_GROUP, NO_GROUP, may_approve, may_ask
+from talkbridge.agent import Finding
+from talkbridge.config import AgentConfig, Config, RoomConfig
+from talkbridge.config.values import EVERYONE, GROUP, is_group
+from talkbridge.talk.server.connection import Connection, TalkError
+from talkbridge.talk.server.dav import Dav
+from talkbridge.text import first_few
+
+MOST_LOOKED_UP = 200  # users whose groups are read in search of a listed group: each costs a request
+
+
+class People:
+    """`members` has the users of each room that could be read, by its name in the config."""
+
+    def __init__(self, config: Config, members: Mapping[str, Set[str]]) -> None:
+        self._config = config
+        self._members = members
+        self._groups: dict[str, set[str]] = {}
+
+    async def check(self, connection: Connection, bot: str) -> AsyncIterator[Finding]:
+        for finding in self._absent_users():
+            yield finding
+        dav = Dav(connection)
+        try:
+            if listed := self._listed_groups():
+                await dav.groups(bot)
+                yield Finding("ok", "groups: can be read")
+                if missing := await self._missing(listed, dav):
+                    yield self._note_missing(missing)
+            for name, agent in self._config.agents.items():
+                if agent.approval_room and agent.approval_room in self._members:
+                    yield await self._check_approval_room(name, agent, agent.approval_room, dav)
+        except TalkError as error:
+            yield Finding("FAIL", f"groups: cannot be read, so no group admits anyone: {error}")
+
+    def _absent_users(self) -> Iterator[Finding]:
+        """Someone who can reach the agent another way is only noted. Anyone else is probably misspelt."""
+        excused: dict[str, list[str]] = {}
+        for name, members in self._members.items():
+            room = self._config.rooms[name]
+            agent, folded = self._config.agents[room.agent], {user.casefold(): user for user in members}
+            for user in sorted(_users(agent, room) - members):
+                if room.match or not may_ask(user, NO_GROUP, agent, room):
+                    continue
+                is_meant_here = user in _users(room) or user.casefold() in folded
+                if self._has_another_way(user, room.agent) and not is_meant_here:
+                    excused.setdefault(user, []).append(name)
+                    continue
+                close = get_close_matches(user.casefold(), folded, n=1, cutoff=0.75)
+                fix = f"did you mean {folded[close[0]]}?" if close else "add them, or correct the user id"
+                yield Finding("FAIL", f"room {name}: {user} is listed but not a member; {fix}")
+        if excused:
+            absent = first_few([f"{user} ({first_few(rooms)})" for user, rooms in excused.items()], 10)
+            yield Finding("note", f"listed, but not in every room of their agent: {absent}")
+
+    def _has_another_way(self, user: str, agent: str) -> bool:
+        rooms, approval_room = self._config.rooms, self._config.agents[agent].approval_room
+        return bool(self._config.api) or any(
+            rooms[name].match or user in members
+            for name, members in self._members.items()
+            if rooms[name].agent == agent or name == approval_room
+        )
+
+    def _listed_groups(self) -> set[str]:
+        entries = _entries(*self._config.agents.values(), *self._config.rooms.values())
+        return {entry.removeprefix(GROUP) for entry in entries if is_group(entry)}
+
+    async def _missing(self, listed: set[str], dav: Dav) -> set[str]:
+        """The bot may not list a group's members, but it may ask for a user's groups."""
+        for user in sorted(set().union(*self._members.values()))[:MOST_LOOKED_UP]:
+            listed = listed - await self._groups_of(user, dav)
+            if not listed:
+                break
+        return listed
+
+    def _note_missing(self, missing: set[str]) -> Finding:
+        seen = {group.casefold(): group for groups in self._groups.values() for group in groups}
+
+        def with_hint(group: str) -> str:
+            close = get_close_matches(group.casefold(), seen, n=1, cutoff=0.75)
+            return f"{group} (did you mean {seen[close[0]]}?)" if close else group
+
+        groups = first_few([with_hint(group) for group in sorted(missing)], 10)
+        return Finding("note", f"groups: found nobody in the rooms who is in {groups}; check the spelling")
+
+    async def _check_approval_room(self, name: str, agent: AgentConfig, room: str, dav: Dav) -> Finding:
+        def approves(user: str, groups: Callable[[str], bool]) -> bool:
+            return may_approve(user, groups, agent, self._config.rooms[room])
+
+        subject = f"agent {name}: its approval room, {room},"
+        for user in sorted(self._members[room]):
+            if approves(user, NO_GROUP) or (
+                approves(user, ANY_GROUP) and approves(user, (await self._groups_of(user, dav)).__contains__)
+            ):
+                return Finding("ok", f"{subject} has an approver")
+        return Finding("FAIL", f"{subject} has no approver in it: add one to the room")
+
+    async def _groups_of(self, user: str, dav: Dav) -> set[str]:
+        if user not in self._groups:
+            self._groups[user] = await dav.groups(user)
+        return self._groups[user]
+
+
+def _entries(*sections: AgentConfig | RoomConfig) -> Iterable[str]:
+    return (entry for section in sections for entry in (*(section.users or ()), *(section.approvers or ())))
+
+
+def _users(*sections: AgentConfig | RoomConfig) -> set[str]:
+    return {entry for entry in _entries(*sections) if entry != EVERYONE and not is_group(entry)}
