@@ -2,10 +2,11 @@ from datetime import datetime
 
 import pytest
 
-from talkbridge import Failed, daemon
+from talkbridge import Failed
 from talkbridge.clock import DAY, HOUR, MINUTE
 from talkbridge.config import ScheduleConfig
-from talkbridge.schedules import next_run, run_schedules
+from talkbridge.schedules import next_run
+from talkbridge.store.backup import open_backup, open_snapshot
 from talkbridge.store.timeline import UNSTEADY_FOR
 from tests.ops import Gate, Ops
 
@@ -116,11 +117,11 @@ def test_runs_never_overlap(sim):
 class Watch:
     """A bridge with one schedule, whose clock starts at 19:00:30."""
 
-    def __init__(self, stage, cron="0 7 * * *"):
+    def __init__(self, stage, cron="0 7 * * *", answer=None):
         self.stage, self.clock, self.runs = stage, stage.clock, []
         self.clock.set_forward((19 * HOUR + 30 - self.clock.now()) % DAY)
         stage.config["schedules"] = {"job": {"room": "ops", "cron": cron, "timezone": "UTC", "text": "check"}}
-        stage.start(lambda request: self.runs.append(request))
+        stage.start(lambda request: self.runs.append(request) or answer)
         stage.wait_for_store(lambda store: store.fact("schedule:job"))
 
     def runs_in(self, seconds):
@@ -175,15 +176,15 @@ def test_a_frequent_schedule_goes_on_when_the_clock_is_set_back(sim):
     assert [watch.runs_in(5 * MINUTE) for _ in range(3)] == [1, 1, 1]
 
 
-def test_slots_that_ran_before_a_restore_are_not_caught_up(sim, monkeypatch):
-    watch = Watch(sim)
-    sim.bridge.kill()
-    sim.clock.advance(2 * DAY)
-
-    async def after_a_restore(core):
-        core.recovery.note_behind("the room is ahead", until=sim.clock.now() - HOUR)
-        await run_schedules(core)
-
-    monkeypatch.setattr(daemon, "run_schedules", after_a_restore)
+def test_a_slot_that_the_room_shows_as_run_is_not_caught_up_after_a_restore(sim):
+    watch, state, backup = Watch(sim, answer="all is well"), sim.folder / "state", sim.folder / "backup.db"
+    with open_snapshot(state) as snapshot:
+        snapshot.save(backup)
+    assert watch.runs_in(12 * HOUR) == 1
+    sim.snag.wait_for_notice("all is well")
+    sim.bridge.stop()
+    with open_backup(backup) as opened:
+        opened.restore(state)
     sim.start()
-    assert [watch.runs_in(hours * HOUR) for hours in (1, 11)] == [0, 1]
+    sim.settle()
+    assert [watch.runs_in(hours * HOUR) for hours in (1, 23)] == [0, 1]

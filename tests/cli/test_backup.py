@@ -158,8 +158,6 @@ def test_a_key_that_a_command_revoked_stays_revoked_after_a_restore(desk, cli):
     assert cli("keys", "revoke", "key-0").code == 0
     desk.bridge.stop()
     cli("restore", "copy.db")
-    with desk.store() as store:
-        store.seal.mend()
     desk.restart()
     assert phone.send("GET", "agents").status_code == 401
 
