@@ -21,7 +21,7 @@ def content_of(result: CallToolResult) -> str | list[str | BinaryContent]:
     """The text, followed by the files if there are any."""
     items = [_item(block) for block in result.content]
     text = "\n".join(item for item in items if isinstance(item, str))
-    if not text and result.structured_content is not None:
+    if not items and result.structured_content is not None:  # otherwise it repeats them
         text = json.dumps(result.structured_content, ensure_ascii=False)
     files = [item for item in items if isinstance(item, BinaryContent)]
     return [text, *files] if files else text or "(no output)"
