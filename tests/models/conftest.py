@@ -37,6 +37,7 @@ class Shop:
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
-    for patience in ("PATIENCE", "FIRST_PATIENCE"):  # the machine may be busy
+    for patience in ("PATIENCE", "FIRST_PATIENCE", "CHECKUP_PATIENCE"):  # the machine may be busy
         monkeypatch.setattr(f"talkbridge.agents.mcp.tools.{patience}", 60)
+    monkeypatch.setattr("talkbridge.agents.mcp.server.LATE_AFTER", 60)
     return Shop(tmp_path)

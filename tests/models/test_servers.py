@@ -151,7 +151,9 @@ async def test_a_server_that_hangs_holds_up_only_its_own_calls(endpoint, shop, m
         assert "Outcome unknown: the MCP server shop did not answer within" in hung.error
         shop.become("deaf")
         monkeypatch.setattr(tools, "PATIENCE", 0.05)
+        monkeypatch.setattr(server, "LATE_AFTER", 0.01)
         assert (await ask(agent))[-1] == "Finished."
+        assert agent.faults() == ["the MCP server shop does not answer"]
 
 
 async def test_a_server_that_stops_answering_shows_as_a_fault(endpoint, shop, monkeypatch):

@@ -1,6 +1,7 @@
 """The connection to one server. It is kept up by a task of its own, so that its faults stay its own."""
 
 import math
+import time
 from typing import Any
 
 import anyio
@@ -20,6 +21,7 @@ log = structlog.get_logger()
 START_TIMEOUT = 60  # npx and uvx may have to download the server first
 LIST_TIMEOUT = 15
 LIST_EVERY = 15
+LATE_AFTER = 10  # a fault is shown from then on, though we wait longer
 MOST_PAGES = 100
 
 # With these a server says that it did not begin. Any other code may be a proxy's timeout.
@@ -32,7 +34,7 @@ class Server:
         self.transport = Child(options) if options.command else Remote(options)
         self.tools: dict[str, Tool] | None = None
         """As last seen. They outlast the connection, which may be back by the time of a call."""
-        self.fault: str | None = None
+        self._fault: str | None = None
         self._timeout = options.timeout
         self._client: Client | None = None
         self._calls = 0
@@ -48,7 +50,7 @@ class Server:
             try:
                 await self._stay_connected()
             except Exception as error:
-                failures = failures + 1 if self.fault or self.tools is None else 0
+                failures = failures + 1 if self._fault or self.tools is None else 0
                 self._report(_cause(error))
             if failures:  # a connection that was good until now is made again at once
                 self._end_look(wanted)
@@ -58,10 +60,15 @@ class Server:
         """Have the tools listed afresh. Nobody waits for a look that has already taken too long."""
         wanted = self._wanted = self._wanted + 1
         self._changed.notify()
-        with anyio.CancelScope(deadline=min(self._looking_since, anyio.current_time()) + patience):
+        with anyio.move_on_after(patience - max(time.monotonic() - self._looking_since, 0)):
             await self._changed.until(lambda: self._served >= wanted)
             return self._client is not None
         return False
+
+    @property
+    def fault(self) -> str | None:
+        is_late = time.monotonic() - self._looking_since > LATE_AFTER
+        return self._fault or (f"the MCP server {self.name} does not answer" if is_late else None)
 
     @property
     def is_connected(self) -> bool:
@@ -112,13 +119,13 @@ class Server:
                 raise
             self._report(_cause(error))  # it may do one thing at a time, and closing would cut that short
             return
-        if self.fault:
+        if self._fault:
             log.info("an MCP server is back", server=self.name)
-        self._client, self.fault = client, None
+        self._client, self._fault = client, None
         self._end_look(wanted)
 
     def _begin_look(self) -> int:
-        self._looking_since = min(self._looking_since, anyio.current_time())
+        self._looking_since = min(self._looking_since, time.monotonic())
         return self._wanted
 
     def _end_look(self, wanted: int) -> None:
@@ -130,9 +137,9 @@ class Server:
             await self._changed.until(lambda: self._wanted > self._served)
 
     def _report(self, cause: str) -> None:
-        if not self.fault:
+        if not self._fault:
             log.warning("an MCP server is down", server=self.name, cause=cause)
-        self.fault = f"the MCP server {self.name} {cause}"
+        self._fault = f"the MCP server {self.name} {cause}"
 
 
 async def _all_tools(client: Client) -> dict[str, Tool]:

@@ -25,6 +25,7 @@ from talkbridge.settings import suggest
 FIRST_PATIENCE = 10  # seconds that a request waits for a server that is starting for the first time
 PATIENCE = 2  # and for the current list of any other
 GLANCE = 0.25  # and for one that is down, in case it is back
+CHECKUP_PATIENCE = 30
 
 _WHOLE_START = START_TIMEOUT + 2 * LIST_TIMEOUT
 
@@ -85,9 +86,8 @@ class ServerTools:
             )
 
     async def checkup(self) -> AsyncIterator[Finding]:
-        if not await self.server.look(_WHOLE_START):
-            fault = self.server.fault or f"the MCP server {self.name} does not answer"
-            yield Finding("FAIL", f"{fault}. {self.server.transport.clue()}".strip())
+        if not await self.server.look(CHECKUP_PATIENCE):
+            yield Finding("FAIL", f"{self.server.fault}. {self.server.transport.clue()}".strip())
             return
         names = list(self.server.tools or {})
         yield Finding("ok", f"the MCP server {self.name} answers")

@@ -21,10 +21,11 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.openai import OpenAIChatModel
 
 from talkbridge.agents.pydantic_ai.fitting import Fit, has_system_prompt
+from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
 from talkbridge.agents.pydantic_ai.troubles import Trouble
 from talkbridge.clock import MINUTE, backoff
-from talkbridge.outputs import Failed, Output, Usage
+from talkbridge.outputs import Failed, Usage
 
 log = structlog.get_logger()
 
@@ -49,7 +50,7 @@ _ENDINGS = {
 
 @dataclass
 class Answers(AbstractCapability[Any]):
-    outputs: list[Output]
+    emit: Emit
     ending: str = ""
     """To follow the latest answer, if that is only a part."""
     was_empty: bool = False
@@ -93,9 +94,7 @@ class Answers(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         used, model = response.usage, request_context.model.model_name
-        self.outputs.append(
-            Usage(model=model, input_tokens=used.input_tokens, output_tokens=used.output_tokens)
-        )
+        self.emit(Usage(model=model, input_tokens=used.input_tokens, output_tokens=used.output_tokens))
         details = response.provider_details or {}
         if refusal := details.get("refusal"):
             raise Failed(f"the model refused: {refusal}")
@@ -118,7 +117,7 @@ class Answers(AbstractCapability[Any]):
         return replace(response, parts=parts)
 
     def _try(self, fit: Fit) -> NoReturn:
-        log.debug("trying the model again", dropped=fit.dropped, longest=fit.longest, system=fit.system_role)
+        log.debug("trying the model again", history=fit.history, longest=fit.longest, system=fit.system_role)
         self._fit = fit
         raise RetryModelRequest from None
 

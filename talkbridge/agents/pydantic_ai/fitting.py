@@ -21,35 +21,42 @@ _LENGTHS = (8000, 2000, 500)  # to which each piece of data is cut, once no hist
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    dropped: int = 0
-    """How many of the oldest messages are left out."""
+    history: int | None = None
+    """How many of the chat's earlier requests are kept, with their answers."""
     longest: int | None = None
     """The limit on each file, tool result and the like. The asker's own words are never cut."""
     system_role: bool = True
 
     def smaller(self, messages: Sequence[ModelMessage], *, at_once: bool = False) -> "Fit | None":
         """With the newer half of the history, or else with shorter data. None if nothing more can go."""
-        starts = [index for index, message in enumerate(messages) if _begins_a_request(message)]
-        if later := [index for index in starts if index > self.dropped]:
-            return Fit(later[-1 if at_once else (len(later) - 1) // 2])
+        messages = messages[self._start(messages) :]
+        if earlier := sum(map(_begins_a_request, messages[1:])):
+            return Fit(0 if at_once else earlier // 2)
         if at_once:
             return None
-        longest = max(map(_data_length, _parts(messages[self.dropped :])), default=0)
+        longest = max(map(_data_length, _parts(messages)), default=0)
         lengths = [length for length in _LENGTHS if length < min(longest, self.longest or longest)]
-        return Fit(self.dropped, lengths[0]) if lengths else None
+        return Fit(0, lengths[0]) if lengths else None
 
     def apply(self, context: ModelRequestContext) -> ModelRequestContext:
-        system = [part for part in _parts(context.messages[: self.dropped]) if _is_system(part)]
+        start = self._start(context.messages)
+        system = [part for part in _parts(context.messages[:start]) if _is_system(part)]
         messages = [
             replace(message, parts=[self._fitted(part) for part in message.parts])
             if isinstance(message, ModelRequest)
             else message
-            for message in context.messages[self.dropped :]
+            for message in context.messages[start:]
         ]
         if system and isinstance(first := messages[0], ModelRequest):
             messages[0] = replace(first, parts=[*system, *first.parts])
         context = replace(context, messages=messages)
         return context if self.system_role else _without_system_role(context)
+
+    def _start(self, messages: Sequence[ModelMessage]) -> int:
+        if self.history is None:
+            return 0
+        starts = [index for index, message in enumerate(messages) if _begins_a_request(message)]
+        return min(starts[-1 - self.history :], default=0)
 
     def _fitted(self, part: ModelRequestPart) -> ModelRequestPart:
         if not isinstance(part, UserPromptPart) or isinstance(part.content, str) or not part.content:

@@ -23,9 +23,10 @@ from pydantic_ai.toolsets.abstract import AGENT_TOOLSET_ID
 
 from talkbridge.action import Action
 from talkbridge.agents.pydantic_ai.paused import NOT_RUN
+from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import tool_use
 from talkbridge.agents.pydantic_ai.tools import Tools
-from talkbridge.outputs import Failed, Output, Step
+from talkbridge.outputs import Failed, Step
 
 MOST_CALLS = 10  # in one turn of the model
 
@@ -43,7 +44,7 @@ class Gate(AbstractCapability[Any]):
 
     tools: Tools
     steps: Mapping[str, str]
-    outputs: list[Output]
+    emit: Emit
     waiting: dict[str, Action] = field(default_factory=dict)
     """By the id of the call."""
     _definitions: dict[str, ToolDefinition] = field(default_factory=dict)
@@ -56,7 +57,7 @@ class Gate(AbstractCapability[Any]):
             tool = self._definitions.get(call.tool_name)
             if tool and tool.kind == "function" and not self._asks(tool):
                 default = (tool.metadata or {}).get(STEP, "looking into it")
-                self.outputs.append(Step(self.steps.get(tool.name, default)))
+                self.emit(Step(self.steps.get(tool.name, default)))
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
         return None if "*" in self.tools.free else toolset.visit_and_replace(_mark_own)
@@ -96,9 +97,9 @@ class Gate(AbstractCapability[Any]):
         except ApprovalRequired:
             raise
         except Exception as error:
-            self.outputs.append(tool_use(call.tool_name, str(error) or type(error).__name__))
+            self.emit(tool_use(call.tool_name, str(error) or type(error).__name__))
             raise
-        self.outputs.append(tool_use(call.tool_name))
+        self.emit(tool_use(call.tool_name))
         return result
 
     async def handle_deferred_tool_calls(

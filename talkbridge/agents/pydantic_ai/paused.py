@@ -16,8 +16,8 @@ from pydantic_ai import (
 )
 
 from talkbridge.action import Result
+from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import bounded, changed, share_files, tool_use
-from talkbridge.outputs import Output
 from talkbridge.request import Outcome
 
 NOT_RUN = "Not run: it could not be put to a person."
@@ -43,14 +43,13 @@ class Paused(BaseModel):
     setbacks: int
     """How many pauses have ended with nothing done."""
 
-    def go_on(self, outcomes: Sequence[Outcome]) -> tuple[list[ModelMessage], list[Output]]:
-        """The messages with what came of each call, and the outputs that report those that ran."""
+    def go_on(self, outcomes: Sequence[Outcome], emit: Emit) -> list[ModelMessage]:
+        """The messages with what came of each call. Those that ran are reported, with their files."""
         *messages, last = ModelMessagesTypeAdapter.validate_python(self.messages)
         assert isinstance(last, ModelRequest)
         # There are fewer outcomes than calls if the task was cut short while proposing.
         by_call = dict(zip(self.calls, outcomes, strict=False))
         parts: list[ModelRequestPart] = []
-        outputs: list[Output] = []
         told: set[int] = set()
         for part in last.parts:
             if not (isinstance(part, ToolReturnPart) and (outcome := by_call.get(part.tool_call_id))):
@@ -61,11 +60,9 @@ class Paused(BaseModel):
                 told.add(outcome.number)
                 heard = _tell(part, outcome)
                 if outcome.status in _STARTED:
-                    outputs.append(tool_use(part.tool_name, _error(outcome, heard)))
-                for result, files in map(share_files, heard):
-                    parts.append(result)
-                    outputs += files
-        return [*messages, replace(last, parts=parts)], outputs
+                    emit(tool_use(part.tool_name, _error(outcome, heard)))
+                parts += [share_files(result, emit) for result in heard]
+        return [*messages, replace(last, parts=parts)]
 
 
 def for_the_model(content: Any, *, ok: bool) -> Result:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_ai import BinaryContent, ModelRequestPart, ToolReturnPart, UserPromptPart
 
+from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.boundary import LARGEST_FILE
 from talkbridge.outputs import File, ToolUse
 from talkbridge.text import shorten
@@ -49,19 +50,19 @@ def bounded(part: ModelRequestPart, limit: int = LONGEST_RESULT) -> ModelRequest
     return changed(part, content=[cut(text, limit), *kept] if kept else cut(text, limit))
 
 
-def share_files(part: ModelRequestPart) -> tuple[ModelRequestPart, list[File]]:
-    """The files that a tool returned, and its result with a note of where they went."""
+def share_files(part: ModelRequestPart, emit: Emit) -> ModelRequestPart:
+    """Send the files that a tool returned to the room, and note that in its result."""
     if not isinstance(part, ToolReturnPart | UserPromptPart):
-        return part, []
+        return part
     items: list[Any] = part.content if isinstance(part.content, list) else [part.content]
-    kept, files = [], list[File]()
+    kept = []
     for item in items:
         if isinstance(item, BinaryContent):
-            files.append(File(_name(item), item.data))
-            kept.append(f"(The file {files[-1].name} was sent to the user.)")
+            emit(File(_name(item), item.data))
+            kept.append(f"(The file {_name(item)} was sent to the user.)")
         if not isinstance(item, BinaryContent) or len(item.data) <= LARGEST_SHOWN:
             kept.append(item)
-    return (changed(part, content=kept) if files else part), files
+    return part if kept == items else changed(part, content=kept)
 
 
 def _name(file: BinaryContent) -> str:

@@ -1,6 +1,6 @@
 """A model's run, paused at each call that needs approval and continued with what came of it."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 import pydantic_ai
@@ -9,21 +9,21 @@ from pydantic_ai import (
     AgentRunError,
     ModelMessage,
     ModelMessagesTypeAdapter,
-    ModelRequest,
     ModelResponse,
     UsageLimitExceeded,
     UsageLimits,
 )
-from pydantic_ai.capabilities import ReinjectSystemPrompt, UseThreadExecutor
+from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_core import to_json
 
 from talkbridge.action import Action
-from talkbridge.agents.prompts import Prompter, asker, history, manner
+from talkbridge.agents.prompts import Piece, Prompter, asker, history, manner
 from talkbridge.agents.pydantic_ai.answers import Answers
 from talkbridge.agents.pydantic_ai.gate import Gate
 from talkbridge.agents.pydantic_ai.paused import Paused
+from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.results import bounded, share_files
-from talkbridge.agents.pydantic_ai.threads import ToolThreads
+from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.tools import Tools
 from talkbridge.outputs import Failed, Output, Proposal
 from talkbridge.request import Outcome, Request
@@ -43,75 +43,58 @@ class Runs:
         self._prompter = prompter
 
     def start(self, request: Request) -> AsyncIterator[Output]:
-        return self._run(request, history(request), [], setbacks=0, is_new=True)
+        async def work(emit: Emit) -> None:
+            await self._run(request, emit, await self._prompter.prompt(request), history(request), setbacks=0)
+
+        return relay(work)
 
     def resume(self, request: Request, outcomes: Sequence[Outcome]) -> AsyncIterator[Output]:
-        paused = Paused.model_validate(outcomes[0].state)
-        messages, outputs = paused.go_on(outcomes)
-        setbacks = paused.setbacks + all(outcome.status != "done" for outcome in outcomes)
-        return self._run(request, messages, outputs, setbacks=setbacks, is_new=False)
+        async def work(emit: Emit) -> None:
+            paused = Paused.model_validate(outcomes[0].state)
+            setbacks = paused.setbacks + all(outcome.status != "done" for outcome in outcomes)
+            await self._run(request, emit, None, paused.go_on(outcomes, emit), setbacks)
+
+        return relay(work)
 
     async def _run(
         self,
         request: Request,
+        emit: Emit,
+        prompt: str | list[Piece] | None,
         earlier: list[ModelMessage],
-        outputs: list[Output],
-        *,
         setbacks: int,
-        is_new: bool,
-    ) -> AsyncIterator[Output]:
-        """The gate and the answers add to `outputs`, which are passed on between the run's steps."""
-        for output in _drain(outputs):
-            yield output
-        gate, answers = Gate(self._tools, self._steps, outputs), Answers(outputs)
+    ) -> None:
+        gate, answers = Gate(self._tools, self._steps, emit), Answers(emit)
         unsent: list[ModelMessage] = []
         has_called = False
         try:
-            async with self._tools.agent.iter(
-                await self._prompter.prompt(request) if is_new else None,
+            async with start_run(
+                self._tools.agent,
+                prompt,
                 message_history=earlier,
                 deps=self._tools.deps(request.options),
                 instructions=manner(request),
                 usage_limits=UsageLimits(request_limit=MOST_TURNS),
                 # Given a history, pydantic-ai would leave out the agent's `system_prompt`.
-                capabilities=[gate, ReinjectSystemPrompt(), answers, UseThreadExecutor(ToolThreads())],
+                capabilities=[gate, *([ReinjectSystemPrompt()] if earlier else []), answers],
             ) as run:
                 async for node in run:
                     if pydantic_ai.Agent.is_call_tools_node(node):
                         gate.begin_turn(node.model_response)
                         has_called = True
                     elif pydantic_ai.Agent.is_model_request_node(node) and has_called:
-                        outputs += _take_in(node.request)
+                        node.request.parts = [share_files(bounded(part), emit) for part in node.request.parts]
                         if gate.waiting:
                             unsent.append(node.request)
                             break
-                    for output in _drain(outputs):
-                        yield output
                 messages, result = run.all_messages() + unsent, run.result
-        except Exception as error:
-            for output in _drain(outputs):  # a run that fails has still cost tokens, and used tools
-                yield output
-            if isinstance(error, AgentRunError):
-                raise _failure(error, answers) from None
-            raise
+        except AgentRunError as error:
+            raise _failure(error, answers) from None
         if gate.waiting:
-            outputs += _proposals(request, gate.waiting, messages, setbacks)
+            for proposal in _proposals(request, gate.waiting, messages, setbacks):
+                emit(proposal)
         elif result:
-            outputs.append(_answer(result.output, answers.ending))
-        for output in _drain(outputs):
-            yield output
-
-
-def _drain(outputs: list[Output]) -> Iterator[Output]:
-    while outputs:
-        yield outputs.pop(0)
-
-
-def _take_in(results: ModelRequest) -> list[Output]:
-    """Bound the results of a turn's calls before the model gets them, and give their files."""
-    shared = [share_files(bounded(part)) for part in results.parts]
-    results.parts = [part for part, _ in shared]
-    return [file for _, files in shared for file in files]
+            emit(_answer(result.output, answers.ending))
 
 
 def _answer(output: Any, ending: str) -> Output:

@@ -15,11 +15,11 @@ from pydantic_ai import (
     ToolDefinition,
     UserPromptPart,
 )
-from pydantic_ai.capabilities import AbstractCapability, UseThreadExecutor, WrapToolExecuteHandler
+from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 
 from talkbridge.action import Action, ActionContext, ApprovalClass, Result
 from talkbridge.agents.pydantic_ai.paused import stored
-from talkbridge.agents.pydantic_ai.threads import ToolThreads
+from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.outputs import Failed, Unknown
 
 # Errors that leave it open whether a call took effect. By name, so that their libraries are not imported.
@@ -116,11 +116,12 @@ class Tools:
         watch = _Watch()
         result = None
         try:
-            async with self.agent.iter(
+            async with start_run(
+                self.agent,
                 message_history=[ModelRequest([UserPromptPart("")]), ModelResponse([call])],
                 deferred_tool_results=DeferredToolResults(approvals={call.tool_call_id: True}),
                 deps=self.deps(context.options),
-                capabilities=[watch, UseThreadExecutor(ToolThreads())],
+                capabilities=[watch],
             ) as run:
                 async for node in run:
                     if pydantic_ai.Agent.is_model_request_node(node):
