@@ -5,13 +5,13 @@ nextcloud:
   user: ops-bot                       # an account of the bridge's own, and a member of each room below
   app_password_file: app-password     # or TALKBRIDGE_NEXTCLOUD__APP_PASSWORD, or a systemd credential
 
-state_dir: state                      # one SQLite file: tasks, proposals and the audit trail
+state_dir: state                      # tasks, proposals and the audit trail; see `talkbridge backup`
 
 agents:
   ops:
     handler: ops_agent:ops            # `ops` in ops_agent.py, beside this file
-    users: [alice, bob]               # Nextcloud user ids that may ask, or `everyone`
-    approvers: [alice]                # who may say `go N`
+    users: [alice, bob]               # who may ask: user ids, groups as in group:staff, or `everyone`
+    approvers: [alice]                # who may approve an action
     options:
       units: [nginx, redis]           # the bridge's system user needs the right to restart these
       disks: [/]
@@ -26,7 +26,7 @@ agents:
 
   chat:                               # a model that only answers: no Python to write
     handler: talkbridge.agents:openai
-    users: everyone                   # any signed-in member of its room, never a guest
+    users: everyone                   # anyone with an account, never a guest
     timeout: 2m
     concurrency: 1                    # one question at a time suits a small machine
     options:
@@ -44,13 +44,18 @@ rooms:
   ops:
     token: a1b2c3d4                   # or the room's link, as copied from the browser
     agent: ops
+    style: chat                       # for people who read Talk; with a token, the default is `snag`
   backups:
-    token: e5f6g7h8
+    token: e5f6g7h8                   # in Snag style, for the phone app
     agent: backups
   family:
     token: j9k2m3n4
     agent: chat
+    style: chat
     respond: mention                  # only when someone writes @ops-bot
+  direct:
+    match: direct                     # every one-to-one chat with the bot; `group` is every other room
+    agent: chat
 
 schedules:
   backups:

@@ -4,6 +4,7 @@ Each step works from the store alone, so a restart carries on where the last run
 """
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -31,6 +32,8 @@ class Swamped(Exception):
 
 class Desk:
     def __init__(self, core: Core) -> None:
+        self.received: Counter[str] = Counter()
+        """The alerts that were news since the start, by status."""
         self._core = core
         self._store = core.store
         self._alerts = core.store.alerts
@@ -48,6 +51,7 @@ class Desk:
             if any(alert.status == "resolved" for alert in news):
                 self._withdraw_fixes()
             self._attend(room)
+        self.received.update(alert.status for alert in news)
         log.info("alerts received", webhook=webhook, alerts=len(alerts), new=len(news))
         return len(news)
 

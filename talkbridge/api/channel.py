@@ -62,7 +62,7 @@ class ApiChannel:
                 *Chats(core, ids).routes,
                 AlertRoute(core, self.desk),
                 *Webhooks(core, ids, waits, allowance).routes,
-                *Monitoring(core, outlets.counters, health).routes,
+                *Monitoring(core, outlets.counters, self.desk, health).routes,
                 wake_route(talk),
                 Route("/openapi.yaml", _describe),
             ],

@@ -12,11 +12,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from talkbridge.alerts import Desk
 from talkbridge.boundary import Emitted
 from talkbridge.core import Core, Outlet
 from talkbridge.health import Health
 from talkbridge.outputs import ToolUse, Usage
 from talkbridge.request import Ending
+from talkbridge.store import alerts, reports
 from talkbridge.store.proposals import OPEN, UNENDED, StoredProposal
 from talkbridge.store.tasks import Task, TaskEnding
 
@@ -71,8 +73,9 @@ class Counters(Outlet):
 
 
 class Monitoring(Collector):
-    def __init__(self, core: Core, counters: Counters, health: Callable[[], Health]) -> None:
+    def __init__(self, core: Core, counters: Counters, desk: Desk, health: Callable[[], Health]) -> None:
         self._core = core
+        self._desk = desk
         self._health = health
         self._registry = counters.registry
         ProcessCollector(registry=self._registry)
@@ -80,7 +83,22 @@ class Monitoring(Collector):
         self.routes = [Route("/health", self._get_health), Route("/metrics", self._get_metrics)]
 
     def collect(self) -> Iterator[Metric]:
-        health, store = self._health(), self._core.store
+        health = self._health()
+        yield from self._gauges(health)
+        restarts = sum(health.restarts.values())
+        yield CounterMetricFamily(
+            "talkbridge_worker_restarts", "Workers replaced, not by a reload.", restarts
+        )
+        received = CounterMetricFamily(
+            "talkbridge_alerts", "Alerts received, less repeats.", labels=["status"]
+        )
+        for status in get_args(alerts.Status):
+            received.add_metric([status], self._desk.received[status])
+        yield received
+
+    def _gauges(self, health: Health) -> Iterator[Metric]:
+        store = self._core.store
+        firing, untold = reports.alert_counts(store.database)
         rooms, posts = health.rooms.values(), store.posts.counts()
         # A room that has never been read shows in `rooms_healthy`.
         unread_for = max((health.at - room.read_at for room in rooms if room.read_at), default=0)
@@ -99,15 +117,12 @@ class Monitoring(Collector):
             ("tasks_running", "Tasks that an agent is working on.", store.tasks.count("running")),
             ("proposals_open", "Proposals that wait for a decision.", len(proposals)),
             ("proposal_oldest_age_seconds", "How long the oldest open proposal has waited.", open_for),
+            ("alerts_firing", "Alerts that have fired, and not resolved.", firing),
+            ("alerts_waiting", "Alerts that their room has yet to be told of.", untold),
             ("posts_waiting", "Posts that Talk has not taken yet.", posts["waiting"]),
             ("posts_abandoned", "Posts that were given up.", posts["abandoned"]),
         ):
             yield GaugeMetricFamily(f"talkbridge_{name}", meaning, value)
-        yield CounterMetricFamily(
-            "talkbridge_worker_restarts",
-            "Workers replaced, other than by a reload.",
-            sum(health.restarts.values()),
-        )
 
     async def _get_health(self, request: Request) -> Response:
         healthy = self._health().healthy

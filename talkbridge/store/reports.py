@@ -1,4 +1,4 @@
-"""What an admin asks about past work. These queries only read, and may pass over every task."""
+"""What an admin asks about work, in sum. These queries only read, and may pass over every task."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -37,3 +37,10 @@ def totals(database: Database, by: Grouping, *, since: float) -> list[Total]:
               FROM tasks {join} usage ON task = id WHERE created_at >= ?
               GROUP BY name ORDER BY tokens_in + tokens_out DESC, requests DESC, name"""
     return [Total(*row) for row in database.rows(sql, since)]
+
+
+def alert_counts(database: Database) -> tuple[int, int]:
+    """How many alerts are firing, and how many their room has yet to be told of."""
+    firing = "SELECT count(*) FROM alerts WHERE status = 'firing'"
+    untold = "SELECT count(*) FROM alerts WHERE firings OR resolvings"
+    return database.value(firing), database.value(untold)

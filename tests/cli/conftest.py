@@ -18,17 +18,16 @@ class Ran:
 def cli(tmp_path, monkeypatch, capsys):
     """Runs the command in this process, in the stage's folder, with this on standard input."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.delenv("TALKBRIDGE_CONFIG", raising=False)
 
-    def run(*arguments, stdin=""):
+    def run(*arguments, stdin="", terminal=False):
         data = stdin if isinstance(stdin, bytes) else stdin.encode()
         monkeypatch.setattr(sys, "argv", ["talkbridge", *map(str, arguments)])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), encoding="utf-8"))
+        sys.stdin.isatty = lambda: terminal
         capsys.readouterr()
         with pytest.raises(SystemExit) as ended:
             main()
         return Ran(ended.value.code, *capsys.readouterr())
 
-    yield run
-    sys.modules.pop("my_agents", None)
+    return run

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -68,6 +69,28 @@ def test_status_fails_for_a_bridge_that_runs_and_does_not_work(idle, cli, health
     assert health.get("error", "") in ran.out
 
 
+def test_status_counts_a_thousand_rooms_and_names_only_what_is_wrong(idle, cli):
+    idle.config["rooms"]["direct"] = {"match": "direct", "agent": "ops"}
+    idle.write_config()
+    now = idle.clock.now()
+    rooms = {
+        f"direct/{n}": RoomHealth(read_at=now, error="HTTP 412" if n < 10 else None, healthy=n >= 10)
+        for n in range(1000)
+    }
+    rooms["ops"] = RoomHealth(read_at=now, error=None, healthy=True)
+    with idle.store() as store:
+        Health(at=now, rooms=rooms, agents={"ops": ["keeps dying: x"]}, restarts={"ops": 3}).save(store)
+    with exclusive(idle.folder / "state"):
+        lines, report = cli("status").out.splitlines(), json.loads(cli("status", "--json").out)
+    assert lines[1:3] == ["agent ops: keeps dying: x", "agent ops: its worker was restarted 3 times"]
+    assert lines[4:7] == [
+        "rooms direct: 990 of 1,000 healthy",
+        "room direct/0, direct/1, direct/2 and 7 more: HTTP 412",
+        "tasks: 0 running, 0 waiting",
+    ]
+    assert (len(report["rooms"]), report["matches"]) == (1001, {"direct": {"rooms": 1000, "healthy": 990}})
+
+
 def test_a_notice_waits_for_the_bridge_and_a_running_one_posts_it(stage, cli):
     stage.write_config()
     ran = cli("notify", "ops", "backup", "finished")
@@ -115,8 +138,11 @@ def test_audit_tells_the_story_of_a_proposal(sim, cli):
     assert "room=ops  restart the web container for web-1 - Restarted web-1." in cli("audit").out
 
 
-def test_audit_can_be_asked_for_every_ending():
-    assert set(get_args(Ending)) <= set(get_args(Event))
+def test_audit_can_be_asked_for_every_event_that_is_recorded():
+    source = "".join(path.read_text() for path in Path(talkbridge.__file__).parent.rglob("*.py"))
+    recorded = set(re.findall(r'(?:_audit|audit\.record)\(\s*"([a-z ]+)"', source))
+    assert {"restored", "counted", "taken back"} <= recorded
+    assert recorded | set(get_args(Ending)) <= set(get_args(Event))
 
 
 def test_audit_since_takes_a_time_ago_or_a_date(idle, cli):

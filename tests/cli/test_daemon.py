@@ -1,5 +1,6 @@
 """`talkbridge run` as a real process, with the test in systemd's place."""
 
+import os
 import secrets
 import signal
 import socket
@@ -7,14 +8,17 @@ import subprocess
 import sys
 from configparser import ConfigParser
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+import talkbridge
 from talkbridge.cli import BAD_CONFIG, BAD_STATE, service
 from talkbridge.daemon import DRAIN
+from talkbridge.store.folder import is_running
 
 AGENT = """
-import os
+import multiprocessing, os, subprocess, time
 from talkbridge import Action, Agent, Proposal
 
 class Restart(Action):
@@ -27,7 +31,20 @@ def handle(request):
         yield Proposal(Restart(target="web-1"))
     if request.text == "wait":
         os.write(1, b"waiting\\n")
-        os.read(0, 1)
+        open(os.path.join(os.path.dirname(__file__), "gate")).read()
+    if request.text == "terminate":
+        with multiprocessing.Pool(2) as pool:
+            pool.map(abs, [1, 2])
+        (child := multiprocessing.Process(target=time.sleep, args=[60])).start()
+        child.terminate()
+        child.join()
+    if request.text == "chdir":
+        os.chdir("/")
+    if request.text == "env":
+        yield str([name for name in subprocess.getoutput("env").split() if name.startswith("TALKBRIDGE_")])
+    if request.text == "spawn":
+        subprocess.Popen(["sleep", "60"], start_new_session=True)
+        multiprocessing.Process(target=time.sleep, args=[60]).start()
     yield f"You said {request.text}"
 
 ops = Agent(handle, actions=[Restart])
@@ -43,13 +60,20 @@ class Daemon(ExitStack):
         self.notices.bind(f"\0{name}")
         self.notices.settimeout(30)
         environ.setenv("NOTIFY_SOCKET", f"@{name}")
-        (stage.folder / "my_agents.py").write_text(AGENT)
+        environ.setenv("PYTHONPATH", str(Path(talkbridge.__file__).parents[1]))
+        os.mkfifo(stage.folder / "gate")
+        self.code = stage.folder / "my_agents.py"
+        self.code.write_text(AGENT)
         stage.config["agents"]["ops"]["handler"] = "my_agents:ops"
 
-    def start(self):
-        command = [sys.executable, "-m", "talkbridge", "run", "--config", self.stage.write_config()]
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.process = self.enter_context(subprocess.Popen(command, text=True, **pipes))
+    def start(self, *flags, launcher=(sys.executable, "-m", "talkbridge")):
+        """It finds its config by a relative path."""
+        self.stage.write_config()
+        pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+        command = [*launcher, "run", *flags]
+        self.process = self.enter_context(
+            subprocess.Popen(command, cwd=self.stage.folder, text=True, **pipes)
+        )
         self.callback(self.process.kill)
 
     def notified(self, assignment):
@@ -78,14 +102,15 @@ def test_it_reports_to_systemd_refuses_a_second_bridge_and_drains_on_sigterm(sim
     daemon.start()
     assert "STATUS=1 of 1 rooms healthy" in daemon.notified("READY=1")
     daemon.notified("WATCHDOG=1")
-    second = subprocess.run(daemon.process.args, capture_output=True, text=True, timeout=30)
+    second = subprocess.run(daemon.process.args, cwd=sim.folder, capture_output=True, text=True, timeout=30)
     assert (second.returncode, second.stderr.split()[:2]) == (BAD_STATE, ["another", "talkbridge"])
 
     question = sim.alice.post(sim.room, "wait")
     assert daemon.process.stdout.readline() == "waiting\n"
     daemon.process.terminate()
     daemon.notified("STOPPING=1")
-    _, log = daemon.process.communicate("\n", timeout=20)
+    (sim.folder / "gate").write_text("")
+    _, log = daemon.process.communicate(timeout=20)
     assert (daemon.process.returncode, sim.replies_to(question)) == (0, ["You said wait"])
     assert sim.bot.app_password not in log
 
@@ -96,6 +121,7 @@ def test_sighup_applies_a_good_file_and_survives_a_bad_one(sim, daemon):
     daemon.notified("READY=1")
     snag.ask("restart")
     number = snag.wait_for_proposal().number
+    snag.ask("chdir")
 
     sim.config["romos"] = {}
     assert "did you mean `rooms`?" in daemon.reload()
@@ -116,6 +142,71 @@ def test_sighup_applies_a_good_file_and_survives_a_bad_one(sim, daemon):
     sim.config["nextcloud"]["app_password"] = "a new one"
     daemon.reload()
     assert snag.hear(question) == "You said meanwhile"
+
+
+def test_no_handler_ends_the_bridge_or_sees_its_secrets_and_kill_9_leaves_no_process(
+    sim, daemon, monkeypatch
+):
+    monkeypatch.setenv("TALKBRIDGE_NEXTCLOUD__APP_PASSWORD", sim.config["nextcloud"].pop("app_password"))
+    snag = sim.snag
+    daemon.start()
+    daemon.notified("READY=1")
+    assert snag.ask("terminate") == "You said terminate"
+    assert snag.ask("env").startswith("[]")
+    assert snag.ask("spawn") == "You said spawn"
+    daemon.process.kill()
+    daemon.process.communicate(timeout=20)  # every process holds these pipes, so they end with the last
+    assert not is_running(sim.folder / "state")
+
+
+@pytest.mark.parametrize("flags", [[], ["--reload"]], ids=["sighup", "on save"])
+def test_changed_code_is_loaded_and_broken_code_changes_nothing(sim, daemon, flags):
+    def save(code):
+        (draft := sim.folder / "draft").write_text(code)
+        draft.replace(daemon.code)
+        return daemon.logged("reloaded") if flags else daemon.reload()
+
+    snag = sim.snag
+    daemon.start(*flags)
+    daemon.notified("READY=1")
+    assert "SyntaxError" in save(AGENT + "def")
+    assert snag.ask("one") == "You said one"
+    assert "config reloaded" in save(AGENT.replace("You said", "I heard"))
+    assert snag.ask("two") == "I heard two"
+
+
+# The command, which sends itself a SIGHUP whenever it first needs one of its libraries.
+HARASSED = """
+import os, signal, sys
+def hang_up(event, arguments):
+    if event == "import" and arguments[0] in ("pydantic", "typer", "anyio", "httpx", "sqlite3"):
+        os.kill(os.getpid(), signal.SIGHUP)
+sys.addaudithook(hang_up)
+from talkbridge.__main__ import main
+main()
+"""
+
+
+def test_sighup_during_the_start_is_obeyed_and_a_log_that_nobody_reads_does_no_harm(sim, daemon, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    snag = sim.snag
+    daemon.start(launcher=[sys.executable, "-c", HARASSED])
+    daemon.notified("READY=1")
+    daemon.logged("config reloaded")
+    daemon.process.stderr.close()
+    assert snag.ask("ping") == "You said ping"
+    daemon.process.terminate()
+    assert daemon.process.wait(20) == 0
+
+
+def test_with_no_stderr_at_all_sigterm_while_an_agent_loads_exits_0(daemon):
+    daemon.code.write_text("import os, time; os.write(2, b'x'); print('loading'); time.sleep(100)")
+    daemon.start(launcher=["/bin/sh", "-c", 'exec "$@" 2>&-', "sh", sys.executable, "-m", "talkbridge"])
+    assert daemon.process.stdout.readline() == "loading\n"
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.process.terminate()
+    daemon.process.communicate(timeout=20)
+    assert daemon.process.returncode == 0
 
 
 def test_a_config_error_is_one_line_and_the_code_that_stops_restarts(sim, daemon):

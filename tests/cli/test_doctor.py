@@ -1,9 +1,17 @@
 import os
 import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
+import respx
 
 from talkbridge.cli import service
+from talkbridge.cli.owner import as_owner
+from talkbridge.talk.server.messages import Room
+from talkbridge.talk.setup.suitability import may_react
 from tests.doubles.proxy import Answer
 
 
@@ -18,6 +26,7 @@ def doctor(cli):
         failures = [line for line in ran.out.splitlines() if line.startswith("FAIL")]
         assert ran.code == bool(failures)
         assert stage.bot.app_password not in ran.out + ran.err
+        run.out = ran.out
         return "\n".join(failures)
 
     return run
@@ -116,3 +125,87 @@ def test_the_services_credential_is_used_for_the_services_config_alone(sim, doct
     assert "app_password: is missing" in doctor(sim)
     monkeypatch.setattr(service, "FOLDER", sim.folder)
     assert doctor(sim) == ""
+
+
+def notes(doctor):
+    return [line for line in doctor.out.splitlines() if line.startswith("note")]
+
+
+def test_members_who_are_absent_from_some_rooms_make_one_note(sim, doctor):
+    for name in ("a", "b", "c", "d"):
+        sim.moe.remove(room := sim.add_room(name), sim.bob)
+        sim.moe.remove(room, sim.alice)
+    assert doctor(sim) == ""
+    [note] = notes(doctor)
+    assert note.endswith(f"{sim.alice.id} (a, b, c and 1 more), {sim.bob.id} (a, b, c and 1 more)")
+
+
+def test_groups_are_read_and_one_that_nobody_is_in_is_noted(sim, doctor):
+    sim.nextcloud.create_group("IT staff", sim.alice)
+    sim.config["agents"]["ops"] |= {"users": ["group:it stuff"], "approvers": ["group:IT staff"]}
+    sim.config["agents"]["ops"]["approval_room"] = "ops"
+    assert doctor(sim) == ""
+    assert [note.partition(" is in ")[2] for note in notes(doctor)] == [
+        "it stuff (did you mean IT staff?); check the spelling"
+    ]
+    sim.nextcloud.remove_from_group("IT staff", sim.alice)
+    assert "approval room, ops, has no approver" in doctor(sim)
+    sim.proxy.fail(Answer(405), path="/principals/")
+    assert "groups: cannot be read" in doctor(sim)
+
+
+def test_matched_rooms_are_counted_and_only_a_listed_rooms_fault_fails(sim, doctor):
+    sim.config["rooms"] |= {name: {"match": name, "agent": "ops"} for name in ("direct", "group")}
+    sim.alice.post(sim.alice.direct_chat(sim.bot), "hello")
+    sim.new_room()
+    sim.moe.set_read_only(sim.new_room(), True)
+    sim.simulator.make_federated(sim.new_room())
+    sim.simulator.make_federated(sim.add_room("remote"))
+    [failure] = doctor(sim).splitlines()
+    assert failure.startswith("FAIL  room remote")
+    assert "room direct: matches 1 direct chat so far" in doctor.out
+    assert "room group: matches 2 rooms so far" in doctor.out
+    assert sorted("another server" in note for note in notes(doctor)) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("version", "permissions", "allowed"),
+    [("22.0.1", 128, True), ("24.0.0", 128, False), ("24.0.0", 384, True)],
+)
+def test_reacting_has_its_own_permission_from_talk_24(version, permissions, allowed):
+    assert may_react(Room(token="a", permissions=permissions), version) is allowed
+
+
+def test_a_room_where_an_action_could_not_be_marked_fails(sim, doctor):
+    talk = '{"version": "24.0.0", "features": ["chat-v2", "chat-replies", "conversation-v4"]}'
+    sim.proxy.fail(
+        Answer(200, f'{{"ocs": {{"data": {{"capabilities": {{"spreed": {talk}}}}}}}}}'), path="capabil"
+    )
+    assert "may not react" in doctor(sim)
+
+
+def test_an_agents_checkup_runs_in_a_worker_and_its_transcription_is_tried(sim, doctor):
+    source = """
+import os
+from talkbridge import Agent, Finding
+async def checkup():
+    yield Finding("note", f"parent {os.getppid()}")
+ops = Agent(lambda request: "hi", checkup=checkup)
+"""
+    sim.config["agents"]["ops"]["transcribe"] = {"base_url": "http://127.0.0.1:9/v1", "model": "whisper"}
+    with respx.mock() as mock:
+        mock.post("http://127.0.0.1:9/v1/audio/transcriptions").respond(json={"text": ""})
+        mock.route().pass_through()
+        assert doctor(sim, source=source) == ""
+    assert notes(doctor) == [f"note  agent ops: parent {os.getpid()}"]
+    assert "transcribe: the transcription server cannot be reached" in doctor(sim)
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="needs root, and /proc")
+def test_what_root_starts_as_the_states_owner_cannot_become_root_again():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, 65534, 65534)
+        with as_owner(Path(folder)):
+            ids = subprocess.check_output(["/bin/sh", "-c", "grep '^[UG]id' /proc/self/status"], text=True)
+    assert set(ids.split()) == {"Uid:", "Gid:", "65534"}
+    assert os.getresuid() == (0, 0, 0)

@@ -1,3 +1,4 @@
+import getpass
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ from talkbridge.config import load_config
 from talkbridge.embedded import BridgeThread
 from talkbridge.talk.setup import login
 from tests.doubles.snag import Snag
+from tests.models.endpoint import Endpoint, Raw, says
 
 
 @pytest.fixture
@@ -43,6 +45,7 @@ def test_what_init_writes_passes_doctor_and_reaches_an_approved_action(stage, in
     token = written(stage).rooms["ops"].token
     assert ran.code == 0
     assert f"Room token             {token}" in ran.out
+    assert [room.style for room in written(stage).rooms.values()] == ["snag"]
     assert stage.bot.app_password not in ran.out + (stage.folder / "talkbridge.yaml").read_text()
     assert stat.S_IMODE((stage.folder / "app-password").stat().st_mode) == 0o600
     assert cli("doctor").code == 0
@@ -127,6 +130,10 @@ def test_an_unknown_user_leaves_no_room_and_no_file(stage, init):
         ([], "give --url"),
         (["--url", "http://cloud.invalid"], "unencrypted"),
         (["--room", "a", "--new-room", "b"], "do not go together"),
+        (["--agent", "python", "--model", "x"], "go with --agent assistant"),
+        (["--agent", "assistant"], "give --base-url"),
+        (["--base-url", "ftp://x"], "write an address"),
+        (["--base-url", "127.0.0.1:9", "--api-key-file", "nope"], "give a readable file"),
         (["--ca-file", "missing.pem"], "not a readable PEM"),
     ],
 )
@@ -134,3 +141,58 @@ def test_bad_flags_are_refused_with_the_reason(cli, flags, reason):
     ran = cli("init", *flags)
     assert ran.code == 1
     assert reason in ran.err
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as endpoint:
+        yield endpoint
+
+
+def answer(stage, room, text):
+    asked = stage.alice.post(room, text)
+    return stage.alice.wait_for(room, lambda message: message.parent_id == asked.id, asked.id, 30)
+
+
+def test_the_runbooks_that_init_writes_run_in_the_room_and_in_a_direct_chat(stage, init):
+    ran = init(stage, "--agent", "runbooks", "--room", stage.room, "--approver", stage.alice.id)
+    assert (ran.code, "Snag" in ran.out, (stage.folder / "my_agents.py").exists()) == (0, False, False)
+    with BridgeThread(written(stage)):
+        assert "Filesystem" in answer(stage, stage.alice.direct_chat(stage.bot), "disk").text
+        proposal = answer(stage, stage.room, "drill")
+        stage.alice.react(stage.room, proposal.id, "👍")
+        stage.alice.wait_for(stage.room, lambda message: message.text.startswith("This ran"), proposal.id)
+
+
+def test_a_person_chooses_a_model_from_the_servers_list_and_it_answers(sim, cli, endpoint, monkeypatch):
+    endpoint.listing = Raw({"data": [{"id": "tiny: #1"}, {"id": "large"}]})
+    endpoint.usual = lambda body: says(f"I am {body['model']}")
+    (password := sim.folder / "password").write_text(sim.bot.app_password)
+    monkeypatch.setattr(getpass, "getpass", lambda _: " sk-123 ")
+    account = ["--url", sim.nextcloud.url, "--user", sim.bot.login, "--app-password-file", password]
+    typed = ["7", "", endpoint.url.removeprefix("http://").removesuffix("/v1"), "huge", "2", "1"]
+    ran = cli("init", *account, stdin="\n".join([*typed, sim.alice.id, "chat", "n"]), terminal=True)
+    assert (ran.code, len(ran.err.splitlines()), list(written(sim).rooms)) == (0, 2, ["assistant"])
+    assert stat.S_IMODE((sim.folder / "model-key").stat().st_mode) == 0o600
+    assert "sk-123" not in ran.out + (sim.folder / "talkbridge.yaml").read_text()
+    with BridgeThread(written(sim)):
+        assert answer(sim, sim.room, "who are you?").text == "I am tiny: #1"
+    assert {request.headers["Authorization"] for request in endpoint.requests} == {"Bearer sk-123"}
+
+
+@pytest.mark.parametrize(
+    ("listing", "flags", "reason"),
+    [
+        (Raw({}, 401), [], "needs an API key"),
+        (Raw("<html>"), [], "no OpenAI-compatible endpoint"),
+        (Raw({"data": None}), [], "has no model yet"),
+        (Raw({"data": [{"id": "a"}, {"id": "b"}]}), [], "give --model; choose from a, b"),
+        (Raw({"data": [{"id": "qwen3:latest"}]}), ["--model", "qwen:latest"], "did you mean `qwen3:latest`?"),
+        (Raw({"data": [{"id": "qwen3:latest"}]}), ["--model", "qwen3"], "give --url"),
+        (Raw("", 404), ["--model", "unlisted"], "give --url"),
+    ],
+)
+def test_the_model_is_checked_before_anyone_signs_in(cli, endpoint, tmp_path, listing, flags, reason):
+    endpoint.listing = listing
+    assert reason in cli("init", "--base-url", endpoint.url, *flags).err
+    assert not list(tmp_path.iterdir())

@@ -56,6 +56,7 @@ class Endpoint(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.bodies, self.requests = [], [], []
+        self.listing = Raw({"data": [{"id": "small"}]})
         self.usual = lambda body: says("Finished.")
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.options = {"base_url": self.url, "model": "small"}
@@ -83,7 +84,13 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
         self.server.requests.append(self)
-        answer = self.server.script.pop(0) if self.server.script else self.server.usual(body)
+        self._send(self.server.script.pop(0) if self.server.script else self.server.usual(body))
+
+    def do_GET(self):
+        self.server.requests.append(self)
+        self._send(self.server.listing if self.path == "/v1/models" else Raw("Not found", 404))
+
+    def _send(self, answer):
         is_text = isinstance(answer.body, str)
         self.send_response(answer.status)
         self.send_header("Content-Type", "text/html" if is_text else "application/json")

@@ -1,0 +1,86 @@
+"""The metrics, and the rules and the dashboard that name them."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+
+from talkbridge import ToolUse, Usage
+from tests.alerts.bodies import alert, group
+from tests.api.desk import propose
+
+CONFIG = Path(__file__).parents[2] / "config"
+RULES, DASHBOARD = CONFIG / "prometheus-rules.yaml", CONFIG / "grafana-dashboard.json"
+
+
+def scrape(url):
+    lines = httpx.get(f"{url}/metrics", trust_env=False).text.splitlines()
+    return {name: float(value) for name, value in (line.split() for line in lines if line[0] != "#")}
+
+
+@pytest.mark.parametrize("file", [RULES, DASHBOARD], ids=lambda file: file.name)
+def test_every_metric_and_label_that_is_named_exists_from_the_start(desk, ops, file):
+    desk.start(ops.agent)
+    series = scrape(desk.url)
+    named = set(re.findall(r'(talkbridge_\w+)(?:\{(\w+="\w+")\})?', file.read_text()))
+    assert len(named) > 10
+    for name, label in named:
+        assert any(one.partition("{")[0] == name and label in one for one in series), (name, label)
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool")
+def test_prometheus_accepts_the_rules_and_the_dashboards_queries(tmp_path):
+    panels = json.loads(DASHBOARD.read_text().replace("$__rate_interval", "5m"))["panels"]
+    rules = [{"record": "query", "expr": target["expr"]} for panel in panels for target in panel["targets"]]
+    (queries := tmp_path / "queries.yaml").write_text(json.dumps({"groups": [{"name": "a", "rules": rules}]}))
+    subprocess.run(["promtool", "check", "rules", "--lint=none", RULES, queries], check=True)
+
+
+def test_an_agent_adds_to_the_counts_and_never_to_the_series(desk):
+    def handle(request):
+        yield ToolUse(request.text)
+        yield ToolUse(request.text, "no such branch")
+        yield Usage(model=request.text, input_tokens=100, output_tokens=7)
+
+    phone = desk.start(handle)
+    before = scrape(desk.url)
+    for text in ("one", "two"):
+        phone.ask("ops", text)
+    after = scrape(desk.url)
+    assert after.keys() == before.keys()
+    assert [after[f'talkbridge_tool_calls_total{{outcome="{how}"}}'] for how in ("ok", "error")] == [2, 2]
+    assert [after[f'talkbridge_tokens_total{{kind="{kind}"}}'] for kind in ("input", "output")] == [200, 14]
+
+
+def test_the_oldest_open_proposal_is_timed(desk, ops):
+    propose(desk.start(ops.agent))
+    desk.clock.advance(600)
+    assert 600 <= scrape(desk.url)["talkbridge_proposal_oldest_age_seconds"] < 900
+
+
+def test_a_worker_that_dies_is_counted(desk):
+    (desk.folder / "dying.py").write_text(
+        "import os\ndef ops(request): request.text == 'die' and os._exit(1)"
+    )
+    desk.config["agents"]["ops"]["handler"] = "dying:ops"
+    desk.restart()
+    for text in ("die", "live"):
+        desk.phone().ask("ops", text)
+    metrics = scrape(desk.url)
+    assert [metrics[f"talkbridge_{name}"] for name in ("workers", "worker_restarts_total")] == [1, 1]
+
+
+def test_alerts_are_counted_without_their_repeats(sim, ops):
+    sim.config["api"] = {"listen": "127.0.0.1:0"}
+    sim.config["webhooks"] = {"alerts": {"kind": "alertmanager", "room": "ops", "secret": "s" * 32}}
+    sim.start(ops.agent)
+    url, headers = sim.bridge.bridge.api.url, {"Authorization": "Bearer " + "s" * 32}
+    for body in (group(alert("A"), alert("B")), group(alert("A"), alert("B", "resolved"))):
+        httpx.post(f"{url}/webhooks/alerts", json=body, headers=headers, trust_env=False).raise_for_status()
+    metrics = scrape(url)
+    assert [metrics[f'talkbridge_alerts_total{{status="{s}"}}'] for s in ("firing", "resolved")] == [2, 1]
+    assert metrics["talkbridge_alerts_firing"] == 1
