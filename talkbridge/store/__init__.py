@@ -36,6 +36,7 @@ class Store:
         self.posts = PostTable(self.database)
         self.audit = AuditTrail(self.database)
         self.timeline = Timeline(self.database, clock or Clock())
+        self.database.now = self.timeline.now
         self.seal = Seal(self.database)
         self.memories = MemoryTable(self.database)
         self.usage = UsageTable(self.database)

@@ -33,7 +33,12 @@ class Timeline:
         self._offset: float = saved["wall"] - saved["running"]
         self._gaps = [_Gap(*gap) for gap in saved["gaps"]]
         self._steady_from: float = saved["steady_from"]
-        self._save_at = 0.0
+        self._save_at: float | None = None  # until the first tick: a command must not save over the bridge
+
+    def now(self) -> float:
+        """The time to date a row with. The timeline then knows of every wrong date that a row has."""
+        wall, _ = self._observe()
+        return wall
 
     @property
     def running(self) -> float:
@@ -54,10 +59,13 @@ class Timeline:
     def tick(self) -> None:
         """For the running bridge to call at its start, and once a second."""
         wall, running = self._observe()
-        if running >= self._save_at:
-            record = {"wall": wall, "running": running, "gaps": self._gaps, "steady_from": self._steady_from}
-            self._db.set_fact("timeline", record)
+        if running >= (self._save_at or 0):
+            self._save(wall, running)
             self._save_at = running + _SAVED_EVERY
+
+    def _save(self, wall: float, running: float) -> None:
+        record = {"wall": wall, "running": running, "gaps": self._gaps, "steady_from": self._steady_from}
+        self._db.set_fact("timeline", record)
 
     def _first_record(self) -> dict[str, Any]:
         # A store from before timelines shows in its health report when it last ran.
@@ -70,13 +78,15 @@ class Timeline:
         jump = wall - running - self._offset
         if abs(jump) >= _LEAST_JUMP:
             self._offset += jump
-            self._save_at = 0
             if abs(jump) > _LARGE_JUMP:
                 self._steady_from = running + UNSTEADY_FOR
             if jump > 0:
                 self._add_gap(_Gap(running, jump))
             else:
                 self._take_back(-jump)
+            if self._save_at is not None:
+                self._save(wall, running)
+                self._save_at = 0  # and again at the next tick, in case this transaction is undone
         return wall, running
 
     def _read_clocks(self) -> tuple[float, float]:

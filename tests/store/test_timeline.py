@@ -112,3 +112,12 @@ def test_daily_restarts_do_not_keep_an_old_gap_alive(store, clock):
         store.timeline.tick()
         clock.advance(DAY)
     assert store.timeline.cutoff(30 * DAY) == pytest.approx(clock.now() - 30 * DAY, abs=HOUR)
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_date_that_was_wrong_only_between_two_ticks_makes_no_row_old(store, tmp_path, clock, killed):
+    clock.set_back(800 * DAY)
+    store.audit.record("key created", None)
+    clock.set_forward(800 * DAY)
+    with Store(tmp_path, clock) as next_start:
+        assert audited(next_start if killed else store) == 1
