@@ -13,7 +13,8 @@ from pydantic import BaseModel, SecretStr, TypeAdapter, ValidationError
 from talkbridge import endpoint
 from talkbridge.agents.keys import ApiKey, bearer
 from talkbridge.cli.terminal import fail, plain, prompt
-from talkbridge.config.values import WebAddress, is_loopback
+from talkbridge.config.values import is_loopback
+from talkbridge.fields import WebAddress
 from talkbridge.settings import secret_in, suggest
 from talkbridge.text import first_few
 

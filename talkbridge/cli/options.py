@@ -14,7 +14,8 @@ from talkbridge.cli.owner import as_owner
 from talkbridge.cli.terminal import fail
 from talkbridge.clock import Clock
 from talkbridge.config import Config, find_config, load_config
-from talkbridge.config.values import Duration, room_token
+from talkbridge.config.values import room_token
+from talkbridge.fields import Duration
 from talkbridge.store import Store
 
 ConfigOption = Annotated[

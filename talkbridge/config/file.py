@@ -16,8 +16,9 @@ from pydantic_settings import (
 from talkbridge.config import document
 from talkbridge.config.errors import ConfigError, Source
 from talkbridge.config.rules import find_problems
-from talkbridge.config.sections import Config, Section
+from talkbridge.config.sections import Config
 from talkbridge.config.values import signing_key
+from talkbridge.fields import Section
 from talkbridge.settings import Key, anchored, secret_in
 from talkbridge.tls import trust_store
 

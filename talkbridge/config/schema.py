@@ -6,6 +6,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from talkbridge import fields
 from talkbridge.config import values
 from talkbridge.config.rules import WEBHOOK_NEEDS
 from talkbridge.config.sections import Config
@@ -17,11 +18,11 @@ _GROUP = {"type": "object", "properties": {"group": _SCALAR}, "additionalPropert
 # What each validator takes, given the schema of what it returns.
 _INPUTS: dict[Callable[..., Any], Callable[[JsonSchemaValue], JsonSchemaValue]] = {
     as_list: lambda inner: {"anyOf": [inner, _SCALAR]},
-    values.as_mapping: lambda inner: {"anyOf": [inner, {"type": "null"}]},
+    fields.as_mapping: lambda inner: {"anyOf": [inner, {"type": "null"}]},
     values.as_people: lambda _: {
         "anyOf": [{"type": "array", "items": {"anyOf": [_SCALAR, _GROUP]}}, _SCALAR, _GROUP]
     },
-    values.as_seconds: lambda inner: inner | _or_text(inner, values.DURATION),
+    fields.as_seconds: lambda inner: inner | _or_text(inner, fields.DURATION),
     values.as_address: lambda _: {"type": ["string", "integer"], "pattern": f"^{values.ADDRESS}$"},
 }
 
@@ -71,8 +72,8 @@ class _AsTyped(GenerateJsonSchema):
 
     def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
         mapping = super().dict_schema(schema)
-        if schema["keys_schema"].get("function", {}).get("function") is values.as_name:
-            mapping["propertyNames"] = {"pattern": f"^{values.NAME}$"}
+        if schema["keys_schema"].get("function", {}).get("function") is fields.as_name:
+            mapping["propertyNames"] = {"pattern": f"^{fields.NAME}$"}
         return mapping
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:

@@ -3,21 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, PrivateAttr, SecretStr, model_validator
+from pydantic import ByteSize, Field, PrivateAttr, SecretStr, model_validator
 
 from talkbridge.action import ApprovalClass
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, Source
-from talkbridge.config.values import Duration, Listed, MayBeEmpty, Name, Names, People, Text
+from talkbridge.config.values import People
+from talkbridge.fields import Duration, InSeconds, Listed, MayBeEmpty, Name, Names, Section, Text, WebAddress
 from talkbridge.outputs import Sensitivity
 from talkbridge.settings import Key
 
 Style = Literal["snag", "chat"]
 WebhookKind = Literal["command", "capture", "alertmanager", "uptime-kuma", "json"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
 
 class NextcloudConfig(Section):
@@ -42,7 +39,7 @@ class NextcloudConfig(Section):
 
 
 class TranscribeConfig(Section):
-    base_url: values.WebAddress = Field(description="the endpoint, as in http://127.0.0.1:8000/v1")
+    base_url: WebAddress = Field(description="the endpoint, as in http://127.0.0.1:8000/v1")
     model: Text = Field(description="the model's name on that server")
     api_key: SecretStr | None = Field(default=None, description="the server's key; safer in `api_key_file`")
     api_key_file: Path | None = Field(default=None, description="a file with the server's key")
@@ -70,7 +67,7 @@ class AgentConfig(Section):
     spoken_name: str | None = Field(default=None, description="the name that the Snag app says")
     aliases: Names = Field(default=(), description="other names that the Snag app listens for")
     sensitivity: Sensitivity = Field(default="personal", description="how private its answers are")
-    ask_timeout: Annotated[float, Field(ge=1, le=300), values.InSeconds] = Field(
+    ask_timeout: Annotated[float, Field(ge=1, le=300), InSeconds] = Field(
         default=20, description="how long the Snag app waits for an answer, up to 5m"
     )
     face_id: Annotated[tuple[ApprovalClass, ...], Listed] = Field(
@@ -116,10 +113,10 @@ class ApiConfig(Section):
     listen: values.ListenAddress = Field(
         default=values.Address("127.0.0.1", 8750), description="the host and port for plain HTTP"
     )
-    public_url: values.WebAddress | None = Field(
+    public_url: WebAddress | None = Field(
         default=None, description="the address that a reverse proxy serves it at"
     )
-    ntfy_url: values.WebAddress | None = Field(
+    ntfy_url: WebAddress | None = Field(
         default=None, repr=False, description="an ntfy topic, told of proposals and slow tasks"
     )
     ntfy_token: SecretStr | None = Field(default=None, description="the topic's token, if it needs one")

@@ -8,21 +8,18 @@ from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator
 
-from talkbridge.clock import DAY, HOUR, MINUTE
 from talkbridge.config.cron import cron_line
-from talkbridge.settings import BLANK, as_list
+from talkbridge.fields import Text
+from talkbridge.settings import as_list
 
 EVERYONE = "everyone"
 GROUP = "group:"  # the start of a list's entry that names a Nextcloud group
 
-# The schema for editors has these patterns too.
-NAME = r"[a-z0-9]+([_-][a-z0-9]+)*"  # so that an environment variable can address it
-DURATION = r"(\d+(?:\.\d+)?) ?([smhdSMHD]?|[mM]in|MIN)"
+# The schema for editors has this pattern too.
 ADDRESS = r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):)?(\d{1,5})"
 
-_UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
 # Not every /apps/NAME: that is also a folder where people install Nextcloud.
 _PAGES = (
     r"(index|remote|public|status|ocs/v[12])\.php",
@@ -56,14 +53,6 @@ def server_url(text: str) -> str:
     return f"{url.scheme}://{url.netloc}{path.rstrip('/')}"
 
 
-def _web_address(text: str) -> str:
-    with suppress(ValueError):  # its message would quote a part of the address, which may be a secret
-        url = urlsplit(text)
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and text.split() == [text]:
-            return text
-    raise ValueError("write a full address, as in https://example.com/path, with any port below 65536")
-
-
 def room_token(text: str) -> str:
     """A room's token, from the token or the room's link."""
     match = re.fullmatch(r"(?:.*/call/)?([a-z0-9]{4,30})/?(?:[?#].*)?", text.strip())
@@ -80,20 +69,6 @@ def signing_key(secret: str) -> bytes:
         if key := base64.b64decode(secret.removeprefix("whsec_"), validate=True):
             return key
     raise ValueError("starts with whsec_, but the rest is not base64: copy the whole secret from Snag")
-
-
-def as_seconds(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    match = re.fullmatch(DURATION, value.strip())
-    if not match:
-        raise ValueError("write a number of seconds, or a time such as 30s, 10m, 2h or 1d")
-    return float(match[1]) * _UNITS[match[2].lower()]
-
-
-def as_mapping(value: Any) -> Any:
-    """A heading may have nothing under it, as when its lines are commented out."""
-    return {} if value in BLANK else value
 
 
 def is_group(entry: str) -> bool:
@@ -122,12 +97,6 @@ def _group(key: Any, name: Any) -> str:
     return GROUP + name.strip()
 
 
-def as_name(text: str) -> str:
-    if not re.fullmatch(NAME, text):
-        raise ValueError("a name takes small letters, digits, - and _")
-    return text
-
-
 def as_address(value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -145,17 +114,8 @@ def _time_zone(text: str) -> str:
     return text
 
 
-MayBeEmpty = BeforeValidator(as_mapping)
-Listed = BeforeValidator(as_list)
-InSeconds = BeforeValidator(as_seconds)
-
-Text = Annotated[str, Field(min_length=1)]
-Name = Annotated[str, AfterValidator(as_name)]
-Names = Annotated[tuple[Text, ...], Listed]
 People = Annotated[tuple[Text, ...], BeforeValidator(as_people)]
-Duration = Annotated[float, Field(gt=0), InSeconds]
 ServerUrl = Annotated[str, AfterValidator(server_url)]
-WebAddress = Annotated[str, AfterValidator(_web_address)]
 RoomToken = Annotated[str, AfterValidator(room_token)]
 ListenAddress = Annotated[Address, BeforeValidator(as_address)]
 Cron = Annotated[str, AfterValidator(cron_line)]

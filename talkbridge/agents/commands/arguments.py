@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
-from talkbridge.config.sections import Section
-from talkbridge.config.values import Names, Text
+from talkbridge.fields import Names, Section, Text
 from talkbridge.showing import show
 from talkbridge.text import shorten
 

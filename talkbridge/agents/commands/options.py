@@ -12,8 +12,7 @@ from talkbridge.action import ApprovalClass
 from talkbridge.agents.commands.arguments import Argument, BadValue, quoted, spoken
 from talkbridge.agents.commands.lines import Line
 from talkbridge.clock import MINUTE
-from talkbridge.config.sections import Section
-from talkbridge.config.values import Duration, MayBeEmpty, Name, Names
+from talkbridge.fields import Duration, MayBeEmpty, Name, Names, Section
 from talkbridge.settings import suggest
 
 _BRIDGE_WORDS = ("help", "new", "pending", "stop")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, DirectoryPath, Field, FilePath, model_validator
 
 from talkbridge.agents.commands.lines import Line
 from talkbridge.agents.keys import ApiKey
-from talkbridge.config.values import Duration, MayBeEmpty, WebAddress
+from talkbridge.fields import Duration, MayBeEmpty, WebAddress
 
 Level = Literal["free", "routine", "consequential", "destructive", "hidden"]
 LEVELS: tuple[Level, ...] = get_args(Level)
