@@ -4,7 +4,7 @@ import os
 import pwd
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from talkbridge.store import StoreError
@@ -21,7 +21,7 @@ def as_owner(folder: Path) -> Iterator[None]:
     if os.geteuid() == owner.st_uid:
         yield
     elif os.geteuid() == 0:
-        with _as_user(owner.st_uid, owner.st_gid):
+        with _as_user(owner.st_uid, owner.st_gid), _at_home(owner.st_uid):
             yield
     elif nearest == folder and not os.access(folder, os.W_OK):
         raise StoreError(f"{folder} belongs to another user: run this command as that user, or with sudo")
@@ -50,6 +50,19 @@ def _as_user(uid: int, gid: int) -> Iterator[None]:
         _set_real_ids(own_uid, own_gid)
         os.setegid(own_egid)
         os.setgroups(own_groups)
+
+
+@contextmanager
+def _at_home(uid: int) -> Iterator[None]:
+    """Programs such as git give up on settings that they may not read, as root's are."""
+    own = os.environ.pop("HOME", None)
+    with suppress(KeyError):
+        os.environ["HOME"] = pwd.getpwuid(uid).pw_dir
+    try:
+        yield
+    finally:
+        os.environ.pop("HOME", None)
+        os.environ.update({"HOME": own} if own else {})
 
 
 def _set_real_ids(uid: int, gid: int) -> None:

@@ -25,7 +25,9 @@ def duration(seconds: float) -> str:
     for size, unit in ((DAY, "days"), (HOUR, "h"), (MINUTE, "min")):
         if seconds >= 2 * size:
             return f"{seconds // size:.0f} {unit}"
-    return f"{max(seconds, 0):.{0 if seconds >= 10 else 1}f} s"
+    if seconds < 1:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    return f"{seconds:.{0 if seconds >= 10 else 1}f} s"
 
 
 def fail(message: str) -> NoReturn:

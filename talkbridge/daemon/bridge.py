@@ -140,7 +140,12 @@ class Bridge:
         saved_at, saved = 0.0, None
         while True:
             health = self.health()
-            gist = (health.summary, health.agents, [room.error for room in health.rooms.values()])
+            gist = (
+                health.summary,
+                health.agents,
+                health.restarts,
+                [room.error for room in health.rooms.values()],
+            )
             if gist != saved or abs(health.at - saved_at) >= SAVED_EVERY - 1:
                 health.save(self.core.store)
                 saved_at, saved = health.at, gist

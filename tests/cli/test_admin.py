@@ -18,6 +18,7 @@ from talkbridge.clock import DAY
 from talkbridge.health import Health, RoomHealth
 from talkbridge.request import Ending
 from talkbridge.store.folder import exclusive
+from tests.doubles.proxy import Answer
 from tests.ops import Ops
 
 NOBODY = 65534
@@ -67,6 +68,14 @@ def test_status_fails_for_a_bridge_that_runs_and_does_not_work(idle, cli, health
     assert ran.code == 1
     assert ran.out.startswith(start)
     assert health.get("error", "") in ran.out
+
+
+def test_status_says_so_while_a_request_waits_for_its_askers_groups(sim, cli):
+    sim.start(Ops().agent, users=["group:staff"])
+    sim.proxy.fail(Answer(405), path="/principals/", times=1000)
+    sim.bob.post(sim.room, "hello")
+    sim.wait_for_store(lambda store: not Health.load(store).healthy)
+    assert "cannot read a user's groups" in cli("status").out
 
 
 def test_status_counts_a_thousand_rooms_and_names_only_what_is_wrong(idle, cli):

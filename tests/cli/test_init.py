@@ -1,10 +1,12 @@
 import getpass
+import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from talkbridge._simulator.nextcloud import HttpError
+from talkbridge.cli import service
 from talkbridge.config import load_config
 from talkbridge.embedded import BridgeThread
 from talkbridge.talk.setup import login
@@ -196,3 +198,19 @@ def test_the_model_is_checked_before_anyone_signs_in(cli, endpoint, tmp_path, li
     endpoint.listing = listing
     assert reason in cli("init", "--base-url", endpoint.url, *flags).err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_a_services_model_key_is_its_users_alone(sim, init, endpoint, monkeypatch):
+    (key := sim.folder / "key").write_text("sk-123\r\n")
+    places = {"FOLDER": sim.folder / "etc", "UNIT": sim.folder / "unit", "USER": "nobody"}
+    for name, value in (places | dict.fromkeys(("check_installable", "create_user_and_state"), list)).items():
+        monkeypatch.setattr(service, name, value)
+    model = ["--base-url", endpoint.url, "--api-key-file", key]
+    assert init(sim, "--service", *model, "--room", sim.room, "--approver", sim.alice.id).code == 0
+    copy = sim.folder / "etc" / "model-key"
+    assert (copy.owner(), stat.S_IMODE(copy.stat().st_mode), copy.read_text()) == (
+        "nobody",
+        0o600,
+        "sk-123\n",
+    )

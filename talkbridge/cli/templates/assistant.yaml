@@ -3,6 +3,7 @@ options:
   base_url: $base_url
   model: $model
   ${key}api_key_file: model-key
+  description: Ask me anything. I am a language model, so check what matters.  # the answer to `help`
   # system: You are the team's assistant. Answer briefly.
   # Tools for the model. Each needs approval, unless you mark it as free.
   # commands:
