@@ -5,8 +5,11 @@ from hypothesis import HealthCheck, settings
 
 from talkbridge._simulator.nextcloud import Nextcloud
 from talkbridge.logs import configure_logs
-from talkbridge.testing import MovableClock
+from talkbridge.store.keys import SCOPES
+from talkbridge.testing import MovableClock, Phone
+from tests.ops import Gate, Ops
 from tests.stage import Stage, create_people, simulated
+from tests.team.team import Team
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -44,6 +47,41 @@ def stage(request, clock, tmp_path):
         Stage(nextcloud, create_people(nextcloud), clock, tmp_path) as stage,
     ):
         yield stage
+
+
+@pytest.fixture
+def phone_of(sim):
+    sim.config["api"] = {"listen": "127.0.0.1:0"}
+
+    def phone_of(person):
+        with sim.store() as store:
+            key = store.keys.create(person.id, person.id, SCOPES)
+        return sim.enter_context(Phone(sim.bridge.bridge.api.url, key, now=sim.clock.now))
+
+    return phone_of
+
+
+@pytest.fixture
+def team(stage):
+    """A stage in chat style, on a real server if the environment names one."""
+    return Team(stage)
+
+
+@pytest.fixture
+def sim_team(sim):
+    return Team(sim)
+
+
+@pytest.fixture
+def ops():
+    return Ops()
+
+
+@pytest.fixture
+def gate():
+    gate = Gate()
+    yield gate
+    gate.open()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from collections.abc import Set
 
 from talkbridge.config import Config, RoomConfig
+from talkbridge.config.sections import Style
 from talkbridge.store import Store
 from talkbridge.store.rooms import MatchedRoom
 
@@ -34,6 +35,11 @@ class Rooms:
     def name(self, token: str | None) -> str | None:
         """Its name in the config. All the rooms of one `match` share that."""
         return self._names.get(token or "")
+
+    def style(self, token: str | None) -> Style:
+        """A room that has left the config still gets what it is owed, in the default style."""
+        settings = self.get(token)
+        return settings.style if settings else "snag"
 
     def label(self, token: str) -> str:
         """What to call it for the admin."""

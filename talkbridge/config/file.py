@@ -27,7 +27,7 @@ _PLACES = (Path("talkbridge.yaml"), Path("/etc/talkbridge/talkbridge.yaml"))
 
 class _Layered(BaseSettings, Config):
     model_config = SettingsConfigDict(
-        env_prefix="TALKBRIDGE_", env_nested_delimiter="__", env_ignore_empty=True
+        env_prefix="TALKBRIDGE_", env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False
     )
 
     @classmethod

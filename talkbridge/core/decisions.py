@@ -86,7 +86,9 @@ def judge(
     # A room is read late after downtime, so a deny there still stops an action that has not begun.
     stoppable = {"deny": ["approved"], "stop": ["approved", "running"]}.get(decision.verb, [])
     in_time_to_stop = decision.room and proposal.state in stoppable
-    if proposal.state == "expired" or (proposal.is_open and proposal.expires_at <= now):
+    # Our clock may be wrong, and the proposal live on, so a deny still counts until it has really ended.
+    is_overdue = proposal.is_open and proposal.expires_at <= now and not stoppable
+    if proposal.state == "expired" or is_overdue:
         return Refusal.EXPIRED
     if not proposal.is_open and not in_time_to_stop:
         return Refusal.WITHDRAWN if proposal.state == "withdrawn" else Refusal.DECIDED

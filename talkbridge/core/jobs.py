@@ -8,6 +8,7 @@ from typing import cast
 from talkbridge.boundary import Attached, Ended, TaskJob
 from talkbridge.clock import HOUR
 from talkbridge.core.ports import Ports
+from talkbridge.outputs import Failed
 from talkbridge.request import Asked, Ending, Turn
 from talkbridge.store import Store
 from talkbridge.store.tasks import Task
@@ -50,7 +51,10 @@ async def transcribed(task: Task, ports: Ports) -> Task:
         content = await ports.rooms.download(file)
         said = storable(await ports.transcribe(settings, file.name, file.media_type, content))
         task = replace(task, quote=said) if file.quoted else replace(task, text=said)
-    return ports.store.tasks.set_transcript(task, task.text, task.quote)
+    task = ports.store.tasks.set_transcript(task, task.text, task.quote)
+    if any(not file.quoted for file in voices) and ports.rooms.is_decision(task):
+        raise Failed("a voice message cannot decide a proposal. Type it instead.")
+    return task
 
 
 def match_choice(text: str, choices: Sequence[str]) -> str | None:

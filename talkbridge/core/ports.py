@@ -75,6 +75,10 @@ class RoomService:
     async def has_approver(self, room: str, agent: str) -> bool:
         return False
 
+    def is_decision(self, task: Task) -> bool:
+        """Whether a transcript would have been a decision, had it been typed."""
+        return False
+
     async def download(self, attachment: StoredAttachment) -> bytes:
         raise Failed(f"{attachment.name} is on a Nextcloud that the bridge no longer uses.")
 

@@ -5,8 +5,9 @@ A store that is put back has forgotten what happened since. What may have happen
 
 import structlog
 
+from talkbridge.boundary import Proposed, Terms
 from talkbridge.core.proposals import Proposals
-from talkbridge.core.tasks import Tasks
+from talkbridge.core.tasks import OLDEST_REQUEST, TOO_OLD, Tasks, is_too_old
 from talkbridge.store import Store
 from talkbridge.store.proposals import UNBEGUN, UNENDED, Closure
 from talkbridge.store.tasks import Conclusion, Task
@@ -15,6 +16,7 @@ log = structlog.get_logger()
 
 _INTERRUPTED = "the bridge was interrupted while working on this. It may be partly done."
 _FORGOTTEN = "the bridge's state was restored from an older copy, so it cannot tell whether this was done."
+_LOST = "the bridge's state was restored from an older copy. Ask again."
 
 
 class Recovery:
@@ -32,7 +34,10 @@ class Recovery:
             repeated = [tasks.interrupt(task, _INTERRUPTED) for task in store.tasks.in_state("running")]
             waiting = [task for task in repeated if task] + waiting
             for task in waiting:
-                tasks.enqueue(task)
+                if is_too_old(task, store.database.now() - OLDEST_REQUEST):  # downtime counts here
+                    tasks.end(task, Conclusion(state="failed", answer=TOO_OLD))
+                else:
+                    tasks.enqueue(task)
             # No room can vouch for these.
             self._unwitnessed_tasks = [task.id for task in waiting if not task.message_id]
             self._unwitnessed_proposals = [proposal.number for proposal in store.proposals.open_in(None)]
@@ -72,6 +77,23 @@ class Recovery:
             self._store.audit.record(
                 "running", proposal, detail="presumed: nothing proves that it has not run"
             )
+
+    def adopt(self, number: int, agent: str, room: str, *, begun: bool) -> None:
+        """Keep a proposal that only its room remembers, as ended, so that a decision on it is refused."""
+        closure = Closure("unknown", _FORGOTTEN) if begun else Closure("withdrawn", _LOST)
+        terms = Terms(
+            action="",
+            fields="{}",
+            summary="a forgotten action",
+            target="this room",
+            verification="not checked",
+            approval_class="routine",
+            confirm_phrase="confirm",
+        )
+        proposed = Proposed(terms=terms, outline=f"Proposal {number}", evidence="", state=None, expires_in=0)
+        self._store.proposals.add(proposed, agent=agent, room=room, asker=None, number=number)
+        proposal = self._store.proposals.end(number, UNENDED, closure)
+        self._store.audit.record(closure.state, proposal, detail=closure.result)
 
     def presume_ended(self, number: int, *, begun: bool) -> None:
         """Its end is in the room, so nothing more is said or resumed."""

@@ -28,7 +28,14 @@ log = structlog.get_logger()
 MOST_ATTEMPTS = 3  # a repeatable handler may be the very thing that brings the machine down
 OLDEST_REQUEST = DAY
 
+TOO_OLD = "this waited for more than a day, so it was not run."
+
 _STOPPED = Conclusion(state="stopped", answer="this was stopped before it finished.")
+
+
+def is_too_old(task: Task, cutoff: float) -> bool:
+    """Only a message grows stale: a caller is still waiting, and a resume is owed."""
+    return bool(task.message_id) and not task.resumes and task.created_at < cutoff
 
 
 class Overloaded(Exception):
@@ -212,8 +219,8 @@ class Tasks:
             raise Failed("that agent is no longer served here.")
         if task.user and not self._access.may_ask(task.user, task.agent, task.room):
             raise Failed(f"{task.user} may no longer ask this agent.")
-        if task.message_id and not task.resumes and self._clock.now() - task.created_at > OLDEST_REQUEST:
-            raise Failed("this waited for more than a day, so it was not run.")
+        if is_too_old(task, self._store.timeline.cutoff(OLDEST_REQUEST)):
+            raise Failed(TOO_OLD)
 
     def _withdraw_proposals_of(self, task: Task) -> None:
         for proposal in self._store.proposals.of_task(task.id):

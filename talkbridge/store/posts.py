@@ -107,6 +107,12 @@ class PostTable:
         self.changed_in(room).notify()
         return Post(**row)
 
+    def adopt_copy(self, room: str, number: int, reference: str, message_id: int) -> None:
+        """Record a message of ours that the store had forgotten as a copy of this proposal."""
+        post = self.add(room, "proposal", proposal=number)
+        self._db.update("posts", "id = ?", post.id, reference=reference)
+        self.mark_sent(post, message_id)
+
     def attach(self, post: Post, name: str, content: bytes) -> None:
         self._db.insert("post_files", post=post.id, name=name, content=content)
 

@@ -91,15 +91,14 @@ class ProposalTable:
     def changed(self, number: int) -> Bell:
         return self._db.bells["proposal", number]
 
-    def add(self, proposed: Proposed, *, agent: str, room: str | None, asker: str | None) -> StoredProposal:
-        number = self._last_number() + 1
-        while self._db.run("DELETE FROM taken_numbers WHERE number = ?", number):
-            number += 1
+    def add(
+        self, proposed: Proposed, *, agent: str, room: str | None, asker: str | None, number: int = 0
+    ) -> StoredProposal:
         now = self._db.now()
         row = self._db.insert(
             "proposals",
             **asdict(proposed.terms),
-            number=number,
+            number=number or self._next_number(),
             agent=agent,
             room=room,
             asker=asker,
@@ -193,6 +192,12 @@ class ProposalTable:
             return None
         self._db.bells.notify(("proposal", number))
         return self.get(number)
+
+    def _next_number(self) -> int:
+        number = self._last_number() + 1
+        while self._db.run("DELETE FROM taken_numbers WHERE number = ?", number):
+            number += 1
+        return number
 
     def _last_number(self) -> int:
         # AUTOINCREMENT remembers it after the row is pruned.

@@ -1,5 +1,6 @@
 """What the core asks of the rooms."""
 
+import itertools
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -14,6 +15,7 @@ from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.deciding.marks import Marks
+from talkbridge.talk.deciding.readings import sounds_like_a_decision
 from talkbridge.talk.gate import Gate
 from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.server.client import Client
@@ -31,6 +33,7 @@ _MOST_PAGES = 5  # of history, for one conversation
 
 class TalkRooms(RoomService):
     def __init__(self, store: Store, access: Access, clock: Clock, session: Session, gate: Gate) -> None:
+        self._store = store
         self._clock = clock
         self._session = session
         self._client = Client(session)
@@ -49,12 +52,17 @@ class TalkRooms(RoomService):
 
     async def has_approver(self, room: str, agent: str) -> bool:
         """In doubt it has none, since the approval room is sure to reach one."""
-        try:
-            with self._clock.move_on_after(_MEMBERS_WITHIN):
-                return bool(await self._audience.approvers(room, agent, most=1))
-        except TalkError as error:
-            log.warning("cannot look for approvers", error=str(error))
+        with self._clock.move_on_after(_MEMBERS_WITHIN):
+            for failures in itertools.count(1):
+                try:
+                    return bool(await self._audience.approvers(room, agent, most=1))
+                except TalkError as error:
+                    log.warning("cannot look for approvers", error=str(error))
+                    await self._clock.sleep(error.wait_after(failures))
         return False
+
+    def is_decision(self, task: Task) -> bool:
+        return sounds_like_a_decision(task, self._store)
 
     async def download(self, attachment: StoredAttachment) -> bytes:
         name, largest = attachment.name, self._session.connection.config.max_attachment_size

@@ -17,6 +17,7 @@ from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
+from talkbridge.talk.deciding.readings import sounds_like_a_decision
 from talkbridge.talk.posting.chat_outlet import ChatOutlet
 from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.snag_outlet import SnagOutlet
@@ -28,6 +29,8 @@ T = TypeVar("T")
 
 
 class PretendRoom(RoomService):
+    store: Store
+
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
         self.said: dict[int, Said] = {}
@@ -35,6 +38,9 @@ class PretendRoom(RoomService):
 
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         return None
+
+    def is_decision(self, task: Task) -> bool:
+        return sounds_like_a_decision(task, self.store)
 
     async def download(self, attachment: StoredAttachment) -> bytes:
         return self.files[attachment.path]
@@ -92,6 +98,7 @@ class Host:
                 outlets = [
                     style(store, access, workers, clock, reminders) for style in (SnagOutlet, ChatOutlet)
                 ]
+                self.room.store = store
                 self.recorder.follow()
                 self._core = Core(
                     store,

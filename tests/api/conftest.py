@@ -3,25 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.api.desk import Desk
-from tests.ops import Gate, Ops
 
 
 @pytest.fixture
 def desk(clock, tmp_path):
     with Desk(clock, tmp_path) as desk:
         yield desk
-
-
-@pytest.fixture
-def ops():
-    return Ops()
-
-
-@pytest.fixture
-def gate():
-    gate = Gate()
-    yield gate
-    gate.open()
 
 
 @pytest.fixture

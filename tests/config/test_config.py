@@ -275,3 +275,10 @@ def test_the_config_is_found_by_flag_then_environment_then_folder(load, tmp_path
     assert str(find_config()) == "talkbridge.yaml"
     monkeypatch.setenv("TALKBRIDGE_CONFIG", "named.yaml")
     assert (str(find_config()), find_config(tmp_path)) == ("named.yaml", tmp_path)
+
+
+def test_a_list_or_an_address_may_come_from_the_environment(load, monkeypatch):
+    monkeypatch.setenv("TALKBRIDGE_API__LISTEN", "127.0.0.1:9000")
+    monkeypatch.setenv("TALKBRIDGE_AGENTS__OPS__USERS", "bob, carol")
+    config = load()
+    assert (config.api.listen.port, config.agents["ops"].users) == (9000, ("bob", "carol"))

@@ -11,7 +11,7 @@ from talkbridge.store.seal import Seal
 from tests.api.desk import Desk, propose
 from tests.doubles.proxy import Answer
 from tests.doubles.snag import Snag
-from tests.team.test_chat_decisions import DONE, quiet
+from tests.team.team import DONE, quiet
 
 
 @contextmanager
@@ -46,7 +46,11 @@ def test_what_the_room_shows_is_left_alone_and_no_number_is_reused(stage, ops, e
         stage.wait_for_store(lambda store: not store.posts.rooms_waiting())
         before, asked = stage.said(), list(ops.asked)
     snag.ask("restart web-5")
-    assert [message.text[:10] for message in stage.said()[len(before) :]] == ["5: restart", "I proposed"]
+    assert [message.text[:10] for message in stage.said()[len(before) :]] == [
+        "4: withdra",
+        "5: restart",
+        "I proposed",
+    ]
     assert (ops.ran, ops.asked) == (["web-1", "web-3"], [*asked, "restart web-5"])
     assert snag.approve(1) == "Not run: That one is already decided."
     assert "proposals already begun: 1, 3" in stage.audit(event="restored")[-1].detail
@@ -101,6 +105,17 @@ def test_a_matched_room_that_the_store_has_forgotten_is_not_answered_again(team)
         team.ask(team.bob, "one", chat)
     team.ask(team.bob, "two", chat)
     assert team.said(chat, team.bob) == ["one", "two"]
+
+
+def test_a_proposal_that_the_store_has_forgotten_is_closed_and_a_yes_to_it_is_refused(team, ops):
+    team.start(quiet(ops))
+    with forgotten(team.stage):
+        proposal = team.ask(team.bob, "restart web-1")
+    assert team.answer_to(proposal).text.startswith(
+        "Proposal 1\n🚫 Withdrawn: the bridge's state was restored"
+    )
+    assert team.ask(team.alice, "yes", reply_to=proposal.id).text == "Not run: That one was withdrawn."
+    assert (ops.asked, team.reread(proposal).text) == ([], proposal.text)
 
 
 def test_a_plain_restart_finds_nothing(stage, ops):

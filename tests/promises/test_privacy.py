@@ -18,8 +18,6 @@ from talkbridge import (
     Reply,
     Step,
 )
-from talkbridge.store.keys import SCOPES
-from talkbridge.testing import Phone
 
 SECRET = "s3cret"
 
@@ -129,18 +127,6 @@ def test_the_approval_room_sees_only_the_terms_of_work_that_is_not_even_private(
     team.row(lambda row: f"{SECRET}-result" in row.text, room=chat, person=team.bob)
     shown = repr(team.said())
     assert (SECRET in shown, team.bob.id in shown) == (False, True)
-
-
-@pytest.fixture
-def phone_of(sim):
-    sim.config["api"] = {"listen": "127.0.0.1:0"}
-
-    def phone_of(person):
-        with sim.store() as store:
-            key = store.keys.create(person.id, person.id, SCOPES)
-        return sim.enter_context(Phone(sim.bridge.bridge.api.url, key, now=sim.clock.now))
-
-    return phone_of
 
 
 def test_over_the_api_it_is_marked_private_and_an_approver_hears_only_the_terms(sim, phone_of):

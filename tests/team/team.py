@@ -2,7 +2,10 @@
 
 import secrets
 
+from talkbridge import Agent, Proposal
 from talkbridge.talk.styles.references import read_reference
+
+DONE = "Restarted web-1. Verified: health check green."
 
 
 class Team:
@@ -76,3 +79,15 @@ class Team:
 
     def until_read(self, message, room=None):
         self.stage.wait_for_store(lambda store: store.rooms.has_seen(room or self.room, message.id), 20)
+
+
+def quiet(ops, **more):
+    """The ops agent with no words of its own."""
+
+    def propose(request):
+        verb, _, target = request.text.partition(" ")
+        if verb not in ops.actions:
+            return ops.asked.append(request.text) or f"You said {request.text}"
+        return Proposal(ops.actions[verb](target=target), "it is down")
+
+    return Agent(propose, actions=list(ops.actions.values()), **more)

@@ -2,23 +2,10 @@
 
 import pytest
 
-from talkbridge import Agent, Proposal, Result
+from talkbridge import Result
 from talkbridge.talk.styles.escaping import NOT_A_PROPOSAL
 from tests.doubles.proxy import Hold
-
-DONE = "Restarted web-1. Verified: health check green."
-
-
-def quiet(ops, **more):
-    """The ops agent with no words of its own."""
-
-    def propose(request):
-        verb, _, target = request.text.partition(" ")
-        if verb not in ops.actions:
-            return ops.asked.append(request.text) or f"You said {request.text}"
-        return Proposal(ops.actions[verb](target=target), "it is down")
-
-    return Agent(propose, actions=list(ops.actions.values()), **more)
+from tests.team.team import DONE, quiet
 
 
 def test_an_approved_action_takes_two_messages(team, ops):

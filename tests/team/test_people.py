@@ -4,7 +4,7 @@ import pytest
 
 from talkbridge.talk.reading.runaways import MOST_TURNS
 from tests.doubles.proxy import Answer
-from tests.team.test_chat_decisions import DONE, quiet
+from tests.team.team import DONE, quiet
 
 
 def history(request):

@@ -6,7 +6,6 @@ from talkbridge.clock import MINUTE
 from talkbridge.core import Core
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.talk.posting.outlet import style_of
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles import chat, snag
@@ -92,11 +91,13 @@ class Copies:
     def _copies_that_count(self, proposal: StoredProposal) -> list[Post]:
         """In Snag style, a copy in a thread is only for those who read there."""
         copies = self._store.posts.copies(proposal.number)
-        is_chat = style_of(proposal.room, self._access) == "chat"
+        is_chat = self._access.rooms.style(proposal.room) == "chat"
         return copies if is_chat else [copy for copy in copies if not copy.reply_to] or copies
 
     def _is_hidden(self, proposal: StoredProposal, newest: Post) -> bool:
-        spoken = style_of(proposal.room, self._access) == "snag" and snag.proposal_line(proposal) is not None
+        spoken = (
+            self._access.rooms.style(proposal.room) == "snag" and snag.proposal_line(proposal) is not None
+        )
         return self._has_vanished(newest) or (spoken and newest.buried >= REPOST_AT)
 
     def _has_vanished(self, copy: Post) -> bool:

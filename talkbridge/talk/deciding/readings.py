@@ -9,10 +9,10 @@ from typing import Literal
 
 from talkbridge.core import Core, Decision
 from talkbridge.core.decisions import Verb
+from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.store.tasks import chat_key
+from talkbridge.store.tasks import Task, chat_key
 from talkbridge.talk.deciding.copies import Copies
-from talkbridge.talk.posting.outlet import style_of
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles import chat, snag
@@ -33,6 +33,15 @@ class _Meant:
 
 def chat_of(message: Message, room: str, agent: str) -> str:
     return chat_key(agent, message.actor, "room", room, message.thread or 0)
+
+
+def sounds_like_a_decision(task: Task, store: Store) -> bool:
+    """For a transcript, which never counts as one."""
+    numbers = {proposal.number for proposal in store.proposals.open_in(task.room)}
+    if phrase := read_decision(task.text):
+        return phrase.number in numbers
+    quoted = chat.imitated_number(task.quote or "") or snag.imitated_number(task.quote or "")
+    return quoted in numbers and read_answer(task.text) is not None
 
 
 class Readings:
@@ -64,7 +73,7 @@ class Readings:
         word, stopped = read_word(text) or (None, None)
         if word and stopped is not None:
             proposal = self._proposal(room, stopped)
-            is_ours = (proposal and not proposal.ended_at) or style_of(room, self._core.access) == "chat"
+            is_ours = (proposal and not proposal.ended_at) or self._core.access.rooms.style(room) == "chat"
             return [_Meant("stop", stopped)] if is_ours else []
         if not (phrase := read_decision(text)):
             return []
@@ -134,7 +143,7 @@ class Readings:
         if row.parent and not is_reply and self._store.posts.copy_at(proposal.room or "", row.parent.id):
             return "That replies to another proposal."
         confirmed = is_reply and proposal.is_confirmed_by(meant.phrase)
-        if style_of(proposal.room, self._core.access) == "chat":
+        if self._core.access.rooms.style(proposal.room) == "chat":
             # Every message of a thread has its first one as the parent, so a "yes" there may mean anything.
             is_clear = meant.form != "unclear" and not (meant.form == "answer" and not row.quoted)
             plain = proposal.approval_class == "routine" and (not meant.phrase or confirmed)

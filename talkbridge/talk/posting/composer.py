@@ -7,7 +7,6 @@ from talkbridge.clock import Clock
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.talk.posting.folding import fold
-from talkbridge.talk.posting.outlet import style_of
 from talkbridge.talk.posting.scenes import scene_of
 from talkbridge.talk.server.accounts import Accounts
 from talkbridge.talk.server.audience import Audience
@@ -59,7 +58,7 @@ class Composer:
 
     async def _approvers(self, post: Post) -> list[str]:
         proposal = self._store.proposals.get(post.proposal) if post.proposal else None
-        calls_on_them = post.kind == "proposal" and style_of(post.room, self._access) == "chat"
+        calls_on_them = post.kind == "proposal" and self._access.rooms.style(post.room) == "chat"
         if not (
             proposal
             and proposal.room

@@ -17,12 +17,6 @@ from talkbridge.wording import stand_in, still_needed
 LATE = "It has ended after all. "
 
 
-def style_of(room: str | None, access: Access) -> Style:
-    """A room that has left the config still gets what it is owed, in the default style."""
-    settings = access.rooms.get(room)
-    return settings.style if settings else "snag"
-
-
 class RoomOutlet(Outlet):
     style: Style
 
@@ -65,7 +59,7 @@ class RoomOutlet(Outlet):
             self._answer(decision, f"{lead} {refused}")
 
     def _is_mine(self, room: str | None) -> bool:
-        return room is not None and style_of(room, self._access) == self.style
+        return room is not None and self._access.rooms.style(room) == self.style
 
     def _answers_in_room(self, task: Task) -> bool:
         return task.delivery != "fetched" and self._is_mine(task.room)

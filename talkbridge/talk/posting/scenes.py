@@ -7,13 +7,12 @@ from talkbridge.core.work import NOBODY, terms_only
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.talk.posting.outlet import style_of
 from talkbridge.talk.styles.drafts import Scene
 
 
 def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approvers: Sequence[str]) -> Scene:
     """`exposed` says that the post is for one reader, and that others can read its room."""
-    style = style_of(post.room, access)
+    style = access.rooms.style(post.room)
     proposal = store.proposals.get(post.proposal) if post.proposal else None
     if not proposal:
         return Scene(style=style)

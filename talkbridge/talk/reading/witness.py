@@ -27,6 +27,10 @@ class Evidence:
     begun: set[int] = field(default_factory=set)
     """The numbers of proposals whose action was marked."""
     ended: set[int] = field(default_factory=set)
+    copies: dict[str, Message] = field(default_factory=dict)
+    """Unknown postings of proposals, by their key."""
+    credited: set[int] = field(default_factory=set)
+    """The numbers for which an approval with no reply has been taken as the one that counted."""
     highest_number: int = 0
     unknown_posts: int = 0
     newest: Message | None = None
@@ -39,6 +43,7 @@ class Evidence:
 class Witness:
     def __init__(self, core: Core, session: Session) -> None:
         self._store = core.store
+        self._rooms = core.access.rooms
         self._recovery = core.recovery
         self._session = session
         self._evidence: dict[str, Evidence] = {}
@@ -51,7 +56,7 @@ class Witness:
         evidence, row = self.evidence(decision.room or ""), decision.message_id or decision.reaction or 0
         proposal = self._store.proposals.get(decision.number)
         if not proposal or proposal.state not in UNBEGUN:
-            return evidence.may_have_run(row)
+            return self._had_its_effect(decision, row, evidence)
         if decision.verb != "approve":  # a deny is taken again, since that can only stop things
             return False
         return evidence.may_have_run(row) if decision.reaction else row in evidence.answered
@@ -61,7 +66,7 @@ class Witness:
             return
         if reference := read_reference(row.reference_id):
             if not self._store.posts.by_reference(reference.key):
-                self._note_post(row, reference, evidence)
+                self._note_post(room, row, reference, evidence)
         elif row.parent and row.system_message:
             self._note_sign(room, row, row.parent, evidence)
 
@@ -73,6 +78,7 @@ class Witness:
             return
         self._evidence[room] = evidence
         until = evidence.newest.timestamp + 1 - self._session.connection.skew
+        self._adopt_proposals(room, evidence)
         self._store.proposals.skip_numbers_through(evidence.highest_number)
         for post in self._store.posts.waiting_in(room):
             if self._was_said(post, evidence, until):
@@ -91,7 +97,37 @@ class Witness:
                 self._store.rooms.remove_decision(room, waiting.message_id)
         self._recovery.note_behind(_summary(evidence), room=room, until=until)
 
-    def _note_post(self, row: Message, reference: Reference, evidence: Evidence) -> None:
+    def _had_its_effect(self, decision: Decision, row: int, evidence: Evidence) -> bool:
+        if row in evidence.answered or not evidence.may_have_run(row):
+            return row in evidence.answered
+        if decision.reaction:
+            return True
+        # The approval that counted is answered by its result, which need not be a reply to it.
+        counted = (
+            decision.verb == "approve"
+            and decision.number in (evidence.begun | evidence.ended) - evidence.credited
+        )
+        evidence.credited.update([decision.number] if counted else [])
+        return counted
+
+    def _adopt_proposals(self, room: str, evidence: Evidence) -> None:
+        """Those made after the store was copied still invite a decision, so they are closed."""
+        settings, posts = self._rooms.get(room), self._store.posts
+        for key, row in evidence.copies.items():
+            number = _number(row)
+            if settings and not self._store.proposals.get(number):
+                self._recovery.adopt(number, settings.agent, room, begun=number in evidence.begun)
+                if number not in evidence.ended:
+                    posts.add(
+                        room,
+                        "outcome",
+                        proposal=number,
+                        reply_to=row.id if settings.style == "chat" else None,
+                    )
+            if (proposal := self._store.proposals.get(number)) and proposal.room == room:
+                posts.adopt_copy(room, number, key, row.id)
+
+    def _note_post(self, room: str, row: Message, reference: Reference, evidence: Evidence) -> None:
         evidence.unknown_posts += 1
         evidence.newest = row
         if row.parent:
@@ -99,7 +135,11 @@ class Witness:
         number = _number(row)
         evidence.highest_number = max(evidence.highest_number, number)
         if number and (reference.about == "ending" or snag.is_outcome_line(row.raw, number)):
-            evidence.ended.add(number)
+            proposal = self._store.proposals.get(number)
+            # An asker's room may hear of the end before the proposal's own room has been told.
+            (evidence.begun if proposal and proposal.room != room else evidence.ended).add(number)
+        elif number:
+            evidence.copies[reference.key] = row
 
     def _note_sign(self, room: str, row: Message, target: Message, evidence: Evidence) -> None:
         """A reaction or an edit has no reference, so it is news only if the store lacks what it shows."""

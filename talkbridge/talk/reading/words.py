@@ -5,7 +5,6 @@ from collections.abc import Set
 from talkbridge.core import Core
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.store.tasks import NewTask
-from talkbridge.talk.posting.outlet import style_of
 from talkbridge.talk.posting.scenes import link_to
 from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.styles import chat
@@ -25,7 +24,7 @@ def obey(
     assert said.room
     assert said.chat
     assert said.user
-    is_chat, traits = style_of(said.room, core.access) == "chat", core.runner.traits.get(said.agent)
+    is_chat, traits = core.access.rooms.style(said.room) == "chat", core.runner.traits.get(said.agent)
     if word == "stop" and core.tasks.stop(said.chat):
         if is_chat:
             core.store.posts.add(said.room, "reaction", chat.NOTED, reply_to=said.message_id)

@@ -1,5 +1,6 @@
 """HTTP to Nextcloud as the bot user: one try for each request, and an error that names the cause."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -59,8 +60,7 @@ class Connection:
     def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
         self.config = config
         self.clock = clock
-        self.skew = 0.0
-        """How far the server's clock is ahead of ours, in seconds."""
+        self._server_zero: float | None = None  # the server's time when our monotonic clock read 0
         self._http = httpx.AsyncClient(
             base_url=config.url,
             headers={
@@ -79,6 +79,14 @@ class Connection:
 
     async def __aexit__(self, *_: object) -> None:
         await self._http.aclose()
+
+    @property
+    def skew(self) -> float:
+        """How far the server's clock is ahead of ours, in seconds. It stays right if ours jumps."""
+        if self._server_zero is None:
+            return 0.0
+        skew = self._server_zero + self.clock.monotonic() - self.clock.now()
+        return skew if abs(skew) > 2 else 0.0  # the header has whole seconds
 
     def forget_cookies(self) -> None:
         self._http.cookies.clear()
@@ -114,11 +122,10 @@ class Connection:
         raise TalkError(f"no answer within {wait + DEADLINE:g} s", unclear=True)
 
     def _note_time(self, response: httpx.Response) -> None:
-        try:
-            skew = parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - self.clock.now()
-        except ValueError:
-            return
-        self.skew = skew if abs(skew) > 2 else 0.0  # the header has whole seconds
+        with suppress(ValueError):
+            self._server_zero = (
+                parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - self.clock.monotonic()
+            )
 
 
 async def _read(response: httpx.Response, largest: int) -> bytes:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import regex
 
-from talkbridge.talk.styles.folding import Folded, fold, is_disguised
+from talkbridge.talk.styles.normalising import Normalised, is_disguised, normalise
 from talkbridge.text import words
 
 Verb = Literal["approve", "deny"]
@@ -24,7 +24,7 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _SPELLED = {word: value for value, word in enumerate(_SMALL.split(), 1)}
 _SPELLED |= {word: value * 10 for value, word in enumerate(_TENS.split(), 2)}
 
-# The patterns read folded text. Every repeat is possessive or bounded, so that reading takes linear time.
+# The patterns read normalised text. Every repeat is possessive or bounded, so that reading takes linear time.
 _GAP = r"[\W_]*+"
 _END = r"(?![^\W_])"
 _UNITS = "|".join(_SMALL.split()[:9])
@@ -105,7 +105,7 @@ def read_decision(text: str, confirm_phrase: str = "") -> Phrase | None:
 
     The proposal's own `confirm_phrase` raises no doubt, even if it is "no way back" or "3 disks".
     """
-    message = fold(text)
+    message = normalise(text)
     opening = _DECISION.match(message.text)
     phrase = opening and _read_opening(message, opening, confirm_phrase)
     if phrase and phrase.verb == "deny":
@@ -120,7 +120,7 @@ def more_denied(phrase: Phrase) -> list[int]:
     """The further numbers in `deny 5, 6 and 7`, `deny 5-7` or `deny 5 deny 6`."""
     if phrase.verb != "deny":
         return []
-    rest, numbers, place = fold(phrase.rest).text, [phrase.number], 0
+    rest, numbers, place = normalise(phrase.rest).text, [phrase.number], 0
     while len(numbers) <= _LONGEST_RANGE:
         if (more := _DENIED_TOO.match(rest, place)) and not (place == 0 and rest.startswith(".")):
             number, place = _value(more["number"]), more.end()
@@ -137,7 +137,7 @@ def more_denied(phrase: Phrase) -> list[int]:
 
 def read_answer(text: str) -> tuple[Verb, str] | None:
     """A reply to a proposal. A no may give its reason; a yes counts only as the whole message."""
-    message = fold(text)
+    message = normalise(text)
     start = next((at for at, char in enumerate(message.text) if char.isalnum()), len(message.text))
     if "\U0001f44e" in message.text[:start]:
         return "deny", message.as_typed(start, len(message.text)).strip()
@@ -152,18 +152,18 @@ def read_answer(text: str) -> tuple[Verb, str] | None:
 
 
 def read_reaction(emoji: str) -> Verb | None:
-    return _THUMBS.get(_SKIN_TONE.sub("", fold(emoji).text).strip())
+    return _THUMBS.get(_SKIN_TONE.sub("", normalise(emoji).text).strip())
 
 
 def read_word(text: str) -> tuple[Word, int | None] | None:
     """One of the bridge's own words as a whole message, and the number of `stop N`."""
-    match = _WORD.fullmatch(fold(text).text)
+    match = _WORD.fullmatch(normalise(text).text)
     if not match:
         return None
     return _WORDS.get(match["word"], "stop"), _value(match["number"]) if match["number"] else None
 
 
-def _read_opening(message: Folded, match: re.Match[str], confirm_phrase: str) -> Phrase | None:
+def _read_opening(message: Normalised, match: re.Match[str], confirm_phrase: str) -> Phrase | None:
     if _is_chat(match):
         return None
     number, rest = _value(match["number"]), _rest(message, match)
@@ -176,7 +176,7 @@ def _read_opening(message: Folded, match: re.Match[str], confirm_phrase: str) ->
     return Phrase("approve", number, rest, exact=_is_certain(message, match, expected))
 
 
-def _read_aside(message: Folded) -> Phrase | None:
+def _read_aside(message: Normalised) -> Phrase | None:
     """A decision that does not open the message: "wrong host, deny 5", "looks good. go 5" or "5: no"."""
     found = None
     later = (_DECISION.match(message.text, clause.end()) for clause in _CLAUSE.finditer(message.text))
@@ -204,7 +204,7 @@ def _is_chat(match: re.Match[str]) -> bool:
     return bool(goes_on and counts_things and match["gap"] in (" ", "-"))
 
 
-def _is_certain(message: Folded, match: re.Match[str], expected: str) -> bool:
+def _is_certain(message: Normalised, match: re.Match[str], expected: str) -> bool:
     start, end = match.span("number")
     return not (
         match["agree"]
@@ -219,7 +219,7 @@ def _is_certain(message: Folded, match: re.Match[str], expected: str) -> bool:
     )
 
 
-def _has_odd_signs(message: Folded, expected: str = "") -> bool:
+def _has_odd_signs(message: Normalised, expected: str = "") -> bool:
     odd = set(_ODD_SIGN.findall(message.text)) - set(expected)
     return bool(odd or _MISLEADING.search(message.typed))
 
@@ -237,7 +237,7 @@ def _runs_on(match: re.Match[str]) -> bool:
     return bool(following) and (not match["gap"] or (match["gap"] in (".", ":") and following.isdigit()))
 
 
-def _rest(message: Folded, match: re.Match[str]) -> str:
+def _rest(message: Normalised, match: re.Match[str]) -> str:
     # In "5-7" and "5.5" the sign belongs to the numbers.
     joins_numbers = match["gap"] in ("-", "\u2013", ".") and _after(match, 1).isdigit()
     return message.as_typed(match.start("gap") if joins_numbers else match.end(), len(message.text)).strip()

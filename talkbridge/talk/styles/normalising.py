@@ -8,7 +8,7 @@ from talkbridge.glyphs import INVISIBLE, ascii_twin
 
 
 @dataclass(frozen=True, slots=True)
-class Folded:
+class Normalised:
     typed: str
     text: str
     """In lower case, without accents and invisible characters, and in ASCII wherever it looks like it."""
@@ -19,10 +19,10 @@ class Folded:
         return self.typed[self.origins[start] : self.origins[end]]
 
 
-def fold(typed: str) -> Folded:
-    pieces = [_fold(char) for char in typed]
+def normalise(typed: str) -> Normalised:
+    pieces = [_normalise(char) for char in typed]
     origins = [place for place, piece in enumerate(pieces) for _ in piece]
-    return Folded(typed, "".join(pieces), [*origins, len(typed)])
+    return Normalised(typed, "".join(pieces), [*origins, len(typed)])
 
 
 def is_disguised(typed: str) -> bool:
@@ -36,7 +36,7 @@ def is_disguised(typed: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _fold(char: str) -> str:
+def _normalise(char: str) -> str:
     if INVISIBLE.match(char):
         return ""
     if char.isascii():

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.ops import Ops
-
-
-@pytest.fixture
-def ops():
-    return Ops()
