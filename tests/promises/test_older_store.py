@@ -118,6 +118,22 @@ def test_a_proposal_that_the_store_has_forgotten_is_closed_and_a_yes_to_it_is_re
     assert (ops.asked, team.reread(proposal).text) == ([], proposal.text)
 
 
+def test_a_request_whose_only_trace_is_in_another_room_is_not_run_again(sim_team, ops):
+    team = sim_team
+    team.match("direct")
+    team.start(quiet(ops), approval_room="ops")
+    chat = team.bob.direct_chat(team.bot)
+    team.ask(team.bob, "hello", chat)
+    with forgotten(team.stage):
+        silenced = team.stage.proxy.fail(Answer(503), method="POST", path=f"/chat/{chat}", times=None)
+        asked = team.bob.post(chat, "restart web-1")
+        team.row(lambda row: "go 1" in row.text)
+        team.stage.bridge.kill()
+        silenced.lift()
+    assert "restored from an older copy" in team.answer_to(asked, team.bob, chat).text
+    assert not any("go 2" in text for text in team.said())
+
+
 def test_a_plain_restart_finds_nothing(stage, ops):
     snag = stage.start(ops.agent)
     snag.ask("restart web-1"), snag.approve(1)

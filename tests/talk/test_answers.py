@@ -84,10 +84,11 @@ async def exiting_in_a_subtask(request):
             lambda request: "x" * 200_001,
             "Failed: the agent gave more than 200,000 characters for one request.",
         ),
-        (lambda request: [""] * 10_001, "Failed: the agent gave more than 10,000 outputs for one request."),
+        (lambda request: [""] * 51, "Failed: the agent gave more than 50 outputs for one request."),
     ],
 )
-def test_every_kind_of_handler_gets_exactly_one_reply(stage, handler, heard):
+def test_every_kind_of_handler_gets_exactly_one_reply(stage, handler, heard, monkeypatch):
+    monkeypatch.setattr("talkbridge.core.outputs.MOST_OUTPUTS", 50)
     snag = stage.start(handler)
     question = snag.say("ping")
     assert snag.hear(question) == heard

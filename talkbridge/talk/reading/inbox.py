@@ -51,7 +51,7 @@ class Inbox:
         self._copies = copies
         self._decisions = decisions
         self._witness = witness
-        self._requests = Requests(core, session)
+        self._requests = Requests(core, session, witness)
 
     async def receive(self, token: str, start: int, page: Page) -> None:
         """Take in the page that a read from `start` returned. Two reads may overlap."""
@@ -155,15 +155,14 @@ class Inbox:
         self._copies.observe(token, message)
         if not (said := self._said_by_a_person(message)):
             return
-        evidence = self._witness.evidence(token)
         if said is not message:
-            if said.id not in evidence.answered:
+            if not self._witness.was_answered(token, said.id):
                 self._decisions.receive_edit(token, said)
         elif decisions := self._decisions.read(token, message):
             fresh = [decision for decision in decisions if not self._witness.is_dealt_with(decision)]
             self._decisions.receive(token, message, fresh, swept=swept)
         elif message.is_said:
-            self._requests.take(token, room, message, row.other_rooms, evidence)
+            self._requests.take(token, room, message, row.other_rooms)
 
     def _is_ours(self, message: Message) -> bool:
         return message.actor == self._session.user_id

@@ -9,7 +9,7 @@ from talkbridge.core.tasks import OLDEST_REQUEST
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.deciding.readings import chat_of
 from talkbridge.talk.reading.runaways import Runaways
-from talkbridge.talk.reading.witness import Evidence
+from talkbridge.talk.reading.witness import Witness
 from talkbridge.talk.reading.words import obey, other_rooms_of, word_in
 from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.server.messages import Message
@@ -22,7 +22,8 @@ _PAUSED = "I seem to be talking to another bot, so I won't answer you for a minu
 
 
 class Requests:
-    def __init__(self, core: Core, session: Session) -> None:
+    def __init__(self, core: Core, session: Session, witness: Witness) -> None:
+        self._witness = witness
         self._core = core
         self._store = core.store
         self._access = core.access
@@ -39,11 +40,9 @@ class Requests:
             return await other_rooms_of(self._core, self._audience, token, message.actor)
         return set()
 
-    def take(
-        self, token: str, room: RoomConfig, message: Message, other_rooms: set[str], evidence: Evidence
-    ) -> None:
+    def take(self, token: str, room: RoomConfig, message: Message, other_rooms: set[str]) -> None:
         word, addressed = self._word_in(message), self._is_addressed(room, message)
-        if message.is_rewritten or message.id in evidence.answered or not (addressed or word):
+        if message.is_rewritten or self._witness.was_answered(token, message.id) or not (addressed or word):
             return
         if not self._access.is_listed(message.actor, token):
             self._refuse(token, room, message)
@@ -60,7 +59,7 @@ class Requests:
         if word and obey(self._core, word, new, other_rooms=other_rooms, addressed=is_command):
             return
         if addressed:
-            self._submit(new, may_have_run=evidence.may_have_run(message.id))
+            self._submit(new)
 
     def report_skipped(self, token: str) -> None:
         room = self._store.rooms.get(token)
@@ -97,13 +96,13 @@ class Requests:
     def _word_in(self, message: Message) -> Word | None:
         return None if message.has_object else word_in(message.text(addressed_to=self._session.user_id))
 
-    def _submit(self, new: NewTask, *, may_have_run: bool) -> None:
+    def _submit(self, new: NewTask) -> None:
         try:
             task = self._core.tasks.submit(new, most_waiting=MOST_WAITING)
         except Overloaded as overloaded:
             self._store.posts.add(new.room or "", "reply", f"Not run: {overloaded}", reply_to=new.message_id)
             return
-        if may_have_run:
+        if self._witness.may_have_run(new.message_id or 0):
             self._core.recovery.presume_started(task)
 
     def _new_task(self, token: str, agent: str, message: Message) -> NewTask:

@@ -22,8 +22,6 @@ class Evidence:
 
     answered: set[int] = field(default_factory=set)
     """Messages that have had their reply."""
-    started: set[int] = field(default_factory=set)
-    """Messages on which work had begun."""
     begun: set[int] = field(default_factory=set)
     """The numbers of proposals whose action was marked."""
     ended: set[int] = field(default_factory=set)
@@ -36,9 +34,6 @@ class Evidence:
     newest: Message | None = None
     """The newest row that the store should know, and does not."""
 
-    def may_have_run(self, message_id: int) -> bool:
-        return message_id in self.started or bool(self.newest and message_id < self.newest.id)
-
 
 class Witness:
     def __init__(self, core: Core, session: Session) -> None:
@@ -46,20 +41,28 @@ class Witness:
         self._rooms = core.access.rooms
         self._recovery = core.recovery
         self._session = session
-        self._evidence: dict[str, Evidence] = {}
+        self._evidence: dict[str, Evidence] = {}  # of the rooms that are ahead of the store
+        self._newest = 0  # the newest unknown row of any room, since they all share one counter
 
-    def evidence(self, room: str) -> Evidence:
-        return self._evidence.get(room) or Evidence()
+    def was_answered(self, room: str, message_id: int) -> bool:
+        return room in self._evidence and message_id in self._evidence[room].answered
+
+    def may_have_run(self, message_id: int) -> bool:
+        """Whether the forgotten state of the bridge was still at work after this message."""
+        return message_id < self._newest
 
     def is_dealt_with(self, decision: Decision) -> bool:
         """Whether answering the decision now would be answering it again."""
-        evidence, row = self.evidence(decision.room or ""), decision.message_id or decision.reaction or 0
+        evidence, row = (
+            self._evidence.get(decision.room or "", Evidence()),
+            decision.message_id or decision.reaction or 0,
+        )
         proposal = self._store.proposals.get(decision.number)
         if not proposal or proposal.state not in UNBEGUN:
             return self._had_its_effect(decision, row, evidence)
         if decision.verb != "approve":  # a deny is taken again, since that can only stop things
             return False
-        return evidence.may_have_run(row) if decision.reaction else row in evidence.answered
+        return self.may_have_run(row) if decision.reaction else row in evidence.answered
 
     def examine(self, room: str, row: Message, evidence: Evidence) -> None:
         if row.actor != self._session.user_id:
@@ -76,7 +79,7 @@ class Witness:
             self._recovery.presume_begun(number)
         if not evidence.newest:
             return
-        self._evidence[room] = evidence
+        self._evidence[room], self._newest = evidence, max(self._newest, evidence.newest.id)
         until = evidence.newest.timestamp + 1 - self._session.connection.skew
         self._adopt_proposals(room, evidence)
         self._store.proposals.skip_numbers_through(evidence.highest_number)
@@ -84,11 +87,11 @@ class Witness:
             if self._was_said(post, evidence, until):
                 self._store.posts.end(post, "replaced")
         for task in self._store.tasks.in_state("waiting"):
-            if task.room != room or not task.message_id:
+            if not task.message_id:
                 continue
             if task.message_id in evidence.answered:
                 self._recovery.presume_answered(task)
-            elif evidence.may_have_run(task.message_id):
+            elif self.may_have_run(task.message_id):
                 self._recovery.presume_started(task)
         for number in evidence.ended:
             self._recovery.presume_ended(number, begun=number in evidence.begun)
@@ -98,7 +101,7 @@ class Witness:
         self._recovery.note_behind(_summary(evidence), room=room, until=until)
 
     def _had_its_effect(self, decision: Decision, row: int, evidence: Evidence) -> bool:
-        if row in evidence.answered or not evidence.may_have_run(row):
+        if row in evidence.answered or not self.may_have_run(row):
             return row in evidence.answered
         if decision.reaction:
             return True
@@ -130,8 +133,8 @@ class Witness:
     def _note_post(self, room: str, row: Message, reference: Reference, evidence: Evidence) -> None:
         evidence.unknown_posts += 1
         evidence.newest = row
-        if row.parent:
-            (evidence.started if reference.prefix else evidence.answered).add(row.parent.id)
+        if row.parent and not reference.prefix:  # a card only shows that work had begun
+            evidence.answered.add(row.parent.id)
         number = _number(row)
         evidence.highest_number = max(evidence.highest_number, number)
         if number and (reference.about == "ending" or snag.is_outcome_line(row.raw, number)):
@@ -157,7 +160,7 @@ class Witness:
             is_news = bool(linked and target.id > linked.cursor) and not self._store.rooms.has_seen(
                 room, target.id
             )
-            (evidence.started if row.reaction == chat.WORKING else evidence.answered).add(target.id)
+            evidence.answered.update([target.id] if row.reaction == chat.NOTED else [])
         else:
             return
         if is_news:

@@ -102,7 +102,7 @@ class People:
 
     async def _groups_of(self, user: str, dav: Dav) -> set[str]:
         if user not in self._groups:
-            self._groups[user] = await dav.groups(user)
+            self._groups[user] = await dav.groups(user) or set()
         return self._groups[user]
 
 
