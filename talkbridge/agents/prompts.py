@@ -37,7 +37,7 @@ class Prompter:
         if request.quote:
             data.append(_quoted("The message that the request replies to, by anyone", request.quote))
         data += await self._files(request)
-        if request.context.get("alerts"):
+        if request.context.get("alerts") or (not request.user and "payload" in request.context):
             alert = _quoted("An alert from monitoring", request.text)
             return [*data, alert, "Look into this alert, and say briefly what you found."]
         return [*data, f"The request, from {asker(request)}:\n{request.text}"] if data else request.text

@@ -260,11 +260,13 @@ paths:
 
   /webhooks/{name}:
     post:
-      summary: A capture or a command, as the webhook's `kind` says
+      summary: A capture, a command or alerts, as the webhook's `kind` says
+      description: A webhook of the kind `json` takes any JSON value.
       security: []
       parameters:
         - &name {name: name, in: path, required: true, schema: {type: string, minLength: 1}}
         - {name: X-Snag-Secret, in: header, description: For a capture., schema: *text}
+        - {name: Authorization, in: header, description: "For alerts: Bearer and the secret.", schema: *text}
         - {name: webhook-id, in: header, description: For a command., schema: *text}
         - {name: webhook-timestamp, in: header, description: For a command., schema: *text}
         - {name: webhook-signature, in: header, description: For a command., schema: *text}
@@ -285,13 +287,17 @@ paths:
                   type: object
                   required: [transcript]
                   properties: {transcript: *text, context: *context}
+                - {title: Alertmanager or Grafana, type: object, required: [alerts]}
+                - {title: Uptime Kuma, type: object, required: [msg]}
       responses:
         "200": &progress {$ref: "#/components/responses/Progress"}
         "202": *progress
         "400": *unreadable
         "401": {description: The secret or the signature is wrong., content: &rejection {application/json: {schema: {$ref: "#/components/schemas/Rejection"}}}}
         "404": *unknown
+        "413": {description: The body is too large.}
         "429": *overloaded
+        "503": {description: Too many alerts are waiting., content: *rejection}
 
   /webhooks/{name}/status/{id}:
     get:
@@ -374,7 +380,7 @@ components:
             properties:
               task: {$ref: "#/components/schemas/Task"}
     Progress:
-      description: A capture is `accepted`. A command has a `reply`, a `status_url`, or both.
+      description: A capture or an alert is `accepted`. A command has a `reply`, a `status_url`, or both.
       content:
         application/json:
           schema:
@@ -385,6 +391,7 @@ components:
               state: {enum: [accepted, working, completed, failed]}
               reply: *text
               status_url: *text
+              new: {type: integer, description: How many of the alerts were not repeats.}
 
   schemas:
     Rejection:

@@ -149,10 +149,11 @@ class PostTable:
         return pacing.held_for(self._db, post.room) if post.paced else 0
 
     def next_in(self, room: str) -> Post | None:
-        """The post to send next: the oldest, but after any others if it is delayed or keeps failing."""
+        """The post to send next: the oldest, but after others if it is delayed, paced or keeps failing."""
         where = f"""state = 'waiting' AND room = ?
                     ORDER BY paced AND ?, max(failures - {PATIENCE - 1}, 0),
-                             kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY}, id LIMIT 1"""
+                             kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY},
+                             paced, id LIMIT 1"""
         is_held = pacing.held_for(self._db, room) > 0
         return next(iter(self._select(where, room, is_held, self._db.now())), None)
 

@@ -52,6 +52,7 @@ def test_a_kuma_monitors_tags_are_labels_and_its_login_is_dropped():
         ({"title": "Backup", "message": "failed", "key": "x"}, "Backup: failed"),
         ([1, 2], "[1,2]"),
         (None, "null"),
+        (json.loads("[" * 200 + "]" * 200), "[" * 200 + "]" * 200),
     ],
 )
 def test_any_json_is_a_note_that_keeps_its_payload(payload, said):

@@ -6,9 +6,10 @@ import httpx
 import pytest
 
 from talkbridge import Agent, Notice, Proposal
-from talkbridge.agents import runbooks
+from talkbridge.agents import openai, runbooks
 from talkbridge.alerts import desk
 from tests.alerts.bodies import KUMA_TEST, LATER, alert, grafana_test, group, kuma
+from tests.models.endpoint import Endpoint, calls, says
 from tests.ops import Gate, Ops
 
 SECRET = "a long random text"
@@ -88,6 +89,24 @@ def test_from_an_alert_to_an_approved_fix(room, sim):
     assert (sim.folder / "nginx").exists()
     resolved = room.send(up("nginx"))[-1]
     assert (resolved.text, resolved.parent_id) == ("✅ **UnitDown** is resolved (unit=nginx)", told.id)
+
+
+def test_a_model_looks_with_free_tools_and_proposes_the_rest(room, sim):
+    commands = {
+        "look": {"run": ["echo", "port 80 is closed"], "approval": "free"},
+        "restart": {"run": ["touch", str(sim.folder / "restarted")], "approval": "routine"},
+    }
+    with Endpoint() as model:
+        model.script += [calls("look"), calls("restart"), says("It mended itself.")]
+        sim.start(openai, options=model.options | {"commands": commands})
+        told, proposal = room.send(down("nginx"), down("php"))
+        assert "port 80 is closed" in str(model.bodies[-1])
+        assert (proposal.parent_id, "go 1" in proposal.text) == (told.id, True)
+        room.send(up("nginx"))
+        assert sim.state_of(1) == "pending"
+        room.send(up("php"))
+        assert sim.state_of(1) == "withdrawn"
+    assert not (sim.folder / "restarted").exists()
 
 
 def test_in_snag_style_an_alert_is_a_notice(room, sim):
@@ -230,7 +249,7 @@ def test_a_refusal_names_its_cause_and_keeps_nothing(room, sim, monkeypatch):
         (room.post(KUMA_TEST), 400, "alerts: Field required"),
         (room.post(group(alert(), alert(status="sad"))), 400, "alerts.1.status"),
         (room.post(b"data=1", "uptime-kuma"), 400, "Invalid JSON"),
-        (room.post(b"[NaN, 1e999", "json"), 400, "Invalid JSON"),
+        (room.post(b"[" * 1000 + b"]" * 1000, "json"), 400, "recursion limit"),
         (room.post("x" * 300_000, "json"), 413, "262,144 bytes"),
         (room.post(b" " * 5_000_000), 413, "Too Large"),
         (room.post({}, "other"), 404, "no such webhook"),
