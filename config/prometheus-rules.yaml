@@ -12,11 +12,13 @@ groups:
           summary: The bridge does not answer. See `systemctl status talkbridge`.
 
       - alert: TalkbridgeRoomsFailing
-        expr: talkbridge_rooms - talkbridge_rooms_healthy > 0
+        expr: >-  # the second half is a failed sign-in before any room has been matched
+          talkbridge_rooms_healthy < talkbridge_rooms
+          or (talkbridge_healthy == 0 unless talkbridge_agents_faulty > 0)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "Rooms that are not being answered: {{ $value }}. `talkbridge status` says why."
+          summary: Not every room is being answered. `talkbridge status` says why.
 
       - alert: TalkbridgeAgentFault
         expr: talkbridge_agents_faulty > 0
@@ -34,7 +36,6 @@ groups:
       - alert: TalkbridgeTasksFailing
         expr: >-
           sum by (job, instance) (increase(talkbridge_task_seconds_count{state="failed"}[30m])) > 4
-          and sum by (job, instance) (increase(talkbridge_task_seconds_count{state="failed"}[30m]))
           > sum by (job, instance) (increase(talkbridge_task_seconds_count{state="completed"}[30m]))
         labels: {severity: warning}
         annotations:
@@ -43,7 +44,6 @@ groups:
       - alert: TalkbridgeToolsFailing
         expr: >-
           increase(talkbridge_tool_calls_total{outcome="error"}[30m]) > 9
-          and increase(talkbridge_tool_calls_total{outcome="error"}[30m])
           > ignoring (outcome) increase(talkbridge_tool_calls_total{outcome="ok"}[30m])
         labels: {severity: warning}
         annotations:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from ruamel.yaml import YAML
 
 from talkbridge import ToolUse, Usage
 from tests.alerts.bodies import alert, group
@@ -15,6 +16,8 @@ from tests.api.desk import propose
 
 CONFIG = Path(__file__).parents[2] / "config"
 RULES, DASHBOARD = CONFIG / "prometheus-rules.yaml", CONFIG / "grafana-dashboard.json"
+
+needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool")
 
 
 def scrape(url):
@@ -32,12 +35,52 @@ def test_every_metric_and_label_that_is_named_exists_from_the_start(desk, ops, f
         assert any(one.partition("{")[0] == name and label in one for one in series), (name, label)
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool")
+@needs_promtool
 def test_prometheus_accepts_the_rules_and_the_dashboards_queries(tmp_path):
     panels = json.loads(DASHBOARD.read_text().replace("$__rate_interval", "5m"))["panels"]
     rules = [{"record": "query", "expr": target["expr"]} for panel in panels for target in panel["targets"]]
     (queries := tmp_path / "queries.yaml").write_text(json.dumps({"groups": [{"name": "a", "rules": rules}]}))
     subprocess.run(["promtool", "check", "rules", "--lint=none", RULES, queries], check=True)
+
+
+@needs_promtool
+def test_every_rule_fires_for_a_bridge_in_trouble_and_none_for_a_sound_one(tmp_path):
+    gauges = {  # when sound, and in trouble
+        "up": (1, 0),
+        "talkbridge_healthy": (1, 0),
+        "talkbridge_rooms": (2, 2),
+        "talkbridge_rooms_healthy": (2, 1),
+        "talkbridge_agents_faulty": (0, 1),
+        "talkbridge_tasks_waiting": (3, 50),
+        "talkbridge_proposal_oldest_age_seconds": (60, 3600),
+        "talkbridge_alerts_waiting": (0, 1),
+        "talkbridge_posts_waiting": (1, 1),
+    }
+    rises = {  # in a minute
+        "talkbridge_worker_restarts_total": (0, 1),
+        'talkbridge_task_seconds_count{state="failed"': (1, 5),
+        'talkbridge_task_seconds_count{state="completed"': (5, 1),
+        'talkbridge_tool_calls_total{outcome="error"': (1, 5),
+        'talkbridge_tool_calls_total{outcome="ok"': (5, 1),
+        'talkbridge_proposal_changes_total{state="unknown"': (0, 1),
+        "talkbridge_posts_abandoned": (0, 1),
+    }
+
+    def case(column, firing):
+        values = {name: f"{pair[column]}+0x40" for name, pair in gauges.items()}
+        values |= {name: f"0+{pair[column]}x40" for name, pair in rises.items()}
+        series = [
+            {"series": name + ("," if "{" in name else "{") + 'job="talkbridge"}', "values": text}
+            for name, text in values.items()
+        ]
+        count = 'count(ALERTS{alertstate="firing"}) or vector(0)'
+        expected = {"expr": count, "eval_time": "35m", "exp_samples": [{"labels": "{}", "value": firing}]}
+        return {"interval": "1m", "input_series": series, "promql_expr_test": [expected]}
+
+    rules = YAML().load(RULES)["groups"][0]["rules"]
+    plan = {"rule_files": [str(RULES)], "tests": [case(0, 0), case(1, len(rules))]}
+    (tmp_path / "plan.yaml").write_text(json.dumps(plan))
+    subprocess.run(["promtool", "test", "rules", tmp_path / "plan.yaml"], check=True)
 
 
 def test_an_agent_adds_to_the_counts_and_never_to_the_series(desk):
