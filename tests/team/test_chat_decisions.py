@@ -13,7 +13,7 @@ def test_an_approved_action_takes_two_messages(team, ops):
     asked = team.bob.post(team.room, "restart web-1")
     proposal = team.answer_to(asked)
     terms = "**Restart the web container for web-1**\n\n"
-    terms += "Why: it is down\nChecked afterwards: health check green\n\n"
+    terms += "Why: it is down\nSuccess means: health check green\n\n"
     assert (
         proposal.text
         == terms + "{mention-user1} To approve, react with 👍 or say `go 1`. To deny, react with 👎."

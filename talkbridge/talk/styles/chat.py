@@ -60,7 +60,7 @@ def proposal(
     title, *fields = shown.outline.split("\n")
     notes = [f"Asked by {escape_markdown(asker)}."] if asker else []
     notes += [f"Why: {escape_markdown(shown.evidence)}"] if shown.evidence else []
-    notes += [f"Checked afterwards: {shown.verification}"] if shown.verification != "not checked" else []
+    notes += [f"Success means: {shown.verification}"] if shown.verification != "not checked" else []
     terms = "\n".join([f"**{title}**", *fields])
     last = ending(shown, approved_by) if shown.ended_at else _how_to_decide(shown)
     called = [] if shown.ended_at else [user for user in approvers if user != shown.asker][:MOST_MENTIONS]
