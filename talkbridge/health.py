@@ -13,6 +13,8 @@ class RoomHealth(BaseModel):
     """The last time that the bridge knew it had missed nothing."""
     error: str | None
     healthy: bool
+    count: int = 1
+    """How many rooms this stands for. The sound rooms of one `match` share an entry, as in `direct/*`."""
 
 
 class Health(BaseModel):
@@ -35,11 +37,18 @@ class Health(BaseModel):
         return not self.error and not self.agents and all(room.healthy for room in self.rooms.values())
 
     @property
+    def room_count(self) -> int:
+        return sum(room.count for room in self.rooms.values())
+
+    @property
+    def healthy_room_count(self) -> int:
+        return sum(room.count for room in self.rooms.values() if room.healthy)
+
+    @property
     def summary(self) -> str:
         if self.error:
             return self.error
-        healthy = sum(room.healthy for room in self.rooms.values())
-        rooms = f"{healthy} of {len(self.rooms)} rooms healthy" if self.rooms else "serving"
+        rooms = f"{self.healthy_room_count} of {self.room_count} rooms healthy" if self.rooms else "serving"
         return f"{rooms}; trouble with {', '.join(self.agents)}" if self.agents else rooms
 
     def save(self, store: Store) -> None:

@@ -1,5 +1,6 @@
 """The rooms that are served: those that the config lists, and those that a `match` has taken in."""
 
+from collections import Counter
 from collections.abc import Set
 
 from talkbridge.config import Config, RoomConfig
@@ -22,12 +23,18 @@ class Rooms:
         self.rules: dict[str, str] = {room.match: name for name, room in config.rooms.items() if room.match}
         """The name of each `match` in the config."""
         by_rule = {token: self.rules.get(room.kind) for token, room in self.matched.items()}
-        listed = {room.token: name for name, room in config.rooms.items() if room.token}
-        self._names: dict[str, str] = {token: name for token, name in by_rule.items() if name} | listed
+        self.listed = {room.token: name for name, room in config.rooms.items() if room.token}
+        """The name of each room that the config gives a token for."""
+        self._names: dict[str, str] = {token: name for token, name in by_rule.items() if name} | self.listed
 
     @property
     def tokens(self) -> Set[str]:
         return self._names.keys()
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many rooms are served under each name."""
+        return Counter(self._names.values())
 
     def get(self, token: str | None) -> RoomConfig | None:
         return self._settings.get(self.name(token) or "")
@@ -41,6 +48,10 @@ class Rooms:
         settings = self.get(token)
         return settings.style if settings else "snag"
 
+    def by_match(self, token: str) -> MatchedRoom | None:
+        """The room, if it is served only because a `match` covers it."""
+        return None if token in self.listed else self.matched.get(token)
+
     def label(self, token: str) -> str:
         """What to call it for the admin."""
         name = self.name(token)
@@ -53,8 +64,7 @@ class Rooms:
 
     def let_go(self, token: str) -> None:
         """Forget a matched room. One that the config lists stays as it is."""
-        settings = self.get(token)
-        if token in self.matched and not (settings and settings.token):
+        if self.by_match(token):
             self._table.remove_matched(token)
             del self.matched[token]
             self._names.pop(token, None)

@@ -106,8 +106,8 @@ class Monitoring(Collector):
         open_for = max((health.at - proposal.created_at for proposal in proposals), default=0)
         for name, meaning, value in (
             ("healthy", "1 if /health answers 200.", health.healthy),
-            ("rooms", "Rooms that are listed or matched.", len(rooms)),
-            ("rooms_healthy", "Rooms that are being read and answered.", sum(room.healthy for room in rooms)),
+            ("rooms", "Rooms that are listed or matched.", health.room_count),
+            ("rooms_healthy", "Rooms that are being read and answered.", health.healthy_room_count),
             ("room_read_age_seconds", "The longest time since a room's last good read.", unread_for),
             ("long_polls", "Long polls that Nextcloud may be holding.", health.polls),
             ("agents", "Agents in the config.", len(self._core.config.agents)),

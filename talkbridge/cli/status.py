@@ -37,7 +37,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
     live = state in ("healthy", "unhealthy")
     names = room_names(config, store)
     rooms = {
-        name: {"healthy": live and room.healthy, "read_at": room.read_at, "error": room.error}
+        name: room.model_dump() | {"healthy": live and room.healthy}
         for name, room in (health.rooms if health else {}).items()
     }
     return {
@@ -73,8 +73,9 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
 
 
 def _count(rooms: dict[str, Any], prefix: str) -> dict[str, int]:
-    healthy = [room["healthy"] for label, room in rooms.items() if label.startswith(prefix)]
-    return {"rooms": len(healthy), "healthy": sum(healthy)}
+    chosen = [room for label, room in rooms.items() if label.startswith(prefix)]
+    healthy = sum(room["count"] for room in chosen if room["healthy"])
+    return {"rooms": sum(room["count"] for room in chosen), "healthy": healthy}
 
 
 def _agents(health: Health) -> dict[str, Any]:

@@ -6,14 +6,15 @@
 import anyio
 
 from talkbridge.access import Access
+from talkbridge.bells import Bell
 from talkbridge.boundary import Runner
 from talkbridge.clock import Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.rules import own_account_listed
 from talkbridge.core import Core, Outlet
-from talkbridge.health import SILENT_AFTER, Health, RoomHealth
+from talkbridge.health import Health
 from talkbridge.store import Store
-from talkbridge.store.proposals import OPEN, StoredProposal
+from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.deciding.decisions import Decisions
 from talkbridge.talk.gate import Gate
@@ -23,6 +24,7 @@ from talkbridge.talk.posting.outbox import Outbox
 from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.sender import Sender
 from talkbridge.talk.posting.snag_outlet import SnagOutlet
+from talkbridge.talk.reading.backlog import Backlog
 from talkbridge.talk.reading.inbox import Inbox
 from talkbridge.talk.reading.linking import Linking
 from talkbridge.talk.reading.reader import ReaderParts
@@ -31,12 +33,9 @@ from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.service import TalkRooms
+from talkbridge.talk.watching.report import Report
 from talkbridge.talk.watching.wakeups import woken_room
 from talkbridge.talk.watching.watcher import Watcher
-
-_TEND_EVERY = 1
-_LONGEST_START = 60  # systemd allows a start 90 s
-_FEDERATED = "it is a federated room, whose host could forge a `go`: use a room on this server"
 
 
 class TalkPosts:
@@ -65,40 +64,35 @@ class TalkChannel:
     def __init__(self, core: Core, posts: TalkPosts) -> None:
         self.posts = posts
         self._core = core
-        self._rooms = core.access.rooms
         self._session = session = posts.session
         self._client = Client(session)
         self._copies = Copies(core, session)
         self._decisions = Decisions(core, session, self._copies)
         witness = Witness(core, session)
         inbox = Inbox(core, session, posts.sender, self._copies, self._decisions, witness)
-        self._watcher = Watcher(
-            core, ReaderParts(session, posts.gate, Linking(core, session), witness, inbox)
+        backlog = Backlog(core.clock, core.store.posts)
+        parts = ReaderParts(
+            core, session, posts.gate, Linking(core, session), witness, inbox, backlog, Bell()
         )
+        self._watcher = Watcher(parts, self._copies)
+        self._report = Report(core, session, self._watcher, [posts.outbox.errors, self._decisions.errors])
 
     async def listen(self) -> None:
         """Read the rooms. Raises `ConfigError` if the bot account turns out to be one of the users."""
         async with anyio.create_task_group() as group:
-            group.start_soon(self._note_start)
+            group.start_soon(self._watcher.note_start)
             await self._session.signed_in()
             for key, problem in own_account_listed(self._core.config, self._session.user_id):
                 raise self._core.config.error(key, problem)
             group.start_soon(self._watcher.run)
-            group.start_soon(self._decisions.run, self._catch_up)
-            group.start_soon(self._tend_proposals)
+            group.start_soon(self._decisions.run, self._watcher.readers.catch_up)
 
     def reload(self, config: NextcloudConfig) -> None:
         self._session.use(config)
         self._watcher.follow_config()
 
     def health(self) -> Health:
-        return Health(
-            at=self._core.clock.now(),
-            error=self._session.error,
-            rooms={self._rooms.label(token): self._room_health(token) for token in self._rooms.tokens},
-            polls=self._watcher.polls.held,
-            wakeups=self._watcher.wakeups.arriving,
-        )
+        return self._report.health()
 
     def wake(self, random: str, signature: str, body: bytes) -> bool:
         """Take a call from Talk's webhook bot, and return whether it was signed with our secret."""
@@ -121,56 +115,10 @@ class TalkChannel:
         Returns whether that could be done. It waits while Talk is down, so give it a deadline.
         """
         assert proposal.room
-        await self._catch_up(proposal.room)
+        await self._watcher.readers.catch_up(proposal.room)
         copies = self._copies.ids(proposal.number)
         try:
             self._copies.inspect(proposal.number, copies, await self._client.find(proposal.room, copies))
         except TalkError:
             return False
         return True
-
-    async def _note_start(self) -> None:
-        """The start is over once the sign-in has failed, or every room has been read or has failed."""
-        watcher = self._watcher
-        with self._core.clock.move_on_after(_LONGEST_START):
-            await self._session.changed.until(lambda: self._session.user_id or self._session.error)
-            if not self._session.error:
-                await watcher.changed.until(lambda: watcher.is_listed or watcher.error)
-                for reader in list(watcher.readers.values()):
-                    await watcher.changed.until(lambda: reader.read_at or reader.error)  # noqa: B023
-        self.posts.gate.note_all_tried()
-
-    def _room_health(self, token: str) -> RoomHealth:
-        clock, reader = self._core.clock, self._watcher.readers.get(token)
-        if token in self._watcher.refused:
-            return RoomHealth(read_at=None, error=_FEDERATED, healthy=False)
-        error = reader.error if reader else self._watcher.error
-        error = error or self.posts.outbox.errors.get(token) or self._decisions.errors.get(token)
-        if not reader or reader.read_at is None:
-            return RoomHealth(read_at=None, error=error, healthy=False)
-        silence = clock.monotonic() - reader.read_at
-        if silence >= SILENT_AFTER:
-            error = error or self._watcher.error or self._session.error or "no read has succeeded lately"
-        return RoomHealth(
-            read_at=clock.now() - silence, error=error, healthy=not (error or self._session.error)
-        )
-
-    async def _catch_up(self, token: str) -> None:
-        readers = self._watcher.readers
-        await self._watcher.changed.until(lambda: token in readers or token not in self._rooms.tokens)
-        if reader := readers.get(token):
-            await reader.catch_up()
-
-    async def _tend_proposals(self) -> None:
-        """Edits and reactions are not in the room list, so rooms with open proposals are read in turn."""
-        turn = 0
-        while True:
-            await self._core.clock.sleep(_TEND_EVERY)
-            proposals = self._core.store.proposals.in_state(*OPEN)
-            tokens = sorted({proposal.room or "" for proposal in proposals} & self._watcher.readers.keys())
-            for token in tokens:
-                if not self._watcher.readers[token].error and self._watcher.readers[token].read_at:
-                    self._copies.repost(token)
-            if tokens:
-                turn += 1
-                self._watcher.readers[tokens[turn % len(tokens)]].nudge()

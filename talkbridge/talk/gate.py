@@ -8,7 +8,7 @@ class Gate:
     def __init__(self, access: Access) -> None:
         self._rooms = access.rooms
         self._checked: set[str] = set()
-        self._all_tried = False
+        self.all_tried = False
         self._changed = Bell()
 
     def is_checked(self, room: str) -> bool:
@@ -16,7 +16,7 @@ class Gate:
         return room in self._checked or room not in self._rooms.tokens
 
     async def until_checked(self, room: str | None) -> None:
-        await self._changed.until(lambda: self._all_tried if room is None else self.is_checked(room))
+        await self._changed.until(lambda: self.all_tried if room is None else self.is_checked(room))
 
     def open(self, room: str) -> None:
         self._checked.add(room)
@@ -28,5 +28,5 @@ class Gate:
         self._changed.notify()
 
     def note_all_tried(self) -> None:
-        self._all_tried = True
+        self.all_tried = True
         self._changed.notify()

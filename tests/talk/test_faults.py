@@ -45,12 +45,12 @@ def test_a_lost_response_is_resolved_by_looking_even_while_the_room_cannot_be_fo
     blocked = stage.proxy.fail(Answer(503), path="lookIntoFuture=1", times=None)
     stage.moe.post(stage.room, "chatter")
     blocked.wait()
-    stage.proxy.fail(LoseResponse(), method="POST")
+    stage.proxy.fail(LoseResponse(), method="POST", path="/chat/")
     gate.open()
     skip_back_off(stage)
     stage.wait_for_store(lambda store: not store.posts.counts()["waiting"])
     assert stage.replies_to(question) == ["pong"]
-    assert sum(call.method == "POST" for call in stage.proxy.calls) == 1
+    assert sum(call.method == "POST" and "/chat/" in call.path for call in stage.proxy.calls) == 1
 
 
 def test_a_post_that_the_server_stores_after_its_resend_is_taken_back(stage, ops):

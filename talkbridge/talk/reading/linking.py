@@ -15,9 +15,11 @@ _MOST_PAGES = 25
 class Linking:
     def __init__(self, core: Core, session: Session) -> None:
         self._store = core.store
+        self._proposals = core.proposals
         self._rooms = core.access.rooms
         self._session = session
         self._client = Client(session)
+        self._first_seen: dict[str, int] = {}
 
     def take_in(self, listed: list[Room], *, full: bool) -> None:
         """Serve the rooms of a room list that a `match` covers. A full list also shows which are gone."""
@@ -39,12 +41,20 @@ class Linking:
                 ):
                     self._take_in(room, kind, rules[kind])
 
+    def note_start(self, room: Room) -> None:
+        """A room may wait long for its first read. What is said there from now on is not history."""
+        if room.last_message.id:
+            self._first_seen[room.token] = room.last_message.id
+
     async def link(self, token: str) -> Page:
         """Link the room, and return its newest page. A listed room starts at its newest row."""
         newest = await self._client.history(token)
         ids = [message.id for message in newest.messages] or [newest.cursor or 0]
-        settings, matched = self._rooms.get(token), self._rooms.matched.get(token)
-        start = await self._joining(matched, newest) if settings and settings.match and matched else None
+        if matched := self._rooms.by_match(token):
+            start: int | None = await self._joining(matched, newest)
+        else:
+            start = _before_news(newest, self._first_seen.get(token))
+        self._first_seen.pop(token, None)
         with self._store.transaction():
             if self._rooms.get(token) and not self._store.rooms.get(token):  # two reads may overlap
                 for message in newest.messages:  # its history runs nothing, but its numbers are spent
@@ -52,6 +62,22 @@ class Linking:
                 cursor, after = (ids[0], max(ids)) if start is None else (start, start)
                 self._store.rooms.link(token, cursor=cursor, after=after, newest_at=newest.newest_at)
         return newest
+
+    async def follow_rejoining(self, token: str, pages: list[Page]) -> bool:
+        """If these new rows show that the bot has been out of a matched room, move on to its return."""
+        moves = [row.id for page in pages for row in page.messages if self._moves_us(row)]
+        matched, linked = self._rooms.by_match(token), self._store.rooms.get(token) if moves else None
+        if not matched or not linked or max(moves) <= linked.linked_after:
+            return False
+        newest = await self._client.history(token)
+        start = max(await self._joining(matched, newest), *moves)
+        with self._store.transaction():
+            if self._store.rooms.get(token) == linked:  # two reads may overlap
+                self._store.rooms.unlink(token)
+                self._store.rooms.link(token, cursor=start, after=start, newest_at=newest.newest_at)
+                for proposal in self._store.proposals.open_in(token):  # a deny may be among the rows skipped
+                    self._proposals.withdraw(proposal.number, "I was out of this room for a while.")
+        return True
 
     def _follow_rules(self, listed: list[Room]) -> None:
         known = self._store.fact(_RULES) or {}
@@ -77,7 +103,11 @@ class Linking:
         for _ in range(_MOST_PAGES):
             for row in page.messages:
                 has_posted |= row.actor == self._session.user_id and not row.system_message
-                if row.id <= rule_from or self._adds_us(row) or (row.id <= room.last_read and not has_posted):
+                if (
+                    row.id <= rule_from
+                    or self._moves_us(row)
+                    or (row.id <= room.last_read and not has_posted)
+                ):
                     return row.id
             older = await self._client.history(room.token, page.cursor) if page.cursor else page
             if older.cursor in (None, page.cursor):
@@ -85,10 +115,22 @@ class Linking:
             page = older
         return page.cursor or 0
 
-    def _adds_us(self, row: Message) -> bool:
-        added = row.parameters.get("user", {}).get("id")
-        return row.system_message == "user_added" and added == self._session.user_id
+    def _moves_us(self, row: Message) -> bool:
+        """Whether the row says that the bot joined or left. One who does so by choice is only the actor."""
+        if row.system_message not in ("user_added", "user_removed"):
+            return False
+        return bool(row.parameters.get("user", {}).get("id", row.actor) == self._session.user_id)
 
     def _spent_by(self, message: Message) -> int:
         reference = read_reference(message.reference_id)
         return (reference and reference.number) or used_number(message.text(self._session.user_id))
+
+
+def _before_news(newest: Page, first_seen: int | None) -> int | None:
+    """The last row before anything that was said after the message `first_seen`, if anything was."""
+    if first_seen is None:
+        return None
+    news = [row.id for row in newest.messages if row.is_said and row.id > first_seen]
+    if not news:
+        return None
+    return max((row.id for row in newest.messages if row.id < min(news)), default=first_seen)

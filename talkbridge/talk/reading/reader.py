@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from http import HTTPStatus
 
 import anyio
 import structlog
+from anyio.abc import TaskGroup
 
 from talkbridge.bells import Bell
+from talkbridge.clock import MINUTE, backoff
 from talkbridge.core import Core
 from talkbridge.talk.gate import Gate
+from talkbridge.talk.reading.backlog import Backlog
 from talkbridge.talk.reading.inbox import Inbox
 from talkbridge.talk.reading.linking import Linking
 from talkbridge.talk.reading.witness import Evidence, Witness
@@ -21,7 +25,8 @@ log = structlog.get_logger()
 
 _GAP = 0.05  # between two reads of one room, so that a flood leaves turns for the others
 _LONGEST_GAP = 1
-_LOOK_AGAIN_AFTER = 0.2  # by then our reply is usually there, and one read takes in both
+_REPEAT_AFTER = 0.5
+_LONGEST_REST_WHEN_MISSING = 15 * MINUTE
 _MOST_SWEPT_PAGES = 10
 _MOST_KEPT_PAGES = 10  # of a look ahead; the rest are read again
 
@@ -30,33 +35,41 @@ _MOST_KEPT_PAGES = 10  # of a look ahead; the rest are read again
 class ReaderParts:
     """What all the readers share."""
 
+    core: Core
     session: Session
     gate: Gate
     linking: Linking
     witness: Witness
     inbox: Inbox
+    backlog: Backlog
+    changed: Bell
+    """Rung when a room is first read, fails or recovers."""
 
 
 class Reader:
-    """Its times are by the monotonic clock."""
+    """It has a task only while a read is due, so a quiet room costs little. Its times are monotonic."""
 
-    def __init__(self, token: str, core: Core, parts: ReaderParts, changed: Bell) -> None:
+    def __init__(self, token: str, parts: ReaderParts, group: TaskGroup) -> None:
         self.token = token
         self.read_at: float | None = None
         self.error: str | None = None
+        self.missing_since: float | None = None
+        """Since when Talk has said that the bot is in no such room."""
         self.active_at = -math.inf
         """When the room's newest known message was posted."""
         self.said_at = -math.inf
         """The same, for what someone wrote: Talk's webhook bot is not told of every other row."""
-        self.scope = anyio.CancelScope()
-        self._core = core
+        self._core = parts.core
         self._parts = parts
+        self._group = group
         self._client = Client(parts.session)
         self._checking = anyio.Lock()
-        self._changed = changed
+        self._task: anyio.CancelScope | None = None
+        self._is_closed = False
         self._due_at = math.inf
+        self._expects_news = False
         self._nudged = Bell()
-        self._reading = False
+        self._tried = Bell()
         self._failures = 0
         self._resting_until = 0.0
 
@@ -68,10 +81,40 @@ class Reader:
     def is_linked(self) -> bool:
         return self._core.store.rooms.get(self.token) is not None
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether a read is due or under way. That includes every room that is failing."""
+        return self._task is not None or self in self._parts.backlog
+
     def nudge(self, delay: float = 0) -> None:
         """Have the room read, though no sooner than a failure's back-off allows."""
         self._due_at = min(self._due_at, self._core.clock.monotonic() + delay)
         self._nudged.notify()
+        if not self._task and not self._is_closed:
+            self._task = anyio.CancelScope()
+            self._group.start_soon(self._read_while_due, self._task)
+
+    def wake(self) -> None:
+        """Talk calls before it has finished with a message, so a read that finds nothing is repeated."""
+        self._expects_news = True
+        self.nudge()
+
+    def note_present(self) -> None:
+        """Talk has shown that the bot is in the room, so one that was missing need not wait for its turn."""
+        if self.missing_since is not None:
+            self._resting_until = 0
+            self.nudge()
+
+    async def read_now(self) -> None:
+        self.nudge()
+        if not self.error:
+            await self._tried.wait()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._parts.backlog.discard(self)
+        if self._task:
+            self._task.cancel()
 
     def has_read(self, message: LastMessage) -> bool:
         room = self._core.store.rooms.get(self.token)
@@ -81,41 +124,24 @@ class Reader:
         return known or self._core.store.rooms.has_seen(self.token, message.id)
 
     def confirm(self, at: float) -> None:
-        """The room list showed that nothing was missed up to then."""
-        if self.error or self._reading or self._due_at < math.inf:
-            return
-        if self.read_at is None:
-            if not self.is_linked:
-                return
-            self._parts.gate.open(self.token)
-        self.read_at = max(self.read_at or 0, at)
+        """In place of a first read: the room list has shown that nothing lies beyond the cursor."""
+        self._parts.gate.open(self.token)
+        self.read_at = at
 
     def fail(self, error: TalkError) -> None:
+        now = self._core.clock.monotonic()
         self._failures += 1
         self.error = f"cannot read: {error}"
-        wait = error.wait_after(self._failures)
+        if error.status == HTTPStatus.NOT_FOUND:
+            self.missing_since = self.missing_since or now
+            wait = backoff(self._failures, longest=_LONGEST_REST_WHEN_MISSING)
+        else:
+            self.missing_since = None
+            wait = error.wait_after(self._failures)
         log.warning("cannot read", room=self.name, error=str(error), retry_in=round(wait, 1))
-        self._resting_until = self._core.clock.monotonic() + wait
+        self._resting_until = now + wait
         self.nudge()
-        self._changed.notify()
-
-    async def run(self) -> None:
-        clock = self._core.clock
-        with self.scope:
-            while True:
-                wait = max(self._due_at, self._resting_until) - clock.monotonic()
-                if wait > 0:
-                    with clock.move_on_after(wait):
-                        await self._nudged.wait()
-                    continue
-                self._due_at, self._reading = math.inf, True
-                try:
-                    if await self.read():
-                        self.nudge(_LOOK_AGAIN_AFTER)
-                except TalkError as error:
-                    self.fail(error)
-                self._reading = False
-                await self.rest()
+        self._parts.changed.notify()
 
     async def rest(self) -> None:
         """Pause between reads. While replies queue here, reading each one back would only slow the rest."""
@@ -134,6 +160,8 @@ class Reader:
         if not room or self.token not in self._core.access.rooms.tokens:
             return None
         page = await self._client.read(self.token, room.cursor, wait=wait)
+        if await self._parts.linking.follow_rejoining(self.token, [page]):
+            return await self.read()
         await self._parts.inbox.receive(self.token, room.cursor, page)
         self._succeed(page)
         return None if page.cursor in (None, room.cursor) else page
@@ -142,7 +170,9 @@ class Reader:
         """Return once everything posted before this call has been taken in, however long that takes."""
         clock, started = self._core.clock, self._core.clock.monotonic()
         while self.token in self._core.access.rooms.tokens:
-            await clock.sleep(self._resting_until - clock.monotonic() if self.error else 0)
+            while self.error and (rest := self._resting_until - clock.monotonic()) > 0:
+                with clock.move_on_after(rest):
+                    await self._nudged.wait()
             try:
                 page = await self.read()
             except TalkError as error:
@@ -170,6 +200,35 @@ class Reader:
                 break
         self._core.store.rooms.mark_swept(self.token, room.cursor)
 
+    async def _read_while_due(self, task: anyio.CancelScope) -> None:
+        clock = self._core.clock
+        with task:
+            while self._due_at < math.inf:
+                if (wait := max(self._due_at, self._resting_until) - clock.monotonic()) > 0:
+                    with clock.move_on_after(wait):
+                        await self._nudged.wait()
+                else:
+                    await self._try_reading()
+                    self._tried.notify()
+                    await self.rest()
+            self._task = None
+
+    async def _try_reading(self) -> None:
+        expected_news, self._expects_news, self._due_at = self._expects_news, False, math.inf
+        self._parts.backlog.discard(self)
+        try:
+            page = await self.read()
+        except TalkError as error:
+            self.fail(error)
+            return
+        if not page:
+            if expected_news:
+                self.nudge(_REPEAT_AFTER)
+        elif page.may_have_more:
+            self.nudge()
+        elif page.messages[-1].actor != self._parts.session.user_id:
+            self._parts.backlog.add_second_look(self)
+
     async def _check(self) -> Page | None:
         """The first read: examine all that is new before taking any of it in, and then open the gate."""
         parts, store = self._parts, self._core.store
@@ -183,12 +242,16 @@ class Reader:
         evidence, kept = await self._look_ahead(room.cursor)
         with store.transaction():
             parts.witness.conclude(self.token, evidence)
+        if await parts.linking.follow_rejoining(self.token, [page for _, page in kept]):
+            return await self._check()
         for start, page in kept:
             await parts.inbox.receive(self.token, start, page)
         start, page = kept[-1]
         while len(kept) == _MOST_KEPT_PAGES and page.cursor not in (None, start):  # a deny may lie further on
             start = page.cursor or start
             page = await self._client.read(self.token, start)
+            if await parts.linking.follow_rejoining(self.token, [page]):
+                return await self._check()
             await parts.inbox.receive(self.token, start, page)
         parts.gate.open(self.token)
         self._succeed(page)
@@ -218,5 +281,6 @@ class Reader:
             log.info("reading again", room=self.name)
         is_news = self.error or self.read_at is None
         self.read_at, self.error, self._failures = self._core.clock.monotonic(), None, 0
+        self.missing_since, self._resting_until = None, 0
         if is_news:
-            self._changed.notify()
+            self._parts.changed.notify()

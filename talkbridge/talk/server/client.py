@@ -1,7 +1,7 @@
 """The calls of Talk's OCS API that the bridge makes."""
 
 import json
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, Protocol, TypeVar
@@ -19,6 +19,7 @@ PAGE = 200  # the most rows that Talk gives at once
 _LARGEST_PAGE = 16_000_000
 _SMALL_PAGE = 16
 _WireT = TypeVar("_WireT", bound=Wire)
+_Hook = Callable[[dict[str, Any]], Any]
 
 
 class Sender(Protocol):
@@ -73,34 +74,37 @@ class Client:
 
     async def user_id(self) -> str:
         """The id on our own messages, which can differ from the login name."""
-        return _parse(_User, await self.call("GET", "/ocs/v2.php/cloud/user")).id
+        return parse(_User, await self.call("GET", "/ocs/v2.php/cloud/user")).id
 
     async def rooms(self, modified_since: int = 0) -> tuple[list[Room], int]:
         """The rooms with activity since then, and the server's time for the next call."""
         query = {"format": "json", "noStatusUpdate": 1, "modifiedSince": modified_since}
         answer = await self._sender.request("GET", ROOM_LIST, query=query)
-        rooms = [_parse(Room, room) for room in _rows(answer)]
+        rooms = [parse(Room, room) for room in rows_of(answer, _room_at_once)]
         return rooms, _number(answer, "X-Nextcloud-Talk-Modified-Before") or 0
 
     async def room(self, token: str) -> Room:
         """Talk throttles an address that asks for a room it is not in, so call `members` first."""
-        return _parse(Room, await self.call("GET", f"{ROOM_LIST}/{token}"))
+        return parse(Room, await self.call("GET", f"{ROOM_LIST}/{token}"))
 
     async def members(self, token: str) -> set[str]:
         """Everyone in the room, named as `Message.actor` names them."""
         answer = await self._sender.request(
             "GET", f"{ROOM_LIST}/{token}/participants", query={"format": "json"}
         )
-        return {_parse(Member, member).actor for member in _rows(answer)}
+        return {parse(Member, member).actor for member in rows_of(answer)}
 
     async def read(self, token: str, after: int, *, wait: int = 0) -> Page:
         """The rows after the cursor, oldest first. With `wait`, this is a long poll.
 
         Talk caches "nothing after this row" for 30 s, and neither a reaction nor a message that is still
         being announced clears that. So a read that does not wait starts one row earlier, and may repeat it.
+        Talk clears the room's notifications before it looks, so none is lost for a row that this misses.
         """
         start = after if wait else max(after - 1, 0)
-        return await self._page(token, wait, lookIntoFuture=1, lastKnownMessageId=start, timeout=wait)
+        return await self._page(
+            token, wait, lookIntoFuture=1, lastKnownMessageId=start, timeout=wait, markNotificationsAsRead=1
+        )
 
     async def history(self, token: str, before: int = 0, *, inclusive: bool = False) -> Page:
         """The rows before a message, or the newest ones, newest first."""
@@ -131,7 +135,7 @@ class Client:
         self, token: str, text: str, *, reference: str, reply_to: int | None, silent: bool
     ) -> Message:
         form = {"message": text, "referenceId": reference, "replyTo": reply_to or 0, "silent": int(silent)}
-        return _parse(Message, await self.call("POST", f"{API}/v1/chat/{token}", form))
+        return parse(Message, await self.call("POST", f"{API}/v1/chat/{token}", form))
 
     async def delete(self, token: str, message_id: int) -> None:
         await self.call("DELETE", f"{API}/v1/chat/{token}/{message_id}")
@@ -151,7 +155,7 @@ class Client:
         await self._sender.request("DELETE", path, query={"format": "json", "reaction": emoji})
 
     async def _page(self, token: str, wait: int, limit: int = PAGE, **place: int) -> Page:
-        quiet = {"setReadMarker": 0, "markNotificationsAsRead": 0, "noStatusUpdate": 1}  # spares writes
+        quiet = {"setReadMarker": 0, "noStatusUpdate": 1}  # spares writes
         path, query = f"{API}/v1/chat/{token}", {"format": "json", "limit": limit, **quiet, **place}
         try:
             answer = await self._sender.request("GET", path, query=query, wait=wait, largest=_LARGEST_PAGE)
@@ -162,7 +166,7 @@ class Client:
         if answer.status == HTTPStatus.NOT_MODIFIED:
             return Page([], [], None)
         messages, unreadable = [], []
-        for row in _rows(answer):
+        for row in rows_of(answer):
             try:
                 messages.append(Message.model_validate(row))
             except ValidationError:
@@ -174,21 +178,26 @@ class Client:
         return Page(messages, unreadable, cursor, limit)
 
 
-def _data(answer: Answer) -> Any:
+def _room_at_once(item: dict[str, Any]) -> Any:
+    """Ten thousand rooms as plain dicts would take more memory than the rest of the bridge."""
+    return parse(Room, item) if "lastActivity" in item and "token" in item else item
+
+
+def _data(answer: Answer, hook: _Hook | None = None) -> Any:
     try:
-        return json.loads(answer.body)["ocs"]["data"]
+        return json.loads(answer.body, object_hook=hook)["ocs"]["data"]
     except (ValueError, KeyError, TypeError):
         raise _not_talk(f"HTTP {answer.status}, but the body") from None
 
 
-def _rows(answer: Answer) -> list[Any]:
-    rows = _data(answer)
+def rows_of(answer: Answer, hook: _Hook | None = None) -> list[Any]:
+    rows = _data(answer, hook)
     if not isinstance(rows, list):
         raise _not_talk("the list")
     return rows
 
 
-def _parse(model: type[_WireT], data: Any) -> _WireT:
+def parse(model: type[_WireT], data: Any) -> _WireT:
     try:
         return model.model_validate(data)
     except ValidationError:

@@ -38,6 +38,11 @@ class TalkError(Exception):
         """The server may have acted on the request, or may still be working on it."""
         self.retry_after = retry_after
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether Talk understood the request and will not do it, so that trying again soon is no use."""
+        return self.status in (400, 403, 404, 412)
+
     def wait_after(self, failures: int) -> float:
         """Seconds before the next try, when this is the latest of so many failures in a row."""
         return max(backoff(failures), self.retry_after)

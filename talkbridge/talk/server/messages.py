@@ -9,6 +9,9 @@ from pydantic.alias_generators import to_camel
 
 from talkbridge.store.tasks import StoredAttachment
 
+EVERY_MESSAGE = 1  # a notification level
+_OWNER_OR_MODERATOR = (1, 2)
+
 # PHP writes an empty object as [].
 _EmptyAsDict = BeforeValidator(lambda value: value or {})
 _EmptyAsNone = BeforeValidator(lambda value: value or None)
@@ -131,6 +134,7 @@ class Message(Wire):
 class LastMessage(Wire):
     id: int | None = None
     timestamp: int = 0
+    actor_id: str = ""
 
 
 class RoomType(IntEnum):
@@ -147,7 +151,9 @@ class Room(Wire):
     last_message: Annotated[LastMessage, _EmptyAsDict] = LastMessage()
     last_read_message: int = 0
     listable: int = 0
+    notification_level: int = 0
     object_type: str = ""
+    participant_type: int = 0
     permissions: int = 0
     read_only: int = 0
     lobby_state: int = 0
@@ -162,6 +168,10 @@ class Room(Wire):
     def match(self) -> str:
         """The `match` in a config that would cover it."""
         return "direct" if self.type == RoomType.DIRECT else "group"
+
+    @property
+    def is_ours_to_moderate(self) -> bool:
+        return self.participant_type in _OWNER_OR_MODERATOR
 
     @property
     def is_open_to_others(self) -> bool:

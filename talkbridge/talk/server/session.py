@@ -15,6 +15,7 @@ from talkbridge.clock import HOUR, MINUTE, Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.talk.server.client import ROOM_LIST, Client
 from talkbridge.talk.server.connection import Answer, Connection, TalkError
+from talkbridge.talk.server.notifications import NOTIFICATIONS
 from talkbridge.talk.server.pacer import Pacer
 
 log = structlog.get_logger()
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 RETRY_REFUSED_AFTER = 4 * HOUR  # the throttle counts failures over 12 hours
 
 _TRUSTED_FOR = 5 * MINUTE
+_UNPACED = (ROOM_LIST, NOTIFICATIONS)  # like polls, each has a budget of its own
 
 
 class Session:
@@ -35,6 +37,8 @@ class Session:
         self._signed_in = False
         self._accepted_at = -math.inf
         self._cookies_from = -math.inf
+        self._is_refused = False
+        self._retried_at = -math.inf
         self._missing: set[str] = set()
         # Apart, so that a start-up's thousand reads delay no reply.
         self._reads = Pacer(clock, at_once=2)
@@ -52,9 +56,20 @@ class Session:
         return self._clock.monotonic() - max(self.age(timestamp), 0)
 
     def use(self, config: NextcloudConfig) -> None:
-        """Take a reloaded config. While the bridge is refused, a reload is also the word to try again."""
+        """Take a reloaded config. While the bridge is not signed in, that is also the word to try again.
+
+        A password that was refused gets one such try in hours, however often the config is reloaded.
+        """
         old, self.connection.config = self.connection.config, config
-        if config.app_password != old.app_password or not self._signed_in:
+        now = self._clock.monotonic()
+        if config.app_password != old.app_password:
+            self._retried_at = -math.inf
+            self._doubt()
+        elif self._is_refused:
+            if now - self._retried_at >= RETRY_REFUSED_AFTER:
+                self._retried_at = now
+                self._doubt()
+        elif not self._signed_in:
             self._doubt()
 
     async def run(self) -> None:
@@ -63,22 +78,26 @@ class Session:
         while True:
             await self.changed.until(lambda: not self._signed_in)
             self.connection.forget_cookies()  # a valid cookie would hide a wrong password
+            password = self.connection.config.app_password
             try:
                 self.user_id = await Client(self.connection).user_id()
             except TalkError as error:
                 failures += 1
-                await self._pause(error, failures)
+                self._is_refused = error.status == HTTPStatus.UNAUTHORIZED
+                if password == self.connection.config.app_password:  # a reload may have come meanwhile
+                    await self._pause(error, failures)
                 continue
             if self.error or not self._sign_ins:
                 log.info("signed in", user=self.user_id)
             failures, self.error, self._signed_in = 0, None, True
+            self._is_refused = False
             self._sign_ins += 1
             self._accepted_at = self._clock.monotonic()
             self.changed.notify()
 
     async def request(self, method: str, path: str, **options: Any) -> Answer:
         """As `Connection.request`, but it waits for its turn, and for as long as we are not signed in."""
-        unpaced = options.get("wait") or path == ROOM_LIST  # each has its own budget
+        unpaced = options.get("wait") or path in _UNPACED
         while True:
             await self.signed_in()
             async with (

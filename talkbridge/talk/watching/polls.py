@@ -1,23 +1,32 @@
 """The poll budget. A waiting poll holds a PHP worker until its timeout, even after we hang up."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Set
+from operator import attrgetter
 
 import anyio
+import structlog
 
 from talkbridge.bells import Bell
-from talkbridge.clock import Clock
+from talkbridge.clock import HOUR, Clock
+from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.talk.reading.reader import Reader
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.session import Session
 
-POLL = 30  # the longest that Talk waits
-HELD_FOR = POLL + 2  # it counts in sleeps of a second, with work in between
+log = structlog.get_logger()
 
+POLL = 30  # the longest that Talk waits
+
+_OVERRUN = 2  # it counts in sleeps of a second, with work in between
+_SHORTEST_CUT = 9  # a poll that breaks off sooner is a fault, and not a proxy's time limit
+_MARGIN = 5
+_SHORTENED_FOR = 6 * HOUR
 _GAP_AFTER_NOTHING = 1.0  # for a server that answers every poll at once
 
 
 class Polls:
-    """Gives each of `budget` slots to one of the most recently active rooms."""
+    """Gives each of `budget` slots to a room that awaits a decision, or else to a recently active one."""
 
     def __init__(
         self,
@@ -25,12 +34,16 @@ class Polls:
         session: Session,
         budget: int,
         candidates: Callable[[], list[Reader]],
+        deciding: Callable[[], Set[str]],
         changed: Bell,
     ) -> None:
         self._clock = clock
         self._session = session
         self._candidates = candidates
+        self._deciding = deciding
         self._changed = changed
+        self._short_wait = POLL
+        self._shortened_at = -math.inf
         self._polled: set[Reader] = set()
         self._budget = budget
         self.usable = 0
@@ -40,7 +53,10 @@ class Polls:
     def held(self) -> int:
         return len(self._polled) + self._budget - self.usable
 
-    async def run(self, first_wait: float) -> None:
+    async def run(self, before: Health | None) -> None:
+        """`before` is the last report of the process before this one, whose polls may still be held."""
+        longest = SAVED_EVERY + POLL + _OVERRUN
+        first_wait = min(longest, before.at + longest - self._clock.now()) if before else 0
         async with anyio.create_task_group() as group:
             for _ in range(self._budget):
                 group.start_soon(self._slot, first_wait)
@@ -50,20 +66,32 @@ class Polls:
         self.usable += 1
         while True:
             await self._session.signed_in()
-            free = (reader for reader in self._candidates() if reader not in self._polled)
-            if reader := max(free, key=lambda reader: reader.active_at, default=None):
+            if reader := self._choose():
                 await self._poll(reader)
             else:
                 await self._changed.wait()
 
+    def _choose(self) -> Reader | None:
+        """Rooms that await a decision never take the last slot, unless no other room wants it."""
+        free = [reader for reader in self._candidates() if reader not in self._polled]
+        deciding = self._deciding()
+        if sum(reader.token in deciding for reader in self._polled) < self._budget - 1:
+            free = [reader for reader in free if reader.token in deciding] or free
+        return max(free, key=attrgetter("active_at"), default=None)
+
     async def _poll(self, reader: Reader) -> None:
         started, page, lost = self._clock.monotonic(), None, False
+        wait = self._short_wait if started < self._shortened_at + _SHORTENED_FOR else POLL
         self._polled.add(reader)
         try:
-            page = await reader.read(wait=POLL)
+            page = await reader.read(wait=wait)
         except TalkError as error:
-            reader.fail(error)
-            lost = error.unclear
+            lost, lasted = error.unclear, self._clock.monotonic() - started
+            if lost and _SHORTEST_CUT <= lasted <= wait + _MARGIN:
+                self._shorten(lasted)
+                reader.nudge()  # if the server is down, this read shows it
+            else:
+                reader.fail(error)
         if page:
             if page.may_have_more:  # the next poll may go to another room
                 reader.nudge()
@@ -71,10 +99,16 @@ class Polls:
         self._polled.remove(reader)
         if lost:
             self.usable -= 1
-            await self._sleep_until(started, HELD_FOR)
+            await self._sleep_until(started, wait + _OVERRUN)
             self.usable += 1
         elif not page:
             await self._sleep_until(started, _GAP_AFTER_NOTHING)
+
+    def _shorten(self, cut_after: float) -> None:
+        """A proxy with a time limit would cut every idle poll, so the next ones end before that."""
+        self._short_wait = round(min(cut_after, POLL)) - _MARGIN
+        self._shortened_at = self._clock.monotonic()
+        log.info("a poll was cut off, so the next ones are shorter", seconds=self._short_wait)
 
     async def _sleep_until(self, started: float, seconds: float) -> None:
         await self._clock.sleep(started + seconds - self._clock.monotonic())

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 import structlog
 
@@ -39,27 +39,33 @@ class Wakeups:
     def arriving(self) -> bool:
         return self._since < math.inf
 
-    def cover(self, token: str) -> bool:
-        """Whether a wake-up can be expected for this room's next message."""
-        return self.arriving and token not in self._deaf
+    def uncovered(self, tokens: Set[str]) -> Set[str]:
+        """Those of these rooms whose next message cannot be expected to bring a wake-up."""
+        return {token for token in self._deaf if token in tokens} if self.arriving else tokens
+
+    def expect(self, token: str) -> None:
+        """The bot has just been enabled in this room, so nothing said before counts against it."""
+        self._heard_at[token] = self._clock.monotonic()
+        self._deaf.discard(token)
 
     def hear(self, token: str) -> None:
         if not self.arriving:
             log.info("wake-ups are arriving")
             self._since = self._clock.monotonic()
-        self._heard_at[token] = self._clock.monotonic()
-        self._deaf.discard(token)
+        self.expect(token)
 
-    def review(self, readers: Iterable[Reader]) -> None:
-        """Stop trusting them once a message has been found that none announced."""
-        missed = {
-            reader.token
-            for reader in readers
-            if self.cover(reader.token)
-            and max(self._since, self._heard_at.get(reader.token, -math.inf)) + _ROUNDING < reader.said_at
-            and reader.said_at + _GRACE < self._clock.monotonic()
-        }
+    def review(self, readers: Iterable[Reader]) -> bool:
+        """Stop trusting them once a message has been found that none announced. Returns whether it was."""
+        if not self.arriving:
+            return False
+        missed = {each.token for each in readers if each.said_at > self._since and self._was_missed(each)}
         if missed:
             log.warning("a message came with no wake-up, so polling has resumed", rooms=len(missed))
             self._deaf |= missed
             self._since = math.inf
+        return bool(missed)
+
+    def _was_missed(self, reader: Reader) -> bool:
+        heard_at = max(self._since, self._heard_at.get(reader.token, -math.inf))
+        is_overdue = heard_at + _ROUNDING < reader.said_at < self._clock.monotonic() - _GRACE
+        return is_overdue and reader.token not in self._deaf

@@ -1,0 +1,21 @@
+"""The webhook bots that an administrator has installed. Only a room's moderators may list and enable them."""
+
+from talkbridge.talk.server.client import API, Client, Sender, parse, rows_of
+from talkbridge.talk.server.messages import Wire
+
+
+class InstalledBot(Wire):
+    id: int
+    name: str = ""
+
+
+class BotClient:
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
+
+    async def installed(self, token: str) -> list[InstalledBot]:
+        answer = await self._sender.request("GET", f"{API}/v1/bot/{token}", query={"format": "json"})
+        return [parse(InstalledBot, row) for row in rows_of(answer)]
+
+    async def enable(self, token: str, bot_id: int) -> None:
+        await Client(self._sender).call("POST", f"{API}/v1/bot/{token}/{bot_id}")

@@ -1,0 +1,89 @@
+"""The usual hint: the bot's own notifications. They tell of every message that is not silent."""
+
+import math
+from collections.abc import Callable
+from http import HTTPStatus
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from talkbridge.clock import MINUTE
+from talkbridge.core import Core
+from talkbridge.talk.server.connection import TalkError
+from talkbridge.talk.server.notifications import Notification, NotificationClient, NotificationPage
+from talkbridge.talk.server.session import Session
+from talkbridge.talk.watching.pace import Timer
+from talkbridge.talk.watching.readers import Readers
+from talkbridge.talk.watching.room_list import RoomList
+
+log = structlog.get_logger()
+
+_RETRY_WHEN_OFF = 10 * MINUTE
+
+
+class Notifications:
+    def __init__(self, core: Core, session: Session, readers: Readers, room_list: RoomList) -> None:
+        self.are_working = True
+        self.checked_at = -math.inf
+        self._clock = core.clock
+        self._rooms = core.access.rooms
+        self._client = NotificationClient(session)
+        self._readers = readers
+        self._room_list = room_list
+        self._page = NotificationPage([])
+
+    async def run(self, gap: Callable[[], float]) -> None:
+        timer, failures = Timer(self._clock), 0
+        async with anyio.create_task_group() as group:
+            while True:
+                await timer.next_round(gap)
+                try:
+                    await self._check(group)
+                except TalkError as error:
+                    failures += 1
+                    await self._pause(error, failures)
+                else:
+                    failures, self.are_working, self.checked_at = 0, True, timer.started_at
+
+    async def _check(self, group: TaskGroup) -> None:
+        known = self._page.entries
+        self._page = await self._client.newest(self._page)
+        new = [entry for entry in reversed(self._page.entries) if entry not in known]
+        with_messages = {entry.room for entry in new if entry.is_about_a_message}
+        for token in dict.fromkeys(entry.room for entry in new if entry.room):
+            if reader := self._readers.get(token):
+                reader.note_present()
+                if token in with_messages:
+                    reader.nudge()
+                elif self.checked_at > -math.inf:  # added again, which has reset the bot's settings there
+                    self._room_list.hurry()
+            elif self._rooms.rules and not self._page.is_full:
+                group.start_soon(self._room_list.look_up, token)
+        if self._page.is_full:  # there may be any number more, and one room list shows them all
+            try:
+                await self._client.dismiss_all()
+            finally:
+                self._room_list.hurry()
+        elif leftovers := [entry for entry in new if not self._will_be_cleared(entry)]:
+            group.start_soon(self._dismiss, leftovers)
+
+    def _will_be_cleared(self, entry: Notification) -> bool:
+        reader = self._readers.get(entry.room or "")
+        return entry.is_about_a_message and reader is not None and not reader.error
+
+    async def _dismiss(self, entries: list[Notification]) -> None:
+        """Any that stay are cleared with the rest, once the page is full."""
+        try:
+            for entry in entries:
+                await self._client.dismiss(entry)
+        except TalkError as error:
+            log.warning("cannot dismiss a notification", error=str(error))
+
+    async def _pause(self, error: TalkError, failures: int) -> None:
+        is_off = error.status == HTTPStatus.NOT_FOUND
+        if self.are_working:
+            cause = "the Notifications app is off" if is_off else str(error)
+            log.warning("cannot list notifications, so the room list stands in", error=cause)
+        self.are_working = False
+        await self._clock.sleep(_RETRY_WHEN_OFF if is_off else error.wait_after(failures))

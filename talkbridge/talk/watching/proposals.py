@@ -1,0 +1,46 @@
+"""Reads the rooms that await a decision. No poll or room list shows a reaction, and no hint shows an edit."""
+
+import math
+
+from talkbridge.core import Core
+from talkbridge.store.proposals import OPEN
+from talkbridge.talk.deciding.copies import Copies
+from talkbridge.talk.reading.reader import Reader
+from talkbridge.talk.watching.readers import Readers
+
+SHORTEST_GAP = 1
+LONGEST_GAP = 15
+
+_ROUND = 0.5  # one room is read in each, so that many open proposals cannot flood the server
+_IDLE_ROUND = 1
+_QUIET_PER_GAP = 60  # after five quiet minutes, the gap is five seconds
+
+
+class OpenProposals:
+    def __init__(self, core: Core, readers: Readers, copies: Copies) -> None:
+        self._store = core.store
+        self._clock = core.clock
+        self._readers = readers
+        self._copies = copies
+        self._looked_at: dict[str, float] = {}
+
+    def rooms(self) -> set[str]:
+        return {each.room for each in self._store.proposals.in_state(*OPEN) if each.room}
+
+    async def run(self) -> None:
+        while True:
+            await self._clock.sleep(_ROUND if self._looked_at else _IDLE_ROUND)
+            readers = [self._readers[token] for token in self.rooms() if token in self._readers]
+            self._looked_at = {each.token: self._looked_at.get(each.token, -math.inf) for each in readers}
+            sound = [reader for reader in readers if reader.read_at and not reader.error]
+            reader = max(sound, key=self._lateness, default=None)
+            if reader and self._lateness(reader) >= 1:
+                self._looked_at[reader.token] = self._clock.monotonic()
+                self._copies.repost(reader.token)
+                reader.nudge()
+
+    def _lateness(self, reader: Reader) -> float:
+        """The time since the last look, in gaps. The longer the room has been quiet, the longer its gap."""
+        now = self._clock.monotonic()
+        gap = min(max((now - reader.active_at) / _QUIET_PER_GAP, SHORTEST_GAP), LONGEST_GAP)
+        return (now - self._looked_at[reader.token]) / gap

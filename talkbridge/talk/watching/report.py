@@ -1,0 +1,71 @@
+"""Works out the rooms' health. It runs every second, so it spends next to nothing on a sound matched room."""
+
+from collections.abc import Mapping, Sequence
+
+from talkbridge.core import Core
+from talkbridge.health import Health, RoomHealth
+from talkbridge.talk.server.session import Session
+from talkbridge.talk.watching.watcher import Watcher
+
+_FEDERATED = "it is a federated room, whose host could forge a `go`: use a room on this server"
+
+
+class Report:
+    def __init__(
+        self, core: Core, session: Session, watcher: Watcher, faults: Sequence[Mapping[str, str | None]]
+    ) -> None:
+        """`faults` are what the other parts know to be wrong, by token."""
+        self._clock = core.clock
+        self._rooms = core.access.rooms
+        self._session = session
+        self._watcher = watcher
+        self._faults = faults
+
+    def health(self) -> Health:
+        heard_at = self._watcher.heard_at
+        rooms = {name: self._of_room(token, heard_at) for token, name in self._rooms.listed.items()}
+        return Health(
+            at=self._clock.now(),
+            error=self._session.error,
+            rooms=rooms | self._of_matches(heard_at),
+            polls=self._watcher.polls.held,
+            wakeups=self._watcher.wakeups.arriving,
+        )
+
+    def _of_matches(self, heard_at: float | None) -> dict[str, RoomHealth]:
+        """An entry for each `match`, and one more for each of its rooms that cannot be read or answered."""
+        if not self._rooms.rules:
+            return {}
+        readers = self._watcher.readers
+        doubtful = {reader.token for reader in readers.all if reader.error or reader.read_at is None}
+        doubtful.update(*self._faults)
+        troubled: dict[str, RoomHealth] = {}
+        counts = self._rooms.counts
+        for token in doubtful & self._rooms.tokens - self._rooms.listed.keys():
+            health = self._of_room(token, heard_at)
+            if not health.healthy and not self._watcher.may_be_lost(token):
+                troubled[self._rooms.label(token)] = health
+                counts[self._rooms.name(token) or ""] -= 1
+        error = self._watcher.room_list.error if heard_at is None else None
+        names = self._rooms.rules.values()
+        return {f"{name}/*": self._judge(heard_at, error, counts[name]) for name in names} | troubled
+
+    def _of_room(self, token: str, heard_at: float | None) -> RoomHealth:
+        if token in self._watcher.readers.federated:
+            return self._judge(None, _FEDERATED)
+        if not (reader := self._watcher.readers.get(token)):
+            return self._judge(None, self._watcher.room_list.error)
+        read_at = reader.read_at
+        if read_at is not None and heard_at is not None and not reader.is_behind:
+            read_at = max(read_at, heard_at)
+        faults = (fault for faults in self._faults if (fault := faults.get(token)))
+        return self._judge(read_at, reader.error or next(faults, None))
+
+    def _judge(self, read_at: float | None, error: str | None, count: int = 1) -> RoomHealth:
+        if read_at is None:
+            return RoomHealth(read_at=None, error=error, healthy=False, count=count)
+        silence = self._clock.monotonic() - read_at
+        if not error and self._watcher.is_too_long(silence):
+            error = self._watcher.room_list.error or self._session.error or "no read has succeeded lately"
+        healthy = not (error or self._session.error)
+        return RoomHealth(read_at=self._clock.now() - silence, error=error, healthy=healthy, count=count)

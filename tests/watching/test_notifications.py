@@ -1,0 +1,95 @@
+"""The bot's notifications as the hint, and every case in which they say nothing."""
+
+from tests.doubles.proxy import Hold
+from tests.watching.watched import (
+    add_rooms,
+    answer_to,
+    ask,
+    come_to_rest,
+    hold_the_room_list,
+    make_rooms,
+    match,
+    requests,
+    wait_for_more,
+    without_polls,
+)
+
+
+def test_a_quiet_room_is_answered_without_the_room_list_and_nothing_piles_up(sim, ops):
+    without_polls(sim)
+    [unserved] = make_rooms(sim, 1)
+    sim.start(ops.agent)
+    hold_the_room_list(sim)
+    sim.bob.post(unserved, f"@{sim.bot.id} not for this bridge")
+    assert ask(sim, sim.room) == "You said ping"
+    sim.simulator.wait_until(lambda: sim.simulator.notification_count(sim.bot.id) == 0)
+
+
+def test_nobody_elses_settings_or_notifications_change(sim, ops):
+    def level(person):
+        return person.talk("GET", f"/v4/room/{sim.room}")["notificationLevel"]
+
+    sim.moe.post(sim.room, f"@{sim.bob.id} for you")
+    before = level(sim.bob), sim.bob.notifications()
+    sim.start(ops.agent)
+    ask(sim, sim.room)
+    come_to_rest(sim)
+    assert (level(sim.bob), sim.bob.notifications()) == before
+    assert level(sim.bot) == 1
+
+
+def test_a_silent_message_is_found_by_the_safety_net(sim, ops):
+    without_polls(sim)
+    sim.start(ops.agent)
+    come_to_rest(sim)
+    question = sim.alice.post(sim.room, "ping", silent=True)
+    sim.clock.advance(5)
+    assert answer_to(sim, question, sim.room) == "You said ping"
+
+
+def test_more_messages_at_once_than_the_list_shows_are_all_answered(sim, ops):
+    without_polls(sim)
+    rooms = add_rooms(sim, 30)
+    sim.start(ops.agent)
+    come_to_rest(sim)
+    held = sim.proxy.fail(Hold(), path="/v2/notifications", times=None)
+    held.wait()
+    for room in rooms:
+        sim.simulator.add_message(room, sim.alice.id, room)
+    held.release()
+    sim.simulator.wait_until(lambda: requests(sim, "post") == len(rooms))
+    assert sorted(ops.asked) == sorted(rooms)
+    assert sim.simulator.notification_count(sim.bot.id) == 0
+
+
+def test_with_the_app_off_the_room_list_stands_in(sim, ops):
+    sim.simulator.settings.notifications = False
+    without_polls(sim)
+    sim.start(ops.agent)
+    assert [ask(sim, sim.room, text) for text in "ab"] == ["You said a", "You said b"]
+    assert requests(sim, "notifications") == 1
+    assert sim.wait_for_health(lambda health: health).healthy
+
+
+def test_a_new_direct_chat_is_answered_without_the_room_list(sim, ops):
+    match(sim, "direct")
+    sim.start(ops.agent)
+    hold_the_room_list(sim)
+    assert ask(sim, sim.alice.direct_chat(sim.bot)) == "You said ping"
+
+
+def test_a_message_from_before_a_rooms_notifications_were_on_is_answered(sim, ops):
+    without_polls(sim)
+    held = sim.proxy.fail(Hold(), path="/notify")
+    sim.start(ops.agent)
+    held.wait()
+    assert ask(sim, sim.room) == "You said ping"
+
+
+def test_an_idle_bridge_asks_for_the_room_list_only_every_few_seconds(sim, ops):
+    add_rooms(sim, 4)
+    sim.start(ops.agent)
+    come_to_rest(sim)
+    lists, started = requests(sim, "rooms"), sim.clock.monotonic()
+    wait_for_more(sim, "notifications", 12)
+    assert requests(sim, "rooms") - lists <= 2 + (sim.clock.monotonic() - started) / 5
