@@ -50,7 +50,8 @@ class Desk:
             news = [alert for alert in alerts if self._record(alert, webhook, room, bool(settings.agent))]
             if any(alert.status == "resolved" for alert in news):
                 self._withdraw_fixes()
-            self._attend(room)
+            if self._report(room):
+                self._hand_over(room)
         self.received.update(alert.status for alert in news)
         log.info("alerts received", webhook=webhook, alerts=len(alerts), new=len(news))
         return len(news)
@@ -67,7 +68,8 @@ class Desk:
             self._withdraw_fixes()
         for room in self._alerts.rooms_waiting():
             with self._store.transaction():
-                self._attend(room)
+                self._report(room)
+                self._hand_over(room)
 
     def _record(self, alert: Alert, webhook: str, room: str, has_agent: bool) -> bool:
         if not is_news(alert, self._alerts.get(alert.id)):
@@ -77,21 +79,23 @@ class Desk:
         self._alerts.record(alert, webhook=webhook, room=room, for_agent=for_agent)
         return True
 
-    def _attend(self, room: str) -> None:
-        self._report(room)
+    def _hand_over(self, room: str) -> None:
         while self._agent_is_free(room) and (alerts := self._alerts.next_for_agent(room, MOST_IN_A_REQUEST)):
             self._ask_agent(alerts)
 
-    def _report(self, room: str) -> None:
+    def _report(self, room: str) -> bool:
+        """Tell the room what is new, if its turn has come. Returns whether it did."""
         fact = f"alert reports:{room}"
         earlier = [post for post in map(self._posts.get, self._store.fact(fact) or ()) if post]
         times = [post.ended_at for post in earlier if post.ended_at]
         # While a report is unsent, as when Nextcloud is down, alerts gather for the next.
         is_due = len(times) == len(earlier) and may_report(times, self._core.clock.now())
-        if is_due and (alerts := self._alerts.untold(room)):
-            report = self._post(room, alerts)
-            self._alerts.mark_told(room, report.id)
-            self._store.set_fact(fact, [post.id for post in [*earlier, report]][-MOST_REPORTS:])
+        if not is_due or not (alerts := self._alerts.untold(room)):
+            return False
+        report = self._post(room, alerts)
+        self._alerts.mark_told(room, report.id)
+        self._store.set_fact(fact, [post.id for post in [*earlier, report]][-MOST_REPORTS:])
+        return True
 
     def _post(self, room: str, alerts: Sequence[StoredAlert]) -> Post:
         settings = self._core.access.rooms.get(room)
