@@ -1,0 +1,143 @@
+"""Each conversation in the manual is what the real bridge says, in a simulated room."""
+
+import os
+import re
+import textwrap
+
+import pytest
+
+from talkbridge._simulator import Nextcloud, TalkSimulator
+from talkbridge.agents import runbooks
+from talkbridge.cli.service import template
+from tests.docs.pages import PAGES, blocks, read_yaml, run_python
+from tests.stage import Stage
+from tests.team.team import Team
+
+BOT = "ops-bot"
+INDENT = " " * 9
+THUMB = "(reacts with 👍)"
+REPLY = "(replies to the proposal) "
+EDIT = "(edits the proposal to end) "
+
+
+def conversation_in(page):
+    """Who says what. A line that is indented belongs to the one before."""
+    transcripts = [text for text in blocks(page, "text") if re.search(rf"(?m)^{BOT} ", text)]
+    turns = re.findall(rf"(\S+) +(.*(?:\n{INDENT}.*)*)\n", "".join(transcripts))
+    return [(speaker, text.replace(f"\n{INDENT}", "\n")) for speaker, text in turns]
+
+
+def as_drawn(message):
+    """As Talk draws it, less the blank lines."""
+    text = re.sub(r"\{(mention-\w+)\}", lambda found: "@" + message.parameters[found[1]]["id"], message.text)
+    return re.sub(r"\*\*|\\", "", text).replace("\n\n", "\n")
+
+
+class Reader(Team):
+    """Plays the people of a page, under the names that they have there."""
+
+    def __init__(self, stage):
+        super().__init__(stage)
+        self.people = {"alice": self.alice, "bob": self.bob, "dave": self.moe}
+        self._proposal = None
+        self._read = 0
+
+    def replay(self, page):
+        conversation = conversation_in(page)
+        assert conversation
+        for speaker, text in conversation:
+            if speaker == BOT:
+                assert self._next_from_bot() == text
+            elif text == THUMB:
+                self.people[speaker].react(self.room, self._proposal.id, "👍")
+            else:
+                reply_to = self._proposal.id if text.startswith(REPLY) else None
+                self.people[speaker].post(self.room, text.removeprefix(REPLY), reply_to=reply_to)
+        assert len(self.said()) == sum(who == BOT and not text.startswith(EDIT) for who, text in conversation)
+
+    def _next_from_bot(self):
+        row = self.row(lambda row: row.system in ("", "message_edited"), after=self._read)
+        self._read = row.id
+        if row.system:
+            return EDIT + as_drawn(self.reread(self._proposal)).splitlines()[-1]
+        if "To approve" in row.text:
+            self._proposal = row
+        return as_drawn(row)
+
+
+@pytest.fixture
+def reader(clock, tmp_path):
+    with TalkSimulator(now=clock.now) as simulator, Nextcloud(simulator.url, *simulator.admin) as nextcloud:
+        people = [nextcloud.create_user(name) for name in ("alice", "bob", "dave", BOT)]
+        with Stage(nextcloud, people, clock, tmp_path, simulator) as stage:
+            yield Reader(stage)
+
+
+@pytest.fixture
+def calls(tmp_path, monkeypatch):
+    """The file in which a stand-in for systemctl records its arguments. It finds no unit active."""
+    (tmp_path / "systemctl").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\n[ "$1" = restart ]\n')
+    (tmp_path / "systemctl").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    return tmp_path / "calls"
+
+
+def test_no_conversation_goes_unplayed():
+    assert [page for page in PAGES if conversation_in(page)] == [
+        "README.md",
+        "docs/how-to-ask-before-acting.md",
+        "docs/how-to-open-to-a-team.md",
+        "docs/how-to-write-an-agent.md",
+        "docs/tutorial.md",
+    ]
+
+
+def test_the_readme(reader, calls):
+    [config] = map(read_yaml, blocks("README.md", "yaml"))
+    reader.start(runbooks, **config["agents"]["ops"])
+    reader.replay("README.md")
+    assert calls.read_text() == "restart nginx\n"
+
+
+def test_the_readmes_python_agent(dialogue, calls):
+    chat = dialogue(run_python("README.md")["ops"])
+    chat.say("the site is down").expect(proposal="restart the unit for nginx - the site is down")
+    chat.approve().expect("Restarted nginx.")
+    assert calls.read_text() == "is-active --quiet nginx\nrestart nginx\n"
+
+
+def test_the_tutorial(reader, tmp_path):
+    written = textwrap.indent(template("runbooks.yaml"), "    ")
+    added = textwrap.indent(*blocks("docs/tutorial.md", "yaml"), " " * 8)
+    reader.start(runbooks, **read_yaml(written + added), users=["alice"])
+    reader.replay("docs/tutorial.md")
+    assert (tmp_path / "reports").is_dir()
+
+
+def test_asking_a_question(reader):
+    page = "docs/how-to-write-an-agent.md"
+    reader.start(run_python(page)["hosts"])
+    reader.replay(page)
+
+
+def test_asking_before_acting(reader, tmp_path):
+    page = "docs/how-to-ask-before-acting.md"
+    (tmp_path / "app.log").write_text("x" * 2000)
+    reader.start(run_python(page)["logs"], options={"folder": str(tmp_path)})
+    reader.replay(page)
+    assert (tmp_path / "app.log").read_text() == ""
+
+
+def test_the_team(reader, calls):
+    page = "docs/how-to-open-to-a-team.md"
+    [config] = map(read_yaml, blocks(page, "yaml"))
+    config["rooms"]["approvals"]["token"] = reader.room
+    reader.config["rooms"] = config["rooms"]
+    reader.stage.nextcloud.create_group("staff", reader.bob)
+    reader.stage.nextcloud.create_group("it", reader.alice, reader.people["dave"])
+    reader.start(runbooks, **config["agents"]["ops"])
+    direct = reader.bob.direct_chat(reader.bot)
+    assert "needs approval" in reader.ask(reader.bob, "restart nginx", direct).text
+    reader.replay(page)
+    assert reader.said(direct, reader.bob)[-1] == "restart finished."
+    assert calls.read_text() == "restart nginx\n"
