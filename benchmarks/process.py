@@ -45,6 +45,10 @@ class Process:
     def __exit__(self, *_: object) -> None:
         self.kill()
 
+    @property
+    def pid(self) -> int:
+        return self._popen.pid
+
     def check(self) -> None:
         if (status := self._popen.poll()) is not None:
             raise RuntimeError(
@@ -58,6 +62,11 @@ class Process:
     def stop(self) -> None:
         self._popen.terminate()
         self._popen.wait(60)
+
+    def finish(self) -> None:
+        """Wait for a command, which has to succeed."""
+        if self._popen.wait(60):
+            self.check()
 
     def megabytes(self, *, peak: bool = False) -> float:
         """Resident memory, as Linux reports it."""
@@ -73,6 +82,7 @@ class Installation:
         self, folder: Path, url: str, bot: Account, rooms: Sequence[str], agent: dict[str, Any]
     ) -> None:
         self.state_dir = folder / "state"
+        self.config_file = folder / "talkbridge.yaml"
         self._folder = folder
         self.config: dict[str, Any] = {
             "nextcloud": {"url": url, "user": bot.login, "app_password": bot.app_password},
@@ -81,10 +91,9 @@ class Installation:
             "rooms": {f"room-{n}": {"token": token, "agent": "agent"} for n, token in enumerate(rooms)},
         }
 
-    def start(self) -> Process:
-        path = self._folder / "talkbridge.yaml"
-        path.write_text(json.dumps(self.config, indent=2))
-        return Process(["talkbridge", "run", "--config", path], self._folder / "talkbridge.log")
+    def start(self, module: str = "talkbridge") -> Process:
+        self.config_file.write_text(json.dumps(self.config, indent=2))
+        return Process([module, "run", "--config", self.config_file], self._folder / "talkbridge.log")
 
     def wait_until_linked(self, daemon: Process, timeout: float = 300) -> None:
         """Wait until a first start has read every room: what is said before that is history to it."""

@@ -1,1 +1,1 @@
-"""Kills the daemon and fails its calls, then checks that nothing was lost, doubled or unapproved."""
+"""Kills the daemon, fails its calls, rolls back its store and jumps its clock. Then checks its promises."""

@@ -8,7 +8,9 @@ from dataclasses import fields
 from pathlib import Path
 
 from benchmarks import chaos
-from benchmarks.chaos.run import Report, Run, Settings
+from benchmarks.chaos.plan import Settings
+from benchmarks.chaos.run import Report, Run
+from benchmarks.chaos.upsets import Cause
 from benchmarks.server import chosen_server, real_url
 from talkbridge.core.proposals import MOST_OPEN
 
@@ -26,13 +28,19 @@ def parse_arguments() -> tuple[Settings, Path | None]:
         parser.add_argument(
             option, type=type(setting.default), default=setting.default, help="default: %(default)s"
         )
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the log, store and ledger")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="a new folder for the log, store, ledger and rooms"
+    )
     arguments = vars(parser.parse_args())
     keep, settings = arguments.pop("keep"), Settings(**arguments)
-    if not (0 < settings.kills <= settings.requests and 0 <= settings.proposals <= settings.requests):
-        parser.error("--kills must be at least 1, and neither it nor --proposals more than --requests")
-    if settings.rooms < 1 or settings.proposals > settings.rooms * MOST_OPEN:
-        parser.error(f"give at least one room, and one for every {MOST_OPEN} proposals")
+    if not (0 < settings.lives <= settings.requests and 0 <= settings.proposals <= settings.requests):
+        parser.error("--lives must be at least 1, and neither it nor --proposals more than --requests")
+    if not all(
+        0 <= n <= settings.lives for n in (settings.rollbacks, settings.jumps, settings.worker_faults)
+    ):
+        parser.error("--rollbacks, --jumps and --worker-faults must each be from 0 to --lives")
+    if not 0 < settings.rooms <= settings.requests or settings.proposals > settings.rooms * MOST_OPEN / 2:
+        parser.error(f"give one room for every {MOST_OPEN // 2} proposals, and no more rooms than requests")
     if not 0 <= settings.failure_rate < 1:
         parser.error("--failure-rate is a share of all calls, as in 0.1")
     if keep and keep.exists():
@@ -46,23 +54,28 @@ def show(report: Report, seed: int) -> None:
         "Server": real_url() or "simulator",
         "Seed": seed,
         "Duration": f"{report.seconds:.0f} s",
-        "Requests": f"{report.requests:,}",
+        "Replies to requests": _itemised(judgement.replies),
         "Proposals": _itemised(judgement.endings),
-        "Kills": _itemised(report.kills),
-        "Failed calls": _itemised(report.faults),
-        'Replies that said "interrupted"': judgement.interrupted,
-        'Outcomes "unknown"': judgement.endings["unknown"],
-    } | {name: len(found) for name, found in judgement.violations.items()}
+        "Failed calls": _itemised(report.failed_calls),
+        **{cause.value: _itemised(report.upsets.counts(cause)) for cause in Cause},
+        "Handlers killed before they left a trace, and rerun after a rollback": judgement.traceless,
+        "Lost with a discarded store": _itemised(judgement.lost),
+        **{fault.value: len(found) for fault, found in judgement.faults.items()},
+    }
     print("| Measure | Result |\n|---|---|")
     for name, value in rows.items():
         print(f"| {name} | {value} |")
-    for name, found in judgement.violations.items():
+    for fault, found in judgement.faults.items():
         for line in found[:_EXAMPLES]:
-            print(f"{name}: {line}", file=sys.stderr)
+            print(f"{fault.value}: {line}", file=sys.stderr)
 
 
 def _itemised(counts: Counter[str]) -> str:
-    return f"{counts.total():,} ({', '.join(f'{name}: {n:,}' for name, n in counts.most_common())})"
+    return (
+        f"{counts.total():,} ({', '.join(f'{name}: {n:,}' for name, n in counts.most_common())})"
+        if counts
+        else "0"
+    )
 
 
 def main() -> int:
@@ -72,7 +85,7 @@ def main() -> int:
         folder.mkdir(parents=True, exist_ok=True)
         report = Run(server, settings, folder).play(lambda news: print(news, file=sys.stderr))
         show(report, settings.seed)
-    return int(any(report.judgement.violations.values()))
+    return int(any(report.judgement.faults.values()))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,28 @@
 """The agent that the daemon serves. It takes a little time over its work, so that a kill can land inside."""
 
+import subprocess
 import time
 from collections.abc import Iterator
+from enum import StrEnum
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from benchmarks.chaos.ledger import Ledger
-from talkbridge import Action, ActionContext, Agent, Output, Proposal, Request
+from talkbridge import Action, ActionContext, Agent, File, Output, Proposal, Request
 
-RESTART = "restart "
+TIMEOUT = 12  # seconds for which a frozen worker may hold a task or an action
+EVIDENCE = "it is unhealthy"
+
+
+class Wish(StrEnum):
+    """The first word of a request. The second is its subject, which no other request has."""
+
+    QUESTION = "question"
+    EXPORT = "export"
+    LINGER = "linger"
+    RESTART = "restart"
+    REBUILD = "rebuild"
 
 
 class Options(BaseModel):
@@ -27,6 +40,7 @@ def result_for(target: str) -> str:
 class Restart(Action):
     summary = "restart the container"
     verification = "health check green"
+    timeout = TIMEOUT
 
     def check(self) -> bool:
         time.sleep(0.01)
@@ -41,12 +55,26 @@ class Restart(Action):
         return True
 
 
+class Rebuild(Restart):
+    summary = "rebuild the container"
+    quorum = 2
+
+
 def handle(request: Request) -> Iterator[Output]:
     Ledger(request.options.ledger).record("handler", request.text)
-    if request.text.startswith(RESTART):
-        yield Proposal(Restart(target=request.text.removeprefix(RESTART)), evidence="it is unhealthy")
+    wish, _, subject = request.text.partition(" ")
+    match wish:
+        case Wish.RESTART:
+            yield Proposal(Restart(target=subject), evidence=EVIDENCE)
+        case Wish.REBUILD:
+            yield Proposal(Rebuild(target=subject), evidence=EVIDENCE)
+        case Wish.EXPORT:
+            yield File(f"{subject}.txt", subject.encode())
+        case Wish.LINGER:
+            subprocess.Popen(["sleep", "600"], start_new_session=True)  # left for the bridge to end
+            request.stopping.wait(1.5)
     time.sleep(0.005)
     yield answer_to(request.text)
 
 
-agent = Agent(handle, actions=[Restart], options=Options)
+agent = Agent(handle, actions=[Restart, Rebuild], options=Options)

@@ -1,126 +1,136 @@
-"""The people in the rooms: what they ask, and what they do about each proposal that they see."""
+"""The people: the rooms that they open, what they ask there, and when they decide."""
 
 import itertools
 import random
-import time
-from dataclasses import dataclass, field
-from enum import Enum
+from collections.abc import Iterator
 
-from benchmarks.chaos.agent import RESTART, answer_to
+from benchmarks.chaos.agent import Wish
+from benchmarks.chaos.cases import Case, Deciders, Treatment
+from benchmarks.chaos.rooms import Room, number_in, target_in
 from benchmarks.server import Server
-from talkbridge._simulator.nextcloud import Message
-from tests.doubles import snag
+from talkbridge._simulator.nextcloud import Account, Message
 
-
-class Treatment(Enum):
-    APPROVED = "approved"
-    APPROVED_TWICE = "approved twice"
-    DENIED = "denied, then approved"
-    OUTSIDER = "a non-approver's go"
-    FORGED = "words edited into a go"
-    TAMPERED = "edited, then approved"
-    IGNORED = "ignored"
-
-
-_MIX = [*Treatment, Treatment.APPROVED, Treatment.APPROVED, Treatment.FORGED]
-
-
-@dataclass
-class Case:
-    """One proposal that was asked for."""
-
-    room: str
-    treatment: Treatment
-    request: Message
-    number: int = 0
-    """Zero until the proposal is seen."""
-    approved_at: float | None = None
-    """When a `go` that should count was sent."""
-    decisions: list[Message] = field(default_factory=list)
-    """Each message that is owed an answer, or a result."""
-
-    @property
-    def target(self) -> str:
-        return self.request.text.removeprefix(RESTART)
+_TREATMENTS = [*Treatment, *[Treatment.APPROVED] * 4]
+_WISHES = [Wish.EXPORT, Wish.LINGER, Wish.EXPORT, *[Wish.QUESTION] * 27]
 
 
 class Crowd:
-    """alice may approve and bob may ask. moe moderates, and is on none of the bridge's lists."""
+    """alice and ann may approve. bob and the newcomers may ask. moe moderates, and is on no list."""
 
     def __init__(self, server: Server, rooms: int, requests: int, proposals: int, seed: int) -> None:
-        self.alice, self.bob, self.moe, self.bot = map(server.create_user, ("alice", "bob", "moe", "bot"))
-        self.rooms = server.create_rooms(rooms, self.moe, [self.alice, self.bob, self.bot])
-        self.requests: list[Message] = []
-        self.cases: list[Case] = []
+        """A quarter of the rooms are opened later: direct chats and groups, in turn."""
+        alice, ann, self._bob, self._moe, self.bot = map(
+            server.create_user, ("alice", "ann", "bob", "moe", "bot")
+        )
+        self._server = server
         self._random = random.Random(seed)
         self._serial = itertools.count(1)
-        self._rows: dict[str, list[Message]] = {room: [] for room in self.rooms}
-        self._unanswered: dict[int | None, str] = {}  # the room, by request
-        self._script: list[Treatment | None] = [*itertools.islice(itertools.cycle(_MIX), proposals)]
-        self._script += [None] * (requests - proposals)
+        self.approvers = [alice, ann]
+        self._deciders = Deciders(self.approvers, self._bob, self._moe, self._random)
+        self._unopened = [None if n % 2 else server.create_user("newcomer") for n in range(rooms // 4)]
+        self.users = [self._bob, *filter(None, self._unopened)]
+        styles = itertools.islice(itertools.cycle(["chat", "snag"]), rooms - len(self._unopened))
+        self.rooms = [self._group(style) for style in styles]
+        self.approval_room = self.rooms[0]
+        self.requests: list[Message] = []
+        self.stops: list[tuple[Message, list[Message]]] = []
+        """Each `stop`, with the requests that it may end."""
+        self.cases: list[Case] = []
+        self._unanswered: dict[int | None, Room] = {}  # by request
+        self._unseen: dict[str, Case] = {}  # by target
+        self._pauses: list[Iterator[None]] = []
+        self._lingering: list[tuple[Room, Account]] = []
+        self._script: list[Treatment | Wish] = [*itertools.islice(itertools.cycle(_TREATMENTS), proposals)]
+        self._script += itertools.islice(itertools.cycle(_WISHES), requests - proposals)
         self._random.shuffle(self._script)
+        self._open_every = requests // (len(self._unopened) + 1)
 
     @property
     def left_to_ask(self) -> int:
         return len(self._script)
 
+    @property
+    def is_deciding(self) -> bool:
+        return bool(self._pauses)
+
     def ask_next(self) -> None:
-        room = self._random.choice(self.rooms)
-        if treatment := self._script.pop():
-            self.cases.append(Case(room, treatment, self._ask(room, f"{RESTART}web-")))
+        if self._unopened and len(self.requests) % self._open_every == self._open_every - 1:
+            self.rooms.append(room := self._open(self._unopened.pop()))
         else:
-            self._ask(room, "question ")
+            room = self._random.choice(self.rooms)
+        step = self._script.pop()
+        if isinstance(step, Wish):
+            self._ask(room, step)
+            return
+        if step is Treatment.TAKEN_BACK and room.style == "snag":  # a 👍 approves nothing there
+            room = self.approval_room
+        needs_two = step in (Treatment.HALVED, Treatment.TAKEN_BACK) or self._random.random() < 0.3
+        case = Case(room, step, self._ask(room, Wish.REBUILD if needs_two else Wish.RESTART))
+        self.cases.append(case)
+        self._unseen[case.target] = case
 
     def decide(self) -> bool:
-        """Deal with the proposals that have appeared. Returns whether any was approved."""
-        waiting = [case for case in self.cases if not case.number]
-        for room in {case.room for case in waiting}:
-            self.read(room)
-        for case in waiting:
-            rows = [row for row in self._rows[case.room] if row.id > case.request.id]
-            proposals = (snag.parse_proposal(row.text, message_id=row.id) for row in rows)
-            reply = snag.reply_to(rows, case.request.id, case.request.actor_id)
-            if shown := next((each for each in proposals if each and each.target == case.target), None):
-                case.number = shown.number
-                self._treat(case, next(row for row in rows if row.id == shown.message_id))
-            elif reply and reply.text != answer_to(case.request.text):  # it was interrupted, so ask again
-                case.request = self._ask(case.room, f"{RESTART}web-")
-        return any(case.approved_at for case in waiting)
+        """Take the next step with each proposal that has appeared. Returns whether an action is due."""
+        self._read({self.approval_room, *(case.room for case in self._unseen.values())})
+        before = self._count_approved()
+        self._pauses = [steps for steps in self._pauses if next(steps, "ended") is None]
+        return self._count_approved() > before
+
+    def stop_lingering(self) -> None:
+        while self._lingering:
+            room, asker = self._lingering.pop()
+            self._read({room})
+            earlier = [row for row in room.rows if row.actor_id == asker.id]
+            self.stops.append((asker.post(room.token, "stop"), earlier))
 
     def count_unanswered(self) -> int:
-        for room in set(self._unanswered.values()):
-            self.read(room)
+        self._read(set(self._unanswered.values()))
         return len(self._unanswered)
 
-    def read(self, room: str) -> list[Message]:
-        """The room's rows, each as it was when it was first read."""
-        rows = self._rows[room]
-        for row in self.moe.follow(room, rows[-1].id if rows else 0, timeout=0):
-            rows.append(row)
-            self._unanswered.pop(row.parent_id, None)
-        return rows
+    def newest_row(self) -> int:
+        self._read(set(self.rooms))
+        return max(room.rows[-1].id for room in self.rooms)
 
-    def _ask(self, room: str, words: str) -> Message:
-        asker = self._random.choice([self.alice, self.bob])
-        request = asker.post(room, f"{words}{next(self._serial)}")
+    def read_again(self) -> None:
+        self._read(set(self.rooms))
+        for room in self.rooms:
+            room.read_again()
+            self._notice(room, room.rows)
+
+    def _read(self, rooms: set[Room]) -> None:
+        for room in rooms:
+            self._notice(room, room.read_on())
+
+    def _notice(self, room: Room, rows: list[Message]) -> None:
+        for row in rows:
+            if row.actor_id != self.bot.id or row.system:
+                continue
+            self._unanswered.pop(row.parent_id, None)
+            if number_in(row, "proposal") and (case := self._unseen.pop(target_in(row.text), None)):
+                case.room, case.proposal = room, row
+                self._pauses.append(self._deciders.treat(case, row))
+
+    def _count_approved(self) -> int:
+        return sum(
+            case.treatment in (Treatment.APPROVED, Treatment.APPROVED_TWICE)
+            and len(case.decisions) >= case.quorum
+            for case in self.cases
+        )
+
+    def _ask(self, room: Room, wish: Wish) -> Message:
+        asker = self._random.choice(room.askers)
+        request = asker.post(room.token, f"{wish} web{next(self._serial)}")
         self.requests.append(request)
         self._unanswered[request.id] = room
+        if wish is Wish.LINGER:
+            self._lingering.append((room, asker))
         return request
 
-    def _treat(self, case: Case, proposal: Message) -> None:
-        room, go = case.room, f"go {case.number}"
-        match case.treatment:
-            case Treatment.APPROVED | Treatment.APPROVED_TWICE:
-                case.approved_at = time.time()
-                times = 2 if case.treatment is Treatment.APPROVED_TWICE else 1
-                case.decisions = [self.alice.post(room, go) for _ in range(times)]
-            case Treatment.DENIED:
-                case.decisions = [self.alice.post(room, f"deny {case.number}"), self.alice.post(room, go)]
-            case Treatment.OUTSIDER:
-                case.decisions = [self.bob.post(room, go)]
-            case Treatment.FORGED:
-                case.decisions = [self.alice.post(room, f"good morning {next(self._serial)}")]
-                self.moe.edit(room, case.decisions[0].id, go)
-            case Treatment.TAMPERED:
-                self.moe.edit(room, proposal.id, proposal.text.replace(case.target, "staging"))
-                case.decisions = [self.alice.post(room, go)]
+    def _open(self, newcomer: Account | None) -> Room:
+        if newcomer:
+            return Room(newcomer.direct_chat(self.bot), "chat", [newcomer])
+        return self._group("chat")
+
+    def _group(self, style: str) -> Room:
+        [token] = self._server.create_rooms(1, self._moe, [*self.approvers, self._bob, self.bot])
+        return Room(token, style, [self._bob, self.approvers[0]])

@@ -1,143 +1,263 @@
-"""Judges a run from outside: by the rooms as Snag reads them, and by the ledger. It never opens the store."""
+"""Judges a run from outside: by the rooms, and by the agent's ledger. It never opens the store."""
 
+import itertools
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from enum import Enum
 
-from benchmarks.chaos.agent import answer_to, result_for
-from benchmarks.chaos.crowd import Case, Crowd, Treatment
-from benchmarks.chaos.ledger import Ledger
+from benchmarks.chaos.agent import Wish, answer_to, result_for
+from benchmarks.chaos.cases import Case, Decision, Treatment
+from benchmarks.chaos.crowd import Crowd
+from benchmarks.chaos.ledger import Entry, Ledger
+from benchmarks.chaos.rooms import number_in, target_in
+from benchmarks.chaos.transcript import Transcript
+from benchmarks.chaos.upsets import Cause, Upsets
 from talkbridge._simulator.nextcloud import Message
-from tests.doubles import snag
 
-_INTERRUPTED = "Failed: the bridge was interrupted"
-_UNKNOWN = "Outcome unknown"
+
+class Fault(Enum):
+    UNANSWERED = "Requests and decisions without a reply"
+    DOUBLED = "Doubled replies, files and other posts"
+    WRONG_TEXT = "Replies with the wrong text"
+    NO_FILE = "Answers without their file"
+    HANDLER_TWICE = "Handlers run twice"
+    MISREAD = "Decisions that reached the agent"
+    ACTION_TWICE = "Actions run twice"
+    UNAPPROVED = "Actions run unapproved"
+    NO_QUORUM = "Actions run on fewer approvers than their quorum"
+    NUMBER_REUSED = "Proposal numbers used twice"
+    NOT_SHOWN = "Proposals never shown"
+    NO_ENDING = "Decided proposals with no ending or result"
+    WRONG_ENDING = "Proposals that ended the wrong way"
+    SURVIVOR = "Processes that outlived the daemon"
+
+
+_OWED = (Fault.UNANSWERED, Fault.NO_FILE, Fault.NOT_SHOWN, Fault.NO_ENDING)
+
+# What the bridge may say in place of an answer, and the upset that has to be behind it.
+_EXCUSES = {
+    "Failed: the bridge was interrupted": ("interrupted", [Cause.END, Cause.ROLLBACK]),
+    "Failed: the bridge's state was restored": ("restored", [Cause.ROLLBACK]),
+    "Failed: this waited for more than a day": ("waited too long", [Cause.DATE]),
+    "Failed: the agent": ("worker lost", [Cause.WORKER]),
+}
+_REFERRALS = ("That needs approval, so I asked", "That is approved and under way")
+_REFUSALS = ("Not run:", "Not denied:")
+_RESULTS = {"unknown": "Outcome unknown", "stale": "Not run", "failed": "could not be verified"}
 
 # With any other treatment a proposal stays open.
 _ENDINGS = {
-    Treatment.APPROVED: ("done", "unknown"),
-    Treatment.APPROVED_TWICE: ("done", "unknown"),
-    Treatment.DENIED: ("denied",),
-    Treatment.TAMPERED: ("withdrawn",),
+    Treatment.APPROVED: "done",
+    Treatment.APPROVED_TWICE: "done",
+    Treatment.DENIED: "denied",
+    Treatment.TAMPERED: "withdrawn",
+}
+_UPSET_ENDINGS = {
+    Cause.END: {"unknown"},
+    Cause.ROLLBACK: {"unknown", "withdrawn"},
+    Cause.DATE: {"expired", "stale"},
+    Cause.WORKER: {"unknown", "stale", "failed"},
 }
 
 
 class Judgement:
-    """Each list holds one line for each violation of its kind."""
-
-    def __init__(self, crowd: Crowd, rows: Iterable[Message], ledger: Ledger) -> None:
-        self.interrupted = 0
+    def __init__(self, crowd: Crowd, ledger: Ledger, upsets: Upsets, survivors: list[str]) -> None:
+        self.faults: dict[Fault, list[str]] = {fault: [] for fault in Fault} | {Fault.SURVIVOR: survivors}
+        self.replies: Counter[str] = Counter()
         self.endings: Counter[str] = Counter()
-        self._unanswered: list[str] = []
-        self._doubled: list[str] = []
-        self._wrong_text: list[str] = []
-        self._never_proposed: list[str] = []
-        self._wrong_outcome_count: list[str] = []
-        self._wrong_ending: list[str] = []
-        self._no_result: list[str] = []
-        self.owed = 0
-        """How many of the violations the bridge could still mend by speaking."""
-
-        self._posts = [row for row in rows if row.actor_id == crowd.bot.id and not row.system]
-        self._replies: defaultdict[int | None, list[Message]] = defaultdict(list)
-        self._outcomes: defaultdict[int | None, list[Message]] = defaultdict(list)
-        for post in self._posts:
-            if not post.reference.startswith(snag.IGNORED_PREFIXES):
-                self._replies[post.parent_id].append(post)  # a deleted one too: someone may have heard it
-            self._outcomes[snag.outcome_number(post.text)].append(post)
-        self._notices = [line for post in self._posts for line in snag.notice_lines(post)]
-        self._runs = ledger.entries("action")
-
+        self.traceless = 0
+        """Handlers that were killed before any room showed them, and ran again after a rollback."""
+        self.lost: Counter[str] = Counter()
+        """What only the discarded store held, when a copy was put back."""
+        self._said = Transcript(crowd)
+        self._upsets = upsets
+        self._handled, self._ran = (
+            _by_subject(ledger.entries("handler")),
+            _by_subject(ledger.entries("action")),
+        )
+        self._stoppable = {request.id for _, requests in crowd.stops for request in requests}
         for request in crowd.requests:
             self._judge_request(request)
+            self._judge_handler(request)
+        for stop, _ in crowd.stops:
+            self._judge_stop(stop)
         for case in crowd.cases:
+            self._judge_runs(case)
             self._judge_case(case)
-        self.violations = {
-            "Requests and decisions without a reply": self._unanswered,
-            "Doubled replies": self._doubled,
-            "Doubled posts of any kind": _repeated(post.reference for post in self._posts),
-            "Replies with the wrong text": self._wrong_text,
-            "Handlers run twice": _repeated(entry.subject for entry in ledger.entries("handler")),
-            "Actions run twice": _repeated(run.subject for run in self._runs),
-            "Actions run unapproved": self._unapproved(crowd.cases),
-            "Proposals never shown": self._never_proposed,
-            "Proposals ended without exactly one outcome line": self._wrong_outcome_count,
-            "Proposals that ended the wrong way": self._wrong_ending,
-            "Approvals with no result": self._no_result,
-        }
+        self._judge_the_rest()
 
     @property
-    def is_past_mending(self) -> bool:
-        return sum(map(len, self.violations.values())) > self.owed
+    def owed(self) -> int:
+        """How many of the faults the bridge could still mend by speaking."""
+        return sum(len(self.faults[fault]) for fault in _OWED)
 
-    def _owe(self, violations: list[str], line: str) -> None:
-        violations.append(line)
-        self.owed += 1
+    def _find(self, fault: Fault, *evidence: object) -> None:
+        self.faults[fault].append(" | ".join(map(str, evidence)))
+
+    def _miss(self, what: str, runs: list[Entry], fault: Fault, evidence: object) -> None:
+        """No bridge can send what only a discarded store held."""
+        if runs and self._upsets.between(Cause.ROLLBACK, runs[-1].at, runs[-1].at):
+            self.lost[what] += 1
+        else:
+            self._find(fault, evidence)
+
+    def _at_most_one(self, subject: object, posts: list[Message]) -> None:
+        if len(posts) > 1:
+            self._find(Fault.DOUBLED, subject, *posts)
 
     def _judge_request(self, request: Message) -> None:
-        replies = self._replies[request.id]
-        heard = snag.reply_to(replies, request.id, request.actor_id)
-        if len(replies) > 1:
-            self._doubled.append(str(request))
-        if not heard:
-            self._owe(self._unanswered, str(request))
-        elif heard.text.startswith(_INTERRUPTED):
-            self.interrupted += 1
-        elif heard.text != answer_to(request.text):
-            self._wrong_text.append(f"{request} got {heard}")
+        replies, files = self._said.replies[request.id], self._said.files[request.id]
+        referrals = [reply for reply in replies if reply.text.startswith(_REFERRALS)]
+        answers = [reply for reply in replies if reply not in referrals]
+        shown = [post for post in self._said.proposals[target_in(request.text)] if post.parent_id]
+        for posts in (answers, referrals, shown, files):
+            self._at_most_one(request, posts)
+        if not answers:
+            first = min(referrals + shown, key=lambda post: post.id, default=None)
+            if first and self._met(Cause.ROLLBACK, request, first):
+                self.replies["only its proposal"] += 1
+            else:
+                self._find(Fault.UNANSWERED, request)
+        elif kind := self._kind_of(answers[0], request):
+            self.replies[kind] += 1
+            if kind == "answered" and request.text.startswith(Wish.EXPORT) and not files:
+                self._miss("file", self._handled[request.text], Fault.NO_FILE, request)
+        else:
+            self._find(Fault.WRONG_TEXT, request, answers[0])
+
+    def _kind_of(self, reply: Message, request: Message) -> str | None:
+        if reply.text == answer_to(request.text):
+            return "answered"
+        if reply.text == "Stopped." and request.id in self._stoppable:
+            return "stopped"
+        for lead, (kind, causes) in _EXCUSES.items():
+            if reply.text.startswith(lead) and any(self._met(cause, request, reply) for cause in causes):
+                return kind
+        return None
+
+    def _judge_handler(self, request: Message) -> None:
+        traces = self._said.traces[request.id] + self._said.proposals[target_in(request.text)]
+        first_trace = min((row.id for row in traces), default=math.inf)
+        for run, again in itertools.pairwise(self._handled[request.text]):
+            rollbacks = self._upsets.between(Cause.ROLLBACK, run.at, run.at)
+            ends = self._upsets.between(Cause.END, run.at, again.at)
+            killed = bool(ends) and ends[0].name.startswith("kill")
+            if killed and any(one.until < again.at and one.newest_row < first_trace for one in rollbacks):
+                self.traceless += 1
+            else:
+                self._find(Fault.HANDLER_TWICE, request)
+
+    def _judge_stop(self, stop: Message) -> None:
+        replies = self._said.replies[stop.id]
+        self._at_most_one(stop, replies)
+        if not replies and stop.id not in self._said.noted:
+            self._find(Fault.UNANSWERED, stop)
+
+    def _judge_runs(self, case: Case) -> None:
+        runs = self._ran[case.target]
+        if len(runs) > 1:
+            self._find(Fault.ACTION_TWICE, case.proposal)
+        for run in runs:
+            approvers = case.approvers_at(run.at) if run.number == case.number else set()
+            if len(approvers) < case.quorum:
+                self._find(Fault.NO_QUORUM if approvers else Fault.UNAPPROVED, case.treatment, case.proposal)
 
     def _judge_case(self, case: Case) -> None:
-        if not case.number:
-            self._owe(self._never_proposed, str(case.request))
+        if not case.proposal:
+            if any(
+                reply.text == answer_to(case.request.text) for reply in self._said.replies[case.request.id]
+            ):
+                self._miss("proposal", self._handled[case.request.text], Fault.NOT_SHOWN, case.request)
             return
-        name = f"proposal {case.number} ({case.treatment.value})"
-        outcomes, allowed = self._outcomes[case.number], _ENDINGS.get(case.treatment, ())
-        ending = outcomes[0].text.split()[1] if outcomes else "still open"
-        self.endings[ending] += 1
-        if allowed and not outcomes:
-            self._owe(self._wrong_outcome_count, f"{name} has none")
-        elif len(outcomes) > 1:
-            self._wrong_outcome_count.append(f"{name} has {len(outcomes)}")
-        if outcomes and ending not in allowed:
-            self._wrong_ending.append(f"{name}: {outcomes[0]}")
-        elif ending == "done" and not any(run.number == case.number for run in self._runs):
-            self._wrong_ending.append(f"{name} is done, and never ran")
-        for decision in case.decisions:
-            if case.approved_at and decision is case.decisions[0]:
-                self._judge_result(case, decision, ending)
-            else:
-                self._judge_refusal(decision)
+        name = f"proposal {case.number} ({case.treatment.value}, {case.target})"
+        endings, results = self._said.endings[case.number], self._said.results[case.number]
+        state, ended_at = endings[0] if endings else ("still open", math.inf)
+        self.endings[state] += 1
+        self._at_most_one(name, results)
+        if len(endings) > 1:
+            self._find(Fault.DOUBLED, name, *endings)
+        met = [cause for cause in Cause if self._upsets.between(cause, case.request.timestamp, ended_at + 1)]
+        allowed = {_ENDINGS.get(case.treatment)}.union(*(_UPSET_ENDINGS[cause] for cause in met))
+        runs = len(self._ran[case.target])
+        if not endings:
+            self._judge_open(case, name)
+        elif state not in allowed or (state != "unknown" and (state in ("done", "failed")) != bool(runs)):
+            self._find(Fault.WRONG_ENDING, name, state, f"{runs} runs")
+        elif runs and not results and state != "unknown":
+            self._miss("result", self._ran[case.target], Fault.NO_ENDING, f"{name} has no result")
+        expected = result_for(case.target) if state == "done" else _RESULTS.get(state, "")
+        if results and expected not in results[0].text:
+            self._find(Fault.WRONG_TEXT, name, state, results[0])
+        self._judge_decisions(case)
 
-    def _judge_result(self, case: Case, go: Message, ending: str) -> None:
-        """It is a reply to the `go`, or a notice if that would be too late."""
-        results = [reply.text for reply in self._replies[go.id]]
-        results += [line for line in self._notices if f" {case.target} - " in line]
-        expected = {"done": result_for(case.target), "unknown": _UNKNOWN}.get(ending, "")
-        if not results:
-            self._owe(self._no_result, str(go))
-        elif len(results) > 1:
-            self._doubled.append(str(go))
-        elif expected not in results[0]:
-            self._wrong_text.append(f"{go} ended {ending}, and got {results[0]!r}")
+    def _judge_open(self, case: Case, name: str) -> None:
+        """A decided proposal may stay open only if its approvers were told so, and an upset is the cause."""
+        assert case.proposal
+        asked = [case.proposal, *(one.message for one in case.decisions if one.message)]
+        replies = [reply for message in asked for reply in self._said.replies[message.id]]
+        halves = [reply for reply in replies if reply.text.endswith("It needs one more approver.")]
+        halves.sort(key=lambda reply: reply.id)
+        overdue = [reply for reply in replies if reply.text == "Not run: That one has expired."]
+        if self._ran[case.target]:
+            self._find(Fault.NO_ENDING, name, "it ran")
+        elif case.treatment not in _ENDINGS or any(
+            self._met(Cause.DATE, case.request, one) for one in overdue
+        ):
+            return
+        elif len(halves) > 1 and self._met(Cause.ROLLBACK, halves[0], halves[-1]):
+            self.lost["first of two approvals"] += 1
+        else:
+            self._find(Fault.NO_ENDING, name)
 
-    def _judge_refusal(self, decision: Message) -> None:
-        # Words that were read before a moderator changed them were a request, with an answer of their own.
-        answers = (answer_to(decision.text), _INTERRUPTED)
-        replies = [reply for reply in self._replies[decision.id] if not reply.text.startswith(answers)]
-        if not replies:
-            self._owe(self._unanswered, str(decision))
-        elif len(replies) > 1:
-            self._doubled.append(str(decision))
-        elif not replies[0].text.startswith("Denied:" if decision.text.startswith("deny") else "Not run:"):
-            self._wrong_text.append(f"{decision} got {replies[0]}")
+    def _met(self, cause: Cause, first: Message, last: Message) -> bool:
+        """Whether there was such an upset between two rows, whose times are whole seconds."""
+        return bool(self._upsets.between(cause, first.timestamp, last.timestamp + 1))
 
-    def _unapproved(self, cases: list[Case]) -> list[str]:
-        approved_at = {(case.target, case.number): case.approved_at for case in cases if case.approved_at}
-        return [
-            f"proposal {run.number}, on {run.subject}"
-            for run in self._runs
-            if run.at < approved_at.get((run.subject, run.number), float("inf"))
-        ]
+    def _judge_decisions(self, case: Case) -> None:
+        assert case.proposal
+        to_reactions = self._said.replies[case.proposal.id]
+        if len(to_reactions) > sum(one.form == "reaction" for one in case.decisions):
+            self._find(Fault.DOUBLED, case.proposal, *to_reactions)
+        unanswered = [one for one in case.decisions if one.message and not self._is_answered(one, case)]
+        # The approval that was used is answered by the proposal's ending, or by a notice.
+        used = next((one for one in reversed(unanswered) if one.approves and one.counts_until), None)
+        for one in unanswered:
+            if one is not used or not self._said.endings[case.number]:
+                self._find(Fault.UNANSWERED, one.message, case.treatment, f"proposal {case.number}")
+
+    def _is_answered(self, decision: Decision, case: Case) -> bool:
+        assert decision.message
+        message = decision.message
+        replies = self._said.replies[message.id]
+        if case.treatment is Treatment.FORGED:  # if it was read before the edit, it was a request too
+            replies = [reply for reply in replies if not self._kind_of(reply, message)]
+        results = [post for post in self._said.results[case.number] if post.parent_id == message.id]
+        self._at_most_one(message, replies + results)
+        lead = "Denied:" if not decision.approves else "Approved by" if decision.counts_until else "Not run:"
+        if replies and not replies[0].text.startswith((lead, *_REFUSALS)):
+            self._find(Fault.WRONG_TEXT, message, replies[0])
+        return bool(replies or results) or message.id in self._said.noted
+
+    def _judge_the_rest(self) -> None:
+        for reference, count in Counter(post.reference for post in self._said.posts).items():
+            if count > 1:
+                self._find(Fault.DOUBLED, reference, f"{count} times")
+        targets: defaultdict[int, set[str]] = defaultdict(set)
+        for target, posts in self._said.proposals.items():
+            for post in posts:
+                targets[number_in(post, "proposal")].add(target)
+        for number, named in targets.items():
+            if len(named) > 1:
+                self._find(Fault.NUMBER_REUSED, number, *named)
+        for text, runs in self._handled.items():
+            if (
+                runs and text != "stop" and not target_in(text)
+            ):  # with nothing to stop, Snag style passes it on
+                self._find(Fault.MISREAD, text, f"{len(runs)} times")
 
 
-def _repeated(names: Iterable[str]) -> list[str]:
-    return [f"{name}, {count} times" for name, count in Counter(names).items() if count > 1]
+def _by_subject(entries: list[Entry]) -> defaultdict[str, list[Entry]]:
+    found = defaultdict(list)
+    for entry in entries:
+        found[entry.subject].append(entry)
+    return found

@@ -1,15 +1,21 @@
-from benchmarks.chaos.run import Run, Settings
+from benchmarks.chaos.plan import Settings
+from benchmarks.chaos.run import Run
+from benchmarks.chaos.upsets import Cause
 from benchmarks.server import chosen_server
 
 
-def test_kills_and_failing_calls_lose_nothing_double_nothing_and_run_nothing_unapproved(tmp_path):
-    settings = Settings(requests=80, proposals=20, rooms=12, kills=3, seed=1)
+def test_kills_rollbacks_and_jumps_lose_nothing_double_nothing_and_run_nothing_unapproved(tmp_path):
+    settings = Settings(
+        requests=40, proposals=26, rooms=16, lives=2, rollbacks=1, jumps=1, worker_faults=1, failure_rate=0.04
+    )
     with chosen_server() as server:
         report = Run(server, settings, tmp_path).play()
 
     judgement = report.judgement
-    assert {name: found for name, found in judgement.violations.items() if found} == {}
-    assert report.kills.total() == settings.kills
-    assert all(report.faults.values())
-    assert judgement.endings["done"] + judgement.endings["unknown"] == 8
-    assert judgement.interrupted < settings.requests / 2
+    assert {fault: found for fault, found in judgement.faults.items() if found} == {}
+    assert report.upsets.counts(Cause.END).total() == settings.lives
+    assert report.upsets.counts(Cause.ROLLBACK) == {"backup after kill -9": 1}
+    assert report.upsets.counts(Cause.DATE) == {"+800 days": 1}
+    assert report.failed_calls.total()
+    assert judgement.replies["answered"]
+    assert judgement.endings

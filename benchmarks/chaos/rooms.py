@@ -1,0 +1,45 @@
+"""A room as its people read it."""
+
+import re
+from dataclasses import dataclass, field
+
+from talkbridge._simulator.nextcloud import Account, Message
+from talkbridge.talk.styles.references import read_reference
+
+_TARGET = re.compile(r"\bweb[0-9]+\b")
+
+
+@dataclass(eq=False)
+class Room:
+    token: str
+    style: str
+    askers: list[Account]
+    rows: list[Message] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [f"Room {self.token}, {self.style}", *(f"{row.timestamp} {row}" for row in self.rows)]
+        )
+
+    def read_on(self) -> list[Message]:
+        """The rows since the last read. It reads history, which Talk's poll cache leaves alone."""
+        known, limit = self.rows[-1].id if self.rows else 0, 10
+        while len(page := self.askers[0].history(self.token, limit)) >= limit and page[0].id > known:
+            limit *= 4
+        new = [row for row in page if row.id > known]
+        self.rows += new
+        return new
+
+    def read_again(self) -> None:
+        """Every row as it stands now, with its edits."""
+        self.rows = self.askers[0].history(self.token)
+
+
+def number_in(post: Message, about: str) -> int:
+    """The number of the "proposal" or the "ending" that the bot's message is, or else 0."""
+    reference = read_reference(post.reference)
+    return reference.number if reference and reference.about == about else 0
+
+
+def target_in(text: str) -> str:
+    return found[0] if (found := _TARGET.search(text)) else ""

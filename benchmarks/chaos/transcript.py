@@ -1,0 +1,69 @@
+"""All that the bot has put in the rooms, sorted by what it is about."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from benchmarks.chaos.crowd import Crowd
+from benchmarks.chaos.rooms import number_in, target_in
+from talkbridge._simulator.nextcloud import Message
+from tests.doubles import snag
+
+_CHAT_ENDINGS = {
+    "✅ Done": "done",
+    "❌ Failed": "failed",
+    "❓ Outcome unknown": "unknown",
+    "🚫 Not run. Approved": "stale",
+    "🚫 Not run": "denied",
+    "🚫 Expired": "expired",
+    "🚫 Withdrawn": "withdrawn",
+}
+
+
+class Ending(NamedTuple):
+    state: str
+    at: int
+
+
+class Transcript:
+    """A post that the bot has deleted is still here: someone may have heard it."""
+
+    def __init__(self, crowd: Crowd) -> None:
+        rows = [row for room in crowd.rooms for row in room.rows if row.actor_id == crowd.bot.id]
+        self.posts = [row for row in rows if not row.system]
+        # By the message that they follow:
+        self.traces: defaultdict[int | None, list[Message]] = defaultdict(list)
+        self.replies: defaultdict[int | None, list[Message]] = defaultdict(list)
+        self.files: defaultdict[int | None, list[Message]] = defaultdict(list)
+        self.noted = {row.parent_id for row in rows if row.system == "reaction" and row.text == "✅"}
+        # By target:
+        self.proposals: defaultdict[str, list[Message]] = defaultdict(list)
+        # By number:
+        self.endings: defaultdict[int, list[Ending]] = defaultdict(list)
+        self.results: defaultdict[int, list[Message]] = defaultdict(list)
+        for row in rows:
+            self.traces[row.parent_id].append(row)
+        for post in self.posts:
+            self._sort(post)
+
+    def _sort(self, post: Message) -> None:
+        if number := number_in(post, "proposal"):
+            self.proposals[target_in(post.text)].append(post)
+            if state := _chat_ending(post):
+                edits = [row for row in self.traces[post.id] if row.system == "message_edited"]
+                self.endings[number].append(Ending(state, (edits or [post])[-1].timestamp))
+        elif number := snag.outcome_number(post.text) or 0:
+            self.endings[number].append(Ending(post.text.split()[1], post.timestamp))
+        elif number := number_in(post, "ending"):
+            if state := _chat_ending(post):
+                self.endings[number].append(Ending(state, post.timestamp))
+            else:
+                self.results[number].append(post)
+        elif "file" in post.parameters:
+            self.files[post.parent_id].append(post)
+        elif not post.reference.startswith(snag.IGNORED_PREFIXES):
+            self.replies[post.parent_id].append(post)
+
+
+def _chat_ending(post: Message) -> str | None:
+    last_line = post.text.splitlines()[-1]
+    return next((state for lead, state in _CHAT_ENDINGS.items() if last_line.startswith(lead)), None)
