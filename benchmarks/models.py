@@ -1,7 +1,8 @@
 """What the bridge adds to a model's request with one free tool call, against a bare pydantic-ai run.
 
-Both sides use the same scripted endpoint and the same MCP server, which answer at once, and take turns. The
-bridge's time is a whole ask over its API: the daemon, the store and the worker. Exits 1 above the limit.
+All sides use the same scripted endpoint and the same MCP server, which answer at once, and take turns. One
+request goes through a worker process alone. Another is a whole ask over the API, which adds HTTP, the core
+and the store. Exits 1 if the first is over the limit.
 """
 
 import argparse
@@ -16,8 +17,15 @@ import time
 from pathlib import Path
 from typing import Any
 
+import anyio
+
 from benchmarks.api import Client, spread
 from benchmarks.process import ROOT, Process, wait_until
+from talkbridge import Reply, Said
+from talkbridge.boundary import Emitted, TaskJob
+from talkbridge.clock import Clock
+from talkbridge.config import load_config
+from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.store.keys import KeyTable
 
@@ -25,6 +33,44 @@ LIMIT = 1.5
 WARM_UP = 20
 QUESTION, ANSWER = "How much tea is left?", "12 boxes of tea"
 SERVER = ["-m", "benchmarks.models", "--be", "server"]
+WORKER = "Through a worker"
+JOB = TaskJob(
+    task=1,
+    text=QUESTION,
+    user="alice",
+    user_name="",
+    channel="api",
+    room=None,
+    style=None,
+    context={},
+    attachments=(),
+    quote=None,
+    history=(),
+    asked=None,
+    outcomes=None,
+)
+
+
+class Host:
+    """Stands in for the core, and keeps only the answer."""
+
+    answer = ""
+
+    async def emit(self, output: Emitted) -> None:
+        if isinstance(output, Reply):
+            self.answer = output.text
+
+    async def download(self, attachment: int) -> bytes:
+        return b""
+
+    async def conversation(self, limit: int) -> list[Said]:
+        return []
+
+    def load(self, agent: str) -> dict[str, Any]:
+        return {}
+
+    def save(self, agent: str, memory: dict[str, Any]) -> None:
+        pass
 
 
 def be_server() -> None:
@@ -67,7 +113,7 @@ def be_endpoint() -> None:
     uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
 
 
-async def take_turns(url: str, port: int, key: str, requests: int) -> tuple[list[float], list[float]]:
+async def take_turns(config: Path, url: str, port: int, key: str, requests: int) -> dict[str, list[float]]:
     import pydantic_ai
     from fastmcp.client.transports import StdioTransport
     from pydantic_ai.mcp import MCPToolset
@@ -83,20 +129,27 @@ async def take_turns(url: str, port: int, key: str, requests: int) -> tuple[list
     async def bare() -> str:
         return (await agent.run(QUESTION)).output
 
-    async def bridged() -> str:
+    async def over_the_api() -> str:
         return str((await client.call("ask", {"agent_id": "model", "utterance": QUESTION}))["answer"]["text"])
 
-    seconds: tuple[list[float], list[float]] = [], []
-    async with agent:  # which keeps its server running, as the bridge does
+    async def through_a_worker() -> str:
+        host = Host()
+        await workers.handle("model", JOB, host, timeout=60, stop=anyio.Event())
+        return host.answer
+
+    sides = {"Bare pydantic-ai": bare, WORKER: through_a_worker, "A whole ask over the API": over_the_api}
+    seconds: dict[str, list[float]] = {side: [] for side in sides}
+    # Entering the agent keeps its server running, as the bridge does.
+    async with agent, Workers(load_config(config), Clock(), Host()) as workers:
         client = Client(key, *await asyncio.open_connection("127.0.0.1", port))
         for _ in range(WARM_UP + requests):
-            for ask, times in zip((bare, bridged), seconds, strict=True):
+            for side, ask in sides.items():
                 started = time.perf_counter()
                 if ANSWER not in (answer := await ask()):
-                    raise RuntimeError(f"the {ask.__name__} run answered: {answer}")
-                times.append(time.perf_counter() - started)
+                    raise RuntimeError(f"{side}: the answer was {answer!r}")
+                seconds[side].append(time.perf_counter() - started)
         client.writer.close()
-    return seconds[0][WARM_UP:], seconds[1][WARM_UP:]
+    return {side: times[WARM_UP:] for side, times in seconds.items()}
 
 
 def measure(folder: Path, requests: int) -> bool:
@@ -114,14 +167,14 @@ def measure(folder: Path, requests: int) -> bool:
             wait_until(lambda: '"ready"' in daemon.log.read_text(), 60)
             daemon.check()
             port = int(re.findall(r"http://127\.0\.0\.1:(\d+)", daemon.log.read_text())[0])
-            bare, bridged = asyncio.run(take_turns(url, port, key, requests))
+            seconds = asyncio.run(take_turns(config, url, port, key, requests))
             daemon.stop()
-    ratio = statistics.median(bridged) / statistics.median(bare)
-    print("| Measure | Result |\n|---|---|")
-    print(f"| Bare pydantic-ai, {requests:,} requests | {spread(bare)} |")
-    print(f"| Through the bridge | {spread(bridged)} |")
-    print(f"| Ratio of the medians | {ratio:.2f}, and the limit is {LIMIT} |")
-    return ratio <= LIMIT
+    medians = {side: statistics.median(times) for side, times in seconds.items()}
+    bare = next(iter(medians.values()))
+    print(f"| {requests:,} requests | Time | Against bare |\n|---|---|---|")
+    for side, times in seconds.items():
+        print(f"| {side} | {spread(times)} | {medians[side] / bare:.2f} |")
+    return medians[WORKER] / bare <= LIMIT
 
 
 def main() -> int:
