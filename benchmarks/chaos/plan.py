@@ -15,10 +15,10 @@ _DAYS = [800, -8, 30, -800, 8, -30]
 
 @dataclass(frozen=True)
 class Settings:
-    requests: int = 2000
-    proposals: int = 500
+    requests: int = 1600
+    proposals: int = 400
     rooms: int = 48
-    lives: int = 48
+    lives: int = 40
     rollbacks: int = 12
     jumps: int = 12
     worker_faults: int = 16

@@ -81,6 +81,7 @@ class Run:
         self._wait_for_a_call(daemon, born)
         self._talk(requests // 4)
         if life.save:
+            self._catch_up(requests // 4)  # so that the copy holds open proposals
             self._saved_at = time.time()
             self._machine.save(life.save, daemon)
         if life.jump:
@@ -96,12 +97,15 @@ class Run:
             self._upsets.note(Cause.DATE, self._jump, self._jumped_at)
         self._talk(crowd.left_to_ask - left_after - 1)
         if life.catch_up:
-            wait_until(lambda: crowd.count_unanswered() <= requests // 2, TIMEOUT, every=0.3)
+            self._catch_up(requests // 2)
         moment = self._reach(life.last_moment)
         daemon.check()
         ending_at = time.time()
         daemon.stop() if life.sigterm else daemon.kill()
         self._upsets.note(Cause.END, "SIGTERM" if life.sigterm else f"kill -9 {moment.value}", ending_at)
+
+    def _catch_up(self, most_unanswered: int) -> None:
+        wait_until(lambda: self._crowd.count_unanswered() <= most_unanswered, TIMEOUT / 2, every=0.3)
 
     def _talk(self, requests: int) -> None:
         self._ask(requests, self._random.uniform(0, LONGEST_TALK))
