@@ -1,18 +1,20 @@
-"""The processes under measurement. They run the code of the tree that holds this file."""
+"""The processes under measurement. Unless told otherwise, they run the code of this tree."""
 
 import json
 import os
 import re
+import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from talkbridge._simulator.nextcloud import Account
 from talkbridge.health import Health
-from talkbridge.store import Store
 
 ROOT = Path(__file__).parent.parent
 
@@ -27,16 +29,52 @@ def wait_until(condition: Callable[[], object], timeout: float, every: float = 0
     return True
 
 
+def family(pid: int) -> list[int]:
+    """The process, then its living descendants."""
+    parents = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has just ended
+            parents[int(folder.name)] = int(_stat(int(folder.name))[1])
+    found = [pid]
+    for member in found:
+        found += [child for child, parent in parents.items() if parent == member]
+    return found
+
+
+def cpu_seconds(*pids: int) -> float:
+    """What these processes have used, and their children that have ended."""
+    ticks = 0
+    for pid in pids:
+        with suppress(OSError):
+            ticks += sum(map(int, _stat(pid)[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields after the name."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def _megabytes(pid: int, file: str, field: str) -> float:
+    [kibibytes] = re.findall(rf"^{field}:\s*(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE)
+    return int(kibibytes) * 1024 / 1e6
+
+
 class Process:
     """`python -m` with these arguments, logging to a file. Leaving the `with` block kills it."""
 
-    def __init__(self, arguments: Sequence[str | Path], log: Path) -> None:
+    def __init__(self, arguments: Sequence[str | Path], log: Path, checkout: Path = ROOT) -> None:
         self.log = log
         # These variables would override the config.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("TALKBRIDGE_")}
+        environment["PYTHONPATH"] = str(checkout)
         with log.open("ab") as output:
             self._popen = subprocess.Popen(
-                [sys.executable, "-m", *arguments], cwd=ROOT, env=environment, stdout=output, stderr=output
+                [sys.executable, "-m", *arguments],
+                cwd=checkout,
+                env=environment,
+                stdout=output,
+                stderr=output,
             )
 
     def __enter__(self) -> Self:
@@ -70,9 +108,21 @@ class Process:
 
     def megabytes(self, *, peak: bool = False) -> float:
         """Resident memory, as Linux reports it."""
-        status = Path(f"/proc/{self._popen.pid}/status").read_text()
-        [kibibytes] = re.findall(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+)", status)
-        return int(kibibytes) * 1024 / 1e6
+        return _megabytes(self.pid, "status", "VmHWM" if peak else "VmRSS")
+
+    def family_megabytes(self) -> tuple[float, float]:
+        """With its workers: the sum of their RSS, and of their PSS, which counts a shared page once."""
+        pids = family(self.pid)
+        rss, pss = (sum(_megabytes(pid, "smaps_rollup", field) for pid in pids) for field in ("Rss", "Pss"))
+        return rss, pss
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._popen.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._popen.send_signal(signal.SIGCONT)
 
 
 class Installation:
@@ -83,6 +133,7 @@ class Installation:
     ) -> None:
         self.state_dir = folder / "state"
         self.config_file = folder / "talkbridge.yaml"
+        self.checkout = ROOT
         self._folder = folder
         self.config: dict[str, Any] = {
             "nextcloud": {"url": url, "user": bot.login, "app_password": bot.app_password},
@@ -93,7 +144,8 @@ class Installation:
 
     def start(self, module: str = "talkbridge") -> Process:
         self.config_file.write_text(json.dumps(self.config, indent=2))
-        return Process([module, "run", "--config", self.config_file], self._folder / "talkbridge.log")
+        log = self._folder / "talkbridge.log"
+        return Process([module, "run", "--config", self.config_file], log, self.checkout)
 
     def wait_until_linked(self, daemon: Process, timeout: float = 300) -> None:
         """Wait until a first start has read every room: what is said before that is history to it."""
@@ -102,9 +154,10 @@ class Installation:
             daemon.check()
             if '"event": "ready"' not in daemon.log.read_text():
                 return False
-            with Store(self.state_dir) as store:
-                health = Health.load(store)
-            return bool(health and all(room.read_at for room in health.rooms.values()))
+            # Not through `Store`, which would upgrade the file under an older checkout.
+            with closing(sqlite3.connect(self.state_dir / "talkbridge.db")) as database:
+                [saved] = database.execute("SELECT value FROM facts WHERE name = 'health'").fetchone()
+            return all(room.read_at for room in Health.model_validate_json(saved).rooms.values())
 
         if not wait_until(is_linked, timeout):
             raise TimeoutError(f"some rooms were never read:\n{daemon.log.read_text()[-3000:]}")

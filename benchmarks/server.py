@@ -31,9 +31,11 @@ class Server:
         return account
 
     def create_rooms(self, count: int, owner: Account, members: Sequence[Account] = ()) -> list[str]:
+        if self.simulator:
+            ids = [account.id for account in (owner, *members)]
+            return [self.simulator.add_room(f"room {n}", ids) for n in range(count)]
         tokens: list[str] = []
-        if not self.simulator:
-            self.cleanup.callback(_delete_rooms, owner, tokens)
+        self.cleanup.callback(_delete_rooms, owner, tokens)
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda n: tokens.append(owner.create_room(f"room {n}", *members)), range(count)))
         return tokens

@@ -1,37 +1,45 @@
 """python -m benchmarks.talk"""
 
 import argparse
+import os
 import sys
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
 
 from benchmarks import talk
-from benchmarks.server import real_url
-from benchmarks.talk import latency, load, memory, own_time
+from benchmarks.server import chosen_server, real_url
+from benchmarks.talk import crowd, isolation, latency, load, memory, own_time, restart, scale
+from benchmarks.talk.rig import Rig
 from benchmarks.talk.settings import Settings
 from benchmarks.talk.table import Row, markdown
 
-Measure = Callable[[Settings, Collection[str]], Iterator[Row]]
-
-ON_EITHER: dict[Measure, tuple[str, ...]] = {
-    load.measure: ("idle", "workers"),
-    latency.measure: ("active", "quiet", "wakeups", "burst"),
+# In this order, since a restart and the crowd leave the bridges changed.
+ON_EITHER: dict[str, Callable[[Rig], Iterator[Row]]] = {
+    "idle": load.idle,
+    "cpu": load.cpu,
+    "latency": latency.beside_the_floor,
+    "matched": latency.matched,
+    "burst": latency.burst,
+    "workers": load.workers,
+    "restart": restart.measure,
+    "crowd": crowd.measure,
 }
-ON_THE_SIMULATOR: dict[Measure, tuple[str, ...]] = {
-    own_time.measure: ("own-time", "store"),
-    memory.measure: ("memory",),
+ON_THE_SIMULATOR: dict[str, Callable[[Settings], Iterator[Row]]] = {
+    "own-time": own_time.beside_another,
+    "store": own_time.with_a_full_store,
+    "isolation": isolation.measure,
+    "scale": scale.measure,
+    "memory": memory.measure,
 }
-MEASURES = ON_EITHER | ON_THE_SIMULATOR
 
 
 def parse_arguments() -> tuple[Settings, set[str]]:
-    known = [name for names in MEASURES.values() for name in names]
+    known = [*ON_EITHER, *ON_THE_SIMULATOR]
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.talk",
         description=talk.__doc__,
         epilog="It uses the simulator, unless TALKBRIDGE_TEST_URL, _ADMIN and _PASSWORD name a real server. "
-        "Then own-time, store and memory, which always use the simulator, run only if they are named.",
+        f"Then {', '.join(ON_THE_SIMULATOR)}, which always use the simulator, run only if they are named.",
     )
     parser.add_argument("names", nargs="*", metavar="MEASURE", help=f"{', '.join(known)} (default: all)")
     for setting in fields(Settings):
@@ -47,27 +55,25 @@ def parse_arguments() -> tuple[Settings, set[str]]:
         parser.error(f"no such measure: {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
     if any(value < 1 for value in arguments.values() if isinstance(value, int)) or arguments["rooms"] < 3:
         parser.error("every number must be at least 1, and --rooms at least 3, so that one is quiet")
-    defaults = ON_EITHER if real_url() else MEASURES
-    return Settings(**arguments), names or {name for names in defaults.values() for name in names}
+    return Settings(**arguments), names or set(ON_EITHER if real_url() else known)
+
+
+def measure(settings: Settings, names: set[str]) -> Iterator[Row]:
+    with chosen_server() as server:
+        rig = Rig(server, settings)
+        for name in [name for name in ON_EITHER if name in names]:
+            for row in ON_EITHER[name](rig):
+                # These targets are set for a real server. The simulator answers in a fraction of PHP's time.
+                yield replace(row, met=None) if server.simulator and name != "workers" else row
+    for name in [name for name in ON_THE_SIMULATOR if name in names]:
+        yield from ON_THE_SIMULATOR[name](settings)
 
 
 def main() -> int:
-    settings, names = parse_arguments()
-
-    def run(measure: Measure) -> list[Row]:
-        if not (chosen := [name for name in MEASURES[measure] if name in names]):
-            return []
-        sys.stderr.write(f"measuring {', '.join(chosen)}\n")
-        return list(measure(settings, chosen))
-
-    # Memory takes longest, and runs beside all that has no target for its time on this server.
-    with ThreadPoolExecutor(1) as pool:
-        sizes = pool.submit(run, memory.measure)
-        rows = run(load.measure)
-        if real_url():
-            sizes.result()
-        rows += run(latency.measure)
-    rows += run(own_time.measure) + sizes.result()
+    rows = []
+    for row in measure(*parse_arguments()):
+        sys.stderr.write(f"{row.measure}: {row.measured} (load {os.getloadavg()[0]:.1f})\n")
+        rows.append(row)
     print(f"Server: {real_url() or 'simulator'}\n\n{markdown(rows)}")
     return int(any(row.met is False for row in rows))
 

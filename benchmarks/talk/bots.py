@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 import shlex
+import socket
 import subprocess
 import tempfile
 import time
@@ -23,6 +24,10 @@ _LONG_POLL = re.compile(r"[?&]timeout=[1-9]")
 
 def is_long_poll(path: str) -> bool:
     return bool(_LONG_POLL.search(path))
+
+
+def is_post(call: Call) -> bool:
+    return call.method == "POST" and "/chat/" in call.path and call.status == 201
 
 
 class Bot(ABC):
@@ -62,9 +67,7 @@ class Bot(ABC):
         """The bot's posts, newest first, once the server has stored this many."""
 
         def replies() -> list[Call]:
-            stored = [
-                call for call in self.calls_since(since) if call.method == "POST" and call.status == 201
-            ]
+            stored = [call for call in self.calls_since(since) if is_post(call)]
             return stored if len(stored) >= count else []
 
         try:
@@ -86,51 +89,88 @@ class Floor(Bot):
 
 
 class Bridge(Bot):
-    """talkbridge, with its default settings."""
+    """talkbridge, with its default settings and each room listed in its config."""
 
     def __init__(self, server: Server, rooms: int, visited: int | None = None) -> None:
         super().__init__(server, rooms, visited)
         agent = {"handler": "benchmarks.talk.echo:echo", "users": [self.asker.id]}
         self.installation = Installation(self.folder, self.proxy.url, self.account, self.rooms, agent)
+        self.config = self.installation.config
+
+    def __str__(self) -> str:
+        return f"{len(self.rooms):,} rooms"
+
+    def launch(self) -> None:
+        self.process = self.server.cleanup.enter_context(self.installation.start())
 
     def start(self) -> None:
-        self.process = self.server.cleanup.enter_context(self.installation.start())
+        self.launch()
         self.installation.wait_until_linked(self.process)
+        time.sleep(1)
+        wait_until(lambda: not self._is_setting_up(), 20 * 60, every=1)
+
+    def _is_setting_up(self) -> bool:
+        """A first start changes a setting in each room, and nothing must be timed beside that."""
+        return any(call.method != "GET" for call in self.calls_since(time.monotonic() - 3))
+
+
+class MatchedBridge(Bridge):
+    """talkbridge, with one `match` in place of the list of rooms."""
+
+    def __init__(self, server: Server, rooms: int, visited: int | None = None) -> None:
+        super().__init__(server, rooms, visited)
+        self.config["rooms"] = {"all": {"match": "group", "agent": "agent", "respond": "always"}}
+
+
+class OtherBridge(Bridge):
+    """The talkbridge of another checkout."""
+
+    def __init__(self, server: Server, rooms: int, checkout: str) -> None:
+        super().__init__(server, rooms)
+        self.installation.checkout = Path(checkout).resolve()
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}, the other checkout"
 
 
 class WokenBridge(Bridge):
-    """talkbridge, with Talk's webhook bot enabled in every room."""
+    """talkbridge, with Talk's webhook bot installed. It owns its rooms, so it enables the bot itself."""
 
-    def __init__(self, server: Server, rooms: int, occ: str) -> None:
-        super().__init__(server, rooms)
+    def __init__(self, server: Server, rooms: int, visited: int, occ: str) -> None:
+        super().__init__(server, rooms, visited)
         self._occ = shlex.split(occ)
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} with wake-ups"
 
     def start(self) -> None:
         secret = secrets.token_hex(32)
-        self.installation.config["api"] = {"listen": "127.0.0.1:0"}
-        self.installation.config["nextcloud"]["wake_secret"] = secret
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = f"127.0.0.1:{free.getsockname()[1]}"
+        self._install_bot(f"http://{address}/talk/wake", secret)
+        self.config["api"] = {"listen": address}
+        self.config["nextcloud"]["wake_secret"] = secret
         super().start()
-        [api] = re.findall(r'"api": "(.+?)"', self.process.log.read_text())
-        bot_id = self._install_bot(f"{api}/talk/wake", secret)
-        for room in self.rooms:
-            self.account.talk("POST", f"/v1/bot/{room}/{bot_id}")
         self.ask(self.rooms[0])  # the first wake-up
         wait_until(lambda: not self.waiting_polls(), 40)  # polls that outlast this are measured, not hidden
 
-    def _install_bot(self, url: str, secret: str) -> int:
-        if self.server.simulator:
-            return self.server.simulator.install_bot(url, secret)
+    def _install_bot(self, url: str, secret: str) -> None:
         name = self.account.id
+        if self.server.simulator:
+            self.server.simulator.install_bot(url, secret, name)
+            return
         self._run_occ("talk:bot:install", "--feature=webhook", name, secret, url)
         installed = json.loads(self._run_occ("talk:bot:list", "--output=json"))
         bot_id = next(int(bot["id"]) for bot in installed if bot["name"] == name)
         self.server.cleanup.callback(self._run_occ, "talk:bot:uninstall", str(bot_id))
-        return bot_id
 
     def _run_occ(self, *arguments: str) -> bytes:
         return subprocess.check_output([*self._occ, *arguments], timeout=PATIENCE)
 
 
-def woken_bridge(server: Server, rooms: int, occ: str) -> WokenBridge | None:
-    """None on a real server that we cannot install a bot on."""
-    return WokenBridge(server, rooms, occ) if server.simulator or occ else None
+def activated(bot: Bot) -> Bot:
+    """Make its first room an active one, with a poll waiting there."""
+    room = bot.rooms[0]
+    bot.ask(room)
+    bot.proxy.wait_until(lambda: bot.waiting_polls(room), PATIENCE)
+    return bot

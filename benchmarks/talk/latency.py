@@ -3,28 +3,21 @@
 import itertools
 import random
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from statistics import mean, median
 
-from benchmarks.server import chosen_server
-from benchmarks.talk.bots import PATIENCE, Bot, Bridge, Floor, WokenBridge, woken_bridge
-from benchmarks.talk.settings import Settings
+from benchmarks.talk.bots import PATIENCE, Bot, activated
+from benchmarks.talk.rig import Rig
 from benchmarks.talk.table import NO_OCC, Row
-from talkbridge.talk.server.client import ROOM_LIST
+from talkbridge.talk.server.notifications import NOTIFICATIONS
 
 TICK = 1.0  # a waiting poll looks for news this often
 REST = 1.3  # after a reply: the bot's poll brings that back a tick later, and only then waits anew
 BURSTS = 3
 MOST_FOR_A_BURST = 1.2  # times the floor
-
-_LATENCIES = {
-    "active": ("Mean latency in an active room", 1.1),
-    "quiet": ("Mean latency in a quiet room", 1.3),
-    "wakeups": ("Mean latency with wake-ups", 0.5),
-}
+MOST_WHEN_MATCHED = 1.1  # times a listed room: equal, within the noise
 
 
 class Series:
@@ -38,7 +31,7 @@ class Series:
         self.bot = bot
         self.seconds: list[float] = []
         self._quiet = quiet
-        self._rooms = itertools.cycle(bot.rooms if quiet else bot.rooms[:1])
+        self._rooms = itertools.cycle(bot.visited if quiet else bot.rooms[:1])
         self._phases = [(n + draw.random()) / samples for n in draw.sample(range(samples), samples)]
         self._rested_at = 0.0
 
@@ -55,67 +48,54 @@ class Series:
         if polls := self.bot.waiting_polls(room):
             return polls[0].time, TICK
         recent = self.bot.calls_since(time.monotonic() - 5 * TICK)
-        scans = [call.time for call in recent if f"{ROOM_LIST}?" in call.path]
-        return (scans[0], (scans[0] - scans[-1]) / (len(scans) - 1)) if len(scans) > 1 else (0, TICK)
+        looks = [call.time for call in recent if call.method == "GET" and NOTIFICATIONS in call.path]
+        if len(looks) < 3:  # with wake-ups there is no rhythm
+            return 0, TICK
+        return looks[0], (looks[0] - looks[-1]) / (len(looks) - 1)
 
 
-def measure(settings: Settings, names: Collection[str]) -> Iterator[Row]:
-    with chosen_server() as server:
-        bots: dict[str, Bot] = {}
-        if "wakeups" in names and (woken := woken_bridge(server, settings.rooms, settings.occ)):
-            bots["wakeups"] = woken
-        if "active" in names or "burst" in names:
-            bots["active"] = Bridge(server, settings.rooms)
-        if "quiet" in names:
-            bots["quiet"] = Bridge(server, settings.rooms)
-        if bots:
-            bots["floor"] = Floor(server, settings.rooms)
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(_warm_up, bots.values()))
-        wanted = [name for name in _LATENCIES if name in names]
-        rows = list(_latencies(bots, wanted, settings)) if wanted else []
-        if "burst" in names:
-            rows.append(_burst(bots["active"], bots["floor"], settings.burst))
-    # These targets are set for a real server. The simulator answers in a fraction of PHP's time.
-    for row in rows:
-        yield replace(row, target="on a real server only", met=None) if server.simulator else row
-
-
-def _warm_up(bot: Bot) -> None:
-    """Start the bot, and make its first room an active one."""
-    bot.start()
-    room = bot.rooms[0]
-    bot.ask(room)
-    if not isinstance(bot, WokenBridge):
-        bot.proxy.wait_until(lambda: bot.waiting_polls(room), PATIENCE)
-
-
-def _latencies(bots: dict[str, Bot], wanted: list[str], settings: Settings) -> Iterator[Row]:
-    draw = random.Random(settings.seed)
-    series = {
-        name: Series(bot, settings.samples, draw, quiet=name == "quiet")
-        for name, bot in bots.items()
-        if name in (*wanted, "floor")
+def beside_the_floor(rig: Rig) -> Iterator[Row]:
+    samples, draw = rig.settings.samples, random.Random(rig.settings.seed)
+    floor = Series(activated(rig.floor), samples, draw)
+    cases = {
+        f"Latency in an active room, {rig.small}": (Series(activated(rig.small), samples, draw), 0.9),
+        f"Latency in a quiet room, {rig.large}": (Series(rig.large, samples, draw, quiet=True), 1.2),
     }
-    with ThreadPoolExecutor(len(_LATENCIES) + 1) as pool:
-        for _ in range(settings.samples):  # in step, so that all meet the same machine
-            list(pool.map(Series.sample, series.values()))
-    for name in wanted:
-        title, most = _LATENCIES[name]
-        title, target = f"{title}, of {settings.rooms}", f"at most {most} x floor"
-        if name not in series:
-            yield Row(title, NO_OCC, target, None)
-            continue
-        ours, floor = series[name].seconds, series["floor"].seconds
-        ratio = mean(ours) / mean(floor)
-        yield Row(title, f"{ratio:.2f} x: {_summary(ours)}; floor {_summary(floor)}", target, ratio <= most)
+    if rig.woken:
+        cases[f"Latency, {rig.woken}"] = Series(rig.woken, samples, draw, quiet=True), 0.3
+    else:
+        yield Row("Latency with wake-ups", NO_OCC, "at most 0.3 x floor", None)
+    _sample_in_step([floor, *(series for series, _ in cases.values())], samples)
+    for title, (series, most) in cases.items():
+        yield _compared(title, series, floor, "floor", most)
+
+
+def matched(rig: Rig) -> Iterator[Row]:
+    samples, draw = rig.settings.samples, random.Random(rig.settings.seed)
+    by_rule, listed = (Series(bridge, samples, draw, quiet=True) for bridge in (rig.matched, rig.small))
+    _sample_in_step([by_rule, listed], samples)
+    yield _compared("Latency in a quiet matched room", by_rule, listed, "listed", MOST_WHEN_MATCHED)
+
+
+def _sample_in_step(series: list[Series], samples: int) -> None:
+    """So that all meet the same machine."""
+    with ThreadPoolExecutor(len(series)) as pool:
+        for _ in range(samples):
+            list(pool.map(Series.sample, series))
+
+
+def _compared(title: str, ours: Series, theirs: Series, their_name: str, most: float) -> Row:
+    ratio = mean(ours.seconds) / mean(theirs.seconds)
+    measured = f"{ratio:.2f} x: {_summary(ours.seconds)}; {their_name} {_summary(theirs.seconds)}"
+    return Row(title, measured, f"at most {most} x {their_name}", ratio <= most)
 
 
 def _summary(seconds: list[float]) -> str:
     return f"{mean(seconds):.3f} s (median {median(seconds):.3f})"
 
 
-def _burst(bridge: Bot, floor: Bot, questions: int) -> Row:
+def burst(rig: Rig) -> Iterator[Row]:
+    bridge, floor, questions = activated(rig.small), activated(rig.floor), rig.settings.burst
     seconds: dict[Bot, list[float]] = {bridge: [], floor: []}
     reads = dict.fromkeys(seconds, 0)
     for n, bot in itertools.product(range(BURSTS), seconds):
@@ -127,7 +107,7 @@ def _burst(bridge: Bot, floor: Bot, questions: int) -> Row:
         seconds[bot].append(bot.ask(room, questions))
         reads[bot] += sum(call.method == "GET" and room in call.path for call in bot.calls_since(started))
     ours, theirs = mean(seconds[bridge]), mean(seconds[floor])
-    return Row(
+    yield Row(
         f"Burst of {questions} questions in one room",
         f"{ours / theirs:.2f} x: {ours:.2f} s ({reads[bridge] / BURSTS:.0f} reads); "
         f"floor {theirs:.2f} s ({reads[floor] / BURSTS:.0f} reads)",

@@ -1,18 +1,21 @@
-"""What the bridge costs its server: requests while idle, and PHP workers held by waiting polls."""
+"""What the bridge costs its server: time and CPU while idle, and PHP workers held by waiting polls."""
 
 import itertools
 import ssl
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import httpx
 
-from benchmarks.server import chosen_server
-from benchmarks.talk.bots import Bridge, WokenBridge, is_long_poll, woken_bridge
-from benchmarks.talk.settings import Settings
+from benchmarks.process import cpu_seconds, family
+from benchmarks.talk.bots import Bridge, WokenBridge, is_long_poll
+from benchmarks.talk.rig import Rig
 from benchmarks.talk.table import NO_OCC, Row
+from talkbridge.talk.server.client import ROOM_LIST
+from tests.doubles.proxy import Call
 
 SETTLE = 5
 TALK_FOR = 35  # longer than a poll, so that the polls have to change rooms
@@ -20,43 +23,71 @@ TALK_FOR = 35  # longer than a poll, so that the polls have to change rooms
 _TLS = ssl.create_default_context()  # shared: it costs more than the request
 
 
-def measure(settings: Settings, names: Collection[str]) -> Iterator[Row]:
-    with chosen_server() as server:
-        bridges = [Bridge(server, settings.many_rooms, settings.rooms), Bridge(server, settings.rooms)]
-        if woken := woken_bridge(server, settings.rooms, settings.occ):
-            bridges.append(woken)
-        for bridge in bridges:
-            bridge.start()
-        time.sleep(SETTLE)
-        if "idle" in names:
-            yield from _idle_requests(bridges, settings.idle_seconds)
-            if not woken:
-                yield Row("Idle requests a minute, with wake-ups", NO_OCC, "at most 10", None)
-        if "workers" in names:
-            yield from _workers(bridges, settings.fpm_status)
-            if not woken:
-                yield Row("Workers held by waiting polls, with wake-ups", NO_OCC, "at most 0", None)
-
-
-def _describe(bridge: Bridge) -> str:
-    return f"{len(bridge.rooms):,} rooms" + (" with wake-ups" if isinstance(bridge, WokenBridge) else "")
-
-
-def _idle_requests(bridges: Sequence[Bridge], seconds: float) -> Iterator[Row]:
-    started = time.monotonic()
-    time.sleep(seconds)
+def idle(rig: Rig) -> Iterator[Row]:
+    """The server's time is that of every request but waiting polls, from its arrival to its answer."""
+    bridges = rig.to_compare()
+    time.sleep(SETTLE)
+    started, minutes = time.monotonic(), rig.settings.idle_seconds / 60
+    time.sleep(rig.settings.idle_seconds)
+    seconds = {bridge: _server_seconds(bridge, started) / minutes for bridge in bridges}
+    targets: dict[Bridge | None, tuple[float, Bridge | None]] = {
+        rig.small: (1, rig.other),
+        rig.large: (2, rig.small),
+        rig.woken: (0.5, rig.small),
+    }
     for bridge in bridges:
-        bridge.process.check()
-        rate = sum(call.time < started + seconds for call in bridge.calls_since(started)) * 60 / seconds
-        most = 10 if isinstance(bridge, WokenBridge) else 75
-        yield Row(
-            f"Idle requests a minute, {_describe(bridge)}", f"{rate:.1f}", f"at most {most}", rate <= most
+        calls = bridge.calls_since(started)
+        lists = [call for call in calls if f"{ROOM_LIST}?" in call.path]
+        full = sum(call.path.endswith("modifiedSince=0") for call in lists)
+        title = f"Server time for an idle minute, {bridge}"
+        measured = (
+            f"{seconds[bridge]:.2f} s in {len(calls) / minutes:.1f} requests "
+            f"({len(lists)} room lists took {_seconds(lists):.1f} s in all; {full} were full)"
         )
+        most, other = targets.get(bridge, (0, None))
+        if other:
+            ratio = seconds[bridge] / seconds[other]
+            yield Row(title, f"{ratio:.2f} x: {measured}", f"at most {most} x {other}", ratio <= most)
+        else:
+            yield Row(title, measured, "", None)
+    if not rig.woken:
+        yield Row("Server time for an idle minute, with wake-ups", NO_OCC, "", None)
 
 
-def _workers(bridges: Sequence[Bridge], fpm_status: str) -> Iterator[Row]:
+def cpu(rig: Rig) -> Iterator[Row]:
+    """A process does not say whom it works for, so the bridges take turns while the others are paused."""
+    if not rig.settings.server_pids:
+        yield Row("The server's CPU for an idle minute", "skipped: it needs --server-pids", "", None)
+        return
+    mains, minutes = [int(pid) for pid in rig.settings.server_pids.split(",")], rig.settings.cpu_seconds / 60
+    for bridge in rig.to_compare():
+        with ExitStack() as paused:
+            for other in rig.running:
+                if other is not bridge:
+                    paused.enter_context(other.process.paused())
+            time.sleep(SETTLE)
+            started, before = time.monotonic(), [cpu_seconds(*family(pid)) for pid in mains]
+            time.sleep(rig.settings.cpu_seconds)
+            used = [cpu_seconds(*family(pid)) - then for pid, then in zip(mains, before, strict=True)]
+            waited = _server_seconds(bridge, started) / minutes
+        each = " + ".join(f"{seconds / minutes:.2f}" for seconds in used)
+        measured = f"{each} s, for {waited:.2f} s of server time"
+        yield Row(f"The server's CPU for an idle minute, {bridge}", measured, "", None)
+
+
+def _server_seconds(bridge: Bridge, since: float) -> float:
+    bridge.process.check()
+    return _seconds([call for call in bridge.calls_since(since) if not is_long_poll(call.path)])
+
+
+def _seconds(calls: Sequence[Call]) -> float:
+    return sum(call.answered_at - call.time for call in calls if call.answered_at)
+
+
+def workers(rig: Rig) -> Iterator[Row]:
     """The most that each bridge holds at once while people talk in one room after another."""
-    simulator, peaks = bridges[0].server.simulator, Counter[str]()
+    bridges = [bridge for bridge in (rig.small, rig.large, rig.woken) if bridge]
+    simulator, fpm_status, peaks = rig.server.simulator, rig.settings.fpm_status, Counter[str]()
     with ThreadPoolExecutor(len(bridges)) as pool:
         talks = [pool.submit(_talk_in_turn, bridge) for bridge in bridges]
         while not all(talk.done() for talk in talks):
@@ -69,7 +100,7 @@ def _workers(bridges: Sequence[Bridge], fpm_status: str) -> Iterator[Row]:
         peak, most = peaks[bridge.account.id], 0 if isinstance(bridge, WokenBridge) else 2
         if simulator and most:  # exact, and since the start, when even a woken bridge polls
             peak = simulator.peak_waiting_polls(bridge.account.id)
-        name = f"Workers held by waiting polls, {_describe(bridge)}"
+        name = f"Workers held by waiting polls, {bridge}"
         yield Row(name, f"{peak}, counted by {source}", f"at most {most}", peak <= most)
 
 

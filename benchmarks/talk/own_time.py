@@ -1,17 +1,16 @@
-"""The bridge's own time for a request, commits included, with an empty store and with a full one."""
+"""The bridge's own time for a request: from a message read to its reply sent, commits included."""
 
 import time
-from collections.abc import Collection, Iterator
-from statistics import mean, median
+from collections.abc import Iterator, Sequence
+from statistics import median
 
 from benchmarks.server import simulated_server
-from benchmarks.talk.bots import PATIENCE, QUESTION, Bridge
+from benchmarks.talk.bots import PATIENCE, QUESTION, Bridge, OtherBridge
 from benchmarks.talk.settings import Settings
 from benchmarks.talk.table import Row
 from talkbridge.store import Store
 from talkbridge.store.tasks import chat_key
 
-MOST_MILLISECONDS = 10
 MOST_WHEN_FULL = 1.5  # times the empty store
 WARM_UP = 20  # requests; also as many as an agent is given for history
 REST = 0.1
@@ -19,37 +18,47 @@ REST = 0.1
 _EACH = "WITH RECURSIVE each (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < ?1)"
 
 
-def measure(settings: Settings, names: Collection[str]) -> Iterator[Row]:
+def beside_another(settings: Settings) -> Iterator[Row]:
+    title = "The bridge's own time, message read to reply sent"
     with simulated_server() as server:
         bridges = [Bridge(server, rooms=1)]
-        if "store" in names:
-            bridges.append(Bridge(server, rooms=1))
-            _fill(bridges[1], settings.stored_rows)
+        if settings.against:
+            bridges.append(OtherBridge(server, 1, settings.against))
         for bridge in bridges:
             bridge.start()
-        rounds = [[_sample(bridge) for bridge in bridges] for _ in range(WARM_UP + settings.samples)]
-    empty, *full = zip(*rounds[WARM_UP:], strict=True)
-    if "own-time" in names:
-        yield Row(
-            "The bridge's own time, message read to reply sent",
-            f"median {median(empty):.1f} ms (mean {mean(empty):.1f})",
-            f"median under {MOST_MILLISECONDS} ms",
-            median(empty) < MOST_MILLISECONDS,
-        )
-    if "store" in names:
-        ratio = median(full[0]) / median(empty)
-        yield Row(
-            f"Time per request with {settings.stored_rows:,} stored rows",
-            f"{ratio:.2f} x: median {median(full[0]):.1f} ms (mean {mean(full[0]):.1f})",
-            f"at most {MOST_WHEN_FULL} x an empty store",
-            ratio <= MOST_WHEN_FULL,
-        )
+        ours, *other = medians(bridges, settings.samples)
+    if other:
+        yield compared(title, ours, other[0], "the other checkout", 1)
+    else:
+        yield Row(title, f"median {ours:.1f} ms", "", None)
+
+
+def with_a_full_store(settings: Settings) -> Iterator[Row]:
+    with simulated_server() as server:
+        bridges = [Bridge(server, rooms=1), Bridge(server, rooms=1)]
+        _fill(bridges[0], settings.stored_rows)
+        for bridge in bridges:
+            bridge.start()
+        full, empty = medians(bridges, settings.samples)
+    title = f"Own time with {settings.stored_rows:,} stored rows"
+    yield compared(title, full, empty, "an empty store", MOST_WHEN_FULL)
+
+
+def medians(bridges: Sequence[Bridge], samples: int) -> list[float]:
+    """Each bridge's own time in its first room, in milliseconds. They take turns."""
+    rounds = [[_sample(bridge) for bridge in bridges] for _ in range(WARM_UP + samples)]
+    return [median(times) for times in zip(*rounds[WARM_UP:], strict=True)]
+
+
+def compared(title: str, ours: float, theirs: float, their_name: str, most: float) -> Row:
+    measured = f"{ours / theirs:.2f} x: median {ours:.2f} ms against {theirs:.2f} ms"
+    return Row(title, measured, f"at most {most} x {their_name}", ours / theirs <= most)
 
 
 def _sample(bridge: Bridge) -> float:
     """Milliseconds from when the answer to its poll leaves the proxy until its reply arrives there."""
     time.sleep(REST)
-    [poll] = bridge.proxy.wait_until(bridge.waiting_polls, PATIENCE)
+    [poll] = bridge.proxy.wait_until(lambda: bridge.waiting_polls(bridge.rooms[0]), PATIENCE)
     started = time.monotonic()
     bridge.asker.post(bridge.rooms[0], QUESTION)
     [reply] = bridge.wait_for_replies(started)
