@@ -42,6 +42,7 @@ class Database:
         # Waiters run only after the current transaction has ended, so a write may notify at once.
         self.bells = Bells()
         self._after_commit: list[Callable[[], None]] = []
+        self._is_synced = True
         with self._explained():
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
         self._connection.row_factory = sqlite3.Row
@@ -88,12 +89,17 @@ class Database:
         self.run("REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing. Inside another transaction, a failure undoes only this part."""
+    def transaction(self, *, synced: bool = True) -> Iterator[None]:
+        """All or nothing. Inside another transaction, a failure undoes only this part.
+
+        A power cut can undo one that is not `synced`, until the next synced write or a call of `sync`.
+        """
         nested = self._connection.in_transaction
-        waiting = len(self._after_commit)
-        self.run("SAVEPOINT part" if nested else "BEGIN IMMEDIATE")
+        waiting, changes = len(self._after_commit), self._connection.total_changes
+        if not synced:
+            self.run("PRAGMA synchronous = NORMAL")
         try:
+            self.run("SAVEPOINT part" if nested else "BEGIN IMMEDIATE")
             yield
             self.run("RELEASE part" if nested else "COMMIT")
         except BaseException:
@@ -102,8 +108,21 @@ class Database:
                 for sql in ("ROLLBACK TO part", "RELEASE part") if nested else ("ROLLBACK",):
                     self.run(sql)
             raise
+        finally:
+            if not synced:
+                self.run("PRAGMA synchronous = FULL")
+        if not nested and self._connection.total_changes != changes:
+            self._is_synced = synced  # the log is written in order, so a synced commit covers those before it
+        if self._after_commit and not nested:
+            self.sync()  # the callbacks count on the disk
         while self._after_commit and not nested:
             self._after_commit.pop(0)()
+
+    def sync(self) -> None:
+        """Put every commit on the disk. Usually a later write has done that already."""
+        if not self._is_synced:
+            with self.transaction():
+                self.set_fact("synced at", self.now())
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         """Call this once the open transaction has been committed, before the code that follows it."""

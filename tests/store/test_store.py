@@ -110,3 +110,28 @@ def test_finished_work_is_pruned_but_numbers_and_the_audit_trail_outlast_it(sim)
     sim.start()
     snag.ask("restart web-1")
     assert snag.wait_for_proposal().number == 2
+
+
+def test_an_unsynced_commit_is_synced_once_by_whatever_comes_first(tmp_path):
+    def write(**how):
+        with store.database.transaction(**how):
+            store.set_fact("name", "value")
+
+    with Store(tmp_path) as store:
+        write(synced=False)
+        assert store.database.value("PRAGMA synchronous") == 2  # FULL again
+        write()
+        store.database.sync()
+        assert store.fact("synced at") is None
+        write(synced=False)
+        store.database.sync()
+        assert store.fact("synced at")
+
+
+def test_what_follows_a_commit_finds_it_synced(tmp_path):
+    seen = []
+    with Store(tmp_path) as store, store.database.transaction(synced=False):
+        store.set_fact("name", "value")
+        store.database.after_commit(lambda: seen.append(store.fact("synced at")))
+    assert seen != [None]
+    assert len(seen) == 1

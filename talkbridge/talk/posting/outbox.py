@@ -108,6 +108,7 @@ class Outbox:
             tried = [each.sent_after or 0 for each in self._posts.waiting_in(room) if each.failures]
             await self._sender.look(room, min(tried, default=0))
         if (current := self._posts.get(post.id)) and current.state == "waiting":
+            self._store.database.sync()
             await self._sender.send(current)
         return None
 

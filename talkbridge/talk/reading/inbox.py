@@ -59,7 +59,8 @@ class Inbox:
         # A poll can outlast its room's place in the config. Its rows wait until the room is back.
         if not (room := self._rooms.get(token)):
             return
-        with self._store.transaction():
+        # Talk still has these rows after a power cut, and whatever acts on them syncs first.
+        with self._store.database.transaction(synced=False):
             self._take_all(token, room, rows, page.unreadable)
             if page.cursor in (None, start):
                 self._requests.report_skipped(token)
