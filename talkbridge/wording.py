@@ -43,7 +43,7 @@ def under_way_text(proposal: StoredProposal) -> str:
 
 def result_text(proposal: StoredProposal) -> str:
     """What a person is told once the proposal has ended."""
-    result = proposal.result or ("" if proposal.state == "done" else "the asker has the details.")
+    result = proposal.result or ("" if proposal.state == "done" else "the details are private.")
     text = _LEADS.get(proposal.state, "Not run: ") + _with_id(
         result, proposal.error and f"p{proposal.number}"
     )

@@ -48,13 +48,17 @@ class Access:
         """Raises `GroupsUnreadable`."""
         await self._learn(user, lambda groups: self._may_ask(user, agent, token, groups), fresh=False)
 
-    async def learn_approver(self, user: str, agent: str, token: str | None, *, fresh: bool) -> None:
-        """A decision needs `fresh`. Raises `GroupsUnreadable`."""
-        await self._learn(user, lambda groups: self._may_approve(user, agent, token, groups), fresh=fresh)
+    async def learn_approver(self, user: str, agent: str, token: str | None, *, fresh: bool) -> bool:
+        """Returns whether groups mattered. A decision needs `fresh`. Raises `GroupsUnreadable`."""
+        return await self._learn(
+            user, lambda groups: self._may_approve(user, agent, token, groups), fresh=fresh
+        )
 
-    async def _learn(self, user: str, allowed: Callable[[Membership], bool], *, fresh: bool) -> None:
-        if allowed(ANY_GROUP) != allowed(NO_GROUP):  # otherwise no group could change the answer
-            await self._groups.read(user, fresh=fresh)
+    async def _learn(self, user: str, allowed: Callable[[Membership], bool], *, fresh: bool) -> bool:
+        if allowed(ANY_GROUP) == allowed(NO_GROUP):  # no group could change the answer
+            return False
+        await self._groups.read(user, fresh=fresh)
+        return True
 
     def _may_ask(self, user: str, agent: str, token: str | None, groups: Membership) -> bool:
         settings, room = self.config.agents.get(agent), self.rooms.get(token)

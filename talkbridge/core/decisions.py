@@ -26,10 +26,12 @@ class Decision:
     """Where it was said. None is the phone, which may decide a proposal from anywhere."""
     message_id: int | None = None
     """The message that an answer to it replies to."""
-    reaction: int | None = None
-    """The row of the room, if it was given by a reaction."""
+    row_id: int | None = None
+    """The message or reaction that gave it."""
     phrase: str = ""
-    """The words that came with it: an approval's confirm phrase, or a denial's reason."""
+    """What was said for an approval's confirm phrase."""
+    reason: str = ""
+    """The words that followed a deny."""
     asserted: bool = False
     """A signed assertion stands in for the confirm phrase."""
     face_id: bool = False
@@ -60,7 +62,9 @@ class Refused(Exception):
     def __init__(self, refusal: Refusal, decision: Decision) -> None:
         super().__init__(decision.objection if refusal is Refusal.OBJECTION else refusal.value)
         self.refusal = refusal
-        self.leaves_doubt = refusal is Refusal.OBJECTION and decision.verb == "deny" and bool(decision.room)
+        self.leaves_doubt = (
+            refusal is Refusal.OBJECTION and decision.verb in ("deny", "stop") and decision.row_id is not None
+        )
         """The approver may well have meant that deny, and a `go` may be waiting."""
 
 
@@ -76,6 +80,7 @@ def judge(
     *,
     now: float,
     claimed: bool,
+    is_running: bool,
     approved_by: Collection[str],
 ) -> Refusal | None:
     """Why the decision does not count, or None if it does."""
@@ -84,10 +89,12 @@ def judge(
     if not access.may_approve(decision.user, proposal.agent, proposal.room):
         return Refusal.NOT_APPROVER
     # A room is read late after downtime, so a deny there still stops an action that has not begun.
-    stoppable = {"deny": ["approved"], "stop": ["approved", "running"]}.get(decision.verb, [])
-    in_time_to_stop = decision.room and proposal.state in stoppable
+    halts = decision.verb in ("deny", "stop")
+    in_time_to_stop = (halts and decision.room and proposal.state == "approved") or (
+        decision.verb == "stop" and is_running
+    )
     # Our clock may be wrong, and the proposal live on, so a deny still counts until it has really ended.
-    is_overdue = proposal.is_open and proposal.expires_at <= now and not stoppable
+    is_overdue = proposal.is_open and proposal.expires_at <= now and not halts
     if proposal.state == "expired" or is_overdue:
         return Refusal.EXPIRED
     if not proposal.is_open and not in_time_to_stop:

@@ -1,5 +1,7 @@
 """Runs approved actions: check, mark the room, commit "running", run, verify. No action runs twice."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import anyio
@@ -68,24 +70,43 @@ class Executor:
         self._taken.remove(proposal.number)
 
     async def _wait_for_turn(self, proposal: StoredProposal, target: tuple[str, str]) -> None:
-        with anyio.CancelScope() as wait:
-            self._waits.add(wait)
-            if self._draining:
-                wait.cancel()
+        with self._until_draining():
             if proposal.room:  # it may have been denied, or even run, while we were away
                 await self._ports.rooms.until_checked(proposal.room)
             with self._clock.move_on_after(self._time_left(proposal)):
                 await self._freed.until(lambda: target not in self._busy)
-        self._waits.remove(wait)
 
     async def _check_and_run(self, proposal: StoredProposal) -> None:
         # Rights and age are asked about again, because `check` may take a while.
         objection = await self._lapsed(proposal) or _objection(await self._act("check", proposal))
+        if not objection and not await self._has_caught_up(proposal):
+            return  # it stays approved, for the next start
         objection = objection or await self._lapsed(proposal) or await self._mark(proposal)
         if objection:
             self._proposals.end(proposal.number, ["approved"], objection)
         elif self._proposals.start(proposal.number):
+            self._proposals.running.add(proposal.number)
             await self._run(proposal)
+            self._proposals.running.remove(proposal.number)
+
+    async def _has_caught_up(self, proposal: StoredProposal) -> bool:
+        """A deny may have come since the approval. False if the bridge is stopping, and reads no more."""
+        if not proposal.room:
+            return True
+        with self._until_draining() as wait, self._clock.move_on_after(self._time_left(proposal)):
+            await self._ports.rooms.catch_up(proposal.room)
+        return not wait.cancel_called
+
+    @contextmanager
+    def _until_draining(self) -> Iterator[anyio.CancelScope]:
+        with anyio.CancelScope() as wait:
+            if self._draining:
+                wait.cancel()
+            self._waits.add(wait)
+            try:
+                yield wait
+            finally:
+                self._waits.remove(wait)
 
     async def _lapsed(self, proposal: StoredProposal) -> Closure | None:
         failures = 0
@@ -102,7 +123,7 @@ class Executor:
             lapsed = [
                 each.user for each in self._table.approvals(proposal.number) if each.user not in approvers
             ]
-            return Closure("stale", f"{lapsed[-1]} is no longer an approver.")
+            return Closure("stale", f"{', '.join(lapsed)} is no longer an approver.")
         return _TOO_LATE
 
     async def _mark(self, proposal: StoredProposal) -> Closure | None:
@@ -134,7 +155,9 @@ class Executor:
         if ran.ending == "stopped":
             await self._give_up(proposal, f"it was stopped part way by {current.stopped_by}")
         elif ran.ending == "cut short":
-            await self._give_up(proposal, f"it was cut short ({ran.text.removesuffix('.')})", ran.detail)
+            await self._give_up(
+                proposal, f"it was cut short ({ran.text.removesuffix('.')})", ran.detail, quotes_agent=True
+            )
         elif current.state == "running":
             self._proposals.end(number, ["running"], await self._closure(proposal, ran))
         else:
@@ -143,7 +166,11 @@ class Executor:
     async def _closure(self, proposal: StoredProposal, ran: Attempt) -> Closure:
         if ran.ending == "failed":
             return Closure(
-                "failed", ran.text or "the action gave no reason.", data=ran.data, error=ran.detail or None
+                "failed",
+                ran.text or "the action gave no reason.",
+                data=ran.data,
+                error=ran.detail or None,
+                agents_words=True,
             )
         verified = await self._act("verify", proposal)
         if verified.ending != "returned":
@@ -151,11 +178,15 @@ class Executor:
         elif verified.verdict is False:
             flaw = f"did not pass its check: {proposal.verification}."
         else:
-            return Closure("done", ran.text, verified=bool(verified.verdict), data=ran.data)
+            return Closure(
+                "done", ran.text, verified=bool(verified.verdict), data=ran.data, agents_words=True
+            )
         text = f"it ran, but {flaw} {ran.text}".strip()
-        return Closure("failed", text, data=ran.data, error=verified.detail or None)
+        return Closure("failed", text, data=ran.data, error=verified.detail or None, agents_words=True)
 
-    async def _give_up(self, proposal: StoredProposal, why: str, detail: str = "") -> None:
+    async def _give_up(
+        self, proposal: StoredProposal, why: str, detail: str = "", *, quotes_agent: bool = False
+    ) -> None:
         """Nobody knows how far it got, so it is never run again. `verify` may still tell us something."""
         verified = await self._act("verify", proposal)
         if verified.ending != "returned":
@@ -164,7 +195,13 @@ class Executor:
             found = ""
         else:
             found = f" Its check {'passed' if verified.verdict else 'did not pass'}: {proposal.verification}."
-        closure = Closure("unknown", f"{why}, and won't be run again.{found}", error=detail or None)
+        has_agents_words = quotes_agent or verified.ending != "returned"
+        closure = Closure(
+            "unknown",
+            f"{why}, and won't be run again.{found}",
+            error=detail or None,
+            agents_words=has_agents_words,
+        )
         self._proposals.end(proposal.number, ["running"], closure)
 
     async def _act(
@@ -191,5 +228,5 @@ class Executor:
 
 def _objection(checked: Attempt) -> Closure | None:
     if checked.ending != "returned":
-        return Closure("stale", checked.text, error=checked.detail or None)
+        return Closure("stale", checked.text, error=checked.detail or None, agents_words=True)
     return None if checked.verdict else Closure("stale", "a fresh check says that it is no longer right.")

@@ -68,11 +68,14 @@ class RoomService:
     async def until_checked(self, room: str | None) -> None:
         """With None: until every room has been checked, or has failed to be read."""
 
+    async def catch_up(self, room: str) -> None:
+        """Return once all that was said there before this call has been taken in."""
+
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         """Leave a sign in the proposal's room that its action is about to run, or say why it must not."""
         return Closure("stale", "its room is no longer served.")
 
-    async def has_approver(self, room: str, agent: str) -> bool:
+    async def has_approvers(self, room: str, agent: str, count: int) -> bool:
         return False
 
     def is_decision(self, task: Task) -> bool:

@@ -8,12 +8,14 @@ from dataclasses import replace
 
 import structlog
 
+from talkbridge.access import Access
 from talkbridge.boundary import Proposed
 from talkbridge.clock import DAY
 from talkbridge.core.decisions import Decision, Refusal, Refused, judge
 from talkbridge.core.ports import Ports
 from talkbridge.outputs import Failed
 from talkbridge.showing import visible
+from talkbridge.store import Store
 from talkbridge.store.proposals import (
     OPEN,
     UNBEGUN,
@@ -33,6 +35,12 @@ MOST_AUDITED_REFUSALS = 100  # a day, for one user
 LONGEST_REASON = 2000  # of the evidence for a proposal, or of the words after a deny
 
 
+def standing_approvers(proposal: StoredProposal, store: Store, access: Access) -> list[str]:
+    """Those who have approved it, and still may."""
+    users = [approval.user for approval in store.proposals.approvals(proposal.number)]
+    return [user for user in users if access.may_approve(user, proposal.agent, proposal.room)]
+
+
 class Proposals:
     def __init__(self, ports: Ports) -> None:
         self._ports = ports
@@ -43,10 +51,12 @@ class Proposals:
         self._outlets = ports.outlets
         self.followers: list[Callable[[StoredProposal], None]] = []
         """The core's own parts, called at each change of state."""
+        self.running: set[int] = set()
+        """Those whose `run` has not returned, even if it was given up on."""
 
     async def propose(self, task: Task, proposed: Proposed) -> None:
         """Open a proposal, or join an equal one. Raises `Failed` if it cannot be made."""
-        room = await self._room_for(task)
+        room = await self._room_for(task, proposed.terms.quorum)
         with self._store.transaction():
             equal = self._find_equal(task.agent, room, proposed)
             proposal = equal or self._open(task, room, proposed)
@@ -63,9 +73,7 @@ class Proposals:
                 await self._access.learn_approver(user, proposal.agent, proposal.room, fresh=True)
 
     def approvers(self, proposal: StoredProposal) -> list[str]:
-        """Those who have approved it, and still may."""
-        users = [approval.user for approval in self._table.approvals(proposal.number)]
-        return [user for user in users if self._access.may_approve(user, proposal.agent, proposal.room)]
+        return standing_approvers(proposal, self._store, self._access)
 
     def refusal(self, decision: Decision) -> Refusal | None:
         """Why `decide` would refuse now. Changes nothing."""
@@ -75,6 +83,7 @@ class Proposals:
             self._access,
             now=self._clock.now(),
             claimed=self._table.is_claimed(decision.user),
+            is_running=decision.number in self.running,
             approved_by=[approval.user for approval in self._table.approvals(decision.number)],
         )
 
@@ -127,9 +136,10 @@ class Proposals:
 
     def expire(self) -> None:
         for proposal in self._table.overdue():
-            self.end(proposal.number, OPEN, Closure("expired", "nobody approved it in time."))
+            who = "too few" if self._table.approvals(proposal.number) else "nobody"
+            self.end(proposal.number, OPEN, Closure("expired", f"{who} approved it in time."))
 
-    async def _room_for(self, task: Task) -> str | None:
+    async def _room_for(self, task: Task, quorum: int) -> str | None:
         if task.agent not in self._access.config.agents:
             raise Failed("that agent is no longer served here.")
         elsewhere = self._access.approval_room(task.agent)
@@ -137,7 +147,7 @@ class Proposals:
             return task.room
         return (
             task.room
-            if task.room and await self._ports.rooms.has_approver(task.room, task.agent)
+            if task.room and await self._ports.rooms.has_approvers(task.room, task.agent, quorum)
             else elsewhere
         )
 
@@ -150,7 +160,7 @@ class Proposals:
         if sum(other.agent == task.agent for other in self._table.open_in(room)) >= MOST_OPEN:
             raise Failed(f"{MOST_OPEN} proposals are open already. Approve or deny some, then ask again.")
         proposed = replace(proposed, evidence=_reason(proposed.evidence))
-        proposal = self._table.add(proposed, agent=task.agent, room=room, asker=task.user)
+        proposal = self._table.add(proposed, agent=task.agent, room=room, opener=task)
         self._store.seal.renew()
         self._audit("proposed", proposal, task.user, task.channel, proposal.evidence)
         return proposal
@@ -165,15 +175,18 @@ class Proposals:
         if decision.verb == "stop" and (running := self._table.ask_to_stop(number, user)):
             self._audit("stopped", running, user, decision.channel)
             return running
-        words = _reason(decision.phrase) if decision.room else ""  # the phone sends a confirm phrase there
+        words = _reason(decision.reason)
         reason = f"{user} denied it: {sentence(words)}" if words else f"{user} denied it."
         return self._moved(self._table.end(number, UNBEGUN, Closure("denied", reason), decided))
 
     def _approve(self, decision: Decision, decided: Decided) -> StoredProposal | None:
         proposal = self._table.get(decision.number)
         assert proposal
-        self._table.add_approval(proposal.number, Approval(decision.user, decision.reaction))
-        if len(self.approvers(proposal)) >= proposal.quorum:
+        self._table.add_approval(proposal.number, Approval(decision.user, decision.row_id))
+        if len(approvers := self.approvers(proposal)) >= proposal.quorum:
+            for approval in self._table.approvals(proposal.number):  # so that the record names who counted
+                if approval.user not in approvers:
+                    self._table.remove_approval(proposal.number, approval.user)
             return self._moved(self._table.approve(proposal.number, decided, decision.message_id))
         self._audit(
             "counted", proposal, decision.user, decision.channel, f"it needs {proposal.quorum} approvers"

@@ -91,7 +91,7 @@ class Recovery:
             confirm_phrase="confirm",
         )
         proposed = Proposed(terms=terms, outline=f"Proposal {number}", evidence="", state=None, expires_in=0)
-        self._store.proposals.add(proposed, agent=agent, room=room, asker=None, number=number)
+        self._store.proposals.add(proposed, agent=agent, room=room, opener=None, number=number)
         proposal = self._store.proposals.end(number, UNENDED, closure)
         self._store.audit.record(closure.state, proposal, detail=closure.result)
 

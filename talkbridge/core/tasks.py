@@ -11,15 +11,17 @@ import structlog
 from talkbridge.access import GroupsUnreadable
 from talkbridge.bells import Bell
 from talkbridge.clock import DAY, backoff
-from talkbridge.core.jobs import job_for, transcribed
+from talkbridge.core.jobs import job_for
 from talkbridge.core.order import BACKGROUND_AFTER, Order
 from talkbridge.core.outputs import Outputs
 from talkbridge.core.ports import Ports
+from talkbridge.core.privacy import starts_private
 from talkbridge.core.proposals import Proposals
-from talkbridge.core.work import resume_of, starts_private
+from talkbridge.core.voice import transcribed
+from talkbridge.core.work import resume_of, will_resume
 from talkbridge.outputs import Failed
 from talkbridge.store import StoreError
-from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.proposals import UNBEGUN, StoredProposal
 from talkbridge.store.tasks import Conclusion, NewTask, Task
 from talkbridge.text import storable
 
@@ -49,7 +51,7 @@ class Tasks:
         self._access = ports.access
         self._clock = ports.clock
         self._proposals = proposals
-        self._held: dict[str, list[Task]] = {}  # by room, until that has been checked
+        self._unchecked: dict[str, list[Task]] = {}  # by room, until that has been checked
         self._orders: defaultdict[str, Order] = defaultdict(Order)
         self._running: Counter[str] = Counter()
         self._stops: dict[int, anyio.Event] = {}
@@ -72,15 +74,22 @@ class Tasks:
         )
         return self.enqueue(self._store.tasks.add(new))
 
-    def stop(self, chat: str) -> int:
-        """Stop the chat's running and waiting tasks, and return how many there were."""
-        tasks = self._store.tasks.unended_in_chat(chat)
-        for task in tasks:
-            if task.state == "waiting":
-                self.end(task, _STOPPED)
-            else:
-                self._stops[task.id].set()
-        return len(tasks)
+    def stop(self, chat: str) -> bool:
+        """Call off the chat's work, whether it runs, waits its turn or waits for approval.
+
+        Returns whether there was any. An action that has begun is left for an approver to stop.
+        """
+        stopped = False
+        with self._store.transaction():
+            for task in self._store.tasks.unsettled_in_chat(chat):
+                stopped |= not task.ended_at
+                if task.state == "running":
+                    self._stops[task.id].set()
+                elif task.state == "waiting":
+                    self.end(task, _STOPPED)
+                else:
+                    stopped |= self._withdraw_proposals_of(task)
+        return stopped
 
     def interrupt(self, task: Task, reason: str) -> Task | None:
         """End a task that may have begun. If it is safe to repeat, it is returned as waiting instead."""
@@ -104,8 +113,8 @@ class Tasks:
         log.info(f"task {task.state}", task=task.id, agent=task.agent, seconds=seconds)
 
     def enqueue(self, task: Task) -> Task:
-        if task.room and (task.room in self._held or not self._ports.rooms.is_checked(task.room)):
-            self._held.setdefault(task.room, []).append(task)
+        if task.room and (task.room in self._unchecked or not self._ports.rooms.is_checked(task.room)):
+            self._unchecked.setdefault(task.room, []).append(task)
         else:
             self._orders[task.agent].push(task)
         self._changed.notify()
@@ -115,7 +124,7 @@ class Tasks:
         awaited: set[str] = set()
         async with anyio.create_task_group() as work, anyio.create_task_group() as waits:
             while not self._draining:
-                for room in self._held.keys() - awaited:
+                for room in self._unchecked.keys() - awaited:
                     awaited.add(room)
                     waits.start_soon(self._release_when_checked, room, awaited)
                 for agent, order in self._orders.items():
@@ -136,7 +145,7 @@ class Tasks:
     async def _release_when_checked(self, room: str, awaited: set[str]) -> None:
         await self._ports.rooms.until_checked(room)
         awaited.remove(room)
-        for task in self._held.pop(room):
+        for task in self._unchecked.pop(room):
             self._orders[task.agent].push(task)
         self._changed.notify()
 
@@ -161,7 +170,10 @@ class Tasks:
                 break
             except GroupsUnreadable:
                 failures += 1
+                self._running[task.agent] -= 1  # others may have its place meanwhile
+                self._changed.notify()
                 await self._clock.sleep(backoff(failures, longest=5))
+                self._running[task.agent] += 1
         return not self._draining
 
     def _start(self, queued: Task) -> Task | None:
@@ -197,10 +209,7 @@ class Tasks:
     async def _handle(self, task: Task) -> Conclusion:
         self._check_may_run(task)
         timeout = self._access.config.agents[task.agent].timeout
-        with self._clock.move_on_after(timeout) as hearing:
-            task = await transcribed(task, self._ports)
-        if hearing.cancelled_caught:
-            raise Failed("the voice message was not transcribed in time.")
+        task = await transcribed(task, self._ports)
         outputs, stop = Outputs(task, self._ports, self._proposals), self._stops[task.id]
         if stop.is_set():
             return _STOPPED
@@ -222,12 +231,20 @@ class Tasks:
         if is_too_old(task, self._store.timeline.cutoff(OLDEST_REQUEST)):
             raise Failed(TOO_OLD)
 
-    def _withdraw_proposals_of(self, task: Task) -> None:
-        for proposal in self._store.proposals.of_task(task.id):
-            if proposal.is_open and all(
-                each.id == task.id for each in self._store.tasks.proposers(proposal.number)
-            ):
-                self._proposals.withdraw(proposal.number, f"{task.user} stopped the request.")
+    def _withdraw_proposals_of(self, task: Task) -> bool:
+        """Those that have not begun, and that no other chat has asked for."""
+        unended = [each for each in self._store.proposals.of_task(task.id) if not each.ended_at]
+        own = [
+            proposal
+            for proposal in unended
+            if proposal.state in UNBEGUN
+            and all(other.chat == task.chat for other in self._store.tasks.proposers(proposal.number))
+        ]
+        if own and own == unended:
+            self._store.tasks.settle(task)  # first, so that no resume follows
+        for proposal in own:
+            self._proposals.withdraw(proposal.number, f"{task.user} called it off.")
+        return bool(own)
 
     def _follow(self, proposal: StoredProposal) -> None:
         for task in self._store.tasks.proposers(proposal.number):
@@ -240,6 +257,5 @@ class Tasks:
         if task.settled or not task.ended_at or not all(proposal.ended_at for proposal in proposals):
             return
         self._store.tasks.settle(task)
-        traits = self._ports.runner.traits.get(task.agent)
-        if proposals and traits and traits.resumes and task.state != "stopped":
+        if proposals and will_resume(task, self._ports.runner):
             self.enqueue(self._store.tasks.add(resume_of(task)))

@@ -9,6 +9,7 @@ from talkbridge.bells import Bell
 from talkbridge.boundary import Proposed, Terms
 from talkbridge.request import Ending
 from talkbridge.store.database import Database
+from talkbridge.store.tasks import Task
 from talkbridge.text import words
 
 ProposalState = Literal["pending", "held", "approved", "running"] | Ending
@@ -25,6 +26,9 @@ class StoredProposal(Terms):
     room: str | None
     """Where it is shown and decided, which need not be where it was asked for."""
     asker: str | None
+    origin: str | None
+    """The room of the request that opened it."""
+    private: bool
     outline: str
     evidence: str
     state: ProposalState
@@ -36,6 +40,7 @@ class StoredProposal(Terms):
     decision_id: int | None
     result: str | None
     verified: bool
+    agents_words: bool
     data: str | None
     error: str | None
     stopped_by: str | None
@@ -76,12 +81,14 @@ class Closure:
     verified: bool = False
     data: Any = None
     error: str | None = None
+    agents_words: bool = False
+    """Whether `result` holds any, as opposed to the bridge's own."""
 
 
 @dataclass(frozen=True, slots=True)
 class Approval:
     user: str
-    reaction: int | None
+    row_id: int | None
 
 
 class ProposalTable:
@@ -92,7 +99,7 @@ class ProposalTable:
         return self._db.bells["proposal", number]
 
     def add(
-        self, proposed: Proposed, *, agent: str, room: str | None, asker: str | None, number: int = 0
+        self, proposed: Proposed, *, agent: str, room: str | None, opener: Task | None, number: int = 0
     ) -> StoredProposal:
         now = self._db.now()
         row = self._db.insert(
@@ -101,7 +108,9 @@ class ProposalTable:
             number=number or self._next_number(),
             agent=agent,
             room=room,
-            asker=asker,
+            asker=opener and opener.user,
+            origin=opener.room if opener else room,
+            private=bool(opener and opener.private),
             outline=proposed.outline,
             evidence=proposed.evidence,
             created_at=now,
@@ -142,7 +151,7 @@ class ProposalTable:
         return self._move(number, start, state="running")
 
     def ask_to_stop(self, number: int, user: str) -> StoredProposal | None:
-        return self._move(number, ["running"], stopped_by=user)
+        return self._move(number, ["running", "unknown"], stopped_by=user)
 
     def end(
         self, number: int, start: Collection[ProposalState], closure: Closure, decided: Decided | None = None
@@ -151,7 +160,7 @@ class ProposalTable:
         return self._move(number, start, **columns, ended_at=self._db.now())
 
     def approvals(self, number: int) -> list[Approval]:
-        rows = self._db.rows("SELECT user, reaction FROM approvals WHERE proposal = ? ORDER BY id", number)
+        rows = self._db.rows("SELECT user, row_id FROM approvals WHERE proposal = ? ORDER BY id", number)
         return [Approval(**row) for row in rows]
 
     def add_approval(self, number: int, approval: Approval) -> None:

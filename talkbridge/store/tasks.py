@@ -152,14 +152,25 @@ class TaskTable:
                  ORDER BY id DESC LIMIT ?"""
         return self._db.rows(sql, task.chat, task.id, limit)
 
-    def latest_in_chat(self, chat: str, *, before: int | None = None) -> Task | None:
-        """The latest request, or a resume after it that asked a question."""
-        where = """chat = ? AND id < coalesce(?, 1 << 62) AND (resumes IS NULL OR question IS NOT NULL)
-                   ORDER BY id DESC LIMIT 1"""
-        return next(iter(self._select(where, chat, before)), None)
+    def latest_in_chat(self, chat: str) -> Task | None:
+        return next(iter(self._select("chat = ? ORDER BY id DESC LIMIT 1", chat)), None)
 
-    def unended_in_chat(self, chat: str) -> list[Task]:
-        return self._select("NOT settled AND state IN ('waiting', 'running') AND +chat = ? ORDER BY id", chat)
+    def open_question(self, chat: str, since: float, until: float, *, before: int | None) -> Ask | None:
+        """The latest question asked between those times, unless a request has followed it."""
+        where = """id IN (
+                       SELECT id FROM tasks
+                       WHERE chat = ?1 AND id < coalesce(?4, 1 << 62) ORDER BY id DESC LIMIT 50
+                   )
+                   AND question IS NOT NULL AND NOT forgotten AND ended_at BETWEEN ?2 AND ?3
+                   AND NOT EXISTS (
+                       SELECT 1 FROM tasks AS later
+                       WHERE later.chat = ?1 AND later.id > tasks.id AND later.id < coalesce(?4, 1 << 62)
+                         AND later.resumes IS NULL AND later.created_at >= tasks.ended_at
+                   ) ORDER BY ended_at DESC LIMIT 1"""
+        return next((task.question for task in self._select(where, chat, since, until, before)), None)
+
+    def unsettled_in_chat(self, chat: str) -> list[Task]:
+        return self._select("NOT settled AND +chat = ? ORDER BY +id", chat)
 
     def forget_chat(self, chat: str) -> None:
         self._db.update("tasks", "chat = ? AND NOT forgotten", chat, forgotten=True)

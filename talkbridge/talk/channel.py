@@ -85,6 +85,7 @@ class TalkChannel:
             for key, problem in own_account_listed(self._core.config, self._session.user_id):
                 raise self._core.config.error(key, problem)
             group.start_soon(self._watcher.run)
+            group.start_soon(self.posts.gate.serve, self._watcher.readers.catch_up)
             group.start_soon(self._decisions.run, self._watcher.readers.catch_up)
 
     def reload(self, config: NextcloudConfig) -> None:

@@ -15,7 +15,7 @@ from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.deciding.marks import Marks
-from talkbridge.talk.deciding.readings import sounds_like_a_decision
+from talkbridge.talk.deciding.meanings import sounds_like_a_decision
 from talkbridge.talk.gate import Gate
 from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.server.client import Client
@@ -47,15 +47,19 @@ class TalkRooms(RoomService):
     async def until_checked(self, room: str | None) -> None:
         await self._gate.until_checked(room)
 
+    async def catch_up(self, room: str) -> None:
+        await self._gate.catch_up(room)
+
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         return await self._marks.leave(proposal)
 
-    async def has_approver(self, room: str, agent: str) -> bool:
-        """In doubt it has none, since the approval room is sure to reach one."""
+    async def has_approvers(self, room: str, agent: str, count: int) -> bool:
+        """In doubt it has not, since the approval room is sure to reach one."""
         with self._clock.move_on_after(_MEMBERS_WITHIN):
             for failures in itertools.count(1):
                 try:
-                    return bool(await self._audience.approvers(room, agent, most=1))
+                    found, _ = await self._audience.approvers(room, agent, most=count)
+                    return len(found) == count
                 except TalkError as error:
                     log.warning("cannot look for approvers", error=str(error))
                     await self._clock.sleep(error.wait_after(failures))

@@ -20,9 +20,9 @@ from talkbridge.request import Said
 from talkbridge.schedules import scheduled_task
 from talkbridge.store.tasks import NewTask, StoredAttachment, chat_key
 from talkbridge.talk.reading.words import obey, word_in
+from talkbridge.testing.backstage import Backstage
 from talkbridge.testing.clock import MovableClock
 from talkbridge.testing.exchange import Exchange
-from talkbridge.testing.host import Host
 from talkbridge.testing.recorder import ROOM
 
 
@@ -57,8 +57,8 @@ class Dialogue:
         )
         self._approver = next(iter(listed.approvers or ()), "alice")
         self._clock = MovableClock()
-        self._host = Host(self._clock)
-        self._transcript = self._host.recorder.transcript
+        self._backstage = Backstage(self._clock)
+        self._transcript = self._backstage.recorder.transcript
         self._message_ids = itertools.count(1)
 
     @classmethod
@@ -75,8 +75,8 @@ class Dialogue:
             self._config.state_dir = Path(
                 stack.enter_context(tempfile.TemporaryDirectory(prefix="talkbridge-"))
             )
-            self._host.start(self._config, self._given)
-            stack.callback(self._host.close)
+            self._backstage.start(self._config, self._given)
+            stack.callback(self._backstage.close)
             self._stack = stack.pop_all()
         return self
 
@@ -150,16 +150,16 @@ class Dialogue:
     def restart(self, agent: object = None) -> Exchange:
         """Kill the bridge and start it again, with a new version of the agent if one is given."""
         __tracebackhide__ = True
-        self._host.kill()
+        self._backstage.kill()
         self._given = {self._name: agent} if agent else self._given
         self._transcript.append("(restart)")
-        self._host.start(self._config, self._given)
+        self._backstage.start(self._config, self._given)
         return self.wait()
 
     def wait(self) -> Exchange:
         """Wait for work that was started with `wait=False`."""
         __tracebackhide__ = True
-        if exchange := self._host.settle(self._patience):
+        if exchange := self._backstage.settle(self._patience):
             return exchange
         raise self._failure(
             f"the agent was still working after {self._patience:g} s; pass a longer `patience`"
@@ -169,23 +169,24 @@ class Dialogue:
     def open(self) -> list[int]:
         """The numbers of the open proposals."""
         return [
-            proposal.number for proposal in self._host.call(lambda core: core.store.proposals.open_in(ROOM))
+            proposal.number
+            for proposal in self._backstage.call(lambda core: core.store.proposals.open_in(ROOM))
         ]
 
     def _note_said(self, text: str, user: str) -> int:
         message_id, at = next(self._message_ids), datetime.fromtimestamp(self._clock.now(), UTC)
-        self._host.room.said[message_id] = Said(user, user.capitalize(), text, at)
+        self._backstage.room.said[message_id] = Said(user, user.capitalize(), text, at)
         return message_id
 
     def _do(self, line: str, act: Callable[[Core], object], wait: bool) -> Exchange:
         __tracebackhide__ = True
         self._transcript.append(line)
-        self._host.call(act)
+        self._backstage.call(act)
         return self.wait() if wait else Exchange()
 
     def _attach(self, name: str, content: bytes, voice: bool) -> StoredAttachment:
-        path = str(len(self._host.room.files))
-        self._host.room.files[path] = content
+        path = str(len(self._backstage.room.files))
+        self._backstage.room.files[path] = content
         media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
         return StoredAttachment(name, media_type, len(content), voice, path)
 
@@ -197,7 +198,7 @@ class Dialogue:
             )
         return numbers[0]
 
-    def _decide(self, verb: Verb, number: int, user: str, phrase: str, core: Core) -> None:
+    def _decide(self, verb: Verb, number: int, user: str, reason: str, core: Core) -> None:
         decision = Decision(
             number=number,
             verb=verb,
@@ -206,7 +207,7 @@ class Dialogue:
             at=self._clock.now(),
             room=ROOM,
             message_id=next(self._message_ids),
-            phrase=phrase,
+            reason=reason,
             asserted=True,  # in place of the confirm phrase
         )
         with suppress(Refused):  # the outlet has said why

@@ -8,7 +8,7 @@ from talkbridge.outputs import File, ToolUse, Usage
 
 
 @dataclass(frozen=True, slots=True)
-class Proposed:
+class ShownProposal:
     number: int
     text: str
     """The proposal line or decision card, as the room shows it."""
@@ -29,7 +29,7 @@ class Exchange:
     cards: list[str] = field(default_factory=list)
     confirmations: list[str] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
-    proposals: list[Proposed] = field(default_factory=list)
+    proposals: list[ShownProposal] = field(default_factory=list)
     outcomes: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     """Each with its content as bytes."""

@@ -9,8 +9,9 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.scenes import scene_of
 from talkbridge.talk.styles import snag
+from talkbridge.talk.styles.chat import Approvers
 from talkbridge.talk.styles.drafts import words_of
-from talkbridge.testing.exchange import Exchange, Proposed
+from talkbridge.testing.exchange import Exchange, ShownProposal
 
 ROOM = "dialogue"  # both its name and its token
 
@@ -58,7 +59,7 @@ class Recorder(Outlet):
     def _file(self, post: Post, core: Core) -> str:
         """Put the post's text where the exchange keeps its kind, and return it."""
         approvers = core.config.agents[core.config.rooms[ROOM].agent].approvers or ()
-        scene = scene_of(post, core.store, core.access, exposed=False, approvers=approvers)
+        scene = scene_of(post, core.store, core.access, exposed=False, approvers=Approvers(approvers))
         exchange, text = self._exchange, words_of(post, scene)
         exchange.private |= post.private_to is not None
         match post.kind:
@@ -81,7 +82,7 @@ class Recorder(Outlet):
                 return f"{name} {text}".strip()
             case "proposal" if scene.proposal:
                 exchange.proposals.append(
-                    Proposed(scene.proposal.number, text, scene.proposal.approval_class)
+                    ShownProposal(scene.proposal.number, text, scene.proposal.approval_class)
                 )
             case "outcome":
                 exchange.outcomes.append(text)

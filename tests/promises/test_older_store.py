@@ -114,7 +114,7 @@ def test_a_proposal_that_the_store_has_forgotten_is_closed_and_a_yes_to_it_is_re
     assert team.answer_to(proposal).text.startswith(
         "Proposal 1\n🚫 Withdrawn: the bridge's state was restored"
     )
-    assert team.ask(team.alice, "yes", reply_to=proposal.id).text == "Not run: That one was withdrawn."
+    assert team.ask(team.alice, "yes", reply_to=proposal.id).text == "That one was withdrawn."
     assert (ops.asked, team.reread(proposal).text) == ([], proposal.text)
 
 

@@ -58,23 +58,20 @@ def test_a_failed_attempt_gets_a_hint_and_never_reaches_the_agent(sim_team, ops)
     team = sim_team
     team.start(quiet(ops))
     routine, grave = team.ask(team.alice, "restart web-1"), team.ask(team.alice, "wipe web-1")
-    phrase = "Not run: To approve it, reply to the proposal with `go 2 wipe it`."
+    phrase = "That did not count. Use Reply on the proposal itself, and say `wipe it`."
     for text, reply_to in [
         ("yes", grave.id),
         ("wipe", grave.id),
         ("wipe it?", grave.id),
         ("go 2 wipe it", None),
         ("wipe it", None),
-        ("yes", None),
     ]:
         assert team.ask(team.alice, text, reply_to=reply_to).text == phrase
     for text in ("yes but not now", "go 1?", "ok"):
         assert team.ask(team.alice, text, reply_to=routine.id).text.startswith(
-            "Not run: To approve it, react"
+            "That did not count. To approve it, react"
         )
-    assert (
-        team.ask(team.alice, "go 1", reply_to=grave.id).text == "Not run: That replies to another proposal."
-    )
+    assert team.ask(team.alice, "go 1", reply_to=grave.id).text == "That replies to another proposal."
     team.alice.react(team.room, grave.id, "👍")
     assert team.row(lambda row: row.parent_id == grave.id).text == phrase
     assert (ops.ran, ops.asked) == ([], [])
@@ -86,7 +83,7 @@ def test_only_an_approvers_thumb_counts(team, ops):
     proposal = team.ask(team.bob, "restart web-1")
     for person in (team.moe, team.bob):
         person.react(team.room, proposal.id, "👍")
-    assert team.answer_to(proposal).text == "Not run: Only an approver can decide that one."
+    assert team.answer_to(proposal).text == "Only an approver can decide that one."
     team.alice.react(team.room, proposal.id, "👎")
     assert team.ending_of(proposal) == f"🚫 Not run: {team.alice.id} denied it."
     assert ops.ran == []
@@ -169,7 +166,7 @@ def test_an_approver_may_stop_a_running_action(sim_team, ops):
     proposal = team.ask(team.bob, "restart web-1")
     team.alice.post(team.room, "go 1")
     team.stage.wait_for_store(lambda store: store.proposals.get(1).state == "running")
-    assert team.ask(team.bob, "stop 1").text == "Not stopped: Only an approver can decide that one."
+    assert team.ask(team.bob, "stop 1").text == "Only an approver can decide that one."
     team.alice.post(team.room, "stop 1")
     assert team.ending_of(proposal).startswith("❓ Outcome unknown")
     assert f"it was stopped part way by {team.alice.id}" in team.said()[-1]
@@ -191,7 +188,7 @@ def test_a_quorum_needs_two_different_approvers(team, ops, two):
     assert "This needs 2 approvers." in proposal.text
     team.alice.react(team.room, proposal.id, "👍")
     assert team.answer_to(proposal).text == f"Approved by {team.alice.id}. It needs one more approver."
-    assert team.ask(team.alice, "go 1").text == "Not run: You have already approved that one."
+    assert team.ask(team.alice, "go 1").text == "You have already approved that one."
     team.stage.bridge.stop()
     team.start()
     two.post(team.room, "go 1")

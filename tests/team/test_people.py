@@ -2,7 +2,8 @@
 
 import pytest
 
-from talkbridge.talk.reading.runaways import MOST_TURNS
+from talkbridge.talk.reading.runaways import MOST_TURNS, Runaways
+from talkbridge.talk.server.messages import Message
 from tests.doubles.proxy import Answer
 from tests.team.team import DONE, quiet
 
@@ -115,7 +116,7 @@ def test_a_request_in_private_is_approved_in_the_approvers_room(team, ops):
     assert f"Asked by {team.bob.id}." in proposal.text
     team.alice.react(team.room, proposal.id, "👍")
     assert team.row(lambda row: row.text == DONE, room=chat, person=team.bob).parent_id == asked.id
-    referral = "That needs approval, so I asked in ops whether to restart the web container for web-1."
+    referral = "I have asked in ops for approval to restart the web container for web-1."
     assert team.said(chat, team.bob) == [referral, DONE]
     [shown] = team.said()
     assert not any(private in shown for private in ("it is down", "Restarted"))
@@ -177,3 +178,17 @@ def test_a_persons_backlog_is_answered_in_full_and_in_order(sim_team):
     team.start()
     team.answer_to(last)
     assert team.said() == [f"{count} after {count > 0}" for count in range(50)]
+
+
+def test_a_bot_that_posts_twice_for_each_answer_or_takes_its_time_is_stopped_too():
+    runaways, answered = Runaways(), 0
+    for turn in range(100):
+        theirs = Message.model_validate(
+            {"id": turn, "actorType": "users", "actorId": "echo", "timestamp": turn * 12}
+        )
+        verdicts = [runaways.judge("room", theirs) for _ in range(2 if turn else 1)]
+        answered += verdicts.count("answer")
+        if "pause" in verdicts:
+            break
+        runaways.note_ours("room", theirs.model_copy(update={"parent": theirs}))
+    assert answered == MOST_TURNS

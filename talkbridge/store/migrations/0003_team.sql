@@ -34,9 +34,12 @@ CREATE INDEX tool_uses_by_task ON tool_uses (task);
 ALTER TABLE proposals ADD COLUMN quorum INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE proposals ADD COLUMN outline TEXT NOT NULL DEFAULT '';
 ALTER TABLE proposals ADD COLUMN asker TEXT;       -- whose request opened it
+ALTER TABLE proposals ADD COLUMN origin TEXT;      -- the room of that request
+ALTER TABLE proposals ADD COLUMN private INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE proposals ADD COLUMN agents_words INTEGER NOT NULL DEFAULT 1;  -- whether `result` holds any
 ALTER TABLE proposals ADD COLUMN stopped_by TEXT;
 ALTER TABLE proposals ADD COLUMN error TEXT;       -- for the admin alone
-UPDATE proposals SET outline = summary || ' for ' || target, asker = (
+UPDATE proposals SET outline = summary || ' for ' || target, origin = room, asker = (
     SELECT user FROM task_proposals JOIN tasks ON tasks.id = task
     WHERE proposal = number ORDER BY task_proposals.id LIMIT 1
 );
@@ -47,7 +50,7 @@ CREATE TABLE approvals (
     id       INTEGER PRIMARY KEY,
     proposal INTEGER NOT NULL REFERENCES proposals ON DELETE CASCADE,
     user     TEXT NOT NULL,
-    reaction INTEGER,                              -- the row of the room, if it was given by a reaction
+    row_id   INTEGER,                              -- the message or reaction that gave it
     UNIQUE (proposal, user)
 );
 INSERT INTO approvals (proposal, user)

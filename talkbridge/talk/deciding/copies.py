@@ -18,7 +18,11 @@ LONGEST_REPOST_GAP = 15 * MINUTE
 def used_number(text: str) -> int:
     """The number that a message spends, as a proposal or as a decision, or else 0."""
     phrase = read_decision(text)
-    return phrase.number if phrase and phrase.exact else snag.imitated_number(text) or 0
+    return (
+        phrase.number
+        if phrase and phrase.exact
+        else snag.imitated_number(text) or chat.copied_number(text) or 0
+    )
 
 
 class Copies:
@@ -57,7 +61,7 @@ class Copies:
             message = found.get(copy.message_id or 0)
             if message and message.editor:
                 self._proposals.withdraw(number, f"{message.editor} edited its message.")
-            elif message.deleted if message else not self._has_vanished(copy):
+            elif (message and message.deleted) or not (message or self._has_vanished(copy)):
                 self._proposals.withdraw(number, "its message was deleted.")
 
     def repost(self, room: str) -> None:
@@ -83,10 +87,11 @@ class Copies:
             return None
         if shown.id in self.ids(number):
             return f"{who} {'deleted' if row.system_message == 'message_deleted' else 'edited'} its message."
-        under_our_name = shown.actor == self._session.user_id and chat.imitated_number(text) == number
-        return (
-            f"{who} posted a look-alike." if under_our_name or snag.imitated_number(text) == number else None
+        # Under our own name, far less would pass for a proposal.
+        in_chat = (
+            chat.imitated_number(text) if shown.actor == self._session.user_id else chat.copied_number(text)
         )
+        return f"{who} posted a look-alike." if number in (in_chat, snag.imitated_number(text)) else None
 
     def _copies_that_count(self, proposal: StoredProposal) -> list[Post]:
         """In Snag style, a copy in a thread is only for those who read there."""

@@ -1,6 +1,6 @@
 """Takes in a room's decisions. A deny counts at once. An approval waits until the room is caught up."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,10 +9,11 @@ import structlog
 
 from talkbridge.bells import Bell
 from talkbridge.core import Core, Decision, Refused
-from talkbridge.store.proposals import UNBEGUN
+from talkbridge.store.proposals import UNBEGUN, Approval
 from talkbridge.store.rooms import WaitingDecision
 from talkbridge.talk.deciding.copies import Copies
-from talkbridge.talk.deciding.readings import EDITED, Readings
+from talkbridge.talk.deciding.meanings import Meanings, Meant
+from talkbridge.talk.deciding.objections import EDITED, objection
 from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.messages import Message
@@ -28,9 +29,13 @@ class Decisions:
         self._client = Client(session)
         self._copies = copies
         self._added = Bell()
-        self.read = Readings(core, session, copies).read
+        self._session = session
+        self.meanings = Meanings(core, session)
         self.errors: dict[str, str | None] = {}
         """Each room with an approval in hand, and why that cannot be confirmed."""
+
+    def read(self, room: str, row: Message) -> list[Decision]:
+        return [self._decision(room, row, meant) for meant in self.meanings.of(room, row)]
 
     def receive(self, room: str, row: Message, decisions: list[Decision], *, swept: bool) -> None:
         self._store.rooms.take_as_decision(room, row.id)
@@ -44,20 +49,27 @@ class Decisions:
                 self._decide(decision)
 
     def receive_edit(self, room: str, edited: Message) -> None:
-        """A message that is edited into a decision is refused."""
-        if (decisions := self.read(room, edited)) and self._store.rooms.take_as_decision(room, edited.id):
-            for decision in decisions:
+        """A message that is edited into a decision is refused, and a deny among those leaves doubt."""
+        decisions = self.read(room, edited)
+        is_first = bool(decisions) and self._store.rooms.take_as_decision(room, edited.id)
+        for decision in decisions:
+            proposal = self.meanings.proposal(room, decision.number)
+            if is_first or (decision.verb != "approve" and proposal and proposal.state in UNBEGUN):
                 self._decide(replace(decision, objection=EDITED))
 
-    async def drop_reactions_taken_back(self, room: str) -> None:
+    def take_back(self, room: str, row_ids: Collection[int]) -> None:
+        """These rows have been changed or removed, so any approval that they gave no longer stands."""
+        for number, approval in self._approvals_in(room):
+            if approval.row_id in row_ids:
+                with self._store.transaction():
+                    self._core.proposals.take_back(number, approval.user)
+
+    async def take_back_lost_thumbs(self, room: str) -> None:
         """Call it when a reaction was removed: that row does not say which one it was."""
-        for proposal in self._store.proposals.in_state(*UNBEGUN):
-            approvals = self._store.proposals.approvals(proposal.number) if proposal.room == room else []
-            rows = await self._client.find(room, [each.reaction for each in approvals if each.reaction])
-            for approval in approvals:
-                if approval.reaction and not (approval.reaction in rows and rows[approval.reaction].reaction):
-                    with self._store.transaction():
-                        self._core.proposals.take_back(proposal.number, approval.user)
+        rows = await self._client.find(
+            room, [each.row_id for _, each in self._approvals_in(room) if each.row_id]
+        )
+        self.take_back(room, [row.id for row in rows.values() if row.system_message and not row.reaction])
 
     async def run(self, catch_up: Callable[[str], Awaitable[None]]) -> None:
         async with anyio.create_task_group() as group:
@@ -98,6 +110,31 @@ class Decisions:
             elif not (row and row.system_message):  # a reaction that was taken back needs no answer
                 self._decide(self._changed(waiting))
             self._copies.repost(room)
+
+    def _approvals_in(self, room: str) -> list[tuple[int, Approval]]:
+        numbers = [each.number for each in self._store.proposals.in_state(*UNBEGUN) if each.room == room]
+        return [(number, each) for number in numbers for each in self._store.proposals.approvals(number)]
+
+    def _decision(self, room: str, row: Message, meant: Meant) -> Decision:
+        decision = Decision(
+            number=meant.number,
+            verb=meant.verb,
+            user=row.actor,
+            channel="talk",
+            at=row.timestamp - self._session.connection.skew,
+            room=room,
+            message_id=None if row.reaction else row.id,
+            row_id=row.id,
+            phrase=meant.rest if meant.verb == "approve" else "",
+            reason="" if meant.verb == "approve" else meant.rest,
+        )
+        if not (proposal := self.meanings.proposal(room, meant.number)):
+            return decision
+        style, copies = self._core.access.rooms.style(room), self._copies.ids(meant.number)
+        replies = bool(row.parent and self._store.posts.copy_at(room, row.parent.id))
+        return replace(
+            decision, objection=objection(row, meant, proposal, style, copies, replies_to_a_proposal=replies)
+        )
 
     def _changed(self, waiting: WaitingDecision) -> Decision:
         return Decision(

@@ -33,17 +33,14 @@ class Marks:
     async def leave(self, proposal: StoredProposal) -> Closure | None:
         """Returns why the action must not run, if it must not. It waits while Talk is down."""
         assert proposal.room
-        failures, may_be_ours = 0, False
+        failures = 0
         while True:
             copy = await self._posted_copy(proposal.room, proposal.number)
             if not copy or not copy.message_id:
                 return Closure("stale", "it could not be shown in its room.")
             try:
-                if taken_back := await self._taken_back(proposal.room, proposal.number):
-                    return Closure("stale", f"{taken_back} took back their approval.")
-                may_have_been_ours, may_be_ours = may_be_ours, True
                 is_new = await self._client.react(proposal.room, copy.message_id, MARK)
-                return None if is_new or may_have_been_ours else _ALREADY
+                return None if is_new or failures else _ALREADY  # a try that failed may have left it
             except TalkError as error:
                 if error.status in _NO_MESSAGE:
                     return Closure("stale", "its message is no longer in the room.")
@@ -62,11 +59,3 @@ class Marks:
             lambda: all(copy.state != "waiting" for copy in posts.copies(number))
         )
         return next((copy for copy in reversed(posts.copies(number)) if copy.message_id), None)
-
-    async def _taken_back(self, room: str, number: int) -> str | None:
-        """Whose 👍 no longer stands, read again now."""
-        given = {
-            each.reaction: each.user for each in self._store.proposals.approvals(number) if each.reaction
-        }
-        rows = await self._client.find(room, given)
-        return next((user for row, user in given.items() if not (row in rows and rows[row].reaction)), None)

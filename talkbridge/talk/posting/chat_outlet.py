@@ -1,8 +1,9 @@
 """The posts of a room in chat style."""
 
 from talkbridge.boundary import Emitted
-from talkbridge.core import Decision
-from talkbridge.core.work import sole_reader
+from talkbridge.core import Decision, Refusal, Refused
+from talkbridge.core.privacy import sole_reader
+from talkbridge.core.work import will_resume
 from talkbridge.outputs import Notice, Plan, Step
 from talkbridge.store.posts import PostKind
 from talkbridge.store.proposals import StoredProposal
@@ -12,6 +13,9 @@ from talkbridge.talk.styles import chat
 
 SLOW_TASK = 1  # seconds before a request gets its 👀
 PROGRESS_EVERY = 3
+
+_SETBACKS = ("failed", "unknown", "stale")
+_LONGEST_BEFORE_REFERRAL = 8000  # a longer answer may have to be split, so it gets a message of its own
 
 
 class ChatOutlet(RoomOutlet):
@@ -34,72 +38,107 @@ class ChatOutlet(RoomOutlet):
         self._reminders.cancel(("progress", task.id))
         if not self._answers_in_room(task):
             return
-        kinds = {post.kind for post in self._posts.of_task(task.id)}
-        if text := "\n".join(filter(None, [chat.answer(task), task.answer and task.detail_url])):
-            self._say(task, "reply", text)
-        elif (
-            self._is_owed_a_reply(task) and not self._store.proposals.of_task(task.id) and "file" not in kinds
-        ):
-            self._say(task, "reply", self._stand_in(task))
-        if "progress" in kinds:
+        posts = self._posts.of_task(task.id)
+        self._answer_task(task)
+        if any(post.kind == "progress" for post in posts):
             self._show_progress(task.id)
-        if "reaction" in kinds:
+        if any(post.kind == "reaction" for post in posts):
             self._react(task, on=False)
 
     def proposed(self, task: Task, proposal: StoredProposal, is_new: bool) -> None:
-        here = task.room == proposal.room
         if is_new and proposal.room and self._is_mine(proposal.room):
-            reply_to, parent = (task.message_id, task.parent_post) if here else (None, None)
+            asked_here = task.room == proposal.room
+            reply_to, parent = (task.message_id, task.parent_post) if asked_here else (None, None)
             self._tell(proposal.room, "proposal", proposal, reply_to=reply_to, parent=parent)
-        if self._answers_in_room(task) and not (is_new and here) and (task.message_id or not here):
-            self._say(task, "referral", proposal=proposal.number)
 
     def decided(self, decision: Decision, proposal: StoredProposal) -> None:
         super().decided(decision, proposal)
-        if (
-            decision.verb != "approve"
-            and decision.room
-            and self._is_mine(decision.room)
-            and decision.message_id
-        ):
-            self._posts.add(decision.room, "reaction", chat.NOTED, reply_to=decision.message_id)
+        if decision.verb != "approve" and decision.message_id and self._is_mine(decision.room):
+            self._posts.add(decision.room or "", "reaction", chat.NOTED, reply_to=decision.message_id)
 
     def proposal_moved(self, proposal: StoredProposal) -> None:
         if proposal.ended_at:
-            self._show_ending(proposal)
-            self._tell_askers(proposal)
+            self._report_ending(proposal)
 
     def ended_late(self, proposal: StoredProposal) -> None:
-        self._show_ending(proposal)
-        self._tell_askers(proposal, LATE)
+        self._report_ending(proposal, LATE)
 
-    def _show_ending(self, proposal: StoredProposal) -> None:
-        if proposal.room and self._is_mine(proposal.room):
-            for copy in self._posts.copies(proposal.number)[-1:]:
-                self._tell(proposal.room, "outcome", proposal, parent=copy.id)
+    def _refusal_text(
+        self, decision: Decision, refused: Refused, proposal: StoredProposal | None
+    ) -> str | None:
+        if refused.refusal is not Refusal.DECIDED or not proposal:
+            return str(refused)
+        if decision.verb == "deny" and proposal.state == "running":
+            return f"That has begun. To stop it, say `stop {proposal.number}`."
+        # Several approvers often give their thumbs at once.
+        return None if decision.verb == "approve" and not decision.message_id else str(refused)
 
-    def _tell_askers(self, proposal: StoredProposal, lead: str = "") -> None:
+    def _answer_task(self, task: Task) -> None:
+        text = "\n".join(filter(None, [chat.answer(task), task.answer and task.detail_url]))
+        proposals = self._store.proposals.of_task(task.id)
+        referred = [proposal for proposal in proposals if self._needs_a_referral(task, proposal)]
+        if text and referred and not task.private and len(text) <= _LONGEST_BEFORE_REFERRAL:
+            self._say(task, "referral", f"{text}\n\n", proposal=referred.pop(0).number)
+        elif text:
+            self._say(task, "reply", text)
+        elif task.resumes and not proposals:
+            self._tell_what_the_resume_did_not(task)
+        elif self._is_owed_a_reply(task) and not proposals:
+            self._answer_without_words(task)
+        for proposal in referred:
+            self._say(task, "referral", proposal=proposal.number)
+
+    def _needs_a_referral(self, task: Task, proposal: StoredProposal) -> bool:
+        """Whether the asker cannot see the proposal as the reply to this request."""
+        if task.room != proposal.room:
+            return not proposal.ended_at and self._is_first_to_ask(task, proposal)
+        copies = self._posts.copies(proposal.number)
+        return bool(task.message_id) and not any(copy.reply_to == task.message_id for copy in copies)
+
+    def _answer_without_words(self, task: Task) -> None:
+        kinds = {post.kind for post in self._posts.of_task(task.id)}
+        if task.private or not kinds & {"file", "card", "confirmation", "notice"}:  # those may be withheld
+            self._say(task, "reply", self._stand_in(task))
+        elif task.room and "file" not in kinds:
+            self._posts.add(task.room, "reaction", chat.NOTED, reply_to=task.message_id)
+
+    def _tell_what_the_resume_did_not(self, task: Task) -> None:
+        for proposal in self._store.proposals.of_task(task.resumes or 0):
+            if proposal.room != task.room and proposal.state == "done" and not proposal.result:
+                self._tell_result(task, proposal)
+
+    def _report_ending(self, proposal: StoredProposal, lead: str = "") -> None:
+        proposers, copies = self._store.tasks.proposers(proposal.number), self._posts.copies(proposal.number)
+        if proposal.room and self._is_mine(proposal.room) and copies:
+            self._tell(proposal.room, "outcome", proposal, parent=copies[-1].id)
+            # An edit notifies nobody, and those who approved it are the ones who can mend it.
+            if proposal.state in _SETBACKS and all(task.room != proposal.room for task in proposers):
+                self._tell(proposal.room, "result", proposal, lead, parent=copies[-1].id)
         # One result for each room or thread, as a reply to the latest request there.
-        latest = {(task.room, task.thread): task for task in self._store.tasks.proposers(proposal.number)}
-        for task in latest.values():
-            if task.room and self._is_mine(task.room) and (lead or self._is_news_to(task, proposal)):
-                self._tell(
-                    task.room, "result", proposal, lead, reply_to=task.message_id, parent=task.parent_post
-                )
+        for task in {(task.room, task.thread): task for task in proposers}.values():
+            if self._is_mine(task.room) and (lead or self._is_news_to(task, proposal)):
+                self._tell_result(task, proposal, lead)
+
+    def _tell_result(self, task: Task, proposal: StoredProposal, lead: str = "") -> None:
+        assert task.room
+        parent, copies = task.parent_post, self._posts.copies(proposal.number)
+        if not task.message_id and not parent:  # a schedule has no request to reply to
+            if task.room == proposal.room and copies:
+                parent = copies[-1].id
+            else:
+                lead = f"{chat.headline(proposal)}: {lead}"
+        self._tell(task.room, "result", proposal, lead, reply_to=task.message_id, parent=parent)
 
     def _is_news_to(self, task: Task, proposal: StoredProposal) -> bool:
         """Whether a result would say more than the edited proposal, and the agent's `resume`, will."""
+        resumes = will_resume(task, self._runner)
         if proposal.state == "done":
-            resumed = self._resumes(task.agent) and task.state != "stopped"
-            return bool(proposal.result) or not resumed
+            return bool(proposal.result) or not resumes
         if task.room != proposal.room:
-            return True
+            return not task.settled  # a settled one has been called off by its asker
         if proposal.state == "denied":
-            return task.user not in (None, proposal.decided_by) and not self._resumes(task.agent)
-        return proposal.state not in ("expired", "withdrawn")
-
-    def _resumes(self, agent: str) -> bool:
-        return agent in self._runner.traits and self._runner.traits[agent].resumes
+            return task.user not in (None, proposal.decided_by) and not resumes
+        return proposal.state in _SETBACKS
 
     def _react(self, task: Task, *, on: bool) -> None:
         assert task.room

@@ -1,6 +1,7 @@
 """Settles what a post will say, just before it is sent: the room and the time both matter."""
 
 from dataclasses import replace
+from http import HTTPStatus
 
 from talkbridge.access import Access
 from talkbridge.clock import Clock
@@ -10,6 +11,7 @@ from talkbridge.talk.posting.folding import fold
 from talkbridge.talk.posting.scenes import scene_of
 from talkbridge.talk.server.accounts import Accounts
 from talkbridge.talk.server.audience import Audience
+from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles import chat, snag
 from talkbridge.talk.styles.drafts import WITHHELD, Draft, Scene, draft, words_of
@@ -56,18 +58,25 @@ class Composer:
                 message = draft(post, scene)
             return post, message
 
-    async def _approvers(self, post: Post) -> list[str]:
+    async def _approvers(self, post: Post) -> chat.Approvers:
         proposal = self._store.proposals.get(post.proposal) if post.proposal else None
         calls_on_them = post.kind == "proposal" and self._access.rooms.style(post.room) == "chat"
-        if not (
-            proposal
-            and proposal.room
-            and not proposal.ended_at
-            and (calls_on_them or post.kind == "referral")
+        if (
+            not (calls_on_them or post.kind == "referral")
+            or not proposal
+            or not proposal.room
+            or not proposal.is_open
         ):
-            return []
+            return chat.Approvers()
         most = max(chat.MOST_MENTIONS + 1, proposal.quorum)
-        return await self._audience.approvers(proposal.room, proposal.agent, most=most)
+        try:
+            found, is_all = await self._audience.approvers(proposal.room, proposal.agent, most=most)
+        except TalkError as error:
+            if proposal.room == post.room:
+                raise
+            # A fault in the approval room must not cost the asker their reply.
+            return chat.Approvers(are_too_few=error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND))
+        return chat.Approvers(found, is_all and len(found) < proposal.quorum)
 
     def _is_needless(self, post: Post, scene: Scene, exposed: bool) -> bool:
         if post.kind == "proposal":  # in chat style it is a request's reply, so it is posted as it has ended
@@ -98,4 +107,4 @@ class Composer:
                 private_to=post.private_to,
                 task=post.task,
             )
-        return self._posts.rewrite(replace(post, text=first, ok=True))
+        return self._posts.rewrite(replace(post, text=first, ok=True))  # the piece has any "Failed:" in it

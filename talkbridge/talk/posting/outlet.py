@@ -5,7 +5,8 @@ from talkbridge.boundary import Emitted, Runner, Shared
 from talkbridge.clock import Clock
 from talkbridge.config.sections import Style
 from talkbridge.core import Decision, Outlet, Refused
-from talkbridge.core.work import sole_reader, sole_reader_in
+from talkbridge.core.privacy import reader_of_evidence, reader_of_result, sole_reader
+from talkbridge.core.proposals import standing_approvers
 from talkbridge.outputs import Card, Confirmation
 from talkbridge.store import Store
 from talkbridge.store.posts import Post, PostKind
@@ -43,20 +44,32 @@ class RoomOutlet(Outlet):
 
     def decided(self, decision: Decision, proposal: StoredProposal) -> None:
         if decision.verb == "approve" and proposal.is_open and self._is_mine(decision.room):
-            users = [approval.user for approval in self._store.proposals.approvals(proposal.number)]
-            counted = sum(self._access.may_approve(user, proposal.agent, proposal.room) for user in users)
-            self._answer(decision, f"Approved by {decision.user}. {still_needed(proposal.quorum - counted)}")
+            missing = proposal.quorum - len(standing_approvers(proposal, self._store, self._access))
+            self._answer(decision, f"Approved by {decision.user}. {still_needed(missing)}")
 
     def refused(self, decision: Decision, refused: Refused) -> None:
-        if not self._is_mine(decision.room):
+        user, room, proposal = decision.user, decision.room, self._store.proposals.get(decision.number)
+        if not room or not self._is_mine(room):
             return
-        leads = {"approve": "Not run:", "stop": "Not stopped:"}
-        lead = "Withdrawn, to be safe." if refused.leaves_doubt else leads.get(decision.verb, "Not denied:")
-        may_decide = self._store.proposals.get(decision.number)
-        if self._access.is_listed(decision.user, decision.room or "") or (
-            may_decide and self._access.may_approve(decision.user, may_decide.agent, decision.room)
-        ):
-            self._answer(decision, f"{lead} {refused}")
+        is_approver = proposal is not None and self._access.may_approve(user, proposal.agent, room)
+        if not is_approver and not self._access.is_listed(user, room):
+            return
+        if refused.leaves_doubt:
+            self._answer(decision, f"Withdrawn, to be safe. {refused}")
+        elif text := self._refusal_text(decision, refused, proposal):
+            self._answer(decision, text)
+
+    def _refusal_text(
+        self, decision: Decision, refused: Refused, proposal: StoredProposal | None
+    ) -> str | None:
+        raise NotImplementedError
+
+    def _is_first_to_ask(self, task: Task, proposal: StoredProposal) -> bool:
+        """A person is always told. A schedule that proposes the same at each run says so once."""
+        earlier = self._store.tasks.proposers(proposal.number)
+        return bool(task.message_id) or not any(
+            other.room == task.room and other.id < task.id for other in earlier
+        )
 
     def _is_mine(self, room: str | None) -> bool:
         return room is not None and self._access.rooms.style(room) == self.style
@@ -99,9 +112,10 @@ class RoomOutlet(Outlet):
         parent: int | None = None,
     ) -> Post:
         """Queue a post about a proposal, which shows only the terms to those who did not ask for it."""
-        proposers = self._store.tasks.proposers(proposal.number)
-        # The evidence is from the request that opened it, and the result is for all who asked.
-        reader = sole_reader_in(room, proposers if kind == "result" else proposers[:1])
+        if kind == "result":
+            reader = reader_of_result(self._store.tasks.proposers(proposal.number), room)
+        else:
+            reader = reader_of_evidence(proposal, room)
         return self._posts.add(
             room,
             kind,
@@ -115,8 +129,10 @@ class RoomOutlet(Outlet):
 
     def _answer(self, decision: Decision, text: str) -> None:
         assert decision.room
-        copies = [copy.message_id for copy in self._posts.copies(decision.number) if decision.reaction]
-        self._posts.add(decision.room, "reply", text, reply_to=decision.message_id or (copies or [None])[-1])
+        reply_to = decision.message_id
+        if not reply_to:  # a reaction cannot be replied to, so the answer goes under its proposal
+            reply_to = max((copy.message_id or 0 for copy in self._posts.copies(decision.number)), default=0)
+        self._posts.add(decision.room, "reply", text, reply_to=reply_to or None)
 
     def _stand_in(self, task: Task) -> str:
         posts = self._posts.of_task(task.id)

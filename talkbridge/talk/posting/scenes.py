@@ -1,16 +1,15 @@
 """Gathers what a post's words depend on."""
 
-from collections.abc import Sequence
-
 from talkbridge.access import Access
-from talkbridge.core.work import NOBODY, terms_only
+from talkbridge.core.privacy import terms_only
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
+from talkbridge.talk.styles.chat import Approvers
 from talkbridge.talk.styles.drafts import Scene
 
 
-def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approvers: Sequence[str]) -> Scene:
+def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approvers: Approvers) -> Scene:
     """`exposed` says that the post is for one reader, and that others can read its room."""
     style = access.rooms.style(post.room)
     proposal = store.proposals.get(post.proposal) if post.proposal else None
@@ -23,7 +22,7 @@ def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approve
         approvers=approvers,
         approved_by=[approval.user for approval in store.proposals.approvals(proposal.number)],
         place=f"[proposal {proposal.number}]({link})" if link else access.rooms.name(proposal.room) or "",
-        is_askers_room=post.private_to != NOBODY,
+        is_askers_room=proposal.origin == post.room,
     )
 
 

@@ -1,12 +1,12 @@
 """The posts of a room in Snag style."""
 
 from talkbridge.boundary import Emitted
-from talkbridge.core import Decision
+from talkbridge.core import Decision, Refused
 from talkbridge.outputs import Notice
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.outlet import LATE, RoomOutlet
-from talkbridge.wording import RESULT_WINDOW, answer_text, reason_text, result_text, under_way_text
+from talkbridge.wording import RESULT_WINDOW, answer_text, reason_text, result_text
 
 SLOW_TASK = 10  # seconds
 SLOW_ACTION = 5
@@ -29,21 +29,15 @@ class SnagOutlet(RoomOutlet):
         if not self._answers_in_room(task):
             return
         text = "\n".join(filter(None, [answer_text(task), task.answer and task.detail_url]))
-        elsewhere = [
-            proposal
-            for proposal in self._store.proposals.of_task(task.id)
-            if not proposal.ended_at and proposal.room != task.room
-        ]
         if task.delivery != "reply" or task.resumes:
             self._announce(task, text)
-        elif not text and elsewhere and not task.silent:
-            self._say(task, "referral", proposal=elsewhere.pop(0).number)
         elif text or not task.silent:
             self._say(task, "reply", text or self._stand_in(task))
-        for proposal in elsewhere:
-            place = self._access.rooms.name(proposal.room)
-            waiting = f"Waiting for approval in {place}: {proposal.title}."
-            self._say(task, "card", waiting if proposal.is_open else under_way_text(proposal))
+        for proposal in self._store.proposals.of_task(task.id):
+            is_elsewhere = not proposal.ended_at and proposal.room != task.room
+            is_told = not text and not proposal.is_open and self._is_owed_a_reply(task)  # by the stand-in
+            if is_elsewhere and not is_told and self._is_first_to_ask(task, proposal):
+                self._say(task, "referral", proposal=proposal.number)
 
     def proposed(self, task: Task, proposal: StoredProposal, is_new: bool) -> None:
         if not proposal.room or not self._is_mine(proposal.room) or not proposal.is_open:
@@ -58,7 +52,9 @@ class SnagOutlet(RoomOutlet):
     def decided(self, decision: Decision, proposal: StoredProposal) -> None:
         super().decided(decision, proposal)
         if decision.verb in ("deny", "stop") and self._is_mine(decision.room):
-            self._answer(decision, f"{'Denied' if proposal.ended_at else 'Stopping'}: {proposal.title}.")
+            self._answer(
+                decision, f"{'Denied' if proposal.state == 'denied' else 'Stopping'}: {proposal.title}."
+            )
 
     def proposal_moved(self, proposal: StoredProposal) -> None:
         room, number = proposal.room, proposal.number
@@ -83,6 +79,11 @@ class SnagOutlet(RoomOutlet):
         for room in self._rooms_that_asked(proposal) | own:
             self._tell(room, "result", proposal, LATE)
 
+    def _refusal_text(self, decision: Decision, refused: Refused, proposal: StoredProposal | None) -> str:
+        """Snag says "Approved." before it reads the reply, so the refusal has to lead."""
+        leads = {"approve": "Not run:", "stop": "Not stopped:"}
+        return f"{leads.get(decision.verb, 'Not denied:')} {refused}"
+
     def _say_working(self, task_id: int) -> None:
         if (task := self._store.tasks.get(task_id)) and task.room:
             text = f"Working on it: {task.step}" if task.step and not task.private else "Working on it."
@@ -95,8 +96,9 @@ class SnagOutlet(RoomOutlet):
         elif text:
             endings = {proposal.state for proposal in self._store.proposals.of_task(task.resumes or 0)}
             failed = bool(endings & {"failed", "unknown"})
-            lead = "" if failed or endings <= {"done"} else "partly - " if "done" in endings else "not run - "
-            self._say(task, "notice", lead + text, ok=not failed, as_reply=False)
+            if not failed and endings - {"done"}:
+                text = f"{'partly' if 'done' in endings else 'not run'} - {text}"
+            self._say(task, "notice", text, ok=not failed, as_reply=False)
 
     def _tell_approver(self, room: str, proposal: StoredProposal) -> None:
         if proposal.state == "denied":

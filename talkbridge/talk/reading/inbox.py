@@ -124,7 +124,7 @@ class Inbox:
         if any(
             message.system_message == "reaction_revoked" and not self._is_ours(message) for message in new
         ):
-            await self._decisions.drop_reactions_taken_back(token)
+            await self._decisions.take_back_lost_thumbs(token)
         return rows
 
     def _take_all(
@@ -154,8 +154,15 @@ class Inbox:
         if self._is_ours(message):
             self._sender.note_own(token, message)
         self._copies.observe(token, message)
-        if not (said := self._said_by_a_person(message)):
-            return
+        if message.is_said:
+            self._decisions.meanings.note_speaker(token, message)
+        if said := self._said_by_a_person(message):
+            self._take_said(token, room, row, said, swept)
+        if message.system_message in ("message_edited", "message_deleted") and message.parent:
+            self._decisions.take_back(token, [message.parent.id])
+
+    def _take_said(self, token: str, room: RoomConfig, row: _Row, said: Message, swept: bool) -> None:
+        message = row.message
         if said is not message:
             if not self._witness.was_answered(token, said.id):
                 self._decisions.receive_edit(token, said)

@@ -7,10 +7,10 @@ from talkbridge.config import RoomConfig
 from talkbridge.core import Core, Overloaded
 from talkbridge.core.tasks import OLDEST_REQUEST
 from talkbridge.store.tasks import NewTask
-from talkbridge.talk.deciding.readings import chat_of
+from talkbridge.talk.reading.pending import other_rooms_of
 from talkbridge.talk.reading.runaways import Runaways
 from talkbridge.talk.reading.witness import Witness
-from talkbridge.talk.reading.words import obey, other_rooms_of, word_in
+from talkbridge.talk.reading.words import calls_off, obey, word_in
 from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
@@ -18,7 +18,9 @@ from talkbridge.talk.styles.phrases import Word
 
 MOST_WAITING = 10_000  # for one user: a backlog is read far faster than it is answered
 
-_PAUSED = "I seem to be talking to another bot, so I won't answer you for a minute. Then ask again."
+_PAUSED = (
+    "We have not paused for a while, so in case you are a bot, I am taking a minute off. Then ask again."
+)
 
 
 class Requests:
@@ -51,10 +53,11 @@ class Requests:
             if addressed:
                 self._store.rooms.count_skipped(token, message.id)
             return
-        if addressed and self._is_runaway(token, room, message):
+        if addressed and word != "stop" and self._is_runaway(token, room, message):
             return
         self.report_skipped(token)
         new = self._new_task(token, room.agent, message)
+        word = word or ("stop" if calls_off(self._core, new) else None)
         is_command = addressed or message.raw.lstrip().startswith("/")
         if word and obey(self._core, word, new, other_rooms=other_rooms, addressed=is_command):
             return
@@ -80,7 +83,7 @@ class Requests:
     def _is_runaway(self, token: str, room: RoomConfig, message: Message) -> bool:
         if self._access.is_named(message.actor, room.agent):
             return False
-        verdict = self.runaways.judge(token, message, is_reply=self._is_reply(message))
+        verdict = self.runaways.judge(token, message)
         if verdict == "pause":
             self._store.posts.add(token, "reply", _PAUSED, reply_to=message.id)
         return verdict != "answer"
@@ -118,7 +121,7 @@ class Requests:
             room=token,
             thread=message.thread,
             message_id=message.id,
-            chat=chat_of(message, token, agent),
+            chat=message.chat(token, agent),
             quote=quoted.text() if quoted else None,
             files=message.files + [replace(file, quoted=True) for file in (quoted.files if quoted else ())],
         )

@@ -22,13 +22,15 @@ class Evidence:
 
     answered: set[int] = field(default_factory=set)
     """Messages that have had their reply."""
+    replies: list[Message] = field(default_factory=list)
+    """Those replies, until a reaction has claimed one as its own."""
     begun: set[int] = field(default_factory=set)
     """The numbers of proposals whose action was marked."""
     ended: set[int] = field(default_factory=set)
     copies: dict[str, Message] = field(default_factory=dict)
     """Unknown postings of proposals, by their key."""
-    credited: set[int] = field(default_factory=set)
-    """The numbers for which an approval with no reply has been taken as the one that counted."""
+    marks: dict[int, int] = field(default_factory=dict)
+    """The row of each number's mark, until an approval before it has been taken as the one that counted."""
     highest_number: int = 0
     unknown_posts: int = 0
     newest: Message | None = None
@@ -55,14 +57,18 @@ class Witness:
         """Whether answering the decision now would be answering it again."""
         evidence, row = (
             self._evidence.get(decision.room or "", Evidence()),
-            decision.message_id or decision.reaction or 0,
+            decision.row_id or 0,
         )
         proposal = self._store.proposals.get(decision.number)
         if not proposal or proposal.state not in UNBEGUN:
             return self._had_its_effect(decision, row, evidence)
         if decision.verb != "approve":  # a deny is taken again, since that can only stop things
             return False
-        return self.may_have_run(row) if decision.reaction else row in evidence.answered
+        return (
+            self._claims_a_reply(decision, row, evidence)
+            if not decision.message_id
+            else row in evidence.answered
+        )
 
     def examine(self, room: str, row: Message, evidence: Evidence) -> None:
         if row.actor != self._session.user_id:
@@ -100,18 +106,22 @@ class Witness:
                 self._store.rooms.remove_decision(room, waiting.message_id)
         self._recovery.note_behind(_summary(evidence), room=room, until=until)
 
+    def _claims_a_reply(self, decision: Decision, row: int, evidence: Evidence) -> bool:
+        """A reaction is answered by a later reply to the proposal."""
+        copies = {copy.message_id for copy in self._store.posts.copies(decision.number)}
+        for reply in evidence.replies:
+            if reply.id > row and reply.parent and reply.parent.id in copies:
+                evidence.replies.remove(reply)
+                return True
+        return False
+
     def _had_its_effect(self, decision: Decision, row: int, evidence: Evidence) -> bool:
         if row in evidence.answered or not self.may_have_run(row):
             return row in evidence.answered
-        if decision.reaction:
+        if not decision.message_id:  # a reaction
             return True
         # The approval that counted is answered by its result, which need not be a reply to it.
-        counted = (
-            decision.verb == "approve"
-            and decision.number in (evidence.begun | evidence.ended) - evidence.credited
-        )
-        evidence.credited.update([decision.number] if counted else [])
-        return counted
+        return decision.verb == "approve" and row < evidence.marks.pop(decision.number, 0)
 
     def _adopt_proposals(self, room: str, evidence: Evidence) -> None:
         """Those made after the store was copied still invite a decision, so they are closed."""
@@ -135,6 +145,7 @@ class Witness:
         evidence.newest = row
         if row.parent and not reference.prefix:  # a card only shows that work had begun
             evidence.answered.add(row.parent.id)
+            evidence.replies.append(row)
         number = _number(row)
         evidence.highest_number = max(evidence.highest_number, number)
         if number and (reference.about == "ending" or snag.is_outcome_line(row.raw, number)):
@@ -151,16 +162,19 @@ class Witness:
         proposal = self._store.proposals.get(number)
         if row.reaction == MARK:
             evidence.begun.add(number)
+            evidence.marks[number] = row.id
             is_news = not proposal or proposal.is_open
         elif row.system_message == "message_edited" and number:
             is_news = not (proposal and proposal.ended_at)
-            evidence.ended.update([number] if is_news else [])
+            if is_news:
+                evidence.ended.add(number)
         elif row.reaction in (chat.WORKING, chat.NOTED):
             linked = self._store.rooms.get(room)
             is_news = bool(linked and target.id > linked.cursor) and not self._store.rooms.has_seen(
                 room, target.id
             )
-            evidence.answered.update([target.id] if row.reaction == chat.NOTED else [])
+            if row.reaction == chat.NOTED:
+                evidence.answered.add(target.id)
         else:
             return
         if is_news:

@@ -3,18 +3,31 @@
 from collections.abc import Set
 
 from talkbridge.core import Core
-from talkbridge.store.proposals import OPEN, StoredProposal
+from talkbridge.core.questions import asked_before
+from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
-from talkbridge.talk.posting.scenes import link_to
-from talkbridge.talk.server.audience import Audience
+from talkbridge.talk.reading.pending import pending_text
 from talkbridge.talk.styles import chat
-from talkbridge.talk.styles.phrases import Word, read_word
+from talkbridge.talk.styles.phrases import Word, read_answer, read_decision, read_word
 
 
 def word_in(text: str) -> Word | None:
     """`stop N` is not one of them: it is a decision."""
     found = read_word(text)
     return found[0] if found and found[1] is None else None
+
+
+def calls_off(core: Core, said: NewTask) -> bool:
+    """Whether it is a "cancel" or a `deny N` for the asker's own proposal that waits in another room."""
+    answer, phrase = read_answer(said.text), read_decision(said.text)
+    if not said.chat or not (answer == ("deny", "") or (phrase and phrase.verb == "deny" and phrase.exact)):
+        return False
+    numbers = [each.number for each in _unended(core, said.chat) if each.room != said.room]
+    if phrase:
+        return phrase.number in numbers
+    # A bare no may be about something that was said since.
+    latest = core.store.tasks.latest_in_chat(said.chat)
+    return bool(numbers and latest and not latest.settled)
 
 
 def obey(
@@ -25,6 +38,8 @@ def obey(
     assert said.chat
     assert said.user
     is_chat, traits = core.access.rooms.style(said.room) == "chat", core.runner.traits.get(said.agent)
+    if (asked := asked_before(said, core.store)) and asked.choice:  # the agent offered this very word
+        return False
     if word == "stop" and core.tasks.stop(said.chat):
         if is_chat:
             core.store.posts.add(said.room, "reaction", chat.NOTED, reply_to=said.message_id)
@@ -33,12 +48,12 @@ def obey(
     elif not (is_chat and addressed):
         return False
     elif word == "stop":
-        text = "I am not working on anything of yours here."
+        text = _nothing_to_stop(core, said.chat)
     elif word == "new":
         core.store.tasks.forget_chat(said.chat)
         text = "I have forgotten this chat."
     elif word == "pending":
-        text = _pending(core, said.user, {said.room, *other_rooms})
+        text = pending_text(core, said.user, {said.room, *other_rooms})
     elif traits and traits.description:
         text = chat.help_text(traits)
     else:
@@ -47,36 +62,12 @@ def obey(
     return True
 
 
-async def other_rooms_of(core: Core, audience: Audience, room: str, user: str) -> set[str]:
-    """Where else the user has asked for a proposal, or may decide one. None, if others can read `room`."""
-    proposals = [each for each in core.store.proposals.in_state(*OPEN) if each.room != room]
-    rooms: set[str] = set()
-    if not proposals or not await audience.is_only(room, user):
-        return rooms
-    for proposal in proposals:
-        rooms |= {
-            task.room
-            for task in core.store.tasks.proposers(proposal.number)
-            if task.room and task.user == user
-        }
-        if proposal.room and proposal.room not in rooms:
-            await core.access.learn_approver(user, proposal.agent, proposal.room, fresh=False)
-            if core.access.may_approve(user, proposal.agent, proposal.room) and await audience.has(
-                proposal.room, user
-            ):
-                rooms.add(proposal.room)
-    return rooms
+def _unended(core: Core, chat_key: str) -> list[StoredProposal]:
+    tasks = core.store.tasks.unsettled_in_chat(chat_key)
+    return [each for task in tasks for each in core.store.proposals.of_task(task.id) if not each.ended_at]
 
 
-def _pending(core: Core, user: str, rooms: Set[str]) -> str:
-    def is_theirs(proposal: StoredProposal) -> bool:
-        if any(
-            task.user == user and task.room in rooms for task in core.store.tasks.proposers(proposal.number)
-        ):
-            return True
-        return proposal.room in rooms and core.access.may_approve(user, proposal.agent, proposal.room)
-
-    proposals = filter(is_theirs, core.store.proposals.in_state(*OPEN))
-    return chat.pending(
-        [(each, link_to(each, core.store, core.access) if each.room in rooms else None) for each in proposals]
-    )
+def _nothing_to_stop(core: Core, chat_key: str) -> str:
+    if running := [each.number for each in _unended(core, chat_key) if each.state == "running"]:
+        return f"Its action has begun. An approver can stop it with `stop {running[-1]}`."
+    return "I am not working on anything of yours here."

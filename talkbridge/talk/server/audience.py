@@ -1,10 +1,12 @@
 """Who is in a room, as far as that decides what may be said there. Each answer is read afresh."""
 
 from talkbridge.access import Access
-from talkbridge.core.work import ANY_ONE_USER, NOBODY
+from talkbridge.core.privacy import ANY_ONE_USER, NOBODY
 from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.session import Session
+
+_MOST_LOOKUPS = 50  # of members' groups, for one question
 
 
 class Audience:
@@ -34,13 +36,17 @@ class Audience:
         except TalkError:
             return False
 
-    async def approvers(self, room: str, agent: str, *, most: int) -> list[str]:
-        """Members who may approve the agent's proposals there. It stops at `most`, to spare a large room."""
+    async def approvers(self, room: str, agent: str, *, most: int) -> tuple[list[str], bool]:
+        """Up to `most` members who may approve the agent's proposals there, and whether that is all."""
+        members = sorted(await self._client.members(room) - {self._session.user_id})
+        # Those who are named need no look-up.
+        members.sort(key=lambda member: not self._access.is_named(member, agent))
         found: list[str] = []
-        for member in sorted(await self._client.members(room) - {self._session.user_id}):
-            await self._access.learn_approver(member, agent, room, fresh=False)
+        lookups = 0
+        for member in members:
+            if len(found) == most or lookups == _MOST_LOOKUPS:
+                return found, False
+            lookups += await self._access.learn_approver(member, agent, room, fresh=False)
             if self._access.may_approve(member, agent, room):
                 found.append(member)
-            if len(found) == most:
-                break
-        return found
+        return found, True

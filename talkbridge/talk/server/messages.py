@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from talkbridge.store.tasks import StoredAttachment
+from talkbridge.store.tasks import StoredAttachment, chat_key
 
 EVERY_MESSAGE = 1  # a notification level
 _OWNER_OR_MODERATOR = (1, 2)
@@ -107,6 +107,10 @@ class Message(Wire):
             for item in self.parameters.values()
             if item.get("type") == "file"
         ]
+
+    def chat(self, room: str, agent: str) -> str:
+        """The key of its sender's chat with the agent."""
+        return chat_key(agent, self.actor, "room", room, self.thread or 0)
 
     def mentions(self, user: str) -> bool:
         return any(self._is_mention(key, user) for key in self.parameters)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from talkbridge.boundary import Traits
 from talkbridge.store.proposals import StoredProposal
@@ -13,6 +14,7 @@ from talkbridge.wording import answer_text, listed
 WORKING = "👀"
 NOTED = "✅"  # on a message that needs no other answer
 MOST_MENTIONS = 5
+TELL_ADMIN = "Tell your admin."
 
 _ENDINGS = {
     "done": "✅ Done",
@@ -26,9 +28,21 @@ _ENDINGS = {
 _TODOS = {"pending": "○", "in_progress": "▶", "completed": "✓"}
 _LONGEST_PROGRESS = 4000
 _GO = re.compile(r"\bgo\W{1,3}([0-9]{1,9})\b", re.IGNORECASE)
+_HOW_TO_APPROVE = re.compile(
+    r"to approve\W{1,3}(?:react|reply)\b.{0,40}?\bgo\W{1,3}([0-9]{1,9})\b", re.IGNORECASE
+)
 _WORDS = (
     "`pending` lists the open proposals, `stop` stops what I am doing for you, and `new` forgets this chat."
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Approvers:
+    """The members of a proposal's room who may approve it."""
+
+    found: Sequence[str] = ()
+    are_too_few: bool = False
+    """For its quorum. False if that could not be told."""
 
 
 def answer(task: Task) -> str:
@@ -51,7 +65,7 @@ def progress(task: Task) -> str:
 
 
 def proposal(
-    shown: StoredProposal, *, asker: str | None, approvers: Sequence[str], approved_by: Sequence[str]
+    shown: StoredProposal, *, asker: str | None, approvers: Approvers, approved_by: Sequence[str]
 ) -> str:
     """One message for the proposal's whole life: the terms stay, and the last line changes.
 
@@ -62,13 +76,19 @@ def proposal(
     notes += [f"Why: {escape_markdown(shown.evidence)}"] if shown.evidence else []
     notes += [f"Success means: {shown.verification}"] if shown.verification != "not checked" else []
     terms = "\n".join([f"**{title}**", *fields])
-    last = ending(shown, approved_by) if shown.ended_at else _how_to_decide(shown)
-    called = [] if shown.ended_at else [user for user in approvers if user != shown.asker][:MOST_MENTIONS]
+    called = (
+        []
+        if shown.ended_at or approvers.are_too_few
+        else [user for user in approvers.found if user != shown.asker][:MOST_MENTIONS]
+    )
+    if shown.ended_at:
+        last = ending(shown, approved_by)
+    elif approvers.are_too_few:
+        who = "too few people" if approvers.found else "nobody"
+        last = f"This needs approval, and {who} here may give it. {TELL_ADMIN}"
+    else:
+        last = _how_to_decide(shown)
     paragraphs = [defuse_mentions(text, beside=called) for text in (terms, "\n".join(notes), last) if text]
-    if not shown.ended_at and len(approvers) < shown.quorum:
-        paragraphs.append(
-            f"{'Too few people' if approvers else 'Nobody'} here may approve this. Tell your admin."
-        )
     paragraphs[-1] = "".join(f'@"{user}" ' for user in called) + paragraphs[-1]
     return "\n\n".join(paragraphs)
 
@@ -89,6 +109,19 @@ def how_to_approve(shown: StoredProposal) -> str:
     if shown.approval_class == "routine":
         return f"react with 👍 or say `go {shown.number}`"
     return f"reply to the proposal with `go {shown.number} {shown.confirm_phrase}`"
+
+
+def hint(shown: StoredProposal) -> str:
+    """The answer to an approval that does not count as one."""
+    if shown.approval_class == "routine":
+        return f"That did not count. To approve it, {how_to_approve(shown)}. To deny it, react with 👎."
+    return f"That did not count. Use Reply on the proposal itself, and say `{shown.confirm_phrase}`."
+
+
+def copied_number(text: str) -> int | None:
+    """The number in a message that has the very sentence of a proposal, as a forgery would."""
+    sentence = _HOW_TO_APPROVE.search(text)
+    return int(sentence[1]) if sentence else None
 
 
 def imitated_number(text: str) -> int | None:

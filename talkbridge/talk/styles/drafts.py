@@ -1,7 +1,7 @@
 """Turns a stored post into its words, and those into the message that goes to Talk."""
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from talkbridge.config.sections import Style
 from talkbridge.store.posts import Post
@@ -21,8 +21,7 @@ class Scene:
     style: Style
     proposal: StoredProposal | None = None
     """Without what the room may not see."""
-    approvers: Sequence[str] = ()
-    """The members of the proposal's room who may approve it."""
+    approvers: chat.Approvers = field(default_factory=chat.Approvers)
     approved_by: Sequence[str] = ()
     place: str = ""
     """The name of the proposal's room, or a link to it there."""
@@ -48,7 +47,7 @@ def words_of(post: Post, scene: Scene) -> str:
         case "result" if proposal:
             return post.text + result_text(proposal)
         case "referral" if proposal:
-            return _referral(post, proposal, scene)
+            return post.text + _referral(post, proposal, scene)
         case "proposal" | "outcome" if proposal and is_chat:
             if post.kind == "outcome" and not post.parent:
                 return f"{chat.headline(proposal)}\n{chat.ending(proposal, scene.approved_by)}"
@@ -70,24 +69,29 @@ def draft(post: Post, scene: Scene) -> Draft:
 
 
 def _referral(post: Post, proposal: StoredProposal, scene: Scene) -> str:
+    if proposal.room == post.room and proposal.ended_at:
+        return f"That was asked for already: {scene.place}"
     if not proposal.is_open and not proposal.ended_at:
         return under_way_text(proposal)
     if proposal.room == post.room:
         return f"That is already waiting for approval: {scene.place}"
-    if proposal.is_open and len(scene.approvers) < proposal.quorum:
-        return f"That needs approval, but too few people in {scene.place} may give it. Tell your admin."
-    return f"That needs approval, so I asked in {scene.place} whether to {proposal.title}."
+    if scene.approvers.are_too_few:
+        problem = f"I need approval to {proposal.title}, and too few people in {scene.place} may give it."
+        return f"{problem} {chat.TELL_ADMIN}"
+    return f"I have asked in {scene.place} for approval to {proposal.title}."
 
 
 def _defused(text: str, post: Post, scene: Scene) -> str:
     if scene.style == "chat":
         if post.kind == "proposal" or (post.kind == "outcome" and post.parent):
             return text  # it has live mentions, and has defused the rest
-        is_foreign = post.task or post.kind == "alert"  # the bridge's own hints are neither
+        is_foreign = (
+            post.kind == "result" or post.task or post.kind == "alert"
+        )  # the bridge's own hints are neither
         if is_foreign and chat.imitated_number(text) is not None:
             text = NOT_A_PROPOSAL + text
         return defuse_mentions(defuse_start(text), nobodys=scene.nobodys)
-    if post.kind in ("card", "confirmation", "proposal", "file") and not post.reply_to:
+    if post.kind in ("card", "confirmation", "proposal", "file", "referral") and not post.reply_to:
         text = defuse_notices(text)
     if post.kind not in (
         "notice",
@@ -108,5 +112,7 @@ def _reference(post: Post, scene: Scene) -> Reference:
         return Reference(post.reference, CARD if is_card else "", "proposal", proposal.number)
     if proposal and post.kind in ("outcome", "result", "notice"):
         return Reference(post.reference, "", "ending", proposal.number)
+    if post.kind == "referral" and scene.style == "snag":  # the request has a reply of its own
+        return Reference(post.reference, CARD)
     prefixes = {"card": CARD, "progress": CARD, "file": CARD, "confirmation": CONFIRMATION}
     return Reference(post.reference, prefixes.get(post.kind, ""))

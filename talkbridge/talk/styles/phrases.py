@@ -10,7 +10,7 @@ import regex
 from talkbridge.talk.styles.normalising import Normalised, is_disguised, normalise
 from talkbridge.text import words
 
-Verb = Literal["approve", "deny"]
+Vote = Literal["approve", "deny"]
 Word = Literal["help", "pending", "new", "stop"]
 
 LARGEST_NUMBER = 10**18  # SQLite holds it, with room to count on
@@ -86,18 +86,20 @@ _WORD = re.compile(
     r"[\s*_`.,;:!?\u3002\u061f]*+"
 )
 _WORDS: dict[str | None, Word] = {"help": "help", "pending": "pending", "new": "new"}
-_THUMBS: dict[str, Verb] = {"\U0001f44d": "approve", "\U0001f44e": "deny"}
+_THUMBS: dict[str, Vote] = {"\U0001f44d": "approve", "\U0001f44e": "deny"}
 _SKIN_TONE = re.compile(r"[\U0001f3fb-\U0001f3ff]")
 
 
 @dataclass(frozen=True, slots=True)
 class Phrase:
-    verb: Verb
+    verb: Vote
     number: int
     rest: str
     """The words that follow, as typed."""
     exact: bool
-    """An approval is beyond doubt, or a deny cannot be ordinary chat."""
+    """An approval is beyond doubt, or a deny cannot be small talk."""
+    is_loose: bool = False
+    """Its verb has everyday uses too, as in "cancel 4711" or "run 7"."""
 
 
 def read_decision(text: str, confirm_phrase: str = "") -> Phrase | None:
@@ -135,7 +137,7 @@ def more_denied(phrase: Phrase) -> list[int]:
     return list(dict.fromkeys(numbers))[1:]
 
 
-def read_answer(text: str) -> tuple[Verb, str] | None:
+def read_answer(text: str) -> tuple[Vote, str] | None:
     """A reply to a proposal. A no may give its reason; a yes counts only as the whole message."""
     message = normalise(text)
     start = next((at for at, char in enumerate(message.text) if char.isalnum()), len(message.text))
@@ -151,7 +153,13 @@ def read_answer(text: str) -> tuple[Verb, str] | None:
     return None
 
 
-def read_reaction(emoji: str) -> Verb | None:
+def starts_with_yes(text: str) -> bool:
+    """Such as "yes, but later" or "ok": an attempt at an approval that is not one."""
+    first = next(iter(words(text)), "")
+    return first in ("ok", "okay", "sure") or read_answer(first) is not None
+
+
+def read_reaction(emoji: str) -> Vote | None:
     return _THUMBS.get(_SKIN_TONE.sub("", normalise(emoji).text).strip())
 
 
@@ -164,16 +172,28 @@ def read_word(text: str) -> tuple[Word, int | None] | None:
 
 
 def _read_opening(message: Normalised, match: re.Match[str], confirm_phrase: str) -> Phrase | None:
-    if _is_chat(match):
+    if _is_small_talk(match):
         return None
     number, rest = _value(match["number"]), _rest(message, match)
     if match["deny"]:
         return Phrase("deny", number, rest, exact=not _runs_on(match))
     if match["refuse"]:
         corrects = re.match(r"no[,.]", match.string[match.start("refuse") :])  # "No, 5." and "No. 5"
-        return Phrase("deny", number, rest, exact=bool(match["noun"]) or not (rest or corrects))
+        return Phrase(
+            "deny",
+            number,
+            rest,
+            exact=bool(match["noun"]) or not (rest or corrects),
+            is_loose=not match["noun"],
+        )
     expected = confirm_phrase if words(rest) == words(confirm_phrase) else ""
-    return Phrase("approve", number, rest, exact=_is_certain(message, match, expected))
+    return Phrase(
+        "approve",
+        number,
+        rest,
+        exact=_is_certain(message, match, expected),
+        is_loose=not (match["go"] or match["noun"]),
+    )
 
 
 def _read_aside(message: Normalised) -> Phrase | None:
@@ -183,15 +203,25 @@ def _read_aside(message: Normalised) -> Phrase | None:
     for match in filter(None, later):
         if match["deny"] or (match["refuse"] and match["refuse"].startswith("reject")):
             return Phrase("deny", _value(match["number"]), _rest(message, match), exact=False)
-        if (match["go"] or match["refuse"]) and _after(match, 20) in ("", "confirm") and not _is_chat(match):
+        if (
+            (match["go"] or match["refuse"])
+            and _after(match, 20) in ("", "confirm")
+            and not _is_small_talk(match)
+        ):
             found = match
     if not (found := found or _BACKWARDS.fullmatch(message.text)):
         return None
-    verb: Verb = "deny" if found["deny"] or found["refuse"] else "approve"
-    return Phrase(verb, _value(found["number"]), _rest(message, found), exact=False)
+    verb: Vote = "deny" if found["deny"] or found["refuse"] else "approve"
+    return Phrase(
+        verb,
+        _value(found["number"]),
+        _rest(message, found),
+        exact=False,
+        is_loose=not (found["go"] or found["deny"]),
+    )
 
 
-def _is_chat(match: re.Match[str]) -> bool:
+def _is_small_talk(match: re.Match[str]) -> bool:
     """Whether it is an everyday sentence, such as "run 5 tests", "no one knows" or "go one step back"."""
     if match["deny"] or match["noun"]:
         return False

@@ -17,7 +17,7 @@ from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
-from talkbridge.talk.deciding.readings import sounds_like_a_decision
+from talkbridge.talk.deciding.meanings import sounds_like_a_decision
 from talkbridge.talk.posting.chat_outlet import ChatOutlet
 from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.snag_outlet import SnagOutlet
@@ -50,7 +50,7 @@ class PretendRoom(RoomService):
         return [said for message_id, said in self.said.items() if message_id < before][-limit:]
 
 
-class Host:
+class Backstage:
     """After `kill`, another `start` finds what kill -9 would have left."""
 
     _core: Core
