@@ -16,7 +16,16 @@ from talkbridge.text import words
 
 ApprovalClass = Literal["routine", "consequential", "destructive"]
 
-_SETTINGS = ("summary", "verification", "approval_class", "confirm_phrase", "quorum", "expires_in", "timeout")
+_SETTINGS = (
+    "summary",
+    "summary_shows_target",
+    "verification",
+    "approval_class",
+    "confirm_phrase",
+    "quorum",
+    "expires_in",
+    "timeout",
+)
 _METHODS = ("check", "run", "verify")
 
 
@@ -65,6 +74,8 @@ class Action(BaseModel):
 
     summary: ClassVar[str]
     """What will be done. It may name fields, as in "scale to {replicas} replicas"."""
+    summary_shows_target: ClassVar[bool] = False
+    """Whether the summary says it all, so that chat style need not add "for" and the target."""
     verification: ClassVar[str] = ""
     """What `verify` looks for, as in "health check green"."""
     approval_class: ClassVar[ApprovalClass] = "routine"

@@ -80,7 +80,7 @@ class Request:
     style: str | None = None
     """The room's style, "snag" or "chat". None outside a room."""
     direct: bool = False
-    """Whether the room is a one-to-one chat that `match: direct` took in."""
+    """Whether the room is a one-to-one chat."""
     channel: str = "talk"
     """One of "talk", "api", "webhook" and "schedule"."""
     room: str | None = None

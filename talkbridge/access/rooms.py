@@ -16,6 +16,8 @@ class Rooms:
         self._table = store.rooms
         self.matched = {room.token: room for room in store.rooms.matched()}
         """Also those that are not served now, because their rule has gone or the config lists them."""
+        self.direct: set[str] = set()
+        """The one-to-one chats, listed or matched."""
         self.use(config)
 
     def use(self, config: Config) -> None:

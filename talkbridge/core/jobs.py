@@ -27,7 +27,7 @@ def job_for(task: Task, ports: Ports) -> TaskJob:
         channel=task.channel,
         room=ports.access.rooms.name(task.room),
         style=room.style if room else None,
-        direct=bool(room and room.match == "direct"),
+        direct=task.room in ports.access.rooms.direct,
         context=task.context,
         attachments=[Attached(file.name, file.media_type, file.size, file.voice) for file in task.files],
         quote=task.quote,

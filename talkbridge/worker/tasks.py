@@ -9,7 +9,7 @@ import anyio.from_thread
 import anyio.lowlevel
 
 from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
-from talkbridge.outputs import Failed, File
+from talkbridge.outputs import Failed, File, Reply
 from talkbridge.request import Attachment, Outcome, Request, Said
 from talkbridge.worker.job import Job, call, is_async
 from talkbridge.worker.loading import LoadedAgent
@@ -70,6 +70,8 @@ class Task:
             await self._job.need(Emit(await call(converted) if isinstance(output, File) else converted()))
 
     async def _return(self, outputs: Sequence[object]) -> None:
+        if any(isinstance(output, Reply) and output.sensitivity == "private" for output in outputs[1:]):
+            outputs = [Reply("", sensitivity="private"), *outputs]  # what comes together is private together
         if len(outputs) > _MOST_WITH_THE_RESULT or any(isinstance(output, File) for output in outputs):
             for output in outputs:
                 await self._emit(output)

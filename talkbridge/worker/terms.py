@@ -9,7 +9,7 @@ from talkbridge.action import Action
 from talkbridge.agent import Agent
 from talkbridge.boundary import Terms
 from talkbridge.outputs import Failed
-from talkbridge.text import one_line, storable
+from talkbridge.text import capitalised, one_line, storable
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,8 @@ def outline_of(kind: type[Action], terms: Terms) -> str:
     values = json.loads(terms.fields)
     # The template is capitalised, not the result: a value must be shown as it is.
     summary = kind.summary.lstrip()
-    lines = [f"{_fill(summary[:1].upper() + summary[1:], values)} for {terms.target}"]
+    lead = _fill(capitalised(summary), values)
+    lines = [lead if kind.summary_shows_target else f"{lead} for {terms.target}"]
     for name, value in _unnamed(kind, values).items():
         if isinstance(value, dict) and value:
             lines += [

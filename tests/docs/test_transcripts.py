@@ -137,7 +137,7 @@ def test_the_team(reader, calls):
     reader.stage.nextcloud.create_group("it", reader.alice, reader.people["dave"])
     reader.start(runbooks, **config["agents"]["ops"])
     direct = reader.bob.direct_chat(reader.bot)
-    assert "needs approval" in reader.ask(reader.bob, "restart nginx", direct).text
+    assert "asked for approval" in reader.ask(reader.bob, "restart nginx", direct).text
     reader.replay(page)
     assert reader.said(direct, reader.bob)[-1] == "restart finished."
     assert calls.read_text() == "restart nginx\n"

@@ -134,6 +134,20 @@ def test_a_request_whose_only_trace_is_in_another_room_is_not_run_again(sim_team
     assert not any("go 2" in text for text in team.said())
 
 
+def test_a_thumb_that_nothing_shows_as_used_counts_after_a_restore(sim_team, ops):
+    team = sim_team
+    team.start(quiet(ops))
+    proposal = team.ask(team.bob, "restart web-1")
+    team.rest()
+    with forgotten(team.stage):
+        unmarked = team.stage.proxy.fail(Answer(503), method="POST", path="/reaction/", times=None)
+        team.alice.react(team.room, proposal.id, "👍")
+        team.ask(team.bob, "hello")
+        team.stage.bridge.kill()
+        unmarked.lift()
+    assert (team.ending_of(proposal).startswith("✅"), ops.ran) == (True, ["web-1"])
+
+
 def test_a_plain_restart_finds_nothing(stage, ops):
     snag = stage.start(ops.agent)
     snag.ask("restart web-1"), snag.approve(1)

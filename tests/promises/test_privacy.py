@@ -166,6 +166,12 @@ def test_a_webhook_or_a_schedule_shows_nothing_in_its_room_or_its_response(sim_t
     assert SECRET not in repr([responses, team.moe.history(team.room)])
 
 
+def test_outputs_that_are_returned_together_are_private_together(sim_team):
+    sim_team.start(lambda request: [Card(SECRET), Reply(SECRET, sensitivity="private")])
+    sim_team.ask(sim_team.bob, "code")
+    assert SECRET not in repr(sim_team.said())
+
+
 def test_a_private_answer_is_left_out_of_later_history(dialogue):
     def agent(request):
         return Reply(SECRET, sensitivity="private") if request.text == "code" else repr(request.history)

@@ -137,7 +137,7 @@ def test_a_quorum_that_a_direct_chat_cannot_reach_goes_to_the_approval_room(team
     team.match("direct")
     team.start(quiet(ops), approval_room="ops")
     assert team.ask(team.alice, "restart web-1", team.alice.direct_chat(team.bot)).text.startswith(
-        "I have asked in ops"
+        "I have asked for approval in ops"
     )
 
 
@@ -148,7 +148,7 @@ def test_the_agents_words_and_the_referral_are_one_reply_even_if_that_room_fails
     answer = team.ask(team.bob, "restart web-1", team.bob.direct_chat(team.bot))
     assert (
         answer.text
-        == "I proposed it.\n\nI have asked in ops for approval to restart the web container for web-1."
+        == "I proposed it.\n\nI have asked for approval in ops: Restart the web container for web-1"
     )
 
 

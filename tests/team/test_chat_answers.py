@@ -222,7 +222,7 @@ def count_turns(request):
 def test_help_is_the_agents_description_or_else_goes_to_the_agent(dialogue):
     described = Agent(count_turns, description="I count.", examples=["count me"])
     text = dialogue(described, style="chat").say("/Help").reply
-    assert text.startswith("I count.\n\n- count me\n\n`pending`")
+    assert text.startswith("I count.\n\nFor example:\n- count me\n\n`pending`")
     assert dialogue(count_turns, style="chat").say("help").reply == "help after 0"
     assert dialogue(described).say("help").reply == "help after 0"
 

@@ -41,6 +41,14 @@ def test_in_a_group_it_starts_at_its_joining_and_answers_mentions_and_replies(te
     assert len(team.said(busy)) == 2
 
 
+def test_a_one_to_one_chat_is_direct_also_when_it_is_listed(sim_team):
+    chat = sim_team.bob.direct_chat(sim_team.bot)
+    sim_team.bob.post(chat, "hello")
+    sim_team.config["rooms"]["bob"] = {"token": chat, "agent": "ops"}
+    sim_team.start(lambda request: str(request.direct))
+    assert [sim_team.ask(sim_team.bob, "direct?", room).text for room in (chat, None)] == ["True", "False"]
+
+
 def test_a_listed_token_beats_a_match(sim_team):
     sim_team.match("group")
     sim_team.start(lambda request: request.room)
@@ -116,7 +124,7 @@ def test_a_request_in_private_is_approved_in_the_approvers_room(team, ops):
     assert f"Asked by {team.bob.id}." in proposal.text
     team.alice.react(team.room, proposal.id, "👍")
     assert team.row(lambda row: row.text == DONE, room=chat, person=team.bob).parent_id == asked.id
-    referral = "I have asked in ops for approval to restart the web container for web-1."
+    referral = "I have asked for approval in ops: Restart the web container for web-1"
     assert team.said(chat, team.bob) == [referral, DONE]
     [shown] = team.said()
     assert not any(private in shown for private in ("it is down", "Restarted"))

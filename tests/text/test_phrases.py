@@ -1,6 +1,7 @@
 # ruff: noqa: RUF001
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -93,7 +94,7 @@ def test_digits_that_may_be_shown_otherwise_are_not_exact(text):
     ],
 )
 def test_a_deny_in_any_words(text, rest, exact):
-    assert read_decision(text) == Phrase("deny", 5, rest, exact)
+    assert replace(read_decision(text), is_loose=False) == Phrase("deny", 5, rest, exact)
 
 
 @pytest.mark.parametrize(

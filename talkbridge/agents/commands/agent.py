@@ -26,7 +26,6 @@ class _Runbooks:
             actions=[book.action_class for book in self._runbooks.values() if book.action_class],
             resume=_share_long_outputs,
             description=self._help(),
-            examples=[example for book in self._runbooks.values() if (example := _example(book))][:3],
             checkup=self._checkup,
         )
 
@@ -175,14 +174,6 @@ def _help_line(runbook: Runbook) -> str:
     if runbook.action_class:
         notes.append("Needs approval." if command.quorum == 1 else f"Needs {command.quorum} approvers.")
     return f"- {_usage(runbook)}: {' '.join(notes)}".removesuffix(": ")
-
-
-def _example(runbook: Runbook) -> str | None:
-    """None if it takes a value that only the asker can know."""
-    values = [
-        next(iter(argument.choices or ()), argument.default) for argument in runbook.command.args.values()
-    ]
-    return " ".join([runbook.name, *filter(None, values)]) if all(values) else None
 
 
 runbooks = AgentFactory(Options, lambda options: _Runbooks(options).agent())

@@ -88,6 +88,7 @@ class Runbook:
             command: str
 
             summary = "run {command}"
+            summary_shows_target = True
             approval_class = runbook.command.approval  # type: ignore[assignment]  # it is not "free"
             quorum = runbook.command.quorum
             timeout = runbook.command.timeout + _MARGIN

@@ -23,6 +23,7 @@ class Linking:
 
     def take_in(self, listed: list[Room], *, full: bool) -> None:
         """Serve the rooms of a room list that a `match` covers. A full list also shows which are gone."""
+        self._rooms.direct.update(room.token for room in listed if room.match == "direct")
         with self._store.transaction():
             if full:
                 self._follow_rules(listed)

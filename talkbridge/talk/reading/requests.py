@@ -92,7 +92,7 @@ class Requests:
         """Only in a direct chat, where silence would look like a fault."""
         refusal, fact = self._core.config.agents[room.agent].refusal, f"refusal:{token}"
         is_due = abs(message.timestamp - (self._store.fact(fact) or 0)) >= DAY
-        if refusal and room.match == "direct" and is_due:
+        if refusal and token in self._access.rooms.direct and is_due:
             self._store.set_fact(fact, message.timestamp)
             self._store.posts.add(token, "reply", refusal, reply_to=message.id)
 

@@ -132,6 +132,7 @@ def imitated_number(text: str) -> int | None:
 
 def help_text(traits: Traits) -> str:
     examples = [f"- {escape_markdown(example)}" for example in traits.examples]
+    examples = ["For example:", *examples] if examples else []
     return "\n\n".join(filter(None, [traits.description, "\n".join(examples), _WORDS]))
 
 

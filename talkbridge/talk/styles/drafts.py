@@ -76,9 +76,8 @@ def _referral(post: Post, proposal: StoredProposal, scene: Scene) -> str:
     if proposal.room == post.room:
         return f"That is already waiting for approval: {scene.place}"
     if scene.approvers.are_too_few:
-        problem = f"I need approval to {proposal.title}, and too few people in {scene.place} may give it."
-        return f"{problem} {chat.TELL_ADMIN}"
-    return f"I have asked in {scene.place} for approval to {proposal.title}."
+        return f"That needs approval, and too few people in {scene.place} may give it. {chat.TELL_ADMIN}"
+    return f"I have asked for approval in {scene.place}: {chat.headline(proposal)}"
 
 
 def _defused(text: str, post: Post, scene: Scene) -> str:
