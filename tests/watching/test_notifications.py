@@ -9,6 +9,7 @@ from tests.watching.watched import (
     hold_the_room_list,
     make_rooms,
     match,
+    pass_time,
     requests,
     wait_for_more,
     without_polls,
@@ -22,7 +23,7 @@ def test_a_quiet_room_is_answered_without_the_room_list_and_nothing_piles_up(sim
     hold_the_room_list(sim)
     sim.bob.post(unserved, f"@{sim.bot.id} not for this bridge")
     assert ask(sim, sim.room) == "You said ping"
-    sim.simulator.wait_until(lambda: sim.simulator.notification_count(sim.bot.id) == 0)
+    pass_time(sim, lambda: sim.simulator.notification_count(sim.bot.id) == 0, step=3)
 
 
 def test_nobody_elses_settings_or_notifications_change(sim, ops):
@@ -76,6 +77,17 @@ def test_a_new_direct_chat_is_answered_without_the_room_list(sim, ops):
     sim.start(ops.agent)
     hold_the_room_list(sim)
     assert ask(sim, sim.alice.direct_chat(sim.bot)) == "You said ping"
+
+
+def test_a_new_direct_chat_that_is_still_being_read_is_no_fault(sim, ops):
+    match(sim, "direct")
+    sim.start(ops.agent)
+    chat = sim.alice.direct_chat(sim.bot)
+    held = sim.proxy.fail(Hold(), path=f"/chat/{chat}")
+    sim.alice.post(chat, "ping")
+    held.wait()
+    health = sim.wait_for_health(lambda health: health)
+    assert (health.healthy, health.room_count) == (True, 2)
 
 
 def test_a_message_from_before_a_rooms_notifications_were_on_is_answered(sim, ops):

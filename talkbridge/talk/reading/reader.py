@@ -53,6 +53,8 @@ class Reader:
         self.token = token
         self.read_at: float | None = None
         self.error: str | None = None
+        self.is_newcomer = False
+        """Whether the bot joined the room while the bridge ran."""
         self.missing_since: float | None = None
         """Since when Talk has said that the bot is in no such room."""
         self.active_at = -math.inf

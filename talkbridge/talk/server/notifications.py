@@ -27,7 +27,6 @@ class Notification(Wire, alias_generator=None):
 
     @property
     def is_about_a_message(self) -> bool:
-        """Reading the room clears such a one, and leaves an invitation."""
         return self.object_type == "chat"
 
 

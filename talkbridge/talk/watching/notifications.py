@@ -20,6 +20,7 @@ from talkbridge.talk.watching.room_list import RoomList
 log = structlog.get_logger()
 
 _RETRY_WHEN_OFF = 10 * MINUTE
+_LEFT_OVER_AFTER = 5  # a read clears those about its room, and each that stays makes the list dearer
 
 
 class Notifications:
@@ -32,6 +33,7 @@ class Notifications:
         self._readers = readers
         self._room_list = room_list
         self._page = NotificationPage([])
+        self._seen_at: dict[Notification, float] = {}
 
     async def run(self, gap: Callable[[], float]) -> None:
         timer, failures = Timer(self._clock), 0
@@ -47,33 +49,34 @@ class Notifications:
                     failures, self.are_working, self.checked_at = 0, True, timer.started_at
 
     async def _check(self, group: TaskGroup) -> None:
-        known = self._page.entries
         self._page = await self._client.newest(self._page)
-        new = [entry for entry in reversed(self._page.entries) if entry not in known]
-        with_messages = {entry.room for entry in new if entry.is_about_a_message}
-        for token in dict.fromkeys(entry.room for entry in new if entry.room):
-            if reader := self._readers.get(token):
-                reader.note_present()
-                if token in with_messages:
-                    reader.nudge()
-                elif self.checked_at > -math.inf:  # added again, which has reset the bot's settings there
-                    self._room_list.hurry()
-            elif self._rooms.rules and not self._page.is_full:
-                group.start_soon(self._room_list.look_up, token)
+        entries, now = self._page.entries[::-1], self._clock.monotonic()
+        new = [entry for entry in entries if entry not in self._seen_at]
+        self._seen_at = {entry: self._seen_at.get(entry, now) for entry in entries}
+        for entry in new:
+            self._follow(entry, group)
         if self._page.is_full:  # there may be any number more, and one room list shows them all
             try:
                 await self._client.dismiss_all()
             finally:
                 self._room_list.hurry()
-        elif leftovers := [entry for entry in new if not self._will_be_cleared(entry)]:
+        elif leftovers := [entry for entry, at in self._seen_at.items() if now - at >= _LEFT_OVER_AFTER]:
+            self._seen_at |= dict.fromkeys(leftovers, now)
             group.start_soon(self._dismiss, leftovers)
 
-    def _will_be_cleared(self, entry: Notification) -> bool:
-        reader = self._readers.get(entry.room or "")
-        return entry.is_about_a_message and reader is not None and not reader.error
+    def _follow(self, entry: Notification, group: TaskGroup) -> None:
+        if not entry.room:
+            return
+        if reader := self._readers.get(entry.room):
+            reader.note_present()
+            if entry.is_about_a_message:
+                reader.nudge()
+            elif self.checked_at > -math.inf:  # added again, which has reset the bot's settings there
+                self._room_list.hurry()
+        elif self._rooms.rules and not self._page.is_full:
+            group.start_soon(self._room_list.look_up, entry.room)
 
     async def _dismiss(self, entries: list[Notification]) -> None:
-        """Any that stay are cleared with the rest, once the page is full."""
         try:
             for entry in entries:
                 await self._client.dismiss(entry)

@@ -73,7 +73,11 @@ class Readers(Mapping[str, Reader]):
     def follow_changes(self, changed: list[Room], at: float) -> None:
         if changed:
             self._parts.linking.take_in(changed, full=False)
+            new = {room.token for room in changed if room.token not in self.tokens}
             self._follow(changed, at)
+            for token in new & self.tokens:  # someone may be waiting there, so it skips the backlog
+                self[token].is_newcomer = True
+                self[token].nudge()
 
     def resume(self, bookmark: Bookmark, changed: list[Room], at: float) -> None:
         """Start with what has changed since the bookmark. All the other rooms are as they were left."""

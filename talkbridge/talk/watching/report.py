@@ -36,8 +36,9 @@ class Report:
         """An entry for each `match`, and one more for each of its rooms that cannot be read or answered."""
         if not self._rooms.rules:
             return {}
-        readers = self._watcher.readers
-        doubtful = {reader.token for reader in readers.all if reader.error or reader.read_at is None}
+        readers = self._watcher.readers.all
+        # The moment between a first direct message and its reading must not fail a health check.
+        doubtful = {each.token for each in readers if each.error or not (each.read_at or each.is_newcomer)}
         doubtful.update(*self._faults)
         troubled: dict[str, RoomHealth] = {}
         counts = self._rooms.counts

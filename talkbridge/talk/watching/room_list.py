@@ -39,6 +39,7 @@ class RoomList:
         self._bookmark = Bookmark.load(self._store, self._rooms)
         self._since = self._bookmark.since if self._bookmark else 0
         self._followed = self._bookmark.config if self._bookmark else None
+        """The fingerprint of the config that the readers match. None while a full list is owed."""
         self._config = fingerprint(self._rooms)
         self._is_wanted = False
         self._full_due_at = self._clock.monotonic() + full_list_gap(self._full_cost)
@@ -47,13 +48,12 @@ class RoomList:
         """Ask for a list as soon as its cost allows."""
         self._is_wanted = True
         if full:
-            self._full_due_at = min(
-                self._full_due_at, self.fully_listed_at + urgent_list_gap(self._full_cost)
-            )
+            soonest = self.fully_listed_at + urgent_list_gap(self._full_cost)
+            self._full_due_at = min(self._full_due_at, soonest)
         self._timer.changed.notify()
 
     def follow_config(self) -> None:
-        """A room or a `match` that the config has gained needs a full list. Nothing else does."""
+        """Only a config that has gained or lost a room or a `match` needs a full list."""
         self._config = fingerprint(self._rooms)
         if self._config != self._followed:
             self._followed = None
@@ -104,14 +104,19 @@ class RoomList:
             rooms = await self._list_changes(started)
         self.error, self.listed_at = None, started
         self._on_listed(rooms)
-        if rooms and self._followed and len(self._readers) >= MANY_ROOMS:
-            behind = {reader.token for reader in self._readers.all if reader.is_behind}
-            federated = self._readers.federated
-            Bookmark(config=self._followed, since=self._since, behind=behind, federated=federated).save(
-                self._store
-            )
+        if rooms:  # otherwise the last bookmark is as good
+            self._leave_bookmark()
         if is_first:
             self._parts.changed.notify()
+
+    def _leave_bookmark(self) -> None:
+        if self._followed and len(self._readers) >= MANY_ROOMS:
+            Bookmark(
+                config=self._followed,
+                since=self._since,
+                behind={reader.token for reader in self._readers.all if reader.is_behind},
+                federated=self._readers.federated,
+            ).save(self._store)
 
     async def _list_all(self, started: float) -> list[Room]:
         async with self._adding:
@@ -127,9 +132,8 @@ class RoomList:
 
     async def _list_changes(self, started: float) -> list[Room]:
         rooms, until = await self._client.rooms(max(self._since - OVERLAP, 1))
-        if (
-            self._followed is None or until < self._since - OVERLAP
-        ):  # a reload, or the server's clock went back
+        has_clock_gone_back = until < self._since - OVERLAP
+        if has_clock_gone_back or self._followed is None:  # or a reload has come meanwhile
             return await self._list_all(started)
         self.cost.note(self._clock.monotonic() - started)
         self._since = until
