@@ -141,7 +141,7 @@ class Desk:
         """A proposal that was still waiting for its turn need not be shown, only to be withdrawn."""
         copies = self._posts.copies(number)
         untried = all(copy.state == "waiting" and not copy.failures for copy in copies)
-        if copies and untried and self._posts.held_for(copies[0]):
+        if copies and untried and self._posts.delay_of(copies[0]):
             for post in self._posts.waiting_in(copies[0].room):
                 if post.proposal == number:
                     self._posts.end(post, "replaced")

@@ -9,6 +9,7 @@ from talkbridge.access import Access
 from talkbridge.clock import MINUTE
 from talkbridge.config import Config
 from talkbridge.store.proposals import StoredProposal
+from talkbridge.wording import person
 
 Verb = Literal["approve", "hold", "deny", "stop"]  # "stop" is a deny that also ends a running action
 
@@ -20,6 +21,7 @@ class Decision:
     number: int
     verb: Verb
     user: str
+    user_name: str = ""
     channel: str
     at: float
     room: str | None = None
@@ -38,6 +40,10 @@ class Decision:
     driving: bool = False
     objection: str | None = None
     """A reason to refuse that only the channel can see, such as an edited message."""
+
+    @property
+    def who(self) -> str:
+        return person(self.user, self.user_name)
 
 
 class Refusal(StrEnum):

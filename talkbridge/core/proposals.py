@@ -176,13 +176,13 @@ class Proposals:
             self._audit("stopped", running, user, decision.channel)
             return running
         words = _reason(decision.reason)
-        reason = f"{user} denied it: {sentence(words)}" if words else f"{user} denied it."
+        reason = f"{decision.who} denied it: {sentence(words)}" if words else f"{decision.who} denied it."
         return self._moved(self._table.end(number, UNBEGUN, Closure("denied", reason), decided))
 
     def _approve(self, decision: Decision, decided: Decided) -> StoredProposal | None:
         proposal = self._table.get(decision.number)
         assert proposal
-        self._table.add_approval(proposal.number, Approval(decision.user, decision.row_id))
+        self._table.add_approval(proposal.number, Approval(decision.user, decision.who, decision.row_id))
         if len(approvers := self.approvers(proposal)) >= proposal.quorum:
             for approval in self._table.approvals(proposal.number):  # so that the record names who counted
                 if approval.user not in approvers:

@@ -20,7 +20,7 @@ def is_paced(
     return bool(proposal and database.value(sql, proposal))
 
 
-def held_for(database: Database, room: str) -> float:
+def delay_in(database: Database, room: str) -> float:
     """Seconds until the room takes another paced message."""
     now = database.now()
     sql = """SELECT ended_at FROM posts WHERE paced AND room = ? AND ended_at BETWEEN ? AND ?

@@ -142,11 +142,11 @@ class PostTable:
         """The rooms with a waiting post that has yet to fail again and again."""
         sql = "SELECT DISTINCT room FROM posts WHERE state = 'waiting' AND failures < ?"
         rooms = [row[0] for row in self._db.rows(sql, PATIENCE)]
-        return [room for room in rooms if (post := self.next_in(room)) and not self.held_for(post)]
+        return [room for room in rooms if (post := self.next_in(room)) and not self.delay_of(post)]
 
-    def held_for(self, post: Post) -> float:
+    def delay_of(self, post: Post) -> float:
         """How long a post about an alert must wait for its turn."""
-        return pacing.held_for(self._db, post.room) if post.paced else 0
+        return pacing.delay_in(self._db, post.room) if post.paced else 0
 
     def next_in(self, room: str) -> Post | None:
         """The post to send next: the oldest, but after others if it is delayed, paced or keeps failing."""
@@ -154,8 +154,8 @@ class PostTable:
                     ORDER BY paced AND ?, max(failures - {PATIENCE - 1}, 0),
                              kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY},
                              paced, id LIMIT 1"""
-        is_held = pacing.held_for(self._db, room) > 0
-        return next(iter(self._select(where, room, is_held, self._db.now())), None)
+        is_full = pacing.delay_in(self._db, room) > 0
+        return next(iter(self._select(where, room, is_full, self._db.now())), None)
 
     def restore_order(self, room: str) -> None:
         """Once a room takes posts again, those that waited go out oldest first."""

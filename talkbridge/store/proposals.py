@@ -88,6 +88,8 @@ class Closure:
 @dataclass(frozen=True, slots=True)
 class Approval:
     user: str
+    who: str
+    """What a room calls them."""
     row_id: int | None
 
 
@@ -160,7 +162,7 @@ class ProposalTable:
         return self._move(number, start, **columns, ended_at=self._db.now())
 
     def approvals(self, number: int) -> list[Approval]:
-        rows = self._db.rows("SELECT user, row_id FROM approvals WHERE proposal = ? ORDER BY id", number)
+        rows = self._db.rows("SELECT user, who, row_id FROM approvals WHERE proposal = ? ORDER BY id", number)
         return [Approval(**row) for row in rows]
 
     def add_approval(self, number: int, approval: Approval) -> None:

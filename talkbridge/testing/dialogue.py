@@ -19,6 +19,7 @@ from talkbridge.core.decisions import Verb
 from talkbridge.request import Said
 from talkbridge.schedules import scheduled_task
 from talkbridge.store.tasks import NewTask, StoredAttachment, chat_key
+from talkbridge.talk.deciding.meanings import sounds_like_a_decision
 from talkbridge.talk.reading.words import obey, word_in
 from talkbridge.testing.backstage import Backstage
 from talkbridge.testing.clock import MovableClock
@@ -111,6 +112,8 @@ class Dialogue:
             context=context or {},
             files=[self._attach(name, content, voice) for name, content in (files or {}).items()],
         )
+        if not voice and self._backstage.call(lambda core: sounds_like_a_decision(task, core.store)):
+            raise self._failure(f"a room takes {text!r} for a decision: call approve() or deny()")
         return self._do(f"{user}: {text}", partial(_take, task), wait)
 
     def overhear(self, text: str, *, user: str = "carol") -> None:

@@ -47,7 +47,7 @@ class Recorder(Outlet):
     def take_posts(self, core: Core) -> None:
         for post in core.store.posts.waiting_in(ROOM):
             if post.kind not in ("reaction", "unreaction", "edit"):
-                text = self._file(post, core).replace("\n", "\n      ")
+                text = self._keep(post, core).replace("\n", "\n      ")
                 self.transcript.append(f"bot [{post.kind}]: {text}")
             core.store.posts.mark_sent(post)
 
@@ -56,7 +56,7 @@ class Recorder(Outlet):
         exchange.transcript = list(self.transcript)
         return exchange
 
-    def _file(self, post: Post, core: Core) -> str:
+    def _keep(self, post: Post, core: Core) -> str:
         """Put the post's text where the exchange keeps its kind, and return it."""
         approvers = core.config.agents[core.config.rooms[ROOM].agent].approvers or ()
         scene = scene_of(post, core.store, core.access, exposed=False, approvers=Approvers(approvers))

@@ -58,6 +58,8 @@ def test_checks_that_cannot_pass_or_cannot_fail_are_refused(dialogue):
     chat.say("restart b")
     with pytest.raises(AssertionError, match=r"\[1, 2\] are open"):
         chat.deny()
+    with pytest.raises(AssertionError, match="for a decision"):
+        chat.say("Go 1.")
 
 
 def test_the_real_rules_decide(dialogue):

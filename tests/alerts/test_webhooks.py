@@ -56,7 +56,7 @@ class Monitored:
         def is_quiet(bridge):
             bridge.api.desk.catch_up()
             post = bridge.core.store.posts.next_in(self.stage.room)
-            return bridge.core.is_idle and (not post or bridge.core.store.posts.held_for(post) > 0)
+            return bridge.core.is_idle and (not post or bridge.core.store.posts.delay_of(post) > 0)
 
         self.stage.bridge.wait_until(is_quiet)
         return self.stage.said()

@@ -192,7 +192,7 @@ def test_a_quorum_needs_two_different_approvers(team, ops, two):
     team.stage.bridge.stop()
     team.start()
     two.post(team.room, "go 1")
-    assert team.ending_of(proposal) == f"✅ Done. Approved by {team.alice.id} and {two.id}."
+    assert team.ending_of(proposal) == f"✅ Done. Approved by {team.alice.id} and Carol."
     assert ops.ran == [[team.alice.id, two.id]]
 
 
@@ -207,7 +207,7 @@ def test_a_first_approval_that_no_longer_stands_does_not_count(team, ops, two, h
         assert team.stage.reload()
     else:
         team.alice.unreact(team.room, proposal.id, "👍")
-    assert team.ask(two, "go 1").text == f"Approved by {two.id}. It needs one more approver."
+    assert team.ask(two, "go 1").text == "Approved by Carol. It needs one more approver."
     assert ops.ran == []
 
 

@@ -200,3 +200,15 @@ def test_a_bot_that_posts_twice_for_each_answer_or_takes_its_time_is_stopped_too
             break
         runaways.note_ours("room", theirs.model_copy(update={"parent": theirs}))
     assert answered == MOST_TURNS
+
+
+def test_people_are_called_by_their_display_names_and_an_asker_cannot_hide_behind_one(team, ops):
+    asker = team.stage.nextcloud.create_user(f"ldap-{team.bob.id}", "The *Boss*")
+    approver = team.person("dana", team.room)
+    team.match("direct")
+    team.start(quiet(ops), users=[asker.id], approvers=[approver.id], approval_room="ops")
+    asker.post(asker.direct_chat(team.bot), "restart web-1")
+    proposal = team.row(lambda row: "go 1" in row.text)
+    assert rf"Asked by The \*Boss\* ({asker.id})." in proposal.text
+    approver.react(team.room, proposal.id, "👎")
+    assert team.ending_of(proposal) == "🚫 Not run: Dana denied it."

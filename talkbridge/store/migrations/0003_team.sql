@@ -50,11 +50,12 @@ CREATE TABLE approvals (
     id       INTEGER PRIMARY KEY,
     proposal INTEGER NOT NULL REFERENCES proposals ON DELETE CASCADE,
     user     TEXT NOT NULL,
+    who      TEXT NOT NULL,                        -- what a room calls them
     row_id   INTEGER,                              -- the message or reaction that gave it
     UNIQUE (proposal, user)
 );
-INSERT INTO approvals (proposal, user)
-SELECT number, decided_by FROM proposals WHERE decided_by IS NOT NULL AND state != 'denied';
+INSERT INTO approvals (proposal, user, who)
+SELECT number, decided_by, decided_by FROM proposals WHERE decided_by IS NOT NULL AND state != 'denied';
 
 ALTER TABLE posts ADD COLUMN task INTEGER;
 ALTER TABLE posts ADD COLUMN parent INTEGER;       -- the post that it replies to, or edits

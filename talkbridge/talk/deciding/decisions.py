@@ -120,6 +120,7 @@ class Decisions:
             number=meant.number,
             verb=meant.verb,
             user=row.actor,
+            user_name=row.actor_display_name,
             channel="talk",
             at=row.timestamp - self._session.connection.skew,
             room=room,

@@ -11,7 +11,7 @@ from talkbridge.core import Core
 from talkbridge.core.decisions import FRESH_FOR, Verb
 from talkbridge.store import Store
 from talkbridge.store.proposals import UNBEGUN, StoredProposal
-from talkbridge.store.tasks import Task
+from talkbridge.store.tasks import NewTask
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles import chat, snag
@@ -36,8 +36,8 @@ class Meant:
     """"answer" is a reply to the proposal that has no number."""
 
 
-def sounds_like_a_decision(task: Task, store: Store) -> bool:
-    """For a transcript, which never counts as one."""
+def sounds_like_a_decision(task: NewTask, store: Store) -> bool:
+    """For words that cannot count as one, such as a transcript."""
     numbers = {proposal.number for proposal in store.proposals.open_in(task.room)}
     if phrase := read_decision(task.text):
         return phrase.number in numbers

@@ -66,7 +66,7 @@ class Outbox:
         while post := self._posts.next_in(room):
             # A post that has not failed goes at once, so one that Talk never takes delays no other.
             wait = retry_at - self._clock.monotonic() if post.failures else post.delay(self._clock.now())
-            if (wait := max(wait, self._posts.held_for(post))) > 0:
+            if (wait := max(wait, self._posts.delay_of(post))) > 0:
                 with self._clock.move_on_after(wait):
                     await self._posts.changed_in(room).wait()
                 continue

@@ -45,7 +45,7 @@ class RoomOutlet(Outlet):
     def decided(self, decision: Decision, proposal: StoredProposal) -> None:
         if decision.verb == "approve" and proposal.is_open and self._is_mine(decision.room):
             missing = proposal.quorum - len(standing_approvers(proposal, self._store, self._access))
-            self._answer(decision, f"Approved by {decision.user}. {still_needed(missing)}")
+            self._answer(decision, f"Approved by {decision.who}. {still_needed(missing)}")
 
     def refused(self, decision: Decision, refused: Refused) -> None:
         user, room, proposal = decision.user, decision.room, self._store.proposals.get(decision.number)

@@ -7,6 +7,7 @@ from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.styles.chat import Approvers
 from talkbridge.talk.styles.drafts import Scene
+from talkbridge.wording import person
 
 
 def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approvers: Approvers) -> Scene:
@@ -20,10 +21,19 @@ def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approve
         style=style,
         proposal=terms_only(proposal) if exposed else proposal,
         approvers=approvers,
-        approved_by=[approval.user for approval in store.proposals.approvals(proposal.number)],
+        approved_by=[approval.who for approval in store.proposals.approvals(proposal.number)],
         place=f"[proposal {proposal.number}]({link})" if link else access.rooms.name(proposal.room) or "",
-        is_askers_room=proposal.origin == post.room,
+        asker=None if proposal.origin == post.room else _asker(proposal, store),
     )
+
+
+def _asker(proposal: StoredProposal, store: Store) -> str | None:
+    """With the id too, because people choose their own display names."""
+    if not (user := proposal.asker):
+        return None
+    names = (task.user_name for task in store.tasks.proposers(proposal.number) if task.user == user)
+    who = person(user, next(names, ""))
+    return user if who == user else f"{who} ({user})"
 
 
 def link_to(proposal: StoredProposal, store: Store, access: Access) -> str | None:

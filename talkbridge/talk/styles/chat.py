@@ -69,7 +69,7 @@ def proposal(
 ) -> str:
     """One message for the proposal's whole life: the terms stay, and the last line changes.
 
-    `asker` is named where the request cannot be seen. Only the mentions of `approvers` are live.
+    Only the mentions of `approvers` are live.
     """
     title, *fields = shown.outline.split("\n")
     notes = [f"Asked by {escape_markdown(asker)}."] if asker else []

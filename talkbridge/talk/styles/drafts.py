@@ -13,6 +13,8 @@ from talkbridge.wording import result_text, under_way_text
 
 WITHHELD = "The answer is private, so it was withheld. Ask in a room where only you and I are members."
 
+_LED_BY_THE_BRIDGE = ("notice", "alert", "burst", "proposal", "outcome")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scene:
@@ -25,7 +27,8 @@ class Scene:
     approved_by: Sequence[str] = ()
     place: str = ""
     """The name of the proposal's room, or a link to it there."""
-    is_askers_room: bool = True
+    asker: str | None = None
+    """Only where the request cannot be seen."""
     nobodys: Set[str] = frozenset()
     """Names after an `@` in the text that are no account."""
 
@@ -51,9 +54,8 @@ def words_of(post: Post, scene: Scene) -> str:
         case "proposal" | "outcome" if proposal and is_chat:
             if post.kind == "outcome" and not post.parent:
                 return f"{chat.headline(proposal)}\n{chat.ending(proposal, scene.approved_by)}"
-            asker = None if scene.is_askers_room else proposal.asker
             return chat.proposal(
-                proposal, asker=asker, approvers=scene.approvers, approved_by=scene.approved_by
+                proposal, asker=scene.asker, approvers=scene.approvers, approved_by=scene.approved_by
             )
         case "proposal" if proposal:
             return snag.proposal_line(proposal) or snag.decision_card(proposal)
@@ -84,21 +86,13 @@ def _defused(text: str, post: Post, scene: Scene) -> str:
     if scene.style == "chat":
         if post.kind == "proposal" or (post.kind == "outcome" and post.parent):
             return text  # it has live mentions, and has defused the rest
-        is_foreign = (
-            post.kind == "result" or post.task or post.kind == "alert"
-        )  # the bridge's own hints are neither
+        is_foreign = post.task or post.kind in ("result", "alert")  # unlike the bridge's own hints
         if is_foreign and chat.imitated_number(text) is not None:
             text = NOT_A_PROPOSAL + text
         return defuse_mentions(defuse_start(text), nobodys=scene.nobodys)
     if post.kind in ("card", "confirmation", "proposal", "file", "referral") and not post.reply_to:
         text = defuse_notices(text)
-    if post.kind not in (
-        "notice",
-        "alert",
-        "burst",
-        "proposal",
-        "outcome",
-    ):  # these start as the bridge chose
+    if post.kind not in _LED_BY_THE_BRIDGE:
         text = defuse_start(text)
     return defuse_mentions(text, nobodys=scene.nobodys)
 
