@@ -23,8 +23,11 @@ async def act(job: Job, given: ActionJob, loaded: LoadedAgent) -> Attempt:
     value = await call(partial(method, context) if accepts(method, 1) else method)
     if given.method == "run":
         return _result(value)
-    if value is None:
-        raise Failed(f"the action's {given.method} returned None, and must return True or False.")
+    # Such an object is true whatever it holds, as a failed `subprocess.run` is.
+    always_true = not (hasattr(value, "__bool__") or hasattr(value, "__len__"))
+    if value is None or always_true:
+        kind = "None" if value is None else type(value).__name__
+        raise Failed(f"the action's {given.method} returned {kind}, and must return True or False.")
     return Attempt(ending="returned", verdict=bool(value))
 
 

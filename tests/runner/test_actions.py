@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from subprocess import CompletedProcess
 
 import anyio
 import pytest
@@ -112,6 +113,21 @@ def raising(error):
             "check",
             lambda self: None,
             Attempt(ending="failed", text="the action's check returned None, and must return True or False."),
+        ),
+        (
+            "check",
+            lambda self: Result("no", ok=False),
+            Attempt(
+                ending="failed", text="the action's check returned Result, and must return True or False."
+            ),
+        ),
+        (
+            "verify",
+            lambda self: CompletedProcess(["false"], 1),
+            Attempt(
+                ending="failed",
+                text="the action's verify returned CompletedProcess, and must return True or False.",
+            ),
         ),
         ("run", lambda self: None, Attempt(ending="returned")),
         ("run", lambda self: Result("ok", data=[1]), Attempt(ending="returned", text="ok", data=[1])),
