@@ -56,8 +56,8 @@ class Reloader:
 
 def _keep_fixed_settings(old: Config, new: Config) -> None:
     """The rest of the file still applies, so that a removed approver never waits for a restart."""
-    kept = ["state_dir"] if new.state_dir != old.state_dir else []
-    new.state_dir = old.state_dir
+    kept = [key for key in ("state_dir", "log_level") if getattr(new, key) != getattr(old, key)]
+    new.state_dir, new.log_level = old.state_dir, old.log_level
     for name, keys in _FIXED_AT_START.items():
         before, after = getattr(old, name), getattr(new, name)
         if not (before and after):

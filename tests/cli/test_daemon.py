@@ -84,10 +84,10 @@ class Daemon(ExitStack):
     def logged(self, text):
         return next(line for line in self.process.stderr if text in line)
 
-    def reload(self):
+    def reload(self, event="reloaded"):
         self.stage.write_config()
         self.process.send_signal(signal.SIGHUP)
-        return self.logged("reloaded")
+        return self.logged(event)
 
 
 @pytest.fixture
@@ -130,7 +130,9 @@ def test_sighup_applies_a_good_file_and_survives_a_bad_one(sim, daemon):
     del sim.config["romos"]
     sim.config["agents"]["ops"] |= {"users": [sim.alice.id], "approvers": [sim.bob.id]}
     room = sim.add_room("new")
-    assert "config reloaded" in daemon.reload()
+    sim.config["log_level"] = "debug"
+    assert "log_level" in daemon.reload("need a restart")
+    daemon.logged("config reloaded")
     assert snag.approve(number).startswith("Not run")
     assert sim.state_of(number) == "pending"
     daemon.notified("STATUS=2 of 2 rooms healthy")
