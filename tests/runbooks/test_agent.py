@@ -44,7 +44,7 @@ def test_help_lists_the_commands(room, style):
 
 def test_a_command_is_understood_however_it_is_typed_or_dictated(room):
     chat = room()
-    for text in ["disk-use", "Disk use.", "/disk-use", "`disk-use`", " DISK\N{NO-BREAK SPACE}USE! "]:
+    for text in ["disk-use", "Disk use.", "/disk-use", "`disk-use`", " DISK\N{NO-BREAK SPACE}USE ! "]:
         assert chat.say(text).reply == "42% full"
     for text, said in {
         "say a": "a|none",
@@ -52,8 +52,49 @@ def test_a_command_is_understood_however_it_is_typed_or_dictated(room):
         "say “a b” c": "a b|c",
         "say timeout='b c' a": "a|b c",
         "say it's $(id);": "it's|$(id);",
+        "say \u2018it\u2019s b\u2019 c": "it\u2019s b|c",
+        "say „a b“ c": "a b|c",
+        "say « a b » c": "a b|c",
+        "say ”a b” c": "a b|c",
+        "say Timeout=b a": "a|b",
     }.items():
         assert chat.say(text).reply == said
+
+
+def echo(rule):
+    return {"run": ["echo", "{x}"], "args": {"x": rule}, "approval": "free"}
+
+
+def test_a_keyboards_capital_and_full_stop_are_no_part_of_a_value(room):
+    chat = room(
+        ping=echo({"pattern": "[a-z0-9.-]+"}), zone=echo({"pattern": r"\S+\."}), say=echo({"pattern": ".+"})
+    )
+    for text, value in {
+        "Ping example.com.": "example.com",
+        "Ping Web1?": "web1",
+        "ping x=web1.": "web1",
+        'ping "example.com."': "example.com.",
+        "zone example.com.": "example.com.",
+        "say Back in five.": "Back in five.",
+        "say Bob.": "Bob",
+        "say ../..": "../..",
+    }.items():
+        assert chat.say(text).reply == value
+    for answer in ["Web1.", "x=web1"]:
+        chat.say("ping")
+        assert chat.say(answer).reply == "web1"
+
+
+@pytest.mark.parametrize("style", ["snag", "chat"])
+def test_an_answer_never_stands_for_another_choice(room, style):
+    chat = room(style, scale=echo({"choices": ["2", "4", "15"]}), use=echo({"choices": ["v1.12", "v2"]}))
+    assert chat.say("scale").reply == "Which x? Say one of 2, 4, 15."
+    chat.say("3").expect("3 will not do")
+    chat.say("1.5").expect("1.5 will not do")
+    assert chat.say("4.").reply == "4"
+    chat.say("use")
+    chat.say("v11.2").expect("v11.2 will not do")
+    assert chat.say("2.").reply == "v2"
 
 
 def test_a_near_miss_gets_a_suggestion_and_runs_nothing(room):

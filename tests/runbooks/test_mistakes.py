@@ -46,6 +46,7 @@ def load(tmp_path, commands):
         ("a:\n  run: [df]\n  approval: hidden", 9, "'free', 'routine'"),
         ("a: {run: [df], approval: free, quorum: 2}", 7, "a free command asks nobody"),
         ("help: {run: [df]}", 6, "the bridge answers `help` itself"),
+        (f'approve:\n{UNIT}  run: [echo, "{{unit}}"]', 6, "takes `approve 12` for a decision"),
         ("a-b: {run: [df]}\na_b: {run: [df]}", 6, "sound the same"),
     ],
 )
@@ -61,6 +62,7 @@ def test_a_mistake_names_its_line_and_fix(tmp_path, commands, line, said):
     ("run", "words"),
     [
         ("lsblk -o NAME,SIZE", ["lsblk", "-o", "NAME,SIZE"]),
+        (">\n    df\n    -h\n", ["df", "-h"]),
         ("echo 'a b'", ["echo", "a b"]),
         ("[docker, ps, '{{range .X}}{{.Names}}{{end}}']", ["docker", "ps", "{{range .X}}{{.Names}}{{end}}"]),
         ("[awk, '{print $1}', '{}']", ["awk", "{print $1}", "{}"]),

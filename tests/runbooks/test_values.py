@@ -22,7 +22,7 @@ def command(rule, run=("echo", "{x}"), **more):
         ({"choices": ["-v"]}, "-v", "-v"),
         ({"pattern": "[0-9]+"}, 20, "20"),
         ({"pattern": "[0-9]+"}, 0, "0"),
-        ({"pattern": "[0-9]+"}, "20.", "20"),
+        ({"pattern": "[a-z.]+"}, "example.com.", "example.com."),
         ({"pattern": "[0-9]+", "default": "5"}, None, "5"),
         ({"pattern": ".+"}, "a; $(b) {x}", "a; $(b) {x}"),
     ],
@@ -38,6 +38,7 @@ def test_a_value_is_accepted(rule, text, value):
         ({"choices": ["15"]}, "1-5", "not one of the choices"),
         ({"choices": ["5"]}, "-5", "not one of the choices"),
         ({"choices": ["Web", "web"]}, "WEB", "not one of the choices"),
+        ({"pattern": "[0-9]+"}, "20.", "must match"),
         ({"pattern": "a|b"}, "ab", "must match"),
         ({"pattern": ".+"}, "--all", "cannot start with a dash"),
         ({"pattern": r"[\s\S]+"}, "a\nb", "line break"),
@@ -52,7 +53,20 @@ def test_a_value_is_refused(rule, text, said):
 
 
 @pytest.mark.parametrize(
-    "run", [["sh", "-c", "echo {x}"], ["env", "/bin/bash", "-ec", "echo {x}"], ["ssh", "web1", "echo", "{x}"]]
+    "run",
+    [
+        ["sh", "-c", "echo {x}"],
+        ["env", "/bin/bash", "-ec", "echo {x}"],
+        ["bash", "-Eeuc", "echo {x}"],
+        ["sh", "-c", "--", "echo {x}"],
+        ["bash", "-c", "-eo", "pipefail", "echo {x}"],
+        ["su", "bob", "--command", "echo {x}"],
+        ["su", "bob", "--command=echo {x}"],
+        ["flock", "lock", "-c", "echo {x}"],
+        ["ionice", "-c", "3", "sh", "-c", "echo {x}"],
+        ["sh", "-c", 'exec "$@"', "sh", "bash", "-c", "echo {x}"],
+        ["ssh", "web1", "echo", "{x}"],
+    ],
 )
 def test_a_value_that_a_shell_would_read_stays_text(run):
     risky = command({"pattern": ".+"}, run)

@@ -5,7 +5,7 @@ from typing import Any
 
 from talkbridge.agent import Agent, AgentFactory, Finding
 from talkbridge.agents.commands import phrases
-from talkbridge.agents.commands.arguments import BadValue, named, quoted, suggestion
+from talkbridge.agents.commands.arguments import BadValue, named, quoted, spoken, suggestion
 from talkbridge.agents.commands.options import Options
 from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
@@ -70,11 +70,13 @@ class _Runbooks:
         if not name:
             hint = suggestion(words[0], self._runbooks) or " Say help for the list."
             return f"There is no command {quoted(words[0])}.{hint}"
-        given, extra = phrases.assign(self._runbooks[name].command, rest)
+        runbook = self._runbooks[name]
+        given, extra = phrases.assign(runbook.command, rest)
         if extra:
-            usage = _usage(self._runbooks[name])
+            usage = _usage(runbook)
             return f"I did not run {name}, because it has no use for {quoted(' '.join(extra))}. Say: {usage}"
-        return _complete(self._runbooks[name], given)
+        meant = {key: phrases.as_meant(runbook.command.args[key], given[key], request.text) for key in given}
+        return _complete(runbook, meant)
 
     def _read_answer(
         self, request: Request, *, is_a_command: bool
@@ -85,13 +87,16 @@ class _Runbooks:
         runbook = self._runbooks.get(state.get("command", ""))
         if not asked or not runbook or not {state["argument"], *state["given"]} <= set(runbook.command.args):
             return None
-        text = " ".join(phrases.split(request.text))
-        choice = named(text, runbook.command.args[state["argument"]].choices or ()) or asked.choice
+        name, argument = state["argument"], runbook.command.args[state["argument"]]
+        text = " ".join(phrases.split(request.text)).removeprefix(f"{name}=")
+        # The bridge's own match is taken only for a place in the list. For a name it is looser than ours.
+        choice = named(text, argument.choices or ()) or (spoken(text).isdigit() and asked.choice)
         if not choice and named(text, _NEVER_MIND):
             return f"I did not run {runbook.name}."
         if not choice and is_a_command:
             return None
-        return _complete(runbook, state["given"] | {state["argument"]: choice or text})
+        value = choice or phrases.as_meant(argument, text, request.text)
+        return _complete(runbook, state["given"] | {name: value})
 
     async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:
         said: dict[str, None] = {}  # in order, and once however many alerts lead to it
@@ -134,10 +139,13 @@ def _complete(runbook: Runbook, given: dict[str, str]) -> tuple[Runbook, dict[st
         return runbook, runbook.command.accept(given)
     except BadValue as refusal:
         name, argument = refusal.argument, runbook.command.args[refusal.argument]
-        question = argument.ask or f"Which {name}?"
+        question, choices = argument.ask or f"Which {name}?", argument.choices or ()
+        # In a numbered list of 2, 4 and 8, the answer "3" would mean 8.
+        if not all(any(map(str.isalpha, choice)) for choice in choices):
+            question, choices = f"{question} Say one of {', '.join(choices)}.", ()
         return Ask(
             f"{refusal} {question}" if given.get(name) else question,
-            choices=argument.choices or (),
+            choices=choices,
             state={"command": runbook.name, "given": given, "argument": name, "problem": str(refusal)},
         )
 

@@ -13,7 +13,7 @@ from talkbridge.text import shorten
 
 LONGEST_VALUE = 500
 
-_SENTENCE_END = ".!?,"
+SENTENCE_END = ".!?, "  # French puts a space before some of them
 # A gap between two words. One between two digits is kept, because 1-5 is not 15.
 _GAP = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W\d_])|(?<=[^\W\d_])[\s_-]+(?=\d)")
 
@@ -28,7 +28,7 @@ class BadValue(ValueError):
 
 def spoken(text: str) -> str:
     """What is left of a name when it is dictated: "Web 1." and "web-1" are the same."""
-    return _GAP.sub("", text.casefold().rstrip(_SENTENCE_END))
+    return _GAP.sub("", text.casefold().rstrip(SENTENCE_END))
 
 
 def named(text: str, names: Iterable[str]) -> str | None:
@@ -89,10 +89,12 @@ class Argument(Section):
             raise BadValue(name, f"{refusal}: a value cannot start with a dash.")
         if not text.isprintable():
             raise BadValue(name, f"{refusal}: it has a line break or an invisible character.")
-        for value in (text, text.rstrip(_SENTENCE_END)):
-            if value and re.fullmatch(self.pattern or "", value):
-                return value
-        raise BadValue(name, f"{refusal}: it must match {show(self.pattern)}.")
+        if not self.matches(text):
+            raise BadValue(name, f"{refusal}: it must match {show(self.pattern)}.")
+        return text
+
+    def matches(self, text: str) -> bool:
+        return bool(self.pattern and 0 < len(text) <= LONGEST_VALUE and re.fullmatch(self.pattern, text))
 
     def json_schema(self) -> dict[str, Any]:
         rule = {"enum": list(self.choices)} if self.choices else {"pattern": f"^(?:{self.pattern})$"}

@@ -11,7 +11,9 @@ from pydantic import RootModel, model_validator
 # Other braces are plain text, as in `{{.Names}}`, `{{end}}` and `{print $1}`.
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}|(?P<escaped>\\)?\{(?P<name>[A-Za-z_][\w-]*)\}")
 _SHELL_SYNTAX = re.compile(r"[|&;<>$*?~`\\\n]")
-_SHELLS = {"sh", "ash", "bash", "dash", "fish", "ksh", "zsh", "su", "runuser"}
+_SHELLS = {"sh", "ash", "bash", "csh", "dash", "fish", "ksh", "tcsh", "zsh", "flock", "runuser", "su"}
+# What comes before a script, with a NUL after each word: `-c` in any of its forms, and then only options.
+_BEFORE_A_SCRIPT = re.compile(r"\0(?:-[A-Za-z]*c[A-Za-z]*|--command)\0(?:[-+]\w*[oO]\0\w+\0|[-+][\w-]*\0)*\Z")
 
 
 class Line(RootModel[tuple[str, ...]]):
@@ -19,7 +21,7 @@ class Line(RootModel[tuple[str, ...]]):
     @classmethod
     def _as_written(cls, value: Any) -> Any:
         if isinstance(value, str):
-            if found := _SHELL_SYNTAX.search(value):
+            if found := _SHELL_SYNTAX.search(value.strip()):  # a YAML block ends with a line break
                 raise ValueError(
                     f"no shell reads this, so {found[0]!r} would have no effect: write a list, as in "
                     "[df, -h], or name a shell, as in [sh, -c, 'df -h | tail -1']"
@@ -53,8 +55,9 @@ class Line(RootModel[tuple[str, ...]]):
         names: set[str] = set()
         for position, word in enumerate(self.root[1:], 1):
             before = {PurePath(earlier).name for earlier in self.root[:position]}
-            is_script = before & _SHELLS and re.fullmatch(r"-[a-z]*c[a-z]*", self.root[position - 1])
-            if is_script or "ssh" in before:
+            lead = "".join(f"{earlier}\0" for earlier in self.root[:position])
+            is_script = word.startswith("--command=") or _BEFORE_A_SCRIPT.search(lead)
+            if (is_script and before & _SHELLS) or "ssh" in before:
                 names.update(_names(word))
         return names
 

@@ -16,6 +16,7 @@ from talkbridge.fields import Duration, MayBeEmpty, Name, Names, Section
 from talkbridge.settings import suggest
 
 _BRIDGE_WORDS = ("help", "new", "pending", "stop")
+_DECISION_WORDS = ("approve", "deny", "go")
 
 
 def _argument_name(text: str) -> str:
@@ -110,6 +111,10 @@ class Options(Section):
         for name, command in commands.items():
             if name in _BRIDGE_WORDS and not command.required:
                 raise ValueError(f"the bridge answers `{name}` itself: give that command another name")
+            if name in _DECISION_WORDS and command.args:
+                raise ValueError(
+                    f"the bridge takes `{name} 12` for a decision: give that command another name"
+                )
             if (other := heard.setdefault(spoken(name), name)) != name:
                 raise ValueError(f"`{other}` and `{name}` sound the same: rename one")
         return commands

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Collection, Sequence
 
-from talkbridge.agents.commands.arguments import Argument, named
+from talkbridge.agents.commands.arguments import SENTENCE_END, Argument, named
 from talkbridge.agents.commands.options import Command
 
 LONGEST_PHRASE = 4000
 
 _MOST_WORDS = 8  # in one name or choice, as dictation splits it
-# A phone's keyboard curls the quotes.
-_WORD = re.compile(r"""(\w+=)?(?:"([^"]*)"|'([^']*)'|“([^”]*)”|`([^`]*)`)(?:[.!?,]?(?!\S))|(\S+)""")
+# A phone's keyboard curls the quotes, in the way of its language.
+_CURLED = r"[“„”]([^“”]*)[“”]|[\u2018\u201a](.*?)[\u2018\u2019]|«\s?([^»]*?)\s?»"
+_WORD = re.compile(rf"""(\w+=)?(?:"([^"]*)"|'([^']*)'|`([^`]*)`|{_CURLED})(?:[.!?,]?(?!\S))|(\S+)""")
 
 
 def split(text: str) -> list[str]:
@@ -37,8 +38,8 @@ def assign(command: Command, words: Sequence[str]) -> tuple[dict[str, str], Sequ
     given: dict[str, str] = {}
     unnamed: list[str] = []
     for word in words:
-        name, equals, text = word.partition("=")
-        if equals and name in command.args and name not in given:
+        key, equals, text = word.partition("=")
+        if equals and (name := named(key, command.args)) and name not in given:
             given[name] = text
         else:
             unnamed.append(word)
@@ -48,6 +49,16 @@ def assign(command: Command, words: Sequence[str]) -> tuple[dict[str, str], Sequ
         if rest:
             given[name], rest = _take_value(command.args[name], rest, last=name == waiting[-1])
     return given, rest
+
+
+def as_meant(argument: Argument, text: str, message: str) -> str:
+    """A pattern's value, without the capital and the punctuation that a keyboard or dictation adds."""
+    readings = [text, text.rstrip(SENTENCE_END)]
+    # Most patterns for a host or a file take dots, so they would let the message's own full stop in.
+    if re.fullmatch(r"\S*\w\.", text) and message.rstrip().endswith(text):
+        readings.reverse()
+    readings += [reading.lower() for reading in readings if reading == reading.capitalize()]
+    return next(filter(argument.matches, readings), text)
 
 
 def _take_value(argument: Argument, words: Sequence[str], *, last: bool) -> tuple[str, Sequence[str]]:
