@@ -2,7 +2,7 @@
 
 All sides use the same scripted endpoint and the same MCP server, which answer at once, and take turns. One
 request goes through a worker process alone. Another is a whole ask over the API, which adds HTTP, the core
-and the store. Exits 1 if the first is over the limit.
+and the store. Exits 1 if that is over the limit.
 """
 
 import argparse
@@ -33,7 +33,7 @@ LIMIT = 1.5
 WARM_UP = 20
 QUESTION, ANSWER = "How much tea is left?", "12 boxes of tea"
 SERVER = ["-m", "benchmarks.models", "--be", "server"]
-WORKER = "Through a worker"
+WHOLE = "A whole ask over the API"
 JOB = TaskJob(
     task=1,
     text=QUESTION,
@@ -137,7 +137,7 @@ async def take_turns(config: Path, url: str, port: int, key: str, requests: int)
         await workers.handle("model", JOB, host, timeout=60, stop=anyio.Event())
         return host.answer
 
-    sides = {"Bare pydantic-ai": bare, WORKER: through_a_worker, "A whole ask over the API": over_the_api}
+    sides = {"Bare pydantic-ai": bare, "Through a worker": through_a_worker, WHOLE: over_the_api}
     seconds: dict[str, list[float]] = {side: [] for side in sides}
     # Entering the agent keeps its server running, as the bridge does.
     async with agent, Workers(load_config(config), Clock(), Host()) as workers:
@@ -174,7 +174,7 @@ def measure(folder: Path, requests: int) -> bool:
     print(f"| {requests:,} requests | Time | Against bare |\n|---|---|---|")
     for side, times in seconds.items():
         print(f"| {side} | {spread(times)} | {medians[side] / bare:.2f} |")
-    return medians[WORKER] / bare <= LIMIT
+    return medians[WHOLE] / bare <= LIMIT
 
 
 def main() -> int:

@@ -65,7 +65,8 @@ class Outputs:
             case Proposed():
                 await self._proposals.propose(self._task, output)
             case _:
-                with self._store.transaction():
+                # A record of progress can wait for the sync that ends the task.
+                with self._store.transaction(synced=not isinstance(output, Step | Plan | Usage | ToolUse)):
                     if kept := self._keep(output):
                         self._ports.outlets.tell(lambda outlet: outlet.emitted(self._task, kept))
 

@@ -52,8 +52,8 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def transaction(self) -> AbstractContextManager[None]:
-        return self.database.transaction()
+    def transaction(self, *, synced: bool = True) -> AbstractContextManager[None]:
+        return self.database.transaction(synced=synced)
 
     def fact(self, name: str) -> Any:
         """A single JSON value, or None."""

@@ -60,7 +60,7 @@ class Inbox:
         if not (room := self._rooms.get(token)):
             return
         # Talk still has these rows after a power cut, and whatever acts on them syncs first.
-        with self._store.database.transaction(synced=False):
+        with self._store.transaction(synced=False):
             self._take_all(token, room, rows, page.unreadable)
             if page.cursor in (None, start):
                 self._requests.report_skipped(token)
