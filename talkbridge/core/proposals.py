@@ -157,7 +157,9 @@ class Proposals:
         return next((other for other in live if other.agent == agent and other.terms == proposed.terms), None)
 
     def _open(self, task: Task, room: str | None, proposed: Proposed) -> StoredProposal:
-        if sum(other.agent == task.agent for other in self._table.open_in(room)) >= MOST_OPEN:
+        others = [other for other in self._table.open_in(room) if other.agent == task.agent]
+        # A storm of alerts must not use up the places that people need.
+        if sum(bool(other.asker) == bool(task.user) for other in others) >= MOST_OPEN:
             raise Failed(f"{MOST_OPEN} proposals are open already. Approve or deny some, then ask again.")
         proposed = replace(proposed, evidence=_reason(proposed.evidence))
         proposal = self._table.add(proposed, agent=task.agent, room=room, opener=task)

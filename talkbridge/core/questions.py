@@ -1,14 +1,17 @@
 """Matches a request to the `Ask` that it follows."""
 
+import re
 from collections.abc import Sequence
 
 from talkbridge.clock import HOUR
 from talkbridge.request import Asked
 from talkbridge.store import Store
 from talkbridge.store.tasks import NewTask, Task
-from talkbridge.text import words
 
 QUESTION_LASTS = HOUR
+
+# A number keeps its sign and what is between its digits, because 1.5 is not 15.
+_WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|(?:(?<!\w)-)?\d+(?:[\W_]+\d+)*")
 
 
 def asked_before(request: NewTask, store: Store) -> Asked | None:
@@ -24,12 +27,21 @@ def asked_before(request: NewTask, store: Store) -> Asked | None:
     return Asked(question.text, question.state, _match_choice(request.text, question.choices))
 
 
+def are_numbered(choices: Sequence[str]) -> bool:
+    """In a numbered list of 2, 4 and 8, the answer "3" would mean 8."""
+    return not any(_gist(choice).lstrip("-")[:1].isdigit() for choice in choices)
+
+
 def _match_choice(text: str, choices: Sequence[str]) -> str | None:
-    """A name beats a number, and an exact name beats one that differs in case or punctuation."""
+    """An exact name beats one that differs in case or punctuation."""
     if text.strip() in choices:
         return text.strip()
-    said = words(text)
-    named = [choice for choice in choices if said and "".join(words(choice)) == "".join(said)]
-    if named:
+    said = _gist(text)
+    if named := [choice for choice in choices if said and _gist(choice) == said]:
         return named[0] if len(named) == 1 else None
-    return next((choice for number, choice in enumerate(choices, 1) if said == [str(number)]), None)
+    places = enumerate(choices if are_numbered(choices) else (), 1)
+    return next((choice for number, choice in places if said == str(number)), None)
+
+
+def _gist(text: str) -> str:
+    return "".join(_WORD_OR_NUMBER.findall(text.casefold()))

@@ -121,3 +121,12 @@ def test_files_quotes_and_context_reach_the_agent(dialogue):
 
 def test_the_first_listed_user_speaks_unless_another_is_named(dialogue):
     dialogue(lambda request: request.user, users=["carol", "dan"]).say("who?").expect("carol")
+
+
+def test_proposals_that_nobody_asked_for_leave_room_for_a_persons(dialogue, monkeypatch):
+    monkeypatch.setattr("talkbridge.core.proposals.MOST_OPEN", 1)
+    chat = dialogue(Ops().agent)
+    chat.schedule("restart a")
+    assert chat.schedule("restart b").failed
+    chat.say("restart c")
+    assert chat.open == [1, 2]

@@ -93,6 +93,19 @@ def test_a_choice_is_matched_by_name_or_number(dialogue, said, choice):
     assert chat.say(said).reply == f"deploy: {choice}"
 
 
+@pytest.mark.parametrize(
+    ("said", "choice"),
+    [("2.", "2"), ("3", None), ("1.5", None), ("-2", None), ("8 gb", "8 GB"), ("15!", "15")],
+)
+def test_choices_that_are_numbers_have_no_places_to_be_taken_for(dialogue, said, choice):
+    def resize(request):
+        return f"{request.asked.choice}" if request.asked else Ask("Size?", choices=["4", "2", "8 GB", "15"])
+
+    chat = dialogue(resize, style="chat")
+    assert chat.say("resize").reply == "Size?\n\n- 4\n- 2\n- 8 GB\n- 15"
+    assert chat.say(said).reply == f"{choice}"
+
+
 def test_a_question_is_for_the_next_request_only_and_lasts_an_hour(dialogue):
     chat = dialogue(pick)
     chat.say("deploy"), chat.say("web1")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from talkbridge.boundary import Traits
+from talkbridge.core.questions import are_numbered
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
@@ -48,10 +49,10 @@ class Approvers:
 def answer(task: Task) -> str:
     if task.state != "completed" or not task.question or not task.question.choices:
         return answer_text(task)
-    choices = (
-        f"{number}. {escape_markdown(choice)}" for number, choice in enumerate(task.question.choices, 1)
-    )
-    return "\n".join([task.answer or "", "", *choices])
+    choices = task.question.choices
+    bullet = "{}." if are_numbered(choices) else "-"
+    lines = (f"{bullet.format(number)} {escape_markdown(each)}" for number, each in enumerate(choices, 1))
+    return "\n".join([task.answer or "", "", *lines])
 
 
 def progress(task: Task) -> str:
