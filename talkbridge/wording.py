@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from talkbridge.showing import visible
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.text import sentence, storable
+from talkbridge.text import sentence
 
 RESULT_WINDOW = 15  # Snag waits 20 s for the answer to a decision
 
@@ -51,12 +50,6 @@ def result_text(proposal: StoredProposal) -> str:
     if proposal.verified:
         return f"{sentence(text)} Verified: {proposal.verification}.".lstrip()
     return text or "It's done."
-
-
-def person(user: str, display_name: str) -> str:
-    """What to call someone. An id from LDAP or single sign-on tells a reader nothing."""
-    name = visible(storable(display_name))
-    return user if name.casefold() in ("", user.casefold()) else name
 
 
 def still_needed(count: int) -> str:

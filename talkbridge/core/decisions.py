@@ -8,8 +8,8 @@ from typing import Literal
 from talkbridge.access import Access
 from talkbridge.clock import MINUTE
 from talkbridge.config import Config
+from talkbridge.showing import person
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.wording import person
 
 Verb = Literal["approve", "hold", "deny", "stop"]  # "stop" is a deny that also ends a running action
 

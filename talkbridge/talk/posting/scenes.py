@@ -2,12 +2,12 @@
 
 from talkbridge.access import Access
 from talkbridge.core.privacy import terms_only
+from talkbridge.showing import person
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.styles.chat import Approvers
 from talkbridge.talk.styles.drafts import Scene
-from talkbridge.wording import person
 
 
 def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approvers: Approvers) -> Scene:
