@@ -194,3 +194,15 @@ def test_a_proposal_of_the_api_that_was_open_at_the_backup_cannot_be_approved_ag
 
 def approve(number, clock):
     return Decision(number=number, verb="approve", user="alice", channel="api", at=clock.now())
+
+
+def test_a_number_is_not_used_again_because_its_room_failed_once_at_the_start(sim_team, ops, either_way):
+    team, stage = sim_team, sim_team.stage
+    other = stage.add_room("other", style="chat")
+    team.start(quiet(ops))
+    with forgotten(stage):
+        team.ask(team.bob, "restart web-1")
+        stage.bridge.kill()
+        asked = team.bob.post(other, "restart web-2")
+        stage.proxy.fail(Answer(502), method="GET", path=f"/chat/{team.room}")
+    assert "go 2" in team.answer_to(asked, room=other).text

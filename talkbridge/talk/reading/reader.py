@@ -53,6 +53,7 @@ class Reader:
         self.token = token
         self.read_at: float | None = None
         self.error: str | None = None
+        self.is_stuck = False
         self.is_newcomer = False
         """Whether the bot joined the room while the bridge ran."""
         self.missing_since: float | None = None
@@ -133,7 +134,7 @@ class Reader:
     def fail(self, error: TalkError) -> None:
         now = self._core.clock.monotonic()
         self._failures += 1
-        self.error = f"cannot read: {error}"
+        self.error, self.is_stuck = f"cannot read: {error}", error.is_lasting(self._failures)
         if error.status == HTTPStatus.NOT_FOUND:
             self.missing_since = self.missing_since or now
             wait = backoff(self._failures, longest=_LONGEST_REST_WHEN_MISSING)
@@ -283,6 +284,6 @@ class Reader:
             log.info("reading again", room=self.name)
         is_news = self.error or self.read_at is None
         self.read_at, self.error, self._failures = self._core.clock.monotonic(), None, 0
-        self.missing_since, self._resting_until = None, 0
+        self.missing_since, self._resting_until, self.is_stuck = None, 0, False
         if is_news:
             self._parts.changed.notify()

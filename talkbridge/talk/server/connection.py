@@ -16,6 +16,7 @@ from talkbridge.tls import trust_store
 DEADLINE = 35  # beyond any wait that we ask for; Nextcloud's login throttle alone can take 25 s
 LARGEST_ANSWER = 64_000_000
 
+_MOST_HICCUPS = 3
 _MEANINGS = {
     401: "Nextcloud refused the login name or app password",
     403: "the room is read-only, or the bot account may not write there or use Talk",
@@ -42,6 +43,10 @@ class TalkError(Exception):
     def is_refusal(self) -> bool:
         """Whether Talk understood the request and will not do it, so that trying again soon is no use."""
         return self.status in (400, 403, 404, 412)
+
+    def is_lasting(self, failures: int) -> bool:
+        """Whether the next try is unlikely to fare better, after so many failures in a row."""
+        return not self.unclear or failures > _MOST_HICCUPS
 
     def wait_after(self, failures: int) -> float:
         """Seconds before the next try, when this is the latest of so many failures in a row."""

@@ -31,6 +31,7 @@ class Session:
         self.connection = Connection(config, clock)
         self.user_id = ""
         self.error: str | None = None
+        self.is_stuck = False
         self.changed = Bell()
         self._clock = clock
         self._sign_ins = 0
@@ -90,7 +91,7 @@ class Session:
             if self.error or not self._sign_ins:
                 log.info("signed in", user=self.user_id)
             failures, self.error, self._signed_in = 0, None, True
-            self._is_refused = False
+            self._is_refused = self.is_stuck = False
             self._sign_ins += 1
             self._accepted_at = self._clock.monotonic()
             self.changed.notify()
@@ -142,7 +143,7 @@ class Session:
         self.changed.notify()
 
     async def _pause(self, error: TalkError, failures: int) -> None:
-        wait = error.wait_after(failures)
+        wait, self.is_stuck = error.wait_after(failures), error.is_lasting(failures)
         if error.status == HTTPStatus.UNAUTHORIZED:
             wait = RETRY_REFUSED_AFTER
             self.error = f"{error}; all rooms are paused until you fix it, and reload or restart"

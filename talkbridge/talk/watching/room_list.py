@@ -23,6 +23,7 @@ class RoomList:
 
     def __init__(self, parts: ReaderParts, readers: Readers, on_listed: Callable[[list[Room]], None]) -> None:
         self.error: str | None = None
+        self.is_stuck = False
         self.listed_at: float | None = None
         self.fully_listed_at = -math.inf
         self.cost = Cost(guess=0)  # a start is a slow moment
@@ -74,12 +75,12 @@ class RoomList:
                 await self._list()
             except TalkError as error:
                 failures += 1
-                self.error = f"cannot list rooms: {error}"
+                self.error, self.is_stuck = f"cannot list rooms: {error}", error.is_lasting(failures)
                 log.warning("cannot list rooms", error=str(error))
                 self._parts.changed.notify()
                 await self._clock.sleep(error.wait_after(failures))
             else:
-                failures = 0
+                failures, self.is_stuck = 0, False
 
     async def look_up(self, token: str) -> None:
         """Take in one room without a list. Call it only for a room that Talk has just said the bot is in."""

@@ -73,14 +73,14 @@ class Watcher:
             group.start_soon(self._review)
 
     async def note_start(self) -> None:
-        """The start is over once the sign-in has failed, or each witness has been read or has failed."""
+        """The start is over once each witness has been read, or a lasting fault stands in the way."""
         session, changed = self._parts.session, self._parts.changed
         with self._clock.move_on_after(_LONGEST_START):
-            await session.changed.until(lambda: session.user_id or session.error)
-            if not session.error:
-                await changed.until(lambda: self.room_list.listed_at is not None or self.room_list.error)
+            await session.changed.until(lambda: session.user_id or session.is_stuck)
+            if not session.is_stuck:
+                await changed.until(lambda: self.room_list.listed_at is not None or self.room_list.is_stuck)
                 for reader in self.readers.witnesses.copy():
-                    while not (reader.read_at or reader.error) and reader.token in self.readers:
+                    while not (reader.read_at or reader.is_stuck) and reader.token in self.readers:
                         await changed.wait()
         self._parts.gate.note_all_tried()
         self.readers.witnesses.clear()
