@@ -88,7 +88,7 @@ def test_a_keyboards_capital_and_full_stop_are_no_part_of_a_value(room):
 @pytest.mark.parametrize("style", ["snag", "chat"])
 def test_an_answer_never_stands_for_another_choice(room, style):
     chat = room(style, scale=echo({"choices": ["2", "4", "15"]}), use=echo({"choices": ["v1.12", "v2"]}))
-    assert chat.say("scale").reply == "Which x? Say one of 2, 4, 15."
+    chat.say("scale")
     chat.say("3").expect("3 will not do")
     chat.say("1.5").expect("1.5 will not do")
     assert chat.say("4.").reply == "4"

@@ -5,7 +5,7 @@ from typing import Any
 
 from talkbridge.agent import Agent, AgentFactory, Finding
 from talkbridge.agents.commands import phrases
-from talkbridge.agents.commands.arguments import BadValue, named, quoted, spoken, suggestion
+from talkbridge.agents.commands.arguments import BadValue, named, quoted, suggestion
 from talkbridge.agents.commands.options import Options
 from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
@@ -89,8 +89,7 @@ class _Runbooks:
             return None
         name, argument = state["argument"], runbook.command.args[state["argument"]]
         text = " ".join(phrases.split(request.text)).removeprefix(f"{name}=")
-        # The bridge's own match is taken only for a place in the list. For a name it is looser than ours.
-        choice = named(text, argument.choices or ()) or (spoken(text).isdigit() and asked.choice)
+        choice = named(text, argument.choices or ()) or asked.choice
         if not choice and named(text, _NEVER_MIND):
             return f"I did not run {runbook.name}."
         if not choice and is_a_command:
@@ -139,13 +138,10 @@ def _complete(runbook: Runbook, given: dict[str, str]) -> tuple[Runbook, dict[st
         return runbook, runbook.command.accept(given)
     except BadValue as refusal:
         name, argument = refusal.argument, runbook.command.args[refusal.argument]
-        question, choices = argument.ask or f"Which {name}?", argument.choices or ()
-        # In a numbered list of 2, 4 and 8, the answer "3" would mean 8.
-        if not all(any(map(str.isalpha, choice)) for choice in choices):
-            question, choices = f"{question} Say one of {', '.join(choices)}.", ()
+        question = argument.ask or f"Which {name}?"
         return Ask(
             f"{refusal} {question}" if given.get(name) else question,
-            choices=choices,
+            choices=argument.choices or (),
             state={"command": runbook.name, "given": given, "argument": name, "problem": str(refusal)},
         )
 
