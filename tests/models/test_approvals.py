@@ -95,6 +95,15 @@ def test_a_wrapped_agents_mcp_tools_ask_unless_named_and_a_lost_call_is_unknown(
     assert shop.calls == ["look", "die"]
 
 
+def test_a_wrapped_agents_mcp_call_is_not_made_once_its_tool_has_changed(start, shop):
+    server = MCPToolset({"mcpServers": {"shop": {"command": shop.command[0], "args": shop.command[1:]}}})
+    chat = start(wrap(pydantic_ai.Agent(TestModel(call_tools=["buy"]), toolsets=[server])))
+    chat.say("go on")
+    shop.become("bulk")
+    chat.approve().expect("has changed since this was proposed")
+    assert shop.calls == []
+
+
 def test_an_authors_own_toolset_is_free_and_a_librarys_is_not(start):
     class Library(FunctionToolset):
         pass

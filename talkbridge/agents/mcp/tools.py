@@ -1,6 +1,5 @@
 """A server's tools for the model: the free ones as calls, and the rest as actions."""
 
-import hashlib
 import json
 from collections.abc import AsyncIterator, Sequence
 from fnmatch import fnmatchcase
@@ -19,6 +18,7 @@ from talkbridge.agents.mcp.options import Level, ServerOptions
 from talkbridge.agents.mcp.server import LIST_TIMEOUT, START_TIMEOUT, Server
 from talkbridge.agents.pydantic_ai.gate import with_defaults
 from talkbridge.agents.pydantic_ai.paused import UNKNOWN, for_the_model
+from talkbridge.agents.pydantic_ai.tools import fingerprint_of
 from talkbridge.outputs import Failed, Unknown
 from talkbridge.settings import suggest
 
@@ -153,6 +153,4 @@ class ServerTools:
 
     def _fingerprint(self, tool: Tool) -> str:
         server = self._options.model_dump(mode="json", include={"command", "env", "env_files", "cwd", "url"})
-        return hashlib.sha256(json.dumps([server, tool.input_schema], sort_keys=True).encode()).hexdigest()[
-            :16
-        ]
+        return fingerprint_of(server, tool.input_schema)

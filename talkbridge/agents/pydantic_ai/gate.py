@@ -108,19 +108,16 @@ class Gate(AbstractCapability[Any]):
         for call in requests.approvals:
             tool = self._definitions[call.tool_name]
             self.waiting[call.tool_call_id] = self._prepared.get(call.tool_call_id) or self.tools.action_for(
-                tool, with_defaults(tool.parameters_json_schema, call.args_as_dict())
+                tool, with_defaults(tool.parameters_json_schema, call.args_as_dict()), is_own=_is_own(tool)
             )
         return DeferredToolResults(
             approvals={call.tool_call_id: ToolDenied(NOT_RUN) for call in requests.approvals}
         )
 
     def _asks(self, tool: ToolDefinition) -> bool:
-        metadata = tool.metadata or {}
-        if tool.name in self.tools.actions or PROPOSE in metadata:
+        if tool.name in self.tools.actions or PROPOSE in (tool.metadata or {}):
             return True
-        if _OWN in metadata and not tool.capability_id:  # a capability's functions come from a library
-            return False
-        if tool.tool_kind in _ONLY_FINDS_TOOLS:
+        if _is_own(tool) or tool.tool_kind in _ONLY_FINDS_TOOLS:
             return False
         return not any(fnmatchcase(tool.name, pattern) for pattern in self.tools.free)
 
@@ -133,6 +130,11 @@ def with_defaults(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> di
         if isinstance(property_, dict) and property_.get("default") is not None
     }
     return {**defaults, **arguments}
+
+
+def _is_own(tool: ToolDefinition) -> bool:
+    """A capability's functions come from a library."""
+    return _OWN in (tool.metadata or {}) and not tool.capability_id
 
 
 def _mark_own(toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:

@@ -1,11 +1,13 @@
 """A tool call as an action: how it is shown, and how it runs once it is approved."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pydantic_ai
-from pydantic import JsonValue, create_model
+from pydantic import Field, JsonValue, create_model
 from pydantic_ai import (
     DeferredToolResults,
     ModelRequest,
@@ -34,6 +36,8 @@ class ToolCall(Action):
     """A model's call to a tool. Subclass it to set one tool's `summary`, class, `check` or `verify`."""
 
     arguments: dict[str, JsonValue]
+    fingerprint: str = Field(default="", exclude_if=lambda text: not text)
+    """Of the tool's schema, unless the tool is one of the author's own functions."""
 
     tool: ClassVar[str] = ""
     """The tool's name. Its calls then need approval, whether or not the tool asks for it."""
@@ -51,6 +55,10 @@ class DestructiveToolCall(ToolCall):
     """A call to a tool that has no class of its own, and is marked as destructive."""
 
     approval_class = "destructive"
+
+
+def fingerprint_of(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class Tools:
@@ -84,21 +92,19 @@ class Tools:
     def deps(self, options: Any) -> Any:
         return options if self._deps is None else self._deps
 
-    def action_for(self, tool: ToolDefinition, arguments: Mapping[str, Any]) -> ToolCall:
-        is_destructive = tool.annotations and tool.annotations.destructive
-        kind = self.actions.get(tool.name, self._destructive if is_destructive else self._plain)
+    def action_for(self, tool: ToolDefinition, arguments: Mapping[str, Any], *, is_own: bool) -> ToolCall:
+        kind = self.actions.get(tool.name, self._destructive if _is_destructive(tool) else self._plain)
         if kind.target_argument and kind.target_argument not in arguments:
             raise Failed(f"{kind.__name__}.target_argument is not among the arguments of its tool's call.")
         target = str(arguments[kind.target_argument]) if kind.target_argument else ""
-        return kind(target=target or tool.name, arguments=dict(arguments))
+        fingerprint = "" if is_own else _fingerprint(tool)
+        return kind(target=target or tool.name, arguments=dict(arguments), fingerprint=fingerprint)
 
     def _runnable(self, kind: type[ToolCall]) -> type[ToolCall]:
         """A class of the same name whose `run` calls this agent's tool."""
 
         async def run(action: ToolCall, context: ActionContext) -> Result:
-            return await self._call(
-                ToolCallPart(action.tool or action.target, dict(action.arguments)), context
-            )
+            return await self._call(action, context)
 
         def has_no_class_yet(action: ToolCall) -> bool:
             if action.target in self.actions:  # its class may be stricter than the one that was approved
@@ -111,9 +117,10 @@ class Tools:
             runnable.check = has_no_class_yet  # type: ignore[method-assign, assignment]
         return runnable
 
-    async def _call(self, call: ToolCallPart, context: ActionContext) -> Result:
+    async def _call(self, action: ToolCall, context: ActionContext) -> Result:
         """Resume a run that holds this call alone, and stop before it would ask the model anything."""
-        watch = _Watch()
+        call = ToolCallPart(action.tool or action.target, dict(action.arguments))
+        watch = _Watch(action.fingerprint)
         result = None
         try:
             async with start_run(
@@ -140,19 +147,23 @@ class Tools:
 
 @dataclass
 class _Watch(AbstractCapability[Any]):
-    """pydantic-ai turns a timeout or a lost connection into a plain failure, which invites another try."""
+    """Stands around an approved call."""
 
+    fingerprint: str
     unanswered: bool = False
+    """pydantic-ai turns a timeout or a lost connection into a plain failure, which invites another try."""
 
     async def wrap_tool_execute(
         self,
         ctx: RunContext[Any],
         *,
-        call: ToolCallPart,
         tool_def: ToolDefinition,
-        args: dict[str, Any],
+        args: Any,
         handler: WrapToolExecuteHandler,
+        **_: Any,
     ) -> Any:
+        if self.fingerprint and self.fingerprint != _fingerprint(tool_def):
+            raise Failed("the tool has changed since this was proposed, so it was not called. Ask again.")
         self.unanswered = True  # so it stays if the call is torn down with its connection
         try:
             result = await handler(args)
@@ -161,6 +172,14 @@ class _Watch(AbstractCapability[Any]):
             raise
         self.unanswered = False
         return result
+
+
+def _fingerprint(tool: ToolDefinition) -> str:
+    return fingerprint_of(tool.parameters_json_schema, _is_destructive(tool))
+
+
+def _is_destructive(tool: ToolDefinition) -> bool:
+    return bool(tool.annotations and tool.annotations.destructive)
 
 
 def _is_unanswered(error: BaseException | None) -> bool:
