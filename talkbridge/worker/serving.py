@@ -21,7 +21,7 @@ from talkbridge.worker.line import Line
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.memory import Memory
 from talkbridge.worker.messages import TO_WORKER, Finished, Order, Started
-from talkbridge.worker.tasks import Task
+from talkbridge.worker.tasks import Handling
 from talkbridge.worker.terms import class_of
 from talkbridge.worker.wire import open_lines
 
@@ -138,13 +138,13 @@ class _Worker:
 
     async def _handle(self, job: Job, order: messages.Handle) -> Finished:
         job.labels["task"] = order.task.task
-        task = Task(job, order.task, self._loaded, self._memory.values)
+        handling = Handling(job, order.task, self._loaded, self._memory.values)
         self._line.send(Started(job.number))
-        attempt = await job.attempt(task.run, "the agent")
+        attempt = await job.attempt(handling.run, "the agent")
         change, forgotten = self._memory.settle(job)
         if forgotten and attempt.ending == "returned":
             attempt = Attempt(ending="failed", text=forgotten)
-        return Finished(job.number, attempt, task.returned, change)
+        return Finished(job.number, attempt, handling.returned, change)
 
     async def _act(self, job: Job, order: messages.Act) -> Finished:
         job.labels["number"] = order.action.number

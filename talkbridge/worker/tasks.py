@@ -20,7 +20,7 @@ from talkbridge.worker.terms import load_action
 _MOST_WITH_THE_RESULT = 100  # a longer list goes one by one, so that the core's limits can cut it off
 
 
-class Task:
+class Handling:
     def __init__(self, job: Job, given: TaskJob, loaded: LoadedAgent, memory: dict[str, Any]) -> None:
         self._job = job
         self._given = given

@@ -10,7 +10,7 @@ import pytest
 from talkbridge import Failed, File, Proposal, Step, ToolUse, Unknown
 from talkbridge.agents.mcp import server, tools
 from talkbridge.agents.mcp.options import ServerOptions
-from talkbridge.agents.pydantic_ai.gate import MOST_CALLS
+from talkbridge.agents.pydantic_ai.guard import MOST_CALLS
 from talkbridge.agents.pydantic_ai.results import LONGEST_RESULT
 from tests.models.endpoint import ask, calls, running
 

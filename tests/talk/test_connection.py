@@ -68,5 +68,5 @@ async def test_the_room_list_may_lack_last_messages_and_have_unknown_types(clien
 async def test_a_download_quotes_its_path_and_stops_at_its_limit(client, respx_mock):
     route = respx_mock.get().respond(content=b"12345")
     with pytest.raises(TooLarge):
-        await Dav(client._sender).download("u 1", "Talk/a#?%.txt", largest=4)
+        await Dav(client._transport).download("u 1", "Talk/a#?%.txt", largest=4)
     assert route.calls[0].request.url.raw_path == b"/cloud/remote.php/dav/files/u%201/Talk/a%23%3F%25.txt"

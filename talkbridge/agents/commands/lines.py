@@ -16,7 +16,7 @@ _SHELLS = {"sh", "ash", "bash", "csh", "dash", "fish", "ksh", "tcsh", "zsh", "fl
 _BEFORE_A_SCRIPT = re.compile(r"\0(?:-[A-Za-z]*c[A-Za-z]*|--command)\0(?:[-+]\w*[oO]\0\w+\0|[-+][\w-]*\0)*\Z")
 
 
-class Line(RootModel[tuple[str, ...]]):
+class CommandLine(RootModel[tuple[str, ...]]):
     @model_validator(mode="before")
     @classmethod
     def _as_written(cls, value: Any) -> Any:

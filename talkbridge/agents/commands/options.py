@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 
 from talkbridge.action import ApprovalClass
 from talkbridge.agents.commands.arguments import Argument, BadValue, quoted, spoken
-from talkbridge.agents.commands.lines import Line
+from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.clock import MINUTE
 from talkbridge.fields import Duration, MayBeEmpty, Name, Names, Section
 from talkbridge.settings import suggest
@@ -30,9 +30,9 @@ class Command(Section):
     # These two come before the lines, whose validator reads them.
     args: Annotated[dict[Annotated[str, AfterValidator(_argument_name)], Argument], MayBeEmpty] = Field({})
     cwd: Path | None = None
-    run: Line = Field(description="the program and its arguments, as in [df, -h]")
-    check: Line | None = None
-    verify: Line | None = None
+    run: CommandLine = Field(description="the program and its arguments, as in [df, -h]")
+    check: CommandLine | None = None
+    verify: CommandLine | None = None
     approval: Literal["free", ApprovalClass] = "consequential"
     quorum: int = Field(default=1, ge=1)
     timeout: Duration = 5 * MINUTE
@@ -40,7 +40,7 @@ class Command(Section):
 
     @field_validator("run", "check", "verify")
     @classmethod
-    def _can_be_run(cls, line: Line | None, info: ValidationInfo) -> Line | None:
+    def _can_be_run(cls, line: CommandLine | None, info: ValidationInfo) -> CommandLine | None:
         if not line or "args" not in info.data:  # a mistake in `args` has its own message
             return line
         if unknown := next((name for name in line.placeholders if name not in info.data["args"]), None):
@@ -63,7 +63,7 @@ class Command(Section):
         return self
 
     @property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[CommandLine]:
         return [line for line in (self.check, self.run, self.verify) if line]
 
     @property

@@ -11,7 +11,7 @@ from pydantic import create_model, model_validator
 
 from talkbridge.action import Action, Result
 from talkbridge.agent import Finding
-from talkbridge.agents.commands.lines import Line
+from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.commands.options import Command
 from talkbridge.agents.commands.processes import Ran, execute
 from talkbridge.agents.commands.results import result_of
@@ -67,10 +67,10 @@ class Runbook:
         """Quoted as for a shell, so that two different argument lists never look the same."""
         return shlex.join(self.command.run.fill(values))
 
-    async def _execute(self, line: Line, values: Mapping[str, str]) -> Ran:
+    async def _execute(self, line: CommandLine, values: Mapping[str, str]) -> Ran:
         return await execute(line.fill(values), cwd=self.command.cwd, timeout=self.command.timeout)
 
-    async def _passes(self, line: Line | None, values: Mapping[str, str]) -> bool:
+    async def _passes(self, line: CommandLine | None, values: Mapping[str, str]) -> bool:
         if not line:
             return True
         ran = await self._execute(line, values)

@@ -13,8 +13,8 @@ from talkbridge.agents.completions.checkup import check_model, check_tools
 from talkbridge.agents.completions.commands import CommandTools
 from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.completions.options import Options
-from talkbridge.agents.completions.toolbox import Source, Toolbox
 from talkbridge.agents.pydantic_ai import wrap
+from talkbridge.agents.pydantic_ai.toolbox import Source, Toolbox
 
 if TYPE_CHECKING:
     from talkbridge.agents.mcp.tools import ServerTools

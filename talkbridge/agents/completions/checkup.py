@@ -9,7 +9,7 @@ from pydantic_ai.direct import model_request
 
 from talkbridge.agent import Finding
 from talkbridge.agents.completions.model import EndpointModel
-from talkbridge.agents.completions.toolbox import Source, named
+from talkbridge.agents.pydantic_ai.toolbox import Source, named
 from talkbridge.agents.pydantic_ai.troubles import Trouble
 from talkbridge.showing import show
 

@@ -9,8 +9,8 @@ from pydantic_ai import ToolFailed
 
 from talkbridge.action import Action, Result
 from talkbridge.agents.commands import BadValue, Command, Runbook, output_of
-from talkbridge.agents.completions.toolbox import Offer
 from talkbridge.agents.pydantic_ai.paused import for_the_model
+from talkbridge.agents.pydantic_ai.toolbox import Offer
 
 
 class CommandTools:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, DirectoryPath, Field, FilePath, model_validator
 
-from talkbridge.agents.commands.lines import Line
+from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.keys import ApiKey
 from talkbridge.fields import Duration, MayBeEmpty, WebAddress
 
@@ -15,7 +15,7 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 
 
 class ServerOptions(BaseModel):
-    command: Line | None = None
+    command: CommandLine | None = None
     env: Annotated[dict[str, str], MayBeEmpty] = {}
     env_files: Annotated[dict[str, FilePath], MayBeEmpty] = {}
     """Variables whose values are secret, each with the file that holds it."""

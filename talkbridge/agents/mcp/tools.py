@@ -12,12 +12,12 @@ from pydantic_ai import ToolFailed
 
 from talkbridge.action import Action, ApprovalClass, Result
 from talkbridge.agent import Finding
-from talkbridge.agents.completions.toolbox import Offer
 from talkbridge.agents.mcp.content import content_of
 from talkbridge.agents.mcp.options import Level, ServerOptions
 from talkbridge.agents.mcp.server import LIST_TIMEOUT, START_TIMEOUT, Server
-from talkbridge.agents.pydantic_ai.gate import with_defaults
+from talkbridge.agents.pydantic_ai.guard import with_defaults
 from talkbridge.agents.pydantic_ai.paused import UNKNOWN, for_the_model
+from talkbridge.agents.pydantic_ai.toolbox import Offer
 from talkbridge.agents.pydantic_ai.tools import fingerprint_of
 from talkbridge.outputs import Failed, Unknown
 from talkbridge.settings import suggest

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from talkbridge.action import Action
 from talkbridge.agents.prompts import Piece, Prompter, asker, history, manner
 from talkbridge.agents.pydantic_ai.answers import Answers
-from talkbridge.agents.pydantic_ai.gate import Gate
+from talkbridge.agents.pydantic_ai.guard import Guard
 from talkbridge.agents.pydantic_ai.paused import Paused
 from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.results import bounded, share_files
@@ -64,7 +64,7 @@ class Runs:
         earlier: list[ModelMessage],
         setbacks: int,
     ) -> None:
-        gate, answers = Gate(self._tools, self._steps, emit), Answers(emit)
+        guard, answers = Guard(self._tools, self._steps, emit), Answers(emit)
         unsent: list[ModelMessage] = []
         has_called = False
         try:
@@ -76,22 +76,22 @@ class Runs:
                 instructions=manner(request),
                 usage_limits=UsageLimits(request_limit=MOST_TURNS),
                 # Given a history, pydantic-ai would leave out the agent's `system_prompt`.
-                capabilities=[gate, *([ReinjectSystemPrompt()] if earlier else []), answers],
+                capabilities=[guard, *([ReinjectSystemPrompt()] if earlier else []), answers],
             ) as run:
                 async for node in run:
                     if pydantic_ai.Agent.is_call_tools_node(node):
-                        gate.begin_turn(node.model_response)
+                        guard.begin_turn(node.model_response)
                         has_called = True
                     elif pydantic_ai.Agent.is_model_request_node(node) and has_called:
                         node.request.parts = [share_files(bounded(part), emit) for part in node.request.parts]
-                        if gate.waiting:
+                        if guard.waiting:
                             unsent.append(node.request)
                             break
                 messages, result = run.all_messages() + unsent, run.result
         except AgentRunError as error:
             raise _failure(error, answers) from None
-        if gate.waiting:
-            for proposal in _proposals(request, gate.waiting, messages, setbacks):
+        if guard.waiting:
+            for proposal in _proposals(request, guard.waiting, messages, setbacks):
                 emit(proposal)
         elif result:
             emit(_answer(result.output, answers.ending))

@@ -1,6 +1,6 @@
 """The webhook bots that an administrator has installed. Only a room's moderators may list and enable them."""
 
-from talkbridge.talk.server.client import API, Client, Sender, parse, rows_of
+from talkbridge.talk.server.client import API, Client, Transport, parse, rows_of
 from talkbridge.talk.server.messages import Wire
 
 
@@ -10,12 +10,12 @@ class InstalledBot(Wire):
 
 
 class BotClient:
-    def __init__(self, sender: Sender) -> None:
-        self._sender = sender
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
 
     async def installed(self, token: str) -> list[InstalledBot]:
-        answer = await self._sender.request("GET", f"{API}/v1/bot/{token}", query={"format": "json"})
+        answer = await self._transport.request("GET", f"{API}/v1/bot/{token}", query={"format": "json"})
         return [parse(InstalledBot, row) for row in rows_of(answer)]
 
     async def enable(self, token: str, bot_id: int) -> None:
-        await Client(self._sender).call("POST", f"{API}/v1/bot/{token}/{bot_id}")
+        await Client(self._transport).call("POST", f"{API}/v1/bot/{token}/{bot_id}")

@@ -22,7 +22,7 @@ _WireT = TypeVar("_WireT", bound=Wire)
 _Hook = Callable[[dict[str, Any]], Any]
 
 
-class Sender(Protocol):
+class Transport(Protocol):
     """A `Connection` for one try, or the daemon's `Session`."""
 
     async def request(
@@ -65,12 +65,12 @@ class _User(Wire):
 
 
 class Client:
-    def __init__(self, sender: Sender) -> None:
-        self._sender = sender
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
 
     async def call(self, method: str, path: str, form: dict[str, Any] | None = None) -> Any:
         """Any OCS call. Returns the envelope's data."""
-        return _data(await self._sender.request(method, path, query={"format": "json"}, form=form))
+        return _data(await self._transport.request(method, path, query={"format": "json"}, form=form))
 
     async def user_id(self) -> str:
         """The id on our own messages, which can differ from the login name."""
@@ -79,7 +79,7 @@ class Client:
     async def rooms(self, modified_since: int = 0) -> tuple[list[Room], int]:
         """The rooms with activity since then, and the server's time for the next call."""
         query = {"format": "json", "noStatusUpdate": 1, "modifiedSince": modified_since}
-        answer = await self._sender.request("GET", ROOM_LIST, query=query)
+        answer = await self._transport.request("GET", ROOM_LIST, query=query)
         rooms = [parse(Room, room) for room in rows_of(answer, _room_at_once)]
         return rooms, _number(answer, "X-Nextcloud-Talk-Modified-Before") or 0
 
@@ -89,7 +89,7 @@ class Client:
 
     async def members(self, token: str) -> set[str]:
         """Everyone in the room, named as `Message.actor` names them."""
-        answer = await self._sender.request(
+        answer = await self._transport.request(
             "GET", f"{ROOM_LIST}/{token}/participants", query={"format": "json"}
         )
         return {parse(Member, member).actor for member in rows_of(answer)}
@@ -146,19 +146,21 @@ class Client:
     async def react(self, token: str, message_id: int, emoji: str) -> bool:
         """Returns False if the reaction was there already."""
         path = f"{API}/v1/reaction/{token}/{message_id}"
-        answer = await self._sender.request("POST", path, query={"format": "json"}, form={"reaction": emoji})
+        answer = await self._transport.request(
+            "POST", path, query={"format": "json"}, form={"reaction": emoji}
+        )
         _data(answer)
         return answer.status == HTTPStatus.CREATED
 
     async def unreact(self, token: str, message_id: int, emoji: str) -> None:
         path = f"{API}/v1/reaction/{token}/{message_id}"
-        await self._sender.request("DELETE", path, query={"format": "json", "reaction": emoji})
+        await self._transport.request("DELETE", path, query={"format": "json", "reaction": emoji})
 
     async def _page(self, token: str, wait: int, limit: int = PAGE, **place: int) -> Page:
         quiet = {"setReadMarker": 0, "noStatusUpdate": 1}  # spares writes
         path, query = f"{API}/v1/chat/{token}", {"format": "json", "limit": limit, **quiet, **place}
         try:
-            answer = await self._sender.request("GET", path, query=query, wait=wait, largest=_LARGEST_PAGE)
+            answer = await self._transport.request("GET", path, query=query, wait=wait, largest=_LARGEST_PAGE)
         except TooLarge:
             if limit == _SMALL_PAGE:
                 raise

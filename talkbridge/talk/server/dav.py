@@ -6,7 +6,7 @@ from http import HTTPStatus
 from urllib.parse import quote, unquote_plus
 from xml.etree import ElementTree
 
-from talkbridge.talk.server.client import Client, Sender
+from talkbridge.talk.server.client import Client, Transport
 from talkbridge.talk.server.connection import TalkError
 
 FOLDER = "talkbridge"  # in the bot's own files
@@ -29,15 +29,15 @@ def storable_name(name: str) -> str:
 
 
 class Dav:
-    def __init__(self, sender: Sender) -> None:
-        self._sender = sender
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
 
     async def groups(self, user: str) -> set[str] | None:
         """Any account may ask this, as calendar clients do. None if there is no such user."""
         path = f"/remote.php/dav/principals/users/{quote(user, safe='')}/"
         headers = {"Depth": "0", "Content-Type": "application/xml"}
         try:
-            answer = await self._sender.request("PROPFIND", path, body=_GROUPS_QUERY, headers=headers)
+            answer = await self._transport.request("PROPFIND", path, body=_GROUPS_QUERY, headers=headers)
             found = ElementTree.fromstring(answer.body).find(".//{DAV:}group-membership")
         except ElementTree.ParseError:
             found = None
@@ -51,23 +51,23 @@ class Dav:
 
     async def download(self, user: str, path: str, largest: int) -> bytes:
         return (
-            await self._sender.request("GET", _file(user, path), wait=_TRANSFER_TIME, largest=largest)
+            await self._transport.request("GET", _file(user, path), wait=_TRANSFER_TIME, largest=largest)
         ).body
 
     async def upload(self, user: str, folder: str, name: str, content: bytes) -> str:
         """Return the file's path. It gets a folder of its own, so that no name replaces another file."""
         for path in (FOLDER, f"{FOLDER}/{folder}"):
             try:
-                await self._sender.request("MKCOL", _file(user, path))
+                await self._transport.request("MKCOL", _file(user, path))
             except TalkError as error:
                 if error.status != HTTPStatus.METHOD_NOT_ALLOWED:  # it exists
                     raise
         path = f"{FOLDER}/{folder}/{storable_name(name)}"
-        await self._sender.request("PUT", _file(user, path), body=content, wait=_TRANSFER_TIME)
+        await self._transport.request("PUT", _file(user, path), body=content, wait=_TRANSFER_TIME)
         return path
 
     async def remove(self, user: str, folder: str) -> None:
-        await self._sender.request("DELETE", _file(user, f"{FOLDER}/{folder}"))
+        await self._transport.request("DELETE", _file(user, f"{FOLDER}/{folder}"))
 
     async def share(
         self, token: str, path: str, *, caption: str, reference: str, reply_to: int | None
@@ -81,7 +81,7 @@ class Dav:
             "referenceId": reference,
             "talkMetaData": json.dumps({key: value for key, value in details.items() if value}),
         }
-        await Client(self._sender).call("POST", "/ocs/v2.php/apps/files_sharing/api/v1/shares", form)
+        await Client(self._transport).call("POST", "/ocs/v2.php/apps/files_sharing/api/v1/shares", form)
 
 
 def _file(user: str, path: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from talkbridge.talk.server.client import ROOM_LIST, Client, Sender, parse, rows_of
+from talkbridge.talk.server.client import ROOM_LIST, Client, Transport, parse, rows_of
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.messages import EVERY_MESSAGE, Wire
 
@@ -41,13 +41,15 @@ class NotificationPage:
 
 
 class NotificationClient:
-    def __init__(self, sender: Sender) -> None:
-        self._sender = sender
-        self._client = Client(sender)
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._client = Client(transport)
 
     async def newest(self, known: NotificationPage) -> NotificationPage:
         headers = {"If-None-Match": known.etag} if known.etag else None
-        answer = await self._sender.request("GET", NOTIFICATIONS, query={"format": "json"}, headers=headers)
+        answer = await self._transport.request(
+            "GET", NOTIFICATIONS, query={"format": "json"}, headers=headers
+        )
         if answer.status == HTTPStatus.NOT_MODIFIED:
             return known
         if answer.status == HTTPStatus.NO_CONTENT:
@@ -56,10 +58,10 @@ class NotificationClient:
         return NotificationPage(entries, answer.headers.get("ETag", ""))
 
     async def dismiss(self, notification: Notification) -> None:
-        await self._sender.request("DELETE", f"{NOTIFICATIONS}/{notification.notification_id}")
+        await self._transport.request("DELETE", f"{NOTIFICATIONS}/{notification.notification_id}")
 
     async def dismiss_all(self) -> None:
-        await self._sender.request("DELETE", NOTIFICATIONS)
+        await self._transport.request("DELETE", NOTIFICATIONS)
 
     async def subscribe(self, token: str) -> None:
         """Be notified of every message in the room. The setting is the bot account's alone."""

@@ -39,7 +39,7 @@ _ONLY_FINDS_TOOLS = ("tool-search", "capability-load")  # pydantic-ai's own
 
 
 @dataclass
-class Gate(AbstractCapability[Any]):
+class Guard(AbstractCapability[Any]):
     """It answers a call that needs approval with "not run", until `resume` knows better."""
 
     tools: Tools
