@@ -101,6 +101,9 @@ class Process:
         self._popen.terminate()
         self._popen.wait(60)
 
+    def reload(self) -> None:
+        self._popen.send_signal(signal.SIGHUP)
+
     def finish(self) -> None:
         """Wait for a command, which has to succeed."""
         if self._popen.wait(60):
@@ -142,8 +145,11 @@ class Installation:
             "rooms": {f"room-{n}": {"token": token, "agent": "agent"} for n, token in enumerate(rooms)},
         }
 
-    def start(self, module: str = "talkbridge") -> Process:
+    def save(self) -> None:
         self.config_file.write_text(json.dumps(self.config, indent=2))
+
+    def start(self, module: str = "talkbridge") -> Process:
+        self.save()
         log = self._folder / "talkbridge.log"
         return Process([module, "run", "--config", self.config_file], log, self.checkout)
 

@@ -26,6 +26,10 @@ def is_long_poll(path: str) -> bool:
     return bool(_LONG_POLL.search(path))
 
 
+def is_full_list(call: Call) -> bool:
+    return call.path.endswith("modifiedSince=0")
+
+
 def is_post(call: Call) -> bool:
     return call.method == "POST" and "/chat/" in call.path and call.status == 201
 

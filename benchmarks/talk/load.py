@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import httpx
 
 from benchmarks.process import cpu_seconds, family
-from benchmarks.talk.bots import Bridge, WokenBridge, is_long_poll
+from benchmarks.talk.bots import Bridge, WokenBridge, is_full_list, is_long_poll
 from benchmarks.talk.rig import Rig
 from benchmarks.talk.table import NO_OCC, Row
 from talkbridge.talk.server.client import ROOM_LIST
@@ -38,7 +38,7 @@ def idle(rig: Rig) -> Iterator[Row]:
     for bridge in bridges:
         calls = bridge.calls_since(started)
         lists = [call for call in calls if f"{ROOM_LIST}?" in call.path]
-        full = sum(call.path.endswith("modifiedSince=0") for call in lists)
+        full = sum(map(is_full_list, lists))
         title = f"Server time for an idle minute, {bridge}"
         measured = (
             f"{seconds[bridge]:.2f} s in {len(calls) / minutes:.1f} requests "

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchmarks.process import cpu_seconds
 from benchmarks.server import simulated_server
 from benchmarks.talk import own_time
-from benchmarks.talk.bots import MatchedBridge, activated
+from benchmarks.talk.bots import PATIENCE, Bridge, MatchedBridge, activated, is_full_list
 from benchmarks.talk.settings import Settings
 from benchmarks.talk.table import Row
 
@@ -35,8 +35,21 @@ def measure(settings: Settings) -> Iterator[Row]:
         )
         ours, theirs = own_time.medians([large, small], settings.samples)
         yield own_time.compared(f"Own time, {large}", ours, theirs, str(small), MOST_OWN_TIME)
+        _list_in_full(large)
         now, peak = large.process.megabytes(), large.process.megabytes(peak=True)
         measured = f"{now:.1f} MB, and {peak:.1f} MB at its peak"
         yield Row(
             f"The daemon's memory, {large}", measured, f"under {MOST_MEGABYTES} MB", peak < MOST_MEGABYTES
         )
+
+
+def _list_in_full(bridge: Bridge) -> None:
+    """The full room list takes the most memory. A new `match` brings the next one forward."""
+    started = time.monotonic()
+    bridge.config["rooms"]["direct"] = {"match": "direct", "agent": "agent"}
+    bridge.installation.save()
+    bridge.process.reload()
+    bridge.proxy.wait_until(
+        lambda: any(is_full_list(call) and call.status for call in bridge.calls_since(started)), PATIENCE
+    )
+    time.sleep(SETTLE)
