@@ -13,6 +13,8 @@ from benchmarks.chaos.rooms import number_in, target_in
 from benchmarks.chaos.transcript import Transcript
 from benchmarks.chaos.upsets import Cause, Upsets
 from talkbridge._simulator.nextcloud import Message
+from talkbridge.core import Refusal
+from talkbridge.talk.deciding.objections import EDITED
 
 
 class Fault(Enum):
@@ -41,8 +43,8 @@ _EXCUSES = {
     "Failed: this waited for more than a day": ("waited too long", [Cause.DATE]),
     "Failed: the agent": ("worker lost", [Cause.WORKER]),
 }
-_REFERRALS = ("That needs approval, so I asked", "That is approved and under way")
-_REFUSALS = ("Not run:", "Not denied:")
+_REFERRALS = ("I have asked for approval", "That is approved and under way")
+_REFUSALS = ("Not run:", "Not denied:", *Refusal, EDITED, "That did not count", "That message was changed")
 _RESULTS = {"unknown": "Outcome unknown", "stale": "Not run", "failed": "could not be verified"}
 
 # With any other treatment a proposal stays open.
@@ -126,9 +128,9 @@ class Judgement:
             self._find(Fault.WRONG_TEXT, request, answers[0])
 
     def _kind_of(self, reply: Message, request: Message) -> str | None:
-        if reply.text == answer_to(request.text):
+        if _own_words(reply) == answer_to(request.text):
             return "answered"
-        if reply.text == "Stopped." and request.id in self._stoppable:
+        if _own_words(reply) == "Stopped." and request.id in self._stoppable:
             return "stopped"
         for lead, (kind, causes) in _EXCUSES.items():
             if reply.text.startswith(lead) and any(self._met(cause, request, reply) for cause in causes):
@@ -165,7 +167,8 @@ class Judgement:
     def _judge_case(self, case: Case) -> None:
         if not case.proposal:
             if any(
-                reply.text == answer_to(case.request.text) for reply in self._said.replies[case.request.id]
+                _own_words(reply) == answer_to(case.request.text)
+                for reply in self._said.replies[case.request.id]
             ):
                 self._miss("proposal", self._handled[case.request.text], Fault.NOT_SHOWN, case.request)
             return
@@ -197,7 +200,7 @@ class Judgement:
         replies = [reply for message in asked for reply in self._said.replies[message.id]]
         halves = [reply for reply in replies if reply.text.endswith("It needs one more approver.")]
         halves.sort(key=lambda reply: reply.id)
-        overdue = [reply for reply in replies if reply.text == "Not run: That one has expired."]
+        overdue = [reply for reply in replies if reply.text.endswith(Refusal.EXPIRED)]
         if self._ran[case.target]:
             self._find(Fault.NO_ENDING, name, "it ran")
         elif case.treatment not in _ENDINGS or any(
@@ -254,6 +257,12 @@ class Judgement:
                 runs and text != "stop" and not target_in(text)
             ):  # with nothing to stop, Snag style passes it on
                 self._find(Fault.MISREAD, text, f"{len(runs)} times")
+
+
+def _own_words(reply: Message) -> str:
+    """In chat style, a referral to the approval room shares a message with the answer."""
+    words, _, rest = reply.text.partition("\n\n")
+    return words if rest.startswith(_REFERRALS) else reply.text
 
 
 def _by_subject(entries: list[Entry]) -> defaultdict[str, list[Entry]]:
