@@ -176,11 +176,13 @@ class Judgement:
         endings, results = self._said.endings[case.number], self._said.results[case.number]
         state, ended_at = endings[0] if endings else ("still open", math.inf)
         self.endings[state] += 1
-        self._at_most_one(name, results)
+        for room in {self._said.room_of[post.id] for post in results}:  # the approvers hear of a setback too
+            self._at_most_one(name, [post for post in results if self._said.room_of[post.id] == room])
         if len(endings) > 1:
             self._find(Fault.DOUBLED, name, *endings)
         met = [cause for cause in Cause if self._upsets.between(cause, case.request.timestamp, ended_at + 1)]
         allowed = {_ENDINGS.get(case.treatment)}.union(*(_UPSET_ENDINGS[cause] for cause in met))
+        allowed |= {"withdrawn", "stale"} if case.request.id in self._stoppable else set()
         runs = len(self._ran[case.target])
         if not endings:
             self._judge_open(case, name)

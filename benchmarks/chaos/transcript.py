@@ -30,6 +30,7 @@ class Transcript:
     def __init__(self, crowd: Crowd) -> None:
         rows = [row for room in crowd.rooms for row in room.rows if row.actor_id == crowd.bot.id]
         self.posts = [row for row in rows if not row.system]
+        self.room_of = {row.id: room.token for room in crowd.rooms for row in room.rows}
         # By the message that they follow:
         self.traces: defaultdict[int | None, list[Message]] = defaultdict(list)
         self.replies: defaultdict[int | None, list[Message]] = defaultdict(list)
