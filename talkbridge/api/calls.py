@@ -102,7 +102,9 @@ def keyed_route(core: Core, method: str, path: str, handler: Callable[[Call], Aw
         call = Call(core, request, key, await request.body(), at)
         await call.learn_user()
         call.authenticate_again()
-        return call.replay() or await handler(call)
+        response = call.replay() or await handler(call)
+        core.store.database.sync()  # what a response confirms must outlast a power cut
+        return response
 
     return Route(f"{BASE}/{path}", endpoint, methods=[method])
 

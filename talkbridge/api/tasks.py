@@ -37,7 +37,7 @@ class TaskRoutes:
     async def _ask(self, call: Call) -> Response:
         call.require("ask")
         ask = parse(Ask, call.body)
-        with self._store.transaction():
+        with self._store.transaction(synced=False):  # the task's start or the response syncs it
             task = self._submit(call, ask)
             call.remember(JSONResponse({"task": self._accepted(task, "working")}, 202))
         timeout = ask.timeout or self._core.config.agents[task.agent].ask_timeout
