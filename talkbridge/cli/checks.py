@@ -11,7 +11,7 @@ import anyio
 from talkbridge.agent import Finding
 from talkbridge.api.server import bind
 from talkbridge.cli import service
-from talkbridge.cli.owner import as_owner
+from talkbridge.cli.owner import as_owner, check_install_readable
 from talkbridge.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
 from talkbridge.config.file import read_secret
@@ -30,6 +30,7 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
     try:
         findings = _take_service_secrets(path) if service.runs(path) and os.geteuid() == 0 else []
         with as_owner(load_config(path, secrets=False).state_dir):
+            check_install_readable()
             config = load_config(path)
             findings += [Finding("ok", f"config {path}"), *_state_and_port(config)]
             findings += [finding async for finding in _agents(config)]

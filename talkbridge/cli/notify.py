@@ -26,10 +26,11 @@ def notify(
 
     It is stored first, so it gets there even if the bridge or Nextcloud is down now.
     """
+    notice = _notice(text)
     with open_state(config) as (settings, store):
         if not (token := find_room(settings, room)):
             fail(f"{settings.path} has no room {room}; {suggest(room, settings.rooms)}")
-        store.posts.add(token, "notice", _notice(text), ok=not failed)
+        store.posts.add(token, "notice", notice, ok=not failed)
     if not is_running(settings.state_dir):
         print("The bridge is not running. It will post the notice when it starts.", file=sys.stderr)
 

@@ -15,6 +15,7 @@ def as_owner(folder: Path) -> Iterator[None]:
     """Act as the folder's owner or, before it exists, as the owner of the folder that will hold it.
 
     A file that root made there would lock the daemon out, and root must not follow a link planted there.
+    The owner may be unable to read root's Python, so the block must not be the first to import a module.
     """
     nearest = next(place for place in (folder, *folder.parents) if os.path.exists(place))  # noqa: PTH110
     owner = nearest.stat()
@@ -33,6 +34,16 @@ def check_not_intruding(folder: Path) -> None:
     """A daemon that root ran on another user's state would leave files that lock that user out."""
     if os.geteuid() == 0 and folder.is_dir() and (uid := folder.stat().st_uid):
         raise StoreError(f"{folder} belongs to user {uid}: run the bridge as that user, not as root")
+
+
+def check_install_readable() -> None:
+    """Call it as the owner, before work that loads more code."""
+    for part in (os.__file__, __file__):
+        if not os.access(part, os.R_OK):
+            raise StoreError(
+                f"the state's owner cannot read {Path(part).parent}, so it cannot run this talkbridge: "
+                "install it with the system's Python, outside /root"
+            )
 
 
 @contextmanager

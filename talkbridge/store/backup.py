@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from talkbridge.store import seal
-from talkbridge.store.database import StoreError, error_family, migrations
+from talkbridge.store.database import MIGRATIONS, StoreError, error_family
 from talkbridge.store.folder import DATABASE, exclusive, is_own_name, is_running, replacing, sync, usable
 
 _HEADER = b"SQLite format 3\0"
@@ -101,7 +101,7 @@ class Backup:
                 shutil.copyfileobj(file, output)
         with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
             _check(copy, self.path)
-            if _format(copy) > len(migrations()):
+            if _format(copy) > len(MIGRATIONS):
                 raise StoreError(f"{self.path} was written by a newer talkbridge: upgrade, then restore it")
             _finish(copy)
         sync(draft)

@@ -4,12 +4,16 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from talkbridge.bells import Bells
 from talkbridge.clock import Clock
+
+MIGRATIONS = [
+    file.read_text("utf-8") for file in sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+]
+"""The scripts, in order. Once released, a script never changes: add another."""
 
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
@@ -134,15 +138,14 @@ class Database:
 
     def migrate(self) -> None:
         """Apply the migrations that this file lacks, all in one transaction."""
-        scripts = migrations()
-        if self.version > len(scripts):
+        if self.version > len(MIGRATIONS):
             raise StoreError(f"{self.path} was written by a newer talkbridge: upgrade, or restore a backup")
-        if self.version < len(scripts):
+        if self.version < len(MIGRATIONS):
             with self.transaction():
-                for script in scripts[self.version :]:
+                for script in MIGRATIONS[self.version :]:
                     for statement in _statements(script):
                         self.run(statement)
-                self.run(f"PRAGMA user_version = {len(scripts)}")
+                self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def check(self) -> None:
         if self.value("PRAGMA quick_check(1)") != "ok":
@@ -162,12 +165,6 @@ class Database:
 def error_family(error: sqlite3.Error) -> str:
     """Such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
     return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-
-
-def migrations() -> list[str]:
-    """The scripts, in order. Once released, a script never changes: add another."""
-    files = resources.files(__package__).joinpath("migrations").iterdir()
-    return [file.read_text("utf-8") for file in sorted(files, key=lambda file: file.name)]
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -1,9 +1,7 @@
 """status, notify and audit."""
 
 import json
-import os
 import re
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import get_args
@@ -20,8 +18,6 @@ from talkbridge.request import Ending
 from talkbridge.store.folder import exclusive
 from tests.doubles.proxy import Answer
 from tests.ops import Ops
-
-NOBODY = 65534
 
 
 @pytest.fixture
@@ -172,22 +168,3 @@ def test_text_from_a_room_cannot_drive_the_terminal_or_forge_a_line(idle, cli, f
     lines = cli("audit", *flags).out.split("\n")
     assert all(line.isprintable() and not line.startswith("forged") for line in lines)
     assert any("forged" in line for line in lines)
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-@pytest.mark.parametrize("inside", ["", "state"], ids=["an empty state folder", "none yet"])
-def test_root_leaves_the_state_to_its_owner(idle, cli, inside):
-    if not all(folder.stat().st_mode & 0o001 for folder in Path(talkbridge.__file__).parents):
-        pytest.skip("other users cannot read this checkout")
-    idle.store().database.close()  # loads what the store imports lazily, from a Python that may be root's
-    idle.config["nextcloud"]["app_password"] = idle.bot.app_password
-    with tempfile.TemporaryDirectory() as folder:
-        os.chown(folder, NOBODY, NOBODY)
-        idle.config["state_dir"] = str(Path(folder, inside))
-        idle.write_config()
-        assert cli("notify", "ops", "hello").code == 0
-        assert "not as root" in cli("run").err
-        assert {(path.stat().st_uid, path.stat().st_gid) for path in Path(folder).rglob("*")} == {
-            (NOBODY, NOBODY)
-        }
-    assert os.geteuid() == 0

@@ -1,20 +1,15 @@
 """`talkbridge backup` and `restore`."""
 
 import gzip
-import os
 import shutil
 import sqlite3
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-import talkbridge
 from talkbridge.store import database
 from tests.api.desk import Desk
-
-NOBODY = 65534
 
 
 @pytest.fixture
@@ -142,9 +137,9 @@ def test_a_backup_replaces_only_a_backup(desk, cli, saved, target, cause):
 
 
 def test_neither_command_migrates(desk, cli, monkeypatch):
-    first = database.migrations()[:1]
+    first = database.MIGRATIONS[:1]
     with monkeypatch.context() as old_release:
-        old_release.setattr(database, "migrations", lambda: first)
+        old_release.setattr(database, "MIGRATIONS", first)
         desk.store().database.close()
     assert cli("backup", "copy.db").code == 0
     assert run_sql("state/talkbridge.db", "PRAGMA user_version") == (1,)
@@ -160,20 +155,3 @@ def test_a_key_that_a_command_revoked_stays_revoked_after_a_restore(desk, cli):
     cli("restore", "copy.db")
     desk.restart()
     assert phone.send("GET", "agents").status_code == 401
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-def test_root_keeps_the_backup_and_leaves_the_state_to_its_owner(desk, cli):
-    if not all(folder.stat().st_mode & 0o001 for folder in Path(talkbridge.__file__).parents):
-        pytest.skip("other users cannot read this checkout")
-    desk.folder.chmod(0o700)
-    with tempfile.TemporaryDirectory() as folder:
-        os.chown(folder, NOBODY, NOBODY)
-        desk.config["state_dir"] = folder
-        desk.write_config()
-        commands = ["keys create phone --user bob", "backup a.db", "keys revoke phone", "restore a.db"]
-        assert [cli(*command.split()).code for command in commands] == [0] * 4
-        assert {(path.stat().st_uid, path.stat().st_gid) for path in Path(folder).rglob("*")} == {
-            (NOBODY, NOBODY)
-        }
-    assert (desk.folder / "a.db").stat().st_uid == 0

@@ -1,15 +1,10 @@
 import os
 import socket
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 import respx
 
 from talkbridge.cli import service
-from talkbridge.cli.owner import as_owner
 from talkbridge.talk.server.messages import Room
 from talkbridge.talk.setup.suitability import may_react
 from tests.doubles.proxy import Answer
@@ -199,13 +194,3 @@ ops = Agent(lambda request: "hi", checkup=checkup)
         assert doctor(sim, source=source) == ""
     assert notes(doctor) == [f"note  agent ops: parent {os.getpid()}"]
     assert "transcribe: the transcription server cannot be reached" in doctor(sim)
-
-
-@pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="needs root, and /proc")
-def test_what_root_starts_as_the_states_owner_cannot_become_root_again():
-    with tempfile.TemporaryDirectory() as folder:
-        os.chown(folder, 65534, 65534)
-        with as_owner(Path(folder)):
-            ids = subprocess.check_output(["/bin/sh", "-c", "grep '^[UG]id' /proc/self/status"], text=True)
-    assert set(ids.split()) == {"Uid:", "Gid:", "65534"}
-    assert os.getresuid() == (0, 0, 0)

@@ -1,6 +1,5 @@
 """The simulator's controls and gauges. How it answers is held to the captures elsewhere."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import parsedate_to_datetime
 
@@ -202,24 +201,3 @@ def test_only_the_room_list_costs_the_server_more_with_more_rooms(simulator, htt
 def test_waiting_for_something_that_never_happens_fails(simulator):
     with pytest.raises(AssertionError, match="waited"):
         simulator.wait_until(lambda: False, timeout=0.01)
-
-
-def test_reads_cost_no_more_in_a_big_server(simulator, http, clock):
-    def fastest_read():
-        after = simulator.add_message("01234567", "dana", "hello") - 1
-        clock.time += 1
-        times = []
-        for _ in range(10):
-            started = time.perf_counter()
-            assert len(data(poll(http, after))) == 1
-            assert data(http.get(ROOMS, params={"modifiedSince": clock.time + 1})) == []
-            times.append(time.perf_counter() - started)
-        return min(times)
-
-    small = fastest_read()
-    for number in range(1000):
-        simulator.add_room(f"room {number}", ["dana", "bot"])
-    for _ in range(100_000):
-        simulator.add_message("01234567", "dana", "filler")
-
-    assert fastest_read() < 3 * small

@@ -18,7 +18,7 @@ from talkbridge.clock import MINUTE
 from talkbridge.config import load_config
 from talkbridge.embedded import BridgeThread
 from talkbridge.store import Store
-from talkbridge.store.database import migrations
+from talkbridge.store.database import MIGRATIONS
 from talkbridge.testing.phone import Phone
 
 RELEASED = Path(__file__).with_name("released")
@@ -108,7 +108,7 @@ def upgrade(folder, clock, monkeypatch):
 
 
 def test_a_released_script_never_changes():
-    digests = [hashlib.sha256(script.encode()).hexdigest() for script in migrations()]
+    digests = [hashlib.sha256(script.encode()).hexdigest() for script in MIGRATIONS]
     assert digests[: len(RELEASED_SCRIPTS)] == RELEASED_SCRIPTS
 
 
@@ -121,7 +121,7 @@ def test_the_database_opens_whole(folder):
     before = row_counts()
     assert all(before.values())
     with Store(folder / "state") as store:
-        assert store.database.version == len(migrations())
+        assert store.database.version == len(MIGRATIONS)
         assert store.database.value("PRAGMA integrity_check") == "ok"
         assert not store.database.rows("PRAGMA foreign_key_check")
         assert not store.seal.is_broken

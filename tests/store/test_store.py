@@ -31,16 +31,16 @@ def test_a_failed_part_of_a_transaction_undoes_only_itself(tmp_path):
         assert (store.fact("outer"), store.fact("inner")) == (1, None)
 
 
-@pytest.mark.parametrize("version", range(1, len(database.migrations()) + 1))
+@pytest.mark.parametrize("version", range(1, len(database.MIGRATIONS) + 1))
 def test_every_earlier_format_opens_whole(tmp_path, monkeypatch, version):
     def schema(store):
         return [
             tuple(row) for row in store.database.rows("SELECT name, sql FROM sqlite_schema ORDER BY name")
         ]
 
-    scripts = database.migrations()
+    scripts = database.MIGRATIONS
     with monkeypatch.context() as old_release:
-        old_release.setattr(database, "migrations", lambda: scripts[:version])
+        old_release.setattr(database, "MIGRATIONS", scripts[:version])
         with Store(tmp_path / "old") as store:
             store.rooms.link("01234567", cursor=150, after=100, newest_at=0)
     with Store(tmp_path / "old") as upgraded, Store(tmp_path / "new") as new:
@@ -49,11 +49,11 @@ def test_every_earlier_format_opens_whole(tmp_path, monkeypatch, version):
 
 
 def test_a_migration_that_fails_changes_nothing(tmp_path, monkeypatch):
-    scripts = database.migrations()
+    scripts = database.MIGRATIONS
     with Store(tmp_path) as store:
         store.set_fact("kept", True)
     with monkeypatch.context() as broken:
-        broken.setattr(database, "migrations", lambda: [*scripts, "DROP TABLE facts;\nnonsense;\n"])
+        broken.setattr(database, "MIGRATIONS", [*scripts, "DROP TABLE facts;\nnonsense;\n"])
         with pytest.raises(sqlite3.OperationalError):
             Store(tmp_path)
     with Store(tmp_path) as store:

@@ -8,7 +8,8 @@ from tests.doubles.proxy import Answer
 from tests.watching.watched import (
     answer_to,
     come_to_rest,
-    requests,
+    pass_time,
+    reads_onward,
     wait_for_more,
     without_polls,
 )
@@ -67,11 +68,11 @@ def test_a_room_in_a_call_with_no_last_message_is_read_only_when_it_has_news(sim
     assert "lastMessage" not in sim.bot.talk("GET", f"/v4/room/{sim.room}")
     sim.start(ops.agent)
     come_to_rest(sim)
-    reads = requests(sim, "read")
+    before = reads_onward(sim)
     wait_for_more(sim, "rooms", 2, step=5)
-    assert requests(sim, "read") == reads
+    assert reads_onward(sim) == before
     question = sim.alice.post(sim.room, "ping", silent=True)
-    sim.clock.advance(5)
+    pass_time(sim, lambda: reads_onward(sim) > before, step=5)
     assert answer_to(sim, question, sim.room) == "You said ping"
 
 

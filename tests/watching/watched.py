@@ -34,6 +34,11 @@ def requests(sim, kind):
     return sim.simulator.request_count(sim.bot.id, kind)
 
 
+def reads_onward(sim):
+    """Without the sweep's, which look back, and come whenever a wait has moved the clock far enough."""
+    return sum("lookIntoFuture=1" in call.path for call in sim.proxy.calls)
+
+
 def pass_time(sim, until, step=1):
     """Move the clock on in steps, with a moment for the bridge after each, until something holds."""
     for _ in range(100):
@@ -47,6 +52,13 @@ def wait_for_more(sim, kind, count=1, step=1):
     for _ in range(count):
         before = requests(sim, kind)
         pass_time(sim, lambda before=before: requests(sim, kind) > before, step)
+        if kind == "rooms":  # a step of the clock during a list would count as its cost, and slow the next
+            sim.bridge.wait_until(has_finished_listing)
+
+
+def has_finished_listing(bridge):
+    room_list = bridge.talk._watcher.room_list
+    return room_list.listed_at >= room_list._timer.started_at
 
 
 def come_to_rest(sim):

@@ -1,0 +1,80 @@
+"""Commands that root runs on another user's state. Each gets a new process, with no module loaded yet."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from talkbridge.cli import owner
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+NOBODY = 65534
+# As if the Python were root's own, from pyenv or pipx, wherever this one is.
+ROOTS_OWN = """
+import os, sys
+def refuse(event, details):
+    if event == "import" and os.geteuid():
+        raise ImportError(details[0])
+sys.addaudithook(refuse)
+from talkbridge.__main__ import main
+main()
+"""
+
+
+@pytest.fixture
+def theirs():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, NOBODY, NOBODY)
+        yield Path(folder)
+
+
+@pytest.fixture
+def sudo(sim, theirs):
+    sim.folder.chmod(0o700)
+    sim.config["state_dir"] = str(theirs)
+
+    def run(command):
+        arguments = [sys.executable, "-c", ROOTS_OWN, *command.split(), "--config", sim.write_config()]
+        return subprocess.run(arguments, cwd=sim.folder, capture_output=True, text=True, timeout=60)
+
+    return run
+
+
+def owners(folder):
+    return {(path.stat().st_uid, path.stat().st_gid) for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("inside", ["", "state"], ids=["an empty state folder", "none yet"])
+def test_root_leaves_the_state_to_its_owner(sim, sudo, theirs, inside):
+    sim.config["state_dir"] = str(theirs / inside)
+    assert sudo("notify ops hello").returncode == 0
+    assert "not as root" in sudo("run").stderr
+    assert owners(theirs) == {(NOBODY, NOBODY)}
+
+
+def test_root_keeps_the_backup_and_leaves_the_state_to_its_owner(sim, sudo, theirs):
+    sim.config["api"] = {"listen": "127.0.0.1:0"}
+    for command in (f"keys create phone --user {sim.bob.id}", "backup a.db", "restore a.db", "audit"):
+        ran = sudo(command)
+        assert ran.returncode == 0, ran.stderr
+    assert owners(theirs) == {(NOBODY, NOBODY)}
+    assert (sim.folder / "a.db").stat().st_uid == 0
+
+
+def test_doctor_says_when_the_owner_could_not_run_this_install(sim, sudo, cli, monkeypatch):
+    monkeypatch.setattr(owner, "__file__", str(sim.write_config()))
+    ran = cli("doctor")
+    assert ran.code == 1
+    assert "FAIL  the state's owner cannot read" in ran.out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_what_root_starts_as_the_states_owner_cannot_become_root_again(theirs):
+    with owner.as_owner(theirs):
+        ids = subprocess.check_output(["/bin/sh", "-c", "grep '^[UG]id' /proc/self/status"], text=True)
+    assert set(ids.split()) == {"Uid:", "Gid:", str(NOBODY)}
+    assert os.getresuid() == (0, 0, 0)
