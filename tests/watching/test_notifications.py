@@ -79,6 +79,32 @@ def test_a_new_direct_chat_is_answered_without_the_room_list(sim, ops):
     assert ask(sim, sim.alice.direct_chat(sim.bot)) == "You said ping"
 
 
+def test_a_new_direct_chat_is_answered_after_one_read(sim, ops):
+    match(sim, "direct")
+    sim.start(ops.agent)
+    hold_the_room_list(sim)
+    chat = sim.alice.direct_chat(sim.bot)
+    reply = sim.proxy.fail(Hold(), method="POST", path=f"/chat/{chat}")
+    reads = sim.proxy.fail(Hold(), method="GET", path=f"/chat/{chat}")
+    sim.alice.post(chat, "ping")
+    reads.wait()
+    sim.proxy.fail(Hold(), method="GET", path=f"/chat/{chat}", times=None)
+    reads.release()
+    reply.wait()
+    assert ops.asked == ["ping"]
+
+
+def test_a_direct_chat_that_is_too_long_for_one_read_runs_only_what_is_new(sim, ops):
+    match(sim, "direct")
+    chat = sim.alice.direct_chat(sim.bot)
+    for _ in range(210):
+        sim.simulator.add_message(chat, sim.alice.id, "history")
+    sim.start(ops.agent)
+    come_to_rest(sim)
+    assert ask(sim, chat) == "You said ping"
+    assert ops.asked == ["ping"]
+
+
 def test_a_new_direct_chat_that_is_still_being_read_is_no_fault(sim, ops):
     match(sim, "direct")
     sim.start(ops.agent)

@@ -47,9 +47,21 @@ class Linking:
         if room.last_message.id:
             self._first_seen[room.token] = room.last_message.id
 
-    async def link(self, token: str) -> Page:
+    async def read_whole(self, token: str) -> Page | None:
+        """All the rows of a matched direct chat, oldest first, if one page holds them.
+
+        Such a chat is usually new, and then this one read finds both its start and its first request.
+        """
+        matched, last = self._rooms.by_match(token), self._first_seen.get(token)
+        if not (matched and matched.kind == "direct" and last):
+            return None
+        page = await self._client.read(token, 0)
+        is_whole = not (page.may_have_more or page.unreadable) and last in (row.id for row in page.messages)
+        return page if is_whole else None
+
+    async def link(self, token: str, whole: Page | None) -> Page:
         """Link the room, and return its newest page. A listed room starts at its newest row."""
-        newest = await self._client.history(token)
+        newest = Page(whole.messages[::-1], [], None) if whole else await self._client.history(token)
         ids = [message.id for message in newest.messages] or [newest.cursor or 0]
         if matched := self._rooms.by_match(token):
             start: int | None = await self._joining(matched, newest)

@@ -235,14 +235,15 @@ class Reader:
     async def _check(self) -> Page | None:
         """The first read: examine all that is new before taking any of it in, and then open the gate."""
         parts, store = self._parts, self._core.store
-        newest = None if self.is_linked else await parts.linking.link(self.token)
+        whole = None if self.is_linked else await parts.linking.read_whole(self.token)
+        newest = None if self.is_linked else await parts.linking.link(self.token, whole)
         if not (room := store.rooms.get(self.token)):
             return None
         if newest and room.cursor == (newest.messages[0].id if newest.messages else 0):
             parts.gate.open(self.token)
             self._succeed(newest)
             return None
-        evidence, kept = await self._look_ahead(room.cursor)
+        evidence, kept = await self._look_ahead(room.cursor, whole and whole.since(room.cursor))
         with store.transaction():
             parts.witness.conclude(self.token, evidence)
         if await parts.linking.follow_rejoining(self.token, [page for _, page in kept]):
@@ -260,11 +261,11 @@ class Reader:
         self._succeed(page)
         return None if page.cursor in (None, start) else page
 
-    async def _look_ahead(self, cursor: int) -> tuple[Evidence, list[tuple[int, Page]]]:
+    async def _look_ahead(self, cursor: int, first: Page | None) -> tuple[Evidence, list[tuple[int, Page]]]:
         """What the rows beyond the cursor show, and the first pages, each with where it starts."""
         evidence, kept = Evidence(), list[tuple[int, Page]]()
         while True:
-            page = await self._client.read(self.token, cursor)
+            page = first if first and not kept else await self._client.read(self.token, cursor)
             if len(kept) < _MOST_KEPT_PAGES:
                 kept.append((cursor, page))
             for row in page.messages:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Any, Protocol, TypeVar
 
@@ -58,6 +58,10 @@ class Page:
     @property
     def newest_at(self) -> int:
         return max((message.timestamp for message in self.messages), default=0)
+
+    def since(self, cursor: int) -> "Page":
+        """As a read from this later row would have returned it."""
+        return replace(self, messages=[message for message in self.messages if message.id >= cursor])
 
 
 class _User(Wire):
