@@ -20,6 +20,12 @@ def may_approve(user: str, groups: Membership, agent: AgentConfig, room: RoomCon
     )
 
 
+def has_enough_approvers(agent: AgentConfig, quorum: int) -> bool:
+    """A group may hold any number of people."""
+    entries = set(agent.approvers or ())
+    return len(entries) >= quorum or any(entry.startswith(GROUP) for entry in entries)
+
+
 def may_ask(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig | None = None) -> bool:
     """An approver is also a user."""
     if not (_admits(agent.users, user, groups) or may_approve(user, groups, agent)):

@@ -121,7 +121,7 @@ class Executor:
             if len(approvers) >= proposal.quorum:
                 return None
             lapsed = [
-                each.user for each in self._table.approvals(proposal.number) if each.user not in approvers
+                each.who for each in self._table.approvals(proposal.number) if each.user not in approvers
             ]
             return Closure("stale", f"{', '.join(lapsed)} is no longer an approver.")
         return _TOO_LATE

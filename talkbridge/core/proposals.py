@@ -9,6 +9,7 @@ from dataclasses import replace
 import structlog
 
 from talkbridge.access import Access
+from talkbridge.access.lists import has_enough_approvers
 from talkbridge.boundary import Proposed
 from talkbridge.clock import DAY
 from talkbridge.core.decisions import Decision, Refusal, Refused, judge
@@ -108,7 +109,8 @@ class Proposals:
             self._table.remove_approval(number, user)
             self._audit("taken back", proposal, user, None)
         else:
-            self.end(number, ["approved"], Closure("stale", f"{user} took back their approval."))
+            who = next((each.who for each in self._table.approvals(number) if each.user == user), user)
+            self.end(number, ["approved"], Closure("stale", f"{who} took back their approval."))
 
     def start(self, number: int) -> bool:
         """Commit "running". It is true for one caller only, and only that caller may run the action."""
@@ -142,6 +144,8 @@ class Proposals:
     async def _room_for(self, task: Task, quorum: int) -> str | None:
         if task.agent not in self._access.config.agents:
             raise Failed("that agent is no longer served here.")
+        if not task.room and not has_enough_approvers(self._access.config.agents[task.agent], quorum):
+            raise Failed("that needs approval, and too few people may give it. Tell your admin.")
         elsewhere = self._access.approval_room(task.agent)
         if elsewhere in (None, task.room):
             return task.room
@@ -174,7 +178,7 @@ class Proposals:
             return self._approve(decision, decided)
         if decision.verb == "hold":  # not a final word, so the proposal does not record who said it
             return self._moved(self._table.hold(number), decision)
-        if decision.verb == "stop" and (running := self._table.ask_to_stop(number, user)):
+        if decision.verb == "stop" and (running := self._table.ask_to_stop(number, decision.who)):
             self._audit("stopped", running, user, decision.channel)
             return running
         words = _reason(decision.reason)

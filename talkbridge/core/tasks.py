@@ -20,6 +20,7 @@ from talkbridge.core.proposals import Proposals
 from talkbridge.core.voice import transcribed
 from talkbridge.core.work import resume_of, will_resume
 from talkbridge.outputs import Failed
+from talkbridge.showing import person
 from talkbridge.store import StoreError
 from talkbridge.store.proposals import UNBEGUN, StoredProposal
 from talkbridge.store.tasks import Conclusion, NewTask, Task
@@ -242,8 +243,9 @@ class Tasks:
         ]
         if own and own == unended:
             self._store.tasks.settle(task)  # first, so that no resume follows
+        asker = person(task.user or "", task.user_name)
         for proposal in own:
-            self._proposals.withdraw(proposal.number, f"{task.user} called it off.")
+            self._proposals.withdraw(proposal.number, f"{asker} called it off.")
         return bool(own)
 
     def _follow(self, proposal: StoredProposal) -> None:

@@ -152,8 +152,8 @@ class ProposalTable:
     def start(self, number: int, start: Collection[ProposalState]) -> StoredProposal | None:
         return self._move(number, start, state="running")
 
-    def ask_to_stop(self, number: int, user: str) -> StoredProposal | None:
-        return self._move(number, ["running", "unknown"], stopped_by=user)
+    def ask_to_stop(self, number: int, who: str) -> StoredProposal | None:
+        return self._move(number, ["running", "unknown"], stopped_by=who)
 
     def end(
         self, number: int, start: Collection[ProposalState], closure: Closure, decided: Decided | None = None

@@ -197,3 +197,10 @@ def test_a_merged_proposal_does_not_show_one_users_evidence_to_another(desk, ops
     first, second = propose(alice, "my biopsy upload is stuck"), propose(desk.phone("bob"), "it is slow")
     assert (first["id"], first["evidence"]) == (second["id"], "my biopsy upload is stuck")
     assert "biopsy" not in str(second)
+
+
+@pytest.mark.parametrize(("approvers", "is_told"), [([], True), (["alice"], False)])
+def test_an_asker_is_told_when_too_few_people_may_approve(desk, ops, approvers, is_told):
+    desk.start(ops.agent, approvers=approvers)
+    response = desk.phone("bob").ask("ops", "restart web-1")
+    assert ("too few people may give it. Tell your admin." in response.text) == is_told

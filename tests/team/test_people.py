@@ -212,3 +212,17 @@ def test_people_are_called_by_their_display_names_and_an_asker_cannot_hide_behin
     assert rf"Asked by The \*Boss\* ({asker.id})." in proposal.text
     approver.react(team.room, proposal.id, "👎")
     assert team.ending_of(proposal) == "🚫 Not run: Dana denied it."
+
+
+def test_someone_who_stops_work_is_called_by_their_display_name(team, ops):
+    ops.actions["restart"].run = lambda self, context: context.stopping.wait(30) and 1 / 0
+    dana = team.person("dana", team.room)
+    team.start(quiet(ops), approvers=[dana.id])
+    first = team.ask(dana, "restart web-1")
+    dana.post(team.room, "stop")
+    assert team.ending_of(first) == "🚫 Withdrawn: Dana called it off."
+    team.ask(dana, "restart web-2")
+    dana.post(team.room, "go 2")
+    team.stage.wait_for_store(lambda store: store.proposals.get(2).state == "running")
+    dana.post(team.room, "stop 2")
+    assert team.row(lambda row: "it was stopped part way by Dana," in row.text)
