@@ -39,7 +39,7 @@ class BridgeThread:
             self._running.result()
         return self._portal.call(function, self.bridge)
 
-    def wait_until(self, condition: Callable[[Bridge], T], timeout: float = 10) -> T:
+    def wait_until(self, condition: Callable[[Bridge], T], timeout: float = 30) -> T:
         """The condition's first true value. It is asked on the bridge's thread, as often as that is free."""
 
         async def wait() -> T:

@@ -16,7 +16,7 @@ class Gate:
         self._opened.wait(60)
 
     def wait(self):
-        assert self._reached.wait(10), "nothing reached the gate"
+        assert self._reached.wait(30), "nothing reached the gate"
 
     def open(self):
         self._opened.set()

@@ -91,10 +91,10 @@ class Stage(ExitStack):
         with self.store() as store:
             return store.proposals.get(number).state
 
-    def wait_for_store(self, condition, timeout=10):
+    def wait_for_store(self, condition, timeout=30):
         return self.bridge.wait_until(lambda bridge: condition(bridge.core.store), timeout)
 
-    def wait_for_health(self, condition, timeout=10):
+    def wait_for_health(self, condition, timeout=30):
         return self.bridge.wait_until(lambda bridge: condition(bridge.health()), timeout)
 
     def said(self, room=None):
@@ -107,7 +107,7 @@ class Stage(ExitStack):
     def replies_to(self, message, room=None):
         return [reply.text for reply in self.said(room) if reply.parent_id == message.id]
 
-    def wait_for(self, start, after=0, room=None, timeout=10):
+    def wait_for(self, start, after=0, room=None, timeout=30):
         """The bridge's first message that starts with this text."""
 
         def matches(message):

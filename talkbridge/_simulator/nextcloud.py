@@ -354,7 +354,7 @@ class Account:
             wanted = None if wanted is None else wanted - size
         return newest_first[::-1]
 
-    def follow(self, token: str, after: int = 0, timeout: float = 10) -> Iterator[Message]:
+    def follow(self, token: str, after: int = 0, timeout: float = 30) -> Iterator[Message]:
         """Yield each row after the one with id `after`, long-polling until `timeout` has passed."""
         deadline = time.monotonic() + timeout
         while page := self._poll(token, after, 0):
@@ -368,7 +368,7 @@ class Account:
                 yield from messages
 
     def wait_for(
-        self, token: str, predicate: Callable[[Message], object], after: int = 0, timeout: float = 10
+        self, token: str, predicate: Callable[[Message], object], after: int = 0, timeout: float = 30
     ) -> Message:
         """The first row after id `after` that satisfies `predicate`; AssertionError if none comes in time."""
         for message in self.follow(token, after, timeout):

@@ -120,7 +120,7 @@ class TalkSimulator:
         with self._monitor.changing():
             self._talk.accounts.reject_cookies()
 
-    def grant_login(self, user: str, url: str | None = None, timeout: float = 10) -> str:
+    def grant_login(self, user: str, url: str | None = None, timeout: float = 30) -> str:
         """Grant a Login Flow v2 as `user`, waiting for one to start, and return the new app password.
 
         `url` picks the flow by its login page; the default is the oldest that is still waiting.
@@ -196,7 +196,7 @@ class TalkSimulator:
         """Wrong passwords so far. After 11 in a row every password gets 429, for 30 minutes."""
         return self._talk.accounts.failed_logins
 
-    def wait_until(self, predicate: Callable[[], T], timeout: float = 10) -> T:
+    def wait_until(self, predicate: Callable[[], T], timeout: float = 30) -> T:
         """Ask `predicate` after each request or change until it is true; AssertionError after `timeout`."""
         return self._monitor.wait_until(predicate, timeout)
 

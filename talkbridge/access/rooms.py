@@ -16,7 +16,7 @@ class Rooms:
         self._table = store.rooms
         self.matched = {room.token: room for room in store.rooms.matched()}
         """Also those that are not served now, because their rule has gone or the config lists them."""
-        self.direct: set[str] = set()
+        self.direct = {token for token, room in self.matched.items() if room.kind == "direct"}
         """The one-to-one chats, listed or matched."""
         self.use(config)
 

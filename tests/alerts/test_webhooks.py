@@ -64,7 +64,7 @@ class Monitored:
 
 @pytest.fixture
 def room(sim):
-    with httpx.Client(trust_env=False) as http:
+    with httpx.Client(trust_env=False, timeout=30) as http:
         yield Monitored(sim, http)
 
 

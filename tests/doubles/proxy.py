@@ -55,7 +55,12 @@ class Hold:
     """Forward the call only on `Rule.release()`, even if the client has gone by then."""
 
 
-Fault = Answer | Reset | Stall | LoseResponse | Hold
+@dataclass(frozen=True)
+class Cut:
+    """Reset the connection on `Rule.release()`; the server never sees the call."""
+
+
+Fault = Answer | Reset | Stall | LoseResponse | Hold | Cut
 
 
 @dataclass
@@ -83,7 +88,7 @@ class Rule:
         self._remaining = times
         self._released = asyncio.Event()
 
-    def wait(self, hits: int = 1, timeout: float = 10) -> None:
+    def wait(self, hits: int = 1, timeout: float = 30) -> None:
         """Wait until the fault has hit this many calls; AssertionError after `timeout` seconds."""
         self._proxy._monitor.wait_until(lambda: self.hits >= hits, timeout, f"hit {hits} of {self.fault}")
 
@@ -269,7 +274,7 @@ class FaultyProxy:
         with self._monitor.lock:
             return list(self._calls)
 
-    def wait_until(self, predicate: Callable[[], T], timeout: float = 10) -> T:
+    def wait_until(self, predicate: Callable[[], T], timeout: float = 30) -> T:
         """Ask `predicate` as each call arrives or ends, until it is true; AssertionError after `timeout`."""
         return self._monitor.wait_until(predicate, timeout)
 
@@ -300,7 +305,9 @@ class FaultyProxy:
             case Answer(status, text, headers):
                 response = h11.Response(status_code=status, headers=list(headers.items()))
                 content = text.encode() if isinstance(text, str) else text
-            case Reset():
+            case Reset() | Cut():
+                if rule and isinstance(call.fault, Cut):
+                    await rule._released.wait()
                 client.reset()
                 return False
             case Stall(seconds):

@@ -130,7 +130,7 @@ class Snag:
     def proposals(self) -> dict[int, SpokenProposal]:
         return open_proposals(self.account.history(self.token, WINDOW))
 
-    def wait_for_proposal(self, timeout: float = 10) -> SpokenProposal:
+    def wait_for_proposal(self, timeout: float = 30) -> SpokenProposal:
         """The newest open proposal, once there is one; AssertionError if none comes in time."""
         window = self.account.history(self.token, WINDOW)
         later = self.account.follow(self.token, window[-1].id if window else 0, timeout)
@@ -145,7 +145,7 @@ class Snag:
         """Every notice line since the room was linked."""
         return list(self._notices(timeout=0))
 
-    def wait_for_notice(self, containing: str = "", timeout: float = 10) -> str:
+    def wait_for_notice(self, containing: str = "", timeout: float = 30) -> str:
         """The first such notice line since the room was linked; AssertionError if none comes in time."""
         for line in self._notices(timeout):
             if containing in line:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.doubles.proxy import Answer
+from tests.doubles.proxy import Answer, Hold
 from tests.watching.watched import (
     answer_to,
     ask,
@@ -89,3 +89,23 @@ def test_a_matched_room_with_a_fault_is_named_and_the_others_are_counted(sim, op
         f"group/{broken}": 1,
     }
     assert health.summary == "3 of 4 rooms healthy"
+
+
+def test_a_listed_room_that_the_bot_joins_later_starts_at_its_joining(sim, ops):
+    room = sim.moe.create_room("new", sim.alice)
+    sim.config["rooms"]["new"] = {"token": room, "agent": "ops"}
+    sim.start(ops.agent)
+    held = sim.proxy.fail(Hold(), path=f"/chat/{room}", times=None)
+    sim.alice.post(room, "behind its back")
+    sim.moe.add(room, sim.bot)
+    question = sim.alice.post(room, "first")
+    held.release()
+    answer_to(sim, question, room)
+    assert ops.asked == ["first"]
+
+
+def test_the_first_message_of_a_listed_direct_chat_is_answered(stage, ops):
+    chat = stage.alice.direct_chat(stage.bot)
+    stage.config["rooms"]["alice"] = {"token": chat, "agent": "ops"}
+    stage.start(ops.agent)
+    assert ask(stage, chat) == "You said ping"

@@ -1,6 +1,6 @@
 """The bot's notifications as the hint, and every case in which they say nothing."""
 
-from tests.doubles.proxy import Hold
+from tests.doubles.proxy import Answer, Hold
 from tests.watching.watched import (
     add_rooms,
     answer_to,
@@ -131,3 +131,14 @@ def test_an_idle_bridge_asks_for_the_room_list_only_every_few_seconds(sim, ops):
     lists, started = requests(sim, "rooms"), sim.clock.monotonic()
     wait_for_more(sim, "notifications", 12)
     assert requests(sim, "rooms") - lists <= 2 + (sim.clock.monotonic() - started) / 5
+
+
+def test_a_refusal_to_turn_on_notifications_hurries_no_room_list(sim, ops):
+    without_polls(sim)
+    sim.simulator.set_call(sim.room, True)  # so every list shows it
+    refused = sim.proxy.fail(Answer(403), path="/notify", times=None)
+    sim.start(ops.agent)
+    refused.wait()
+    started = sim.clock.monotonic()
+    wait_for_more(sim, "notifications", 12)
+    assert refused.hits <= 2 + (sim.clock.monotonic() - started) / 4

@@ -1,6 +1,9 @@
 """A room that awaits a decision is read by itself, often at first and then rarely."""
 
-from talkbridge.clock import MINUTE
+from types import SimpleNamespace
+
+from talkbridge.clock import HOUR, MINUTE
+from talkbridge.talk.watching.proposals import LONGEST_GAP, OpenProposals
 from tests.watching.watched import (
     come_to_rest,
     hold_the_room_list,
@@ -51,3 +54,12 @@ def test_an_old_proposal_costs_little_and_a_silent_go_needs_no_room_list(sim, op
     assert requests(sim, "read") - reads <= 3 + (sim.clock.monotonic() - started) / 10
     sim.alice.post(sim.room, "go 1", silent=True)
     pass_time(sim, lambda: ops.ran, step=5)
+
+
+def test_a_room_that_has_waited_the_longest_gap_goes_before_busy_ones(clock):
+    busy, quiet = (SimpleNamespace(token=at, active_at=clock.monotonic() - at) for at in (1, HOUR))
+    proposals = OpenProposals(SimpleNamespace(store=None, clock=clock), {}, None)
+    proposals._looked_at = {busy.token: clock.monotonic() - 5, quiet.token: clock.monotonic() - 10}
+    assert max(busy, quiet, key=proposals._urgency) is busy
+    clock.advance(LONGEST_GAP - 9)
+    assert max(busy, quiet, key=proposals._urgency) is quiet

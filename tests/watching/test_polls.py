@@ -1,14 +1,21 @@
 """Many rooms on few PHP workers: who gets a long poll, and what happens when one is lost."""
 
+import math
+
 import pytest
 
-from tests.doubles.proxy import Reset, Stall
+from talkbridge.clock import HOUR, MINUTE
+from tests.doubles.proxy import Answer, Cut, Reset
 from tests.doubles.snag import Snag
 from tests.ops import Gate
 from tests.watching.watched import (
     add_rooms,
+    ask,
+    come_to_rest,
+    pass_time,
     polled_rooms,
     requests,
+    watcher_of,
 )
 
 
@@ -87,10 +94,11 @@ def test_a_flooded_room_does_not_starve_another(sim):
 
 
 def test_behind_a_proxy_that_cuts_requests_at_30_s_polls_are_shorter_and_health_holds(sim, ops):
-    cut = sim.proxy.fail(Stall(1.5), path="timeout=30")
+    cut = sim.proxy.fail(Cut(), path="timeout=30")
     sim.start(ops.agent)
     cut.wait()
-    sim.clock.advance(28.5)
+    sim.clock.advance(30)
+    cut.release()
     errors = set()
 
     def is_polling_again(health):
@@ -99,3 +107,38 @@ def test_behind_a_proxy_that_cuts_requests_at_30_s_polls_are_shorter_and_health_
 
     sim.wait_for_health(is_polling_again)
     assert errors == {None}
+
+
+def test_one_cut_shortens_polls_for_minutes_and_a_second_for_hours(sim, ops):
+    def cut_after_ten_seconds(cut):
+        cut.wait()
+        sim.clock.advance(10)
+        cut.release()
+        sim.bridge.wait_until(lambda _: polls._short_until > sim.clock.monotonic())
+        return polls._short_until - sim.clock.monotonic()
+
+    first = sim.proxy.fail(Cut(), path="timeout=30")
+    sim.start(ops.agent)
+    polls = watcher_of(sim).polls
+    assert cut_after_ten_seconds(first) < 5 * MINUTE
+    second = sim.proxy.fail(Cut(), path="timeout=30")
+    sim.clock.advance(5 * MINUTE)
+    sim.simulator.add_message(sim.room, sim.moe.id, "ends any short poll")
+    assert cut_after_ten_seconds(second) > 5 * HOUR
+
+
+def test_an_outage_fails_only_the_polled_rooms_and_a_message_after_it_is_read_at_once(sim, ops):
+    add_rooms(sim, 9)
+    sim.start(ops.agent)
+    come_to_rest(sim)
+    sim.proxy.wait_until(lambda: len(polled_rooms(sim)) == 2)
+    outage = sim.proxy.fail(Answer(503), times=None)
+    for room in polled_rooms(sim):
+        sim.simulator.add_message(room, sim.moe.id, "ends its poll")
+    pass_time(sim, lambda: outage.hits >= 30, step=10)
+    failing = sim.bridge.call(lambda _: [each for each in watcher_of(sim).readers.all if each.error])
+    assert 1 <= len(failing) <= 4
+    outage.lift()
+    failing[0]._resting_until = math.inf  # so only a notification can end its rest
+    pass_time(sim, lambda: watcher_of(sim)._notifications.are_working, step=10)
+    assert ask(sim, failing[0].token) == "You said ping"

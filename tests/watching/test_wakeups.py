@@ -1,7 +1,7 @@
 """Wake-ups from Talk's webhook bot, and how the bridge enables that by itself."""
 
 from talkbridge.clock import MINUTE
-from tests.doubles.proxy import Answer
+from tests.doubles.proxy import Answer, Hold
 from tests.watching.watched import (
     answer_to,
     ask,
@@ -115,3 +115,23 @@ def test_of_two_bots_with_the_usual_name_neither_is_enabled_until_one_has_the_ac
     pass_time(sim, lambda: requests(sim, "bots") >= 3, step=MINUTE)
     sim.wait_for_store(lambda store: store.fact("webhook bot"))
     assert enabled_in(sim.alice, chat) == {sim.bot.id}
+
+
+def test_a_bot_that_was_turned_off_stays_off_after_a_stop_half_way(wakeable, ops):
+    sim = wakeable
+    match(sim, "direct")
+    people = {person.direct_chat(sim.bot): person for person in (sim.alice, sim.bob)}
+    for chat, person in people.items():
+        person.post(chat, "long ago")
+    held = {chat: sim.proxy.fail(Hold(), method="POST", path=f"/v1/bot/{chat}/") for chat in people}
+    sim.start(ops.agent)
+    bot = install_bot(sim)
+    pass_time(sim, lambda: any(rule.hits for rule in held.values()), step=10)
+    first, second = sorted(held, key=lambda chat: -held[chat].hits)
+    held[first].release()
+    held[second].wait()
+    people[first].talk("DELETE", f"/v1/bot/{first}/{bot}")
+    sim.bridge.stop()
+    sim.start()
+    sim.wait_for_store(lambda store: second in (store.fact("webhook bot") or {"rooms": ()})["rooms"])
+    assert enabled_in(people[first], first) == set()

@@ -69,7 +69,11 @@ def come_to_rest(sim):
         is_set_up = watcher._subscriptions.are_complete and not watcher.room_list._is_wanted
         return is_set_up and not any(reader.is_behind for reader in watcher.readers.all)
 
-    sim.bridge.wait_until(is_at_rest, 30)
+    sim.bridge.wait_until(is_at_rest)
+
+
+def watcher_of(sim):
+    return sim.bridge.bridge.talk._watcher
 
 
 def hold_the_room_list(sim):
@@ -78,10 +82,11 @@ def hold_the_room_list(sim):
     return sim.proxy.fail(Hold(), path="/v4/room?", times=None)
 
 
-def answer_to(sim, message, room):
-    return sim.alice.wait_for(
-        room, lambda row: row.parent_id == message.id and not row.system, message.id
-    ).text
+def answer_to(sim, message, room, member=None):
+    def is_answer(row):
+        return row.parent_id == message.id and not row.system
+
+    return (member or sim.alice).wait_for(room, is_answer, message.id).text
 
 
 def ask(sim, room, text="ping", **how):

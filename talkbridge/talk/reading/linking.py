@@ -4,7 +4,7 @@ from talkbridge.core import Core
 from talkbridge.store.rooms import MatchedRoom
 from talkbridge.talk.deciding.copies import used_number
 from talkbridge.talk.server.client import Client, Page
-from talkbridge.talk.server.messages import Message, Room
+from talkbridge.talk.server.messages import LastMessage, Message, Room
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles.references import read_reference
 
@@ -19,7 +19,9 @@ class Linking:
         self._rooms = core.access.rooms
         self._session = session
         self._client = Client(session)
-        self._first_seen: dict[str, int] = {}
+        self._first_seen: dict[str, LastMessage] = {}
+        self._awaited: dict[str, int] = {}
+        """Listed rooms that the bot was not in, each with the newest message on the server at that time."""
 
     def take_in(self, listed: list[Room], *, full: bool) -> None:
         """Serve the rooms of a room list that a `match` covers. A full list also shows which are gone."""
@@ -27,6 +29,7 @@ class Linking:
         with self._store.transaction():
             if full:
                 self._follow_rules(listed)
+                self._note_absent(listed)
                 for token in self._rooms.matched.keys() - {room.token for room in listed}:
                     self._rooms.let_go(token)
             rules = self._store.fact(_RULES) or {} if self._rooms.rules else {}
@@ -44,8 +47,8 @@ class Linking:
 
     def note_start(self, room: Room) -> None:
         """A room may wait long for its first read. What is said there from now on is not history."""
-        if room.last_message.id:
-            self._first_seen[room.token] = room.last_message.id
+        newest = room.last_message
+        self._first_seen[room.token] = newest if newest.id else LastMessage(timestamp=room.last_activity)
 
     async def read_whole(self, token: str) -> Page | None:
         """All the rows of a matched direct chat, oldest first, if one page holds them.
@@ -53,21 +56,30 @@ class Linking:
         Such a chat is usually new, and then this one read finds both its start and its first request.
         """
         matched, last = self._rooms.by_match(token), self._first_seen.get(token)
-        if not (matched and matched.kind == "direct" and last):
+        if not (matched and matched.kind == "direct" and last and last.id):
             return None
         page = await self._client.read(token, 0)
-        is_whole = not (page.may_have_more or page.unreadable) and last in (row.id for row in page.messages)
+        is_whole = not (page.may_have_more or page.unreadable) and last.id in (
+            row.id for row in page.messages
+        )
         return page if is_whole else None
 
     async def link(self, token: str, whole: Page | None) -> Page:
-        """Link the room, and return its newest page. A listed room starts at its newest row."""
+        """Link the room, and return its newest page.
+
+        A listed room starts at its newest row, unless the bot joins it only later.
+        """
         newest = Page(whole.messages[::-1], [], None) if whole else await self._client.history(token)
         ids = [message.id for message in newest.messages] or [newest.cursor or 0]
         if matched := self._rooms.by_match(token):
-            start: int | None = await self._joining(matched, newest)
+            start: int | None = await self._matched_joining(matched, newest)
+        elif token in self._awaited:
+            last_read = (await self._client.room(token)).last_read_message
+            start = await self._joining(token, newest, last_read, self._awaited[token])
         else:
             start = _before_news(newest, self._first_seen.get(token))
         self._first_seen.pop(token, None)
+        self._awaited.pop(token, None)
         with self._store.transaction():
             if self._rooms.get(token) and not self._store.rooms.get(token):  # two reads may overlap
                 for message in newest.messages:  # its history runs nothing, but its numbers are spent
@@ -83,7 +95,7 @@ class Linking:
         if not matched or not linked or max(moves) <= linked.linked_after:
             return False
         newest = await self._client.history(token)
-        start = max(await self._joining(matched, newest), *moves)
+        start = max(await self._matched_joining(matched, newest), *moves)
         with self._store.transaction():
             if self._store.rooms.get(token) == linked:  # two reads may overlap
                 self._store.rooms.unlink(token)
@@ -94,13 +106,18 @@ class Linking:
 
     def _follow_rules(self, listed: list[Room]) -> None:
         known = self._store.fact(_RULES) or {}
-        newest = max((room.last_message.id or 0 for room in listed if not room.remote_server), default=0)
+        newest = _newest_in(listed)
         rules = {kind: known.get(kind, newest) for kind in self._rooms.rules}
         if rules != known:
             self._store.set_fact(_RULES, rules)
         for room in list(self._rooms.matched.values()):
             if room.kind not in rules:
                 self._rooms.let_go(room.token)
+
+    def _note_absent(self, listed: list[Room]) -> None:
+        absent = self._rooms.listed.keys() - {room.token for room in listed}
+        earlier = {token: newest for token, newest in self._awaited.items() if token in self._rooms.listed}
+        self._awaited = dict.fromkeys(absent, _newest_in(listed)) | earlier
 
     def _take_in(self, room: Room, kind: str, rule_from: int) -> None:
         self._store.rooms.unlink(room.token)  # it may have been listed once
@@ -109,20 +126,19 @@ class Linking:
         if newest.id and newest.id <= rule_from:  # nothing has been said since, so no read is needed
             self._store.rooms.link(room.token, cursor=newest.id, after=newest.id, newest_at=newest.timestamp)
 
-    async def _joining(self, room: MatchedRoom, page: Page) -> int:
-        """The last row before the bot joined the room, or before its rule was loaded."""
+    async def _matched_joining(self, room: MatchedRoom, page: Page) -> int:
         rule_from = (self._store.fact(_RULES) or {}).get(room.kind, 0)
+        return await self._joining(room.token, page, room.last_read, rule_from)
+
+    async def _joining(self, token: str, page: Page, last_read: int, served_from: int) -> int:
+        """The last row before the bot joined the room, or before the config had it served."""
         has_posted = False  # posting moves the read marker, which then no longer shows the joining
         for _ in range(_MOST_PAGES):
             for row in page.messages:
                 has_posted |= row.actor == self._session.user_id and not row.system_message
-                if (
-                    row.id <= rule_from
-                    or self._moves_us(row)
-                    or (row.id <= room.last_read and not has_posted)
-                ):
+                if row.id <= served_from or self._moves_us(row) or (row.id <= last_read and not has_posted):
                     return row.id
-            older = await self._client.history(room.token, page.cursor) if page.cursor else page
+            older = await self._client.history(token, page.cursor) if page.cursor else page
             if older.cursor in (None, page.cursor):
                 return 0
             page = older
@@ -139,11 +155,21 @@ class Linking:
         return (reference and reference.number) or used_number(message.text(self._session.user_id))
 
 
-def _before_news(newest: Page, first_seen: int | None) -> int | None:
+def _newest_in(listed: list[Room]) -> int:
+    return max((room.last_message.id or 0 for room in listed if not room.remote_server), default=0)
+
+
+def _before_news(newest: Page, first_seen: LastMessage | None) -> int | None:
     """The last row before anything that was said after the message `first_seen`, if anything was."""
     if first_seen is None:
         return None
-    news = [row.id for row in newest.messages if row.is_said and row.id > first_seen]
+    news = [
+        row.id
+        for row in newest.messages
+        if row.is_said and (row.id > first_seen.id if first_seen.id else row.timestamp > first_seen.timestamp)
+    ]
     if not news:
         return None
-    return max((row.id for row in newest.messages if row.id < min(news)), default=first_seen)
+    return max(
+        (row.id for row in newest.messages if row.id < min(news)), default=first_seen.id or min(news) - 1
+    )

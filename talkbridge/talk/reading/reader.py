@@ -103,8 +103,8 @@ class Reader:
         self.nudge()
 
     def note_present(self) -> None:
-        """Talk has shown that the bot is in the room, so one that was missing need not wait for its turn."""
-        if self.missing_since is not None:
+        """Talk has shown that the bot is in the room, so one that has failed need not wait for its turn."""
+        if self.error:
             self._resting_until = 0
             self.nudge()
 
@@ -114,7 +114,8 @@ class Reader:
             await self._tried.wait()
 
     def close(self) -> None:
-        self._is_closed = True
+        self._is_closed, self._resting_until = True, 0
+        self._nudged.notify()
         self._parts.backlog.discard(self)
         if self._task:
             self._task.cancel()

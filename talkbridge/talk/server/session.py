@@ -37,6 +37,7 @@ class Session:
         self._sign_ins = 0
         self._signed_in = False
         self._accepted_at = -math.inf
+        self._accepted = Bell()
         self._cookies_from = -math.inf
         self._is_refused = False
         self._retried_at = -math.inf
@@ -47,6 +48,10 @@ class Session:
 
     async def signed_in(self) -> None:
         await self.changed.until(lambda: self._signed_in)
+
+    async def accepted_after(self, moment: float) -> None:
+        """Return once any request has succeeded since then."""
+        await self._accepted.until(lambda: self._accepted_at > moment)
 
     def age(self, timestamp: int) -> float:
         """Seconds since a time by the server's clock."""
@@ -93,7 +98,7 @@ class Session:
             failures, self.error, self._signed_in = 0, None, True
             self._is_refused = self.is_stuck = False
             self._sign_ins += 1
-            self._accepted_at = self._clock.monotonic()
+            self._note_accepted()
             self.changed.notify()
 
     async def request(self, method: str, path: str, **options: Any) -> Answer:
@@ -121,9 +126,13 @@ class Session:
             if is_news and self._may_be_the_login(error, path):
                 self._doubt()
             raise
-        self._accepted_at = self._clock.monotonic()
+        self._note_accepted()
         self._missing.discard(path)
         return answer
+
+    def _note_accepted(self) -> None:
+        self._accepted_at = self._clock.monotonic()
+        self._accepted.notify()
 
     def _may_be_the_login(self, error: TalkError, path: str) -> bool:
         if error.status == HTTPStatus.UNAUTHORIZED:

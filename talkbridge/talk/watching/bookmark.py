@@ -20,6 +20,8 @@ class Bookmark(BaseModel):
     """By the server's clock. Every message before it has been read, except in the rooms `behind`."""
     behind: set[str]
     federated: set[str]
+    direct: set[str]
+    """Of the listed rooms. The store knows the kind of a matched one."""
 
     def save(self, store: Store) -> None:
         store.set_fact(_FACT, self.model_dump(mode="json"))

@@ -8,7 +8,7 @@ import anyio
 import structlog
 
 from talkbridge.bells import Bell
-from talkbridge.clock import HOUR, Clock
+from talkbridge.clock import HOUR, MINUTE, Clock
 from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.talk.reading.reader import Reader
 from talkbridge.talk.server.connection import TalkError
@@ -21,6 +21,7 @@ POLL = 30  # the longest that Talk waits
 _OVERRUN = 2  # it counts in sleeps of a second, with work in between
 _SHORTEST_CUT = 9  # a poll that breaks off sooner is a fault, and not a proxy's time limit
 _MARGIN = 5
+_SHORTENED_AT_FIRST = 5 * MINUTE  # one cut may have been a web server's restart
 _SHORTENED_FOR = 6 * HOUR
 _GAP_AFTER_NOTHING = 1.0  # for a server that answers every poll at once
 
@@ -43,7 +44,7 @@ class Polls:
         self._deciding = deciding
         self._changed = changed
         self._short_wait = POLL
-        self._shortened_at = -math.inf
+        self._short_until = -math.inf
         self._polled: set[Reader] = set()
         self._budget = budget
         self.usable = 0
@@ -80,18 +81,19 @@ class Polls:
         return max(free, key=attrgetter("active_at"), default=None)
 
     async def _poll(self, reader: Reader) -> None:
-        started, page, lost = self._clock.monotonic(), None, False
-        wait = self._short_wait if started < self._shortened_at + _SHORTENED_FOR else POLL
+        started, page, lost, down_at = self._clock.monotonic(), None, False, None
+        wait = self._short_wait if started < self._short_until else POLL
         self._polled.add(reader)
         try:
             page = await reader.read(wait=wait)
         except TalkError as error:
             lost, lasted = error.unclear, self._clock.monotonic() - started
             if lost and _SHORTEST_CUT <= lasted <= wait + _MARGIN:
-                self._shorten(lasted)
+                self._shorten(started, lasted)
                 reader.nudge()  # if the server is down, this read shows it
             else:
                 reader.fail(error)
+                down_at = None if error.is_refusal else started + lasted
         if page:
             if page.may_have_more:  # the next poll may go to another room
                 reader.nudge()
@@ -103,11 +105,15 @@ class Polls:
             self.usable += 1
         elif not page:
             await self._sleep_until(started, _GAP_AFTER_NOTHING)
+        if down_at is not None:  # or an outage would fail one room after another, and each would retry
+            await self._session.accepted_after(down_at)
 
-    def _shorten(self, cut_after: float) -> None:
+    def _shorten(self, started: float, cut_after: float) -> None:
         """A proxy with a time limit would cut every idle poll, so the next ones end before that."""
         self._short_wait = round(min(cut_after, POLL)) - _MARGIN
-        self._shortened_at = self._clock.monotonic()
+        is_again = 0 <= started - self._short_until < _SHORTENED_AT_FIRST
+        until = started + (_SHORTENED_FOR if is_again else _SHORTENED_AT_FIRST)
+        self._short_until = max(self._short_until, until)
         log.info("a poll was cut off, so the next ones are shorter", seconds=self._short_wait)
 
     async def _sleep_until(self, started: float, seconds: float) -> None:

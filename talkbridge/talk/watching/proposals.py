@@ -33,11 +33,16 @@ class OpenProposals:
             readers = [self._readers[token] for token in self.rooms() if token in self._readers]
             self._looked_at = {each.token: self._looked_at.get(each.token, -math.inf) for each in readers}
             sound = [reader for reader in readers if reader.read_at and not reader.error]
-            reader = max(sound, key=self._lateness, default=None)
+            reader = max(sound, key=self._urgency, default=None)
             if reader and self._lateness(reader) >= 1:
                 self._looked_at[reader.token] = self._clock.monotonic()
                 self._copies.repost(reader.token)
                 reader.nudge()
+
+    def _urgency(self, reader: Reader) -> tuple[float, float]:
+        """A room that has waited the longest gap goes first, or busy rooms would starve it."""
+        overdue = self._clock.monotonic() - self._looked_at[reader.token] - LONGEST_GAP
+        return max(overdue, 0), self._lateness(reader)
 
     def _lateness(self, reader: Reader) -> float:
         """The time since the last look, in gaps. The longer the room has been quiet, the longer its gap."""

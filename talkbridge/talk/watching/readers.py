@@ -83,6 +83,7 @@ class Readers(Mapping[str, Reader]):
         """Start with what has changed since the bookmark. All the other rooms are as they were left."""
         self._parts.linking.take_in(changed, full=False)
         self.federated |= bookmark.federated
+        self._rooms.direct |= bookmark.direct
         unchanged = self._rooms.tokens - {room.token for room in changed}
         self._follow(changed, at, others=unchanged, unread=bookmark.behind)
 

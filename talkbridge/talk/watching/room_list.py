@@ -21,13 +21,19 @@ log = structlog.get_logger()
 class RoomList:
     """Most lists hold only the rooms that changed. A room that the bot has left shows only in a full one."""
 
-    def __init__(self, parts: ReaderParts, readers: Readers, on_listed: Callable[[list[Room]], None]) -> None:
+    def __init__(
+        self,
+        parts: ReaderParts,
+        readers: Readers,
+        on_listed: Callable[[list[Room]], None],
+        are_set_up: Callable[[], bool],
+    ) -> None:
         self.error: str | None = None
         self.is_stuck = False
         self.listed_at: float | None = None
         self.fully_listed_at = -math.inf
         self.cost = Cost(guess=0)  # a start is a slow moment
-        self._full_cost = Cost()
+        self._full_cost = Cost(guess=0)
         self._parts = parts
         self._clock: Clock = parts.core.clock
         self._store = parts.core.store
@@ -35,6 +41,8 @@ class RoomList:
         self._client = Client(parts.session)
         self._readers = readers
         self._on_listed = on_listed
+        self._are_set_up = are_set_up
+        self._owes_bookmark = False
         self._timer = Timer(self._clock)
         self._adding = anyio.Lock()  # or a full list would let go of a room that was added during it
         self._bookmark = Bookmark.load(self._store, self._rooms)
@@ -85,7 +93,7 @@ class RoomList:
     async def look_up(self, token: str) -> None:
         """Take in one room without a list. Call it only for a room that Talk has just said the bot is in."""
         async with self._adding:
-            if token in self._readers:
+            if token in self._readers or token in self._rooms.listed:
                 return
             try:
                 room = await self._client.room(token)
@@ -105,18 +113,21 @@ class RoomList:
             rooms = await self._list_changes(started)
         self.error, self.listed_at = None, started
         self._on_listed(rooms)
-        if rooms:  # otherwise the last bookmark is as good
+        self._owes_bookmark |= bool(rooms)  # otherwise the last one is as good
+        if self._owes_bookmark and self._are_set_up():  # a restart would forget the rooms that are not
             self._leave_bookmark()
         if is_first:
             self._parts.changed.notify()
 
     def _leave_bookmark(self) -> None:
+        self._owes_bookmark = False
         if self._followed and len(self._readers) >= MANY_ROOMS:
             Bookmark(
                 config=self._followed,
                 since=self._since,
                 behind={reader.token for reader in self._readers.all if reader.is_behind},
                 federated=self._readers.federated,
+                direct=self._rooms.direct & self._rooms.listed.keys(),
             ).save(self._store)
 
     async def _list_all(self, started: float) -> list[Room]:

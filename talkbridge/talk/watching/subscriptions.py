@@ -35,23 +35,24 @@ class Subscriptions:
                 self._added.notify()
 
     async def run(self, on_complete: Callable[[], None]) -> None:
-        failures = 0
+        failures, has_any_changed = 0, False
         while True:
             await self._added.until(lambda: self._lacking)
             token = next(iter(self._lacking))
             try:
                 if token in self._rooms.tokens:
                     await self._client.subscribe(token)
+                    has_any_changed = True
             except TalkError as error:
                 log.warning("cannot turn on notifications", room=self._rooms.label(token), error=str(error))
-                if (
-                    not error.is_refusal
-                ):  # after a refusal, the next list that shows the room brings a new try
+                # After a refusal, the next list that shows the room brings a new try.
+                if not error.is_refusal:
                     failures += 1
                     self._lacking[token] = self._lacking.pop(token)  # to the back
                     await self._clock.sleep(error.wait_after(failures))
                     continue
             failures = 0
             del self._lacking[token]
-            if self.are_complete:
+            if self.are_complete and has_any_changed:
+                has_any_changed = False
                 on_complete()

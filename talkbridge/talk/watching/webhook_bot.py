@@ -53,6 +53,8 @@ class WebhookBot:
             except TalkError as error:
                 log.warning("cannot enable the webhook bot", error=str(error))
                 is_done = False
+            finally:  # also when the bridge stops half way
+                self._save()
             if not is_done:
                 self._is_id_current = False
                 await self._core.clock.sleep(_LOOK_AGAIN_AFTER)
@@ -77,9 +79,12 @@ class WebhookBot:
                     raise
                 self._moderated.discard(token)  # until a list shows the room again
                 self._is_id_current = False  # the bot may have been installed anew
-        self._enabled_in &= self._core.access.rooms.tokens
-        self._core.store.set_fact(_FACT, {"id": self._id, "rooms": sorted(self._enabled_in)})
         return True
+
+    def _save(self) -> None:
+        self._enabled_in &= self._core.access.rooms.tokens
+        if self._id is not None:
+            self._core.store.set_fact(_FACT, {"id": self._id, "rooms": sorted(self._enabled_in)})
 
     async def _find(self, token: str) -> bool:
         """Talk shows no bot's address, so ours is known by its name. A guess could send chats elsewhere."""
