@@ -8,12 +8,14 @@ import anyio
 
 from talkbridge.action import ApprovalClass
 from talkbridge.outputs import Ask, Card, Confirmation, Notice, Plan, Reply, Silence, Step, ToolUse, Usage
-from talkbridge.request import Asked, Ending, Said, Turn
+from talkbridge.request import Asked, Ending, Said
 
 LARGEST_FILE = 25_000_000  # bytes, of a file that an agent sends
 LONGEST_REPORT = 20_000  # characters, of an action's result or of a failure
 
 Method = Literal["check", "run", "verify"]
+Spoken: TypeAlias = tuple[Literal["user", "agent"], str]
+"""A `Turn`'s role and text. Each job carries up to forty, and plain pairs cross much faster."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -111,7 +113,7 @@ class TaskJob:
     context: Mapping[str, Any]
     attachments: Sequence[Attached]
     quote: str | None
-    history: Sequence[Turn]
+    history: Sequence[Spoken]
     asked: Asked | None
     outcomes: Sequence[Ended] | None
 

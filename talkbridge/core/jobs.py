@@ -3,10 +3,10 @@
 import json
 from typing import cast
 
-from talkbridge.boundary import Attached, Ended, TaskJob
+from talkbridge.boundary import Attached, Ended, Spoken, TaskJob
 from talkbridge.core.ports import Ports
 from talkbridge.core.questions import asked_before
-from talkbridge.request import Ending, Turn
+from talkbridge.request import Ending
 from talkbridge.store import Store
 from talkbridge.store.tasks import Task
 from talkbridge.text import shorten
@@ -37,15 +37,15 @@ def job_for(task: Task, ports: Ports) -> TaskJob:
     )
 
 
-def _history(task: Task, store: Store) -> list[Turn]:
-    turns: list[Turn] = []
+def _history(task: Task, store: Store) -> list[Spoken]:
+    turns: list[Spoken] = []
     characters = 0
     for text, answer, resumes, private in store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
         if private and not task.private:  # a model could repeat it in an answer that is not private
             continue
-        earlier = [] if resumes else [Turn("user", shorten(text, _LONGEST_TURN))]
-        earlier += [Turn("agent", shorten(answer, _LONGEST_TURN))] if answer else []
-        characters += sum(len(turn.text) for turn in earlier)
+        earlier: list[Spoken] = [] if resumes else [("user", shorten(text, _LONGEST_TURN))]
+        earlier += [("agent", shorten(answer, _LONGEST_TURN))] if answer else []
+        characters += sum(len(said) for _, said in earlier)
         if characters > HISTORY_CHARACTERS:
             break
         turns = earlier + turns

@@ -78,7 +78,7 @@ class Task(NewTask):
             "plan": row["plan"] and json.loads(row["plan"]),
             "question": row["question"] and Ask(**json.loads(row["question"])),
         }
-        return cls(**{**row, **decoded})
+        return cls(**dict(zip(row.keys(), row, strict=True)) | decoded)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

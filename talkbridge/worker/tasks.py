@@ -10,7 +10,7 @@ import anyio.lowlevel
 
 from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
 from talkbridge.outputs import Failed, File, Reply
-from talkbridge.request import Attachment, Outcome, Request, Said
+from talkbridge.request import Attachment, Outcome, Request, Said, Turn
 from talkbridge.worker.job import Job, call, is_async
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.messages import Download, Emit, ReadRoom
@@ -96,7 +96,7 @@ class Handling:
                 for index, file in enumerate(given.attachments)
             ],
             quote=given.quote,
-            history=given.history,
+            history=[Turn(*turn) for turn in given.history],
             memory=self._memory,
             asked=given.asked,
             stopping=self._job.stopping,

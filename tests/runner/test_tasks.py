@@ -82,14 +82,14 @@ async def test_a_request_crosses_unchanged(bench):
         "style": "chat",
         "context": {"payload": {"a": [1, None, "\ud800"]}},
         "quote": "earlier",
-        "history": [Turn("user", "hi")],
         "asked": Asked("Which?", [1], "a"),
     }
     async with bench.serving(requests.append):
-        await bench.ask("two\nlines\u2028", **fields)
+        await bench.ask("two\nlines\u2028", history=[("user", "hi")], **fields)
     [request] = requests
     assert (request.text, request.agent, request.user_name) == ("two\nlines\u2028", "ops", "Alice")
     assert {name: getattr(request, name) for name in fields} == fields
+    assert request.history == [Turn("user", "hi")]
 
 
 async def test_files_and_the_room_are_read_through_the_core(bench):

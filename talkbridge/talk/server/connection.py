@@ -6,6 +6,7 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 
@@ -70,9 +71,9 @@ class Connection:
     def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
         self.config = config
         self.clock = clock
+        self._url = config.url
         self._server_zero: float | None = None  # the server's time when our monotonic clock read 0
         self._http = httpx.AsyncClient(
-            base_url=config.url,
             headers={
                 "OCS-APIRequest": "true",
                 "Accept": "application/json",
@@ -116,9 +117,9 @@ class Connection:
         """Return a 2xx or 304 answer, or raise `TalkError`. `wait` is how long the server may hold it."""
         password = self.config.app_password  # `init` has none until Login Flow ends
         auth = (self.config.user, password.get_secret_value()) if password else None
-        request = self._http.stream(
-            method, path, params=query, data=form, content=body, headers=headers, auth=auth
-        )
+        # Given a base, a path and a query apart, httpx would parse the address three times.
+        url = f"{self._url}{path}?{urlencode(query)}" if query else self._url + path
+        request = self._http.stream(method, url, data=form, content=body, headers=headers, auth=auth)
         try:
             with self.clock.move_on_after(wait + DEADLINE):
                 async with request as response:
