@@ -91,21 +91,61 @@ def test_a_matched_room_with_a_fault_is_named_and_the_others_are_counted(sim, op
     assert health.summary == "3 of 4 rooms healthy"
 
 
-def test_a_listed_room_that_the_bot_joins_later_starts_at_its_joining(sim, ops):
+def list_a_room_without_the_bot(sim):
     room = sim.moe.create_room("new", sim.alice)
     sim.config["rooms"]["new"] = {"token": room, "agent": "ops"}
+    return room
+
+
+@pytest.mark.parametrize("while_stopped", [False, True])
+def test_a_listed_room_that_the_bot_joins_later_starts_at_its_joining(sim, ops, while_stopped):
+    room = list_a_room_without_the_bot(sim)
     sim.start(ops.agent)
+    if while_stopped:
+        sim.bridge.stop()
     held = sim.proxy.fail(Hold(), path=f"/chat/{room}", times=None)
     sim.alice.post(room, "behind its back")
     sim.moe.add(room, sim.bot)
     question = sim.alice.post(room, "first")
     held.release()
+    if while_stopped:
+        sim.start()
     answer_to(sim, question, room)
     assert ops.asked == ["first"]
 
 
-def test_the_first_message_of_a_listed_direct_chat_is_answered(stage, ops):
+def test_a_federated_room_that_the_bot_joins_later_runs_nothing(sim, ops):
+    room = list_a_room_without_the_bot(sim)
+    sim.simulator.make_federated(room)
+    sim.start(ops.agent)
+    sim.proxy.fail(Hold(), path="/v4/room?", times=None)
+    held = sim.proxy.fail(Hold(), path=f"/chat/{room}", times=None)
+    sim.moe.add(room, sim.bot)
+    sim.alice.post(room, "from afar")
+    held.release()
+    sim.proxy.wait_until(
+        lambda: any(f"/room/{room}?" in call.path and call.status for call in sim.proxy.calls)
+    )
+    sim.settle()
+    assert ops.asked == []
+
+
+def test_the_first_message_of_a_listed_direct_chat_is_answered_as_direct(stage):
     chat = stage.alice.direct_chat(stage.bot)
     stage.config["rooms"]["alice"] = {"token": chat, "agent": "ops"}
-    stage.start(ops.agent)
-    assert ask(stage, chat) == "You said ping"
+    stage.config["nextcloud"]["max_long_polls"] = 0
+    stage.start(lambda request: f"direct: {request.direct}")
+    stage.proxy.fail(Hold(), path="/v4/room?", times=None)
+    assert ask(stage, chat) == "direct: True"
+
+
+def test_no_hint_overrules_a_retry_after(sim, ops):
+    without_polls(sim)
+    sim.start(ops.agent)
+    come_to_rest(sim)
+    limited = sim.proxy.fail(Answer(429, "", {"Retry-After": "600"}), path="lookIntoFuture=1", times=None)
+    for _ in range(3):
+        sim.alice.post(sim.room, "ping")
+        limited.wait()
+        wait_for_more(sim, "notifications", 2)
+    assert limited.hits == 1

@@ -101,7 +101,12 @@ def test_a_direct_chat_that_is_too_long_for_one_read_runs_only_what_is_new(sim, 
         sim.simulator.add_message(chat, sim.alice.id, "history")
     sim.start(ops.agent)
     come_to_rest(sim)
-    assert ask(sim, chat) == "You said ping"
+    sim.bridge.stop()
+    with sim.store() as store:  # as if it had not been taken in yet
+        store.rooms.remove_matched(chat)
+    question = sim.alice.post(chat, "ping")
+    sim.start()
+    answer_to(sim, question, chat)
     assert ops.asked == ["ping"]
 
 

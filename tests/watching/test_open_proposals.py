@@ -1,6 +1,10 @@
 """A room that awaits a decision is read by itself, often at first and then rarely."""
 
+from itertools import pairwise
 from types import SimpleNamespace
+
+import anyio
+import pytest
 
 from talkbridge.clock import HOUR, MINUTE
 from talkbridge.talk.watching.proposals import LONGEST_GAP, OpenProposals
@@ -56,10 +60,23 @@ def test_an_old_proposal_costs_little_and_a_silent_go_needs_no_room_list(sim, op
     pass_time(sim, lambda: ops.ran, step=5)
 
 
-def test_a_room_that_has_waited_the_longest_gap_goes_before_busy_ones(clock):
-    busy, quiet = (SimpleNamespace(token=at, active_at=clock.monotonic() - at) for at in (1, HOUR))
-    proposals = OpenProposals(SimpleNamespace(store=None, clock=clock), {}, None)
-    proposals._looked_at = {busy.token: clock.monotonic() - 5, quiet.token: clock.monotonic() - 10}
-    assert max(busy, quiet, key=proposals._urgency) is busy
-    clock.advance(LONGEST_GAP - 9)
-    assert max(busy, quiet, key=proposals._urgency) is quiet
+def test_ten_busy_rooms_do_not_starve_a_quiet_one():
+    now, looks = 0.0, []
+
+    async def sleep(seconds):
+        nonlocal now
+        now += seconds
+        if now > 5 * MINUTE:
+            raise TimeoutError
+
+    def reader(token, active_at, nudge=lambda: None):
+        return SimpleNamespace(token=token, active_at=active_at, nudge=nudge, read_at=1, error=None)
+
+    readers = {token: reader(token, 5 * MINUTE) for token in "abcdefghij"}
+    readers["quiet"] = reader("quiet", -HOUR, lambda: looks.append(now))
+    core = SimpleNamespace(store=None, clock=SimpleNamespace(sleep=sleep, monotonic=lambda: now))
+    proposals = OpenProposals(core, readers, SimpleNamespace(repost=lambda token: None))
+    proposals.rooms = readers.keys
+    with pytest.raises(TimeoutError):
+        anyio.run(proposals.run)
+    assert max(later - earlier for earlier, later in pairwise(looks)) <= LONGEST_GAP + 1

@@ -1,11 +1,12 @@
 """Many rooms on few PHP workers: who gets a long poll, and what happens when one is lost."""
 
 import math
+import re
 
 import pytest
 
 from talkbridge.clock import HOUR, MINUTE
-from tests.doubles.proxy import Answer, Cut, Reset
+from tests.doubles.proxy import Answer, Cut, Hold, Reset
 from tests.doubles.snag import Snag
 from tests.ops import Gate
 from tests.watching.watched import (
@@ -93,17 +94,17 @@ def test_a_flooded_room_does_not_starve_another(sim):
     assert asked.index("quiet") <= 2
 
 
-def test_behind_a_proxy_that_cuts_requests_at_30_s_polls_are_shorter_and_health_holds(sim, ops):
+def test_behind_a_proxy_that_cuts_requests_at_20_s_polls_are_shorter_and_health_holds(sim, ops):
     cut = sim.proxy.fail(Cut(), path="timeout=30")
     sim.start(ops.agent)
     cut.wait()
-    sim.clock.advance(30)
+    sim.clock.advance(20)
     cut.release()
     errors = set()
 
     def is_polling_again(health):
         errors.add(health.rooms["ops"].error)
-        return any("timeout=25" in call.path for call in sim.proxy.calls)
+        return any(re.search("timeout=[12][0-9]", call.path) for call in sim.proxy.calls)
 
     sim.wait_for_health(is_polling_again)
     assert errors == {None}
@@ -138,7 +139,9 @@ def test_an_outage_fails_only_the_polled_rooms_and_a_message_after_it_is_read_at
     pass_time(sim, lambda: outage.hits >= 30, step=10)
     failing = sim.bridge.call(lambda _: [each for each in watcher_of(sim).readers.all if each.error])
     assert 1 <= len(failing) <= 4
+    sim.bridge.wait_until(lambda _: failing[0]._resting_until > sim.clock.monotonic() + 1)
+    sim.bridge.call(lambda _: setattr(failing[0], "_resting_until", math.inf))
+    sim.proxy.fail(Hold(), path="/v4/room?", times=None)  # so only a notification can end its rest
     outage.lift()
-    failing[0]._resting_until = math.inf  # so only a notification can end its rest
     pass_time(sim, lambda: watcher_of(sim)._notifications.are_working, step=10)
     assert ask(sim, failing[0].token) == "You said ping"

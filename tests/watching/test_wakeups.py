@@ -3,6 +3,7 @@
 from talkbridge.clock import MINUTE
 from tests.doubles.proxy import Answer, Hold
 from tests.watching.watched import (
+    SECRET,
     answer_to,
     ask,
     hold_the_room_list,
@@ -123,10 +124,14 @@ def test_a_bot_that_was_turned_off_stays_off_after_a_stop_half_way(wakeable, ops
     people = {person.direct_chat(sim.bot): person for person in (sim.alice, sim.bob)}
     for chat, person in people.items():
         person.post(chat, "long ago")
-    held = {chat: sim.proxy.fail(Hold(), method="POST", path=f"/v1/bot/{chat}/") for chat in people}
     sim.start(ops.agent)
-    bot = install_bot(sim)
-    pass_time(sim, lambda: any(rule.hits for rule in held.values()), step=10)
+    sim.simulator.wait_until(lambda: requests(sim, "bots"))
+    url = sim.bridge.bridge.api.url
+    sim.bridge.stop()
+    bot = sim.simulator.install_bot(f"{url}/talk/wake", SECRET, "talkbridge")
+    held = {chat: sim.proxy.fail(Hold(), method="POST", path=f"/v1/bot/{chat}/") for chat in people}
+    sim.start()
+    sim.proxy.wait_until(lambda: any(rule.hits for rule in held.values()))
     first, second = sorted(held, key=lambda chat: -held[chat].hits)
     held[first].release()
     held[second].wait()

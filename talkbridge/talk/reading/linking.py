@@ -9,6 +9,7 @@ from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles.references import read_reference
 
 _RULES = "matched after"  # for each `match`, the newest message on the server when it was first loaded
+_AWAITED = "awaited after"  # the same for each listed room that the bot was not in
 _MOST_PAGES = 25
 
 
@@ -20,12 +21,10 @@ class Linking:
         self._session = session
         self._client = Client(session)
         self._first_seen: dict[str, LastMessage] = {}
-        self._awaited: dict[str, int] = {}
-        """Listed rooms that the bot was not in, each with the newest message on the server at that time."""
 
     def take_in(self, listed: list[Room], *, full: bool) -> None:
         """Serve the rooms of a room list that a `match` covers. A full list also shows which are gone."""
-        self._rooms.direct.update(room.token for room in listed if room.match == "direct")
+        self._note_direct(listed)
         with self._store.transaction():
             if full:
                 self._follow_rules(listed)
@@ -73,13 +72,15 @@ class Linking:
         ids = [message.id for message in newest.messages] or [newest.cursor or 0]
         if matched := self._rooms.by_match(token):
             start: int | None = await self._matched_joining(matched, newest)
-        elif token in self._awaited:
-            last_read = (await self._client.room(token)).last_read_message
-            start = await self._joining(token, newest, last_read, self._awaited[token])
+        elif token in (awaited := self._store.fact(_AWAITED) or {}):
+            room = await self._client.room(token)
+            if room.remote_server:  # it stays unlinked, and the next room list refuses it
+                return newest
+            self._note_direct([room])
+            start = await self._joining(token, newest, room.last_read_message, awaited[token])
         else:
             start = _before_news(newest, self._first_seen.get(token))
         self._first_seen.pop(token, None)
-        self._awaited.pop(token, None)
         with self._store.transaction():
             if self._rooms.get(token) and not self._store.rooms.get(token):  # two reads may overlap
                 for message in newest.messages:  # its history runs nothing, but its numbers are spent
@@ -114,10 +115,19 @@ class Linking:
             if room.kind not in rules:
                 self._rooms.let_go(room.token)
 
+    def _note_direct(self, rooms: list[Room]) -> None:
+        self._rooms.direct.update(room.token for room in rooms if room.match == "direct")
+
     def _note_absent(self, listed: list[Room]) -> None:
+        known, newest = self._store.fact(_AWAITED) or {}, _newest_in(listed)
         absent = self._rooms.listed.keys() - {room.token for room in listed}
-        earlier = {token: newest for token, newest in self._awaited.items() if token in self._rooms.listed}
-        self._awaited = dict.fromkeys(absent, _newest_in(listed)) | earlier
+        awaited = {
+            token: known.get(token, newest)
+            for token in absent | (known.keys() & self._rooms.listed.keys())
+            if not self._store.rooms.get(token)
+        }
+        if awaited != known:
+            self._store.set_fact(_AWAITED, awaited)
 
     def _take_in(self, room: Room, kind: str, rule_from: int) -> None:
         self._store.rooms.unlink(room.token)  # it may have been listed once

@@ -75,6 +75,7 @@ class Reader:
         self._tried = Bell()
         self._failures = 0
         self._resting_until = 0.0
+        self._retry_at = 0.0  # by the server's Retry-After, which no hint overrules
 
     @property
     def name(self) -> str:
@@ -105,7 +106,7 @@ class Reader:
     def note_present(self) -> None:
         """Talk has shown that the bot is in the room, so one that has failed need not wait for its turn."""
         if self.error:
-            self._resting_until = 0
+            self._resting_until = self._retry_at
             self.nudge()
 
     async def read_now(self) -> None:
@@ -143,7 +144,7 @@ class Reader:
             self.missing_since = None
             wait = error.wait_after(self._failures)
         log.warning("cannot read", room=self.name, error=str(error), retry_in=round(wait, 1))
-        self._resting_until = now + wait
+        self._resting_until, self._retry_at = now + wait, now + error.retry_after
         self.nudge()
         self._parts.changed.notify()
 

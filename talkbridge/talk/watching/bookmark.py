@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from talkbridge.access.rooms import Rooms
 from talkbridge.store import Store
@@ -28,9 +28,11 @@ class Bookmark(BaseModel):
 
     @classmethod
     def load(cls, store: Store, rooms: Rooms) -> "Bookmark | None":
-        saved = store.fact(_FACT)
-        is_usable = saved and saved["config"] == fingerprint(rooms) and len(rooms.tokens) >= MANY_ROOMS
-        return cls.model_validate(saved) if is_usable else None
+        try:
+            saved = cls.model_validate(store.fact(_FACT))
+        except ValidationError:  # it is only a shortcut
+            return None
+        return saved if saved.config == fingerprint(rooms) and len(rooms.tokens) >= MANY_ROOMS else None
 
 
 def fingerprint(rooms: Rooms) -> str:
