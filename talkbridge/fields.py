@@ -35,6 +35,12 @@ def as_mapping(value: Any) -> Any:
     return {} if value in BLANK else value
 
 
+def as_filled(value: Any) -> Any:
+    if value in BLANK:
+        raise ValueError("is empty: give it a value, or remove the line")
+    return value
+
+
 def as_name(text: str) -> str:
     if not re.fullmatch(NAME, text):
         raise ValueError("a name takes small letters, digits, - and _")
@@ -50,6 +56,7 @@ def _web_address(text: str) -> str:
 
 
 MayBeEmpty = BeforeValidator(as_mapping)
+Filled = BeforeValidator(as_filled)
 Listed = BeforeValidator(as_list)
 InSeconds = BeforeValidator(as_seconds)
 

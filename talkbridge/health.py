@@ -56,6 +56,12 @@ class Health(BaseModel):
         store.set_fact("health", self.model_dump())
 
     @classmethod
+    def note_start(cls, store: Store) -> None:
+        """The last run's report must not pass for this one's. Its time stays, since its polls may linger."""
+        if earlier := cls.load(store):
+            cls(at=earlier.at, error="the bridge is starting").save(store)
+
+    @classmethod
     def load(cls, store: Store) -> "Health | None":
         saved = store.fact("health")
         return cls.model_validate(saved) if saved else None

@@ -41,6 +41,8 @@ def ask(
         raise typer.BadParameter(f"{user} is not one of agents.{agent}.users")
     largest = (loaded.nextcloud or NextcloudConfig.model_construct()).max_attachment_size  # type: ignore[call-arg]
     files = {path.name: read_file(path, largest) for path in file or ()}
+    if len(files) < len(set(file or ())):
+        raise typer.BadParameter("two of the files have the same name: rename one")
 
     log_only_errors()
     with Dialogue.of_config(loaded, agent, user) as dialogue:

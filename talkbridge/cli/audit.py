@@ -56,7 +56,8 @@ def audit(
             event=event,
             user=user,
             agent=agent,
-            room=room and (find_room(settings, room) or room),  # the trail outlives a room's config
+            # The trail outlives a room's config, and shows a matched room as NAME/TOKEN.
+            room=room and (find_room(settings, room) or room.rpartition("/")[2]),
             channel=channel,
         )
         names = room_names(settings, store)

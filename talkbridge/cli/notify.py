@@ -29,7 +29,8 @@ def notify(
     notice = _notice(text)
     with open_state(config) as (settings, store):
         if not (token := find_room(settings, room)):
-            fail(f"{settings.path} has no room {room}; {suggest(room, settings.rooms)}")
+            listed = [name for name, each in settings.rooms.items() if each.token]
+            fail(f"{settings.path} has no room {room} with a token; {suggest(room, listed)}")
         store.posts.add(token, "notice", notice, ok=not failed)
     if not is_running(settings.state_dir):
         print("The bridge is not running. It will post the notice when it starts.", file=sys.stderr)

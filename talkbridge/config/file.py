@@ -1,20 +1,15 @@
-"""Reads the config: the environment wins over systemd credentials, and both win over the file."""
+"""Finds, reads and checks the config, and loads its secrets."""
 
 import os
 from pathlib import Path
 from typing import Any
 
 from pydantic import SecretStr, ValidationError
-from pydantic_settings import (
-    BaseSettings,
-    NestedSecretsSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    SettingsError,
-)
+from pydantic_settings import SettingsError
 
 from talkbridge.config import document
 from talkbridge.config.errors import ConfigError, Source
+from talkbridge.config.layers import Layered
 from talkbridge.config.rules import find_problems
 from talkbridge.config.sections import Config
 from talkbridge.config.values import signing_key
@@ -23,29 +18,6 @@ from talkbridge.settings import Key, anchored, secret_in
 from talkbridge.tls import trust_store
 
 _PLACES = (Path("talkbridge.yaml"), Path("/etc/talkbridge/talkbridge.yaml"))
-
-
-class _Layered(BaseSettings, Config):
-    model_config = SettingsConfigDict(
-        env_prefix="TALKBRIDGE_", env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False
-    )
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        credentials = NestedSecretsSettingsSource(
-            file_secret_settings,
-            secrets_dir=os.environ.get("CREDENTIALS_DIRECTORY"),
-            secrets_dir_missing="ok",
-            secrets_prefix="",
-        )
-        return env_settings, credentials, init_settings
 
 
 def find_config(given: Path | None = None) -> Path:
@@ -66,7 +38,7 @@ def load_config(path: Path, *, secrets: bool = True) -> Config:
     except OSError as error:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
     try:
-        config = _Layered(**_parse(source))
+        config = Layered(**_parse(source))
     except ValidationError as error:
         raise source.explain(error, Config) from None
     except SettingsError as error:

@@ -19,6 +19,7 @@ _GROUP = {"type": "object", "properties": {"group": _SCALAR}, "additionalPropert
 _INPUTS: dict[Callable[..., Any], Callable[[JsonSchemaValue], JsonSchemaValue]] = {
     as_list: lambda inner: {"anyOf": [inner, _SCALAR]},
     fields.as_mapping: lambda inner: {"anyOf": [inner, {"type": "null"}]},
+    fields.as_filled: lambda inner: inner,
     values.as_people: lambda _: {
         "anyOf": [{"type": "array", "items": {"anyOf": [_SCALAR, _GROUP]}}, _SCALAR, _GROUP]
     },

@@ -9,7 +9,18 @@ from talkbridge.action import ApprovalClass
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, Source
 from talkbridge.config.values import People
-from talkbridge.fields import Duration, InSeconds, Listed, MayBeEmpty, Name, Names, Section, Text, WebAddress
+from talkbridge.fields import (
+    Duration,
+    Filled,
+    InSeconds,
+    Listed,
+    MayBeEmpty,
+    Name,
+    Names,
+    Section,
+    Text,
+    WebAddress,
+)
 from talkbridge.outputs import Sensitivity
 from talkbridge.settings import Key
 
@@ -52,7 +63,7 @@ class AgentConfig(Section):
     approval_room: Text | None = Field(
         default=None, description="the room for proposals made where no approver is"
     )
-    refusal: Text | None = Field(
+    refusal: Annotated[Text | None, Filled] = Field(
         default=None, description="what a stranger is told in a direct chat, once a day"
     )
     transcribe: TranscribeConfig | None = Field(
@@ -136,7 +147,9 @@ class Config(Section):
     nextcloud: Annotated[NextcloudConfig | None, MayBeEmpty] = Field(
         default=None, description="the server, and the bot's account on it"
     )
-    state_dir: Path = Field(default=Path("state"), description="the folder for the database, on a local disk")
+    state_dir: Annotated[Path, Filled] = Field(
+        default=Path("state"), description="the folder for the database, on a local disk"
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="how much is logged"
     )

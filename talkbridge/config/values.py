@@ -44,8 +44,14 @@ def is_loopback(host: str) -> bool:
 
 def server_url(text: str) -> str:
     """Nextcloud's base URL, from itself or from an address that only a page of Nextcloud could have."""
-    url = urlsplit(text.strip())
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or " " in url.netloc:
+    try:
+        url = urlsplit(text.strip())
+        is_sound = (
+            url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in url.netloc
+        )
+    except ValueError:  # its message would quote a part of the address, which may be a password
+        is_sound = False
+    if not is_sound:
         raise ValueError("write the server's full address, as in https://cloud.example.com")
     if url.username or url.password:
         raise ValueError("take the login out of the address: it belongs in `user` and `app_password_file`")

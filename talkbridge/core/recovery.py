@@ -14,6 +14,8 @@ from talkbridge.store.tasks import Conclusion, Task
 
 log = structlog.get_logger()
 
+_SKIPPED_IDS = 100_000  # a phone or a room may still hold the id of a task that the store has forgotten
+
 _INTERRUPTED = "the bridge was interrupted while working on this. It may be partly done."
 _FORGOTTEN = "the bridge's state was restored from an older copy, so it cannot tell whether this was done."
 _LOST = "the bridge's state was restored from an older copy. Ask again."
@@ -26,6 +28,7 @@ class Recovery:
         self._store = store
         self._tasks = tasks
         self._proposals = proposals
+        self._is_behind = False
         self.behind_until = 0.0
         """The time of the newest post that the store does not know, if there is one."""
         store.timeline.tick()
@@ -44,8 +47,8 @@ class Recovery:
             for proposal in store.proposals.in_state("approved"):
                 if not proposal.room:
                     self.presume_begun(proposal.number)
+            store.seal.mend()  # a revocation does not renew the seal, so a sound seal says nothing of it
             if store.seal.is_broken:
-                store.seal.mend()
                 self.note_behind("the state folder shows that the database was put back or copied")
             store.seal.renew()
 
@@ -53,6 +56,9 @@ class Recovery:
         """The store is older than what the bridge last did."""
         log.warning("the state is from an older copy", finding=finding)
         self._store.audit.record("restored", None, room=room, detail=finding)
+        if not self._is_behind:
+            self._is_behind = True
+            self._store.tasks.skip_ids(_SKIPPED_IDS)
         self.behind_until = max(self.behind_until, until)
         for task_id in self._unwitnessed_tasks:
             if (task := self._store.tasks.get(task_id)) and task.state == "waiting":

@@ -55,6 +55,7 @@ class Bridge:
             stack.enter_context(exclusive(config.state_dir))
             store = stack.enter_context(Store(config.state_dir, clock))
             store.database.check()
+            Health.note_start(store)
             self.workers = Workers(config, clock, store.memories, self._given)
             with anyio.CancelScope() as self._loading:
                 if not self._stopped.is_set():

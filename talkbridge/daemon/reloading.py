@@ -68,6 +68,11 @@ def _keep_fixed_settings(old: Config, new: Config) -> None:
             if getattr(before, key) != getattr(after, key):
                 kept.append(f"{name}.{key}")
                 setattr(after, key, getattr(before, key))
+    if "nextcloud" in kept and not old.nextcloud:  # nothing could serve them yet
+        new.rooms, new.schedules = {}, {}
+        new.webhooks = {name: webhook for name, webhook in new.webhooks.items() if not webhook.room}
+        for agent in new.agents.values():
+            agent.approval_room = None
     if {"nextcloud.url", "nextcloud.user"} & set(kept):  # the new password is for another account
         new.nextcloud = old.nextcloud
     if kept:

@@ -15,7 +15,6 @@ from talkbridge.store import seal
 from talkbridge.store.database import MIGRATIONS, StoreError, error_family
 from talkbridge.store.folder import DATABASE, exclusive, is_own_name, is_running, replacing, sync, usable
 
-_HEADER = b"SQLite format 3\0"
 _COMPANIONS = ("-wal", "-shm", "-journal")  # SQLite would apply these to whichever file has the name
 
 
@@ -45,12 +44,22 @@ class Snapshot:
             raise StoreError(f"{target} is part of the state itself: choose another name")
         if target.is_symlink() or (target.exists() and not target.is_file()):
             raise StoreError(f"{target} is not a plain file: name the file to write, as in talkbridge.db")
-        if target.exists():
-            with target.open("rb") as file:
-                if file.read(len(_HEADER)) not in (b"", _HEADER):
-                    raise StoreError(
-                        f"{target} exists and is not a backup: choose another name, or delete it"
-                    )
+        if target.exists() and target.stat().st_size:
+            self._check_replaceable(target)
+
+    def _check_replaceable(self, target: Path) -> None:
+        """A state that was lost and started afresh must not cost the only copy of the old one."""
+        advice = "choose another name, or delete it"
+        try:
+            with closing(sqlite3.connect(f"{target.absolute().as_uri()}?immutable=1", uri=True)) as older:
+                is_backup = _is_ours(older)
+                identity = _identity(older) if is_backup else None
+        except sqlite3.DatabaseError as error:
+            is_backup, identity = error_family(error) == "SQLITE_CORRUPT", None
+        if not is_backup:
+            raise StoreError(f"{target} exists and is not a backup: {advice}")
+        if identity and identity != _identity(self.connection):
+            raise StoreError(f"{target} is a backup of another state than {self.path.parent}: {advice}")
 
 
 @contextmanager
@@ -119,11 +128,20 @@ def open_backup(path: Path) -> Iterator[Backup]:
 
 
 def _check(copy: sqlite3.Connection, origin: Path) -> None:
-    tables = {name for (name,) in copy.execute("SELECT name FROM sqlite_master")}
-    if not (_format(copy) and {"facts", "proposals"} <= tables):
+    if not _is_ours(copy):
         raise StoreError(f"{origin} is not a talkbridge database")
     if copy.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
         raise StoreError(f"{origin} is damaged, so nothing was replaced")
+
+
+def _is_ours(copy: sqlite3.Connection) -> bool:
+    tables = {name for (name,) in copy.execute("SELECT name FROM sqlite_master")}
+    return bool(_format(copy)) and {"facts", "proposals"} <= tables
+
+
+def _identity(copy: sqlite3.Connection) -> object:
+    """None in a format that has none."""
+    return copy.execute("SELECT value FROM facts WHERE name = 'identity'").fetchone()
 
 
 def _format(copy: sqlite3.Connection) -> int:

@@ -85,6 +85,15 @@ class Database:
         changes = ", ".join(f"{name} = ?" for name in columns)
         return self.run(f"UPDATE {table} SET {changes} WHERE {where}", *columns.values(), *parameters)
 
+    def last_id(self, table: str) -> int:
+        """AUTOINCREMENT remembers it after the row is pruned."""
+        return int(self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0)
+
+    def skip_ids_through(self, table: str, last: int) -> None:
+        if last > self.last_id(table):
+            self.run("DELETE FROM sqlite_sequence WHERE name = ?", table)
+            self.run("INSERT INTO sqlite_sequence VALUES (?, ?)", table, last)
+
     def fact(self, name: str) -> Any:
         """A single JSON value, or None."""
         return json.loads(self.value("SELECT value FROM facts WHERE name = ?", name) or "null")

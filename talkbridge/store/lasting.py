@@ -14,6 +14,7 @@ class Lasting:
     """By prefix, because a restored database gives the same ids to other keys."""
     revoked_devices: list[str] = field(default_factory=list)
     claims: list[str] = field(default_factory=list)
+    last_task: int = 0
 
 
 def read_lasting(database: Database) -> Lasting:
@@ -37,13 +38,13 @@ def save_lasting(database: Database, *, trusted: str | None = None) -> None:
 
     with database.transaction():  # its lock keeps the bridge and a command from writing at once
         saved = read_lasting(database)
-        last_proposal = database.value("SELECT seq FROM sqlite_sequence WHERE name = 'proposals'") or 0
         still_revoked = [device for device in saved.revoked_devices if device != trusted]
         lasting = Lasting(
-            max(saved.last_proposal, last_proposal),
+            max(saved.last_proposal, database.last_id("proposals")),
             joined(saved.revoked_keys, "SELECT prefix FROM keys WHERE revoked_at IS NOT NULL"),
             joined(still_revoked, "SELECT id FROM devices WHERE status = 'revoked'"),
             joined(saved.claims, "SELECT user FROM claims"),
+            max(saved.last_task, database.last_id("tasks")),
         )
         if lasting != saved:
             with usable(database.path.parent), replacing(database.path.with_name(LASTING)) as draft:

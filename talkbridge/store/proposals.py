@@ -122,14 +122,12 @@ class ProposalTable:
 
     def skip_number(self, number: int) -> None:
         """Only this number is skipped, so that one `go 999999` cannot use up the rest."""
-        if number > self._last_number():
+        if number > self._db.last_id("proposals"):
             self._db.run("INSERT OR IGNORE INTO taken_numbers VALUES (?)", number)
 
     def skip_numbers_through(self, number: int) -> None:
         """For a number that the bridge itself gave out, and has forgotten."""
-        if number > self._last_number():
-            self._db.run("DELETE FROM sqlite_sequence WHERE name = 'proposals'")
-            self._db.run("INSERT INTO sqlite_sequence VALUES ('proposals', ?)", number)
+        self._db.skip_ids_through("proposals", number)
 
     def get(self, number: int) -> StoredProposal | None:
         return next(iter(self._select("number = ?", number)), None)
@@ -205,14 +203,10 @@ class ProposalTable:
         return self.get(number)
 
     def _next_number(self) -> int:
-        number = self._last_number() + 1
+        number = self._db.last_id("proposals") + 1
         while self._db.run("DELETE FROM taken_numbers WHERE number = ?", number):
             number += 1
         return number
-
-    def _last_number(self) -> int:
-        # AUTOINCREMENT remembers it after the row is pruned.
-        return int(self._db.value("SELECT seq FROM sqlite_sequence WHERE name = 'proposals'") or 0)
 
     def _select(self, where: str, *parameters: object) -> list[StoredProposal]:
         # The + keeps SQLite from scanning the whole table to save a sort.

@@ -40,7 +40,7 @@ class Seal:
             self._db.after_commit(self._remove_others)
 
     def mend(self) -> None:
-        """Bring back the revocations, claims and used proposal numbers that the database has forgotten."""
+        """Bring back the revocations, claims and used numbers that the database has forgotten."""
         keys, devices = KeyTable(self._db), DeviceTable(self._db)
         with self._db.transaction():
             lasting = read_lasting(self._db)
@@ -48,13 +48,12 @@ class Seal:
                 if key.prefix in lasting.revoked_keys and key.revoked_at is None:
                     keys.revoke(key)
             for device in devices.all():
-                if device.id in lasting.revoked_devices:
+                if device.id in lasting.revoked_devices and device.status != "revoked":
                     devices.set_status(device, "revoked")
             for user in lasting.claims:
                 self._db.run("INSERT OR IGNORE INTO claims (user) VALUES (?)", user)
-            sql = "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'proposals'"
-            if not self._db.run(sql, lasting.last_proposal):
-                self._db.run("INSERT INTO sqlite_sequence VALUES ('proposals', ?)", lasting.last_proposal)
+            self._db.skip_ids_through("proposals", lasting.last_proposal)
+            self._db.skip_ids_through("tasks", lasting.last_task)
 
     def _files(self) -> dict[str, Path]:
         """By identity."""

@@ -126,6 +126,9 @@ class TaskTable:
         columns["files"] = json.dumps([asdict(file) for file in new.files])
         return Task.from_row(self._db.insert("tasks", **columns, created_at=self._db.now()))
 
+    def skip_ids(self, count: int) -> None:
+        self._db.skip_ids_through("tasks", self._db.last_id("tasks") + count)
+
     def get(self, task_id: int) -> Task | None:
         return next(iter(self._select("id = ?", task_id)), None)
 

@@ -115,6 +115,18 @@ def test_the_demo_runs_ones_own_agent(run, folder):
         (["ask", "mien", "hi"], "did you mean `mine`?"),
         (["ask", "mine", "hi", "--user", "moe"], "moe is not one of"),
         (["ask", "mine", "hi", "--file", "nope"], "cannot read nope"),
+        (
+            [
+                "ask",
+                "mine",
+                "hi",
+                "--file",
+                __file__,
+                "--file",
+                f"{Path(__file__).parent}/../agents/test_commands.py",
+            ],
+            "same name",
+        ),
     ],
 )
 def test_a_mistake_is_named(run, arguments, message):

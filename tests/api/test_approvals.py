@@ -204,3 +204,16 @@ def test_an_asker_is_told_when_too_few_people_may_approve(desk, ops, approvers, 
     desk.start(ops.agent, approvers=approvers)
     response = desk.phone("bob").ask("ops", "restart web-1")
     assert ("too few people may give it. Tell your admin." in response.text) == is_told
+
+
+def test_rooms_that_come_with_a_new_nextcloud_wait_for_the_restart(desk, ops):
+    alice = desk.start(ops.agent)
+    desk.config["nextcloud"] = {"url": desk.url, "user": "bot", "app_password": "unused"}
+    desk.config["rooms"] = {"ops": {"token": "abcd1234", "agent": "ops"}}
+    desk.config["schedules"] = {
+        "daily": {"room": "ops", "cron": "0 7 * * *", "timezone": "UTC", "text": "report"}
+    }
+    desk.config["agents"]["ops"]["approval_room"] = "ops"
+    desk.reload()
+    assert desk.bridge.bridge.core.config.schedules == {}
+    assert said(alice.decide(propose(alice)))[0] == 200

@@ -13,6 +13,7 @@ from talkbridge.cli.audit import Event
 from talkbridge.cli.notify import LARGEST_NOTICE
 from talkbridge.cli.status import STUCK_AFTER
 from talkbridge.clock import DAY
+from talkbridge.config import ConfigError
 from talkbridge.health import Health, RoomHealth
 from talkbridge.request import Ending
 from talkbridge.store.folder import exclusive
@@ -168,3 +169,19 @@ def test_text_from_a_room_cannot_drive_the_terminal_or_forge_a_line(idle, cli, f
     lines = cli("audit", *flags).out.split("\n")
     assert all(line.isprintable() and not line.startswith("forged") for line in lines)
     assert any("forged" in line for line in lines)
+
+
+def test_the_last_runs_health_does_not_pass_for_that_of_a_bridge_that_fails_to_load(sim, cli):
+    sim.start(Ops().agent)
+    sim.bridge.stop()
+    with pytest.raises(ConfigError):
+        sim.start("no agent")
+    with exclusive(sim.folder / "state"):
+        ran = cli("status")
+    assert (ran.code, ran.out.splitlines()[0]) == (1, "unhealthy: the bridge is starting")
+
+
+def test_notify_suggests_no_room_that_it_would_refuse(idle, cli):
+    idle.config["rooms"]["direct"] = {"match": "direct", "agent": "ops"}
+    idle.write_config()
+    assert "has no room direct with a token; choose from ops" in cli("notify", "direct", "hi").err

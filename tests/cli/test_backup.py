@@ -155,3 +155,45 @@ def test_a_key_that_a_command_revoked_stays_revoked_after_a_restore(desk, cli):
     cli("restore", "copy.db")
     desk.restart()
     assert phone.send("GET", "agents").status_code == 401
+
+
+def test_a_revocation_is_listed_straight_after_a_restore(desk, cli):
+    for command in ("keys create phone --user bob", "backup copy.db", "keys revoke phone", "restore copy.db"):
+        assert cli(*command.split()).code == 0
+    assert "revoked" in cli("keys", "list").out
+
+
+def test_a_key_stays_revoked_when_a_copy_with_a_sound_seal_is_put_back_by_hand(desk, cli):
+    phone, live = desk.start(lambda request: "hello"), desk.folder / "state/talkbridge.db"
+    run_sql(live, "VACUUM INTO 'copy.db'")
+    assert cli("keys", "revoke", "key-0").code == 0
+    desk.bridge.kill()
+    shutil.copy("copy.db", live)
+    desk.restart()
+    assert phone.send("GET", "agents").status_code == 401
+
+
+def test_a_task_id_from_before_a_restore_names_no_new_request(desk, cli):
+    phone, ids = desk.start(lambda request: "hello"), set()
+    cli("backup", "copy.db")
+    for _ in range(3):
+        ids.add(phone.dispatch("ops", "hi").json()["task"]["id"])
+        desk.bridge.kill()
+        assert cli("restore", "copy.db").code == 0
+        desk.restart()
+    assert [phone.send("GET", f"tasks/{each}").status_code for each in ids] == [410] * 3
+
+
+def test_a_state_that_was_started_afresh_does_not_replace_the_old_ones_backup(desk, cli, saved):
+    before = saved.read_bytes()
+    shutil.rmtree(desk.folder / "state")
+    desk.store().database.close()
+    assert "is a backup of another state" in cli("backup", saved).err
+    assert saved.read_bytes() == before
+
+
+def test_a_damaged_backup_is_replaced_and_another_programs_database_is_not(cli, saved):
+    saved.write_bytes(saved.read_bytes()[:5000])
+    assert cli("backup", saved).code == 0
+    run_sql("grafana.db", "CREATE TABLE dashboards (name)")
+    assert "is not a backup" in cli("backup", "grafana.db").err

@@ -282,3 +282,33 @@ def test_a_list_or_an_address_may_come_from_the_environment(load, monkeypatch):
     monkeypatch.setenv("TALKBRIDGE_AGENTS__OPS__USERS", "bob, carol")
     config = load()
     assert (config.api.listen.port, config.agents["ops"].users) == (9000, ("bob", "carol"))
+
+
+def test_a_variable_reaches_a_key_with_dashes_or_capitals(load, monkeypatch):
+    monkeypatch.setenv("TALKBRIDGE_AGENTS__MY_OPS__OPTIONS__ENV__GITHUB_TOKEN", "new")
+    agent = "{handler: my_agents:ops, users: bob, options: {env: {GITHUB_TOKEN: old}}}"
+    config = load(changed("agents:\n", f"agents:\n  my-ops: {agent}\n"))
+    assert config.agents["my-ops"].options == {"env": {"GITHUB_TOKEN": "new"}}
+
+
+def test_secrets_that_the_file_has_no_use_for_are_ignored(load, tmp_path, monkeypatch):
+    clean = load().model_dump()
+    (credentials := tmp_path / "credentials").mkdir()
+    (credentials / "webhooks__gone__secret").write_text("left over")
+    (credentials / "client.p12").write_bytes(b"\x30\x82\xff\xfe")
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(credentials))
+    monkeypatch.setenv("TALKBRIDGE_AGENTS__GONE__OPTIONS__API_KEY", "left over")
+    assert load().model_dump() == clean
+
+
+def test_a_password_in_a_malformed_address_is_not_quoted(load):
+    with pytest.raises(ConfigError, match="full address") as raised:
+        load(changed("https://", "https://bot:Hunter2#@"))
+    assert "Hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("blank", ["", "~", "null"])
+@pytest.mark.parametrize("line", ["state_dir: {}\nrooms:", "    refusal: {}\nrooms:"])
+def test_a_blank_is_not_taken_for_a_folder_or_a_message(load, line, blank):
+    with pytest.raises(ConfigError, match="is empty: give it a value, or remove the line"):
+        load(changed("rooms:", line.format(blank)))
