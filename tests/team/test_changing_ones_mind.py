@@ -3,7 +3,7 @@
 import pytest
 
 from talkbridge import Agent, Ask, File, Notice, Proposal, Reply
-from tests.doubles.proxy import Answer
+from tests.doubles.proxy import Answer, Hold
 from tests.team.team import quiet
 
 
@@ -35,6 +35,28 @@ def test_a_change_of_mind_during_the_check_runs_nothing(team, ops, gate, how):
     gate.open()
     assert team.ending_of(proposal).startswith("🚫 Not run")
     assert (ops.ran, ops.asked) == ([], [])
+
+
+@pytest.mark.parametrize("how", ["👍", "go 1"])
+def test_an_approval_that_is_taken_back_while_it_is_being_confirmed_runs_nothing(team, ops, how):
+    team.start(quiet(ops), approvers=[f"group:{team.group('it', team.alice)}"])
+    proposal = team.ask(team.bob, "restart web-1")
+    team.rest()
+    reading = team.stage.proxy.fail(Hold(), method="PROPFIND", times=1)
+    go = team.alice.react(team.room, proposal.id, how) if how == "👍" else team.alice.post(team.room, how)
+    reading.wait()
+    confirming = team.stage.proxy.fail(Hold(), method="PROPFIND", times=1)
+    reading.release()
+    confirming.wait()
+    if how == "👍":
+        team.alice.unreact(team.room, proposal.id, how)
+    else:
+        team.alice.delete(team.room, go.id)
+    team.ask(team.bob, "hello")
+    confirming.release()
+    team.stage.wait_for_store(lambda store: not store.rooms.with_decisions())
+    team.rest()
+    assert (team.stage.state_of(1), ops.ran) == ("pending", [])
 
 
 def test_a_no_with_a_number_in_its_reason_denies_the_proposal_that_it_replies_to(team, ops):

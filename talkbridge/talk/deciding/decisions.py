@@ -29,6 +29,7 @@ class Decisions:
         self._client = Client(session)
         self._copies = copies
         self._added = Bell()
+        self._to_reread: set[int] = set()  # waiting approvals that may have changed since they were read
         self._session = session
         self.meanings = Meanings(core, session)
         self.errors: dict[str, str | None] = {}
@@ -59,6 +60,7 @@ class Decisions:
 
     def take_back(self, room: str, row_ids: Collection[int]) -> None:
         """These rows have been changed or removed, so any approval that they gave no longer stands."""
+        self._to_reread |= self._waiting_in(room) & set(row_ids)
         for number, approval in self._approvals_in(room):
             if approval.row_id in row_ids:
                 with self._store.transaction():
@@ -66,6 +68,7 @@ class Decisions:
 
     async def take_back_lost_thumbs(self, room: str) -> None:
         """Call it when a reaction was removed: that row does not say which one it was."""
+        self._to_reread |= self._waiting_in(room)
         rows = await self._client.find(
             room, [each.row_id for _, each in self._approvals_in(room) if each.row_id]
         )
@@ -97,8 +100,11 @@ class Decisions:
         """Decide on an approval as it and its proposal stand now."""
         room, number = waiting.room, waiting.number
         copies = self._copies.ids(number)
+        self._to_reread.discard(waiting.message_id)
         found = await self._client.find(room, [waiting.message_id, *copies])
         await self._core.proposals.learn_approvers(number, waiting.user)
+        if waiting.message_id in self._to_reread:
+            return  # it stays waiting, for the next round
         with self._store.transaction():
             if not self._store.rooms.remove_decision(room, waiting.message_id):
                 return
@@ -110,6 +116,9 @@ class Decisions:
             elif not (row and row.system_message):  # a reaction that was taken back needs no answer
                 self._decide(self._changed(waiting))
             self._copies.repost(room)
+
+    def _waiting_in(self, room: str) -> set[int]:
+        return {each.message_id for each in self._store.rooms.decisions(room)}
 
     def _approvals_in(self, room: str) -> list[tuple[int, Approval]]:
         numbers = [each.number for each in self._store.proposals.in_state(*UNBEGUN) if each.room == room]
