@@ -80,17 +80,15 @@ class Tasks:
 
         Returns whether there was any. An action that has begun is left for an approver to stop.
         """
-        stopped = False
         with self._store.transaction():
-            for task in self._store.tasks.unsettled_in_chat(chat):
-                stopped |= not task.ended_at
+            tasks = self._store.tasks.unsettled_in_chat(chat)
+            for task in tasks:
                 if task.state == "running":
                     self._stops[task.id].set()
                 elif task.state == "waiting":
                     self.end(task, _STOPPED)
-                else:
-                    stopped |= self._withdraw_proposals_of(task)
-        return stopped
+            ended = [task for task in tasks if task.ended_at]
+            return self._give_up_proposals_of(ended) or len(ended) < len(tasks)
 
     def interrupt(self, task: Task, reason: str) -> Task | None:
         """End a task that may have begun. If it is safe to repeat, it is returned as waiting instead."""
@@ -109,7 +107,7 @@ class Tasks:
             self._ports.outlets.tell(lambda outlet: outlet.task_ended(task))
             self._settle(task)
             if task.state == "stopped":
-                self._withdraw_proposals_of(task)
+                self._give_up_proposals_of([task])
         seconds = round((task.ended_at or 0) - task.created_at, 3)
         log.info(f"task {task.state}", task=task.id, agent=task.agent, seconds=seconds)
 
@@ -232,21 +230,19 @@ class Tasks:
         if is_too_old(task, self._store.timeline.cutoff(OLDEST_REQUEST)):
             raise Failed(TOO_OLD)
 
-    def _withdraw_proposals_of(self, task: Task) -> bool:
-        """Those that have not begun, and that no other chat has asked for."""
-        unended = [each for each in self._store.proposals.of_task(task.id) if not each.ended_at]
-        own = [
-            proposal
-            for proposal in unended
-            if proposal.state in UNBEGUN
-            and all(other.chat == task.chat for other in self._store.tasks.proposers(proposal.number))
-        ]
-        if own and own == unended:
-            self._store.tasks.settle(task)  # first, so that no resume follows
-        asker = person(task.user or "", task.user_name)
-        for proposal in own:
-            self._proposals.withdraw(proposal.number, f"{asker} called it off.")
-        return bool(own)
+    def _give_up_proposals_of(self, tasks: list[Task]) -> bool:
+        """Returns whether any had not begun. Those are withdrawn, unless another chat still waits."""
+        unwanted: dict[int, Task] = {}
+        for task in tasks:
+            unended = [each for each in self._store.proposals.of_task(task.id) if not each.ended_at]
+            unbegun = {each.number: task for each in unended if each.state in UNBEGUN}
+            if unbegun and len(unbegun) == len(unended):
+                self._store.tasks.settle(task)  # first, so that no resume follows
+            unwanted |= unbegun
+        for number, task in unwanted.items():
+            if all(other.settled or other.chat == task.chat for other in self._store.tasks.proposers(number)):
+                self._proposals.withdraw(number, f"{person(task.user or '', task.user_name)} called it off.")
+        return bool(unwanted)
 
     def _follow(self, proposal: StoredProposal) -> None:
         for task in self._store.tasks.proposers(proposal.number):

@@ -80,6 +80,21 @@ def test_an_asker_can_call_off_what_waits_in_the_approval_room(team, ops, said):
     assert (team.said(chat, team.bob), ops.asked) == ([referral.text], [])
 
 
+def test_a_proposal_that_several_asked_for_is_withdrawn_when_the_last_calls_it_off(team, ops):
+    carol = team.person("carol")
+    team.agent["users"].append(carol.id)
+    team.match("direct")
+    team.start(quiet(ops, resume=lambda request, outcomes: "resumed"), approval_room="ops")
+    bobs, carols = team.bob.direct_chat(team.bot), carol.direct_chat(team.bot)
+    team.ask(team.bob, "restart web-1", bobs)
+    team.ask(carol, "restart web-1", carols), team.ask(carol, "restart web-1", carols)
+    team.until_read(team.bob.post(bobs, "stop"), bobs)
+    assert team.stage.state_of(1) == "pending"
+    team.until_read(carol.post(carols, "stop"), carols)
+    assert team.stage.state_of(1) == "withdrawn"
+    assert (team.said(bobs, team.bob)[1:], team.said(carols, carol)[2:]) == ([], [])
+
+
 def test_everyday_words_with_a_number_are_for_the_agent(team, ops):
     team.start(quiet(ops))
     for text in ("cancel 4711", "run 7", "stop 8080", "ok 10", "yes, 3", "no 2"):
