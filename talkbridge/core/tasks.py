@@ -75,13 +75,16 @@ class Tasks:
         )
         return self.enqueue(self._store.tasks.add(new))
 
-    def stop(self, chat: str) -> bool:
+    def stop(self, chat: str, number: int | None = None) -> bool:
         """Call off the chat's work, whether it runs, waits its turn or waits for approval.
 
-        Returns whether there was any. An action that has begun is left for an approver to stop.
+        With a `number`, only the requests for that proposal. Returns whether there was any.
+        An action that has begun is left for an approver to stop.
         """
         with self._store.transaction():
             tasks = self._store.tasks.unsettled_in_chat(chat)
+            if number is not None:
+                tasks = [task for task in self._store.tasks.proposers(number) if task in tasks]
             for task in tasks:
                 if task.state == "running":
                     self._stops[task.id].set()

@@ -80,6 +80,29 @@ def test_an_asker_can_call_off_what_waits_in_the_approval_room(team, ops, said):
     assert (team.said(chat, team.bob), ops.asked) == ([referral.text], [])
 
 
+@pytest.mark.parametrize("said", ["cancel 1", "stop 1"])
+def test_a_number_calls_off_only_that_request(team, ops, said):
+    team.match("direct")
+    team.start(quiet(ops), approval_room="ops")
+    chat = team.bob.direct_chat(team.bot)
+    team.ask(team.bob, "restart web-1", chat), team.ask(team.bob, "restart web-2", chat)
+    team.until_read(team.bob.post(chat, said), chat)
+    team.rest()
+    assert (team.stage.state_of(1), team.stage.state_of(2), ops.asked) == ("withdrawn", "pending", [])
+
+
+def test_an_asker_is_told_where_a_running_action_can_be_stopped(team, ops, gate):
+    ops.run = gate.pass_through
+    team.match("direct")
+    team.start(quiet(ops), approval_room="ops")
+    chat = team.bob.direct_chat(team.bot)
+    team.ask(team.bob, "restart web-1", chat)
+    team.alice.react(team.room, team.row(lambda row: "go 1" in row.text).id, "👍")
+    gate.wait()
+    assert team.ask(team.bob, "stop 1", chat).text.endswith("An approver can stop it with `stop 1` in ops.")
+    gate.open()
+
+
 def test_a_proposal_that_several_asked_for_is_withdrawn_when_the_last_calls_it_off(team, ops):
     carol = team.person("carol")
     team.agent["users"].append(carol.id)

@@ -142,7 +142,8 @@ class Meanings:
         proposal = self._store.proposals.get(number)
         if verb != "deny" or not proposal or proposal.ended_at:
             return False
-        return (proposal.asker, proposal.origin) == (row.actor, room)
+        chat_key = row.chat(room, proposal.agent)
+        return any(task.chat == chat_key and not task.settled for task in self._store.tasks.proposers(number))
 
     def _is_confirm_phrase(self, room: str, text: str) -> bool:
         settings = self._core.access.rooms.get(room)

@@ -18,13 +18,13 @@ def word_in(text: str) -> Word | None:
 
 
 def calls_off(core: Core, said: NewTask) -> bool:
-    """Whether it is a "cancel" or a `deny N` for the asker's own proposal that waits in another room."""
-    answer, phrase = read_answer(said.text), read_decision(said.text)
-    if not said.chat or not (answer == ("deny", "") or (phrase and phrase.verb == "deny" and phrase.exact)):
+    """Whether it is a "cancel", `deny N` or `stop N` for the asker's own proposal in another room."""
+    number = _number_in(said.text)
+    if not said.chat or (number is None and read_answer(said.text) != ("deny", "")):
         return False
     numbers = [each.number for each in _unended(core, said.chat) if each.room != said.room]
-    if phrase:
-        return phrase.number in numbers
+    if number is not None:
+        return number in numbers
     # A bare no may be about something that was said since.
     latest = core.store.tasks.latest_in_chat(said.chat)
     return bool(numbers and latest and not latest.settled)
@@ -40,7 +40,7 @@ def obey(
     is_chat, traits = core.access.rooms.style(said.room) == "chat", core.runner.traits.get(said.agent)
     if (asked := asked_before(said, core.store)) and asked.choice:  # the agent offered this very word
         return False
-    if word == "stop" and core.tasks.stop(said.chat):
+    if word == "stop" and core.tasks.stop(said.chat, _number_in(said.text)):
         if is_chat:
             core.store.posts.add(said.room, "reaction", chat.NOTED, reply_to=said.message_id)
             return True
@@ -48,7 +48,7 @@ def obey(
     elif not (is_chat and addressed):
         return False
     elif word == "stop":
-        text = _nothing_to_stop(core, said.chat)
+        text = _nothing_to_stop(core, said.chat, said.room)
     elif word == "new":
         core.store.tasks.forget_chat(said.chat)
         text = "I have forgotten this chat."
@@ -62,12 +62,21 @@ def obey(
     return True
 
 
+def _number_in(text: str) -> int | None:
+    if word := read_word(text):
+        return word[1]
+    phrase = read_decision(text)
+    return phrase.number if phrase and phrase.verb == "deny" and phrase.exact else None
+
+
 def _unended(core: Core, chat_key: str) -> list[StoredProposal]:
     tasks = core.store.tasks.unsettled_in_chat(chat_key)
     return [each for task in tasks for each in core.store.proposals.of_task(task.id) if not each.ended_at]
 
 
-def _nothing_to_stop(core: Core, chat_key: str) -> str:
-    if running := [each.number for each in _unended(core, chat_key) if each.state == "running"]:
-        return f"Its action has begun. An approver can stop it with `stop {running[-1]}`."
+def _nothing_to_stop(core: Core, chat_key: str, room: str) -> str:
+    if running := [each for each in _unended(core, chat_key) if each.state == "running"]:
+        latest = running[-1]
+        where = "" if latest.room == room else f" in {core.access.rooms.name(latest.room) or 'its room'}"
+        return f"Its action has begun. An approver can stop it with `stop {latest.number}`{where}."
     return "I am not working on anything of yours here."
