@@ -91,6 +91,17 @@ def test_a_number_calls_off_only_that_request(team, ops, said):
     assert (team.stage.state_of(1), team.stage.state_of(2), ops.asked) == ("withdrawn", "pending", [])
 
 
+def test_a_numbered_cancel_needs_no_mention_but_a_bare_no_does(team, ops):
+    team.match("group")
+    team.start(quiet(ops), approval_room="ops")
+    room = team.moe.create_room("dev", team.bob, team.bot)
+    team.ask(team.bob, f"@{team.bot.id} restart web-1", room)
+    team.until_read(team.bob.post(room, "no"), room)
+    assert team.stage.state_of(1) == "pending"
+    team.until_read(team.bob.post(room, "cancel 1"), room)
+    assert team.stage.state_of(1) == "withdrawn"
+
+
 def test_an_asker_is_told_where_a_running_action_can_be_stopped(team, ops, gate):
     ops.run = gate.pass_through
     team.match("direct")

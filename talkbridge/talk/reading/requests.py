@@ -35,7 +35,7 @@ class Requests:
 
     async def prepare(self, token: str, room: RoomConfig, message: Message) -> set[str]:
         """Ask Nextcloud what `take` will need, and return the other rooms that `pending` may show."""
-        word = self._word_in(message)
+        word = self._word_in(token, room, message)
         if word or self._is_addressed(room, message):
             await self._access.learn_asker(message.actor, room.agent, token)
         if word == "pending" and room.style == "chat" and self._access.is_listed(message.actor, token):
@@ -43,7 +43,7 @@ class Requests:
         return set()
 
     def take(self, token: str, room: RoomConfig, message: Message, other_rooms: set[str]) -> None:
-        word, addressed = self._word_in(message), self._is_addressed(room, message)
+        word, addressed = self._word_in(token, room, message), self._is_addressed(room, message)
         if message.is_rewritten or self._witness.was_answered(token, message.id) or not (addressed or word):
             return
         if not self._access.is_listed(message.actor, token):
@@ -57,7 +57,6 @@ class Requests:
             return
         self.report_skipped(token)
         new = self._new_task(token, room.agent, message)
-        word = word or ("stop" if calls_off(self._core, new) else None)
         is_command = addressed or message.raw.lstrip().startswith("/")
         if word and obey(self._core, word, new, other_rooms=other_rooms, addressed=is_command):
             return
@@ -96,8 +95,12 @@ class Requests:
             self._store.set_fact(fact, message.timestamp)
             self._store.posts.add(token, "reply", refusal, reply_to=message.id)
 
-    def _word_in(self, message: Message) -> Word | None:
-        return None if message.has_object else word_in(message.text(addressed_to=self._session.user_id))
+    def _word_in(self, token: str, room: RoomConfig, message: Message) -> Word | None:
+        if message.has_object:
+            return None
+        text, chat = message.text(addressed_to=self._session.user_id), message.chat(token, room.agent)
+        addressed = self._is_addressed(room, message)
+        return "stop" if calls_off(self._core, text, chat, token, addressed=addressed) else word_in(text)
 
     def _submit(self, new: NewTask) -> None:
         try:

@@ -17,16 +17,16 @@ def word_in(text: str) -> Word | None:
     return found[0] if found and found[1] is None else None
 
 
-def calls_off(core: Core, said: NewTask) -> bool:
+def calls_off(core: Core, text: str, chat_key: str, room: str, *, addressed: bool) -> bool:
     """Whether it is a "cancel", `deny N` or `stop N` for the asker's own proposal in another room."""
-    number = _number_in(said.text)
-    if not said.chat or (number is None and read_answer(said.text) != ("deny", "")):
+    number = _number_in(text)
+    if number is None and not (addressed and read_answer(text) == ("deny", "")):
         return False
-    numbers = [each.number for each in _unended(core, said.chat) if each.room != said.room]
+    numbers = [each.number for each in _unended(core, chat_key) if each.room != room]
     if number is not None:
         return number in numbers
     # A bare no may be about something that was said since.
-    latest = core.store.tasks.latest_in_chat(said.chat)
+    latest = core.store.tasks.latest_in_chat(chat_key)
     return bool(numbers and latest and not latest.settled)
 
 
