@@ -91,6 +91,17 @@ def test_groups_admit_and_a_removed_approver_cannot_approve_from_that_moment(tea
     assert team.row(lambda row: row.text == DONE)
 
 
+@pytest.mark.parametrize(("said", "answer"), [("pending", "- Restart"), ("yes", "That did not count.")])
+def test_an_approver_by_a_group_is_known_as_one_after_a_restart(sim_team, ops, said, answer):
+    team = sim_team
+    team.start(quiet(ops), users="everyone", approvers=[f"group:{team.group('it', team.alice)}"])
+    team.ask(team.bob, "restart web-1")
+    team.rest()
+    team.stage.bridge.stop()
+    team.start()
+    assert team.ask(team.alice, said).text.startswith(answer)
+
+
 def test_an_approver_who_leaves_the_group_during_the_check_runs_nothing(sim_team, ops, gate):
     team, ops.check = sim_team, lambda: gate.pass_through() or True
     admins = team.group("it", team.alice)

@@ -56,6 +56,13 @@ class Meanings:
         earlier = [actor for actor in self._speakers.get(room, []) if actor != message.actor]
         self._speakers[room] = [*earlier[-1:], message.actor]
 
+    async def prepare(self, room: str, row: Message) -> None:
+        """What a bare "yes" or "no" means depends on its sender's groups. Raises `GroupsUnreadable`."""
+        text = row.text(addressed_to=self._session.user_id) if row.is_said else ""
+        for proposal in self._unbegun_in(room):
+            if read_answer(text) in (("approve", ""), ("deny", "")) or proposal.is_confirmed_by(text):
+                await self._core.access.learn_approver(row.actor, proposal.agent, room, fresh=False)
+
     def of(self, room: str, row: Message) -> list[Meant]:
         """Most rows mean none, and `deny 5 and 6` means two."""
         copy = self._store.posts.copy_at(room, row.parent.id) if row.parent else None
@@ -105,7 +112,7 @@ class Meanings:
 
     def _stray_answer(self, room: str, row: Message, text: str) -> list[Meant]:
         """A bare "yes", "no" or confirm phrase that follows a proposal, but does not reply to it."""
-        proposals = [each for each in self._store.proposals.in_state(*UNBEGUN) if each.room == room]
+        proposals = self._unbegun_in(room)
         if not proposals or not self._speaks_to_us(room, row):
             return []
         proposals = [each for each in proposals if self._may_be_about(each, room, row)]
@@ -115,6 +122,9 @@ class Meanings:
         if not proposals or not verb or rest or read_word(text):
             return []
         return [Meant(verb if len(proposals) == 1 else "approve", proposals[-1].number, form="unclear")]
+
+    def _unbegun_in(self, room: str) -> list[StoredProposal]:
+        return [each for each in self._store.proposals.in_state(*UNBEGUN) if each.room == room]
 
     def _speaks_to_us(self, room: str, row: Message) -> bool:
         bot = self._session.user_id

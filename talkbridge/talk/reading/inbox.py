@@ -105,11 +105,9 @@ class Inbox:
         for message in new:
             try:
                 said = self._said_by_a_person(message)
-                deciders |= (
-                    {(each.number, each.user) for each in self._decisions.read(token, said)}
-                    if said
-                    else set()
-                )
+                if said:
+                    await self._decisions.meanings.prepare(token, said)
+                    deciders |= {(each.number, each.user) for each in self._decisions.read(token, said)}
                 other_rooms = (
                     await self._requests.prepare(token, room, said) if said and said.is_said else set()
                 )

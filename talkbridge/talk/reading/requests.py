@@ -39,6 +39,8 @@ class Requests:
         if word or self._is_addressed(room, message):
             await self._access.learn_asker(message.actor, room.agent, token)
         if word == "pending" and room.style == "chat" and self._access.is_listed(message.actor, token):
+            for proposal in self._store.proposals.open_in(token):
+                await self._access.learn_approver(message.actor, proposal.agent, token, fresh=False)
             return await other_rooms_of(self._core, self._audience, token, message.actor)
         return set()
 
