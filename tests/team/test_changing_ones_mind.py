@@ -129,6 +129,23 @@ def test_a_proposal_that_several_asked_for_is_withdrawn_when_the_last_calls_it_o
     assert (team.said(bobs, team.bob)[1:], team.said(carols, carol)[2:]) == ([], [])
 
 
+@pytest.mark.parametrize("style", ["snag", "chat"])
+def test_stopped_work_does_not_say_that_it_waits_for_approval(team, ops, style):
+    def work(request):
+        yield Proposal(ops.actions["restart"](target="web-1"))
+        request.stopping.wait(30)
+
+    team.match("direct")
+    team.config["rooms"]["direct"]["style"] = style
+    team.start(Agent(work, actions=[ops.actions["restart"]]), approval_room="ops")
+    chat = team.bob.direct_chat(team.bot)
+    asked = team.bob.post(chat, "restart")
+    team.row(lambda row: "go 1" in row.text)
+    team.bob.post(chat, "stop")
+    assert team.answer_to(asked, team.bob, chat).text == "Stopped."
+    assert "asked for approval" not in repr(team.said(chat, team.bob))
+
+
 def test_everyday_words_with_a_number_are_for_the_agent(team, ops):
     team.start(quiet(ops))
     for text in ("cancel 4711", "run 7", "stop 8080", "ok 10", "yes, 3", "no 2"):

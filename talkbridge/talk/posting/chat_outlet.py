@@ -90,6 +90,8 @@ class ChatOutlet(RoomOutlet):
 
     def _needs_a_referral(self, task: Task, proposal: StoredProposal) -> bool:
         """Whether the asker cannot see the proposal as the reply to this request."""
+        if task.state == "stopped":  # it is about to be withdrawn
+            return False
         if task.room != proposal.room:
             return not proposal.ended_at and self._is_first_to_ask(task, proposal)
         copies = self._posts.copies(proposal.number)

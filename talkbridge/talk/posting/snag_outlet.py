@@ -33,6 +33,8 @@ class SnagOutlet(RoomOutlet):
             self._announce(task, text)
         elif text or not task.silent:
             self._say(task, "reply", text or self._stand_in(task))
+        if task.state == "stopped":  # its proposals are about to be withdrawn
+            return
         for proposal in self._store.proposals.of_task(task.id):
             is_elsewhere = not proposal.ended_at and proposal.room != task.room
             is_told = not text and not proposal.is_open and self._is_owed_a_reply(task)  # by the stand-in
