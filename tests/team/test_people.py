@@ -2,6 +2,7 @@
 
 import pytest
 
+from talkbridge import Notice
 from talkbridge.talk.reading.runaways import MOST_TURNS, Runaways
 from talkbridge.talk.server.messages import Message
 from tests.doubles.proxy import Answer
@@ -188,6 +189,14 @@ def test_an_exchange_with_another_bot_ends(sim_team):
     assert team.ask(team.moe, "I am a person").text == "And you?"
 
 
+def test_an_exchange_ends_also_if_the_agent_answers_with_notices(sim_team):
+    team = sim_team
+    team.start(lambda request: Notice("And you?"), users="everyone")
+    for _ in range(MOST_TURNS + 1):
+        said = team.row(lambda row: not row.system, after=team.moe.post(team.room, "Fine!").id)
+    assert "taking a minute off" in said.text
+
+
 def test_a_persons_backlog_is_answered_in_full_and_in_order(sim_team):
     team = sim_team
     team.start(lambda request: f"{request.text} after {len(request.history) > 0}", users="everyone")
@@ -209,7 +218,7 @@ def test_a_bot_that_posts_twice_for_each_answer_or_takes_its_time_is_stopped_too
         answered += verdicts.count("answer")
         if "pause" in verdicts:
             break
-        runaways.note_ours("room", theirs.model_copy(update={"parent": theirs}))
+        runaways.note_answer("room", theirs.actor, theirs.timestamp)
     assert answered == MOST_TURNS
 
 

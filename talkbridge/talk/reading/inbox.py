@@ -148,7 +148,7 @@ class Inbox:
     def _take(self, token: str, room: RoomConfig, row: _Row, swept: bool) -> None:
         message = row.message
         if self._is_ours(message) and message.is_said:
-            self._requests.runaways.note_ours(token, message)
+            self._requests.note_ours(token, message)
         if self._is_ours(message):
             self._sender.note_own(token, message)
         self._copies.observe(token, message)

@@ -15,6 +15,7 @@ from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles.phrases import Word
+from talkbridge.talk.styles.references import read_reference
 
 MOST_WAITING = 10_000  # for one user: a backlog is read far faster than it is answered
 
@@ -31,7 +32,7 @@ class Requests:
         self._access = core.access
         self._session = session
         self._audience = Audience(core.access, session)
-        self.runaways = Runaways()
+        self._runaways = Runaways()
 
     async def prepare(self, token: str, room: RoomConfig, message: Message) -> set[str]:
         """Ask Nextcloud what `take` will need, and return the other rooms that `pending` may show."""
@@ -65,6 +66,10 @@ class Requests:
         if addressed:
             self._submit(new)
 
+    def note_ours(self, token: str, message: Message) -> None:
+        if asker := message.parent.actor if message.parent else self._asker_of(message):
+            self._runaways.note_answer(token, asker, message.timestamp)
+
     def report_skipped(self, token: str) -> None:
         room = self._store.rooms.get(token)
         if room and room.skipped:
@@ -75,6 +80,13 @@ class Requests:
             self._store.posts.add(token, "reply", text, reply_to=room.last_skipped_id)
             self._store.rooms.clear_skipped(token)
 
+    def _asker_of(self, own: Message) -> str | None:
+        """A notice replies to nothing, and yet may be all the answer that a request gets."""
+        reference = read_reference(own.reference_id)
+        post = self._store.posts.by_reference(reference.key) if reference else None
+        task = self._store.tasks.get(post.task) if post and post.task else None
+        return task.user if task else None
+
     def _is_addressed(self, room: RoomConfig, message: Message) -> bool:
         return room.respond == "always" or message.mentions(self._session.user_id) or self._is_reply(message)
 
@@ -84,7 +96,7 @@ class Requests:
     def _is_runaway(self, token: str, room: RoomConfig, message: Message) -> bool:
         if self._access.is_named(message.actor, room.agent):
             return False
-        verdict = self.runaways.judge(token, message)
+        verdict = self._runaways.judge(token, message)
         if verdict == "pause":
             self._store.posts.add(token, "reply", _PAUSED, reply_to=message.id)
         return verdict != "answer"

@@ -31,10 +31,9 @@ class Runaways:
     def __init__(self) -> None:
         self._rooms: dict[str, dict[str, _Exchange]] = {}
 
-    def note_ours(self, room: str, post: Message) -> None:
-        for user, exchange in self._rooms.get(room, {}).items():
-            if post.parent and post.parent.actor == user:
-                exchange.answered, exchange.at = True, post.timestamp
+    def note_answer(self, room: str, user: str, at: int) -> None:
+        if exchange := self._rooms.get(room, {}).get(user):
+            exchange.answered, exchange.at = True, at
 
     def judge(self, room: str, request: Message) -> Literal["answer", "pause", "ignore"]:
         exchanges, now = self._rooms.setdefault(room, {}), request.timestamp
