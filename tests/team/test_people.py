@@ -176,6 +176,15 @@ def test_pending_lists_only_what_the_sender_may_see_there(sim_team, ops):
     assert "secret-1" in team.ask(team.bob, "pending", bobs).text
 
 
+def test_pending_lists_what_the_sender_asked_for_over_the_api_but_only_in_private(sim_team, ops, phone_of):
+    team = sim_team
+    team.match("direct")
+    team.start(quiet(ops))
+    phone_of(team.bob).ask("ops", "restart web-1")
+    assert "web-1" in team.ask(team.bob, "pending", team.bob.direct_chat(team.bot)).text
+    assert team.ask(team.bob, "pending").text == "Nothing is waiting for a decision."
+
+
 def test_an_exchange_with_another_bot_ends(sim_team):
     team = sim_team
     team.start(lambda request: "And you?", users="everyone")

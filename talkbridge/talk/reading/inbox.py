@@ -27,7 +27,7 @@ log = structlog.get_logger()
 @dataclass(frozen=True, slots=True)
 class _Row:
     message: Message
-    other_rooms: set[str]
+    other_rooms: set[str | None]
     """For `pending`: where else the sender has proposals."""
 
 

@@ -9,18 +9,17 @@ from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.styles import chat
 
 
-async def other_rooms_of(core: Core, audience: Audience, room: str, user: str) -> set[str]:
-    """Where else the user has asked for a proposal, or may decide one. None, if others can read `room`."""
+async def other_rooms_of(core: Core, audience: Audience, room: str, user: str) -> set[str | None]:
+    """Where else the user has asked for a proposal, or may decide one. Empty, if others can read `room`.
+
+    None stands for outside any room, as over the API.
+    """
     proposals = [each for each in core.store.proposals.in_state(*OPEN) if each.room != room]
-    rooms: set[str] = set()
+    rooms: set[str | None] = set()
     if not proposals or not await audience.is_only(room, user):
         return rooms
     for proposal in proposals:
-        rooms |= {
-            task.room
-            for task in core.store.tasks.proposers(proposal.number)
-            if task.room and task.user == user
-        }
+        rooms |= {task.room for task in core.store.tasks.proposers(proposal.number) if task.user == user}
         if proposal.room and proposal.room not in rooms:
             await core.access.learn_approver(user, proposal.agent, proposal.room, fresh=False)
             if core.access.may_approve(user, proposal.agent, proposal.room) and await audience.has(
@@ -30,13 +29,15 @@ async def other_rooms_of(core: Core, audience: Audience, room: str, user: str) -
     return rooms
 
 
-def pending_text(core: Core, user: str, rooms: Set[str]) -> str:
+def pending_text(core: Core, user: str, rooms: Set[str | None]) -> str:
     def is_theirs(proposal: StoredProposal) -> bool:
         if any(
             task.user == user and task.room in rooms for task in core.store.tasks.proposers(proposal.number)
         ):
             return True
-        return proposal.room in rooms and core.access.may_approve(user, proposal.agent, proposal.room)
+        if not proposal.room or proposal.room not in rooms:
+            return False
+        return core.access.may_approve(user, proposal.agent, proposal.room)
 
     proposals = filter(is_theirs, core.store.proposals.in_state(*OPEN))
     return chat.pending(

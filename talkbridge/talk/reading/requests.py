@@ -34,7 +34,7 @@ class Requests:
         self._audience = Audience(core.access, session)
         self._runaways = Runaways()
 
-    async def prepare(self, token: str, room: RoomConfig, message: Message) -> set[str]:
+    async def prepare(self, token: str, room: RoomConfig, message: Message) -> set[str | None]:
         """Ask Nextcloud what `take` will need, and return the other rooms that `pending` may show."""
         word = self._word_in(token, room, message)
         if word or self._is_addressed(room, message):
@@ -45,7 +45,7 @@ class Requests:
             return await other_rooms_of(self._core, self._audience, token, message.actor)
         return set()
 
-    def take(self, token: str, room: RoomConfig, message: Message, other_rooms: set[str]) -> None:
+    def take(self, token: str, room: RoomConfig, message: Message, other_rooms: set[str | None]) -> None:
         word, addressed = self._word_in(token, room, message), self._is_addressed(room, message)
         if message.is_rewritten or self._witness.was_answered(token, message.id) or not (addressed or word):
             return

@@ -31,7 +31,12 @@ def calls_off(core: Core, text: str, chat_key: str, room: str, *, addressed: boo
 
 
 def obey(
-    core: Core, word: Word, said: NewTask, *, other_rooms: Set[str] = frozenset(), addressed: bool = True
+    core: Core,
+    word: Word,
+    said: NewTask,
+    *,
+    other_rooms: Set[str | None] = frozenset(),
+    addressed: bool = True,
 ) -> bool:
     """Returns False if the message is not for the bridge after all. `other_rooms` is for `pending`."""
     assert said.room
