@@ -1,5 +1,7 @@
 """Rooms and people that the config does not list, and approvals in a room of their own."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from talkbridge import Notice
@@ -204,6 +206,27 @@ def test_an_exchange_ends_also_if_the_agent_answers_with_notices(sim_team):
     for _ in range(MOST_TURNS + 1):
         said = team.row(lambda row: not row.system, after=team.moe.post(team.room, "Fine!").id)
     assert "taking a minute off" in said.text
+
+
+@pytest.mark.parametrize(("per_answer", "most_replies"), [(2, 20), (4, 20), (9, 100)])
+def test_an_exchange_ends_with_a_bot_that_sends_several_messages_for_each_answer(per_answer, most_replies):
+    runaways, message = Runaways(), SimpleNamespace(actor="bot", timestamp=0)
+    verdicts = [runaways.judge("room", message)]
+    while "pause" not in verdicts:
+        assert len(verdicts) < most_replies
+        runaways.note_answer("room", "bot", 0)
+        verdicts += [runaways.judge("room", message) for _ in range(per_answer)]
+
+
+def test_a_persons_burst_after_an_answer_is_answered_in_full(sim_team, gate):
+    team = sim_team
+    team.start(lambda request: (request.text != "hi" and gate.pass_through()) or "ok", users="everyone")
+    team.ask(team.moe, "hi")
+    for count in range(25):
+        last = team.moe.post(team.room, str(count))
+    team.until_read(last)
+    gate.open()
+    assert team.said() == ["ok"] * 26
 
 
 def test_a_persons_backlog_is_answered_in_full_and_in_order(sim_team):
