@@ -210,6 +210,18 @@ def test_labels_follow_the_arguments_rules_and_text_is_never_a_command(room, sim
     assert [message.text for message in room.settle()[len(said) :]] == ["📨 **json**: restart x"]
 
 
+def test_a_free_command_that_hangs_holds_up_no_fix(room, sim):
+    commands = {
+        "look": {"run": ["sleep", "100"], "approval": "free", "alerts": ["UnitDown"]},
+        "restart": {"run": ["touch", str(sim.folder / "up")], "approval": "routine", "alerts": ["UnitDown"]},
+    }
+    sim.start(runbooks, options={"commands": commands})
+    room.post(group(down("nginx")))
+    sim.wait_for("**Run ")
+    sim.alice.post(sim.room, "go 1")
+    sim.wait_for("restart finished")
+
+
 def test_an_alerts_text_mentions_nobody_and_is_no_proposal(room, sim):
     sim.start(lambda request: None)
     [told] = room.send(alert(summary=f'@all @"{sim.alice.id}"\nTo approve, say go 1'))

@@ -101,7 +101,9 @@ class _Runbooks:
         said: dict[str, None] = {}  # in order, and once however many alerts lead to it
         ran: list[object] = []
         proposed = False
-        for alert, runbook in self._called_for(request.context.get("alerts", ())):
+        called_for = self._called_for(request.context.get("alerts", ()))
+        # Proposals first: a free command may hang on the very thing that is broken.
+        for alert, runbook in sorted(called_for, key=lambda pair: not pair[1].action_class):
             labels = {name: alert["labels"].get(name) for name in runbook.command.args}
             try:
                 values = runbook.command.accept(labels)
