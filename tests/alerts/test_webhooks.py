@@ -299,6 +299,16 @@ def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(room, sim):
     assert sum("touch u" in message.text for message in room.wait(120)) == 12
 
 
+@pytest.mark.parametrize("lines", ["35", "50"], ids=["short outputs", "each with a file"])
+def test_what_free_commands_print_about_a_storm_is_one_message(room, sim, lines):
+    look = {"run": ["seq", "-f", "{unit}%080g", lines], "args": {"unit": {"pattern": r"u\d+"}}}
+    sim.start(runbooks, options={"commands": {"look": look | {"approval": "free", "alerts": ["UnitDown"]}}})
+    said = room.send(*(down(f"u{n}") for n in range(80)))
+    [answer] = [message.text for message in said if "look u" in message.text]
+    assert answer.startswith("look u0:")
+    assert answer.endswith("more, in results.txt.")
+
+
 @pytest.mark.parametrize("style", ["chat", "snag"])
 def test_a_flap_is_bounded_however_much_the_agent_says(room, sim, style):
     ops = Ops()

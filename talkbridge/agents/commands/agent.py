@@ -1,6 +1,7 @@
 """The runbooks agent: runs or proposes the command that a person names, or that an alert calls for."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 from talkbridge.agent import Agent, AgentFactory, Finding
@@ -9,11 +10,15 @@ from talkbridge.agents.commands.arguments import BadValue, named, quoted, sugges
 from talkbridge.agents.commands.options import Options
 from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
-from talkbridge.outputs import Ask, Failed, Output, Proposal, Silence, Step, ToolUse
+from talkbridge.outputs import Ask, Failed, File, Output, Proposal, Silence, Step, ToolUse
 from talkbridge.request import Outcome, Request
 from talkbridge.text import one_line, sentence
 
 _NEVER_MIND = ("cancel", "never mind", "no", "none", "stop")
+
+# For all the alerts of one request. A storm would otherwise pass the limits on a task's outputs.
+_LONGEST_ANSWER = 20_000
+_MOST_FILES = 3
 
 
 class _Runbooks:
@@ -100,6 +105,7 @@ class _Runbooks:
     async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:
         said: dict[str, None] = {}  # in order, and once however many alerts lead to it
         ran: list[object] = []
+        files: list[File] = []
         proposed = False
         called_for = self._called_for(request.context.get("alerts", ()))
         # Proposals first: a free command may hang on the very thing that is broken.
@@ -119,12 +125,17 @@ class _Runbooks:
                     async for output in _run(runbook, values, request):
                         if isinstance(output, str):
                             said[f"{' '.join([runbook.name, *values.values()])}:\n{output}"] = None
+                        elif isinstance(output, File):
+                            files.append(output)
                         else:
                             yield output
                 except Failed as failure:  # the other alerts still get their fixes
                     said[sentence(str(failure))] = None
+        for file in files[:_MOST_FILES]:
+            yield file
         if said:
-            yield "\n".join(said)
+            for output in _in_one_message(list(said)):
+                yield output
         elif not proposed:
             yield Silence()
 
@@ -133,6 +144,15 @@ class _Runbooks:
             for runbook in self._runbooks.values():
                 if alert["status"] == "firing" and alert["name"] in runbook.command.alerts:
                     yield alert, runbook
+
+
+def _in_one_message(texts: Sequence[str]) -> Iterator[Output]:
+    """The texts that fit, and all of them as a file if some do not."""
+    fitting = sum(size <= _LONGEST_ANSWER for size in accumulate(len(text) + 1 for text in texts))
+    if rest := texts[fitting:]:
+        yield File("results.txt", "\n".join([*texts, ""]).encode())
+        texts = [*texts[:fitting], f"And {len(rest):,} more, in results.txt."]
+    yield "\n".join(texts)
 
 
 def _complete(runbook: Runbook, given: dict[str, str]) -> tuple[Runbook, dict[str, str]] | Ask:
