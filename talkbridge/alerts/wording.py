@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 from talkbridge.showing import show
@@ -16,6 +17,7 @@ MOST_LISTED = 10
 _SIGNS: dict[Status, str] = {"firing": "🔴", "resolved": "✅", "note": "📨"}
 _URGENCY: list[Status] = ["firing", "note", "resolved"]
 _MOST_LABELS = 8
+_LONGEST_LIST = 24_000  # with the rest of a report, this fits in one message
 _LONGEST_SPOKEN = 900
 _ADDRESS = re.compile(r"https?://[\w.~:/?#%&=+,;!$()*-]{1,500}", re.ASCII)
 
@@ -28,7 +30,8 @@ def report(alerts: Sequence[StoredAlert]) -> str:
         return "\n".join(filter(None, (_headline(alert), link)))
     listed, others = _choose(alerts)
     lines = [f"- {_headline(alert)}{_flaps(alert)}" for alert in listed]
-    return "\n".join([_totals(alerts), *lines, *_others(others)])
+    fitting = sum(size <= _LONGEST_LIST for size in accumulate(map(len, lines)))
+    return "\n".join([_totals(alerts), *lines[:fitting], *_others(listed[fitting:] + others)])
 
 
 def spoken_report(alerts: Sequence[StoredAlert]) -> str:

@@ -284,6 +284,14 @@ def firings(said):
     return sum(int((total[1] or "1").replace(",", "")) for total in totals if total)
 
 
+def test_a_report_is_one_message_however_long_its_alerts_are_when_spelt_out(room, sim):
+    sim.start(lambda request: None)
+    [told] = room.send(
+        *(alert(f"Odd{n}", summary="\N{ZERO WIDTH SPACE}" * 600, a="\0" * 100) for n in range(10))
+    )
+    assert told.text.startswith("Alerts: 10 fired.")
+
+
 def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(room, sim):
     room.start_runbooks()
     for start in range(0, 1000, 200):
