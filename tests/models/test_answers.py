@@ -113,6 +113,23 @@ async def test_whatever_the_server_sends_gives_one_plain_reply(agent, endpoint, 
     assert "hunter2" not in said + capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("call_id", "arguments", "printed"),
+    [("0", '{"x": "b"}', "b"), (None, '{"x": "b"}', "b"), ("", {"x": "b"}, "b"), ("", None, "a")],
+)
+async def test_tool_calls_in_a_loose_form_are_made(endpoint, call_id, arguments, printed):
+    echo = {
+        "run": ["echo", "{x}"],
+        "args": {"x": {"choices": ["a", "b"], "default": "a"}},
+        "approval": "free",
+    }
+    call = {"id": call_id, "type": "function", "function": {"name": "echo", "arguments": arguments}}
+    endpoint.script = [says(None, "tool_calls", tool_calls=[call, call])]
+    async with running(endpoint.options | {"commands": {"echo": echo}}) as agent:
+        assert await reply(agent) == "Finished."
+    assert endpoint.results == [printed, printed]
+
+
 async def test_a_server_that_will_be_ready_is_waited_for(agent, endpoint, waits):
     endpoint.script = [refuses(429, "slow down", Retry_After=2), *[refuses(503, "Loading model")] * 5]
     assert await reply(agent) == "Finished."

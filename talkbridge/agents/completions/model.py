@@ -1,10 +1,11 @@
 """An OpenAI-compatible endpoint. It is sent the configured key, and nothing from the environment."""
 
+import json
 from typing import Any
 
 import httpx2
 from openai import AsyncOpenAI
-from openai.types.chat import ChatCompletion
+from openai.types.chat import ChatCompletion, ChatCompletionMessage
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
@@ -38,6 +39,18 @@ def _client(options: Options) -> AsyncOpenAI:
     )
 
 
+def _mend_calls(message: ChatCompletionMessage) -> None:
+    """Some servers give every call the same id, or none, or send the arguments as an object."""
+    seen: set[str] = set()
+    for call in message.tool_calls or []:
+        if not call.id or call.id in seen:
+            call.id = ""  # the library then makes one up
+        seen.add(call.id)
+        function: Any = getattr(call, "function", None)
+        if function and not isinstance(function.arguments, str):
+            function.arguments = json.dumps(function.arguments or {})
+
+
 class EndpointModel(OpenAIChatModel):
     def __init__(self, options: Options) -> None:
         # What every such server understands. By default the library would guess from the model's name.
@@ -64,6 +77,7 @@ class EndpointModel(OpenAIChatModel):
             choice.index = index
             if choice.message:
                 choice.message.role = "assistant"
+                _mend_calls(choice.message)
         if usage := response.usage:
             usage.prompt_tokens = usage.prompt_tokens or 0
             usage.completion_tokens = usage.completion_tokens or 0
