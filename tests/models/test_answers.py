@@ -187,6 +187,8 @@ def test_reasoning_is_left_out(text):
         "It ends with `</think>`.",
         'Look for "</think>" in it.',
         "Strip **</think>** first.",
+        "The closing tag is **</think>**.",
+        "The closing tag is **</think>**",
         "</think> is the closing tag.",
         "<think> is the opening tag.",
         "<think> and </think> are the tags.",

@@ -62,4 +62,6 @@ def _is_mention(text: str, marker: re.Match[str]) -> bool:
 
 def _goes_on(text: str, marker: re.Match[str]) -> bool:
     """Whether a sentence continues after it."""
-    return bool(re.match(r" [a-z]|[.,;:)\"'”](?:\W|\Z)|\*\*\s", text[marker.end() : marker.end() + 3]))
+    return bool(
+        re.match(r" [a-z]|[.,;:)\"'”](?:\W|\Z)|\*\*(?:[\s.,;:!?)]|\Z)", text[marker.end() : marker.end() + 3])
+    )
