@@ -10,6 +10,8 @@ from talkbridge.config.sections import TranscribeConfig
 from talkbridge.outputs import Failed
 from talkbridge.text import storable, words
 
+_SILENCE = "[BLANK_AUDIO]"  # as whisper.cpp writes it
+
 
 class _Transcript(BaseModel):
     text: str
@@ -17,7 +19,7 @@ class _Transcript(BaseModel):
 
 async def transcribe(settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
     """Raises `Failed` if there is no text to be had. It takes as long as the caller lets it."""
-    text = await transcript_of(settings, name, media_type, content)
+    text = (await transcript_of(settings, name, media_type, content)).replace(_SILENCE, "")
     if not words(text):
         raise Failed("no words could be heard in that voice message.")
     return storable(text.strip())

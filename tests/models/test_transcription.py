@@ -42,6 +42,7 @@ async def test_a_phones_mp4_is_sent_as_what_it_is(server, monkeypatch):
     ("answer", "reason"),
     [
         (httpx.Response(200, json={"text": " ... "}), "no words could be heard"),
+        (httpx.Response(200, json={"text": " [BLANK_AUDIO]\n"}), "no words could be heard"),
         (httpx.Response(200, json={"error": "hunter2"}), "did not answer with a transcript"),
         (httpx.Response(401, text="hunter2"), "refused the API key"),
         (httpx.Response(500, text="hunter2"), "status 500"),
