@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -17,6 +18,22 @@ from tests.models.endpoint import ask, calls, running
 pytestmark = pytest.mark.anyio
 
 ALL_FREE = {"*": "free"}
+
+# Go writes null for an empty map or list. The SDK's own server would leave those out.
+WITH_NULLS = """
+import json, sys
+schema = {"type": "object", "properties": None, "required": None}
+about = {"name": "go", "version": "1"}
+results = {
+    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about},
+    "tools/list": {"tools": [{"name": "sync", "inputSchema": schema}]},
+}
+for asked in map(json.loads, sys.stdin):
+    if "id" in asked:
+        result = results.get(asked["method"])
+        answer = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
+"""
 
 
 async def use(agent, endpoint, kind, *made):
@@ -130,6 +147,12 @@ async def test_a_proposal_is_bound_to_the_server_the_schema_and_the_level(endpoi
             with pytest.raises(Failed, match="changed"):
                 await kind(**dict(action)).check()
     assert shop.calls == []
+
+
+async def test_a_tool_whose_schema_has_nulls_is_proposed(endpoint, shop):
+    async with running(shop.options(endpoint, command=[sys.executable, "-c", WITH_NULLS])) as agent:
+        [proposal] = await use(agent, endpoint, Proposal, "sync")
+    assert (proposal.action.tool, proposal.action.arguments) == ("sync", {})
 
 
 async def test_a_server_that_dies_leaves_an_unknown_outcome_and_is_started_again(endpoint, shop):

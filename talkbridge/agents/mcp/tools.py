@@ -128,7 +128,8 @@ class ServerTools:
         return content
 
     def _propose(self, tool: Tool, arguments: dict[str, Any]) -> ServerCall:
-        if missing := [name for name in tool.input_schema.get("required", []) if name not in arguments]:
+        required = tool.input_schema.get("required") or []
+        if missing := [name for name in required if name not in arguments]:
             raise ToolFailed(f"Not run: it needs these arguments too: {json.dumps(missing)}")
         return self._kinds[self._level(tool)](
             target=self.name,

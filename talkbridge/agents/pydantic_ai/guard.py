@@ -126,7 +126,7 @@ def with_defaults(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> di
     """A `force=True` that the model left out still applies, so the approver must see it."""
     defaults = {
         name: property_["default"]
-        for name, property_ in schema.get("properties", {}).items()
+        for name, property_ in (schema.get("properties") or {}).items()
         if isinstance(property_, dict) and property_.get("default") is not None
     }
     return {**defaults, **arguments}
