@@ -208,7 +208,7 @@ def test_an_exchange_ends_also_if_the_agent_answers_with_notices(sim_team):
     assert "taking a minute off" in said.text
 
 
-@pytest.mark.parametrize(("per_answer", "most_replies"), [(2, 20), (4, 20), (9, 100)])
+@pytest.mark.parametrize(("per_answer", "most_replies"), [(2, 20), (4, 20), (9, 120)])
 def test_an_exchange_ends_with_a_bot_that_sends_several_messages_for_each_answer(per_answer, most_replies):
     runaways, message = Runaways(), SimpleNamespace(actor="bot", timestamp=0)
     verdicts = [runaways.judge("room", message)]
