@@ -107,9 +107,9 @@ class PostTable:
         self.changed_in(room).notify()
         return Post(**row)
 
-    def adopt_copy(self, room: str, number: int, reference: str, message_id: int) -> None:
-        """Record a message of ours that the store had forgotten as a copy of this proposal."""
-        post = self.add(room, "proposal", proposal=number)
+    def adopt(self, room: str, kind: PostKind, number: int, reference: str, message_id: int) -> None:
+        """Record a message of ours about this proposal, which the store had forgotten."""
+        post = self.add(room, kind, proposal=number)
         self._db.update("posts", "id = ?", post.id, reference=reference)
         self.mark_sent(post, message_id)
 
@@ -166,6 +166,9 @@ class PostTable:
     def copies(self, number: int) -> list[Post]:
         """Each posting of a proposal, oldest first."""
         return self._select("proposal = ? AND kind = 'proposal' ORDER BY id", number)
+
+    def has_outcome(self, room: str, number: int) -> bool:
+        return bool(self._select("proposal = ? AND kind = 'outcome' AND +room = ?", number, room))
 
     def copy_at(self, room: str, message_id: int) -> Post | None:
         """The posting of a proposal that this message is, if it is one."""

@@ -134,6 +134,24 @@ def test_a_request_whose_only_trace_is_in_another_room_is_not_run_again(sim_team
     assert not any("go 2" in text for text in team.said())
 
 
+def test_an_asker_who_has_had_the_result_is_not_told_that_it_is_unknown(sim_team, ops):
+    team = sim_team
+    team.match("direct")
+    team.start(quiet(ops), approval_room="ops")
+    chat = team.bob.direct_chat(team.bot)
+    team.ask(team.bob, "restart web-1", chat)
+    proposal = team.row(lambda row: "go 1" in row.text)
+    team.rest()
+    with forgotten(team.stage):
+        unedited = team.stage.proxy.fail(Answer(503), method="PUT", path=f"/chat/{team.room}", times=None)
+        team.alice.post(team.room, "go 1")
+        team.bob.wait_for(chat, lambda row: row.text == DONE)
+        team.stage.bridge.kill()
+        unedited.lift()
+    assert team.ending_of(proposal).startswith("❓ Outcome unknown")
+    assert (team.said(chat, team.bob)[1:], ops.ran) == ([DONE], ["web-1"])
+
+
 def test_a_thumb_that_nothing_shows_as_used_counts_after_a_restore(sim_team, ops):
     team = sim_team
     team.start(quiet(ops))

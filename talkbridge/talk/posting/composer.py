@@ -81,6 +81,9 @@ class Composer:
     def _is_needless(self, post: Post, scene: Scene, exposed: bool) -> bool:
         if post.kind == "proposal":  # in chat style it is a request's reply, so it is posted as it has ended
             return not scene.proposal or (scene.style == "snag" and scene.proposal.ended_at is not None)
+        if post.kind == "result" and scene.proposal and scene.proposal.room != post.room:
+            # After a restore, the witness may have found that this room has had the real result.
+            return self._posts.has_outcome(post.room, scene.proposal.number)
         return exposed and post.kind in ("card", "confirmation", "progress", "edit", "file")
 
     def _fit_for_snag(self, post: Post, scene: Scene) -> Post:

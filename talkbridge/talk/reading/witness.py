@@ -29,6 +29,8 @@ class Evidence:
     ended: set[int] = field(default_factory=set)
     copies: dict[str, Message] = field(default_factory=dict)
     """Unknown postings of proposals, by their key."""
+    results: dict[str, Message] = field(default_factory=dict)
+    """Unknown results of proposals that belong to another room, by their key."""
     marks: dict[int, int] = field(default_factory=dict)
     """The row of each number's mark, until an approval before it has been taken as the one that counted."""
     highest_number: int = 0
@@ -138,7 +140,9 @@ class Witness:
                         reply_to=row.id if settings.style == "chat" else None,
                     )
             if (proposal := self._store.proposals.get(number)) and proposal.room == room:
-                posts.adopt_copy(room, number, key, row.id)
+                posts.adopt(room, "proposal", number, key, row.id)
+        for key, row in evidence.results.items():
+            posts.adopt(room, "outcome", _number(row), key, row.id)
 
     def _note_post(self, room: str, row: Message, reference: Reference, evidence: Evidence) -> None:
         evidence.unknown_posts += 1
@@ -150,8 +154,11 @@ class Witness:
         evidence.highest_number = max(evidence.highest_number, number)
         if number and (reference.about == "ending" or snag.is_outcome_line(row.raw, number)):
             proposal = self._store.proposals.get(number)
-            # An asker's room may hear of the end before the proposal's own room has been told.
-            (evidence.begun if proposal and proposal.room != room else evidence.ended).add(number)
+            if proposal and proposal.room != room:  # an asker may hear of the end before the approvers do
+                evidence.begun.add(number)
+                evidence.results[reference.key] = row
+            else:
+                evidence.ended.add(number)
         elif number:
             evidence.copies[reference.key] = row
 
