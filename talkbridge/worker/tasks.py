@@ -63,10 +63,14 @@ class Handling:
         return None
 
     async def _emit(self, output: object) -> None:
-        if output is None:
+        """Text is shown only at the end, so the latest can wait for the next output, or for the result."""
+        if output is not None and self.returned:
+            await self._job.need(Emit(self.returned.pop()))
+        converted = partial(convert, output, self._loaded.agent)
+        if output is None or isinstance(output, str):
+            self.returned += [converted()] if output else []
             await anyio.lowlevel.checkpoint()
         else:
-            converted = partial(convert, output, self._loaded.agent)
             await self._job.need(Emit(await call(converted) if isinstance(output, File) else converted()))
 
     async def _return(self, outputs: Sequence[object]) -> None:
