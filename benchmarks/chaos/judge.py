@@ -166,7 +166,7 @@ class Judgement:
 
     def _judge_case(self, case: Case) -> None:
         if not case.proposal:
-            if any(
+            if case.target not in self._said.closed_unused and any(
                 _own_words(reply) == answer_to(case.request.text)
                 for reply in self._said.replies[case.request.id]
             ):

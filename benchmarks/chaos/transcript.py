@@ -38,6 +38,8 @@ class Transcript:
         self.noted = {row.parent_id for row in rows if row.system == "reaction" and row.text == "✅"}
         # By target:
         self.proposals: defaultdict[str, list[Message]] = defaultdict(list)
+        self.closed_unused: set[str] = set()
+        """In Snag style, a proposal that is called off or expires before it is posted gets only this line."""
         # By number:
         self.endings: defaultdict[int, list[Ending]] = defaultdict(list)
         self.results: defaultdict[int, list[Message]] = defaultdict(list)
@@ -54,6 +56,8 @@ class Transcript:
                 self.endings[number].append(Ending(state, (edits or [post])[-1].timestamp))
         elif number := snag.outcome_number(post.text) or 0:
             self.endings[number].append(Ending(post.text.split()[1], post.timestamp))
+            if post.text.endswith("called it off)") or post.text.split()[1] == "expired":
+                self.closed_unused.add(target_in(post.text))
         elif number := number_in(post, "ending"):
             if state := _chat_ending(post):
                 self.endings[number].append(Ending(state, post.timestamp))
