@@ -6,12 +6,14 @@ from tests.watching.watched import (
     answer_to,
     ask,
     come_to_rest,
+    has_finished_listing,
     hold_the_room_list,
     make_rooms,
     match,
     pass_time,
     requests,
     wait_for_more,
+    watcher_of,
     without_polls,
 )
 
@@ -145,5 +147,15 @@ def test_a_refusal_to_turn_on_notifications_hurries_no_room_list(sim, ops):
     sim.start(ops.agent)
     refused.wait()
     started = sim.clock.monotonic()
-    wait_for_more(sim, "notifications", 12)
+
+    def step_if_quiet(bridge):
+        """While a refusal is on its way, the room list rightly stands in at its urgent pace."""
+        if is_quiet := has_finished_listing(bridge) and watcher_of(sim)._subscriptions.are_complete:
+            sim.clock.advance(1)
+        return is_quiet
+
+    for _ in range(12):
+        before = requests(sim, "notifications")
+        sim.bridge.wait_until(step_if_quiet)
+        sim.simulator.wait_until(lambda before=before: requests(sim, "notifications") > before)
     assert refused.hits <= 2 + (sim.clock.monotonic() - started) / 4
