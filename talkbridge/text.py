@@ -1,6 +1,7 @@
 """Small text operations that every layer needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 
 def storable(text: str) -> str:
@@ -37,3 +38,8 @@ def counted(count: int, noun: str) -> str:
 
 def first_few(items: Sequence[str], most: int = 3) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def how_many_fit(sizes: Iterable[int], limit: int) -> int:
+    """Counted from the first."""
+    return sum(total <= limit for total in accumulate(sizes))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from talkbridge.config import AgentConfig, RoomConfig
-from talkbridge.config.values import EVERYONE, GROUP
+from talkbridge.config.values import EVERYONE, GROUP, is_group
 
 Membership: TypeAlias = Callable[[str], bool]
 """Whether the user is in the group of this name."""
@@ -23,7 +23,7 @@ def may_approve(user: str, groups: Membership, agent: AgentConfig, room: RoomCon
 def has_enough_approvers(agent: AgentConfig, quorum: int) -> bool:
     """A group may hold any number of people."""
     entries = set(agent.approvers or ())
-    return len(entries) >= quorum or any(entry.startswith(GROUP) for entry in entries)
+    return len(entries) >= quorum or any(map(is_group, entries))
 
 
 def may_ask(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig | None = None) -> bool:

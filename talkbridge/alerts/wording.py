@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import TypeVar
 
 from talkbridge.showing import show
 from talkbridge.store.alerts import Alert, Status, StoredAlert
-from talkbridge.text import one_line, sentence, shorten
+from talkbridge.text import how_many_fit, one_line, sentence, shorten
 
 A = TypeVar("A", bound=Alert)
 
@@ -30,7 +29,7 @@ def report(alerts: Sequence[StoredAlert]) -> str:
         return "\n".join(filter(None, (_headline(alert), link)))
     listed, others = _choose(alerts)
     lines = [f"- {_headline(alert)}{_flaps(alert)}" for alert in listed]
-    fitting = sum(size <= _LONGEST_LIST for size in accumulate(map(len, lines)))
+    fitting = how_many_fit(map(len, lines), _LONGEST_LIST)
     return "\n".join([_totals(alerts), *lines[:fitting], *_others(listed[fitting:] + others)])
 
 

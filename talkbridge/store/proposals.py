@@ -135,6 +135,9 @@ class ProposalTable:
     def in_state(self, *states: ProposalState) -> list[StoredProposal]:
         return self._select(f"state IN ({_marks(states)})", *states)
 
+    def unbegun_in(self, room: str) -> list[StoredProposal]:
+        return [each for each in self.in_state(*UNBEGUN) if each.room == room]
+
     def open_in(self, room: str | None) -> list[StoredProposal]:
         return self._select("state IN (?, ?) AND room IS ?", *OPEN, room)
 

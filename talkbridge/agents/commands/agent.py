@@ -1,7 +1,6 @@
 """The runbooks agent: runs or proposes the command that a person names, or that an alert calls for."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 from talkbridge.agent import Agent, AgentFactory, Finding
@@ -12,7 +11,7 @@ from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
 from talkbridge.outputs import Ask, Failed, File, Output, Proposal, Silence, Step, ToolUse
 from talkbridge.request import Outcome, Request
-from talkbridge.text import one_line, sentence
+from talkbridge.text import how_many_fit, one_line, sentence
 
 _NEVER_MIND = ("cancel", "never mind", "no", "none", "stop")
 
@@ -148,7 +147,7 @@ class _Runbooks:
 
 def _in_one_message(texts: Sequence[str]) -> Iterator[Output]:
     """The texts that fit, and all of them as a file if some do not."""
-    fitting = sum(size <= _LONGEST_ANSWER for size in accumulate(len(text) + 1 for text in texts))
+    fitting = how_many_fit((len(text) + 1 for text in texts), _LONGEST_ANSWER)
     if rest := texts[fitting:]:
         yield File("results.txt", "\n".join([*texts, ""]).encode())
         texts = [*texts[:fitting], f"And {len(rest):,} more, in results.txt."]

@@ -121,7 +121,7 @@ class Decisions:
         return {each.message_id for each in self._store.rooms.decisions(room)}
 
     def _approvals_in(self, room: str) -> list[tuple[int, Approval]]:
-        numbers = [each.number for each in self._store.proposals.in_state(*UNBEGUN) if each.room == room]
+        numbers = [each.number for each in self._store.proposals.unbegun_in(room)]
         return [(number, each) for number in numbers for each in self._store.proposals.approvals(number)]
 
     def _decision(self, room: str, row: Message, meant: Meant) -> Decision:

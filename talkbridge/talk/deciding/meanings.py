@@ -10,7 +10,7 @@ from typing import Literal
 from talkbridge.core import Core
 from talkbridge.core.decisions import FRESH_FOR, Verb
 from talkbridge.store import Store
-from talkbridge.store.proposals import UNBEGUN, StoredProposal
+from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
@@ -58,9 +58,12 @@ class Meanings:
 
     async def prepare(self, room: str, row: Message) -> None:
         """What a bare "yes" or "no" means depends on its sender's groups. Raises `GroupsUnreadable`."""
+        if not (proposals := self._store.proposals.unbegun_in(room)):
+            return
         text = row.text(addressed_to=self._session.user_id) if row.is_said else ""
-        for proposal in self._unbegun_in(room):
-            if read_answer(text) in (("approve", ""), ("deny", "")) or proposal.is_confirmed_by(text):
+        is_bare = read_answer(text) in (("approve", ""), ("deny", ""))
+        for proposal in proposals:
+            if is_bare or proposal.is_confirmed_by(text):
                 await self._core.access.learn_approver(row.actor, proposal.agent, room, fresh=False)
 
     def of(self, room: str, row: Message) -> list[Meant]:
@@ -112,7 +115,7 @@ class Meanings:
 
     def _stray_answer(self, room: str, row: Message, text: str) -> list[Meant]:
         """A bare "yes", "no" or confirm phrase that follows a proposal, but does not reply to it."""
-        proposals = self._unbegun_in(room)
+        proposals = self._store.proposals.unbegun_in(room)
         if not proposals or not self._speaks_to_us(room, row):
             return []
         proposals = [each for each in proposals if self._may_be_about(each, room, row)]
@@ -122,9 +125,6 @@ class Meanings:
         if not proposals or not verb or rest or read_word(text):
             return []
         return [Meant(verb if len(proposals) == 1 else "approve", proposals[-1].number, form="unclear")]
-
-    def _unbegun_in(self, room: str) -> list[StoredProposal]:
-        return [each for each in self._store.proposals.in_state(*UNBEGUN) if each.room == room]
 
     def _speaks_to_us(self, room: str, row: Message) -> bool:
         bot = self._session.user_id
