@@ -1,8 +1,8 @@
 """The version of a build. Every commit has its own, so that pip upgrades to it. It needs no tag.
 
-    0.2.0.post20270105093000+57.g1a2b3c4d   a clone: the commit's time in UTC, its number and its hash
-    0.2.0.post20270105093000+g1a2b3c4d      a shallow clone or an archive, which cannot count commits
-    0.2.0+src.9f8e7d6c                      a copy with no history: a digest of the source
+    0.3.0.post20270105093000+57.g1a2b3c4d   a clone: the commit's time in UTC, its number and its hash
+    0.3.0.post20270105093000+g1a2b3c4d      a shallow clone or an archive, which cannot count commits
+    0.3.0+src.9f8e7d6c                      a copy with no history: a digest of the source
 
 Changes that are not committed add the digest too. An sdist keeps the version that it was built with.
 """
@@ -13,7 +13,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-RELEASE = "0.2.0"
+RELEASE = "0.3.0"
 
 _ROOT = Path(__file__).resolve().parent
 _SOURCE = ("pyproject.toml", "talkbridge")
