@@ -17,7 +17,7 @@ _EmptyAsDict = BeforeValidator(lambda value: value or {})
 _EmptyAsNone = BeforeValidator(lambda value: value or None)
 
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
-_LEADING_PLACEHOLDER = re.compile(r"\s*\{([\w-]+)\}[\s,:]*")
+_ONLY_MENTIONS = re.compile(r"(?:[\s,:]|\{mention-[\w-]+\})*")
 
 
 class Wire(BaseModel):
@@ -116,9 +116,9 @@ class Message(Wire):
         return any(self._is_mention(key, user) for key in self.parameters)
 
     def text(self, addressed_to: str = "") -> str:
-        """The text with its placeholders resolved, less a leading mention of this user."""
-        lead = _LEADING_PLACEHOLDER.match(self.raw)
-        raw = self.raw[lead.end() :] if lead and self._is_mention(lead[1], addressed_to) else self.raw
+        """The text with its placeholders resolved, less the mentions that address this user."""
+        own = [re.escape(f"{{{key}}}") for key in self.parameters if self._is_mention(key, addressed_to)]
+        raw = _without_address(re.split("|".join(own), self.raw)) if own else self.raw
         return _PLACEHOLDER.sub(self._resolve, raw)
 
     def _is_mention(self, key: str, user: str) -> bool:
@@ -194,3 +194,21 @@ class Member(Wire):
 
 def _actor(kind: str, name: str) -> str:
     return name if kind == "users" else f"{kind}/{name}"
+
+
+def _without_address(parts: list[str]) -> str:
+    """Joins the text around a user's mentions, less the punctuation that set them off.
+
+    Mentions that open the message in front of the user's, as in `@ben @bot disk`, are part of the address.
+    """
+    text, *rest = parts
+    for after in rest:
+        if _ONLY_MENTIONS.fullmatch(text):
+            text = after.lstrip(",: \t\r\n")
+        elif not after.strip(".!? \t\r\n"):
+            text = text.rstrip(", \t\r\n") + after.rstrip()
+        elif text.endswith("\n"):
+            text += after.lstrip(",: ")
+        else:
+            text = text.removesuffix(" ") + after
+    return text
