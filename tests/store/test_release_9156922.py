@@ -1,0 +1,85 @@
+"""Today's bridge carries on from what 9156922 left. See released/9156922/README.md."""
+
+import json
+
+import httpx
+import pytest
+from typer.testing import CliRunner
+
+from talkbridge.cli import app
+from tests.alerts.bodies import alert, group
+from tests.models.endpoint import Endpoint, says
+from tests.store.upgrade import BOT, Upgrade, recording_of
+
+TEAM, CAR, MODEL, ALERTS = "team2345", "car23456", "mode2345", "aert2345"
+ASKED_THE_MODEL, TOLD_OF_THE_ALERT = 229, 227
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with Endpoint() as endpoint:
+        monkeypatch.setenv("TALKBRIDGE_AGENTS__MODEL__OPTIONS__BASE_URL", endpoint.url)
+        yield endpoint
+
+
+@pytest.fixture
+def upgrade(tmp_path, clock, monkeypatch, model):
+    with Upgrade("9156922", tmp_path, clock, monkeypatch) as upgrade:
+        upgrade.replay(recording_of("9156922")["rows"])
+        upgrade.start()
+        yield upgrade
+
+
+def test_what_was_queued_or_waiting_arrives_once_and_the_chats_go_on(upgrade):
+    unfinished = [
+        (TEAM, "The disks"),
+        (TEAM, "That is the report."),
+        (TEAM, "It says: the key is under the mat"),
+        (CAR, "I slept."),
+    ]
+    file, *_ = [upgrade.wait_for(room, text) for room, text in unfinished]
+    assert upgrade.alice.download(file) == b"disk,41\n"
+    assert upgrade.ask(TEAM, f"@{BOT} 2", "carol") == "Deploying v7 to live."
+    upgrade.start()
+    assert upgrade.ask(TEAM, f"@{BOT} count", "bob") == "That makes 2."
+    for room, text in unfinished:
+        assert upgrade.times_said(room, text) == 1, text
+
+
+def test_open_proposals_are_decided_and_an_earlier_approval_counts(upgrade):
+    upgrade.alice.post(TEAM, "go 1")
+    upgrade.wait_for(TEAM, "Restarted web.")
+    assert upgrade.ask(CAR, "go 2").startswith("Restarted mail.")
+    upgrade.ask(TEAM, "go 3")  # she had approved it already
+    assert upgrade.restarted() == ["mail", "web"]
+    upgrade.people["carol"].post(TEAM, "go 3")
+    upgrade.wait_for(TEAM, "Restarted db.")
+    assert upgrade.restarted() == ["db", "mail", "web"]
+    assert "go 7" in upgrade.ask(TEAM, f"@{BOT} restart dns")
+
+
+def test_the_paused_model_goes_on_with_all_that_it_knew(upgrade, model):
+    model.script = [says("There is room now.")]
+    upgrade.alice.post(MODEL, "go 6")
+    assert upgrade.wait_for(MODEL, "There is room now.").parent_id == ASKED_THE_MODEL
+    assert model.results == ["41% used", "freed 3 GB"]
+    assert "make room on the disk" in str(model.sent)
+
+
+def test_the_firing_alert_resolves_and_its_fix_is_withdrawn(upgrade):
+    with httpx.Client(trust_env=False, headers={"Authorization": "Bearer a long random text"}) as http:
+        for status in ("firing", "resolved"):
+            body = group(alert(unit="nginx", status=status))
+            http.post(f"{upgrade.api_url}/webhooks/prometheus", json=body).raise_for_status()
+    assert upgrade.wait_for(ALERTS, "is resolved").parent_id == TOLD_OF_THE_ALERT
+    assert "withdrawn" in upgrade.ask(ALERTS, "go 5").lower()
+    assert upgrade.times_said(ALERTS, "**UnitDown** is firing") == 1
+
+
+def test_the_audit_trail_is_kept_and_shows_no_restore(upgrade):
+    upgrade.wait_for(CAR, "I slept.")
+    printed = CliRunner().invoke(app, ["audit", "--json", "--config", f"{upgrade.folder}/talkbridge.yaml"])
+    entries = json.loads(printed.stdout)
+    events = [entry["event"] for entry in entries if entry["proposal"] == 4]
+    assert events == ["proposed", "approved", "running", "done"]
+    assert "restored" not in [entry["event"] for entry in entries]

@@ -1,0 +1,110 @@
+"""An installation as a release left it, with its rooms on a simulator."""
+
+import json
+import shutil
+import sqlite3
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from talkbridge._simulator import TalkSimulator
+from talkbridge._simulator.nextcloud import Nextcloud
+from talkbridge.clock import MINUTE
+from talkbridge.config import load_config
+from talkbridge.embedded import BridgeThread
+
+RELEASED = Path(__file__).with_name("released")
+BOT = "ops-bot"
+
+
+def recording_of(release):
+    return json.loads((RELEASED / release / "recording.json").read_text("utf-8"))
+
+
+def install(release, folder):
+    (folder / "state").mkdir()
+    shutil.copy(RELEASED / release / "talkbridge.db", folder / "state")
+    for name in ("talkbridge.yaml", "released_agent.py"):
+        shutil.copy(RELEASED / release / name, folder)
+    (folder / "restarts.log").touch()
+    _seal_again(folder / "state")
+
+
+def _seal_again(state):
+    """A copy breaks the seal, and an upgrade in place does not. So seal it as the release would have."""
+    with closing(sqlite3.connect(state / "talkbridge.db", isolation_level=None)) as db:
+        if db.execute("SELECT 1 FROM facts WHERE name = 'seal'").fetchall():
+            (seal := state / "seal-0").touch()
+            identity = f"{seal.name} {seal.stat().st_ino} {seal.stat().st_ctime_ns}"
+            db.execute("UPDATE facts SET value = ? WHERE name = 'seal'", [json.dumps(identity)])
+
+
+class Upgrade(ExitStack):
+    def __init__(self, release, folder, clock, monkeypatch):
+        super().__init__()
+        self.folder, self.clock, self.bridge = folder, clock, None
+        install(release, folder)
+        self.simulator = self.enter_context(TalkSimulator(now=clock.now))
+        nextcloud = self.enter_context(Nextcloud(self.simulator.url, *self.simulator.admin))
+        self.people = {name: nextcloud.create_user(name) for name in ("alice", "bob", "carol", BOT)}
+        self.alice = self.people["alice"]
+        (folder / "app-password").touch(mode=0o600)
+        (folder / "app-password").write_text(self.people[BOT].app_password)
+        monkeypatch.setenv("TALKBRIDGE_NEXTCLOUD__URL", self.simulator.url)
+        monkeypatch.setattr(sys, "path", sys.path.copy())
+        self.callback(sys.modules.pop, "released_agent", None)
+
+    def replay(self, rows):
+        """Put each row in its room, with its id and its time, and go on to a minute after the last."""
+        self.clock.set_back(self.clock.now() - rows[0]["at"])
+        rooms = sorted({row["room"] for row in rows})
+        for room in rooms:
+            self.simulator.add_room(room, list(self.people), room)
+        elsewhere, newest = self.simulator.add_room("elsewhere", ["bob"]), 0
+        edited = {row["reply_to"] for row in rows if row.get("system") == "message_edited"}
+        texts = {row["id"]: row["text"] for row in rows}
+        for row in rows:
+            while newest < row["id"] - 1:
+                newest = self.simulator.add_message(elsewhere, "bob", "this uses up an id")
+            self.clock.set_forward(max(0, row["at"] - self.clock.now()))
+            author, room = self.people[row["user"]], row["room"]
+            if row.get("system") == "message_edited":
+                author.edit(room, row["reply_to"], texts[row["reply_to"]])
+            elif row.get("system") == "reaction":
+                author.react(room, row["reply_to"], row["text"])
+            elif "file" in row:
+                author.share_file(room, row["file"], row["content"].encode(), row["text"])
+            else:
+                text = "before its edit" if row["id"] in edited else row["text"]
+                author.post(room, text, row["reply_to"], row["reference"], row["silent"])
+            # The bot reads it, as it had then. Only that gives a shared file a path in its folder.
+            newest = self.people[BOT].history(room, 1)[0].id
+            assert newest == row["id"]
+        self._last_recorded = newest
+        self.clock.set_forward(MINUTE)
+
+    def start(self):
+        if self.bridge:
+            self.bridge.stop()
+        config = load_config(self.folder / "talkbridge.yaml")
+        self.bridge = self.enter_context(BridgeThread(config, clock=self.clock))
+
+    @property
+    def api_url(self):
+        return self.bridge.bridge.api.url
+
+    def ask(self, room, text, user="alice"):
+        asked = self.people[user].post(room, text)
+        return self.alice.wait_for(room, lambda row: row.parent_id == asked.id and not row.system).text
+
+    def wait_for(self, room, text):
+        """The bot's first new message that has this text."""
+        return self.alice.wait_for(
+            room, lambda row: row.actor_id == BOT and text in row.text, self._last_recorded, 60
+        )
+
+    def times_said(self, room, text):
+        return sum(text in row.text for row in self.alice.history(room))
+
+    def restarted(self):
+        return sorted((self.folder / "restarts.log").read_text().split())
