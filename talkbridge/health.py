@@ -31,6 +31,8 @@ class Health(BaseModel):
     polls: int = 0
     """Long polls that the server may be holding."""
     wakeups: bool = False
+    refused_reload: str | None = None
+    """Why the last reload was refused. It is not in the summary, which systemd shows to every user."""
 
     @property
     def healthy(self) -> bool:
@@ -46,6 +48,11 @@ class Health(BaseModel):
 
     @property
     def summary(self) -> str:
+        refused = "; the last reload was refused, so the old config is in force"
+        return self._condition + (refused if self.refused_reload else "")
+
+    @property
+    def _condition(self) -> str:
         if self.error:
             return self.error
         rooms = f"{self.healthy_room_count} of {self.room_count} rooms healthy" if self.rooms else "serving"

@@ -44,6 +44,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
         "state": state,
         "summary": summary,
         "reported_at": health and health.at,
+        "refused_reload": health.refused_reload if health and live else None,
         "rooms": rooms,
         "matches": {name: _count(rooms, f"{name}/") for name, room in config.rooms.items() if room.match},
         "agents": _agents(health) if health and live else {},
@@ -97,6 +98,7 @@ def _verdict(config: Config, health: Health | None, now: float) -> tuple[str, st
 
 def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
     yield f"{report['state']}: {report['summary']}"
+    yield from (f"reload: {line}" for line in (report["refused_reload"] or "").splitlines())
     for name, agent in report["agents"].items():
         yield from (f"agent {name}: {fault}" for fault in agent["faults"])
         if agent["restarts"]:

@@ -88,7 +88,9 @@ class Bridge:
         await self._reloader.follow_files()
 
     def health(self) -> Health:
-        return health_of(self.talk, self.workers, self._clock)
+        health = health_of(self.talk, self.workers, self._clock)
+        health.refused_reload = self._reloader.refusal
+        return health
 
     async def _serve(self, task_status: TaskStatus[None]) -> None:
         async with anyio.create_task_group() as background:
@@ -143,6 +145,7 @@ class Bridge:
             health = self.health()
             gist = (
                 health.summary,
+                health.refused_reload,
                 health.agents,
                 health.restarts,
                 [room.error for room in health.rooms.values()],

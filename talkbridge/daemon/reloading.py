@@ -22,6 +22,8 @@ class Reloader:
         self._workers = workers
         self._talk = talk
         self._turn = anyio.Lock()
+        self.refusal: str | None = None
+        """Why the last reload changed nothing, if it did not."""
 
     async def reload(self) -> bool:
         """Read the config and the agents' code again. A fault in either changes nothing."""
@@ -31,9 +33,10 @@ class Reloader:
                 _keep_fixed_settings(self._core.config, config)
                 await self._workers.reload(config)
             except Exception as error:  # whatever it is, the running bridge is worth more
-                problem = str(error) if isinstance(error, ConfigError) else type(error).__name__
-                log.error("config not reloaded, so the old one stays in force", error=problem)
+                self.refusal = str(error) if isinstance(error, ConfigError) else type(error).__name__
+                log.error("config not reloaded, so the old one stays in force", error=self.refusal)
                 return False
+            self.refusal = None
             self._core.access.use(config)
             if self._talk and config.nextcloud:
                 self._talk.reload(config.nextcloud)

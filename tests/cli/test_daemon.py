@@ -146,6 +146,29 @@ def test_sighup_applies_a_good_file_and_survives_a_bad_one(sim, daemon):
     assert snag.hear(question) == "You said meanwhile"
 
 
+def test_a_refused_reload_shows_in_both_statuses_until_one_succeeds(sim, daemon, cli):
+    daemon.start()
+    daemon.notified("READY=1")
+    sim.config["romos"] = {}
+    daemon.reload()
+    daemon.notified("STATUS=1 of 1 rooms healthy; the last reload was refused, so the old config is in force")
+    del sim.config["romos"]
+    sim.write_config()
+    assert "did you mean `rooms`?" in cli("status").out
+
+    daemon.reload()
+    daemon.notified("STATUS=1 of 1 rooms healthy")
+    assert "reload" not in cli("status").out
+
+
+def test_the_status_names_a_server_that_is_down_at_the_start(sim, daemon):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = sim.config["nextcloud"]["url"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        daemon.start()
+        assert f"STATUS=cannot sign in at {url}: cannot connect" in daemon.notified("READY=1")[1]
+
+
 def test_no_handler_ends_the_bridge_or_sees_its_secrets_and_kill_9_leaves_no_process(
     sim, daemon, monkeypatch
 ):

@@ -153,13 +153,16 @@ class Session:
 
     async def _pause(self, error: TalkError, failures: int) -> None:
         wait, self.is_stuck = error.wait_after(failures), error.is_lasting(failures)
+        url = self.connection.config.url
         if error.status == HTTPStatus.UNAUTHORIZED:
             wait = RETRY_REFUSED_AFTER
             self.error = f"{error}; all rooms are paused until you fix it, and reload or restart"
         elif error.status == HTTPStatus.NOT_FOUND:
-            self.error = "cannot sign in: there is no Nextcloud at nextcloud.url (HTTP 404)"
+            self.error = (
+                f"cannot sign in at {url}: there is no Nextcloud there (HTTP 404); check nextcloud.url"
+            )
         else:
-            self.error = f"cannot sign in: {error}"
+            self.error = f"cannot sign in at {url}: {error}"
         log.error("not signed in", error=self.error, retry_in=round(wait, 1))
         self.changed.notify()
         with self._clock.move_on_after(wait):
