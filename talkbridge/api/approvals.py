@@ -16,7 +16,7 @@ from talkbridge.api.waits import Waits
 from talkbridge.api.wire import Json, Rejected, Verdict, parse, present, timestamp
 from talkbridge.core import Core, Decision, Refusal, Refused
 from talkbridge.core.decisions import needs_face_id
-from talkbridge.core.privacy import as_spoken_to, terms_only
+from talkbridge.core.privacy import as_spoken_to
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.wording import RESULT_WINDOW, result_text, still_needed
@@ -45,10 +45,7 @@ class Approvals:
 
     def view(self, proposal: StoredProposal, task: Task | None, user: str) -> Json:
         config, proposers = self._core.config, self._store.tasks.proposers(proposal.number)
-        # Equal proposals are merged, so the evidence may come from another user's request.
-        is_author = proposal.asker == user
-        may_see = is_author or self._core.access.may_approve(user, proposal.agent, proposal.room)
-        proposal = as_spoken_to(user, proposal, proposers) if may_see else terms_only(proposal)
+        proposal = as_spoken_to(user, proposal, proposers)
         return {"class": proposal.approval_class} | present(
             id=self._ids.approval(proposal),
             task_id=self._ids.task(task) if task else None,

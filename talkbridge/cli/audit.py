@@ -23,7 +23,8 @@ from talkbridge.cli.terminal import fail, local_time, plain
 from talkbridge.store.audit import Entry
 
 Event = Literal[
-    "proposed", "held", "counted", "taken back", "approved", "refused", "running", "stopped",
+    "proposed", "joined", "called off",
+    "held", "counted", "taken back", "approved", "refused", "running", "stopped",
     "done", "failed", "unknown", "denied", "expired", "withdrawn", "stale", "restored",
     "key created", "key revoked", "device active", "device pending", "device revoked",
 ]  # fmt: skip

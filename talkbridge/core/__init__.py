@@ -63,6 +63,7 @@ class Core:
             waiting.start_soon(self._cancel_on_stop, waiting.cancel_scope)
             await self.started()
             waiting.cancel_scope.cancel()
+        self.proposals.part_askers()
         async with anyio.create_task_group() as chores:
             chores.start_soon(self._keep_time)
             chores.start_soon(self._prune)

@@ -3,23 +3,25 @@
 pending ⇄ held → approved → running → done | failed | unknown; or denied | expired | withdrawn | stale
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import structlog
 
 from talkbridge.access import Access
 from talkbridge.access.lists import has_enough_approvers
-from talkbridge.boundary import Proposed
+from talkbridge.boundary import Proposed, Terms
 from talkbridge.clock import DAY
 from talkbridge.core.decisions import Decision, Refusal, Refused, judge
 from talkbridge.core.ports import Ports
+from talkbridge.core.privacy import may_join
 from talkbridge.outputs import Failed
-from talkbridge.showing import visible
+from talkbridge.showing import person, visible
 from talkbridge.store import Store
 from talkbridge.store.proposals import (
     OPEN,
     UNBEGUN,
+    UNENDED,
     Approval,
     Closure,
     Decided,
@@ -31,7 +33,7 @@ from talkbridge.text import one_line, sentence, shorten, storable
 
 log = structlog.get_logger()
 
-MOST_OPEN = 50  # of one agent in one room, so that they do not bury one another
+MOST_OPEN = 50  # of one asker with one agent in one room, so that they do not bury one another
 MOST_AUDITED_REFUSALS = 100  # a day, for one user
 LONGEST_REASON = 2000  # of the evidence for a proposal, or of the words after a deny
 
@@ -59,13 +61,50 @@ class Proposals:
         """Open a proposal, or join an equal one. Raises `Failed` if it cannot be made."""
         room = await self._room_for(task, proposed.terms.quorum)
         with self._store.transaction():
-            equal = self._find_equal(task.agent, room, proposed)
+            equal = self._find_equal(task, room, proposed.terms)
+            if not equal:
+                self._check_limit(task, room)
             proposal = equal or self._open(task, room, proposed)
             is_news = proposal not in self._table.of_task(task.id)
+            if equal:
+                self._audit_joining(task, equal)
             self._table.attach(proposal.number, task.id, proposed)
             if is_news:
                 self._outlets.tell(lambda outlet: outlet.proposed(task, proposal, not equal))
         self._store.tasks.notify(task)
+
+    def call_off(self, proposal: StoredProposal, leaving: Sequence[Task]) -> None:
+        """These tasks of one asker no longer want it. It never goes on in the name of one who left."""
+        number, asker = proposal.number, leaving[0]
+        gone = {task.id for task in leaving}
+        staying = [
+            task for task in self._store.tasks.proposers(number) if task.id not in gone and not task.settled
+        ]
+        self._audit("called off", proposal, asker.user, asker.channel)
+        if any(task.user == proposal.asker for task in staying):
+            for task in leaving:
+                self._table.detach(number, task.id)
+            return
+        for task in staying:
+            self._propose_afresh(task, proposal)
+        who = person(asker.user or "", asker.user_name)
+        self._table.call_off(number, who)
+        self.withdraw(number, f"{who} called it off.")
+
+    def part_askers(self) -> None:
+        """Hold the stored proposals to `may_join`. A store of format 5 has some that any request joined."""
+        with self._store.transaction():
+            for proposal in self._table.in_state(*UNENDED):
+                opener = self._opener(proposal)
+                for task in self._store.tasks.proposers(proposal.number):
+                    if not opener or may_join(task, proposal, opener, is_undecided=True):
+                        continue
+                    if task.settled:
+                        self._table.detach(proposal.number, task.id)
+                    else:
+                        self._propose_afresh(task, proposal)
+                if opener and opener.settled and proposal.state in UNBEGUN:
+                    self.call_off(proposal, [opener])
 
     async def learn_approvers(self, number: int, *others: str) -> None:
         """Read afresh the groups of those who have approved, and of others. Raises `GroupsUnreadable`."""
@@ -155,16 +194,64 @@ class Proposals:
             else elsewhere
         )
 
-    def _find_equal(self, agent: str, room: str | None, proposed: Proposed) -> StoredProposal | None:
+    def _find_equal(
+        self, task: Task, room: str | None, terms: Terms, *, besides: int = 0
+    ) -> StoredProposal | None:
+        """A proposal with these terms that the task may join."""
         live = [proposal for proposal in self._table.open_in(room) if proposal.expires_at > self._clock.now()]
-        live += self._table.in_state("approved", "running")
-        return next((other for other in live if other.agent == agent and other.terms == proposed.terms), None)
+        for other in live + self._table.in_state("approved", "running"):
+            if other.number == besides or other.agent != task.agent or other.terms != terms:
+                continue
+            # A task that is run again after a crash has let go of its proposals, so it stands for itself.
+            opener = self._opener(other) or replace(task, user=other.asker, room=other.origin)
+            if may_join(task, other, opener, is_undecided=not self._table.approvals(other.number)):
+                return other
+        return None
+
+    def _opener(self, proposal: StoredProposal) -> Task | None:
+        """The task in whose name it stands. One that still waits for it comes first."""
+        tasks = sorted(self._store.tasks.proposers(proposal.number), key=lambda task: task.settled)
+        return next(
+            (task for task in tasks if (task.user, task.room) == (proposal.asker, proposal.origin)), None
+        )
+
+    def _propose_afresh(self, task: Task, old: StoredProposal) -> None:
+        """Move the task to another proposal with the same terms. The evidence was someone else's."""
+        is_placed = old.is_open or task.room == old.room or old.agent not in self._access.config.agents
+        room = old.room if is_placed else self._access.approval_room(old.agent) or task.room
+        proposed = Proposed(
+            terms=old.terms,
+            outline=old.outline,
+            evidence="",
+            state=None,
+            expires_in=old.expires_at - old.created_at,
+        )
+        equal = self._find_equal(task, room, old.terms, besides=old.number)
+        proposal = equal or self._open(task, room, proposed)
+        if equal:
+            self._audit_joining(task, equal)
+        self._table.reattach(task.id, old.number, proposal.number)
+        self._outlets.tell(lambda outlet: outlet.proposed(task, proposal, not equal))
+        self._store.tasks.notify(task)
+
+    def _check_limit(self, task: Task, room: str | None) -> None:
+        """Alerts and schedules have no asker, so those of one room count as one."""
+        theirs = [
+            other
+            for other in self._table.open_in(room)
+            if other.agent == task.agent
+            and other.asker == task.user
+            and (task.user or other.origin == task.room)
+        ]
+        if len(theirs) >= MOST_OPEN:
+            whose = "of your proposals" if task.user else "proposals"
+            raise Failed(f"{MOST_OPEN} {whose} are open already. Ask again when some have ended.")
+
+    def _audit_joining(self, task: Task, proposal: StoredProposal) -> None:
+        if all(other.user != task.user for other in self._store.tasks.proposers(proposal.number)):
+            self._audit("joined", proposal, task.user, task.channel)
 
     def _open(self, task: Task, room: str | None, proposed: Proposed) -> StoredProposal:
-        others = [other for other in self._table.open_in(room) if other.agent == task.agent]
-        # A storm of alerts must not use up the places that people need.
-        if sum(bool(other.asker) == bool(task.user) for other in others) >= MOST_OPEN:
-            raise Failed(f"{MOST_OPEN} proposals are open already. Approve or deny some, then ask again.")
         proposed = replace(proposed, evidence=_reason(proposed.evidence))
         proposal = self._table.add(proposed, agent=task.agent, room=room, opener=task)
         self._store.seal.renew()

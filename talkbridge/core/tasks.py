@@ -20,7 +20,6 @@ from talkbridge.core.proposals import Proposals
 from talkbridge.core.voice import transcribed
 from talkbridge.core.work import resume_of, will_resume
 from talkbridge.outputs import Failed
-from talkbridge.showing import person
 from talkbridge.store import StoreError
 from talkbridge.store.proposals import UNBEGUN, StoredProposal
 from talkbridge.store.tasks import Conclusion, NewTask, Task
@@ -90,8 +89,7 @@ class Tasks:
                     self._stops[task.id].set()
                 elif task.state == "waiting":
                     self.end(task, _STOPPED)
-            ended = [task for task in tasks if task.ended_at]
-            return self._give_up_proposals_of(ended) or len(ended) < len(tasks)
+            return self._give_up_proposals_of(tasks) or not all(task.ended_at for task in tasks)
 
     def interrupt(self, task: Task, reason: str) -> Task | None:
         """End a task that may have begun. If it is safe to repeat, it is returned as waiting instead."""
@@ -234,17 +232,16 @@ class Tasks:
             raise Failed(TOO_OLD)
 
     def _give_up_proposals_of(self, tasks: list[Task]) -> bool:
-        """Returns whether any had not begun. Those are withdrawn, unless another chat still waits."""
-        unwanted: dict[int, Task] = {}
+        """Call off one chat's proposals that have not begun, and return whether there were any."""
+        unwanted: defaultdict[StoredProposal, list[Task]] = defaultdict(list)
         for task in tasks:
-            unended = [each for each in self._store.proposals.of_task(task.id) if not each.ended_at]
-            unbegun = {each.number: task for each in unended if each.state in UNBEGUN}
-            if unbegun and len(unbegun) == len(unended):
+            unbegun = [each for each in self._store.proposals.of_task(task.id) if each.state in UNBEGUN]
+            if unbegun and task.ended_at:
                 self._store.tasks.settle(task)  # first, so that no resume follows
-            unwanted |= unbegun
-        for number, task in unwanted.items():
-            if all(other.settled or other.chat == task.chat for other in self._store.tasks.proposers(number)):
-                self._proposals.withdraw(number, f"{person(task.user or '', task.user_name)} called it off.")
+            for proposal in unbegun:
+                unwanted[proposal].append(task)
+        for proposal, leaving in unwanted.items():
+            self._proposals.call_off(proposal, leaving)
         return bool(unwanted)
 
     def _follow(self, proposal: StoredProposal) -> None:

@@ -44,11 +44,16 @@ class StoredProposal(Terms):
     data: str | None
     error: str | None
     stopped_by: str | None
+    """Who stopped its action, or which asker called it off before that began."""
     ended_at: float | None
 
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+    @property
+    def is_called_off(self) -> bool:
+        return bool(self.stopped_by) and self.state in ("withdrawn", "stale")
 
     @property
     def title(self) -> str:
@@ -156,6 +161,9 @@ class ProposalTable:
     def ask_to_stop(self, number: int, who: str) -> StoredProposal | None:
         return self._move(number, ["running", "unknown"], stopped_by=who)
 
+    def call_off(self, number: int, who: str) -> None:
+        self._move(number, UNBEGUN, stopped_by=who)
+
     def end(
         self, number: int, start: Collection[ProposalState], closure: Closure, decided: Decided | None = None
     ) -> StoredProposal | None:
@@ -175,6 +183,12 @@ class ProposalTable:
     def attach(self, number: int, task_id: int, proposed: Proposed) -> None:
         state = json.dumps(proposed.state)
         self._db.insert("task_proposals", task=task_id, proposal=number, state=state, alert=proposed.alert)
+
+    def reattach(self, task_id: int, old: int, new: int) -> None:
+        self._db.update("task_proposals", "task = ? AND proposal = ?", task_id, old, proposal=new)
+
+    def detach(self, number: int, task_id: int) -> None:
+        self._db.run("DELETE FROM task_proposals WHERE task = ? AND proposal = ?", task_id, number)
 
     def detach_all(self, task_id: int) -> None:
         self._db.run("DELETE FROM task_proposals WHERE task = ?", task_id)

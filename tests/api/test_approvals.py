@@ -189,14 +189,14 @@ def test_what_is_listed_as_not_for_the_car_is_refused_there(desk, ops, context):
     assert (said(response), ops.ran) == ((409, "That one waits until you've stopped."), [])
 
 
-def test_a_merged_proposal_does_not_show_one_users_evidence_to_another(desk, ops):
+def test_one_users_evidence_is_not_shown_to_another(desk, ops):
     restart = ops.actions["restart"]
     alice = desk.start(
         Agent(lambda request: Proposal(restart(target="web-1"), request.text), actions=[restart])
     )
     first, second = propose(alice, "my biopsy upload is stuck"), propose(desk.phone("bob"), "it is slow")
-    assert (first["id"], first["evidence"]) == (second["id"], "my biopsy upload is stuck")
-    assert "biopsy" not in str(second)
+    assert (first["evidence"], second["evidence"]) == ("my biopsy upload is stuck", "it is slow")
+    assert [each["evidence"] for each in alice.attention()] == ["my biopsy upload is stuck", ""]
 
 
 @pytest.mark.parametrize(("approvers", "is_told"), [([], True), (["alice"], False)])

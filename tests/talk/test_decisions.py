@@ -290,7 +290,7 @@ def test_a_later_deny_wins_with_words_after_it_or_when_edited(stage, ops, snag, 
     assert (stage.state_of(1), ops.ran) == (state, [])
 
 
-def test_a_room_that_asks_for_an_action_already_running_hears_its_result(stage, ops):
+def test_another_room_that_asks_for_a_running_action_gets_a_proposal_of_its_own(stage, ops):
     gate = Gate()
     ops.run = gate.pass_through
     other = Snag(stage.alice, stage.add_room("other"))
@@ -299,7 +299,7 @@ def test_a_room_that_asks_for_an_action_already_running_hears_its_result(stage, 
     gate.wait()
     other.ask("restart web-1")
     gate.open()
-    assert (other.wait_for_notice().endswith(DONE), ops.ran) == (True, ["web-1"])
+    assert (other.wait_for_proposal().number, ops.ran) == (2, ["web-1"])
 
 
 def test_a_go_from_over_ten_minutes_ago_is_refused_and_the_proposal_shown_again(sim, ops):
@@ -365,4 +365,4 @@ def test_two_actions_on_one_target_never_overlap_even_after_a_timeout(stage, ops
 
 def test_past_the_limit_of_open_proposals_the_task_fails(stage, snag, monkeypatch):
     monkeypatch.setattr("talkbridge.core.proposals.MOST_OPEN", 1)
-    assert snag.ask("restart web-2").startswith("Failed: 1 proposals are open already.")
+    assert snag.ask("restart web-2").startswith("Failed: 1 of your proposals are open already.")

@@ -114,7 +114,7 @@ def test_an_asker_is_told_where_a_running_action_can_be_stopped(team, ops, gate)
     gate.open()
 
 
-def test_a_proposal_that_several_asked_for_is_withdrawn_when_the_last_calls_it_off(team, ops):
+def test_a_stop_calls_off_only_the_askers_own_proposal_and_no_resume_follows(team, ops):
     carol = team.person("carol")
     team.agent["users"].append(carol.id)
     team.match("direct")
@@ -123,9 +123,9 @@ def test_a_proposal_that_several_asked_for_is_withdrawn_when_the_last_calls_it_o
     team.ask(team.bob, "restart web-1", bobs)
     team.ask(carol, "restart web-1", carols), team.ask(carol, "restart web-1", carols)
     team.until_read(team.bob.post(bobs, "stop"), bobs)
-    assert team.stage.state_of(1) == "pending"
+    assert (team.stage.state_of(1), team.stage.state_of(2)) == ("withdrawn", "pending")
     team.until_read(carol.post(carols, "stop"), carols)
-    assert team.stage.state_of(1) == "withdrawn"
+    assert team.stage.state_of(2) == "withdrawn"
     assert (team.said(bobs, team.bob)[1:], team.said(carols, carol)[2:]) == ([], [])
 
 

@@ -114,10 +114,10 @@ class ChatOutlet(RoomOutlet):
         if proposal.room and self._is_mine(proposal.room) and copies:
             self._tell(proposal.room, "outcome", proposal, parent=copies[-1].id)
             # An edit notifies nobody, and those who approved it are the ones who can mend it.
-            if proposal.state in _SETBACKS and all(task.room != proposal.room for task in proposers):
+            if proposal.state in _SETBACKS and proposal.origin != proposal.room:
                 self._tell(proposal.room, "result", proposal, lead, parent=copies[-1].id)
-        # One result for each room or thread, as a reply to the latest request there.
-        for task in {(task.room, task.thread): task for task in proposers}.values():
+        # One result for each thread, as a reply to the latest request there.
+        for task in {task.thread: task for task in proposers}.values():
             if self._is_mine(task.room) and (lead or self._is_news_to(task, proposal)):
                 self._tell_result(task, proposal, lead)
 
@@ -137,7 +137,7 @@ class ChatOutlet(RoomOutlet):
         if proposal.state == "done":
             return bool(proposal.result) or not resumes
         if task.room != proposal.room:
-            return not task.settled  # a settled one has been called off by its asker
+            return not proposal.is_called_off
         if proposal.state == "denied":
             return task.user not in (None, proposal.decided_by) and not resumes
         return proposal.state in _SETBACKS

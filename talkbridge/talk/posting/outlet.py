@@ -67,9 +67,7 @@ class RoomOutlet(Outlet):
     def _is_first_to_ask(self, task: Task, proposal: StoredProposal) -> bool:
         """A person is always told. A schedule that proposes the same at each run says so once."""
         earlier = self._store.tasks.proposers(proposal.number)
-        return bool(task.message_id) or not any(
-            other.room == task.room and other.id < task.id for other in earlier
-        )
+        return bool(task.message_id) or not any(other.id < task.id for other in earlier)
 
     def _is_mine(self, room: str | None) -> bool:
         return room is not None and self._access.rooms.style(room) == self.style
@@ -113,7 +111,7 @@ class RoomOutlet(Outlet):
     ) -> Post:
         """Queue a post about a proposal, which shows only the terms to those who did not ask for it."""
         if kind == "result":
-            reader = reader_of_result(self._store.tasks.proposers(proposal.number), room)
+            reader = reader_of_result(proposal, self._store.tasks.proposers(proposal.number), room)
         else:
             reader = reader_of_evidence(proposal, room)
         return self._posts.add(

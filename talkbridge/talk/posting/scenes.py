@@ -1,7 +1,7 @@
 """Gathers what a post's words depend on."""
 
 from talkbridge.access import Access
-from talkbridge.core.privacy import terms_only
+from talkbridge.core.privacy import is_in_view, terms_only
 from talkbridge.showing import person
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
@@ -23,16 +23,31 @@ def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approve
         approvers=approvers,
         approved_by=[approval.who for approval in store.proposals.approvals(proposal.number)],
         place=f"[proposal {proposal.number}]({link})" if link else access.rooms.name(proposal.room) or "",
-        asker=None if proposal.origin == post.room else _asker(proposal, store),
+        asker=_unseen_asker(proposal, store, post.room),
+        readers=readers_text(proposal, access),
     )
 
 
-def _asker(proposal: StoredProposal, store: Store) -> str | None:
-    """With the id too, because people choose their own display names."""
-    if not (user := proposal.asker):
+def readers_text(proposal: StoredProposal, access: Access) -> str:
+    """Tells the approvers that the result goes to a shared room other than theirs, if it does."""
+    if (
+        proposal.origin in (None, proposal.room)
+        or proposal.origin in access.rooms.direct
+        or not proposal.asker
+    ):
+        return ""
+    # A matched room has no name of its own, and its token could let people in.
+    name = access.rooms.listed.get(proposal.origin or "", "the group chat where it was asked")
+    return f"The result goes to everyone in {name}."
+
+
+def _unseen_asker(proposal: StoredProposal, store: Store, room: str) -> str | None:
+    """Who asked, if the room cannot see that. With the id too, because people choose their display names."""
+    user = proposal.asker
+    tasks = [task for task in store.tasks.proposers(proposal.number) if task.user == user]
+    if not user or any(is_in_view(task, room) for task in tasks):
         return None
-    names = (task.user_name for task in store.tasks.proposers(proposal.number) if task.user == user)
-    who = person(user, next(names, ""))
+    who = person(user, tasks[0].user_name if tasks else "")
     return user if who == user else f"{who} ({user})"
 
 

@@ -2,10 +2,12 @@
 
 from talkbridge.boundary import Emitted
 from talkbridge.core import Decision, Refused
+from talkbridge.core.privacy import is_in_view
 from talkbridge.outputs import Notice
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.outlet import LATE, RoomOutlet
+from talkbridge.talk.posting.scenes import readers_text
 from talkbridge.wording import RESULT_WINDOW, answer_text, reason_text, result_text
 
 SLOW_TASK = 10  # seconds
@@ -46,8 +48,12 @@ class SnagOutlet(RoomOutlet):
             return
         if is_new:
             self._tell(proposal.room, "proposal", proposal)
-            if task.room != proposal.room and task.user:
-                self._posts.add(proposal.room, "card", f"Proposal {proposal.number} is for {task.user}.")
+            if task.user and not is_in_view(task, proposal.room):
+                lines = [
+                    f"Proposal {proposal.number} is for {task.user}.",
+                    readers_text(proposal, self._access),
+                ]
+                self._posts.add(proposal.room, "card", " ".join(filter(None, lines)))
         if task.thread and task.room == proposal.room:  # Talk shows a thread without the rest of the room
             self._tell(proposal.room, "proposal", proposal, reply_to=task.message_id)
 
@@ -73,13 +79,13 @@ class SnagOutlet(RoomOutlet):
         if room and self._is_mine(room):
             self._tell(room, "outcome", proposal)
             self._tell_approver(room, proposal)
-        for other in self._rooms_that_asked(proposal) - {room}:
-            self._tell(other, "result", proposal)
+        if proposal.origin and proposal.origin != room and self._is_mine(proposal.origin):
+            self._tell(proposal.origin, "result", proposal)
 
     def ended_late(self, proposal: StoredProposal) -> None:
-        own = {proposal.room} if proposal.room and self._is_mine(proposal.room) else set()
-        for room in self._rooms_that_asked(proposal) | own:
-            self._tell(room, "result", proposal, LATE)
+        for room in {proposal.room, proposal.origin}:
+            if room and self._is_mine(room):
+                self._tell(room, "result", proposal, LATE)
 
     def _refusal_text(self, decision: Decision, refused: Refused, proposal: StoredProposal | None) -> str:
         """Snag says "Approved." before it reads the reply, so the refusal has to lead."""
@@ -110,7 +116,3 @@ class SnagOutlet(RoomOutlet):
             heard_on_phone = self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW
             if proposal.decision_id or not heard_on_phone:
                 self._tell(room, "result", proposal, reply_to=proposal.decision_id)
-
-    def _rooms_that_asked(self, proposal: StoredProposal) -> set[str]:
-        proposers = self._store.tasks.proposers(proposal.number)
-        return {task.room for task in proposers if task.room and self._is_mine(task.room)}

@@ -66,7 +66,12 @@ def progress(task: Task) -> str:
 
 
 def proposal(
-    shown: StoredProposal, *, asker: str | None, approvers: Approvers, approved_by: Sequence[str]
+    shown: StoredProposal,
+    *,
+    asker: str | None,
+    approvers: Approvers,
+    approved_by: Sequence[str],
+    readers: str = "",
 ) -> str:
     """One message for the proposal's whole life: the terms stay, and the last line changes.
 
@@ -74,6 +79,7 @@ def proposal(
     """
     title, *fields = shown.outline.split("\n")
     notes = [f"Asked by {escape_markdown(asker)}."] if asker else []
+    notes += [escape_markdown(readers)] if readers else []
     notes += [f"Why: {escape_markdown(shown.evidence)}"] if shown.evidence else []
     notes += [f"Success means: {shown.verification}"] if shown.verification != "not checked" else []
     terms = "\n".join([f"**{title}**", *fields])

@@ -29,6 +29,8 @@ class Scene:
     """The name of the proposal's room, or a link to it there."""
     asker: str | None = None
     """Only where the request cannot be seen."""
+    readers: str = ""
+    """A sentence on who else will read the result."""
     nobodys: Set[str] = frozenset()
     """Names after an `@` in the text that are no account."""
 
@@ -55,7 +57,11 @@ def words_of(post: Post, scene: Scene) -> str:
             if post.kind == "outcome" and not post.parent:
                 return f"{chat.headline(proposal)}\n{chat.ending(proposal, scene.approved_by)}"
             return chat.proposal(
-                proposal, asker=scene.asker, approvers=scene.approvers, approved_by=scene.approved_by
+                proposal,
+                asker=scene.asker,
+                readers=scene.readers,
+                approvers=scene.approvers,
+                approved_by=scene.approved_by,
             )
         case "proposal" if proposal:
             return snag.proposal_line(proposal) or snag.decision_card(proposal)
