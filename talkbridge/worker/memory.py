@@ -1,15 +1,23 @@
-"""The one dict that all of an agent's tasks share, and what is saved of it when each of them ends."""
+"""The one dict that all of an agent's tasks share, and what is saved of it when each of them ends.
 
-import json
+A top-level key is checked whenever a task first uses it, and when that task ends. So a value that cannot be
+saved was stored by one of the tasks that are using its key. If there is only one, that task fails. Nothing
+shows which of several wrote to a list that they all hold, so then each is told, and none fails.
+"""
+
+import logging
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
+from talkbridge.worker.additions import additions, size
 from talkbridge.worker.job import Job, current_job
 from talkbridge.worker.merging import NOT_JSON, copied, merge, same
 from talkbridge.worker.messages import Change, Remember
-from talkbridge.worker.places import Place, additions, places_in, snapshot
+from talkbridge.worker.watched import WatchedDict
+
+log = logging.getLogger(__name__)
 
 LARGEST_MEMORY = 100_000  # characters of JSON
 
@@ -17,155 +25,129 @@ _UNSTORABLE = "holds a value that is not JSON, or a key that is not a string"
 _TOO_LARGE = f"is over {LARGEST_MEMORY:,} characters"
 
 
-class Memory:
-    """A value that cannot be saved is blamed on the task that had used its top-level key last."""
+class Loss(NamedTuple):
+    """A change that was not kept, as one task hears of it."""
 
+    text: str
+    is_own: bool
+
+
+class Memory:
     def __init__(self) -> None:
-        self.values: dict[str, Any] = _Watched(self._used)
+        self.values: dict[str, Any] = WatchedDict(self._use)
+        self._checked: dict[str, Any] = {}
+        """A copy of each key's value, from its last check."""
         self._saved: dict[str, Any] = {}
         self._changes = 0
-        self._users: dict[object, list[Job]] = {}
-        """The running tasks that have used each top-level key, the latest last."""
-        self._blamed: dict[Place, Job] = {}
+        self._users: dict[object, set[Job | None]] = {}
+        """The running tasks that have used each key. None is code outside any task, such as a thread."""
+        self._losses: dict[Job, Loss] = {}
         self._lock = threading.RLock()
+        self._is_inside = False
 
     def remember(self, saved: Remember) -> None:
         """Take in what is saved, which may include the changes of another worker."""
         if saved.changes == self._changes:  # otherwise a newer one is on its way
-            with self._lock:
+            with self._unwatched():
                 merge(self.values, self._saved, saved.memory)
+                merge(self._checked, self._saved, saved.memory)
                 self._saved = saved.memory
 
-    def settle(self, job: Job) -> tuple[Change | None, str | None]:
-        """When a task ends: what there is to save, and why the task fails if a value of its own is not."""
+    def settle(self, job: Job) -> tuple[Change | None, Loss | None]:
+        """When a task ends: what there is to save, and what it must hear."""
+        with self._unwatched():
+            others = {key: users - {job} for key, users in self._users.items() if users - {job, None}}
+            if not same(self.values, self._checked):  # a look at each key takes much longer
+                keys = dict.fromkeys([*self._checked, *self.values])
+                self._check([key for key in keys if key not in others or job in self._users[key]])
+            self._users = others
+            in_order = {key: self._checked[key] for key in list(self.values) if key in self._checked}
+            self._checked = in_order | self._checked  # an agent may count on the order of its keys
+            change = None
+            if not same(self._checked, self._saved):
+                change = Change(self._saved, copied(self._checked))
+                self._saved = change.after
+                self._changes += 1
+            return change, self._losses.pop(job, None)
+
+    @contextmanager
+    def _unwatched(self) -> Iterator[None]:
+        """Hold the lock. What is done to the dict meanwhile is no task's use of it."""
         with self._lock:
-            change, problem = (None, None) if same(self.values, self._saved) else self._save(job)
-            self._blamed = {place: owner for place, owner in self._blamed.items() if not owner.ended}
-            self._users = {
-                key: running
-                for key, users in self._users.items()
-                if (running := [user for user in users if not user.ended])
-            }
-        return change, problem and f"the agent's memory {problem}, so that change was not kept."
+            self._is_inside = True
+            try:
+                yield
+            finally:
+                self._is_inside = False
 
-    def _save(self, job: Job) -> tuple[Change | None, str | None]:
-        now, unfit = self._snapshot()
-        if not self._fits(now):
-            now = self._trim(unfit)
-        problem = self._drop(unfit, job)
-        if same(now, self._saved):
-            return None, problem
-        change, self._saved = Change(self._saved, now), now
-        self._changes += 1
-        return change, problem
-
-    def _snapshot(self) -> tuple[dict[str, Any], dict[Place, str]]:
-        with suppress(*NOT_JSON):  # a look at each value takes ten times as long
-            if (now := copied(self.values)) == self.values:
-                return now, {}
-        items, flaws = snapshot(self._places())
-        return dict(items), dict.fromkeys(flaws, _UNSTORABLE)
-
-    def _used(self, key: object) -> None:
+    def _use(self, keys: Collection[object]) -> None:
         job = current_job.get()
-        if not job or job.ended:
-            return
+        user = job if job and not job.ended else None
         with self._lock:
-            users = self._users.setdefault(key, [])
-            if users and users[-1] is not job:
-                for place in self._suspects(key):  # they were there before this task came
-                    self._blamed.setdefault(place, users[-1])
-            users[:] = [*(user for user in users if user is not job), job]
+            if not self._is_inside and (new := [key for key in keys if user not in self._users.get(key, ())]):
+                with self._unwatched():
+                    self._check(new)
+                for key in new:
+                    self._users.setdefault(key, set()).add(user)
 
-    def _suspects(self, key: object) -> list[Place]:
-        tops = [top for top in self._places() if top.key == key]
-        return [*snapshot(tops).flaws, *(place for top in tops for place in additions(top, shared=True))]
+    def _check(self, keys: list[Any]) -> None:
+        """Take out of these keys what cannot be saved, and copy the rest."""
+        changed = [key for key in keys if not same(_entry(self.values, key), _entry(self._checked, key))]
+        for key in changed:
+            for addition in list(additions(self.values, self._checked, [key])):
+                if not addition.is_json:
+                    addition.undo()
+                    self._note_loss(key, _UNSTORABLE)
+        if changed:
+            self._trim(changed)
+        for key in changed:
+            if key not in self.values:
+                self._checked.pop(key, None)
+            with suppress(*NOT_JSON):  # another task has just written, and will be checked in its turn
+                self._checked |= copied(_entry(self.values, key))
 
-    def _places(self) -> list[Place]:
-        return places_in(self.values, self._saved)
+    def _trim(self, changed: list[Any]) -> None:
+        """Undo the largest additions until the memory fits."""
+        before = size(self._checked) if self._checked else 0
+        growth = {key: self._growth(key) for key in changed}
+        # Two workers' changes can add up to more than the limit. Only further growth is refused then.
+        excess = before + sum(growth.values()) - max(LARGEST_MEMORY, before)
+        if excess > 0:  # room that a running task has made counts already
+            excess += sum(min(self._growth(key), 0) for key in self._checked if key not in growth)
+        for key in sorted(changed, key=growth.__getitem__, reverse=True):
+            if excess <= 0:
+                return
+            excess -= growth[key]
+            added = additions(self.values, self._checked, [key])
+            for addition in sorted(added, key=lambda each: size(each.value))[-1:]:
+                addition.undo()
+            if excess + self._growth(key) > 0:
+                with suppress(*NOT_JSON):
+                    merge(self.values, copied(_entry(self.values, key)), _entry(self._checked, key))
+            excess += self._growth(key)
+            self._note_loss(key, _TOO_LARGE)
 
-    def _is_shared(self, key: object) -> bool:
-        return len(self._users.get(key, ())) > 1
+    def _growth(self, key: Any) -> int:
+        """An entry's braces count for the comma and the space between two entries."""
+        now, before = _entry(self.values, key), _entry(self._checked, key)
+        return (size(now) if now else 0) - (size(before) if before else 0)
 
-    def _fits(self, memory: dict[str, Any]) -> bool:
-        size = _size(memory)
-        return size <= LARGEST_MEMORY or size <= _size(self._saved)  # two workers' changes can add up to more
-
-    def _trim(self, unfit: dict[Place, str]) -> dict[str, Any]:
-        """Leave out more and more of what is new, until the rest fits."""
-        for places in self._to_leave_out():
-            unfit.update({place: _TOO_LARGE for place in places if place not in unfit})
-            now = dict(snapshot(self._places(), unfit).items)
-            if self._fits(now):
-                return now
-        return self._saved
-
-    def _to_leave_out(self) -> Iterator[list[Place]]:
-        """What one task added under one key goes together. That of running tasks goes first: it can wait."""
-        lumps: dict[tuple[object, Job | None], list[Place]] = {}
-        for top in self._places():
-            for place in additions(top, shared=self._is_shared(top.key)):
-                lumps.setdefault((top.key, self._owner(place)), []).append(place)
-
-        def order(lump: list[Place]) -> tuple[bool, int]:
-            owner = self._owner(lump[0])
-            return not owner or owner.ended, -sum(place.size for place in lump)
-
-        for lump in sorted(lumps.values(), key=order):
-            if self._is_shared(lump[0].top):  # the small ones may be another task's
-                yield [max(lump, key=lambda place: place.size)]
-            yield lump
-
-    def _owner(self, place: Place) -> Job | None:
-        users = self._users.get(place.top)
-        return self._blamed.get(place) or (users[-1] if users else None)
-
-    def _drop(self, unfit: dict[Place, str], job: Job) -> str | None:
-        """Remove this task's unfit values. Another's stay, unsaved, since it may yet mend them."""
-        problem = None
-        for place, reason in unfit.items():
-            owner = self._owner(place) or job
-            if owner.ended:
-                place.undo()
-                problem = reason if owner is job else problem
-            else:
-                self._blamed[place] = owner
-        return problem
-
-
-class _Watched(dict[str, Any]):
-    """A dict that tells which of its keys are used."""
-
-    def __init__(self, used: Callable[[object], None]) -> None:
-        self._used = used
-
-    def __getitem__(self, key: str) -> Any:
-        self._used(key)
-        return super().__getitem__(key)
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        self._used(key)
-        super().__setitem__(key, value)
-
-    def get(self, key: str, default: Any = None) -> Any:
-        self._used(key)
-        return super().get(key, default)
-
-    def setdefault(self, key: str, default: Any = None) -> Any:
-        self._used(key)
-        return super().setdefault(key, default)
-
-    def update(self, *args: Any, **kwargs: Any) -> None:
-        for key, value in dict(*args, **kwargs).items():
-            self[key] = value
-
-    def __ior__(self, other: Any) -> "_Watched":  # type: ignore[override, misc]
-        self.update(other)
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self.copy(),)  # a copy or a pickle of it is a plain dict
+    def _note_loss(self, key: object, problem: str) -> None:
+        users = self._users.get(key, set())
+        if len(users) == 1 and None not in users:
+            loss = Loss(f"the agent's memory {problem}, so that change was not kept.", is_own=True)
+        else:
+            log.warning("the agent's memory %s, so a change was not kept", problem)
+            text = f"The agent's memory {problem}, so one change was not kept. It may be another request's."
+            loss = Loss(text, is_own=False)
+        for job in filter(None, users):
+            if loss.is_own or job not in self._losses:
+                self._losses[job] = loss
 
 
-def _size(memory: dict[str, Any]) -> int:
-    return len(json.dumps(memory, ensure_ascii=False))
+def _entry(memory: dict[str, Any], key: Any) -> dict[str, Any]:
+    """That key alone, if it is there."""
+    try:
+        return {key: memory[key]}
+    except KeyError:
+        return {}

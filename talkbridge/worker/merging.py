@@ -37,27 +37,27 @@ def copied(value: Any) -> Any:
 
 def same(one: object, other: object) -> bool:
     """Stricter than `==`, for which 1 is True and NaN is not itself."""
-    return _text(one) == _text(other)
+    return fingerprint(one) == fingerprint(other)
 
 
 def _merge_list(held: list[Any], old: list[Any], new: list[Any]) -> None:
     """The new list, without what the holder has removed and with what the holder has added."""
     items = held.copy()
-    was, now = Counter(map(_text, old)), Counter(map(_text, items))
+    was, now = Counter(map(fingerprint, old)), Counter(map(fingerprint, items))
     removed, added = was - now, now - was
     own = [item for item in reversed(items) if _take(added, item)][::-1]
-    unchanged = {_text(item): item for item in items}
-    kept = [unchanged.pop(_text(item), item) for item in copied(new) if not _take(removed, item)]
+    unchanged = {fingerprint(item): item for item in items}
+    kept = [unchanged.pop(fingerprint(item), item) for item in copied(new) if not _take(removed, item)]
     held[: len(items)] = kept + own  # a thread may have appended to it just now
 
 
 def _take(counts: Counter[str], item: object) -> bool:
-    text = _text(item)
+    text = fingerprint(item)
     counts[text] -= 1
     return counts[text] >= 0
 
 
-def _text(value: object) -> str:
+def fingerprint(value: object) -> str:
     try:
         return json.dumps(value)
     except NOT_JSON:  # its task has yet to hear of that

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from talkbridge.action import accepts, seconds
 from talkbridge.agent import Finding
 from talkbridge.boundary import Attempt
-from talkbridge.outputs import Failed, Unknown
+from talkbridge.outputs import Failed, Notice, Unknown
 from talkbridge.text import one_line, shorten
 from talkbridge.worker import messages
 from talkbridge.worker.actions import act
@@ -21,6 +21,7 @@ from talkbridge.worker.line import Line
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.memory import Memory
 from talkbridge.worker.messages import TO_WORKER, Finished, Order, Started
+from talkbridge.worker.outputs import convert
 from talkbridge.worker.tasks import Handling
 from talkbridge.worker.terms import class_of
 from talkbridge.worker.wire import open_lines
@@ -141,9 +142,12 @@ class _Worker:
         handling = Handling(job, order.task, self._loaded, self._memory.values)
         self._line.send(Started(job.number))
         attempt = await job.attempt(handling.run, "the agent")
-        change, forgotten = self._memory.settle(job)
-        if forgotten and attempt.ending == "returned":
-            attempt = Attempt(ending="failed", text=forgotten)
+        change, loss = self._memory.settle(job)
+        if loss and attempt.ending == "returned":
+            if loss.is_own:
+                attempt = Attempt(ending="failed", text=loss.text)
+            else:
+                handling.returned.append(convert(Notice(loss.text, ok=False), self._loaded.agent))
         return Finished(job.number, attempt, handling.returned, change)
 
     async def _act(self, job: Job, order: messages.Act) -> Finished:

@@ -46,7 +46,9 @@ class Puppets:
 
     async def end(self, name):
         self._lines[name].put(None)
-        return (await self._calls.pop(name)).attempt.text.partition(", so ")[0] or "confirmed"
+        call = self._calls.pop(name)
+        failure = (await call).attempt.text.partition(", so ")[0]
+        return failure or ("told" if "was not kept" in repr(call.outputs) else "confirmed")
 
     async def alone(self, line):
         await self.do("alone", line)
@@ -66,10 +68,8 @@ BAD_LINES = [
     ("memory.update(bad=(1, {1}))", NOT_JSON),
     ("memory['bad'] = memory", NOT_JSON),
     ("memory['bad'] = 10 ** 5000", NOT_JSON),
-    ("memory['notes'].append({1})", NOT_JSON),
     ("memory['bad'] = HUGE", TOO_LARGE),
     ("memory['bad'] = ['x' * 100] * 1000", TOO_LARGE),
-    ("memory['notes'].append(HUGE)", TOO_LARGE),
 ]
 
 
@@ -88,11 +88,69 @@ async def test_only_the_task_that_stored_a_bad_value_fails(bench, tasks, line, f
 
 @pytest.mark.parametrize(("value", "failure"), [("{1}", NOT_JSON), ("HUGE", TOO_LARGE)])
 async def test_a_task_that_comes_later_to_the_same_list_is_not_blamed(bench, tasks, value, failure):
-    await tasks.do("b", f"memory['notes'] = ['old', {value}]")
+    await tasks.alone("memory['notes'] = ['old']")
+    await tasks.do("b", f"memory['notes'].append({value})")
     await tasks.do("a", "memory['notes'].append('milk')")
     assert await tasks.end("a") == "confirmed"
     assert await tasks.end("b") == failure
-    assert "milk" in bench.load("ops")["notes"]
+    assert bench.load("ops") == {"notes": ["old", "milk"]}
+
+
+WAYS_TO_THE_LIST = [
+    "memory['notes']",
+    "memory.get('notes')",
+    "[*memory.values()][0]",
+    "[*memory.items()][0][1]",
+    "dict(memory)['notes']",
+    "memory.copy()['notes']",
+    "(memory | {})['notes']",
+    "({} | memory)['notes']",
+]
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+@pytest.mark.parametrize(
+    ("way", "value"), [*((way, "{1}") for way in WAYS_TO_THE_LIST), (WAYS_TO_THE_LIST[0], "HUGE")]
+)
+async def test_of_two_tasks_that_hold_one_list_none_fails_and_both_are_told(bench, tasks, way, value, order):
+    await tasks.do("a", "notes = memory.setdefault('notes', [])")
+    await tasks.do("b", f"notes = {way}")
+    await tasks.do("a", "memory['notes'].append('milk')")
+    await tasks.do("b", f"notes.append({value})")
+    await tasks.do("c", "memory['other'] = 1")
+    assert [await tasks.end(name) for name in f"c{order}"] == ["confirmed", "told", "told"]
+    assert bench.load("ops") == {"notes": ["milk"], "other": 1}
+
+
+async def test_a_task_that_is_left_alone_with_the_list_fails_for_its_own_value(tasks):
+    for name in "ab":
+        await tasks.do(name, "notes = memory.setdefault('notes', [])")
+    assert await tasks.end("a") == "confirmed"
+    await tasks.do("b", "notes.append({1})")
+    assert await tasks.end("b") == NOT_JSON
+
+
+async def test_tasks_that_hold_one_dict_see_each_others_writes(bench, tasks):
+    for name in "ab":
+        await tasks.do(name, "counts = memory.setdefault('counts', {'n': 0})")
+    for name in "ab":
+        await tasks.do(name, "counts['n'] += 1")
+    assert [await tasks.end(name) for name in "ab"] == ["confirmed"] * 2
+    assert bench.load("ops") == {"counts": {"n": 2}}
+
+
+async def test_many_small_additions_that_are_too_much_go_together(bench, tasks):
+    await tasks.alone("memory['notes'] = ['old']")
+    assert await tasks.alone("memory['notes'] += ['x' * 100] * 1000; memory['count'] = 1") == TOO_LARGE
+    assert bench.load("ops") == {"notes": ["old"], "count": 1}
+
+
+async def test_room_that_a_task_has_made_can_be_used_at_once(bench, tasks):
+    await tasks.alone("memory['a'] = HUGE[:60_000]")
+    await tasks.do("mover", "memory['b'] = memory.pop('a')")
+    assert await tasks.alone("assert len(memory['b']) == 60_000") == "confirmed"
+    assert await tasks.end("mover") == "confirmed"
+    assert list(bench.load("ops")) == ["b"]
 
 
 async def test_a_bad_value_gives_way_to_the_saved_one(bench, tasks):
