@@ -1,5 +1,5 @@
 """Alerts from monitoring: posted to a room by the bridge itself, and then handed to an agent."""
 
-from talkbridge.alerts.desk import Desk, Swamped
+from talkbridge.alerts.dispatcher import AlertDispatcher, TooManyAlerts
 
-__all__ = ["Desk", "Swamped"]
+__all__ = ["AlertDispatcher", "TooManyAlerts"]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import secrets
+import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import islice
@@ -11,19 +12,25 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue, RootModel
 
+from talkbridge.clock import MINUTE
 from talkbridge.store.alerts import Alert, Status
 from talkbridge.text import shorten
 
 _MOST_LABELS = 100
 _LONGEST_VALUE = 2000  # more than a command's argument takes, so a value that was cut is never accepted
 _TEXT_KEYS = ("title", "subject", "summary", "message", "msg", "text")
-_KUMA_STATUSES: dict[int, Status] = {0: "firing", 1: "resolved"}  # 2 is pending, and 3 is maintenance
+_KUMA_STATUSES: dict[int, Status] = {
+    0: "firing",
+    1: "resolved",
+    3: "lapsed",
+}  # 2 is pending, and 3 maintenance
 
 
 class _ManagedAlert(BaseModel):
     status: Literal["firing", "resolved"]
     labels: dict[str, str]
     annotations: dict[str, str] | None = None
+    values: dict[str, JsonValue] | None = None
     starts: datetime | None = Field(default=None, alias="startsAt")
     fingerprint: str = ""
     url: str = Field(default="", alias="generatorURL")
@@ -44,6 +51,7 @@ class AlertmanagerBody(BaseModel):
                 name=shorten(alert.labels.get("alertname") or webhook, _LONGEST_VALUE),
                 labels=_bounded(alert.labels),
                 annotations=_bounded(alert.annotations or {}),
+                values=_numbers(alert.values or {}),
                 started=_seconds(alert.starts),
                 url=alert.url if len(alert.url) <= _LONGEST_VALUE else "",
             )
@@ -51,7 +59,8 @@ class AlertmanagerBody(BaseModel):
         ]
         if self.truncated:
             text = f"The sender left out {self.truncated:,} more alerts, because of its max_alerts."
-            alerts.append(_note(webhook, text, key=[self.group, self.truncated]))
+            latest = max((alert.started or 0 for alert in alerts), default=0)  # tells one storm from the next
+            alerts.append(_note(webhook, text, key=[self.group, self.truncated, latest]))
         return alerts
 
 
@@ -76,6 +85,21 @@ class _Monitor(BaseModel):
     hostname: str | None = None
     docker_container: str | None = None
     tags: list[_Tag] = []
+    interval: float | None = None
+    timeout: float | None = None
+    resend_every: int | None = Field(default=None, alias="resendInterval")
+    """How many failed checks pass between reminders. With 0 there are none."""
+
+    @property
+    def lapses_after(self) -> float | None:
+        """Time for two reminders.
+
+        Kuma sends nothing when a monitor is paused, deleted or put in maintenance, nor when it is up after a
+        maintenance. The only sign is that its reminders stop.
+        """
+        if not self.resend_every or not self.interval:
+            return None
+        return 2 * self.resend_every * (self.interval + (self.timeout or 0)) + MINUTE
 
 
 class KumaBody(BaseModel):
@@ -100,6 +124,7 @@ class KumaBody(BaseModel):
                 annotations=_bounded({"summary": beat.msg} if beat.msg else {}),
                 started=_seconds(beat.time) if beat.important else None,
                 url="".join(address.groups())[:_LONGEST_VALUE] if address else "",
+                lapses_after=monitor.lapses_after,
             )
         ]
 
@@ -130,6 +155,15 @@ def _id(webhook: str, fingerprint: object) -> str:
 def _bounded(pairs: Mapping[str, str]) -> dict[str, str]:
     kept = islice(pairs.items(), _MOST_LABELS)
     return {shorten(name, _LONGEST_VALUE): shorten(value, _LONGEST_VALUE) for name, value in kept}
+
+
+def _numbers(values: Mapping[str, JsonValue]) -> dict[str, float]:
+    """What Grafana measured. A query with no data has no number."""
+    return {
+        shorten(name, _LONGEST_VALUE): value
+        for name, value in islice(values.items(), _MOST_LABELS)
+        if isinstance(value, int | float) and abs(value) <= sys.float_info.max
+    }
 
 
 def _seconds(time: datetime | None) -> float | None:

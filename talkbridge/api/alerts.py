@@ -6,11 +6,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from talkbridge.alerts import Desk, Swamped
+from talkbridge.access import Access
+from talkbridge.alerts import AlertDispatcher, TooManyAlerts
 from talkbridge.alerts.senders import AlertmanagerBody, JsonBody, KumaBody
 from talkbridge.api.wire import LARGEST_BODY, Rejected, is_secret, parse
 from talkbridge.config import WebhookConfig
-from talkbridge.core import Core
 from talkbridge.store.alerts import Alert
 
 log = structlog.get_logger()
@@ -23,17 +23,17 @@ _KINDS = ("alertmanager", "uptime-kuma", "json")
 class AlertRoute(Route):
     """It shares its path with Snag's webhooks, and takes only the names that are configured for alerts."""
 
-    def __init__(self, core: Core, desk: Desk) -> None:
+    def __init__(self, access: Access, dispatcher: AlertDispatcher) -> None:
         super().__init__("/webhooks/{name}", self._receive, methods=["POST"], max_body_size=LARGEST_GROUP)
-        self._core = core
-        self._desk = desk
+        self._access = access
+        self._dispatcher = dispatcher
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
         match, found = super().matches(scope)
         return (match, found) if found and self._settings(found["path_params"]["name"]) else (Match.NONE, {})
 
     def _settings(self, name: str) -> WebhookConfig | None:
-        webhook = self._core.config.webhooks.get(name)
+        webhook = self._access.config.webhooks.get(name)
         return webhook if webhook and webhook.kind in _KINDS else None
 
     async def _receive(self, request: Request) -> Response:
@@ -42,8 +42,8 @@ class AlertRoute(Route):
             self._authenticate(request, name)  # so that a stranger's body is never read
             body = await request.body()
             kind = self._authenticate(request, name).kind  # a reload may have come in between
-            new = self._desk.receive(name, _read(kind, name, request, body))
-        except Swamped as error:
+            new = self._dispatcher.receive(name, _read(kind, name, request, body))
+        except TooManyAlerts as error:
             log.warning("webhook refused", webhook=name, reason=str(error))
             # Not 429, which Alertmanager does not retry.
             headers = {"Retry-After": "30"}

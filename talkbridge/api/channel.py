@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from talkbridge.access import Access
-from talkbridge.alerts import Desk
+from talkbridge.alerts import AlertDispatcher
 from talkbridge.api.agents import Agents
 from talkbridge.api.alerts import AlertRoute
 from talkbridge.api.allowance import Allowance
@@ -52,7 +52,7 @@ class ApiChannel:
         self._waits = waits = Waits(core)
         ids, devices, allowance = Ids(core.store), Devices(core), Allowance(core)
         approvals = Approvals(core, ids, waits, devices, talk)
-        self.desk = Desk(core)
+        self.alerts = AlertDispatcher(core.store, core.access, core.clock, core.tasks, core.proposals)
         self.app = Starlette(
             routes=[
                 *Agents(core).routes,
@@ -60,9 +60,9 @@ class ApiChannel:
                 *approvals.routes,
                 *devices.routes,
                 *Chats(core, ids).routes,
-                AlertRoute(core, self.desk),
+                AlertRoute(core.access, self.alerts),
                 *Webhooks(core, ids, waits, allowance).routes,
-                *Monitoring(core, outlets.counters, self.desk, health).routes,
+                *Monitoring(core, outlets.counters, self.alerts, health).routes,
                 wake_route(talk),
                 Route("/openapi.yaml", _describe),
             ],
@@ -87,7 +87,7 @@ class ApiChannel:
         """Run until cancelled. Raises the `StoreError` that a request met."""
         async with anyio.create_task_group() as group:
             group.start_soon(self._ntfy.run)
-            group.start_soon(self.desk.run)
+            group.start_soon(self.alerts.run)
             await self._server.serve_on(self._listener)
             if self._failure:
                 raise self._failure

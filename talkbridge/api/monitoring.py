@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from talkbridge.alerts import Desk
+from talkbridge.alerts import AlertDispatcher
 from talkbridge.boundary import Emitted
 from talkbridge.core import Core, Outlet
 from talkbridge.health import Health
@@ -73,9 +73,11 @@ class Counters(Outlet):
 
 
 class Monitoring(Collector):
-    def __init__(self, core: Core, counters: Counters, desk: Desk, health: Callable[[], Health]) -> None:
+    def __init__(
+        self, core: Core, counters: Counters, dispatcher: AlertDispatcher, health: Callable[[], Health]
+    ) -> None:
         self._core = core
-        self._desk = desk
+        self._dispatcher = dispatcher
         self._health = health
         self._registry = counters.registry
         ProcessCollector(registry=self._registry)
@@ -93,7 +95,7 @@ class Monitoring(Collector):
             "talkbridge_alerts", "Alerts received, less repeats.", labels=["status"]
         )
         for status in get_args(alerts.Status):
-            received.add_metric([status], self._desk.received[status])
+            received.add_metric([status], self._dispatcher.received[status])
         yield received
 
     def _gauges(self, health: Health) -> Iterator[Metric]:

@@ -2,16 +2,23 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from talkbridge.clock import HOUR
 from talkbridge.store.database import Database
 
+# Lapsed: its sender has stopped reporting it, and has not said that it resolved.
 # A note is said once and never resolves: a test notification, or a JSON webhook's call.
-Status = Literal["firing", "resolved", "note"]
+Status = Literal["firing", "resolved", "lapsed", "note"]
+
+LONGEST_RETRY_WAIT = HOUR
 
 _UNTOLD = "(firings OR resolvings)"
+_AMONG = "id IN (SELECT value FROM json_each(?))"
+_JSON_COLUMNS = ("labels", "annotations", "values")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,9 +30,16 @@ class Alert:
     name: str
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, float] = field(default_factory=dict)
     started: float | None = None
     url: str = ""
     payload: str | None = None
+    lapses_after: float | None = None
+    """Seconds within which the sender repeats it while it fires, if that is known."""
+
+    @property
+    def is_over(self) -> bool:
+        return self.status in ("resolved", "lapsed")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,10 +51,26 @@ class StoredAlert(Alert):
     for_agent: bool = False
     report: int | None = None
     heard_at: float = 0
+    task: int | None = None
+    failures: int = 0
+    retry_at: float = 0
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "StoredAlert":
-        return cls(**{**row, **{name: json.loads(row[name]) for name in ("labels", "annotations")}})
+        return cls(**{**row, **{name: json.loads(row[name]) for name in _JSON_COLUMNS}})
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """A proposal, as one task about alerts made it."""
+
+    number: int
+    request: int
+    """The id of that task, or of the one that it resumes."""
+    target: str
+    fields: str
+    alerts: list[str]
+    """The id of the alert that the agent named, or else of each in its request."""
 
 
 class AlertTable:
@@ -50,32 +80,62 @@ class AlertTable:
     def get(self, alert_id: str) -> StoredAlert | None:
         return next(iter(self._select("id = ?", alert_id)), None)
 
+    def among(self, ids: Iterable[str]) -> list[StoredAlert]:
+        return self._select(_AMONG, json.dumps([*ids]))
+
+    def firing_in(self, room: str) -> list[StoredAlert]:
+        return self._select("room = ? AND status = 'firing'", room)
+
     def record(self, alert: Alert, *, webhook: str, room: str, for_agent: bool) -> None:
         """Keep this as the latest word, and count it for the next report."""
-        sql = """INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)
+        sql = """INSERT INTO alerts (
+                     id, webhook, room, status, name, labels, annotations, "values", started, url, payload,
+                     lapses_after, firings, resolvings, for_agent, heard_at
+                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
                  ON CONFLICT (id) DO UPDATE SET
                      room = excluded.room, status = excluded.status, name = excluded.name,
                      labels = excluded.labels, annotations = excluded.annotations, url = excluded.url,
+                     "values" = excluded."values", lapses_after = excluded.lapses_after,
                      started = coalesce(excluded.started, started),
+                     report = iif(room = excluded.room, report, NULL),
                      firings = firings + excluded.firings, resolvings = resolvings + excluded.resolvings,
-                     for_agent = excluded.for_agent, heard_at = excluded.heard_at"""
-        resolved = alert.status == "resolved"
-        said = (json.dumps(alert.labels), json.dumps(alert.annotations), alert.started, alert.url)
-        counts = (not resolved, resolved, for_agent, self._db.now())
-        self._db.run(sql, alert.id, webhook, room, alert.status, alert.name, *said, alert.payload, *counts)
+                     for_agent = excluded.for_agent, heard_at = excluded.heard_at,
+                     task = NULL, failures = 0, retry_at = 0"""
+        self._db.run(
+            sql,
+            *(alert.id, webhook, room, alert.status, alert.name),
+            *(json.dumps(getattr(alert, name)) for name in _JSON_COLUMNS),
+            *(alert.started, alert.url, alert.payload, None if alert.is_over else alert.lapses_after),
+            *(not alert.is_over, alert.is_over, for_agent, self._db.now()),
+        )
 
     def heard_again(self, alert: Alert) -> None:
-        """An alert is remembered for as long as it is repeated."""
+        """Note a repeat. It keeps the alert remembered, and revives one that the agent had failed on."""
         self._db.update("alerts", "id = ?", alert.id, heard_at=self._db.now())
+        if alert.status == "firing":
+            sql = """UPDATE alerts SET annotations = ?, "values" = ?, lapses_after = ?,
+                                       for_agent = for_agent OR (failures AND task IS NULL)
+                     WHERE id = ? AND status = 'firing'"""
+            said = json.dumps(alert.annotations), json.dumps(alert.values)
+            self._db.run(sql, *said, alert.lapses_after, alert.id)
+
+    def overdue(self) -> list[StoredAlert]:
+        """The firing alerts whose repeat is late by the wall clock."""
+        return self._select("lapses_after IS NOT NULL AND heard_at + lapses_after < ?", self._db.now())
 
     def rooms_waiting(self) -> list[str]:
         sql = f"SELECT room FROM alerts WHERE {_UNTOLD} UNION SELECT room FROM alerts WHERE for_agent"
         return [row[0] for row in self._db.rows(sql)]
 
-    def backlog(self, room: str) -> int:
-        """How many alerts wait for the room or for the agent, whichever is more."""
-        count = "SELECT count(*) FROM alerts WHERE room = ?1 AND"
-        return int(self._db.value(f"SELECT max(({count} {_UNTOLD}), ({count} for_agent))", room))
+    def backlog(self, room: str) -> Counter[str]:
+        """By name, the alerts that the room has yet to be told of, and the payloads that are still kept."""
+        sql = f"""SELECT name, count(*) FROM (
+                      SELECT name FROM alerts WHERE room = ?1 AND {_UNTOLD}
+                      UNION ALL
+                      SELECT name FROM alerts
+                      WHERE room = ?1 AND for_agent AND NOT firings AND payload IS NOT NULL
+                  ) GROUP BY name"""
+        return Counter({row[0]: row[1] for row in self._db.rows(sql, room)})
 
     def untold(self, room: str) -> list[StoredAlert]:
         return self._select(f"room = ? AND {_UNTOLD} ORDER BY rowid", room)
@@ -85,46 +145,84 @@ class AlertTable:
                   WHERE room = ? AND {_UNTOLD}"""
         self._db.run(sql, report, room)
 
-    def next_for_agent(self, room: str, limit: int) -> list[StoredAlert]:
-        """What one request is about: alerts of one webhook that the room knows of, or a single payload."""
-        ready = "room = ? AND for_agent AND NOT firings"
-        first = self._select(f"{ready} ORDER BY payload IS NOT NULL, rowid LIMIT 1", room)
-        if not first or first[0].payload:
-            return first
-        where = f"{ready} AND webhook = ? AND payload IS NULL ORDER BY rowid LIMIT ?"
-        return self._select(where, room, first[0].webhook, limit)
+    def count_for_agent(self, room: str) -> int:
+        return int(self._db.value("SELECT count(*) FROM alerts WHERE room = ? AND for_agent", room))
 
-    def mark_handed(self, alerts: Sequence[StoredAlert]) -> None:
+    def ready_for_agent(self, room: str) -> list[tuple[str, str]]:
+        """The id and name of each alert that the room knows of and the agent may be asked about now."""
+        # A retry that is further off than any wait was dated by a wrong clock.
+        sql = """SELECT id, name FROM alerts
+                 WHERE room = ?1 AND for_agent AND NOT firings AND (retry_at <= ?2 OR retry_at > ?2 + ?3)
+                 ORDER BY failures, rowid"""
+        return [(row[0], row[1]) for row in self._db.rows(sql, room, self._db.now(), LONGEST_RETRY_WAIT)]
+
+    def mark_handed(self, alerts: Iterable[Alert], task: int | None) -> None:
+        """With no task, the agent is owed nothing more about them."""
         ids = json.dumps([alert.id for alert in alerts])
-        self._db.update(
-            "alerts", "id IN (SELECT value FROM json_each(?))", ids, for_agent=False, payload=None
-        )
+        self._db.update("alerts", _AMONG, ids, for_agent=False, payload=None, task=task)
+        if not task:
+            self._db.update("alerts", _AMONG, ids, failures=0)
 
-    def requests_under_way(self, room: str) -> int:
-        sql = """SELECT count(*) FROM tasks WHERE NOT settled AND state IN ('waiting', 'running')
-                 AND room = ? AND parent_post IS NOT NULL"""
-        return int(self._db.value(sql, room))
+    def ask_again(self, alert: Alert) -> None:
+        self._db.update("alerts", "id = ?", alert.id, for_agent=True, task=None, failures=0)
+
+    def count_failure(self, alert: StoredAlert, *, retry_in: float | None) -> None:
+        """With no `retry_in`, the agent is asked again only once the sender repeats the alert."""
+        retry = {"for_agent": retry_in is not None, "retry_at": self._db.now() + (retry_in or 0)}
+        self._db.update("alerts", "id = ?", alert.id, task=None, failures=alert.failures + 1, **retry)
+
+    def failed_requests(self) -> list[int]:
+        """Those that hold a firing alert, and have failed or have a resume that has."""
+        sql = """SELECT task FROM (SELECT DISTINCT task FROM alerts WHERE task IS NOT NULL)
+                 WHERE EXISTS (SELECT 1 FROM tasks WHERE (id = task OR root = task) AND state = 'failed')"""
+        return [row[0] for row in self._db.rows(sql)]
+
+    def in_request(self, task: int) -> list[StoredAlert]:
+        return self._select("task = ?", task)
+
+    def requests_under_way(self, room: str) -> list[list[str]]:
+        """The names of the alerts in each request that waits or runs."""
+        return self._names_in("NOT settled AND state IN ('waiting', 'running') AND room = ?", room)
+
+    def requests_unposted(self, room: str) -> list[list[str]]:
+        """The same for each request that has a message waiting for its turn in the room."""
+        waiting = "FROM posts WHERE state = 'waiting' AND paced AND room = ?1"
+        where = f"""id IN (SELECT task {waiting} UNION
+                           SELECT min(task) FROM task_proposals
+                           WHERE proposal IN (SELECT proposal {waiting}) GROUP BY proposal)"""
+        return self._names_in(where, room)
 
     def newest_proposing(self) -> int:
         """A number that changes whenever a task opens or joins a proposal."""
         return int(self._db.value("SELECT max(id) FROM task_proposals") or 0)
 
-    def needless_proposals(self) -> list[int]:
-        """Those that only alerts have asked for, none of which is still firing.
+    def unbegun_fixes(self) -> list[Fix]:
+        """Those of each unbegun proposal that nothing but alerts has asked for."""
+        where = """proposals.state IN ('pending', 'held', 'approved') AND NOT EXISTS (
+                       SELECT 1 FROM task_proposals AS other JOIN tasks AS asking ON asking.id = other.task
+                       WHERE other.proposal = number AND asking.parent_post IS NULL
+                   )"""
+        return self._fixes(where)
 
-        A proposal that names no alert is for all those of its request. A person's request has none.
-        """
-        sql = """WITH causes AS (
-                     SELECT number, alerts.status FROM proposals
-                     JOIN task_proposals ON proposal = number
-                     JOIN tasks ON tasks.id = task
-                     LEFT JOIN json_each(iif(alert IS NULL, context, '{}'), '$.alerts') AS listed
-                     LEFT JOIN alerts ON parent_post
-                         AND alerts.id = coalesce(alert, json_extract(listed.value, '$.id'))
-                     WHERE proposals.state IN ('pending', 'held', 'approved')
-                 )
-                 SELECT number FROM causes GROUP BY number HAVING min(status IS 'resolved')"""
-        return [row[0] for row in self._db.rows(sql)]
+    def fixes_of(self, request: int) -> list[Fix]:
+        return self._fixes("tasks.id = ?1 OR root = ?1", request)
+
+    def _fixes(self, where: str, *parameters: object) -> list[Fix]:
+        sql = f"""SELECT number, coalesce(root, tasks.id), target, fields,
+                         iif(alert IS NOT NULL, json_array(alert), (
+                             SELECT json_group_array(json_extract(value, '$.id'))
+                             FROM json_each(context, '$.alerts')
+                         ))
+                  FROM proposals JOIN task_proposals ON proposal = number JOIN tasks ON tasks.id = task
+                  WHERE {where}"""
+        rows = self._db.rows(sql, *parameters)
+        return [Fix(row[0], row[1], row[2], row[3], json.loads(row[4])) for row in rows]
+
+    def _names_in(self, where: str, room: str) -> list[list[str]]:
+        """A JSON webhook's call has the name of the webhook."""
+        rows = self._db.rows(f"SELECT context FROM tasks WHERE parent_post IS NOT NULL AND {where}", room)
+        contexts = [json.loads(row[0]) for row in rows]
+        return [[each["name"] for each in one.get("alerts", ())] or [one.get("webhook")] for one in contexts]
 
     def _select(self, where: str, *parameters: object) -> list[StoredAlert]:
         rows = self._db.rows(f"SELECT * FROM alerts WHERE {where}", *parameters)

@@ -6,12 +6,27 @@ from talkbridge.store.database import Database
 MOST_PACED = 6  # messages in any minute, for one room
 
 
-def is_paced(
-    database: Database, kind: str, *, task: int | None, proposal: int | None, parent: int | None
-) -> bool:
-    """Whether a post is a message that follows from an alert alone, and not from a person's word."""
+def turn_of(
+    database: Database, room: str, kind: str, *, task: int | None, proposal: int | None, parent: int | None
+) -> int:
+    """A new post's place among its request's waiting messages, from 1. It is 0 if the post is not paced.
+
+    Posts go out by this number, so a request with many messages holds up no other.
+    """
     if kind == "edit" or (kind == "outcome" and parent):  # these change a message that is there already
-        return False
+        return 0
+    if not _follows_from_alerts(database, task, proposal):
+        return 0
+    task = task or database.value("SELECT min(task) FROM task_proposals WHERE proposal = ?", proposal)
+    sql = """SELECT max(paced) FROM posts WHERE state = 'waiting' AND room = ?1 AND (
+                 task = ?2 OR proposal = ?3
+                 OR proposal IN (SELECT proposal FROM task_proposals WHERE task = ?2)
+             )"""
+    return int(database.value(sql, room, task, proposal) or 0) + 1
+
+
+def _follows_from_alerts(database: Database, task: int | None, proposal: int | None) -> bool:
+    """Whether no person's word has had a part in it."""
     if task:
         return bool(database.value("SELECT parent_post FROM tasks WHERE id = ?", task))
     sql = """SELECT min(parent_post IS NOT NULL) FROM task_proposals

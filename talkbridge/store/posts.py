@@ -56,7 +56,8 @@ class Post:
     buried: int
     vanishes_at: float | None
     ended_at: float | None
-    paced: bool
+    paced: int
+    """For a message that follows from an alert alone, its turn. For any other, 0."""
 
     def delay(self, now: float) -> float:
         """How much longer it should wait for others to join it."""
@@ -99,7 +100,7 @@ class PostTable:
             proposal=proposal,
             task=task,
             parent=parent,
-            paced=pacing.is_paced(self._db, kind, task=task, proposal=proposal, parent=parent),
+            paced=pacing.turn_of(self._db, room, kind, task=task, proposal=proposal, parent=parent),
             sent_after=cursor or 0,
             created_at=self._db.now(),
         )

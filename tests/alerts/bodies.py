@@ -83,3 +83,11 @@ def kuma(status, time="2026-12-31 03:12:00.123", important=True, **monitor):
 
 
 KUMA_TEST = {"heartbeat": None, "monitor": None, "msg": "My Webhook Alert (1) Testing"}
+
+
+def down(unit, **more):
+    return alert(unit=unit, **more)
+
+
+def up(unit, **more):
+    return alert(unit=unit, status="resolved", **more)

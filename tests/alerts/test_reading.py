@@ -114,3 +114,35 @@ def test_a_lasting_storm_is_reported_steadily():
     assert all(later - earlier > 60 for earlier, later in zip(times, times[MOST_REPORTS:], strict=False))
     assert max(later - earlier for earlier, later in pairwise(times)) < 60
     assert may_report(times, -3600), "a clock that is set back must not silence alerts"
+
+
+@pytest.mark.parametrize("label", ["instance", "zz_shard"])
+def test_what_tells_two_alerts_apart_is_shown(label):
+    shared = {f"a{n:02}": "same" for n in range(25)}
+    alerts = stored(read(group(*(alert(**shared, **{label: host}) for host in ("web1", "web2")))))
+    for text in (wording.report(alerts), wording.spoken_report(alerts), wording.briefing(alerts)):
+        assert f"{label}=web1" in text
+        assert f"{label}=web2" in text
+    assert f"{label}=web2" in wording.report(alerts[1:], firing=alerts)
+
+
+def test_a_lone_alert_names_its_host():
+    alerts = stored(read(group(alert(**{f"a{n:02}": "same" for n in range(11)}, instance="web1"))))
+    assert "instance=web1" in wording.report(alerts)
+
+
+def test_grafanas_error_runbook_and_values_are_shown():
+    sent = alert("DatasourceError", datasource_uid="P1", ref_id="A", rulename="Disk full") | {
+        "annotations": {
+            "Error": "connection refused",
+            "runbook_url": "https://wiki.example/disk_full",
+            "summary": "The disk is full",
+        },
+        "values": {"B": 97.5, "C": 1, "D": None},
+    }
+    alone, two = stored(read(group(sent))), stored(read(group(sent, alert())))
+    for text in (wording.report(alone), wording.report(two), wording.briefing(two)):
+        for fact in ("Error: connection refused", "https://wiki.example/disk_full", "B=97.5, C=1"):
+            assert fact in text
+    assert "connection refused" in wording.spoken_report(alone)
+    assert alone[0].values == {"B": 97.5, "C": 1}

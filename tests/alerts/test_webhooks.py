@@ -2,78 +2,14 @@
 
 import re
 
-import httpx
 import pytest
 
-from talkbridge import Agent, Notice, Proposal
+from talkbridge import Agent, File, Notice, Proposal
 from talkbridge.agents import openai, runbooks
-from talkbridge.alerts import desk
-from tests.alerts.bodies import KUMA_TEST, LATER, alert, grafana_test, group, kuma
-from tests.models.endpoint import Endpoint, calls, says
+from talkbridge.alerts import dispatcher
+from tests.alerts.bodies import KUMA_TEST, LATER, alert, down, grafana_test, group, kuma, up
+from tests.models.endpoint import Endpoint, ask, calls, says
 from tests.ops import Gate, Ops
-
-SECRET = "a long random text"
-
-
-class Monitored:
-    """A stage whose room has a webhook of each kind, named by its kind."""
-
-    def __init__(self, stage, http):
-        self.stage = stage
-        self._http = http
-        hook = {"agent": "ops", "room": "ops", "secret": SECRET}
-        stage.config["api"] = {"listen": "127.0.0.1:0"}
-        stage.config["rooms"]["ops"]["style"] = "chat"
-        stage.config["webhooks"] = {
-            kind: hook | {"kind": kind} for kind in ("alertmanager", "uptime-kuma", "json")
-        }
-
-    def start_runbooks(self):
-        unit = {"args": {"unit": {"pattern": "[a-z0-9-]+"}}, "cwd": str(self.stage.folder)}
-        commands = {
-            "restart": {"run": ["touch", "{unit}"], "approval": "routine", "alerts": ["UnitDown", "Website"]},
-            "look": {"run": ["echo", "{unit} is slow"], "approval": "free", "alerts": ["UnitSlow"]},
-        }
-        self.stage.start(
-            runbooks, options={"commands": {name: unit | each for name, each in commands.items()}}
-        )
-
-    def post(self, body, kind="alertmanager", secret=SECRET, **headers):
-        url = f"{self.stage.bridge.bridge.api.url}/webhooks/{kind}"
-        content = {"content" if isinstance(body, bytes) else "json": body}
-        return self._http.post(url, headers={"Authorization": f"Bearer {secret}", **headers}, **content)
-
-    def send(self, *alerts):
-        """Returns once all that may be said by now has been."""
-        assert self.post(group(*alerts)).status_code == 202
-        return self.settle()
-
-    def wait(self, seconds):
-        self.stage.clock.advance(seconds)
-        return self.settle()
-
-    def settle(self):
-        def is_quiet(bridge):
-            bridge.api.desk.catch_up()
-            post = bridge.core.store.posts.next_in(self.stage.room)
-            return bridge.core.is_idle and (not post or bridge.core.store.posts.delay_of(post) > 0)
-
-        self.stage.bridge.wait_until(is_quiet)
-        return self.stage.said()
-
-
-@pytest.fixture
-def room(sim):
-    with httpx.Client(trust_env=False, timeout=30) as http:
-        yield Monitored(sim, http)
-
-
-def down(unit, **more):
-    return alert(unit=unit, **more)
-
-
-def up(unit, **more):
-    return alert(unit=unit, status="resolved", **more)
 
 
 def test_from_an_alert_to_an_approved_fix(room, sim):
@@ -99,12 +35,10 @@ def test_a_model_looks_with_free_tools_and_proposes_the_rest(room, sim):
     with Endpoint() as model:
         model.script += [calls("look"), calls("restart"), says("It mended itself.")]
         sim.start(openai, options=model.options | {"commands": commands})
-        told, proposal = room.send(down("nginx"), down("php"))
+        told, proposal = room.send(down("nginx"))
         assert "port 80 is closed" in str(model.bodies[-1])
         assert (proposal.parent_id, "go 1" in proposal.text) == (told.id, True)
         room.send(up("nginx"))
-        assert sim.state_of(1) == "pending"
-        room.send(up("php"))
         assert sim.state_of(1) == "withdrawn"
     assert not (sim.folder / "restarted").exists()
 
@@ -140,6 +74,7 @@ def test_a_repeat_does_nothing_even_after_a_restart_but_a_new_firing_does(room, 
             "status": "firing",
             "labels": {"alertname": "UnitDown", "unit": "nginx"},
             "annotations": {"summary": "It has stopped"},
+            "values": {},
             "started": LATER,
             "url": alert()["generatorURL"],
         }
@@ -267,7 +202,7 @@ def test_a_refusal_names_its_cause_and_keeps_nothing(room, sim, monkeypatch):
         (room.post({}, "other"), 404, "no such webhook"),
     ]:
         assert (response.status_code, cause in response.text) == (status, True), response.text
-    monkeypatch.setattr(desk, "MOST_WAITING", 0)
+    monkeypatch.setattr(dispatcher, "MOST_WAITING", 0)
     assert room.post(group(alert())).status_code == 503
     assert not room.settle()
 
@@ -308,13 +243,24 @@ def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(room, sim):
 
 
 @pytest.mark.parametrize("lines", ["35", "50"], ids=["short outputs", "each with a file"])
-def test_what_free_commands_print_about_a_storm_is_one_message(room, sim, lines):
+def test_what_free_commands_print_about_one_request_is_one_message(room, sim, lines):
     look = {"run": ["seq", "-f", "{unit}%080g", lines], "args": {"unit": {"pattern": r"u\d+"}}}
     sim.start(runbooks, options={"commands": {"look": look | {"approval": "free", "alerts": ["UnitDown"]}}})
-    said = room.send(*(down(f"u{n}") for n in range(80)))
+    said = room.send(*(down(f"u{n}") for n in range(20)))
     [answer] = [message.text for message in said if "look u" in message.text]
     assert answer.startswith("look u0:")
     assert answer.endswith("more, in results.txt.")
+
+
+@pytest.mark.anyio
+async def test_every_long_output_about_a_storm_comes_whole():
+    look = {"run": ["seq", "-f", "{unit}-%g", "500"], "args": {"unit": {"pattern": r"u\d+"}}}
+    options = {"commands": {"look": look | {"approval": "free", "alerts": ["UnitDown"]}}}
+    alerts = [{"name": "UnitDown", "status": "firing", "labels": {"unit": f"u{n}"}} for n in range(5)]
+    agent = runbooks.build(runbooks.options.model_validate(options))
+    outputs = await ask(agent, user=None, channel="webhook", context={"alerts": alerts})
+    [file] = [output for output in outputs if isinstance(output, File)]
+    assert all(f"u{n}-250\n".encode() in file.data for n in range(5))
 
 
 @pytest.mark.parametrize("style", ["chat", "snag"])

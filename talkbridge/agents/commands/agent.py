@@ -1,7 +1,7 @@
 """The runbooks agent: runs or proposes the command that a person names, or that an alert calls for."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from talkbridge.agent import Agent, AgentFactory, Finding
 from talkbridge.agents.commands import phrases
@@ -104,7 +104,7 @@ class _Runbooks:
     async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:
         said: dict[str, None] = {}  # in order, and once however many alerts lead to it
         ran: list[object] = []
-        files: list[File] = []
+        files: dict[str, File] = {}  # by the command and values that printed each
         proposed = False
         called_for = self._called_for(request.context.get("alerts", ()))
         # Proposals first: a free command may hang on the very thing that is broken.
@@ -125,12 +125,12 @@ class _Runbooks:
                         if isinstance(output, str):
                             said[f"{' '.join([runbook.name, *values.values()])}:\n{output}"] = None
                         elif isinstance(output, File):
-                            files.append(output)
+                            files[" ".join([runbook.name, *values.values()])] = output
                         else:
                             yield output
                 except Failed as failure:  # the other alerts still get their fixes
                     said[sentence(str(failure))] = None
-        for file in files[:_MOST_FILES]:
+        for file in _in_few_files(files):
             yield file
         if said:
             for output in _in_one_message(list(said)):
@@ -143,6 +143,14 @@ class _Runbooks:
             for runbook in self._runbooks.values():
                 if alert["status"] == "firing" and alert["name"] in runbook.command.alerts:
                     yield alert, runbook
+
+
+def _in_few_files(files: Mapping[str, File]) -> list[File]:
+    """The long outputs, joined into one file if there are many."""
+    if len(files) <= _MOST_FILES:
+        return list(files.values())
+    parts = [b"%b:\n%b" % (title.encode(), cast(bytes, file.data)) for title, file in files.items()]
+    return [File("outputs.txt", b"\n".join(parts))]
 
 
 def _in_one_message(texts: Sequence[str]) -> Iterator[Output]:

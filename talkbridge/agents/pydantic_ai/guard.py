@@ -45,6 +45,7 @@ class Guard(AbstractCapability[Any]):
     tools: Tools
     steps: Mapping[str, str]
     emit: Emit
+    most_calls: int
     waiting: dict[str, Action] = field(default_factory=dict)
     """By the id of the call."""
     _definitions: dict[str, ToolDefinition] = field(default_factory=dict)
@@ -52,8 +53,8 @@ class Guard(AbstractCapability[Any]):
     _surplus: set[str] = field(default_factory=set)
 
     def begin_turn(self, response: ModelResponse) -> None:
-        self._surplus = {call.tool_call_id for call in response.tool_calls[MOST_CALLS:]}
-        for call in response.tool_calls[:MOST_CALLS]:
+        self._surplus = {call.tool_call_id for call in response.tool_calls[self.most_calls :]}
+        for call in response.tool_calls[: self.most_calls]:
             tool = self._definitions.get(call.tool_name)
             if tool and tool.kind == "function" and not self._asks(tool):
                 default = (tool.metadata or {}).get(STEP, "looking into it")
@@ -76,7 +77,7 @@ class Guard(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
     ) -> Any:
         if call.tool_call_id in self._surplus:
-            raise ToolFailed(f"Not run: one turn may make at most {MOST_CALLS} calls.")
+            raise ToolFailed(f"Not run: one turn may make at most {self.most_calls} calls.")
         return args
 
     async def wrap_tool_execute(

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from talkbridge.action import Action
 from talkbridge.agents.prompts import Piece, Prompter, asker, history, manner
 from talkbridge.agents.pydantic_ai.answers import Answers
-from talkbridge.agents.pydantic_ai.guard import Guard
+from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, Guard
 from talkbridge.agents.pydantic_ai.paused import Paused
 from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.results import bounded, share_files
@@ -64,7 +64,8 @@ class Runs:
         earlier: list[ModelMessage],
         setbacks: int,
     ) -> None:
-        guard, answers = Guard(self._tools, self._steps, emit), Answers(emit)
+        most_calls = MOST_CALLS + len(request.context.get("alerts", ()))  # so that each can have its fix
+        guard, answers = Guard(self._tools, self._steps, emit, most_calls), Answers(emit)
         unsent: list[ModelMessage] = []
         has_called = False
         try:
@@ -124,9 +125,6 @@ def _proposals(
     evidence = f"the model asked for it, working for {asker(request)}"
     if reason := one_line(response.text or ""):  # labelled, because it could describe some other call
         evidence += f'. In its own words: "{shorten(reason, LONGEST_REASON)}"'
-    firing = [alert for alert in request.context.get("alerts", ()) if alert.get("status") == "firing"]
-    alert = firing[0].get("id") if len(firing) == 1 else None
     return [
-        Proposal(waiting[call], evidence, state=None if index else state, alert=alert)
-        for index, call in enumerate(calls)
+        Proposal(waiting[call], evidence, state=None if index else state) for index, call in enumerate(calls)
     ]

@@ -57,7 +57,7 @@ def _stands_alone(post: Post) -> bool:
 
 
 def _sort(post: Post) -> tuple[str, bool, str | None, bool]:
-    return post.kind, bool(post.ok), post.private_to, post.paced
+    return post.kind, bool(post.ok), post.private_to, bool(post.paced)
 
 
 def _as_list(notices: list[Post]) -> str:

@@ -1,0 +1,157 @@
+"""Asks the agent about firing alerts: a few at a time, each name in turn, and again after a failure."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import structlog
+
+from talkbridge.access import Access
+from talkbridge.alerts import wording
+from talkbridge.alerts.fixes import Fixes
+from talkbridge.clock import DAY, MINUTE
+from talkbridge.core.proposals import MOST_OPEN
+from talkbridge.core.tasks import Tasks
+from talkbridge.store import Store
+from talkbridge.store.alerts import LONGEST_RETRY_WAIT, Alert, StoredAlert
+from talkbridge.store.pacing import MOST_PACED
+from talkbridge.store.tasks import NewTask
+
+log = structlog.get_logger()
+
+MOST_IN_A_REQUEST = 20
+MOST_REQUESTS = 2  # at once for one room, so that people still get their turn with the agent
+SHARED_PLACES = MOST_OPEN - 10  # for open proposals. The rest are kept for names that have none.
+
+_PLACES_PER_ALERT = 2  # set aside until the agent has shown how many fixes it proposes
+_RETRIED_FOR = DAY  # after the sender last sent the alert
+
+
+class AgentRequests:
+    def __init__(self, store: Store, access: Access, tasks: Tasks, fixes: Fixes) -> None:
+        self._store = store
+        self._alerts = store.alerts
+        self._access = access
+        self._tasks = tasks
+        self._fixes = fixes
+
+    def submit_due(self, room: str) -> None:
+        """What cannot go yet gathers for a later request, and drops out if it resolves."""
+        while alerts := self._next_request(room):
+            self._submit(alerts)
+
+    def retry_later(self, request: int) -> None:
+        """Queue again each alert that this failed request has left without a fix."""
+        fixed = {each.id for fix in self._alerts.fixes_of(request) for each in self._fixes.alerts_of(fix)}
+        for alert in self._alerts.in_request(request):
+            if alert.id in fixed:
+                self._alerts.mark_handed([alert], None)
+            elif alert.heard_at < self._store.timeline.cutoff(_RETRIED_FOR):
+                self._alerts.count_failure(alert, retry_in=None)
+            else:
+                wait = min(MINUTE * 2**alert.failures, LONGEST_RETRY_WAIT)
+                self._alerts.count_failure(alert, retry_in=wait)
+
+    def is_crowded(self, room: str) -> bool:
+        """Whether there are too few places for each waiting alert to have a proposal."""
+        return len(self._open_proposals(room)) + self._alerts.count_for_agent(room) > SHARED_PLACES
+
+    def _next_request(self, room: str) -> list[StoredAlert]:
+        """Alerts of one webhook, as many as the request's text has room for, or a single payload."""
+        ids = self._next_in_turn(room)
+        alerts = sorted(self._alerts.among(ids), key=lambda alert: ids.index(alert.id))
+        if not alerts or alerts[0].payload:
+            return alerts[:1]
+        # Those that have failed go apart, in case one of them is the cause.
+        kind = alerts[0].webhook, bool(alerts[0].failures)
+        alerts = [alert for alert in alerts if (alert.webhook, bool(alert.failures)) == kind]
+        while len(alerts) > 1 and len(wording.briefing(alerts)) > wording.LONGEST_BRIEFING:
+            alerts.pop()
+        return alerts
+
+    def _next_in_turn(self, room: str) -> list[str]:
+        """The ids of the alerts to ask about next. The name that has the fewest fixes goes first."""
+        under_way, unposted = self._alerts.requests_under_way(room), self._alerts.requests_unposted(room)
+        if len(under_way) >= MOST_REQUESTS or len(unposted) >= MOST_PACED:
+            return []
+        held = {name for names in unposted for name in names}  # these have enough waiting to be posted
+        ready = [(id_, name) for id_, name in self._alerts.ready_for_agent(room) if name not in held]
+        if not ready:
+            return []
+        numbers = self._open_proposals(room)
+        turns = self._names_fixed_by(numbers) + Counter(name for names in under_way for name in names)
+        turn_of = {}
+        for id_, name in ready:
+            turn_of[id_] = turns[name]
+            turns[name] += 1
+        asked = sum(map(len, under_way))
+        chosen: list[str] = []
+        for id_ in sorted(turn_of, key=turn_of.__getitem__)[:MOST_IN_A_REQUEST]:
+            if turn_of[id_]:
+                has_place = len(numbers) + _PLACES_PER_ALERT * (asked + len(chosen)) < SHARED_PLACES
+            else:
+                has_place = len(numbers) + len(chosen) < MOST_OPEN
+            if has_place:
+                chosen.append(id_)
+        return chosen
+
+    def _open_proposals(self, room: str) -> set[int]:
+        """The numbers of those that count towards the same limit as this room's next fix."""
+        config = self._access.config
+        agents = {hook.agent for name, hook in config.webhooks.items() if self._room_of(name) == room}
+        return {
+            proposal.number
+            for agent in filter(None, agents)
+            for place in {room, self._access.approval_room(agent) or room}
+            for proposal in self._store.proposals.open_in(place)
+            if proposal.agent == agent and not proposal.asker
+        }
+
+    def _names_fixed_by(self, numbers: set[int]) -> Counter[str]:
+        fixes = [fix for fix in self._alerts.unbegun_fixes() if fix.number in numbers]
+        names = Counter(name for fix in fixes for name in {each.name for each in self._fixes.alerts_of(fix)})
+        # A JSON webhook's call lists no alert, and has the name of the webhook.
+        calls = [self._store.tasks.get(fix.request) for fix in fixes if not fix.alerts]
+        return names + Counter(call.context.get("webhook", "") for call in calls if call)
+
+    def _room_of(self, webhook: str) -> str | None:
+        settings = self._access.config.webhooks.get(webhook)
+        return self._access.config.rooms[settings.room].token if settings and settings.room else None
+
+    def _submit(self, alerts: Sequence[StoredAlert]) -> None:
+        first = alerts[0]
+        settings = self._access.config.webhooks.get(first.webhook)
+        if not settings or not settings.agent or self._room_of(first.webhook) != first.room:
+            log.warning(
+                "alerts not given to an agent, since their webhook has changed", webhook=first.webhook
+            )
+            self._alerts.mark_handed(alerts, None)
+            return
+        data = {"payload": json.loads(first.payload)} if first.payload else {"alerts": [*map(_entry, alerts)]}
+        new = NewTask(
+            agent=settings.agent,
+            channel="webhook",
+            delivery="notice",
+            text=wording.briefing(alerts),
+            room=first.room,
+            parent_post=max(alert.report or 0 for alert in alerts),
+            context={"webhook": first.webhook, **data},
+        )
+        task = self._tasks.submit(new)
+        # A payload is handed over once: nothing says that it is still true, or safe to act on twice.
+        self._alerts.mark_handed(alerts, None if first.payload else task.id)
+
+
+def _entry(alert: Alert) -> dict[str, Any]:
+    return {
+        "id": alert.id,
+        "name": alert.name,
+        "status": alert.status,
+        "labels": alert.labels,
+        "annotations": alert.annotations,
+        "values": alert.values,
+        "started": datetime.fromtimestamp(alert.started, UTC).isoformat() if alert.started else None,
+        "url": alert.url,
+    }
