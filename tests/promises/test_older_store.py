@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from talkbridge import File
 from talkbridge.core import Decision
 from talkbridge.store.folder import DATABASE
 from talkbridge.store.seal import Seal
@@ -150,6 +151,56 @@ def test_an_asker_who_has_had_the_result_is_not_told_that_it_is_unknown(sim_team
         unedited.lift()
     assert team.ending_of(proposal).startswith("❓ Outcome unknown")
     assert (team.said(chat, team.bob)[1:], ops.ran) == ([DONE], ["web-1"])
+
+
+@pytest.mark.parametrize("asked", ["before the copy", "after the copy", "in another room"])
+def test_an_asker_whose_result_was_lost_is_told_so(sim_team, ops, asked):
+    team = sim_team
+    team.match("direct")
+    team.start(quiet(ops), approval_room="ops")
+    room = team.bob.direct_chat(team.bot) if asked == "in another room" else team.room
+
+    def propose():
+        request = team.bob.post(room, "restart web-1")
+        proposal = team.row(lambda row: "go 1" in row.text)
+        team.answer_to(request, team.bob, room)
+        team.rest()
+        return request, proposal
+
+    made = None if asked == "after the copy" else propose()
+    with forgotten(team.stage):
+        request, proposal = made or propose()
+        unsent = team.stage.proxy.fail(Answer(503), method="POST", body=DONE, times=None)
+        team.alice.post(team.room, "go 1")
+        team.ending_of(proposal)
+        team.stage.bridge.kill()
+        unsent.lift()
+    told = team.row(lambda row: "its result was lost" in row.text, room=room, person=team.bob)
+    assert (told.parent_id, ops.ran) == (request.id, ["web-1"])
+
+
+@pytest.mark.parametrize("was_shared", [False, True])
+def test_a_file_that_was_queued_in_the_copy_arrives_once(sim_team, gate, was_shared):
+    def export(request):
+        yield File("a.txt", b"a", caption="Your file")
+        gate.pass_through()
+        yield "Done."
+
+    team = sim_team
+    refused = team.stage.proxy.fail(Answer(503), method="PUT", path="/dav/", times=None)
+    team.start(export)
+    request = team.bob.post(team.room, "export")
+    gate.wait()
+    with forgotten(team.stage):
+        gate.open()
+        if was_shared:
+            refused.lift()
+            team.row(lambda row: row.text == "Your file")
+        team.answer_to(request)
+        team.stage.bridge.kill()
+        refused.lift()
+    team.row(lambda row: row.text == "Your file")
+    assert sorted(team.said()) == ["Done.", "Your file"]
 
 
 def test_a_thumb_that_nothing_shows_as_used_counts_after_a_restore(sim_team, ops):

@@ -15,6 +15,10 @@ from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles import chat, snag
 from talkbridge.talk.styles.references import Reference, read_reference
 
+_RESULT_LOST = (
+    "The action has ended, but its result was lost when the bridge's state was restored from an older copy."
+)
+
 
 @dataclass
 class Evidence:
@@ -24,6 +28,8 @@ class Evidence:
     """Messages that have had their reply."""
     replies: list[Message] = field(default_factory=list)
     """Those replies, until a reaction has claimed one as its own."""
+    last_said: dict[int, int] = field(default_factory=dict)
+    """For each message, the newest unknown post of any kind that replies to it."""
     begun: set[int] = field(default_factory=set)
     """The numbers of proposals whose action was marked."""
     ended: set[int] = field(default_factory=set)
@@ -101,6 +107,8 @@ class Witness:
                 self._recovery.presume_answered(task)
             elif self.may_have_run(task.message_id):
                 self._recovery.presume_started(task)
+        for number in evidence.ended & evidence.marks.keys():
+            self._tell_of_a_lost_result(room, number, evidence)
         for number in evidence.ended:
             self._recovery.presume_ended(number, begun=number in evidence.begun)
         for waiting in self._store.rooms.decisions(room):
@@ -144,9 +152,24 @@ class Witness:
         for key, row in evidence.results.items():
             posts.adopt(room, "outcome", _number(row), key, row.id)
 
+    def _tell_of_a_lost_result(self, room: str, number: int, evidence: Evidence) -> None:
+        """In chat style an ending is an edit, and the result a post of its own, which may not have gone."""
+        proposers = {(task.room, task.thread): task for task in self._store.tasks.proposers(number)}
+        requests = {(task.room, task.message_id) for task in proposers.values()} or {
+            (room, row.parent.id) for row in evidence.copies.values() if row.parent and _number(row) == number
+        }
+        for asked_in, request in requests:
+            if asked_in and request and self._rooms.style(asked_in) == "chat":
+                # If that room is yet to be examined, `_was_said` takes this back when it shows the result.
+                last_said = self._evidence.get(asked_in, Evidence()).last_said.get(request, 0)
+                if last_said < evidence.marks[number]:
+                    self._store.posts.add(asked_in, "card", _RESULT_LOST, reply_to=request)
+
     def _note_post(self, room: str, row: Message, reference: Reference, evidence: Evidence) -> None:
         evidence.unknown_posts += 1
         evidence.newest = row
+        if row.parent:
+            evidence.last_said[row.parent.id] = row.id
         if row.parent and not reference.prefix:  # a card only shows that work had begun
             evidence.answered.add(row.parent.id)
             evidence.replies.append(row)
@@ -188,7 +211,7 @@ class Witness:
             evidence.newest = row
 
     def _was_said(self, post: Post, evidence: Evidence, until: float) -> bool:
-        if post.kind in ("unreaction", "edit"):
+        if post.kind in ("unreaction", "edit", "file"):  # a file that was shared is known by its reference
             return False
         if post.proposal:
             return post.proposal in evidence.ended
