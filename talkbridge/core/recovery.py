@@ -10,6 +10,7 @@ from talkbridge.core.proposals import Proposals
 from talkbridge.core.tasks import OLDEST_REQUEST, TOO_OLD, Tasks, is_too_old
 from talkbridge.store import Store
 from talkbridge.store.proposals import UNBEGUN, UNENDED, Closure
+from talkbridge.store.restores import note_restore
 from talkbridge.store.tasks import Conclusion, Task
 
 log = structlog.get_logger()
@@ -59,6 +60,12 @@ class Recovery:
         if not self._is_behind:
             self._is_behind = True
             self._store.tasks.skip_ids(_SKIPPED_IDS)
+            if (restore := note_restore(self._store)).keys:
+                log.warning(
+                    "these keys and phones work: revoke again any that you revoked after the copy was made",
+                    keys=restore.keys,
+                    devices=restore.devices,
+                )
         self.behind_until = max(self.behind_until, until)
         for task_id in self._unwitnessed_tasks:
             if (task := self._store.tasks.get(task_id)) and task.state == "waiting":
