@@ -20,6 +20,7 @@ from talkbridge.config import Config, ConfigError
 from talkbridge.config.sections import Style
 from talkbridge.daemon import Bridge
 from talkbridge.embedded import BridgeThread
+from talkbridge.store.drafts import draft_folder
 from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import read_reference
 
@@ -48,7 +49,7 @@ def open_console(
         raise typer.BadParameter(f"give user ids other than {BOT} and admin", param_hint="--approver")
     names = list(dict.fromkeys([*approvers, "bob"]))
     with (
-        tempfile.TemporaryDirectory(prefix="talkbridge-") as folder,
+        draft_folder(Path(tempfile.gettempdir())) as folder,
         TalkSimulator() as simulator,
         Nextcloud(simulator.url, *simulator.admin) as nextcloud,
         contextlib.ExitStack() as stack,

@@ -148,9 +148,11 @@ def _write(files: dict[Path, str], *, readable_by_all: bool) -> None:
             path.touch(0o600 if path.name in starter.SECRETS else 0o644, exist_ok=False)
             written.append(path)
             path.write_text(text, "utf-8")
-    except OSError as error:
+    except BaseException as error:  # Ctrl-C and SIGTERM too
         for done in written:
             done.unlink()
+        if not isinstance(error, OSError):
+            raise
         fail(f"cannot write {path}: {error.strerror}")
     finally:
         if umask is not None:

@@ -13,7 +13,8 @@ from typing import BinaryIO
 
 from talkbridge.store import seal
 from talkbridge.store.database import MIGRATIONS, StoreError, error_family
-from talkbridge.store.folder import DATABASE, exclusive, is_own_name, is_running, replacing, sync, usable
+from talkbridge.store.drafts import draft_folder, replacing, sync
+from talkbridge.store.folder import DATABASE, exclusive, is_own_name, is_running, usable
 
 _COMPANIONS = ("-wal", "-shm", "-journal")  # SQLite would apply these to whichever file has the name
 
@@ -93,9 +94,9 @@ class Backup:
         with (
             exclusive(folder),
             _explained(self.path, f"cannot restore into {folder}"),
-            tempfile.TemporaryDirectory(prefix=".restoring-", dir=folder) as scratch,
+            draft_folder(folder) as scratch,
         ):
-            draft = Path(scratch, DATABASE)
+            draft = scratch / DATABASE
             self._unpack(draft)
             kept = _set_aside(folder)
             draft.replace(folder / DATABASE)

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from talkbridge.clock import Clock
 from talkbridge.store.database import Database, StoreError
+from talkbridge.store.drafts import clear_drafts
 
 DATABASE = "talkbridge.db"
 SEAL = "seal-"  # how its name starts
@@ -21,6 +21,7 @@ _LOCK = "lock"
 def open_database(folder: Path, clock: Clock) -> Database:
     path, mark = folder / DATABASE, folder / _MARK
     with usable(folder):
+        clear_drafts(folder)
         if mark.exists() and not (path.exists() and path.stat().st_size):
             # Starting empty would reuse proposal numbers and forget which phones are trusted.
             raise StoreError(
@@ -76,31 +77,6 @@ def _try_lock(descriptor: int, kind: int) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft, with mode 600, that takes the file's place if the block ends well."""
-    descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
-    os.close(descriptor)
-    draft = Path(name)
-    try:
-        yield draft
-        sync(draft)
-        draft.replace(path)
-        sync(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def sync(*paths: Path) -> None:
-    """Make these files, or the names in these folders, outlast a power cut."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 @contextmanager

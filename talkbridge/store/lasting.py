@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from talkbridge.store.database import Database, StoreError
-from talkbridge.store.folder import LASTING, replacing, usable
+from talkbridge.store.drafts import replacing
+from talkbridge.store.folder import LASTING, usable
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from talkbridge.store.database import Database
 from talkbridge.store.devices import DeviceTable
-from talkbridge.store.folder import SEAL, sync, usable
+from talkbridge.store.drafts import sync
+from talkbridge.store.folder import SEAL, usable
 from talkbridge.store.keys import KeyTable
 from talkbridge.store.lasting import read_lasting, save_lasting
 
