@@ -21,6 +21,7 @@ _ERRORS = {
     404: "NotFound",
     405: "MethodNotAllowed",
     409: "Conflict",
+    412: "PreconditionFailed",
     507: "InsufficientStorage",
 }
 
@@ -58,6 +59,8 @@ def download(call: Call) -> Response:
         return _error(404)
     if file.is_folder:
         return _empty(200)
+    if call.headers.get("If-Match") not in (None, f'"{file.etag}"'):
+        return _error(412)
     kind, name = file.media_type, quote(path.rpartition("/")[2])
     headers = {
         "Content-Type": f"{kind};charset=UTF-8" if kind.startswith("text/") else kind,

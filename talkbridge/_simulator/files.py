@@ -1,5 +1,6 @@
 """A user's files and folders, and what others have shared with them."""
 
+import hashlib
 import mimetypes
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -27,6 +28,10 @@ class File:
     def size(self) -> int:
         files = self.home.under(self.path).values() if self.is_folder else [self]
         return sum(len(file.content) for file in files)
+
+    @property
+    def etag(self) -> str:
+        return hashlib.sha256(b"%d %s" % (self.id, self.content)).hexdigest()[:32]
 
     @property
     def media_type(self) -> str:

@@ -40,7 +40,7 @@ def _post(call: Call, room: Room, file: File) -> None:
     is_voice = details.get("messageType") == "voice-message" and file.media_type in _VOICE_TYPES
     reply_to, thread_id = int(details.get("replyTo") or 0), int(details.get("threadId") or 0)
     reply_to = reply_to if is_replyable(call, room, reply_to) else 0
-    call.talk.add_row(
+    row = call.talk.add_row(
         room,
         call.actor,
         text=details.get("caption", "").strip(BLANKS) or "{file}",
@@ -51,3 +51,5 @@ def _post(call: Call, room: Room, file: File) -> None:
         reference=reference_of(call),
         silent=bool(details.get("silent")),
     )
+    if call.talk.version >= 22 and not row.parent_id and (title := details.get("threadTitle", "").strip()):
+        call.talk.start_thread(room, row, title)

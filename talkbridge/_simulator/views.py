@@ -1,6 +1,5 @@
 """Rows as JSON. Much of it depends on who is reading."""
 
-import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -215,7 +214,7 @@ class View:
             "size": file.size,
             "path": path,
             "link": f"{self.talk.url}/index.php/f/{file.id}",
-            "etag": hashlib.sha256(b"%d" % file.id).hexdigest()[:32],
+            "etag": file.etag,
             "permissions": permissions,
             "mimetype": file.media_type,
             "preview-available": "yes" if file.media_type.startswith(("text/plain", "image/")) else "no",

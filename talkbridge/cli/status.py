@@ -9,15 +9,27 @@ import typer
 
 from talkbridge.cli.options import ConfigOption, JsonOption, open_state, room_names
 from talkbridge.cli.terminal import duration, local_time, plain
+from talkbridge.clock import DAY
 from talkbridge.config import Config
 from talkbridge.health import SAVED_EVERY, Health
-from talkbridge.store import Store
+from talkbridge.store import Store, retention
 from talkbridge.store.folder import is_running
 from talkbridge.store.proposals import OPEN
+from talkbridge.store.rooms import Skip
 from talkbridge.text import counted, first_few
 
 STUCK_AFTER = 3 * SAVED_EVERY
 MOST_LINES = 20  # of one kind. --json has them all.
+
+_SKIPS: dict[Skip, str] = {
+    "too_old": "older than a day",
+    "rewritten": "rewritten by a moderator",
+    "not_admitted": "from someone who is not admitted",
+    "runaway": "to end an exchange with a bot",
+    "too_many": "from someone with too many requests waiting",
+    "file_gone": "whose file had gone",
+    "while_out": "from before the bot was added again",
+}
 
 
 def status(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -66,6 +78,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
             for proposal in store.proposals.in_state(*OPEN, "approved", "running")
         ],
         "posts": store.posts.counts(),
+        "skipped": store.rooms.skips(),
         "set_aside": [
             {"room": names.get(token, token), "message": message}
             for token, message in store.rooms.messages_set_aside()
@@ -108,6 +121,9 @@ def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
         yield f"room {first_few(unloaded)}: in the config, but not loaded; reload the bridge"
     for kind in ("tasks", "posts"):
         yield f"{kind}: " + ", ".join(f"{count} {state}" for state, count in report[kind].items())
+    if skipped := report["skipped"]:
+        reasons = ", ".join(f"{count:,} {_SKIPS[reason]}" for reason, count in skipped.items())
+        yield f"messages skipped in the last {retention.SEEN / DAY:.0f} days: {reasons}"
     yield from _cut([*map(_proposal_line, report["proposals"])]) or ["proposals: none open"]
     yield from _cut(
         [

@@ -12,6 +12,7 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 
 _LABEL = 12  # columns
+_ERASED = {"answer": "its answer", "quote": "its quote and its answer", "request": "all that was said"}
 
 
 def heading(work: Work, names: Mapping[str, str]) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def tell(
     if tasks and (work := Work(store, tasks[0].root or tasks[0].id)):
         root, proposals = work.root, work.proposals
         said = {"text": root.text, "quote": root.quote, "files": [file.name for file in root.files]}
-        told["request"] = heading(work, names) | said | {"private": work.private}
+        told["request"] = heading(work, names) | said | {"private": work.private, "erased": root.erased}
         told["tasks"] = [_task(store, *pair) for pair in zip(work.tasks, work.rounds, strict=True)]
     return told | {"proposals": [_proposal(store, each) for each in proposals]}
 
@@ -83,6 +84,7 @@ def _request_lines(request: Mapping[str, Any]) -> Iterator[str]:
     yield from _item("from", request["user"])
     yield from _item("through", request["channel"] + (f", room {room}" if room else ""))
     yield from _item("at", str(local_time(request["created_at"])))
+    yield from _item("erased", _ERASED.get(request["erased"]))
     yield from _item("text", request["text"])
     yield from _item("quote", request["quote"])
     yield from _item("files", ", ".join(request["files"]))

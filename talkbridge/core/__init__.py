@@ -94,6 +94,8 @@ class Core:
             self.store.timeline.tick()
             if self.store.timeline.is_steady:  # a clock that is wrong for a moment must end nothing
                 self.proposals.expire()
+                self.store.erasure.erase_expired()
+            self.store.erasure.empty_log()
             await self.clock.sleep(1)
 
     async def _prune(self) -> None:

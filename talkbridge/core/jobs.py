@@ -15,6 +15,7 @@ HISTORY_REQUESTS = 20
 HISTORY_CHARACTERS = 32_000
 
 _LONGEST_TURN = 8000
+_ERASED = "(This answer was erased.)"  # with no turn in its place, the request would look unanswered
 
 
 def job_for(task: Task, ports: Ports) -> TaskJob:
@@ -40,11 +41,12 @@ def job_for(task: Task, ports: Ports) -> TaskJob:
 def _history(task: Task, store: Store) -> list[Spoken]:
     turns: list[Spoken] = []
     characters = 0
-    for text, answer, resumes, private in store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
+    for text, answer, resumes, private, erased in store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
         if private and not task.private:  # a model could repeat it in an answer that is not private
             continue
         earlier: list[Spoken] = [] if resumes else [("user", shorten(text, _LONGEST_TURN))]
-        earlier += [("agent", shorten(answer, _LONGEST_TURN))] if answer else []
+        if answer or (erased and not resumes):
+            earlier.append(("agent", shorten(answer or _ERASED, _LONGEST_TURN)))
         characters += sum(len(said) for _, said in earlier)
         if characters > HISTORY_CHARACTERS:
             break

@@ -73,7 +73,7 @@ class Outputs:
     async def download(self, attachment: int) -> bytes:
         if attachment not in range(len(self._task.files)):
             raise Failed("the request has no such attachment.")
-        return await self._ports.rooms.download(self._task.files[attachment])
+        return await self._ports.rooms.download(self._task, self._task.files[attachment])
 
     async def conversation(self, limit: int) -> Sequence[Said]:
         return (

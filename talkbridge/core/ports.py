@@ -71,6 +71,9 @@ class RoomService:
     async def catch_up(self, room: str) -> None:
         """Return once all that was said there before this call has been taken in."""
 
+    async def refresh(self, room: str) -> None:
+        """Take in the room's latest edits and deletions, unless that would take long."""
+
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         """Leave a sign in the proposal's room that its action is about to run, or say why it must not."""
         return Closure("stale", "its room is no longer served.")
@@ -82,7 +85,8 @@ class RoomService:
         """Whether a transcript would have been a decision, had it been typed."""
         return False
 
-    async def download(self, attachment: StoredAttachment) -> bytes:
+    async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
+        """The very file that the task's message, or the one that it quotes, shares. Raises `Failed`."""
         raise Failed(f"{attachment.name} is on a Nextcloud that the bridge no longer uses.")
 
     async def conversation(self, task: Task, limit: int) -> Sequence[Said]:

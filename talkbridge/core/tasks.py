@@ -55,6 +55,7 @@ class Tasks:
         self._orders: defaultdict[str, Order] = defaultdict(Order)
         self._running: Counter[str] = Counter()
         self._stops: dict[int, anyio.Event] = {}
+        self._just_asked: set[int] = set()  # those that have not had to wait
         self._draining = False
         self._changed = Bell()
         proposals.followers.append(self._follow)
@@ -72,7 +73,9 @@ class Tasks:
             user_name=storable(new.user_name),
             private=starts_private(new.agent, self._access.config),
         )
-        return self.enqueue(self._store.tasks.add(new))
+        task = self._store.tasks.add(new)
+        self._just_asked.add(task.id)
+        return self.enqueue(task)
 
     def stop(self, chat: str, number: int | None = None) -> bool:
         """Call off the chat's work, whether it runs, waits its turn or waits for approval.
@@ -106,7 +109,8 @@ class Tasks:
         with self._store.transaction():
             task = self._store.tasks.end(task, conclusion)
             self._ports.outlets.tell(lambda outlet: outlet.task_ended(task))
-            self._settle(task)
+            self._store.erasure.note_ended(task)
+            self._settle(self._store.tasks.get(task.id) or task)
             if task.state == "stopped":
                 self._give_up_proposals_of([task])
         seconds = round((task.ended_at or 0) - task.created_at, 3)
@@ -130,7 +134,9 @@ class Tasks:
                 for agent, order in self._orders.items():
                     while order and self._running[agent] < self._concurrency(agent):
                         self._running[agent] += 1
-                        work.start_soon(self._work, order.pop())
+                        task = order.pop()
+                        work.start_soon(self._work, task, task.id not in self._just_asked)
+                self._just_asked.clear()
                 await self._changed.wait()
             waits.cancel_scope.cancel()
 
@@ -149,8 +155,10 @@ class Tasks:
             self._orders[task.agent].push(task)
         self._changed.notify()
 
-    async def _work(self, queued: Task) -> None:
+    async def _work(self, queued: Task, has_waited: bool) -> None:
         with structlog.contextvars.bound_contextvars(agent=queued.agent, task=queued.id):
+            if has_waited and queued.room and queued.message_id:  # nothing announces a deletion
+                await self._ports.rooms.refresh(queued.room)
             if await self._learn_asker(queued) and (task := self._start(queued)):
                 async with anyio.create_task_group() as group:
                     group.start_soon(self._release_if_slow, queued)
@@ -179,6 +187,7 @@ class Tasks:
     def _start(self, queued: Task) -> Task | None:
         # It may have been stopped, or come from a transaction that was undone: the store has the last word.
         with self._store.transaction():
+            self._store.erasure.erase_expired()
             task = self._store.tasks.start(
                 queued.id, private=starts_private(queued.agent, self._access.config)
             )
@@ -210,6 +219,8 @@ class Tasks:
         self._check_may_run(task)
         timeout = self._access.config.agents[task.agent].timeout
         task = await transcribed(task, self._ports)
+        if task.erased:
+            raise Failed("a message that this drew on has been deleted or changed. Ask again.")
         outputs, stop = Outputs(task, self._ports, self._proposals), self._stops[task.id]
         if stop.is_set():
             return _STOPPED

@@ -16,7 +16,7 @@ WorkState = Literal["submitted", "working", "needs_approval", "completed", "fail
 def will_resume(task: Task, runner: Runner) -> bool:
     """Whether the agent carries on once the task's proposals have ended."""
     traits = runner.traits.get(task.agent)
-    return bool(traits and traits.resumes) and task.state != "stopped"
+    return bool(traits and traits.resumes) and task.state != "stopped" and not task.erased
 
 
 def resume_of(task: Task) -> NewTask:

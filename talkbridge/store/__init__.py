@@ -10,6 +10,7 @@ from talkbridge.store.audit import AuditTrail
 from talkbridge.store.chats import ChatTable
 from talkbridge.store.database import StoreError
 from talkbridge.store.devices import DeviceTable
+from talkbridge.store.erasure import Erasure
 from talkbridge.store.folder import open_database
 from talkbridge.store.keys import KeyTable
 from talkbridge.store.memories import MemoryTable
@@ -34,6 +35,7 @@ class Store:
         self.tasks = TaskTable(self.database)
         self.proposals = ProposalTable(self.database)
         self.posts = PostTable(self.database)
+        self.erasure = Erasure(self.database, self.tasks, self.proposals, self.posts)
         self.audit = AuditTrail(self.database)
         self.timeline = Timeline(self.database, clock or Clock())
         self.database.now = self.timeline.now

@@ -16,6 +16,7 @@ MIGRATIONS = [
 """The scripts, in order. Once released, a script never changes: add another."""
 
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
+_LOCK_WAIT = 10  # seconds
 
 _ADVICE = {
     "SQLITE_FULL": "free some disk space, then start the bridge again",
@@ -48,10 +49,15 @@ class Database:
         self._after_commit: list[Callable[[], None]] = []
         self._is_synced = True
         with self._explained():
-            self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=_LOCK_WAIT)
         self._connection.row_factory = sqlite3.Row
         try:
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            for pragma in (
+                "journal_mode = WAL",
+                "synchronous = FULL",
+                "foreign_keys = ON",
+                "secure_delete = ON",
+            ):
                 self.run(f"PRAGMA {pragma}")
         except StoreError:
             self.close()
@@ -136,6 +142,14 @@ class Database:
         if not self._is_synced:
             with self.transaction():
                 self.set_fact("synced at", self.now())
+
+    def empty_log(self) -> bool:
+        """Move the write-ahead log into the file and cut it off. False, at once, if a reader is using it."""
+        self.run("PRAGMA busy_timeout = 0")
+        try:
+            return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.run(f"PRAGMA busy_timeout = {_LOCK_WAIT * 1000}")
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         """Call this once the open transaction has been committed, before the code that follows it."""

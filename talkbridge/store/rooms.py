@@ -1,8 +1,12 @@
 """How far each room has been read."""
 
 from dataclasses import asdict, dataclass
+from typing import Literal
 
 from talkbridge.store.database import Database
+
+# Why a message that was meant for the bot was not run.
+Skip = Literal["too_old", "rewritten", "not_admitted", "runaway", "too_many", "file_gone", "while_out"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +109,23 @@ class RoomTable:
             (row[0], row[1]) for row in self._db.rows("SELECT room, message_id FROM seen WHERE set_aside")
         ]
 
+    def skip(self, token: str, message_id: int, reason: Skip) -> None:
+        self.see(token, message_id)
+        self._db.update("seen", "room = ? AND message_id = ?", token, message_id, skipped=reason)
+
+    def skips(self) -> dict[Skip, int]:
+        """How many messages were skipped for each reason, for as long as rows are remembered."""
+        sql = "SELECT skipped, count(*) FROM seen WHERE skipped IS NOT NULL GROUP BY skipped"
+        return {row[0]: row[1] for row in self._db.rows(sql)}
+
+    def is_passed_over(self, token: str, message_id: int) -> bool:
+        """Whether the message was read, and neither taken as a decision nor skipped nor set aside."""
+        where = "room = ? AND message_id = ? AND NOT (decision OR set_aside) AND skipped IS NULL"
+        return bool(self._db.row(f"SELECT 1 FROM seen WHERE {where}", token, message_id))
+
     def count_skipped(self, token: str, message_id: int) -> None:
+        """For a request that is too old. The room is told of all of those in one reply."""
+        self.skip(token, message_id, "too_old")
         sql = "UPDATE rooms SET skipped = skipped + 1, last_skipped_id = ? WHERE token = ?"
         self._db.run(sql, message_id, token)
 

@@ -15,6 +15,8 @@ TaskState = Literal["waiting", "running"] | TaskEnding
 # Where the answer goes: a reply to `message_id`, a notice in `room`, or nowhere until the caller asks.
 # A channel sets it and an outlet reads it. The core only keeps it.
 Delivery = Literal["reply", "notice", "fetched"]
+# How much of a task has been erased: all that it said; that and the message that it quotes; or everything.
+Erased = Literal["answer", "quote", "request"]
 PartKind = Literal["card", "confirmation", "notice", "file"]
 
 
@@ -24,7 +26,6 @@ class StoredAttachment:
     media_type: str
     size: int
     voice: bool
-    path: str
     quoted: bool = False
     """It came with the message that the request replies to."""
 
@@ -44,6 +45,10 @@ class NewTask:
     key: str | None = None
     chat: str | None = None
     quote: str | None = None
+    quoted_id: int | None = None
+    expires_at: float | None = None
+    """When Talk expires its message."""
+    quote_expires_at: float | None = None
     context: Mapping[str, Any] = field(default_factory=dict)
     files: Sequence[StoredAttachment] = ()
     private: bool = False
@@ -65,6 +70,7 @@ class Task(NewTask):
     detail_url: str | None
     error: str | None
     forgotten: bool
+    erased: Erased | None
     settled: bool
     created_at: float
     started_at: float | None
@@ -149,11 +155,36 @@ class TaskTable:
         return int(self._db.value(sql, user))
 
     def earlier_in_chat(self, task: Task, limit: int) -> list[sqlite3.Row]:
-        """The `text`, `answer`, `resumes` and `private` of tasks that have not failed, newest first."""
-        sql = """SELECT text, answer, resumes, private FROM tasks
+        """The columns that make a history, of tasks that have not failed, newest first."""
+        sql = """SELECT text, answer, resumes, private, erased FROM tasks
                  WHERE chat = ? AND id < ? AND state IN ('completed', 'running') AND NOT forgotten
+                   AND erased IS NOT 'request'
                  ORDER BY id DESC LIMIT ?"""
         return self._db.rows(sql, task.chat, task.id, limit)
+
+    def from_on_in_chat(self, task: Task) -> list[Task]:
+        """This task, and those that came after it in its chat."""
+        return self._select("id = ?1 OR (chat = ?2 AND id > ?1) ORDER BY id", task.id, task.chat)
+
+    def asked_by(self, room: str, message_id: int) -> list[Task]:
+        """The task of this message, and its resumes."""
+        return self._select("room = ? AND message_id = ? ORDER BY id", room, message_id)
+
+    def quoting(self, room: str, message_id: int) -> list[Task]:
+        return self._select("quoted_id = ? AND +room = ? ORDER BY id", message_id, room)
+
+    def shown_in(self, room: str) -> list[Task]:
+        """The tasks that answer in this room, and whose requests have not been erased."""
+        return self._select("room = ? AND delivery != 'fetched' AND erased IS NOT 'request'", room)
+
+    def of_user(self, user: str) -> list[Task]:
+        return self._select("user = ? ORDER BY id", user)
+
+    def expired(self, now: float) -> list[Task]:
+        """The tasks whose message, or quoted message, Talk has expired."""
+        where = """id IN (SELECT id FROM tasks WHERE expires_at <= ?1
+                          UNION SELECT id FROM tasks WHERE quote_expires_at <= ?1)"""
+        return self._select(where, now)
 
     def latest_in_chat(self, chat: str) -> Task | None:
         return next(iter(self._select("chat = ? ORDER BY id DESC LIMIT 1", chat)), None)
@@ -189,8 +220,12 @@ class TaskTable:
     def put_back(self, task: Task) -> Task:
         return self._change(task, state="waiting")
 
-    def set_transcript(self, task: Task, text: str, quote: str | None) -> Task:
-        return self._change(task, text=text, quote=quote)
+    def set_transcript(self, task: Task, voice: StoredAttachment, said: str) -> Task:
+        """Nothing is stored if the recording's message has been erased meanwhile."""
+        task = self._select("id = ?", task.id)[0]
+        if voice not in task.files:
+            return task
+        return self._change(task, quote=said) if voice.quoted else self._change(task, text=said)
 
     def make_private(self, task: Task) -> Task:
         return self._change(task, private=True)

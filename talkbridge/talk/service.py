@@ -1,6 +1,7 @@
 """What the core asks of the rooms."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -19,14 +20,15 @@ from talkbridge.talk.deciding.meanings import sounds_like_a_decision
 from talkbridge.talk.gate import Gate
 from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError, TooLarge
-from talkbridge.talk.server.dav import Dav
+from talkbridge.talk.server.connection import TalkError
+from talkbridge.talk.server.downloads import Downloads
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
 
 log = structlog.get_logger()
 
-_FOLDER_TYPE = "httpd/unix-directory"
+_FRESH_FOR = 0.5  # so that a long queue of tasks does not cost a read for each
+_REFRESH_WITHIN = 5
 _MEMBERS_WITHIN = 10
 _MOST_PAGES = 5  # of history, for one conversation
 
@@ -39,7 +41,9 @@ class TalkRooms(RoomService):
         self._client = Client(session)
         self._audience = Audience(access, session)
         self._marks = Marks(store, clock, session)
+        self._downloads = Downloads(session)
         self._gate = gate
+        self._refreshed_at: dict[str, float] = {}
 
     def is_checked(self, room: str) -> bool:
         return self._gate.is_checked(room)
@@ -49,6 +53,13 @@ class TalkRooms(RoomService):
 
     async def catch_up(self, room: str) -> None:
         await self._gate.catch_up(room)
+
+    async def refresh(self, room: str) -> None:
+        now = self._clock.monotonic()
+        if now - self._refreshed_at.get(room, -math.inf) > _FRESH_FOR:
+            with self._clock.move_on_after(_REFRESH_WITHIN):
+                await self._gate.catch_up(room)
+            self._refreshed_at[room] = self._clock.monotonic()
 
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         return await self._marks.leave(proposal)
@@ -68,21 +79,8 @@ class TalkRooms(RoomService):
     def is_decision(self, task: Task) -> bool:
         return sounds_like_a_decision(task, self._store)
 
-    async def download(self, attachment: StoredAttachment) -> bytes:
-        name, largest = attachment.name, self._session.connection.config.max_attachment_size
-        too_large = Failed(f"{name} is larger than the limit of {largest.human_readable(decimal=True)}.")
-        if attachment.media_type == _FOLDER_TYPE:
-            raise Failed(f"{name} is a folder. Share the files in it one by one.")
-        if attachment.size > largest:
-            raise too_large
-        await self._session.signed_in()
-        try:
-            return await Dav(self._session).download(self._session.user_id, attachment.path, largest)
-        except TooLarge:
-            raise too_large from None
-        except TalkError as error:
-            log.warning("cannot download", error=str(error), status=error.status)
-            raise Failed(f"{name} could not be downloaded.") from None
+    async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
+        return await self._downloads.fetch(task.room or "", task.message_id or 0, attachment)
 
     async def conversation(self, task: Task, limit: int) -> Sequence[Said]:
         if not task.room or task.delivery == "fetched":  # that caller need not be a member

@@ -32,7 +32,8 @@ class PretendRoom(RoomService):
     store: Store
 
     def __init__(self) -> None:
-        self.files: dict[str, bytes] = {}
+        self.files: dict[tuple[int | None, str], bytes] = {}
+        """By message id and name."""
         self.said: dict[int, Said] = {}
         """By message id."""
 
@@ -42,8 +43,8 @@ class PretendRoom(RoomService):
     def is_decision(self, task: Task) -> bool:
         return sounds_like_a_decision(task, self.store)
 
-    async def download(self, attachment: StoredAttachment) -> bytes:
-        return self.files[attachment.path]
+    async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
+        return self.files[task.message_id, attachment.name]
 
     async def conversation(self, task: Task, limit: int) -> Sequence[Said]:
         before = task.message_id or max(self.said, default=0) + 1

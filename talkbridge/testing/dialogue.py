@@ -98,6 +98,7 @@ class Dialogue:
         """Ask the agent. `files` are contents by name, and `voice` makes them voice messages."""
         __tracebackhide__ = True
         user = user or self._asker
+        message_id = self._note_said(text, user)
         task = NewTask(
             agent=self._name,
             channel="talk",
@@ -105,12 +106,12 @@ class Dialogue:
             text=text,
             user=user,
             room=ROOM,
-            message_id=self._note_said(text, user),
+            message_id=message_id,
             user_name=user.capitalize(),
             chat=chat_key(self._name, user),
             quote=quote,
             context=context or {},
-            files=[self._attach(name, content, voice) for name, content in (files or {}).items()],
+            files=[self._attach(message_id, name, content, voice) for name, content in (files or {}).items()],
         )
         if not voice and self._backstage.call(lambda core: sounds_like_a_decision(task, core.store)):
             raise self._failure(f"a room takes {text!r} for a decision: call approve() or deny()")
@@ -187,11 +188,10 @@ class Dialogue:
         self._backstage.call(act)
         return self.wait() if wait else Exchange()
 
-    def _attach(self, name: str, content: bytes, voice: bool) -> StoredAttachment:
-        path = str(len(self._backstage.room.files))
-        self._backstage.room.files[path] = content
+    def _attach(self, message_id: int, name: str, content: bytes, voice: bool) -> StoredAttachment:
+        self._backstage.room.files[message_id, name] = content
         media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-        return StoredAttachment(name, media_type, len(content), voice, path)
+        return StoredAttachment(name, media_type, len(content), voice)
 
     def _only_open(self) -> int:
         __tracebackhide__ = True

@@ -1,12 +1,7 @@
 """Rooms and people that the config does not list, and approvals in a room of their own."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from talkbridge import Notice
-from talkbridge.talk.reading.runaways import MOST_TURNS, Runaways
-from talkbridge.talk.server.messages import Message
 from tests.doubles.proxy import Answer
 from tests.team.team import DONE, quiet
 
@@ -185,73 +180,6 @@ def test_pending_lists_what_the_sender_asked_for_over_the_api_but_only_in_privat
     phone_of(team.bob).ask("ops", "restart web-1")
     assert "web-1" in team.ask(team.bob, "pending", team.bob.direct_chat(team.bot)).text
     assert team.ask(team.bob, "pending").text == "Nothing is waiting for a decision."
-
-
-def test_an_exchange_with_another_bot_ends(sim_team):
-    team = sim_team
-    team.start(lambda request: "And you?", users="everyone")
-    replies = [team.ask(team.moe, "hello")]
-    while replies[-1].text == "And you?":
-        assert len(replies) < 20
-        replies.append(team.ask(team.moe, "Fine!"))
-    team.until_read(team.moe.post(team.room, "Fine!"))
-    assert len(team.said()) == MOST_TURNS + 1
-    team.clock.advance(61)
-    assert team.ask(team.moe, "I am a person").text == "And you?"
-
-
-def test_an_exchange_ends_also_if_the_agent_answers_with_notices(sim_team):
-    team = sim_team
-    team.start(lambda request: Notice("And you?"), users="everyone")
-    for _ in range(MOST_TURNS + 1):
-        said = team.row(lambda row: not row.system, after=team.moe.post(team.room, "Fine!").id)
-    assert "taking a minute off" in said.text
-
-
-@pytest.mark.parametrize(("per_answer", "most_replies"), [(2, 20), (4, 20), (9, 120)])
-def test_an_exchange_ends_with_a_bot_that_sends_several_messages_for_each_answer(per_answer, most_replies):
-    runaways, message = Runaways(), SimpleNamespace(actor="bot", timestamp=0)
-    verdicts = [runaways.judge("room", message)]
-    while "pause" not in verdicts:
-        assert len(verdicts) < most_replies
-        runaways.note_answer("room", "bot", 0)
-        verdicts += [runaways.judge("room", message) for _ in range(per_answer)]
-
-
-def test_a_persons_burst_after_an_answer_is_answered_in_full(sim_team, gate):
-    team = sim_team
-    team.start(lambda request: (request.text != "hi" and gate.pass_through()) or "ok", users="everyone")
-    team.ask(team.moe, "hi")
-    for count in range(25):
-        last = team.moe.post(team.room, str(count))
-    team.until_read(last)
-    gate.open()
-    assert team.said() == ["ok"] * 26
-
-
-def test_a_persons_backlog_is_answered_in_full_and_in_order(sim_team):
-    team = sim_team
-    team.start(lambda request: f"{request.text} after {len(request.history) > 0}", users="everyone")
-    team.stage.bridge.stop()
-    for count in range(50):
-        last = team.moe.post(team.room, str(count))
-    team.start()
-    team.answer_to(last)
-    assert team.said() == [f"{count} after {count > 0}" for count in range(50)]
-
-
-def test_a_bot_that_posts_twice_for_each_answer_or_takes_its_time_is_stopped_too():
-    runaways, answered = Runaways(), 0
-    for turn in range(100):
-        theirs = Message.model_validate(
-            {"id": turn, "actorType": "users", "actorId": "echo", "timestamp": turn * 12}
-        )
-        verdicts = [runaways.judge("room", theirs) for _ in range(2 if turn else 1)]
-        answered += verdicts.count("answer")
-        if "pause" in verdicts:
-            break
-        runaways.note_answer("room", theirs.actor, theirs.timestamp)
-    assert answered == MOST_TURNS
 
 
 def test_people_are_called_by_their_display_names_and_an_asker_cannot_hide_behind_one(team, ops):

@@ -20,6 +20,7 @@ from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.messages import Message
 from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles.references import read_reference
+from talkbridge.text import storable
 
 log = structlog.get_logger()
 
@@ -158,12 +159,31 @@ class Inbox:
             self._take_said(token, room, row, said, swept)
         if message.system_message in ("message_edited", "message_deleted") and message.parent:
             self._decisions.take_back(token, [message.parent.id])
+            self._follow_change(token, message.parent)
+        elif message.system_message == "history_cleared":
+            self._store.erasure.erase_room(token, before=message.id)
+        elif (
+            message.system_message == "file_shared"
+            and room.respond == "always"
+            and not self._is_ours(message)
+        ):
+            # Talk 19 makes this of a message whose file has gone, and takes no reply to it.
+            self._store.rooms.skip(token, message.id, "file_gone")
+
+    def _follow_change(self, token: str, changed: Message) -> None:
+        """`changed` is as it stands now. A moderator's words must not pass for its author's."""
+        if changed.is_said and not changed.is_rewritten:
+            text, quote = storable(changed.text(self._session.user_id)), storable(changed.text())
+            self._store.erasure.replace_message(token, changed.id, text=text, quote=quote)
+        else:
+            self._store.erasure.erase_message(token, changed.id)
 
     def _take_said(self, token: str, room: RoomConfig, row: _Row, said: Message, swept: bool) -> None:
         message = row.message
         if said is not message:
             if not self._witness.was_answered(token, said.id):
                 self._decisions.receive_edit(token, said)
+                self._requests.take_edit(token, room, said)
         elif decisions := self._decisions.read(token, message):
             fresh = [decision for decision in decisions if not self._witness.is_dealt_with(decision)]
             self._decisions.receive(token, message, fresh, swept=swept)

@@ -30,7 +30,7 @@ class Linking:
                 self._follow_rules(listed)
                 self._note_absent(listed)
                 for token in self._rooms.matched.keys() - {room.token for room in listed}:
-                    self._rooms.let_go(token)
+                    self._lose(token)
             rules = self._store.fact(_RULES) or {} if self._rooms.rules else {}
             for room in listed:
                 kind = room.match
@@ -99,11 +99,20 @@ class Linking:
         start = max(await self._matched_joining(matched, newest), *moves)
         with self._store.transaction():
             if self._store.rooms.get(token) == linked:  # two reads may overlap
+                self._count_missed(token, [row for page in pages for row in page.messages if row.id < start])
+                self._store.erasure.erase_room(token)  # deletions may be among the rows skipped
                 self._store.rooms.unlink(token)
                 self._store.rooms.link(token, cursor=start, after=start, newest_at=newest.newest_at)
                 for proposal in self._store.proposals.open_in(token):  # a deny may be among the rows skipped
                     self._proposals.withdraw(proposal.number, "I was out of this room for a while.")
         return True
+
+    def _count_missed(self, token: str, rows: list[Message]) -> None:
+        bot, room = self._session.user_id, self._rooms.get(token)
+        for row in rows:
+            is_request = row.is_said and room and row.is_for(bot, room.respond) and row.actor != bot
+            if is_request and not self._store.rooms.has_seen(token, row.id):
+                self._store.rooms.skip(token, row.id, "while_out")
 
     def _follow_rules(self, listed: list[Room]) -> None:
         known = self._store.fact(_RULES) or {}
@@ -114,6 +123,12 @@ class Linking:
         for room in list(self._rooms.matched.values()):
             if room.kind not in rules:
                 self._rooms.let_go(room.token)
+
+    def _lose(self, token: str) -> None:
+        """A matched room was deleted, or the bot is out of it and cannot see what is deleted there."""
+        if self._rooms.by_match(token):
+            self._rooms.let_go(token)
+            self._store.erasure.erase_room(token)
 
     def _note_direct(self, rooms: list[Room]) -> None:
         self._rooms.direct.update(room.token for room in rooms if room.match == "direct")

@@ -190,7 +190,11 @@ class Reader:
                 return
 
     async def sweep(self) -> None:
-        """Look behind the cursor. Talk orders rows by time, so a slow insert can land there."""
+        """Look behind the cursor. Talk orders rows by time, so a slow insert can land there.
+
+        It also has the room read, since neither list announces an edit or a deletion.
+        """
+        self._parts.backlog.add_second_look(self)
         room = self._core.store.rooms.get(self.token)
         if not room or not room.cursor:
             return

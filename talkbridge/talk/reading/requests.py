@@ -1,11 +1,10 @@
 """Turns a person's message into a task, unless it is not for the agent."""
 
-from dataclasses import replace
-
 from talkbridge.clock import DAY
 from talkbridge.config import RoomConfig
 from talkbridge.core import Core, Overloaded
 from talkbridge.core.tasks import OLDEST_REQUEST
+from talkbridge.store.rooms import Skip
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.reading.pending import other_rooms_of
 from talkbridge.talk.reading.runaways import Runaways
@@ -19,9 +18,8 @@ from talkbridge.talk.styles.references import read_reference
 
 MOST_WAITING = 10_000  # for one user: a backlog is read far faster than it is answered
 
-_PAUSED = (
-    "We have not paused for a while, so in case you are a bot, I am taking a minute off. Then ask again."
-)
+_ENDED = "Not run: we have kept up a pace that only bots do, so I am taking a minute off. Then ask again."
+_REWRITTEN = "Not run: a moderator has edited this message. Send it again."
 
 
 class Requests:
@@ -47,16 +45,24 @@ class Requests:
 
     def take(self, token: str, room: RoomConfig, message: Message, other_rooms: set[str | None]) -> None:
         word, addressed = self._word_in(token, room, message), self._is_addressed(room, message)
-        if message.is_rewritten or self._witness.was_answered(token, message.id) or not (addressed or word):
+        if self._witness.was_answered(token, message.id) or not (addressed or word):
             return
         if not self._access.is_listed(message.actor, token):
-            self._refuse(token, room, message)
+            # Someone who is no longer admitted may still call off what they began.
+            if word == "stop" and not message.is_rewritten and self._has_work(token, room, message):
+                obey(self._core, word, self._new_task(token, room.agent, message))
+            elif addressed:
+                self._refuse(token, room, message)
             return
         if self._session.age(message.timestamp) > OLDEST_REQUEST:
             if addressed:
                 self._store.rooms.count_skipped(token, message.id)
             return
         if addressed and word != "stop" and self._is_runaway(token, room, message):
+            return
+        if message.is_rewritten:
+            if addressed:
+                self._skip(token, message.id, "rewritten", _REWRITTEN)
             return
         self.report_skipped(token)
         new = self._new_task(token, room.agent, message)
@@ -65,6 +71,18 @@ class Requests:
             return
         if addressed:
             self._submit(new)
+
+    def take_edit(self, token: str, room: RoomConfig, edited: Message) -> None:
+        """An edit that adds the missing mention makes a request of a message that was passed over."""
+        if (
+            room.respond == "mention"
+            and edited.mentions(self._session.user_id)
+            and not edited.is_rewritten
+            and not self._word_in(token, room, edited)
+            and self._store.rooms.is_passed_over(token, edited.id)
+            and not self._store.tasks.asked_by(token, edited.id)
+        ):
+            self.take(token, room, edited, set())
 
     def note_ours(self, token: str, message: Message) -> None:
         if asker := message.parent.actor if message.parent else self._asker_of(message):
@@ -88,21 +106,27 @@ class Requests:
         return task.user if task else None
 
     def _is_addressed(self, room: RoomConfig, message: Message) -> bool:
-        return room.respond == "always" or message.mentions(self._session.user_id) or self._is_reply(message)
-
-    def _is_reply(self, message: Message) -> bool:
-        return message.quoted is not None and message.quoted.actor == self._session.user_id
+        return message.is_for(self._session.user_id, room.respond)
 
     def _is_runaway(self, token: str, room: RoomConfig, message: Message) -> bool:
         if self._access.is_named(message.actor, room.agent):
             return False
-        verdict = self._runaways.judge(token, message)
-        if verdict == "pause":
-            self._store.posts.add(token, "reply", _PAUSED, reply_to=message.id)
+        verdict = self._runaways.judge(token, message.actor, message.timestamp)
+        if verdict != "answer":
+            self._skip(token, message.id, "runaway", _ENDED if verdict == "end" else "")
         return verdict != "answer"
 
+    def _has_work(self, token: str, room: RoomConfig, message: Message) -> bool:
+        return bool(self._store.tasks.unsettled_in_chat(message.chat(token, room.agent)))
+
+    def _skip(self, token: str, message_id: int, reason: Skip, reply: str = "") -> None:
+        self._store.rooms.skip(token, message_id, reason)
+        if reply:
+            self._store.posts.add(token, "reply", reply, reply_to=message_id)
+
     def _refuse(self, token: str, room: RoomConfig, message: Message) -> None:
-        """Only in a direct chat, where silence would look like a fault."""
+        """The reply is only for a direct chat, where silence would look like a fault."""
+        self._skip(token, message.id, "not_admitted")
         refusal, fact = self._core.config.agents[room.agent].refusal, f"refusal:{token}"
         is_due = abs(message.timestamp - (self._store.fact(fact) or 0)) >= DAY
         if refusal and token in self._access.rooms.direct and is_due:
@@ -120,14 +144,14 @@ class Requests:
         try:
             task = self._core.tasks.submit(new, most_waiting=MOST_WAITING)
         except Overloaded as overloaded:
-            self._store.posts.add(new.room or "", "reply", f"Not run: {overloaded}", reply_to=new.message_id)
+            self._skip(new.room or "", new.message_id or 0, "too_many", f"Not run: {overloaded}")
             return
         if self._witness.may_have_run(new.message_id or 0):
             self._core.recovery.presume_started(task)
 
     def _new_task(self, token: str, agent: str, message: Message) -> NewTask:
-        quoted = message.quoted
-        quoted = quoted if quoted and quoted.is_said and not quoted.is_rewritten else None
+        # Talk gives no way to tell a reply to a thread's first message from any other message in the thread.
+        quoted = message.parent if message.parent and self._may_be_quoted(message.parent) else None
         return NewTask(
             agent=agent,
             channel="talk",
@@ -140,5 +164,18 @@ class Requests:
             message_id=message.id,
             chat=message.chat(token, agent),
             quote=quoted.text() if quoted else None,
-            files=message.files + [replace(file, quoted=True) for file in (quoted.files if quoted else ())],
+            quoted_id=quoted.id if quoted else None,
+            files=message.attachments() + (quoted.attachments(quoted=True) if quoted else []),
+            expires_at=self._expiry_of(message),
+            quote_expires_at=self._expiry_of(quoted) if quoted else None,
         )
+
+    def _may_be_quoted(self, parent: Message) -> bool:
+        """Talk 19 shows an expired message as a parent, until it has purged it."""
+        has_expired = parent.expiration_timestamp and self._session.age(parent.expiration_timestamp) >= 0
+        return parent.is_said and not parent.is_rewritten and not has_expired
+
+    def _expiry_of(self, message: Message) -> float | None:
+        """By the store's clock."""
+        expiry = message.expiration_timestamp
+        return self._store.database.now() - self._session.age(expiry) if expiry else None

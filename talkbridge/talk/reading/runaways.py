@@ -1,54 +1,56 @@
-"""Ends an exchange with another bot, which would answer each of our answers for ever."""
+"""Ends an exchange with another bot, which would answer each of our answers for ever.
 
-from dataclasses import dataclass
+A turn is a request that follows an answer, so a burst or a backlog is no turns, however long it is.
+An exchange ends only once it is faster or longer than any person could keep up.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
 from typing import Literal
 
-from talkbridge.talk.server.messages import Message
+from talkbridge.clock import MINUTE
 
-MOST_TURNS = 18
-PAUSE = 60  # seconds for which the sender is then not answered
-
-_BREAK = 30  # seconds of quiet that end an exchange
-_PER_ANSWER = 4  # messages that one answer may prompt from a bot
-_PER_UNPROMPTED = 10  # more turns, for each message beyond those; fewer after each answer
-_FIRST_ANSWERS = 5  # after these no more are allowed, so that an exchange with any bot ends
+MOST_QUICK_TURNS = 100
+QUICK = 3 * MINUTE  # the time in which those turns may not all come
+MOST_TURNS = 500
+BREAK = 5 * MINUTE  # of quiet, after which the count starts again
+PAUSE = MINUTE  # after our last answer, in which an ended exchange's sender is not answered
 
 
 @dataclass
 class _Exchange:
     at: int
-    turns: int = 0
-    allowed: int = MOST_TURNS
-    answers: int = 0
-    paused_until: int = 0
+    """The time of its latest answer, or of its latest request that was taken."""
+    unused_answers: int = 0
+    turns: deque[int] = field(default_factory=deque)
+    """The time of each."""
+    has_ended: bool = False
+
+    def is_beyond_a_person(self) -> bool:
+        turns = self.turns
+        is_quick = len(turns) > MOST_QUICK_TURNS and turns[-1] - turns[-1 - MOST_QUICK_TURNS] < QUICK
+        return is_quick or len(turns) > MOST_TURNS
 
 
 class Runaways:
-    """It is shown a room's rows in order, and goes by their times.
-
-    A bot writes only when it has been answered. A person's burst or backlog has many messages that
-    nothing prompted, and each of those makes room for more.
-    """
+    """It is shown a room's rows in order, and goes by their times."""
 
     def __init__(self) -> None:
-        self._rooms: dict[str, dict[str, _Exchange]] = {}
+        self._exchanges: dict[tuple[str, str], _Exchange] = {}
 
     def note_answer(self, room: str, user: str, at: int) -> None:
-        if exchange := self._rooms.get(room, {}).get(user):
-            exchange.answers, exchange.at = exchange.answers + 1, at
+        if exchange := self._exchanges.get((room, user)):
+            exchange.unused_answers, exchange.at = exchange.unused_answers + 1, at
 
-    def judge(self, room: str, request: Message) -> Literal["answer", "pause", "ignore"]:
-        exchanges, now = self._rooms.setdefault(room, {}), request.timestamp
-        exchange = exchanges.get(request.actor)
-        if exchange and now < exchange.paused_until:
+    def judge(self, room: str, user: str, at: int) -> Literal["answer", "end", "ignore"]:
+        exchange = self._exchanges.get((room, user))
+        if not exchange or at - exchange.at > (PAUSE if exchange.has_ended else BREAK):
+            exchange = self._exchanges[room, user] = _Exchange(at)
+        if exchange.has_ended:
             return "ignore"
-        if not exchange or exchange.paused_until or now - exchange.at > _BREAK:
-            exchange = exchanges[request.actor] = _Exchange(now)
-        elif exchange.answers < _FIRST_ANSWERS and exchange.turns > _PER_ANSWER * exchange.answers:
-            exchange.allowed += _PER_UNPROMPTED // (1 + exchange.answers)
-        exchange.at = now
-        exchange.turns += 1
-        if exchange.turns <= exchange.allowed:
-            return "answer"
-        exchange.paused_until = now + PAUSE
-        return "pause"
+        exchange.at = at
+        if exchange.unused_answers:
+            exchange.unused_answers -= 1
+            exchange.turns.append(at)
+        exchange.has_ended = exchange.is_beyond_a_person()
+        return "end" if exchange.has_ended else "answer"

@@ -49,11 +49,6 @@ class Dav:
             raise TalkError("the answer is not Nextcloud's: a proxy may not let PROPFIND through")
         return {unquote_plus(group[1]) for href in found if (group := _GROUP.search(href.text or ""))}
 
-    async def download(self, user: str, path: str, largest: int) -> bytes:
-        return (
-            await self._transport.request("GET", _file(user, path), wait=_TRANSFER_TIME, largest=largest)
-        ).body
-
     async def upload(self, user: str, folder: str, name: str, content: bytes) -> str:
         """Return the file's path. It gets a folder of its own, so that no name replaces another file."""
         for path in (FOLDER, f"{FOLDER}/{folder}"):

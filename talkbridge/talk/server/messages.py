@@ -26,6 +26,15 @@ class Wire(BaseModel):
     )
 
 
+class SharedFile(Wire):
+    name: str = ""
+    mimetype: str = ""
+    size: int = 0
+    path: str = ""
+    """In the bot's own files. Once the share has gone, the next file of that name gets this path."""
+    etag: str = ""
+
+
 class Message(Wire):
     """Everything but the id has a default: a purged parent is only an id and `deleted`."""
 
@@ -79,7 +88,7 @@ class Message(Wire):
 
     @property
     def quoted(self) -> "Message | None":
-        """What it replies to. In a thread, a message that quotes nothing has the first one as its parent."""
+        """What it surely replies to. In a thread, one that replies to nothing has the first as its parent."""
         return self.parent if self.parent and self.parent.id != self.thread else None
 
     @property
@@ -95,18 +104,14 @@ class Message(Wire):
         )
 
     @property
-    def files(self) -> list[StoredAttachment]:
-        return [
-            StoredAttachment(
-                name=str(item.get("name", "")),
-                media_type=str(item.get("mimetype", "")),
-                size=int(item.get("size") or 0),
-                voice=self.message_type in ("voice-message", "record-audio"),
-                path=str(item.get("path", "")),
-            )
-            for item in self.parameters.values()
-            if item.get("type") == "file"
-        ]
+    def file(self) -> SharedFile | None:
+        """The file that it shares, as that stood when the message was read."""
+        item = next((item for item in self.parameters.values() if item.get("type") == "file"), None)
+        return SharedFile.model_validate(item) if item else None
+
+    def attachments(self, *, quoted: bool = False) -> list[StoredAttachment]:
+        file, voice = self.file, self.message_type in ("voice-message", "record-audio")
+        return [StoredAttachment(file.name, file.mimetype, file.size, voice, quoted)] if file else []
 
     def chat(self, room: str, agent: str) -> str:
         """The key of its sender's chat with the agent."""
@@ -114,6 +119,10 @@ class Message(Wire):
 
     def mentions(self, user: str) -> bool:
         return any(self._is_mention(key, user) for key in self.parameters)
+
+    def is_for(self, bot: str, respond: str) -> bool:
+        """Whether it addresses the bot, in a room with this `respond` setting."""
+        return respond == "always" or self.mentions(bot) or bool(self.quoted and self.quoted.actor == bot)
 
     def text(self, addressed_to: str = "") -> str:
         """The text with its placeholders resolved, less the mentions that address this user."""

@@ -1,0 +1,184 @@
+"""Erases what people and agents said, with the copies of it, once it is gone from Talk.
+
+The rows stay, and so do a proposal's terms and the audit trail: they are the record of what was done.
+"""
+
+import json
+from collections.abc import Iterable, Set
+from dataclasses import asdict
+from typing import get_args
+
+from talkbridge.store.database import Database
+from talkbridge.store.posts import PostTable
+from talkbridge.store.proposals import ProposalTable
+from talkbridge.store.tasks import Erased, Task, TaskTable
+from talkbridge.text import words
+
+_QUOTE_GONE = "The message that you replied to is gone, so I have left my answer out."
+
+_DEPTHS = get_args(Erased)
+_SHORTEST_WORD = 5
+_SHORTEST_WITH_DIGIT = 3
+
+
+class Erasure:
+    def __init__(
+        self, database: Database, tasks: TaskTable, proposals: ProposalTable, posts: PostTable
+    ) -> None:
+        self._db = database
+        self._tasks = tasks
+        self._proposals = proposals
+        self._posts = posts
+        self._unsayable: dict[int, set[str]] = {}  # for each running task, erased words that it has read
+        self._is_in_log = True  # the last run may have ended before it could empty the log
+
+    def erase_message(self, room: str, message_id: int) -> None:
+        """Erase a request, an answer or a quoted message, whichever this one was."""
+        with self._db.transaction():
+            for task in self._tasks.asked_by(room, message_id):
+                self._erase_request(task)
+            for task in self._tasks.quoting(room, message_id):
+                self._erase_quote(task)
+            sql = "SELECT task, proposal FROM posts WHERE message_id = ? AND +room = ?"
+            for task_id, number in self._db.rows(sql, message_id, room):
+                if task_id and (author := self._tasks.get(task_id)):
+                    self._erase_repeats(author, _telling_words(author.answer))
+                    self._erase(author, "answer")
+                elif number and (proposal := self._proposals.get(number)):
+                    for task in self._tasks.proposers(number):
+                        self._erase_repeats(task, _telling_words(proposal.agents_words and proposal.result))
+                    self._erase_result(number)
+
+    def replace_message(self, room: str, message_id: int, *, text: str, quote: str) -> None:
+        """Take an edit. `text` is the message as a request, and `quote` as another request quotes it."""
+        with self._db.transaction():
+            for task in self._tasks.asked_by(room, message_id):
+                if task.erased != "request":
+                    self._db.update("tasks", "id = ?", task.id, text=text)
+                    self._erase_repeats(task, _telling_words(task.text) - _telling_words(text))
+            for task in self._tasks.quoting(room, message_id):
+                self._db.update("tasks", "id = ?", task.id, quote=quote)
+                self._erase_repeats(task, _telling_words(task.quote) - _telling_words(quote))
+            self._is_in_log = True
+
+    def erase_room(self, room: str, *, before: int | None = None) -> None:
+        """Erase the room's finished work, or with `before` all that was asked before that message."""
+        with self._db.transaction():
+            for task in self._tasks.shown_in(room):
+                if task.settled or (before and task.message_id and task.message_id < before):
+                    self._erase(task, "request")
+
+    def erase_user(self, user: str) -> None:
+        """Erase all of a user's tasks, on every channel."""
+        with self._db.transaction():
+            for task in self._tasks.of_user(user):
+                self._erase(task, "request")
+
+    def erase_expired(self) -> None:
+        now = self._db.now()
+        if expired := self._tasks.expired(now):
+            with self._db.transaction():
+                for task in expired:
+                    is_request = task.expires_at is not None and task.expires_at <= now
+                    (self._erase_request if is_request else self._erase_quote)(task)
+
+    def note_ended(self, task: Task) -> None:
+        """A task that was running at an erasure has said more since. Call it once its posts are queued."""
+        unsayable = self._unsayable.pop(task.id, None)
+        if task.erased or (unsayable and self._repeats(task, unsayable)):
+            self._erase(task, task.erased or "answer")
+
+    def empty_log(self) -> None:
+        """SQLite's write-ahead log keeps old pages, and so erased text, until it is emptied."""
+        if self._is_in_log:
+            self._is_in_log = not self._db.empty_log()
+
+    def _erase_request(self, task: Task) -> None:
+        self._erase_repeats(task, _telling_words(task.text))
+        self._erase(task, "request")
+
+    def _erase_quote(self, task: Task) -> None:
+        own_files = json.dumps([asdict(file) for file in task.files if not file.quoted])
+        self._db.update(
+            "tasks", "id = ?", task.id, quote=None, quoted_id=None, quote_expires_at=None, files=own_files
+        )
+        self._is_in_log = True
+        if task.attempts or task.resumes:  # otherwise the agent has yet to see it
+            self._erase_repeats(task, _telling_words(task.quote))
+            self._erase(task, "quote")
+
+    def _erase_repeats(self, source: Task, erased: Set[str]) -> None:
+        """Erase each answer in the chat, from this task on, that has one of these words from its history."""
+        for task in self._tasks.from_on_in_chat(source) if erased else ():
+            unsayable = erased - _telling_words(task.text)
+            if task.state == "running":
+                self._unsayable.setdefault(task.id, set()).update(unsayable)
+            elif task.ended_at and self._repeats(task, unsayable):
+                self._erase(task, "answer")
+
+    def _repeats(self, task: Task, erased: Set[str]) -> bool:
+        said = [task.answer, task.step, task.error, task.detail_url, task.plan]
+        said += [task.question.state, task.question.choices] if task.question else []
+        said += [state for _, state in self._proposals.resume_states(task.id)]
+        said += [proposal.evidence for proposal in self._proposals.of_task(task.id)]
+        said += [row[0] for row in self._db.rows("SELECT error FROM tool_uses WHERE task = ?", task.id)]
+        return any(not erased.isdisjoint(words(text)) for text in _texts_in(said))
+
+    def _erase(self, task: Task, depth: Erased) -> None:
+        erased = self._db.value("SELECT erased FROM tasks WHERE id = ?", task.id)
+        depth = max(depth, erased or depth, key=_DEPTHS.index)
+        columns = dict.fromkeys(("answer", "step", "plan", "question", "detail_url", "error"))
+        if depth == "request":
+            columns |= dict.fromkeys(("quote", "quoted_id", "expires_at", "quote_expires_at"))
+            columns |= {"text": "", "files": "[]", "context": "{}"}
+        self._db.update("tasks", "id = ?", task.id, **columns, erased=depth)
+        self._db.run("DELETE FROM parts WHERE task = ?", task.id)
+        self._db.update("tool_uses", "task = ? AND error IS NOT NULL", task.id, error="")
+        self._db.update("task_proposals", "task = ?", task.id, state="null")
+        self._erase_posts(task, depth)
+        for proposal in self._proposals.of_task(task.id):
+            proposers = self._tasks.proposers(proposal.number)
+            if proposers[0].id == task.id:  # the evidence is that of the task that opened it
+                self._db.update("proposals", "number = ?", proposal.number, evidence="")
+            if all(each.erased == "request" for each in proposers):
+                self._erase_result(proposal.number)
+        # A resume that waits would be given the state that has just gone.
+        where = "root = ? AND resumes = ? AND state = 'waiting' AND erased IS NULL"
+        self._db.update("tasks", where, task.root or task.id, task.id, erased="answer")
+        self._is_in_log = True
+        self._tasks.notify(task)
+
+    def _erase_posts(self, task: Task, depth: Erased) -> None:
+        for post in self._posts.of_task(task.id):
+            is_queued = post.state == "waiting"
+            if post.kind in ("reaction", "unreaction") or (is_queued and depth == "answer"):
+                continue
+            is_owed = is_queued and depth == "quote" and post.kind == "reply"
+            self._db.update("posts", "id = ?", post.id, text=_QUOTE_GONE if is_owed else "")
+            if is_queued and not is_owed and not post.proposal:
+                self._posts.end(post, "dropped")
+
+    def _erase_result(self, number: int) -> None:
+        """A result that has yet to be posted, or to reach a resume, is kept: its asker must hear of it."""
+        where = """number = ? AND agents_words AND ended_at IS NOT NULL
+                   AND NOT EXISTS (SELECT 1 FROM posts WHERE proposal = number AND state = 'waiting')"""
+        if all(task.settled for task in self._tasks.proposers(number)):
+            self._db.update("proposals", where, number, result="", data=None, error=None)
+            self._is_in_log = True
+
+
+def _telling_words(text: object) -> set[str]:
+    """The words of a text that an answer would hardly have by chance."""
+    return {
+        word
+        for word in (words(text) if isinstance(text, str) else ())
+        if len(word) >= (_SHORTEST_WORD if word.isalpha() else _SHORTEST_WITH_DIGIT)
+    }
+
+
+def _texts_in(value: object) -> Iterable[str]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+    elif value is not None:
+        yield str(value)
