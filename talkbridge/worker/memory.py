@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 LARGEST_MEMORY = 100_000  # characters of JSON
 
+_MOST_PASSES = 10  # a task that keeps storing bad values must not hold up the others
+
 _UNSTORABLE = "holds a value that is not JSON, or a key that is not a string"
 _TOO_LARGE = f"is over {LARGEST_MEMORY:,} characters"
 
@@ -93,20 +95,28 @@ class Memory:
     def _check(self, keys: list[Any]) -> None:
         """Take out of these keys what cannot be saved, and copy the rest."""
         changed = [key for key in keys if not same(_entry(self.values, key), _entry(self._checked, key))]
+        for _ in range(_MOST_PASSES if changed else 0):
+            # Other tasks may be writing, so the copy counts only if nothing is wrong after it was made.
+            copy = None
+            with suppress(*NOT_JSON):
+                copy = copied(dict(item for key in changed for item in _entry(self.values, key).items()))
+            losses = [*self._drop_unstorable(changed), *self._trim(changed)]
+            for key, problem in losses:
+                self._note_loss(key, problem)
+            if copy is not None and not losses:
+                for key in changed:
+                    self._checked.pop(key, None)
+                self._checked |= copy
+                return
+
+    def _drop_unstorable(self, changed: list[Any]) -> Iterator[tuple[object, str]]:
         for key in changed:
             for addition in list(additions(self.values, self._checked, [key])):
                 if not addition.is_json:
                     addition.undo()
-                    self._note_loss(key, _UNSTORABLE)
-        if changed:
-            self._trim(changed)
-        for key in changed:
-            if key not in self.values:
-                self._checked.pop(key, None)
-            with suppress(*NOT_JSON):  # another task has just written, and will be checked in its turn
-                self._checked |= copied(_entry(self.values, key))
+                    yield key, _UNSTORABLE
 
-    def _trim(self, changed: list[Any]) -> None:
+    def _trim(self, changed: list[Any]) -> Iterator[tuple[object, str]]:
         """Undo the largest additions until the memory fits."""
         before = size(self._checked) if self._checked else 0
         growth = {key: self._growth(key) for key in changed}
@@ -125,7 +135,7 @@ class Memory:
                 with suppress(*NOT_JSON):
                     merge(self.values, copied(_entry(self.values, key)), _entry(self._checked, key))
             excess += self._growth(key)
-            self._note_loss(key, _TOO_LARGE)
+            yield key, _TOO_LARGE
 
     def _growth(self, key: Any) -> int:
         """An entry's braces count for the comma and the space between two entries."""
@@ -148,6 +158,6 @@ class Memory:
 def _entry(memory: dict[str, Any], key: Any) -> dict[str, Any]:
     """That key alone, if it is there."""
     try:
-        return {key: memory[key]}
+        return {key: dict.__getitem__(memory, key)}
     except KeyError:
         return {}
