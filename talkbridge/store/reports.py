@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from talkbridge.clock import DAY
 from talkbridge.store.database import Database
 
 Grouping = Literal["user", "agent", "model"]
@@ -44,3 +45,32 @@ def alert_counts(database: Database) -> tuple[int, int]:
     firing = "SELECT count(*) FROM alerts WHERE status = 'firing'"
     untold = "SELECT count(*) FROM alerts WHERE firings OR resolvings"
     return database.value(firing), database.value(untold)
+
+
+@dataclass(frozen=True, slots=True)
+class FiringAlerts:
+    """Those of one name in one room."""
+
+    room: str
+    name: str
+    firing: int
+    waiting: int
+    """For their turn with the agent."""
+    failed: int
+    """The agent failed on these, and has not been asked again yet."""
+
+
+def firing_alerts(database: Database) -> list[FiringAlerts]:
+    """Those that the agent has yet to deal with come first."""
+    sql = """SELECT room, name, count(*), sum(for_agent AND NOT failures) AS waiting,
+                    sum(failures AND task IS NULL) AS failed
+             FROM alerts WHERE status = 'firing' GROUP BY room, name
+             ORDER BY failed DESC, waiting DESC, room, name"""
+    return [FiringAlerts(*row) for row in database.rows(sql)]
+
+
+def untold_failures(database: Database) -> list[int]:
+    """The ids of the past week's failed tasks that had neither a room nor a caller to tell, newest first."""
+    sql = """SELECT id FROM tasks WHERE state = 'failed' AND delivery = 'notice' AND room IS NULL
+             AND ended_at > ? ORDER BY id DESC"""
+    return [row[0] for row in database.rows(sql, database.now() - 7 * DAY)]
