@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 import typer
@@ -12,11 +13,11 @@ from talkbridge.cli.terminal import duration, local_time, plain
 from talkbridge.clock import DAY
 from talkbridge.config import Config
 from talkbridge.health import SAVED_EVERY, Health
-from talkbridge.store import Store, retention
+from talkbridge.store import Store, reports, retention
 from talkbridge.store.folder import is_running
 from talkbridge.store.proposals import OPEN
 from talkbridge.store.rooms import Skip
-from talkbridge.text import counted, first_few
+from talkbridge.text import counted, first_few, one_line, shorten
 
 STUCK_AFTER = 3 * SAVED_EVERY
 MOST_LINES = 20  # of one kind. --json has them all.
@@ -79,6 +80,11 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
         ],
         "posts": store.posts.counts(),
         "skipped": store.rooms.skips(),
+        "alerts": [
+            asdict(alerts) | {"room": names.get(alerts.room, alerts.room)}
+            for alerts in reports.firing_alerts(store.database)
+        ],
+        "untold_failures": reports.untold_failures(store.database),
         "set_aside": [
             {"room": names.get(token, token), "message": message}
             for token, message in store.rooms.messages_set_aside()
@@ -125,6 +131,9 @@ def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
         reasons = ", ".join(f"{count:,} {_SKIPS[reason]}" for reason, count in skipped.items())
         yield f"messages skipped in the last {retention.SEEN / DAY:.0f} days: {reasons}"
     yield from _cut([*map(_proposal_line, report["proposals"])]) or ["proposals: none open"]
+    yield from _cut([*map(_alerts_line, report["alerts"])])
+    if failures := [f"t{task}" for task in report["untold_failures"]]:
+        yield f"failed, with no room to say so in: {first_few(failures)}; see `talkbridge tasks ID`"
     yield from _cut(
         [
             f"set aside: message {aside['message']} in {aside['room']} could not be handled; see the log"
@@ -155,6 +164,12 @@ def _proposal_line(proposal: dict[str, Any]) -> str:
     place = f" in {proposal['room']}" if proposal["room"] else ""
     until = f" until {local_time(proposal['expires_at']):%Y-%m-%d %H:%M}" if proposal["state"] in OPEN else ""
     return f"proposal {proposal['number']}{place}: {proposal['action']} ({proposal['state']}{until})"
+
+
+def _alerts_line(alerts: dict[str, Any]) -> str:
+    states = {"firing": "firing", "waiting": "waiting for the agent", "failed": "that the agent failed on"}
+    counts = ", ".join(f"{alerts[key]:,} {state}" for key, state in states.items() if alerts[key])
+    return f"alert {shorten(one_line(alerts['name']), 100)} in {alerts['room']}: {counts}"
 
 
 def _cut(lines: list[str]) -> list[str]:
