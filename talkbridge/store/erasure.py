@@ -29,7 +29,7 @@ class Erasure:
         self._tasks = tasks
         self._proposals = proposals
         self._posts = posts
-        self._unsayable: dict[int, set[str]] = {}  # for each running task, erased words that it has read
+        self._unsayable: dict[int, set[str]] = {}  # erased words that a running task has read
         self._is_in_log = True  # the last run may have ended before it could empty the log
 
     def erase_message(self, room: str, message_id: int) -> None:
@@ -54,12 +54,11 @@ class Erasure:
         with self._db.transaction():
             for task in self._tasks.asked_by(room, message_id):
                 if task.erased != "request":
-                    self._db.update("tasks", "id = ?", task.id, text=text)
+                    self._overwrite(task, text=text)
                     self._erase_repeats(task, _telling_words(task.text) - _telling_words(text))
             for task in self._tasks.quoting(room, message_id):
-                self._db.update("tasks", "id = ?", task.id, quote=quote)
+                self._overwrite(task, quote=quote)
                 self._erase_repeats(task, _telling_words(task.quote) - _telling_words(quote))
-            self._is_in_log = True
 
     def erase_room(self, room: str, *, before: int | None = None) -> None:
         """Erase the room's finished work, or with `before` all that was asked before that message."""
@@ -99,10 +98,7 @@ class Erasure:
 
     def _erase_quote(self, task: Task) -> None:
         own_files = json.dumps([asdict(file) for file in task.files if not file.quoted])
-        self._db.update(
-            "tasks", "id = ?", task.id, quote=None, quoted_id=None, quote_expires_at=None, files=own_files
-        )
-        self._is_in_log = True
+        self._overwrite(task, quote=None, quoted_id=None, quote_expires_at=None, files=own_files)
         if task.attempts or task.resumes:  # otherwise the agent has yet to see it
             self._erase_repeats(task, _telling_words(task.quote))
             self._erase(task, "quote")
@@ -131,7 +127,7 @@ class Erasure:
         if depth == "request":
             columns |= dict.fromkeys(("quote", "quoted_id", "expires_at", "quote_expires_at"))
             columns |= {"text": "", "files": "[]", "context": "{}"}
-        self._db.update("tasks", "id = ?", task.id, **columns, erased=depth)
+        self._overwrite(task, **columns, erased=depth)
         self._db.run("DELETE FROM parts WHERE task = ?", task.id)
         self._db.update("tool_uses", "task = ? AND error IS NOT NULL", task.id, error="")
         self._db.update("task_proposals", "task = ?", task.id, state="null")
@@ -145,6 +141,9 @@ class Erasure:
         # A resume that waits would be given the state that has just gone.
         where = "root = ? AND resumes = ? AND state = 'waiting' AND erased IS NULL"
         self._db.update("tasks", where, task.root or task.id, task.id, erased="answer")
+
+    def _overwrite(self, task: Task, **columns: object) -> None:
+        self._db.update("tasks", "id = ?", task.id, **columns)
         self._is_in_log = True
         self._tasks.notify(task)
 

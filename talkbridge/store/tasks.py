@@ -206,8 +206,15 @@ class TaskTable:
     def unsettled_in_chat(self, chat: str) -> list[Task]:
         return self._select("NOT settled AND +chat = ? ORDER BY +id", chat)
 
-    def forget_chat(self, chat: str) -> None:
+    def forget_chat(self, chat: str, message_id: int) -> None:
+        """`message_id` is that of the `new` that asked for this."""
+        self._db.run("REPLACE INTO chat_starts VALUES (?, ?)", chat, message_id)
         self._db.update("tasks", "chat = ? AND NOT forgotten", chat, forgotten=True)
+
+    def start_of_chat(self, task: Task) -> int:
+        """The id of the latest `new` in the task's chat, if that came before its request. Otherwise 0."""
+        sql = "SELECT message_id FROM chat_starts WHERE chat = ? AND message_id < ?"
+        return int(self._db.value(sql, task.chat, task.message_id) or 0)
 
     def start(self, task_id: int, *, private: bool) -> Task | None:
         """Compare and set: returns None, and changes nothing, unless the task is waiting."""

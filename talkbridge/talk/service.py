@@ -86,10 +86,12 @@ class TalkRooms(RoomService):
         if not task.room or task.delivery == "fetched":  # that caller need not be a member
             return ()
         said: list[Said] = []
-        pages = 0
+        pages, start = 0, self._store.tasks.start_of_chat(task)
         try:
-            async for page in self._client.back_to(task.room, task.thread or 0, task.message_id or 0):
-                said += [_said(message) for message in page.messages if _belongs(message, task.thread)]
+            async for page in self._client.back_to(
+                task.room, max(task.thread or 0, start), task.message_id or 0
+            ):
+                said += [_said(row) for row in page.messages if row.id > start and _belongs(row, task.thread)]
                 if len(said) >= limit or (pages := pages + 1) == _MOST_PAGES:
                     break
         except TalkError as error:

@@ -1,5 +1,6 @@
 """What is deleted, cleared, edited or expired in Talk leaves the agent's history and the store."""
 
+import anyio.to_thread
 import pytest
 
 from talkbridge import Agent, Ask, Card, Proposal, Step
@@ -241,3 +242,34 @@ def test_erasing_a_user_leaves_the_others(team, parrot):
     team.ask(team.alice, "next")
     assert parrot.history == ["hello", "Re hello"]
     assert_gone(team)
+
+
+def test_after_new_the_asker_is_shown_nothing_earlier_of_the_room_and_others_still_are(team):
+    team.config["rooms"]["ops"]["respond"] = "mention"
+    team.start(lambda request: str(any(SECRET in said.text for said in request.conversation())))
+    team.moe.post(team.room, SECRET)
+    team.ask(team.bob, "/new")
+    assert team.ask(team.bob, f"@{team.bot.id} seen?").text == "False"
+    assert team.ask(team.alice, f"@{team.bot.id} seen?").text == "True"
+
+
+@pytest.mark.parametrize("quoted", [False, True])
+def test_a_recording_that_is_deleted_while_it_is_transcribed_leaves_no_text(
+    team, parrot, gate, monkeypatch, quoted
+):
+    async def transcribe(settings, name, media_type, content):
+        await anyio.to_thread.run_sync(gate.pass_through)
+        return content.decode()
+
+    monkeypatch.setattr("talkbridge.daemon.parts.transcribe", transcribe)
+    team.start(parrot, transcribe={"base_url": "http://127.0.0.1:1/v1", "model": "whisper"})
+    speaker = team.moe if quoted else team.bob
+    recording = speaker.share_file(team.room, "a.wav", SECRET.encode(), voice=True)
+    if quoted:
+        team.bob.post(team.room, "hear this", reply_to=recording.id)
+    gate.wait()
+    speaker.delete(team.room, recording.id)
+    team.until_read(team.moe.post(team.room, "a later row"))
+    gate.open()
+    assert_gone(team)
+    assert parrot.requests == []

@@ -145,3 +145,11 @@ def test_an_edit_that_adds_the_missing_mention_makes_a_request_once(team, ops):
     team.bob.edit(team.room, message.id, f"@{team.bot.id} hello again")
     team.ask(team.bob, f"@{team.bot.id} bye")
     assert ops.asked == ["hello", "bye"]
+
+
+def test_an_asker_who_is_no_longer_admitted_hears_why_their_deny_does_not_count(team, ops):
+    team.start(quiet(ops))
+    proposal = team.ask(team.bob, "restart web-1")
+    team.agent["users"] = [team.moe.id]
+    team.stage.reload()
+    assert "approver" in team.ask(team.bob, "stop", reply_to=proposal.id).text

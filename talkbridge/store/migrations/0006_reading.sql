@@ -16,3 +16,6 @@ WHERE files != '[]';
 
 ALTER TABLE seen ADD COLUMN skipped TEXT;           -- why a message that was meant for the bot was not run
 CREATE INDEX seen_skipped ON seen (skipped) WHERE skipped IS NOT NULL;
+
+-- Each chat's latest `new`. The agent is shown nothing of the room from before it.
+CREATE TABLE chat_starts (chat TEXT PRIMARY KEY, message_id INTEGER NOT NULL) WITHOUT ROWID;

@@ -52,7 +52,8 @@ class RoomOutlet(Outlet):
         if not room or not self._is_mine(room):
             return
         is_approver = proposal is not None and self._access.may_approve(user, proposal.agent, room)
-        if not is_approver and not self._access.is_listed(user, room):
+        is_asker = proposal is not None and proposal.asker == user  # who may have been admitted only then
+        if not (is_approver or is_asker or self._access.is_listed(user, room)):
             return
         if refused.leaves_doubt:
             self._answer(decision, f"Withdrawn, to be safe. {refused}")

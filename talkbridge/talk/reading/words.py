@@ -55,7 +55,7 @@ def obey(
     elif word == "stop":
         text = _nothing_to_stop(core, said.chat, said.room)
     elif word == "new":
-        core.store.tasks.forget_chat(said.chat)
+        core.store.tasks.forget_chat(said.chat, said.message_id or 0)
         text = "I have forgotten this chat."
     elif word == "pending":
         text = pending_text(core, said.user, {said.room, *other_rooms})
