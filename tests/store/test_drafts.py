@@ -13,10 +13,14 @@ from talkbridge.store.drafts import replacing
 
 # The real command, which says when its draft is written and then waits there.
 PAUSED = """
-import sys
+import select
 from talkbridge.__main__ import main
 from talkbridge.store import backup
-backup._check = lambda *_: print("paused", flush=True) or sys.stdin.read()
+def pause(*_):
+    print("paused", flush=True)
+    while not select.select([0], [], [], 0.01)[0]:  # one long wait could begin just after the signal came
+        pass
+backup._check = pause
 main()
 """
 
