@@ -113,7 +113,7 @@ class Erasure:
                 self._erase(task, "answer")
 
     def _repeats(self, task: Task, erased: Set[str]) -> bool:
-        said = [task.answer, task.step, task.error, task.detail_url, task.plan]
+        said: list[object] = [task.answer, task.step, task.error, task.detail_url, task.plan]
         said += [task.question.state, task.question.choices] if task.question else []
         said += [state for _, state in self._proposals.resume_states(task.id)]
         said += [proposal.evidence for proposal in self._proposals.of_task(task.id)]

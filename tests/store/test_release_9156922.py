@@ -46,6 +46,17 @@ def test_what_was_queued_or_waiting_arrives_once_and_the_chats_go_on(upgrade):
         assert upgrade.times_said(room, text) == 1, text
 
 
+def test_a_waiting_attachment_is_not_the_file_that_has_taken_its_path(tmp_path, clock, monkeypatch, model):
+    with Upgrade("9156922", tmp_path, clock, monkeypatch) as upgrade:
+        upgrade.replay(recording_of("9156922")["rows"])
+        [shared] = upgrade.alice.history(TEAM, 1)
+        upgrade.alice._session.send("DELETE", upgrade.alice._dav(shared.parameters["file"]["path"]))
+        carol = upgrade.people["carol"]
+        carol.share_file(carol.direct_chat(upgrade.people[BOT]), "notes.txt", b"carol's own")
+        upgrade.start()
+        upgrade.wait_for(TEAM, "notes.txt is no longer shared here.")
+
+
 def test_open_proposals_are_decided_and_an_earlier_approval_counts(upgrade):
     upgrade.alice.post(TEAM, "go 1")
     upgrade.wait_for(TEAM, "Restarted web.")
