@@ -51,6 +51,8 @@ app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(schema.schema)
 app.command()(service.unit)
+app.command(hidden=True)(doctor.doctor_here)
+app.command(hidden=True)(ask.ask_here)
 app.add_typer(keys.app, name="keys")
 app.add_typer(devices.app, name="devices")
 

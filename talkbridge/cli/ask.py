@@ -1,16 +1,36 @@
 """`talkbridge ask`."""
 
+import json
 import sys
+from base64 import b64decode, b64encode
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple, NoReturn, Self
 
 import typer
 
 from talkbridge.access.lists import ANY_GROUP, may_ask
+from talkbridge.cli import service, transient
 from talkbridge.cli.options import ConfigOption
-from talkbridge.config import NextcloudConfig, find_config, load_config
+from talkbridge.cli.owner import as_owner, check_install_readable
+from talkbridge.config import Config, NextcloudConfig, find_config, load_config
 from talkbridge.config.values import EVERYONE, is_group
 from talkbridge.settings import suggest
+
+
+class Question(NamedTuple):
+    agent: str
+    text: str
+    user: str
+    files: dict[str, bytes]
+
+    def dump(self) -> bytes:
+        files = {name: b64encode(content).decode() for name, content in self.files.items()}
+        return json.dumps([self.agent, self.text, self.user, files]).encode()
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        agent, text, user, files = json.loads(data)
+        return cls(agent, text, user, {name: b64decode(content) for name, content in files.items()})
 
 
 def ask(
@@ -26,8 +46,7 @@ def ask(
 
     The answer goes to standard output, and the rest to standard error. Exits 1 if the agent failed.
     """
-    from talkbridge.cli.trial import log_only_errors, read_file
-    from talkbridge.testing import Dialogue
+    from talkbridge.cli.trial import read_file
 
     loaded = load_config(find_config(config), secrets=False)
     if agent not in loaded.agents:
@@ -44,9 +63,26 @@ def ask(
     if len(files) < len(set(file or ())):
         raise typer.BadParameter("two of the files have the same name: rename one")
 
+    question = Question(agent, " ".join(text), user, files)
+    if service.runs(loaded.path):
+        raise typer.Exit(transient.run_as_service("ask-here", question.dump()))
+    _answer(loaded, question)
+
+
+def ask_here(config: ConfigOption = None) -> NoReturn:
+    """What `ask` runs under the service's settings. The question is piped in, with its files."""
+    _answer(load_config(find_config(config), secrets=False), Question.load(sys.stdin.buffer.read()))
+
+
+def _answer(config: Config, question: Question) -> NoReturn:
+    from talkbridge.cli.trial import log_only_errors
+    from talkbridge.testing import Dialogue
+
     log_only_errors()
-    with Dialogue.of_config(loaded, agent, user) as dialogue:
-        exchange = dialogue.say(" ".join(text), user=user, files=files)
+    with as_owner(config.state_dir):
+        check_install_readable()
+        with Dialogue.of_config(config, question.agent, question.user) as dialogue:
+            exchange = dialogue.say(question.text, user=question.user, files=question.files)
     asides = (
         [f"({step})" for step in exchange.steps] + exchange.confirmations + exchange.cards + exchange.notices
     )

@@ -1,7 +1,6 @@
 """Doctor's checks of this machine. Root makes them as the state's owner, to see what the daemon will."""
 
 import io
-import os
 import wave
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -10,11 +9,9 @@ import anyio
 
 from talkbridge.agent import Finding
 from talkbridge.api.server import bind
-from talkbridge.cli import service
 from talkbridge.cli.owner import as_owner, check_install_readable
 from talkbridge.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
-from talkbridge.config.file import read_secret
 from talkbridge.config.sections import TranscribeConfig
 from talkbridge.outputs import Failed
 from talkbridge.runner import Workers
@@ -28,11 +25,10 @@ _TRANSCRIBE_WITHIN = 20
 
 async def check_everything(path: Path) -> AsyncIterator[Finding]:
     try:
-        findings = _take_service_secrets(path) if service.runs(path) and os.geteuid() == 0 else []
         with as_owner(load_config(path, secrets=False).state_dir):
             check_install_readable()
             config = load_config(path)
-            findings += [Finding("ok", f"config {path}"), *_state_and_port(config)]
+            findings = [Finding("ok", f"config {path}"), *_state_and_port(config)]
             findings += [finding async for finding in _agents(config)]
     except (ConfigError, StoreError) as error:
         findings = _failures(error)
@@ -42,21 +38,6 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
     if config and config.nextcloud:
         async for finding in check_nextcloud(config, config.nextcloud):
             yield finding
-
-
-def _take_service_secrets(path: Path) -> list[Finding]:
-    """Put in our environment what systemd would give the service at its next start."""
-    if service.CREDENTIALS.is_dir():
-        os.environ.setdefault("CREDENTIALS_DIRECTORY", str(service.CREDENTIALS))
-    config, file = load_config(path, secrets=False), service.FOLDER / service.PASSWORD
-    if not (config.nextcloud and file.exists()):
-        return []
-    password = read_secret(config, ("nextcloud", "app_password_file"), file)
-    os.environ["TALKBRIDGE_NEXTCLOUD__APP_PASSWORD"] = password
-    in_use = config.nextcloud.app_password
-    if in_use and in_use.get_secret_value().strip() != password and service.CREDENTIALS.is_dir():
-        return [Finding("note", f"the service started before {file} changed: restart it to use the new one")]
-    return []
 
 
 async def _agents(config: Config) -> AsyncIterator[Finding]:

@@ -18,9 +18,10 @@ PASSWORD = "app-password"
 STATE = Path("/var/lib/talkbridge")
 UNIT = Path("/etc/systemd/system/talkbridge.service")
 CREDENTIALS = Path("/run/credentials/talkbridge.service")
+RUNTIME_UNITS = Path("/run/systemd/system")  # it exists only while systemd runs the machine
 
 _USUAL_PROGRAM = "/opt/talkbridge/bin/talkbridge"
-_HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # by ProtectHome and PrivateTmp
+_UNFIT = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # closed to other users, or emptied
 
 
 def unit() -> None:
@@ -29,10 +30,10 @@ def unit() -> None:
 
 
 def unit_text() -> str:
-    program = str(_program())
-    if not re.fullmatch(r"[\w/.+@-]+", program):
-        fail(f"{program} has characters that a unit would misread: install talkbridge in /opt/talkbridge")
-    return template("talkbridge.service").replace(_USUAL_PROGRAM, program)
+    path = str(program())
+    if not re.fullmatch(r"[\w/.+@-]+", path):
+        fail(f"{path} has characters that a unit would misread: install talkbridge in /opt/talkbridge")
+    return template("talkbridge.service").replace(_USUAL_PROGRAM, path)
 
 
 def template(name: str) -> str:
@@ -44,14 +45,14 @@ def check_installable() -> None:
         fail(f"--service writes to {FOLDER} and {UNIT.parent}: run it with sudo")
     if not shutil.which("systemd-sysusers"):
         fail("--service needs systemd, and systemd-sysusers was not found: leave the flag out")
-    for part in (_program(), Path(sys.executable).resolve(), Path(__file__).resolve()):
-        if any(part.is_relative_to(hidden) for hidden in _HIDDEN):
+    for part in (program(), Path(sys.executable).resolve(), Path(__file__).resolve()):
+        if any(part.is_relative_to(place) for place in _UNFIT):
             fail(
-                f"the service may not read {part}: "
+                f"the service cannot rely on {part}: "
                 "install talkbridge with the system's Python, in a venv at /opt/talkbridge"
             )
     if not _runs_unprivileged():
-        fail(f"only root can run {_program()}: open it to others with `chmod -R go+rX {sys.prefix}`")
+        fail(f"only root can run {program()}: open it to others with `chmod -R go+rX {sys.prefix}`")
 
 
 def create_user_and_state() -> None:
@@ -64,17 +65,18 @@ def create_user_and_state() -> None:
 
 def runs(config: Path) -> bool:
     """Whether this is the installed service's config. No other may be given the service's secrets."""
-    return UNIT.exists() and config.resolve() == (FOLDER / CONFIG).resolve()
+    installed = UNIT.exists() and RUNTIME_UNITS.is_dir()
+    return installed and os.path.realpath(config) == os.path.realpath(FOLDER / CONFIG)
 
 
-def _program() -> Path:
+def program() -> Path:
     return Path(sysconfig.get_path("scripts"), "talkbridge")
 
 
 def _runs_unprivileged() -> bool:
     try:
         trial = subprocess.run(
-            [_program(), "--version"], user="nobody", group=65534, extra_groups=[], capture_output=True
+            [program(), "--version"], user="nobody", group=65534, extra_groups=[], capture_output=True
         )
     except OSError:
         return False

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from talkbridge.cli import owner
+from talkbridge.cli import ask, owner
+from talkbridge.testing import Dialogue
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -70,6 +71,13 @@ def test_doctor_says_when_the_owner_could_not_run_this_install(sim, sudo, cli, m
     ran = cli("doctor")
     assert ran.code == 1
     assert "FAIL  the state's owner cannot read" in ran.out
+
+
+def test_ask_starts_the_agent_as_the_states_owner(sim, sudo, cli, monkeypatch):
+    sim.write_config()
+    monkeypatch.setattr(ask, "check_install_readable", lambda: None)  # this Python may be root's own
+    monkeypatch.setattr(Dialogue, "of_config", lambda *_: sys.exit(os.getresuid()[:2]))
+    assert cli("ask", "ops", "hello").code == (NOBODY, NOBODY)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

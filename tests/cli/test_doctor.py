@@ -4,7 +4,6 @@ import socket
 import pytest
 import respx
 
-from talkbridge.cli import service
 from talkbridge.talk.server.messages import Room
 from talkbridge.talk.setup.suitability import may_react
 from tests.doubles.proxy import Answer
@@ -107,19 +106,6 @@ def test_a_busy_port_and_a_damaged_database_fail(sim, doctor):
         assert "api.listen" in doctor(sim)
     (sim.folder / "state" / "talkbridge.db").write_text("not a database" * 100)
     assert "damaged" in doctor(sim)
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root may read a service's credentials")
-def test_the_services_credential_is_used_for_the_services_config_alone(sim, doctor, monkeypatch):
-    credentials = sim.folder / "credentials"
-    credentials.mkdir()
-    (credentials / "nextcloud__app_password").write_text(sim.config["nextcloud"].pop("app_password"))
-    monkeypatch.setattr(os, "environ", os.environ.copy())
-    monkeypatch.setattr(service, "CREDENTIALS", credentials)
-    monkeypatch.setattr(service, "UNIT", credentials)
-    assert "app_password: is missing" in doctor(sim)
-    monkeypatch.setattr(service, "FOLDER", sim.folder)
-    assert doctor(sim) == ""
 
 
 def notes(doctor):

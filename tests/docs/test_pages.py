@@ -15,7 +15,7 @@ from talkbridge.config import sections
 from talkbridge.fields import Section
 from tests.docs.pages import DOCS, PAGES, ROOT, blocks, prose_of, text_of
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = {name: one for name, one in typer.main.get_command(app).commands.items() if not one.hidden}
 
 
 def anchors_in(page):
