@@ -23,6 +23,7 @@ from talkbridge.cli import (
     tasks,
     usage,
 )
+from talkbridge.cli.terminal import arguments_checked
 from talkbridge.config import ConfigError
 from talkbridge.store import StoreError
 
@@ -74,7 +75,8 @@ def _root(
 
 def main() -> None:
     try:
-        app()
+        with arguments_checked():
+            app()
     except (ConfigError, StoreError) as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_CONFIG if isinstance(error, ConfigError) else BAD_STATE)

@@ -1,7 +1,8 @@
 """What the commands print and ask. Much that they print was written by someone in a room, or by a server."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import NoReturn, TypeVar
 
@@ -33,6 +34,21 @@ def duration(seconds: float) -> str:
 def fail(message: str) -> NoReturn:
     print(plain(message), file=sys.stderr)
     raise typer.Exit(1)
+
+
+@contextmanager
+def arguments_checked() -> Iterator[None]:
+    """Name an argument that is not UTF-8, if it was needed as text. A file's name need not be."""
+    try:
+        yield
+    except ValueError:  # as SQLite, pydantic and httpx raise for it
+        for argument in sys.argv[1:]:
+            shown = argument.encode(errors="surrogateescape").decode(errors="backslashreplace")
+            if shown != argument:
+                problem = f"{shown} is not UTF-8 text: check the encoding of your terminal or script"
+                print(plain(problem), file=sys.stderr)
+                sys.exit(1)
+        raise
 
 
 def prompt(question: str, flag: str, given: str | None, accept: Callable[[str], T]) -> T:

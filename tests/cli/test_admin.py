@@ -185,3 +185,13 @@ def test_notify_suggests_no_room_that_it_would_refuse(idle, cli):
     idle.config["rooms"]["direct"] = {"match": "direct", "agent": "ops"}
     idle.write_config()
     assert "has no room direct with a token; choose from ops" in cli("notify", "direct", "hi").err
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["audit --user", "audit --room", "tasks --agent", "keys revoke", "devices trust", "demo --handler"],
+)
+def test_an_argument_that_is_not_utf8_is_named(sim, cli, command):
+    sim.write_config()
+    ran = cli(*command.split(), b"caf\xe9".decode(errors="surrogateescape"))
+    assert (ran.code, ran.err.startswith(r"caf\xe9 is not UTF-8")) == (1, True)
