@@ -108,7 +108,7 @@ class AlertDispatcher:
             report = self._store.posts.get(known.report) if known.report and not known.firings else None
             if known.room != room or (report and report.state == "abandoned"):
                 return True
-        return is_news(alert, known)
+        return is_news(alert, known, self._clock.now())
 
     def _has_lapsed(self, alert: StoredAlert) -> bool:
         """Time in which the bridge was down does not count, since no repeat could reach it."""

@@ -3,7 +3,7 @@
 from talkbridge.store.alerts import Alert
 
 
-def is_news(alert: Alert, known: Alert | None) -> bool:
+def is_news(alert: Alert, known: Alert | None, now: float) -> bool:
     if not known:
         return True
     if alert.started is None or known.started is None:
@@ -11,4 +11,5 @@ def is_news(alert: Alert, known: Alert | None) -> bool:
     if alert.status == known.status:
         return alert.started > known.started  # the change between the two never reached us
     # The end of an earlier firing, arriving late, must not resolve the present one.
-    return alert.status == "firing" or alert.started >= known.started
+    is_earlier = alert.started < known.started and (alert.ended or 0) <= known.started <= now
+    return alert.status == "firing" or not is_earlier

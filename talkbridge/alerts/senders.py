@@ -32,6 +32,7 @@ class _ManagedAlert(BaseModel):
     annotations: dict[str, str] | None = None
     values: dict[str, JsonValue] | None = None
     starts: datetime | None = Field(default=None, alias="startsAt")
+    ends: datetime | None = Field(default=None, alias="endsAt")
     fingerprint: str = ""
     url: str = Field(default="", alias="generatorURL")
 
@@ -53,6 +54,7 @@ class AlertmanagerBody(BaseModel):
                 annotations=_bounded(alert.annotations or {}),
                 values=_numbers(alert.values or {}),
                 started=_seconds(alert.starts),
+                ended=_seconds(alert.ends),
                 url=alert.url if len(alert.url) <= _LONGEST_VALUE else "",
             )
             for alert in self.alerts

@@ -32,6 +32,8 @@ class Alert:
     annotations: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, float] = field(default_factory=dict)
     started: float | None = None
+    ended: float | None = None
+    """It is not stored."""
     url: str = ""
     payload: str | None = None
     lapses_after: float | None = None

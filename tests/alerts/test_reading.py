@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
@@ -16,6 +17,7 @@ from talkbridge.alerts.senders import AlertmanagerBody, JsonBody, KumaBody
 from talkbridge.store.alerts import StoredAlert
 from tests.alerts.bodies import KUMA_TEST, LATER, alert, grafana_test, group, kuma
 
+NOW = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 LATER_BEAT = "2026-12-31 05:00:00.000"
 
 
@@ -71,18 +73,23 @@ def test_any_json_is_a_note_that_keeps_its_payload(payload, said):
         (group(alert()), group(alert(started=LATER)), True),
         (group(alert(started=LATER)), group(alert()), False),
         (group(alert(started=LATER)), group(alert(status="resolved")), False),
+        # Two Prometheus replicas give one firing two starts.
+        (group(alert(started="2026-12-31T03:12:30Z")), group(alert(status="resolved")), True),
+        # Alertmanager takes the end for the start, when it is given only an end.
+        (group(alert(started="2027-02-01T00:00:00Z")), group(alert(status="resolved")), True),
         (group(alert(unit="a")), group(alert(unit="b")), True),
         (grafana_test(), grafana_test(LATER), True),
         (kuma(0), kuma(0, LATER_BEAT, important=False), False),
         (kuma(0), kuma(0, LATER_BEAT), True),
         (kuma(0), kuma(1, LATER_BEAT), True),
         (kuma(1), kuma(0, LATER_BEAT, important=False), True),
+        (kuma(0), kuma(3, LATER_BEAT), True),
         (KUMA_TEST, KUMA_TEST, True),
     ],
 )
 def test_news_is_told_from_a_repeat(before, now, news):
     [known], [heard] = read(before), read(now)
-    assert is_news(heard, known if known.id == heard.id else None) == news
+    assert is_news(heard, known if known.id == heard.id else None, NOW) == news
 
 
 def test_a_storm_of_one_name_hides_no_other():
