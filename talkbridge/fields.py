@@ -2,10 +2,19 @@
 
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_serializer,
+)
 
 from talkbridge.clock import DAY, HOUR, MINUTE
 from talkbridge.settings import BLANK, as_list
@@ -19,6 +28,17 @@ _UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class SecretFile(BaseModel):
+    """An option that names a file with a secret, which the bridge has read for the agent."""
+
+    path: Path
+    value: SecretStr
+
+    @model_serializer
+    def _as_written(self) -> str:
+        return str(self.path)
 
 
 def as_seconds(value: Any) -> Any:

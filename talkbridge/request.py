@@ -4,6 +4,7 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import anyio.from_thread
@@ -96,6 +97,8 @@ class Request:
     """The latest turns of this chat, oldest first."""
     memory: dict[str, Any] = field(default_factory=dict)
     """JSON values shared by all of the agent's tasks, saved when each task ends."""
+    folder: Path = field(default_factory=Path.cwd)
+    """The agent's own folder, which lasts. No other agent can read it."""
     asked: Asked | None = None
     stopping: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
     """Set when the task has timed out or been stopped."""

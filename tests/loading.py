@@ -4,8 +4,8 @@ import anyio
 
 from talkbridge.clock import Clock
 from talkbridge.runner import Workers
+from talkbridge.runner.provisions import Provisions
 from talkbridge.worker.loading import load_agent
-from talkbridge.worker.messages import Load
 
 
 def load_agents(config):
@@ -16,8 +16,4 @@ def load_agents(config):
             pass
 
     anyio.run(start)
-    folder = str(config.path.absolute().parent)
-    return {
-        name: load_agent(Load(name, settings.handler, folder, settings.options, config.log_level))
-        for name, settings in config.agents.items()
-    }
+    return {name: load_agent(Provisions(config, name, confined=False).load()) for name in config.agents}

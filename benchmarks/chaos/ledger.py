@@ -20,6 +20,7 @@ class Entry(NamedTuple):
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        folder.mkdir(exist_ok=True)
 
     def record(self, kind: Kind, subject: str, number: int = 0) -> None:
         with (self._folder / f"{kind}s.jsonl").open("ab", buffering=0) as file:

@@ -23,6 +23,7 @@ from tests.doubles.proxy import Answer, FaultyProxy, LoseResponse
 
 LONGEST_TALK = 0.6  # seconds, for each third of a life's requests
 BLIND_FOR = 3  # longer than the bridge waits before it resends
+_LEDGER = "ledger"
 _COMES_WITHIN = 3  # seconds, or else that moment is not waited for
 
 
@@ -41,7 +42,7 @@ class Run:
         self._settings = settings
         self._folder = folder
         self._random = random.Random(settings.seed)
-        self._ledger = Ledger(folder)
+        self._ledger = Ledger(folder / _LEDGER)
         self._proxy = server.cleanup.enter_context(FaultyProxy(server.url))
         self._crowd = Crowd(server, settings.rooms, settings.requests, settings.proposals, settings.seed)
         self._installation = _install(folder, self._proxy.url, self._crowd)
@@ -206,7 +207,8 @@ def _install(folder: Path, url: str, crowd: Crowd) -> Installation:
         "approvers": [user.id for user in crowd.approvers],
         "approval_room": "room-0",
         "timeout": TIMEOUT,
-        "options": {"ledger": str(folder)},
+        "options": {"ledger": _LEDGER},
+        "writable": [_LEDGER],
     }
     installation = Installation(folder, url, crowd.bot, [room.token for room in crowd.rooms], agent)
     rooms = installation.config["rooms"]

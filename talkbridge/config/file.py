@@ -46,6 +46,7 @@ def load_config(path: Path, *, secrets: bool = True) -> Config:
             f"{error}: name one key in each variable, as in TALKBRIDGE_NEXTCLOUD__URL"
         ) from None
     config._source = source
+    config._secret_files = config.secret_files
     if problems := [source.describe(key, problem) for key, problem in find_problems(config)]:
         raise ConfigError("\n".join(problems))
     config.state_dir = beside(config, config.state_dir)
@@ -55,7 +56,7 @@ def load_config(path: Path, *, secrets: bool = True) -> Config:
 
 
 def beside(config: Config, path: Path) -> Path:
-    return anchored(config.path.absolute().parent, path)
+    return anchored(config.folder, path)
 
 
 def read_secret(config: Config, key: Key, path: Path) -> str:

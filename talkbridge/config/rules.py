@@ -1,12 +1,13 @@
 """Rules that span several keys of the config."""
 
+import os
 from collections.abc import Iterator
 from typing import TypeAlias
 from urllib.parse import urlsplit
 
 from talkbridge.config.sections import AgentConfig, Config, RoomConfig, WebhookConfig, WebhookKind
 from talkbridge.config.values import EVERYONE, is_group, is_loopback
-from talkbridge.settings import Key, suggest
+from talkbridge.settings import Key, anchored, suggest
 
 Problems: TypeAlias = Iterator[tuple[Key, str]]
 
@@ -29,6 +30,7 @@ def find_problems(config: Config) -> Problems:
         yield from _webhook(config, ("webhooks", name), webhook)
     for name, agent in config.agents.items():
         yield from _named_room(config, ("agents", name, "approval_room"), agent.approval_room)
+        yield from _writable(config, ("agents", name, "writable"), agent)
     for name, schedule in config.schedules.items():
         yield from _named_room(config, ("schedules", name, "room"), schedule.room)
     if config.nextcloud:
@@ -108,6 +110,19 @@ def _room_agent(config: Config, under: Key, room: RoomConfig) -> Problems:
                     (*under, key),
                     f"a room can only narrow its agent's lists: add {entry} to agents.{room.agent}.{key}",
                 )
+
+
+def _writable(config: Config, key: Key, agent: AgentConfig) -> Problems:
+    folder, state = config.folder.resolve(), anchored(config.folder, config.state_dir).resolve()
+    for path in agent.writable:
+        real = anchored(config.folder, path).resolve()
+        if folder not in real.parents or real.is_relative_to(state):
+            yield (
+                key,
+                f"{path} must be beside the config and outside the state, as in [data]",
+            )
+        elif not os.path.exists(real):  # noqa: PTH110 (Path's raises if we may not look)
+            yield key, f"{real} does not exist, and a confined agent cannot make it: create it first"
 
 
 def _named_room(config: Config, key: Key, name: str | None) -> Problems:

@@ -8,6 +8,7 @@ from pydantic import ByteSize, Field, PrivateAttr, SecretStr, model_validator
 from talkbridge.action import ApprovalClass
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, Source
+from talkbridge.config.secret_files import SecretFiles, find_secret_files
 from talkbridge.config.values import People
 from talkbridge.fields import (
     Duration,
@@ -71,6 +72,12 @@ class AgentConfig(Section):
     )
     timeout: Duration = Field(default=600, description="how long one task may take, as in 90s or 10m")
     concurrency: int = Field(default=8, ge=1, le=1000, description="how many of its tasks run at once")
+    confine: bool = Field(
+        default=True, description="whether it is kept from the bridge's files and secrets; sudo needs false"
+    )
+    writable: Annotated[tuple[Path, ...], Listed] = Field(
+        default=(), description="files and folders beside the config that it may change"
+    )
     options: Annotated[dict[str, Any], MayBeEmpty] = Field(
         default={}, repr=False, description="the handler's own settings"
     )
@@ -170,10 +177,22 @@ class Config(Section):
     )
 
     _source: Source = PrivateAttr(default_factory=lambda: Source(Path("talkbridge.yaml"), b""))
+    _secret_files: SecretFiles | None = PrivateAttr(default=None)
 
     @property
     def path(self) -> Path:
         return self._source.path
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start, and where the agents' code is looked for first."""
+        return self.path.absolute().parent
+
+    @property
+    def secret_files(self) -> SecretFiles:
+        """All that the file names, also in a copy of the config that keeps only some of the agents."""
+        options: list[object] = [agent.options for agent in self.agents.values()]
+        return self._secret_files or find_secret_files(self, options, self.folder)
 
     def error(self, key: Key, problem: str) -> ConfigError:
         """An error that points at the key's line in the file."""

@@ -3,16 +3,16 @@
 import contextvars
 import json
 import os
-import secrets
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol
 
-from talkbridge.worker import family
-from talkbridge.worker.family import MARK, Family
+from talkbridge.processes.confinement import Confinement
+from talkbridge.processes.launcher import Process
+from talkbridge.processes.tree import ProcessTree
 from talkbridge.worker.messages import Load
 
 _BRIDGES_OWN = ("TALKBRIDGE_", "CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_")
@@ -21,15 +21,16 @@ _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[4]); "
     "from talkbridge.worker.starting import in_own_process as main; main(*map(int, sys.argv[2:4]))"
 )
-# The guard kills the worker if the daemon dies, which alone can end this read. A shell waits in
-# one megabyte, where Python would take eight.
-_GUARD = 'read -r nothing; exec "$@"'
 
 
 class Body(Protocol):
     """It is given the worker's ends of two pipes, and owns them."""
 
-    family: Family | None
+    @property
+    def tree(self) -> ProcessTree | None: ...
+
+    def missed_files(self) -> list[str]:
+        """Files that its confinement should allow but does not, since they are newer. Each is given once."""
 
     def wait(self) -> str:
         """Block until the worker has ended, and say how."""
@@ -40,56 +41,45 @@ class Body(Protocol):
 Starter = Callable[[Load, int, int], Body]
 
 
-class Process:
+class OwnProcess:
     def __init__(self, load: Load, reading: int, writing: int) -> None:
-        mark, born = secrets.token_hex(8), family.now()
-        environment = {k: v for k, v in os.environ.items() if not k.upper().startswith(_BRIDGES_OWN)}
         path = json.dumps([os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100
         try:
-            # In a session of its own, a terminal's Ctrl-C reaches only the daemon, which lets work drain.
-            self._worker = subprocess.Popen(
+            _make_folder(load)
+            self._confinement = Confinement(load.policy) if load.policy else None
+            self._process = Process(
                 [sys.executable, "-Pu", "-c", _START, load.agent, str(reading), str(writing), path],
-                stdin=subprocess.DEVNULL,
+                env={k: v for k, v in os.environ.items() if not k.upper().startswith(_BRIDGES_OWN)},
                 pass_fds=(reading, writing),
-                env={**environment, MARK: mark},
-                start_new_session=True,
+                confinement=self._confinement,
+                own_mark=True,
             )
         finally:
             os.close(reading)
             os.close(writing)
-        self.family: Family | None = Family(self._worker.pid, mark, born)
-        sweep = [sys.executable, "-IS", family.__file__, str(self._worker.pid), mark, str(born)]
-        try:
-            self._guard = subprocess.Popen(
-                ["/bin/sh", "-c", _GUARD, "guard", *sweep],
-                stdin=subprocess.PIPE,
-                env=environment,
-                start_new_session=True,
-            )
-        except OSError:
-            self._worker.kill()
-            self._worker.wait()
-            raise
+
+    @property
+    def tree(self) -> ProcessTree | None:
+        return self._process.tree
+
+    def missed_files(self) -> list[str]:
+        return self._confinement.missed_files() if self._confinement else []
 
     def wait(self) -> str:
-        code = self._worker.wait()
-        self.kill()
-        self.family = None  # its number may now be given to another process
-        self._guard.kill()
-        self._guard.communicate()
+        with self._process:
+            code = self._process.wait()
         return (
             f"exited with status {code}" if code >= 0 else f"got signal {-code} ({signal.strsignal(-code)})"
         )
 
     def kill(self) -> None:
-        if alive := self.family:
-            alive.kill()
+        self._process.kill()
 
 
 class InProcess:
-    """It cannot be killed. When its pipe closes it stops its jobs, and nobody hears from it again."""
+    """It cannot be confined or killed. When its pipe closes it stops its jobs, and says no more."""
 
-    family: Family | None = None
+    tree: ProcessTree | None = None
 
     def __init__(
         self, given: object, context: contextvars.Context, load: Load, reading: int, writing: int
@@ -102,10 +92,14 @@ class InProcess:
             finally:
                 self._ended.set()
 
+        _make_folder(load)
         self._ended = threading.Event()
         threading.Thread(
             target=context.copy().run, args=[live], name=f"worker of {load.agent}", daemon=True
         ).start()
+
+    def missed_files(self) -> list[str]:
+        return []
 
     def wait(self) -> str:
         self._ended.wait()
@@ -113,3 +107,9 @@ class InProcess:
 
     def kill(self) -> None:
         self._ended.set()
+
+
+def _make_folder(load: Load) -> None:
+    own = Path(load.own_folder)
+    own.parents[1].mkdir(0o700, parents=True, exist_ok=True)
+    own.mkdir(0o700, parents=True, exist_ok=True)

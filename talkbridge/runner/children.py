@@ -2,41 +2,41 @@
 
 from collections.abc import Collection
 
+from talkbridge.processes import tree
+from talkbridge.processes.tree import ProcessInfo, descendants, kill_all
 from talkbridge.runner.connection import Connection
-from talkbridge.worker import family
-from talkbridge.worker.family import Member, descendants, kill_all
 
 
 class Children:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._born = family.now()
+        self._started = tree.now()
         self._opened: dict[int, int] = {}
         """When each open job was sent."""
         self._pids: dict[int, set[int]] = {}
         """What each open job is known to have started."""
         self._forbidden: set[int] = set()
         self._residents: set[int] = set()
-        self._reported: set[Member] = set()
+        self._reported: set[ProcessInfo] = set()
         self._tidy_at = 0
 
     def note_residents(self) -> None:
         """What runs before the first job is the agent's own, such as a server that its lifespan keeps."""
-        self._residents = {one.pid for one in self._members()}
+        self._residents = {one.pid for one in self._processes()}
 
     def open(self, job: int) -> None:
-        self._opened[job], self._pids[job] = family.now(), set()
+        self._opened[job], self._pids[job] = tree.now(), set()
 
     def add(self, job: int | None, pid: int) -> None:
         if len(self._reported) > self._tidy_at:
             self._reported = {one for one in self._reported if _is_alive(one)}
             self._tidy_at = 2 * len(self._reported) + 10
-        if (child := family.look_up(pid)) and child.born >= self._born:
+        if (child := tree.look_up(pid)) and child.started >= self._started:
             self._reported.add(child)
         if job in self._pids:
             self._pids[job].add(pid)
         elif job in self._forbidden:  # its code goes on, and has started its next command
-            kill_all(lambda: _offspring({pid}, self._members()))
+            kill_all(lambda: _offspring({pid}, self._processes()))
 
     def close(self, job: int) -> None:
         del self._opened[job], self._pids[job]
@@ -46,10 +46,10 @@ class Children:
         opened, own = self._opened.pop(job), self._pids.pop(job)
         others = {pid for pids in self._pids.values() for pid in pids}
 
-        def unclaimed() -> list[Member]:
-            members = self._members()
-            claimed = self._residents | {one.pid for one in _offspring(others, members)}
-            return [one for one in members if one.born >= opened and one.pid not in claimed]
+        def unclaimed() -> list[ProcessInfo]:
+            processes = self._processes()
+            claimed = self._residents | {one.pid for one in _offspring(others, processes)}
+            return [one for one in processes if one.started >= opened and one.pid not in claimed]
 
         left = bool(unclaimed())
         if left:
@@ -64,17 +64,17 @@ class Children:
     def kill_orphans(self) -> None:
         """After a crash, one with a session and an environment of its own is known only by its report."""
         if orphans := {one.pid for one in self._reported if _is_alive(one)}:
-            kill_all(lambda: _offspring(orphans, family.processes()))
+            kill_all(lambda: _offspring(orphans, tree.all_processes()))
 
-    def _members(self) -> list[Member]:
-        alive = self._connection.family
-        return [one for one in alive.members() if one.pid != alive.worker] if alive else []
-
-
-def _is_alive(earlier: Member) -> bool:
-    found = family.look_up(earlier.pid)
-    return found is not None and found.born == earlier.born  # another may have its number by now
+    def _processes(self) -> list[ProcessInfo]:
+        alive = self._connection.tree
+        return [one for one in alive.processes() if one.pid != alive.root] if alive else []
 
 
-def _offspring(pids: Collection[int], among: list[Member]) -> list[Member]:
+def _is_alive(earlier: ProcessInfo) -> bool:
+    found = tree.look_up(earlier.pid)
+    return found is not None and found.started == earlier.started  # another may have its number by now
+
+
+def _offspring(pids: Collection[int], among: list[ProcessInfo]) -> list[ProcessInfo]:
     return descendants([one.pid for one in among if one.pid in pids or one.session in pids], among)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 
-from talkbridge.runner.bodies import Body, Process, Starter
-from talkbridge.worker.family import Family
+from talkbridge.processes.tree import ProcessTree
+from talkbridge.runner.bodies import Body, OwnProcess, Starter
 from talkbridge.worker.messages import TO_RUNNER, Load, ToRunner, ToWorker
 from talkbridge.worker.wire import LONGEST_LINE, encode, open_lines
 
@@ -24,8 +24,11 @@ class Connection:
         self._writer: asyncio.WriteTransport | None = None
 
     @property
-    def family(self) -> Family | None:
-        return self._body.family if self._body else None
+    def tree(self) -> ProcessTree | None:
+        return self._body.tree if self._body else None
+
+    def missed_files(self) -> list[str]:
+        return self._body.missed_files() if self._body else []
 
     def send(self, message: ToWorker) -> None:
         """It never waits, whatever state the worker is in."""
@@ -54,7 +57,7 @@ class Connection:
             stack.callback(self._hang_up)
             lines, transport = await open_lines(inbox, LONGEST_LINE)
             stack.callback(transport.close)
-            if isinstance(self._body, Process):
+            if isinstance(self._body, OwnProcess):
                 self.send(load)
             listening = asyncio.create_task(self._listen(lines, receive))
             stack.callback(listening.cancel)

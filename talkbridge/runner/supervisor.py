@@ -1,6 +1,7 @@
 """Keeps one agent in a worker: it replaces one that is retired, and restarts one that dies."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from contextvars import Context
 
@@ -10,8 +11,9 @@ from talkbridge.boundary import Traits
 from talkbridge.clock import MINUTE, Clock, backoff
 from talkbridge.config import Config, ConfigError
 from talkbridge.runner.patience import within
+from talkbridge.runner.provisions import Provisions
 from talkbridge.runner.worker import Worker
-from talkbridge.worker.messages import Begin, Loaded, Unloadable
+from talkbridge.worker.messages import Begin, Load, Loaded, NeedsFiles, Unloadable
 
 log = structlog.get_logger()
 
@@ -25,17 +27,18 @@ class Supervisor:
         self,
         agent: str,
         config: Config,
-        start: Callable[[], Worker],
+        provisions: Provisions,
+        start: Callable[[Load], Worker],
         clock: Clock,
         changed: Callable[[], None],
     ) -> None:
         self.traits = Traits()
         self.files: list[str] = []
         self.restarts = 0
-        self.worker = start()
         self._agent = agent
         self._config = config
-        self._start = start
+        self._provisions = provisions
+        self._start_with = start
         self._clock = clock
         self._changed = changed
         self._failures = 0
@@ -43,6 +46,9 @@ class Supervisor:
         self._keeps_dying: str | None = None
         self._ready_at = 0.0
         self._keeping: asyncio.Task[None] | None = None
+        self._renewing: asyncio.Task[None] | None = None
+        self._successor: Worker | None = None
+        self.worker = self._start()
 
     @property
     def fault(self) -> str | None:
@@ -50,15 +56,19 @@ class Supervisor:
         recovered = self.worker.takes_jobs and self._has_settled()
         return None if recovered else self._cannot_start or self._keeps_dying
 
+    @property
+    def is_renewing(self) -> bool:
+        return self._renewing is not None
+
     async def load(self) -> None:
         """Wait for the worker to load the agent. Raises `ConfigError`."""
-        if not await within(LOAD_WITHIN, self.worker.has_loaded, self._clock):
-            self.worker.kill(f"it took more than {LOAD_WITHIN} seconds")
-        loaded = self.worker.loaded
-        self.files = loaded.files if loaded else []
-        if not loaded:
-            loaded = Unloadable([(("handler",), f"importing it failed: {self.worker.reason}")], [])
-        elif isinstance(loaded, Loaded):
+        while isinstance(loaded := await self._loaded(self.worker), NeedsFiles):
+            self.worker.kill("it needs files that were taken for secrets")
+            if not self._provisions.take_as_plain(loaded.names):
+                raise self._config.error(("agents", self._agent, "options"), "its files could not be opened")
+            self.worker = self._start()
+        self.files = loaded.files
+        if isinstance(loaded, Loaded):
             if not loaded.traits.approval_classes or self._config.agents[self._agent].approvers is not None:
                 self.traits = loaded.traits
                 return
@@ -69,14 +79,50 @@ class Supervisor:
         errors = (self._config.error(("agents", self._agent, *key), text) for key, text in loaded.problems)
         raise ConfigError("\n".join(map(str, errors)))
 
+    def renew_if_outdated(self) -> None:
+        """Replace a worker whose confinement is older than a file such as /etc/resolv.conf."""
+        worker, age = self.worker, self._clock.monotonic() - self._ready_at
+        # A busy worker lives on beside its successor, so a file that keeps changing must not multiply them.
+        if self._renewing or not worker.takes_jobs or not (worker.is_idle or age >= SETTLED_AFTER):
+            return
+        # Code that is already imported waits for a reload, as it does without confinement.
+        if (missed := worker.missed_files()) and (new := {*missed} - {*map(os.path.realpath, self.files)}):
+            self._renewing = asyncio.create_task(self._renew(min(new)), context=Context())
+
+    async def _renew(self, file: str) -> None:
+        """The old worker stays unless the new one loads, since the agent's code may be half edited."""
+        old, fresh = self.worker, self._start()
+        try:
+            if isinstance(await self._loaded(fresh), Loaded) and old.takes_jobs:
+                self._successor = fresh
+                old.retire(f"{file} is newer than its confinement")
+            else:
+                log.warning(
+                    "a worker cannot open a new file, and no fresh one loads", agent=self._agent, file=file
+                )
+        finally:
+            if self._successor is not fresh:
+                fresh.kill("it is not needed")
+            self._renewing = None
+            self._changed()
+
+    async def _loaded(self, worker: Worker) -> Loaded | Unloadable | NeedsFiles:
+        if not await within(LOAD_WITHIN, worker.has_loaded, self._clock):
+            worker.kill(f"it took more than {LOAD_WITHIN} seconds")
+        return worker.loaded or Unloadable([(("handler",), f"importing it failed: {worker.reason}")], [])
+
+    def _start(self) -> Worker:
+        return self._start_with(self._provisions.load())
+
     def begin(self) -> None:
         self._keeping = asyncio.create_task(self._keep(), context=Context())
 
     def end(self, reason: str) -> None:
         """Its worker finishes the jobs that it has."""
-        if self._keeping:
-            self._keeping.cancel()
-        self.worker.retire(reason)
+        for task in filter(None, (self._keeping, self._renewing)):
+            task.cancel()
+        for worker in filter(None, (self.worker, self._successor)):
+            worker.retire(reason)
 
     async def _keep(self) -> None:
         while True:
@@ -87,8 +133,8 @@ class Supervisor:
             waits = self._failures - 1 if self.worker.was_ready else self._failures
             if waits > 0:
                 await self._clock.sleep(backoff(waits))
-            self.worker = self._start()
-            self.restarts += 1
+            self.restarts += not self._successor
+            self.worker, self._successor = self._successor or self._start(), None
             try:
                 await self.load()
             except ConfigError as error:

@@ -9,14 +9,14 @@ from typing import Protocol
 import structlog
 
 from talkbridge.clock import Clock
+from talkbridge.processes.tree import look_up
 from talkbridge.runner.bodies import Starter
 from talkbridge.runner.children import Children
 from talkbridge.runner.connection import Connection
 from talkbridge.runner.memory import SavedMemory
 from talkbridge.runner.patience import within
 from talkbridge.worker import messages
-from talkbridge.worker.family import look_up
-from talkbridge.worker.messages import Finished, Load, Loaded, Need, Started, Unloadable
+from talkbridge.worker.messages import Finished, Load, Loaded, Need, NeedsFiles, Started, Unloadable
 
 log = structlog.get_logger()
 
@@ -46,7 +46,7 @@ class Worker:
     def __init__(self, load: Load, start: Starter, memory: SavedMemory, clock: Clock) -> None:
         self._agent = load.agent
         self._memory = memory
-        self.loaded: Loaded | Unloadable | None = None
+        self.loaded: Loaded | Unloadable | NeedsFiles | None = None
         self.was_ready = False
         self.has_served = False
         self.faults: list[str] = []
@@ -66,16 +66,21 @@ class Worker:
         self._answered = asyncio.Event()
         self._quitting = asyncio.Event()
         self.send = self._connection.send
+        self.missed_files = self._connection.missed_files
         self.life = asyncio.create_task(self._live(load, start), context=Context())
         """Done once the worker and its children have ended."""
 
     @property
     def pid(self) -> int | None:
-        return family.worker if (family := self._connection.family) else None
+        return tree.root if (tree := self._connection.tree) else None
 
     @property
     def takes_jobs(self) -> bool:
         return self.was_ready and not self.retired.is_set()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._jobs
 
     def open(self, order: messages.Order, job: OpenJob) -> None:
         if isinstance(order, messages.Handle):
@@ -159,7 +164,7 @@ class Worker:
             case messages.Logged():
                 level = max(known for known in _LEVELS if known <= max(message.level, logging.DEBUG))
                 log.bind(**{**message.fields, "agent": self._agent}).log(level, message.event)
-            case Loaded() | Unloadable():
+            case Loaded() | Unloadable() | NeedsFiles():
                 self.loaded = message
                 self.has_loaded.set()
             case messages.Ready():

@@ -19,9 +19,11 @@ from talkbridge.boundary import ActionJob, Attempt, Host, Memories, TaskJob, Tra
 from talkbridge.clock import Clock
 from talkbridge.config import Config, ConfigError
 from talkbridge.outputs import Failed
-from talkbridge.runner.bodies import InProcess, Process, Starter
+from talkbridge.processes.confinement import support
+from talkbridge.runner.bodies import InProcess, OwnProcess, Starter
 from talkbridge.runner.jobs import Assignment, Job, Unavailable
 from talkbridge.runner.memory import SavedMemory
+from talkbridge.runner.provisions import Provisions
 from talkbridge.runner.supervisor import Supervisor
 from talkbridge.runner.worker import Worker
 from talkbridge.worker import messages
@@ -133,6 +135,14 @@ class Workers:
         }
         return {agent: faults for agent, faults in found.items() if faults}
 
+    def unconfined(self) -> dict[str, str]:
+        """Each agent that is not confined in full, with the reason."""
+        reasons = {
+            agent: support().shortfall if settings.confine else "it has `confine: false`"
+            for agent, settings in self._config.agents.items()
+        }
+        return {agent: reason for agent, reason in reasons.items() if reason}
+
     async def handle(
         self, agent: str, job: TaskJob, host: Host, *, timeout: float, stop: anyio.Event
     ) -> Attempt:
@@ -162,6 +172,9 @@ class Workers:
             findings.extend([need.wanted] if isinstance(need.wanted, Finding) else [])
             return Answer(need.need)
 
+        if not self._on_a_thread(agent):
+            reason = self.unconfined().get(agent)
+            yield Finding("note", f"not confined: {reason}") if reason else Finding("ok", "confined")
         await self._changed.until(lambda: self._ready(agent) or self._supervisors[agent].fault)
         if not self._ready(agent):
             yield Finding("FAIL", str(self._supervisors[agent].fault))
@@ -184,10 +197,13 @@ class Workers:
 
     def _ready(self, agent: str) -> Worker | None:
         supervisor = self._supervisors.get(agent)
-        return supervisor.worker if supervisor and supervisor.worker.takes_jobs else None
+        is_ready = supervisor and supervisor.worker.takes_jobs and not supervisor.is_renewing
+        return supervisor.worker if supervisor and is_ready else None
 
     async def _worker_for(self, agent: str) -> Worker:
         """A worker that is starting is waited for. One that has failed to is waited for only briefly."""
+        if agent in self._supervisors:
+            self._supervisors[agent].renew_if_outdated()
         give_up = self._clock.monotonic() + WAIT_FOR_RESTART
         while not (worker := self._ready(agent)):
             if self._closed:
@@ -201,22 +217,22 @@ class Workers:
                 await self._changed.wait()
         return worker
 
+    def _on_a_thread(self, agent: str) -> bool:
+        return self._in_process or self._given.get(agent) is not None
+
     def _supervise(self, agent: str, config: Config) -> Supervisor:
-        settings, folder = config.agents[agent], str(config.path.absolute().parent)
-        load = Load(agent, settings.handler, folder, settings.options, config.log_level)
-        given = self._given.get(agent)
-        body: Starter = (
-            partial(InProcess, given, self._context) if self._in_process or given is not None else Process
-        )
+        given, on_a_thread = self._given.get(agent), self._on_a_thread(agent)
+        body: Starter = partial(InProcess, given, self._context) if on_a_thread else OwnProcess
+        provisions = Provisions(config, agent, confined=config.agents[agent].confine and not on_a_thread)
         memory = self._saved.setdefault(agent, SavedMemory(agent, self._memories))
 
-        def start() -> Worker:
+        def start(load: Load) -> Worker:
             worker = Worker(load, body, memory, self._clock)
             self._living.add(worker)
             worker.life.add_done_callback(lambda _: self._living.remove(worker))
             return worker
 
-        return Supervisor(agent, config, start, self._clock, self._changed.notify)
+        return Supervisor(agent, config, provisions, start, self._clock, self._changed.notify)
 
     async def _all_ended(self) -> None:
         if self._living:

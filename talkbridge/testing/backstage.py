@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TypeVar
 
 import anyio
@@ -62,10 +63,11 @@ class Backstage:
         self._clock = clock
         self._stack = ExitStack()
 
-    def start(self, config: Config, given: Mapping[str, object]) -> None:
+    def start(self, config: Config, given: Mapping[str, object], state: Path) -> None:
+        """The store is kept in `state`, whatever the config says."""
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
-            self._running, _ = self._portal.start_task(self._run, config, given)
+            self._running, _ = self._portal.start_task(self._run, config, given, state)
             stack.callback(self._running.cancel)
             self._stack = stack.pop_all()
 
@@ -90,11 +92,11 @@ class Backstage:
         return self._portal.call(self._settle, timeout)
 
     async def _run(
-        self, config: Config, given: Mapping[str, object], *, task_status: TaskStatus[None]
+        self, config: Config, given: Mapping[str, object], state: Path, *, task_status: TaskStatus[None]
     ) -> None:
         clock = self._clock
-        with Store(config.state_dir, clock) as store:
-            async with Workers(config, clock, store.memories, given, in_process=True) as workers:
+        with Store(state, clock) as store:
+            async with Workers(config, clock, store.memories, given) as workers:
                 access, reminders = Access(config, store, clock), Reminders(clock)
                 outlets = [
                     style(store, access, workers, clock, reminders) for style in (SnagOutlet, ChatOutlet)

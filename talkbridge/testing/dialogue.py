@@ -64,7 +64,10 @@ class Dialogue:
 
     @classmethod
     def of_config(cls, config: Config, name: str, user: str) -> Self:
-        """One of a config's agents, which only this user may ask and nobody may approve."""
+        """One of a config's agents, which only this user may ask and nobody may approve.
+
+        It runs in a worker that is confined as the bridge's would be.
+        """
         dialogue = cls(None, name=name, patience=None, users=[user])
         only = {"users": (user,), "approvers": (), "approval_room": None}
         agents = {name: config.agents[name].model_copy(update=only)}
@@ -73,10 +76,10 @@ class Dialogue:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._config.state_dir = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix="talkbridge-"))
-            )
-            self._backstage.start(self._config, self._given)
+            self._state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="talkbridge-")))
+            if self._given or not self._config.state_dir.is_dir():  # a config's agent keeps its real folder
+                self._config.state_dir = self._state
+            self._backstage.start(self._config, self._given, self._state)
             stack.callback(self._backstage.close)
             self._stack = stack.pop_all()
         return self
@@ -157,7 +160,7 @@ class Dialogue:
         self._backstage.kill()
         self._given = {self._name: agent} if agent else self._given
         self._transcript.append("(restart)")
-        self._backstage.start(self._config, self._given)
+        self._backstage.start(self._config, self._given, self._state)
         return self.wait()
 
     def wait(self) -> Exchange:

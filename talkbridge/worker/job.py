@@ -16,6 +16,7 @@ import anyio.to_thread
 
 from talkbridge.boundary import LONGEST_REPORT, Attempt
 from talkbridge.outputs import Failed, Unknown
+from talkbridge.processes.refusals import explain_error
 from talkbridge.text import shorten, storable
 from talkbridge.worker.line import Line
 from talkbridge.worker.messages import Answer, Wanted
@@ -106,6 +107,7 @@ def report(value: object) -> str:
 def describe(error: BaseException) -> str:
     """The traceback, from the agent's first frame. It has no locals, which may be secrets."""
     text = storable("".join(traceback.format_exception(type(error), error, _from_the_agent(error))))
+    text += storable(explain_error(error))
     half = LONGEST_REPORT // 2  # the first frames are the agent's, and the last line is the error
     return text.rstrip() if len(text) <= LONGEST_REPORT else f"{text[: half - 3]}\n…\n{text[-half:].rstrip()}"
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from talkbridge.agent import Agent, AgentFactory
 from talkbridge.boundary import Traits
+from talkbridge.processes.refusals import explain_error
 from talkbridge.settings import suggest
 from talkbridge.text import one_line
 from talkbridge.worker.messages import Load
@@ -22,6 +23,7 @@ class LoadedAgent:
     name: str
     agent: Agent
     options: BaseModel | None
+    folder: Path
 
     @property
     def traits(self) -> Traits:
@@ -38,15 +40,16 @@ class LoadedAgent:
 
 
 def load_agent(load: Load, given: object = None) -> LoadedAgent:
-    """What is `given` is used in place of the `handler`. Raises `Misconfigured`."""
-    folder = Path(load.folder)
+    """What is `given` is used in place of the `handler`. Raises `Misconfigured` or `NotSecrets`."""
+    folder = Path(load.config_folder)
     try:
         found = _import_handler(load.handler, folder) if given is None else given
         found = found if isinstance(found, Agent | AgentFactory) else Agent(found)  # type: ignore[arg-type]
     except (LookupError, TypeError) as error:
         raise Misconfigured((("handler",), str(error))) from error.__cause__
-    options = fill_options(found.options, load.options, folder)
-    return LoadedAgent(load.agent, found if isinstance(found, Agent) else _build(found, options), options)
+    options = fill_options(found.options, load)
+    agent = found if isinstance(found, Agent) else _build(found, options)
+    return LoadedAgent(load.agent, agent, options, Path(load.own_folder))
 
 
 def _build(factory: AgentFactory, options: BaseModel | None) -> Agent:
@@ -89,4 +92,4 @@ def _import_problem(module: str, folder: Path, error: BaseException) -> str:
         return f"no module {module}: put {module.replace('.', '/')}.py in {folder}, or install it"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
     place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
-    return f"importing {module} failed{place}: {type(error).__name__}: {error}"
+    return f"importing {module} failed{place}: {type(error).__name__}: {error} {explain_error(error)}".strip()

@@ -1,6 +1,6 @@
 """What a runner and a worker say to each other.
 
-Load → Loaded | Unloadable; Begin → Ready | Unready; then any number of jobs; then Quit.
+Load → Loaded | Unloadable | NeedsFiles; Begin → Ready | Unready; then any number of jobs; then Quit.
 A job is Handle | Act | Examine → Started → any number of needs, each with its Answer → Finished.
 """
 
@@ -10,23 +10,43 @@ from typing import Annotated, Any, TypeAlias
 
 from talkbridge.agent import Finding
 from talkbridge.boundary import ActionJob, Attempt, Emitted, TaskJob, Traits
+from talkbridge.processes.policy import Policy
 from talkbridge.request import Said
 from talkbridge.settings import Key
 from talkbridge.worker.wire import Reader, tagged
 
 Tagged: TypeAlias = Annotated[Emitted, tagged(Emitted)]
 
+TEMPORARY = "tmp"
+"""The folder in an agent's own that is its `TMPDIR`."""
+
 # From the runner.
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    """What the bridge has read from a file that the agent's options name."""
+
+    value: str = field(default="", repr=False)
+    problem: str = ""
+    exists: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class Load:
     agent: str
     handler: str
-    folder: str
-    """The config's, where the agent's code and its options' relative paths start."""
+    config_folder: str
+    """Where the agent's code and its options' relative paths start."""
+    own_folder: str
+    home: str
+    """The bridge's."""
     options: dict[str, Any] = field(repr=False)
+    secrets: dict[str, Secret]
+    """By the file's name, as the options have it."""
     log_level: str
+    policy: Policy | None
+    """None if the agent is not confined."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +124,13 @@ class Unloadable:
     problems: list[tuple[Key, str]]
     """Each key is relative to the agent's section of the config."""
     files: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class NeedsFiles:
+    """These of the `secrets` are files that the agent opens itself, which takes a worker with other rules."""
+
+    names: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,7 +222,7 @@ class Logged:
 Order: TypeAlias = Handle | Act | Examine
 ToWorker: TypeAlias = Load | Begin | Order | Stop | Answer | Remember | Ping | Quit
 ToRunner: TypeAlias = (
-    Loaded | Unloadable | Ready | Unready | Started | Spawned | Need | Finished | Pong | Logged
+    Loaded | Unloadable | NeedsFiles | Ready | Unready | Started | Spawned | Need | Finished | Pong | Logged
 )
 
 TO_WORKER: Reader[ToWorker] = Reader(ToWorker)

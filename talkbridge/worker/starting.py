@@ -7,23 +7,26 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
-from talkbridge.worker.family import MARK, Family, kill_all
+from talkbridge.processes import refusals
+from talkbridge.processes.tree import MARK, ProcessTree, kill_all
 from talkbridge.worker.job import current_job
 from talkbridge.worker.line import Line
 from talkbridge.worker.loading import LoadedAgent, load_agent
 from talkbridge.worker.logs import Logs
-from talkbridge.worker.messages import TO_WORKER, Load, Loaded, Spawned, Unloadable
-from talkbridge.worker.options import Misconfigured
+from talkbridge.worker.messages import TEMPORARY, TO_WORKER, Load, Loaded, NeedsFiles, Spawned, Unloadable
+from talkbridge.worker.options import Misconfigured, NotSecrets
 from talkbridge.worker.serving import serve
 from talkbridge.worker.sources import forget_fresh_bytecode, own_files
 
 
 def in_own_process(reading: int, writing: int) -> None:
     inbox, line = open(reading, "rb"), Line(open(writing, "wb"))  # noqa: SIM115 (until exit)
-    family = Family(os.getpid(), os.environ[MARK])
-    atexit.register(kill_all, family.members)  # afterwards its children would be orphans, and harder to find
+    tree = ProcessTree(os.getpid(), os.environ[MARK])
+    atexit.register(kill_all, tree.processes)  # afterwards its children would be orphans, and harder to find
     if sys.stderr:
         faulthandler.enable()  # a crash then shows the agent's line
     _keep_from_children(line, reading, writing)
@@ -32,10 +35,11 @@ def in_own_process(reading: int, writing: int) -> None:
     logs.adopt_logging()
     load = TO_WORKER.decode(inbox.readline())
     assert isinstance(load, Load)
+    _move_in(load)
     # The agent is imported before there is an event loop, so its module may call `asyncio.run`.
     if loaded := _load(load, None, line, _own_files):
         logs.adopt_structlog(load.log_level)
-        serve(loaded, inbox, line, abandoned=family.kill)
+        serve(loaded, inbox, line, abandoned=tree.kill)
 
 
 def in_thread(load: Load, given: object, inbox: BinaryIO, outbox: BinaryIO) -> None:
@@ -47,6 +51,18 @@ def in_thread(load: Load, given: object, inbox: BinaryIO, outbox: BinaryIO) -> N
     finally:
         line.close()
         inbox.close()
+
+
+def _move_in(load: Load) -> None:
+    """Not before Python has started, or it would run what the agent has left in its home's site-packages."""
+    os.chdir(load.own_folder)
+    os.environ["PWD"] = load.own_folder
+    if load.policy:
+        temporary = Path(load.own_folder, TEMPORARY)
+        with suppress(FileExistsError):
+            temporary.mkdir(0o700)
+        os.environ.update(HOME=load.own_folder, TMPDIR=str(temporary))
+        refusals.confined = refusals.Confined(load.agent, load.policy)
 
 
 def _own_files(failure: BaseException | None) -> list[str]:
@@ -62,6 +78,9 @@ def _load(
         loaded = load_agent(load, given)
     except Misconfigured as error:
         line.send(Unloadable(error.problems, files(error.__cause__)))
+        return None
+    except NotSecrets as error:
+        line.send(NeedsFiles(error.names))
         return None
     line.send(Loaded(loaded.traits, files(None)))
     return loaded

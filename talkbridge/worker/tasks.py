@@ -102,6 +102,7 @@ class Handling:
             quote=given.quote,
             history=[Turn(*turn) for turn in given.history],
             memory=self._memory,
+            folder=self._loaded.folder,
             asked=given.asked,
             stopping=self._job.stopping,
             _read_room=self._read_room,

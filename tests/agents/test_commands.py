@@ -23,7 +23,9 @@ class Options(BaseModel):
 class Touch(Action):
     summary = "touch"
     def check(self): return True
-    def run(self): Path(self.target).touch()
+    def run(self):
+        Path(self.target).touch()
+        return f"Made in {Path.cwd().parent.name}/{Path.cwd().name}."
 
 def handle(request):
     if request.text == "touch":
@@ -103,7 +105,7 @@ def test_the_demo_runs_ones_own_agent(run, folder):
     assert "carol said look to ['x', 'y'] [b'hi']" in done.stdout
     assert done.stdout.count("Not sent") == 2
     assert "said late" not in done.stdout
-    assert (folder / "touched").exists()
+    assert "Made in agents/demo." in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -143,8 +145,9 @@ def test_ask_needs_no_password_and_leaves_no_state(run, folder):
 
 
 def test_ask_shows_a_proposal_and_never_runs_it(run, folder):
+    (folder / "state").mkdir()
     assert "1: touch for touched" in run("ask", "mine", "touch", "--user", "dave").stderr
-    assert not (folder / "touched").exists()
+    assert sorted(path.name for path in (folder / "state").rglob("*")) == ["agents", "mine", "tmp"]
 
 
 def test_ask_fails_with_its_agent(run):

@@ -7,8 +7,8 @@ import re
 import pytest
 
 from talkbridge.config import Config, load_config
+from talkbridge.runner.provisions import Provisions
 from talkbridge.worker.loading import load_agent
-from talkbridge.worker.messages import Load
 from tests.docs.pages import PAGES, blocks, read_yaml, run_python, text_of
 
 TESTING = "docs/how-to-test-an-agent.md"
@@ -50,7 +50,7 @@ def test_the_yaml_loads(text, folder):
     (folder / "talkbridge.yaml").write_text(json.dumps(completed(read_yaml(text))))
     config = load_config(folder / "talkbridge.yaml")
     for name, settings in config.agents.items():  # no lifespan is entered, so no server is reached
-        loaded = load_agent(Load(name, settings.handler, str(folder), settings.options, "info"))
+        loaded = load_agent(Provisions(config, name, confined=False).load())
         assert settings.approvers or not loaded.agent.actions
 
 

@@ -110,9 +110,8 @@ async def test_results_are_bounded_and_files_go_to_the_room(endpoint, shop):
 
 async def test_a_secret_reaches_only_its_server_and_equal_names_are_told_apart(endpoint, shop, monkeypatch):
     monkeypatch.setenv("OTHER_KEY", "hunter3")
-    (shop.folder / "key").write_text("hunter2\n", "utf-8-sig")
     options = shop.options(
-        endpoint, tools=ALL_FREE, env={"HOST": "h"}, env_files={"KEY": shop.folder / "key"}
+        endpoint, tools=ALL_FREE, env={"HOST": "h"}, env_files={"KEY": {"path": "key", "value": "hunter2"}}
     )
     options["mcp"]["mall"] = {
         "command": shop.command,
@@ -188,10 +187,11 @@ async def test_a_server_that_stops_answering_shows_as_a_fault(endpoint, shop, mo
 
 
 async def test_a_server_that_is_down_at_start_harms_nothing_else_and_joins_later(endpoint, shop, capfd):
-    (shop.folder / "key").write_text("hunter2")
     script = f'test -e {shop.folder}/up && exec "$@"; echo "bad key $KEY" >&2'
     options = shop.options(
-        endpoint, command=["sh", "-c", script, "sh", *shop.command], env_files={"KEY": shop.folder / "key"}
+        endpoint,
+        command=["sh", "-c", script, "sh", *shop.command],
+        env_files={"KEY": {"path": "key", "value": "hunter2"}},
     )
     options["mcp"]["typo"] = {"command": ["no-such-server"]}
     async with running(options) as agent:

@@ -18,7 +18,7 @@ IMPORTS = """\
 import asyncio, contextlib, multiprocessing, os, re, signal, subprocess, sys, threading, time
 from pathlib import Path
 from talkbridge import *
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent / "signals"
 
 def wait_for(name):
     while not (HERE / name).exists():
@@ -96,6 +96,9 @@ class Bench:
     def __init__(self, clock, folder):
         self.clock = clock
         self.folder = folder
+        self.signals = folder / "signals"
+        """Files by which a test and its agent tell each other how far they are."""
+        self.signals.mkdir(exist_ok=True)
         self.memories = {}
 
     def load(self, agent):
@@ -111,6 +114,7 @@ class Bench:
         lines = ["api:", "agents:"]
         for agent in agents:
             lines += [f"  {agent}:", f"    handler: mine:{agent}", "    users: [alice]", f"    {settings}"]
+            lines += ["    writable: [signals]"]
         (self.folder / "talkbridge.yaml").write_text("\n".join(lines))
         return load_config(self.folder / "talkbridge.yaml")
 
@@ -148,7 +152,7 @@ class Bench:
         return await call
 
     def signal(self, name):
-        (self.folder / name).touch()
+        (self.signals / name).touch()
 
     async def signalled(self, name):
-        await eventually((self.folder / name).exists)
+        await eventually((self.signals / name).exists)

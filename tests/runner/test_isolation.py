@@ -66,7 +66,7 @@ OBEYS = """
 
 async def noted(bench, name="child"):
     await bench.signalled(name)
-    return int((bench.folder / name).read_text())
+    return int((bench.signals / name).read_text())
 
 
 async def ended(*pids):

@@ -223,7 +223,7 @@ async def test_a_cancellation_kills_at_once(bench):
             scope.cancel()
             await anyio.sleep_forever()
     assert not is_alive(pid)
-    assert not (bench.folder / "left").exists()
+    assert not (bench.signals / "left").exists()
 
 
 async def test_a_jump_of_the_clock_kills_no_healthy_worker(bench, clock):

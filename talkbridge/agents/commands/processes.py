@@ -1,27 +1,21 @@
 """Runs one program, keeps a bounded part of what it prints, and leaves nothing of it running."""
 
-import os
 import re
-import signal
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
+from subprocess import PIPE
 from typing import IO
 
 import anyio
 
-from talkbridge.agents.commands import sessions
 from talkbridge.outputs import Failed
+from talkbridge.processes.launcher import Process, read_chunks
+from talkbridge.processes.refusals import explain
 
 KEPT_BYTES = 250_000  # from the start of each stream, and as many from its end
 
 _GRACE = 0.75  # twice this is under the 2 s that a worker gives stopped code
-# A command has a session of its own, so that it can be ended without the worker. The guard ends it if the
-# worker dies first, which it learns when its input closes with no second line.
-_GUARD = 'read session && { read finished || exec "$@" "$session"; }'
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -33,6 +27,7 @@ class Ran:
     """None if it timed out, and negative if a signal ended it."""
     stdout: str
     stderr: str
+    cwd: Path | None = None
 
 
 class _Capture:
@@ -42,10 +37,7 @@ class _Capture:
         self._size = 0
 
     async def read(self, pipe: IO[bytes]) -> None:
-        while True:
-            await anyio.wait_readable(pipe)
-            if not (chunk := os.read(pipe.fileno(), 65_536)):
-                return
+        async for chunk in read_chunks(pipe):
             room = KEPT_BYTES - len(self._start)
             self._start += chunk[:room]
             self._end += chunk[room:]
@@ -67,7 +59,7 @@ def _plain(text: str) -> str:
 async def execute(words: Sequence[str], *, cwd: Path | None, timeout: float) -> Ran:
     """Raises `Failed` if the program cannot start. Cancelling ends it."""
     stdout, stderr = _Capture(), _Capture()
-    with _guarded(words, cwd) as process:
+    with _start(words, cwd) as process:
         assert process.stdout
         assert process.stderr
         # Not the caller's scope: a program that is asked to end may have to print before it can.
@@ -82,37 +74,16 @@ async def execute(words: Sequence[str], *, cwd: Path | None, timeout: float) -> 
         async with anyio.create_task_group() as group:
             group.start_soon(read, process.stdout, process.stderr)
             try:
-                code = await _exit_code(process, timeout)
+                code = await process.exit_status(timeout)
             finally:
                 reading.deadline = anyio.current_time() + 2 * _GRACE  # a child may keep the pipes open
-                if process.returncode is None:
-                    sessions.signal_session(process.pid, signal.SIGTERM)
-                    with anyio.CancelScope(shield=True):
-                        await _exit_code(process, _GRACE)
-    return Ran(code, stdout.text(), stderr.text())
+                await process.terminate(_GRACE)
+    return Ran(code, stdout.text(), stderr.text(), cwd)
 
 
-async def _exit_code(process: Popen[bytes], timeout: float) -> int | None:
-    with anyio.move_on_after(timeout):
-        own_thread = anyio.CapacityLimiter(1)
-        return await anyio.to_thread.run_sync(process.wait, abandon_on_cancel=True, limiter=own_thread)
-    return None
-
-
-@contextmanager
-def _guarded(words: Sequence[str], cwd: Path | None) -> Iterator[Popen[bytes]]:
-    watch = ["/bin/sh", "-c", _GUARD, "guard", sys.executable, "-I", "-S", sessions.__file__]
-    with Popen(watch, stdin=PIPE, bufsize=0, start_new_session=True) as guard:
-        assert guard.stdin
-        try:
-            process = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, cwd=cwd, start_new_session=True)
-        except OSError as error:
-            raise Failed(f"{error.filename or words[0]} could not be used: {error.strerror}.") from None
-        guard.stdin.write(b"%d\n" % process.pid)
-        try:
-            yield process
-        finally:
-            sessions.signal_session(process.pid, signal.SIGKILL)
-            guard.stdin.write(b"finished\n")
-            for pipe in filter(None, (process.stdout, process.stderr)):
-                pipe.close()
+def _start(words: Sequence[str], cwd: Path | None) -> Process:
+    try:
+        return Process(words, cwd=cwd, stdout=PIPE, stderr=PIPE)
+    except OSError as error:
+        problem = f"{error.filename or words[0]} could not be used: {error.strerror}."
+        raise Failed(f"{problem} {explain(problem, cwd)}".strip()) from None

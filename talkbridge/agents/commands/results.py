@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from talkbridge.action import Result
 from talkbridge.agents.commands.processes import Ran
 from talkbridge.outputs import File
+from talkbridge.processes.refusals import explain
 from talkbridge.request import Outcome
 from talkbridge.showing import show
 
@@ -30,7 +31,8 @@ def result_of(name: str, ran: Ran, *, aloud: bool = False) -> Result:
         shown = _end(ran.stderr or ran.stdout)
         lead = f"{name} {_ending(ran.code)}"
         text = _quote(lead, shown, aloud) if shown else f"{lead}."
-        text += f"\n{_GRANT}" if _REFUSED.search(shown) else ""
+        if advice := explain(shown, ran.cwd) or (_REFUSED.search(shown) and _GRANT):
+            text += f"\n{advice}"
     return Result(text, data={"name": name, "output": output, "cut": shown != output}, ok=ran.code == 0)
 
 

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import create_model, model_validator
@@ -16,6 +17,7 @@ from talkbridge.agents.commands.options import Command
 from talkbridge.agents.commands.processes import Ran, execute
 from talkbridge.agents.commands.results import result_of
 from talkbridge.outputs import Failed, Unknown
+from talkbridge.processes.refusals import why_not_read, why_not_run
 
 _MARGIN = 10  # the command's own timeout must come first, since only that one ends it
 
@@ -52,16 +54,22 @@ class Runbook:
         return result
 
     def findings(self) -> Iterator[Finding]:
-        """For `doctor`: whether its programs are there."""
+        """For `doctor`: whether its programs are there, and whether the confinement would refuse it."""
         cwd = self.command.cwd
         if cwd and not cwd.is_dir():
             yield Finding("FAIL", f"command {self.name}: its cwd, {cwd}, is not a folder")
         for program in dict.fromkeys(line.program for line in self.command.lines):
-            if found := shutil.which(cwd / program if cwd and "/" in program else program):
+            found = shutil.which(cwd / program if cwd and "/" in program else program)
+            if refused := found and why_not_run(Path(found)):
+                yield Finding("FAIL", f"command {self.name}: {refused}")
+            elif found:
                 yield Finding("ok", f"command {self.name}: found {found}")
             else:
                 fix = "install it, give its full path, or make it executable"
                 yield Finding("FAIL", f"command {self.name}: there is no program {program}: {fix}")
+        for line in self.command.lines:
+            for refused in filter(None, (why_not_read(word, cwd) for word in line.root[1:])):
+                yield Finding("FAIL", f"command {self.name}: {refused}")
 
     def _shown(self, values: Mapping[str, str]) -> str:
         """Quoted as for a shell, so that two different argument lists never look the same."""

@@ -3,11 +3,11 @@
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, DirectoryPath, Field, FilePath, model_validator
+from pydantic import BaseModel, DirectoryPath, Field, model_validator
 
 from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.keys import ApiKey
-from talkbridge.fields import Duration, MayBeEmpty, WebAddress
+from talkbridge.fields import Duration, MayBeEmpty, SecretFile, WebAddress
 
 Level = Literal["free", "routine", "consequential", "destructive", "hidden"]
 LEVELS: tuple[Level, ...] = get_args(Level)
@@ -17,7 +17,7 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 class ServerOptions(BaseModel):
     command: CommandLine | None = None
     env: Annotated[dict[str, str], MayBeEmpty] = {}
-    env_files: Annotated[dict[str, FilePath], MayBeEmpty] = {}
+    env_files: Annotated[dict[str, SecretFile], MayBeEmpty] = {}
     """Variables whose values are secret, each with the file that holds it."""
     cwd: DirectoryPath | None = None
     url: WebAddress | None = None

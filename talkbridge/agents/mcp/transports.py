@@ -4,20 +4,25 @@ import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from subprocess import PIPE
+from typing import IO, Any
 
 import anyio
 import httpx2
-from mcp import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from talkbridge import endpoint
 from talkbridge.agents.keys import bearer
 from talkbridge.agents.mcp.options import ServerOptions
+from talkbridge.agents.mcp.stdio import message_streams
+from talkbridge.processes.launcher import Process, read_chunks
+from talkbridge.processes.refusals import explain
 from talkbridge.text import one_line, shorten
 
 # The SDK's warnings quote what a server sent, which is people's data. Every fault reaches us as an error.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
+
+_INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER")
 
 
 class Child:
@@ -25,33 +30,29 @@ class Child:
 
     def __init__(self, options: ServerOptions) -> None:
         self._options = options
-        self._secrets: dict[str, str] = {}
+        self._secrets = {name: file.value.get_secret_value() for name, file in options.env_files.items()}
         self._errors = b""
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
         options = self._options
-        self._errors = b""
-        self._secrets = {
-            name: path.read_text("utf-8-sig").strip() for name, path in options.env_files.items()
-        }
         assert options.command
-        program, *arguments = options.command.root
-        server = StdioServerParameters(
-            command=program, args=arguments, env=options.env | self._secrets, cwd=options.cwd
-        )
-        ours, theirs = os.pipe()
-        with open(ours, "rb"), open(theirs, "w") as errors:  # noqa: ASYNC230, PTH123 (they are pipes)
+        self._errors = b""
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        env = inherited | options.env | self._secrets
+        with Process(
+            options.command.root, cwd=options.cwd, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE
+        ) as server:
+            assert server.stderr
             async with anyio.create_task_group() as group:
-                group.start_soon(self._read_errors, ours)
-                async with stdio_client(server, errlog=errors) as streams:
+                group.start_soon(self._read_errors, server.stderr)
+                async with message_streams(server) as streams:
                     yield streams
                 group.cancel_scope.cancel()
 
-    async def _read_errors(self, pipe: int) -> None:
-        while True:
-            await anyio.wait_readable(pipe)
-            self._errors = (self._errors + os.read(pipe, 65536))[-65536:]
+    async def _read_errors(self, pipe: IO[bytes]) -> None:
+        async for chunk in read_chunks(pipe):
+            self._errors = (self._errors + chunk)[-65536:]
 
     def clue(self) -> str:
         """For the admin who runs `doctor`: the end of what it wrote."""
@@ -59,7 +60,7 @@ class Child:
         for secret in filter(None, self._secrets.values()):
             text = text.replace(secret, "***")
         last = shorten(one_line(" ".join(text.strip().splitlines()[-3:])), 400)
-        return f"Its last words: {last}" if last else ""
+        return f"Its last words: {last} {explain(text, self._options.cwd)}".strip() if last else ""
 
 
 class Remote:

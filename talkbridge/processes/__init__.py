@@ -1,0 +1,5 @@
+"""Starts, confines and ends every process: workers, commands and MCP servers.
+
+`launcher` starts a program, and `tree` finds all that it has started. `policy` says what confined code may
+use, `confinement` has the kernel enforce that, and `refusals` explains what the kernel then refuses.
+"""

@@ -1,0 +1,78 @@
+"""What confined code may do with each file."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Literal
+
+Kind = Literal[
+    "state", "config", "credentials", "secret", "disk", "config folder", "installation", "own", "writable"
+]
+
+_MOST_LINKS = 40  # as in the kernel
+_EDITORS_COPY = re.compile(r"\.(.+)\.sw[a-p]|#(.+)#|(.+?)(?:~|\.bak|\.old|\.orig|\.save)")
+
+
+class Access(IntEnum):
+    NONE = 0
+    READ = 1
+    WRITE = 2
+
+
+ACCESS: dict[Kind, Access] = {
+    "state": Access.NONE,
+    "config": Access.NONE,
+    "credentials": Access.NONE,
+    "secret": Access.NONE,
+    "disk": Access.NONE,
+    "config folder": Access.READ,
+    "installation": Access.READ,
+    "own": Access.WRITE,
+    "writable": Access.WRITE,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """A file has the access of the nearest place that holds it. Outside them all, it may be written."""
+
+    places: dict[str, Kind]
+    """By real path."""
+    fixed: list[str]
+    """The folders on the way to a place. Their entries must stay, or a place could be swapped for another."""
+
+    @classmethod
+    def of(cls, places: list[tuple[Path, Kind]]) -> "Policy":
+        """Where two places are the same file, the earlier counts."""
+        kinds = {os.path.realpath(path): kind for path, kind in reversed(places)}
+        protected = (path for path, kind in places if ACCESS[kind] < Access.WRITE)
+        return cls(kinds, sorted({str(folder) for path in protected for folder in _folders_to(path)}))
+
+    def kind_of(self, path: Path) -> Kind | None:
+        """The kind of the nearest place that holds this real path."""
+        original = self.places.get(str(path.parent / (original_of(path.name) or path.name)))
+        if original in ("config", "secret") and str(path) not in self.places:
+            return original
+        return next(filter(None, (self.places.get(str(one)) for one in (path, *path.parents))), None)
+
+
+def original_of(name: str) -> str | None:
+    """The name of the file that this is a copy of, if it is named as editors and admins name their copies."""
+    match = _EDITORS_COPY.fullmatch(name)
+    return match[match.lastindex or 0] if match else None
+
+
+def _folders_to(path: Path, links: int = 0) -> Iterator[Path]:
+    """Each folder that the kernel looks into to find this path, also by way of symbolic links."""
+    folder = Path("/")
+    for name in path.absolute().parts[1:]:
+        yield folder
+        entry = folder / name
+        if os.path.islink(entry) and links < _MOST_LINKS:  # noqa: PTH114 (Path's raises if we may not look)
+            yield from _folders_to(folder / entry.readlink(), links + 1)
+            folder = Path(os.path.realpath(entry))
+        else:
+            folder = folder.parent if name == ".." else entry

@@ -1,0 +1,106 @@
+"""Explains a refusal by the confinement, with the line of the config that would allow the thing."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import CalledProcessError
+
+from talkbridge.processes.policy import ACCESS, Access, Policy
+
+_GAIN_PRIVILEGES = ("sudo", "su", "doas", "pkexec")
+
+_REFUSED = re.compile(
+    r"permission denied|operation not permitted|cross-device link|EACCES|EPERM", re.IGNORECASE
+)
+_NEEDS_PRIVILEGES = re.compile(r"no new privileges|must be setuid|effective uid is not 0", re.IGNORECASE)
+_WORD = re.compile(r"""['"\u2018]([^'"\u2019]+)['"\u2019]|([^\s:'"]*/[^\s:,'"]*)|(?<=: )([^\s:]+)(?=: )""")
+_LINES_READ = 20
+_LONGEST_LINE = 1000
+
+_CLOSED = {
+    "config": "the bridge's config, which is closed to agents",
+    "credentials": "one of the bridge's credentials, which are closed to agents",
+    "secret": "a secret that the config names, which is closed to agents",
+    "disk": "a whole disk, which is closed to agents",
+    "installation": "installed code, which agents can only read",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Confined:
+    """How a worker is confined."""
+
+    agent: str
+    policy: Policy
+
+    @property
+    def way_out(self) -> str:
+        return f"set `confine: false` under agents.{self.agent}"
+
+    def explain(self, output: str, cwd: Path) -> str:
+        for line in reversed(output.splitlines()[-_LINES_READ:]):
+            if _NEEDS_PRIVILEGES.search(line):
+                return f"A confined agent cannot gain privileges. To allow that, {self.way_out}."
+            if not _REFUSED.search(line):
+                continue
+            for name in map("".join, _WORD.findall(line[:_LONGEST_LINE].replace("\0", ""))):
+                if reason := self.why_refused(cwd / name):
+                    return reason
+        return ""
+
+    def why_refused(self, path: Path) -> str:
+        """Empty if the confinement allows everything there."""
+        path, places = Path(os.path.realpath(path)), self.policy.places
+        kind, by_kind = self.policy.kind_of(path), {kind: place for place, kind in places.items()}
+        own, or_else = f"the agent's own folder, {by_kind['own']}", f"or {self.way_out}."
+        if kind == "state":
+            return f"{path} is in the bridge's state, which is closed to agents. Use {own}, {or_else}"
+        if kind in _CLOSED:
+            return f"{path} is {_CLOSED[kind]}. To allow this, {self.way_out}."
+        if kind == "config folder":
+            entry = path.relative_to(by_kind[kind]).parts[:1] or ["NAME"]
+            return (
+                f"{path} is beside the config, where agents can only read. Use {own}, "
+                f"or create it and add `writable: [{entry[0]}]` under agents.{self.agent}."
+            )
+        if not kind and str(path.parent) in self.policy.fixed and os.access(path.parent, os.W_OK):
+            return (
+                f"Agents cannot add or remove files directly in {path.parent}, since the bridge's are "
+                f"below it. Use a folder that is already there, or {own}, {or_else}"
+            )
+        return ""
+
+
+confined: Confined | None = None
+"""Set in a worker that is confined."""
+
+
+def explain(output: str, cwd: Path | None = None) -> str:
+    """A sentence on what the confinement refused, going by a program's output. It may be empty."""
+    return confined.explain(output, cwd or Path()) if confined else ""
+
+
+def explain_error(error: BaseException) -> str:
+    """The same for an exception. `subprocess` keeps what a failed program printed in its error."""
+    if isinstance(error, CalledProcessError):
+        return explain(os.fsdecode(error.stderr or error.output or ""))
+    return explain(str(error)) if isinstance(error, OSError) else ""
+
+
+def why_not_run(program: Path) -> str:
+    """Why this program cannot work in the confinement. Empty if nothing is known against it."""
+    if confined and program.name in _GAIN_PRIVILEGES:
+        return (
+            f"{program.name} cannot gain privileges in a confined agent. To allow that, {confined.way_out}."
+        )
+    return why_not_read(str(program), None)
+
+
+def why_not_read(word: str, cwd: Path | None) -> str:
+    """Why a command cannot read the file that this argument names. Empty if it can, or if it names none."""
+    path = Path(os.path.realpath((cwd or Path()) / word))
+    if confined and os.path.isfile(path):  # noqa: PTH113 (Path's raises if we may not look)
+        kind = confined.policy.kind_of(path)
+        return confined.why_refused(path) if kind and ACCESS[kind] == Access.NONE else ""
+    return ""
