@@ -30,6 +30,7 @@ class Erasure:
         self._proposals = proposals
         self._posts = posts
         self._unsayable: dict[int, set[str]] = {}  # erased words that a running task has read
+        self._unsent: set[int] = set()  # posts that hold an erased answer, and are still owed
         self._is_in_log = True  # the last run may have ended before it could empty the log
 
     def erase_message(self, room: str, message_id: int) -> None:
@@ -88,7 +89,11 @@ class Erasure:
             self._erase(task, task.erased or "answer")
 
     def empty_log(self) -> None:
-        """SQLite's write-ahead log keeps old pages, and so erased text, until it is emptied."""
+        """Call it often. Erased text stays in SQLite's files until the write-ahead log is emptied."""
+        for post_id in list(self._unsent):
+            if self._db.update("posts", "id = ? AND state != 'waiting'", post_id, text=""):
+                self._unsent.remove(post_id)
+                self._is_in_log = True
         if self._is_in_log:
             self._is_in_log = not self._db.empty_log()
 
@@ -150,7 +155,10 @@ class Erasure:
     def _erase_posts(self, task: Task, depth: Erased) -> None:
         for post in self._posts.of_task(task.id):
             is_queued = post.state == "waiting"
-            if post.kind in ("reaction", "unreaction") or (is_queued and depth == "answer"):
+            if post.kind in ("reaction", "unreaction"):
+                continue
+            if is_queued and depth == "answer":
+                self._unsent.add(post.id)
                 continue
             is_owed = is_queued and depth == "quote" and post.kind == "reply"
             self._db.update("posts", "id = ?", post.id, text=_QUOTE_GONE if is_owed else "")

@@ -4,7 +4,7 @@ import anyio.to_thread
 import pytest
 
 from talkbridge import Agent, Ask, Card, Proposal, Step
-from tests.doubles.proxy import Answer
+from tests.doubles.proxy import Answer, Hold
 
 SECRET = "hunter2"
 
@@ -273,3 +273,16 @@ def test_a_recording_that_is_deleted_while_it_is_transcribed_leaves_no_text(
     gate.open()
     assert_gone(team)
     assert parrot.requests == []
+
+
+def test_an_erased_answer_that_is_sent_later_leaves_no_text_either(sim_team, parrot):
+    team = sim_team
+    team.start(parrot)
+    sending = team.stage.proxy.fail(Hold(), method="POST", path="/chat/")
+    secret = team.bob.post(team.room, SECRET)
+    sending.wait()
+    team.bob.edit(team.room, secret.id, "never mind")
+    log = team.stage.folder / "state" / "talkbridge.db-wal"
+    team.stage.wait_for_store(lambda store: store.tasks.get(1).erased and not log.stat().st_size)
+    sending.release()
+    assert_gone(team)
