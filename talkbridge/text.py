@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
+FENCE = "```"  # of a code block
+
 
 def storable(text: str) -> str:
     """Replace what cannot be stored: UTF-8 has no lone surrogates, and Talk cuts a message at a NUL."""
@@ -21,6 +23,12 @@ def sentence(text: str) -> str:
     """End the text with a full stop, unless it has its own."""
     text = text.strip()
     return text if not text or text[-1] in ".!?…" else text + "."
+
+
+def followed_by(first: str, second: str) -> str:
+    """Two texts as one. The fence of a code block keeps its line to itself."""
+    gap = "\n" if first.endswith(FENCE) or second.startswith(FENCE) else " "
+    return gap.join(filter(None, [first.rstrip(" "), second]))
 
 
 def words(text: str) -> list[str]:

@@ -1,15 +1,17 @@
 """What every channel says of a task or a proposal, before it is fitted to a room or an ear."""
 
+import re
 from collections.abc import Sequence
 
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.text import sentence
+from talkbridge.text import FENCE, followed_by, sentence
 
 RESULT_WINDOW = 15  # Snag waits 20 s for the answer to a decision
 
 # Snag says "Approved." before it reads the result, so bad news has to lead.
-_LEADS = {"done": "", "failed": "Failed: ", "unknown": "Outcome unknown: "}
+_LEADS = {"done": "", "failed": "Failed:", "unknown": "Outcome unknown:"}
+_PLAIN_BLOCK = re.compile(r"^(`{3,})\n(.*?)\n\1$", re.MULTILINE | re.DOTALL)
 
 
 def answer_text(task: Task) -> str:
@@ -41,14 +43,16 @@ def under_way_text(proposal: StoredProposal) -> str:
     return f"That is approved and under way: {proposal.title}. I'll tell you how it ends."
 
 
-def result_text(proposal: StoredProposal) -> str:
-    """What a person is told once the proposal has ended."""
+def result_text(proposal: StoredProposal, *, aloud: bool = False) -> str:
+    """What a person is told once the proposal has ended. `aloud` opens code blocks, which Snag skips."""
     result = proposal.result or ("" if proposal.state == "done" else "the details are private.")
-    text = _LEADS.get(proposal.state, "Not run: ") + _with_id(
-        result, proposal.error and f"p{proposal.number}"
+    if aloud:
+        result = _PLAIN_BLOCK.sub(r"\2", result)
+    text = followed_by(
+        _LEADS.get(proposal.state, "Not run:"), _with_id(result, proposal.error and f"p{proposal.number}")
     )
     if proposal.verified:
-        return f"{sentence(text)} Verified: {proposal.verification}.".lstrip()
+        return followed_by(_ended(text), f"Verified: {proposal.verification}.")
     return text or "It's done."
 
 
@@ -62,4 +66,8 @@ def listed(items: Sequence[str], last: str = "and") -> str:
 
 def _with_id(text: str, error_id: str | None) -> str:
     """`talkbridge tasks ID` explains it."""
-    return f"{sentence(text)} (error {error_id})" if error_id else text
+    return followed_by(_ended(text), f"(error {error_id})") if error_id else text
+
+
+def _ended(text: str) -> str:
+    return text if text.endswith(FENCE) else sentence(text)

@@ -72,9 +72,13 @@ class Stage(ExitStack):
             self.agents["ops"] = agent
         self.config["agents"]["ops"].update(settings)
         snag = self.snag  # linked before the bridge says anything
+        self.restart()
+        return snag
+
+    def restart(self):
+        """Start the bridge with the config and the agents as they now stand."""
         config = load_config(self.write_config())
         self.bridge = self.enter_context(BridgeThread(config, agents=self.agents, clock=self.clock))
-        return snag
 
     def reload(self):
         self.write_config()

@@ -32,7 +32,7 @@ class Digest:
         if "unknown" in endings:
             return "Outcome unknown."
         if self._work.state == "failed":
-            return "Failed."
+            return "Partly done." if endings == {"done"} else "Failed."  # the action ran, whatever followed
         if endings <= {"done"}:
             return "Done."
         return "Partly done." if "done" in endings else "Not run."
@@ -49,20 +49,21 @@ class Digest:
 
     def spoken(self, *, whole: bool = False) -> list[str]:
         """The same for the ear. When there is too much, good notices give way first, then the oldest."""
-        news = list(self._news())
+        news = list(self._news(aloud=True))
         ranked = sorted(range(len(news)), key=lambda index: (news[index][1], -index))
         lines = [speech.spoken(news[index][0], None) for index in sorted(ranked[:_MOST_SPOKEN])]
         lines = list(filter(None, lines)) or ([speech.UNSPEAKABLE] if news else [])
         return lines if whole else speech.share(lines)
 
-    def _news(self) -> Iterator[tuple[str, bool]]:
+    def _news(self, *, aloud: bool = False) -> Iterator[tuple[str, bool]]:
         """Each text in order, and whether it is a mere notice of success."""
         for task, proposals in zip(self._work.tasks, self._work.rounds, strict=True):
             parts = self._store.tasks.parts(task)
             for part in parts:
                 if part.kind == "notice":
                     yield (part.text if part.ok else f"Failed: {part.text}"), bool(part.ok)
-            if answer := answer_of(task, self._store):
+            is_decided = proposals and all(each.ended_at for each in proposals)  # so it needs no stand-in
+            if answer := answer_text(task) if is_decided else answer_of(task, self._store):
                 yield answer, False
             yield from ((part.text, False) for part in parts if part.kind == "file")
-            yield from ((result_text(proposal), False) for proposal in proposals if proposal.ended_at)
+            yield from ((result_text(each, aloud=aloud), False) for each in proposals if each.ended_at)

@@ -66,6 +66,7 @@ class Core:
         self.proposals.part_askers()
         async with anyio.create_task_group() as chores:
             chores.start_soon(self._keep_time)
+            chores.start_soon(self._follow_config)
             chores.start_soon(self._prune)
             async with anyio.create_task_group() as work:
                 work.start_soon(self.tasks.run)
@@ -96,6 +97,16 @@ class Core:
                 self.proposals.expire()
                 self.store.erasure.erase_expired()
             self.store.erasure.empty_log()
+            self.proposals.withdraw_unserved()
+            await self.clock.sleep(1)
+
+    async def _follow_config(self) -> None:
+        """A start or a reload may have taken away the approvers of what is open."""
+        followed = None
+        while True:
+            if followed is not self.config:
+                followed = self.config
+                await self.proposals.withdraw_unapprovable()
             await self.clock.sleep(1)
 
     async def _prune(self) -> None:

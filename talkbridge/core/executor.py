@@ -15,7 +15,7 @@ from talkbridge.core.decisions import FRESH_FOR
 from talkbridge.core.ports import Ports
 from talkbridge.core.proposals import Proposals
 from talkbridge.store.proposals import Closure, StoredProposal
-from talkbridge.text import sentence, storable
+from talkbridge.text import followed_by, sentence, storable
 
 _TOO_LATE = Closure("stale", "it could not start within ten minutes of its approval.")
 
@@ -181,7 +181,7 @@ class Executor:
             return Closure(
                 "done", ran.text, verified=bool(verified.verdict), data=ran.data, agents_words=True
             )
-        text = f"it ran, but {flaw} {ran.text}".strip()
+        text = followed_by(f"it ran, but {flaw}", ran.text)
         return Closure("failed", text, data=ran.data, error=verified.detail or None, agents_words=True)
 
     async def _give_up(

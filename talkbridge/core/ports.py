@@ -78,8 +78,9 @@ class RoomService:
         """Leave a sign in the proposal's room that its action is about to run, or say why it must not."""
         return Closure("stale", "its room is no longer served.")
 
-    async def has_approvers(self, room: str, agent: str, count: int) -> bool:
-        return False
+    async def has_approvers(self, room: str, agent: str, count: int) -> bool | None:
+        """Whether so many members may approve the agent's proposals. None if that cannot be told."""
+        return None
 
     def is_decision(self, task: Task) -> bool:
         """Whether a transcript would have been a decision, had it been typed."""

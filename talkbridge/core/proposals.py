@@ -3,15 +3,16 @@
 pending ⇄ held → approved → running → done | failed | unknown; or denied | expired | withdrawn | stale
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import structlog
 
 from talkbridge.access import Access
-from talkbridge.access.lists import has_enough_approvers
 from talkbridge.boundary import Proposed, Terms
 from talkbridge.clock import DAY
+from talkbridge.core.deciders import Deciders
 from talkbridge.core.decisions import Decision, Refusal, Refused, judge
 from talkbridge.core.ports import Ports
 from talkbridge.core.privacy import may_join
@@ -37,6 +38,8 @@ MOST_OPEN = 50  # of one asker with one agent in one room, so that they do not b
 MOST_AUDITED_REFUSALS = 100  # a day, for one user
 LONGEST_REASON = 2000  # of the evidence for a proposal, or of the words after a deny
 
+_TOO_FEW = Closure("withdrawn", "too few people are left who may approve it. Tell your admin.")
+
 
 def standing_approvers(proposal: StoredProposal, store: Store, access: Access) -> list[str]:
     """Those who have approved it, and still may."""
@@ -52,6 +55,7 @@ class Proposals:
         self._access = ports.access
         self._clock = ports.clock
         self._outlets = ports.outlets
+        self._deciders = Deciders(ports.access, ports.rooms, ports.store.keys)
         self.followers: list[Callable[[StoredProposal], None]] = []
         """The core's own parts, called at each change of state."""
         self.running: set[int] = set()
@@ -59,7 +63,7 @@ class Proposals:
 
     async def propose(self, task: Task, proposed: Proposed) -> None:
         """Open a proposal, or join an equal one. Raises `Failed` if it cannot be made."""
-        room = await self._room_for(task, proposed.terms.quorum)
+        room = await self._deciders.room_for(task, proposed.terms.quorum)
         with self._store.transaction():
             equal = self._find_equal(task, room, proposed.terms)
             if not equal:
@@ -166,7 +170,7 @@ class Proposals:
         with self._store.transaction():
             if proposal := self._table.end(number, ["unknown"], closure):
                 self._audit(
-                    proposal.state, proposal, proposal.decided_by, proposal.decided_via, closure.result
+                    proposal.state, proposal, proposal.decided_by, proposal.decided_via, proposal.result or ""
                 )
                 self._outlets.tell(lambda outlet: outlet.ended_late(proposal))
 
@@ -180,19 +184,22 @@ class Proposals:
             who = "too few" if self._table.approvals(proposal.number) else "nobody"
             self.end(proposal.number, OPEN, Closure("expired", f"{who} approved it in time."))
 
-    async def _room_for(self, task: Task, quorum: int) -> str | None:
-        if task.agent not in self._access.config.agents:
-            raise Failed("that agent is no longer served here.")
-        if not task.room and not has_enough_approvers(self._access.config.agents[task.agent], quorum):
-            raise Failed("that needs approval, and too few people may give it. Tell your admin.")
-        elsewhere = self._access.approval_room(task.agent)
-        if elsewhere in (None, task.room):
-            return task.room
-        return (
-            task.room
-            if task.room and await self._ports.rooms.has_approvers(task.room, task.agent, quorum)
-            else elsewhere
-        )
+    def withdraw_unserved(self) -> None:
+        """End those whose agent or room is no longer served, since no decision on them would be taken."""
+        for proposal in self._table.in_state(*OPEN):
+            if reason := self._deciders.why_unserved(proposal):
+                self.withdraw(proposal.number, reason)
+
+    async def withdraw_unapprovable(self) -> None:
+        """End those that too few people could approve. It asks each of their rooms for its members."""
+        alike = defaultdict(list)
+        for proposal in self._table.in_state(*OPEN):
+            if not self._deciders.why_unserved(proposal):
+                alike[proposal.agent, proposal.room, proposal.quorum].append(proposal.number)
+        for (agent, room, quorum), numbers in alike.items():
+            if await self._deciders.are_too_few(agent, room, quorum):
+                for number in numbers:
+                    self.end(number, OPEN, _TOO_FEW)
 
     def _find_equal(
         self, task: Task, room: str | None, terms: Terms, *, besides: int = 0

@@ -64,17 +64,16 @@ class TalkRooms(RoomService):
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         return await self._marks.leave(proposal)
 
-    async def has_approvers(self, room: str, agent: str, count: int) -> bool:
-        """In doubt it has not, since the approval room is sure to reach one."""
+    async def has_approvers(self, room: str, agent: str, count: int) -> bool | None:
         with self._clock.move_on_after(_MEMBERS_WITHIN):
             for failures in itertools.count(1):
                 try:
-                    found, _ = await self._audience.approvers(room, agent, most=count)
-                    return len(found) == count
+                    found, is_all = await self._audience.approvers(room, agent, most=count)
+                    return len(found) == count if is_all or len(found) == count else None
                 except TalkError as error:
                     log.warning("cannot look for approvers", error=str(error))
                     await self._clock.sleep(error.wait_after(failures))
-        return False
+        return None
 
     def is_decision(self, task: Task) -> bool:
         return sounds_like_a_decision(task, self._store)

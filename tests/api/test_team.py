@@ -33,7 +33,7 @@ def test_half_a_quorum_is_never_reported_as_approved(desk, ops):
     carol, approval = desk.phone("carol"), propose(alice)
     assert said(alice.decide(approval)) == (409, "Counted. It needs one more approver.")
     assert (said(alice.decide(approval)), ops.ran) == ((409, "You have already approved that one."), [])
-    assert said(carol.decide(approval)) == (200, "Restarted web-1. Verified: health check green.")
+    assert said(carol.decide(approval)) == (200, "Verified: health check green.")  # the output is alice's
 
 
 def test_one_user_may_send_only_so_much_a_day(desk, monkeypatch):

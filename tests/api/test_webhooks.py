@@ -5,7 +5,6 @@ import pytest
 from talkbridge import Failed, Reply
 from talkbridge.api.webhooks import signature_problem
 from talkbridge.clock import DAY
-from tests.api.desk import propose
 
 SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
 
@@ -158,6 +157,6 @@ def test_a_commands_proposal_is_decided_on_the_phone(desk, ops):
     alice = desk.start(ops.agent)
     body = alice.command("miles", SECRET, "restart web-1").json()
     assert body["reply"] == "I proposed it."
-    alice.decide(propose(alice))
+    alice.decide(alice.attention()[0])
     assert "Restarted web-1." in alice.fetch(body["status_url"]).json()["reply"]
     assert ops.ran == ["web-1"]

@@ -253,7 +253,7 @@ def test_approvers_hear_of_a_setback_and_the_asker_of_a_quiet_success(team, ops)
         team.ending_of(proposal)
         ops.actions["up"] = True
     assert "Not run: a fresh check says that it is no longer right." in team.said()
-    assert team.said(chat, team.bob)[-1] == "Verified: health check green."
+    assert team.said(chat, team.bob)[-1].endswith("for web-1: Verified: health check green.")
 
 
 def test_a_schedule_says_once_where_its_proposal_waits(team, ops):

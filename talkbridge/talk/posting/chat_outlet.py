@@ -77,12 +77,12 @@ class ChatOutlet(RoomOutlet):
         text = "\n".join(filter(None, [chat.answer(task), task.answer and task.detail_url]))
         proposals = self._store.proposals.of_task(task.id)
         referred = [proposal for proposal in proposals if self._needs_a_referral(task, proposal)]
+        if task.resumes and (task.state != "completed" or not (text or proposals)):
+            self._tell_what_the_resume_did_not(task)
         if text and referred and not task.private and len(text) <= _LONGEST_BEFORE_REFERRAL:
             self._say(task, "referral", f"{text}\n\n", proposal=referred.pop(0).number)
         elif text:
             self._say(task, "reply", text)
-        elif task.resumes and not proposals:
-            self._tell_what_the_resume_did_not(task)
         elif self._is_owed_a_reply(task) and not proposals:
             self._answer_without_words(task)
         for proposal in referred:
@@ -106,7 +106,7 @@ class ChatOutlet(RoomOutlet):
 
     def _tell_what_the_resume_did_not(self, task: Task) -> None:
         for proposal in self._store.proposals.of_task(task.resumes or 0):
-            if proposal.room != task.room and proposal.state == "done" and not proposal.result:
+            if proposal.state == "done" and self._is_left_to_the_resume(task, proposal):
                 self._tell_result(task, proposal)
 
     def _report_ending(self, proposal: StoredProposal, lead: str = "") -> None:
@@ -124,23 +124,27 @@ class ChatOutlet(RoomOutlet):
     def _tell_result(self, task: Task, proposal: StoredProposal, lead: str = "") -> None:
         assert task.room
         parent, copies = task.parent_post, self._posts.copies(proposal.number)
-        if not task.message_id and not parent:  # a schedule has no request to reply to
-            if task.room == proposal.room and copies:
-                parent = copies[-1].id
-            else:
-                lead = f"{chat.headline(proposal)}: {lead}"
+        has_no_request = not task.message_id and not parent  # as a schedule has none
+        if has_no_request and task.room == proposal.room and copies:
+            parent = copies[-1].id
+        elif has_no_request or (proposal.state == "done" and not proposal.result):
+            lead = f"{chat.headline(proposal)}: {lead}"
         self._tell(task.room, "result", proposal, lead, reply_to=task.message_id, parent=parent)
 
     def _is_news_to(self, task: Task, proposal: StoredProposal) -> bool:
         """Whether a result would say more than the edited proposal, and the agent's `resume`, will."""
         resumes = will_resume(task, self._runner)
         if proposal.state == "done":
-            return bool(proposal.result) or not resumes
+            return not (resumes and self._is_left_to_the_resume(task, proposal))
         if task.room != proposal.room:
             return not proposal.is_called_off
         if proposal.state == "denied":
             return task.user not in (None, proposal.decided_by) and not resumes
         return proposal.state in _SETBACKS
+
+    def _is_left_to_the_resume(self, task: Task, proposal: StoredProposal) -> bool:
+        """A success with no words of its own, where the asker can see the edited proposal meanwhile."""
+        return not proposal.result and task.room == proposal.room
 
     def _react(self, task: Task, *, on: bool) -> None:
         assert task.room

@@ -8,7 +8,7 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.outlet import LATE, RoomOutlet
 from talkbridge.talk.posting.scenes import readers_text
-from talkbridge.wording import RESULT_WINDOW, answer_text, reason_text, result_text
+from talkbridge.wording import RESULT_WINDOW, answer_text, listed, reason_text, result_text
 
 SLOW_TASK = 10  # seconds
 SLOW_ACTION = 5
@@ -99,10 +99,13 @@ class SnagOutlet(RoomOutlet):
 
     def _announce(self, task: Task, text: str) -> None:
         """A notice starts `Done:`, so one that follows a setback has to say so at once."""
+        earlier = self._store.proposals.of_task(task.resumes or 0)
         if task.state != "completed":
-            self._say(task, "notice", reason_text(task), ok=False, as_reply=False)
+            ran = listed([proposal.title for proposal in earlier if proposal.state == "done"])
+            lead = f"{ran} ran, but then: " if ran else ""
+            self._say(task, "notice", lead + reason_text(task), ok=False, as_reply=False)
         elif text:
-            endings = {proposal.state for proposal in self._store.proposals.of_task(task.resumes or 0)}
+            endings = {proposal.state for proposal in earlier}
             failed = bool(endings & {"failed", "unknown"})
             if not failed and endings - {"done"}:
                 text = f"{'partly' if 'done' in endings else 'not run'} - {text}"
@@ -114,5 +117,6 @@ class SnagOutlet(RoomOutlet):
                 self._posts.add(room, "reply", result_text(proposal), reply_to=proposal.decision_id)
         elif proposal.state not in ("expired", "withdrawn"):
             heard_on_phone = self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW
-            if proposal.decision_id or not heard_on_phone:
+            askers = {task.user for task in self._store.tasks.proposers(proposal.number) if task.room == room}
+            if proposal.decision_id or not heard_on_phone or askers - {None, proposal.decided_by}:
                 self._tell(room, "result", proposal, reply_to=proposal.decision_id)

@@ -9,6 +9,7 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.styles import chat, snag
 from talkbridge.talk.styles.escaping import NOT_A_PROPOSAL, defuse_mentions, defuse_notices, defuse_start
 from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference
+from talkbridge.text import followed_by
 from talkbridge.wording import result_text, under_way_text
 
 WITHHELD = "The answer is private, so it was withheld. Ask in a room where only you and I are members."
@@ -50,7 +51,7 @@ def words_of(post: Post, scene: Scene) -> str:
         case "notice" | "alert" if not is_chat:
             return snag.notice_line(post.text, ok=post.ok)
         case "result" if proposal:
-            return post.text + result_text(proposal)
+            return followed_by(post.text, result_text(proposal, aloud=not is_chat))
         case "referral" if proposal:
             return post.text + _referral(post, proposal, scene)
         case "proposal" | "outcome" if proposal and is_chat:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 import anyio
 from anyio.abc import TaskGroup
 
-from talkbridge.store.proposals import UNENDED
+from talkbridge.store.proposals import OPEN, UNENDED
 from talkbridge.talk.reading.reader import Reader, ReaderParts
 from talkbridge.talk.server.messages import LastMessage, Room
 from talkbridge.talk.watching.bookmark import Bookmark
@@ -66,6 +66,9 @@ class Readers(Mapping[str, Reader]):
         self.federated.clear()
         self.follow_config()
         absent = self._rooms.tokens - {room.token for room in listed}
+        for proposal in self._core.store.proposals.in_state(*OPEN):
+            if proposal.room in absent:
+                self._core.proposals.withdraw(proposal.number, "I am no longer in the room where it waited.")
         for token in absent & self.tokens:
             self[token].nudge()  # to learn why
         self._follow(listed, at, others=absent, unread=absent)

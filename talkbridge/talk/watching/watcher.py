@@ -130,5 +130,6 @@ class Watcher:
             if self.wakeups.review(self.readers.all):
                 self._parts.changed.notify()
                 self.room_list.hurry()
-            if any(self.may_be_lost(each.token) for each in self.readers.all if each.missing_since):
-                self.room_list.hurry(full=True)
+            listed_at = self.room_list.fully_listed_at
+            if any(each.missing_since > listed_at for each in self.readers.all if each.missing_since):
+                self.room_list.hurry(full=True)  # only that shows whether the bot has been removed
