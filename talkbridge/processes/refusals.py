@@ -1,4 +1,4 @@
-"""Explains a refusal by the confinement, with the line of the config that would allow the thing."""
+"""Explains a refusal by the confinement or, through `grants`, by the unit: which line would allow it."""
 
 import os
 import re
@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CalledProcessError
 
+from talkbridge.processes import grants
 from talkbridge.processes.policy import ACCESS, Access, Policy
 
-_GAIN_PRIVILEGES = ("sudo", "su", "doas", "pkexec")
-
 _REFUSED = re.compile(
-    r"permission denied|operation not permitted|cross-device link|EACCES|EPERM", re.IGNORECASE
+    r"permission denied|operation not permitted|cross-device link|read-only file system|EACCES|EPERM",
+    re.IGNORECASE,
 )
-_NEEDS_PRIVILEGES = re.compile(r"no new privileges|must be setuid|effective uid is not 0", re.IGNORECASE)
 _WORD = re.compile(r"""['"\u2018]([^'"\u2019]+)['"\u2019]|([^\s:'"]*/[^\s:,'"]*)|(?<=: )([^\s:]+)(?=: )""")
 _LINES_READ = 20
 _LONGEST_LINE = 1000
@@ -40,7 +39,7 @@ class Confined:
 
     def explain(self, output: str, cwd: Path) -> str:
         for line in reversed(output.splitlines()[-_LINES_READ:]):
-            if _NEEDS_PRIVILEGES.search(line):
+            if re.search(grants.NEEDS_PRIVILEGES, line) and not grants.in_service():
                 return f"A confined agent cannot gain privileges. To allow that, {self.way_out}."
             if not _REFUSED.search(line):
                 continue
@@ -77,8 +76,8 @@ confined: Confined | None = None
 
 
 def explain(output: str, cwd: Path | None = None) -> str:
-    """A sentence on what the confinement refused, going by a program's output. It may be empty."""
-    return confined.explain(output, cwd or Path()) if confined else ""
+    """What was refused and what would allow it, going by a program's output. It may be empty."""
+    return (confined and confined.explain(output, cwd or Path())) or grants.explain(output)
 
 
 def explain_error(error: BaseException) -> str:
@@ -89,8 +88,10 @@ def explain_error(error: BaseException) -> str:
 
 
 def why_not_run(program: Path) -> str:
-    """Why this program cannot work in the confinement. Empty if nothing is known against it."""
-    if confined and program.name in _GAIN_PRIVILEGES:
+    """Why this program cannot work here. Empty if nothing is known against it."""
+    if reason := grants.why_not_run(program):
+        return reason
+    if confined and program.name in grants.GAIN_PRIVILEGES:
         return (
             f"{program.name} cannot gain privileges in a confined agent. To allow that, {confined.way_out}."
         )

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -253,3 +254,20 @@ def test_the_unit_fits_the_daemon_and_what_init_writes(cli):
     assert (settings["User"], f"/var/lib/{settings['StateDirectory']}") == (service.USER, str(service.STATE))
     assert settings.getint("TimeoutStopSec") > DRAIN
     assert settings.getint("RestartPreventExitStatus") == BAD_CONFIG
+    assert {"landlock_restrict_self", "seccomp"} <= set(settings["SystemCallFilter"].split())
+
+
+def test_the_unit_hides_nothing_from_a_command():
+    lines = service.unit_text().splitlines()
+    hiding = ("PrivateDevices", "PrivateTmp", "PrivateUsers", "ProcSubset", "ProtectProc", "ProtectHome=yes")
+    assert not [line for line in lines if line.startswith(hiding)]
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+def test_the_units_exposure_is_at_most_2_5(tmp_path):
+    (unit := tmp_path / "talkbridge.service").write_text(service.unit_text())
+    judge = ["systemd-analyze", "security", "--offline=true", "--threshold=25", unit]
+    ran = subprocess.run(judge, capture_output=True, text=True)
+    if "unrecognized option" in ran.stderr:
+        pytest.skip("needs systemd 250")
+    assert ran.returncode == 0, ran.stdout

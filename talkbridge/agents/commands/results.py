@@ -32,7 +32,8 @@ def result_of(name: str, ran: Ran, *, aloud: bool = False) -> Result:
         lead = f"{name} {_ending(ran.code)}"
         text = _quote(lead, shown, aloud) if shown else f"{lead}."
         if advice := explain(shown, ran.cwd) or (_REFUSED.search(shown) and _GRANT):
-            text += f"\n{advice}"
+            has_code = aloud and "`" in advice
+            text += f"\n{_fenced(advice) if has_code else advice}"
     return Result(text, data={"name": name, "output": output, "cut": shown != output}, ok=ran.code == 0)
 
 

@@ -17,6 +17,7 @@ from talkbridge.agents.commands.options import Command
 from talkbridge.agents.commands.processes import Ran, execute
 from talkbridge.agents.commands.results import result_of
 from talkbridge.outputs import Failed, Unknown
+from talkbridge.processes.grants import caution, why_not_found
 from talkbridge.processes.refusals import why_not_read, why_not_run
 
 _MARGIN = 10  # the command's own timeout must come first, since only that one ends it
@@ -54,13 +55,13 @@ class Runbook:
         return result
 
     def findings(self) -> Iterator[Finding]:
-        """For `doctor`: whether its programs are there, and whether the confinement would refuse it."""
+        """For `doctor`: whether its programs are there, and whether it would be refused."""
         cwd = self.command.cwd
         if cwd and not cwd.is_dir():
             yield Finding("FAIL", f"command {self.name}: its cwd, {cwd}, is not a folder")
         for program in dict.fromkeys(line.program for line in self.command.lines):
             found = shutil.which(cwd / program if cwd and "/" in program else program)
-            if refused := found and why_not_run(Path(found)):
+            if refused := why_not_run(Path(found)) if found else why_not_found(Path(program)):
                 yield Finding("FAIL", f"command {self.name}: {refused}")
             elif found:
                 yield Finding("ok", f"command {self.name}: found {found}")
@@ -68,6 +69,8 @@ class Runbook:
                 fix = "install it, give its full path, or make it executable"
                 yield Finding("FAIL", f"command {self.name}: there is no program {program}: {fix}")
         for line in self.command.lines:
+            if warning := caution(line.root):
+                yield Finding("note", f"command {self.name}: {warning}")
             for refused in filter(None, (why_not_read(word, cwd) for word in line.root[1:])):
                 yield Finding("FAIL", f"command {self.name}: {refused}")
 
