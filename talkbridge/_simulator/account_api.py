@@ -99,6 +99,17 @@ def current_user(call: Call) -> Answer:
     return Answer({"id": call.user.id, "displayname": name, "display-name": name, "language": "en"})
 
 
+@endpoints.on("GET", "/index.php/avatar/{user}/{size}", "avatar")
+def avatar(call: Call) -> Response:
+    """Only the headers are real. Nextcloud 32 gives a disabled account a guest's picture."""
+    if not (user := call.talk.accounts.find(call.text("user"))):
+        return json_response([], 404)
+    name = (
+        "avatar.png" if user in call.talk.accounts.disabled and call.talk.version >= 22 else "avatar.64.png"
+    )
+    return Response(media_type="image/png", headers={"Content-Disposition": f'inline; filename="{name}"'})
+
+
 @endpoints.on("GET", OCS + "/core/getapppassword", "account")
 def issue_app_password(call: Call) -> Answer:
     if call.signed_in.is_app_password:

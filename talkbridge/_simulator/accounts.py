@@ -52,6 +52,7 @@ class Accounts:
         self.groups: dict[str, list[User]] = {}
         self.flows: dict[str, LoginFlow] = {}  # by poll token
         self.failed_logins = 0
+        self.disabled: set[User] = set()
 
     def find(self, user_id: str) -> User | None:
         return self._users.get(user_id.lower())
@@ -68,9 +69,15 @@ class Accounts:
         self.set_password(user, password)
         return user
 
+    def remove(self, user: User) -> None:
+        self._sign_out(user)
+        del self._users[user.id.lower()]
+        for members in self.groups.values():
+            if user in members:
+                members.remove(user)
+
     def set_password(self, user: User, password: str) -> None:
-        for credential in [known for known in self.sessions.values() if known.user is user]:
-            self.revoke(credential)
+        self._sign_out(user)
         self._admit(Credential(user, user.login, password, is_app_password=False))
 
     def issue_app_password(self, user: User, login: str) -> Credential:
@@ -101,6 +108,10 @@ class Accounts:
         self._failures.append((self._now(), login))
         self.failed_logins += 1
         return None
+
+    def _sign_out(self, user: User) -> None:
+        for credential in [known for known in self.sessions.values() if known.user is user]:
+            self.revoke(credential)
 
     def _admit(self, credential: Credential) -> Credential:
         self._credentials.setdefault(credential.password, []).append(credential)

@@ -1,7 +1,8 @@
-"""What only the administrator may do: make users and groups, and set quotas."""
+"""What only the administrator may do: make, disable and delete users, make groups, and set quotas."""
 
 from talkbridge._simulator.accounts import Accounts, User
 from talkbridge._simulator.calls import OCS, Answer, Call, Endpoints, Refusal
+from talkbridge._simulator.rooms import Actor, RoomType
 from talkbridge._simulator.talk import ADMIN
 
 USERS = OCS + "/cloud/users"
@@ -24,6 +25,38 @@ def set_quota(call: Call) -> Answer:
     if call.text("key") != "quota":
         raise Refusal(400, code=113)
     user.home.quota = None if call.text("value") == "none" else call.number("value")
+    return Answer()
+
+
+@endpoints.on("PUT", USERS + "/{user}/disable", "account")
+def disable_user(call: Call) -> Answer:
+    _accounts(call).disabled.add(_user(call))
+    return Answer()
+
+
+@endpoints.on("PUT", USERS + "/{user}/enable", "account")
+def enable_user(call: Call) -> Answer:
+    _accounts(call).disabled.discard(_user(call))
+    return Answer()
+
+
+@endpoints.on("DELETE", USERS + "/{user}", "account")
+def delete_user(call: Call) -> Answer:
+    """Their rows lose their author, and their direct chats are locked and can never be opened again."""
+    talk, user = call.talk, _user(call)
+    actor = Actor("users", user.id)
+    for room in talk.rooms.values():
+        for row in room.rows.after(0, 0):
+            if row.actor == actor:
+                row.actor = Actor("deleted_users", "deleted_users")
+        if actor in room.members:
+            talk.remove(room, call.actor, actor)
+        if actor in room.pair:
+            del talk.direct_chats[frozenset(room.pair)]
+            room.type, room.name, room.pair = RoomType.FORMER_ONE_TO_ONE, user.display_name, ()
+            room.read_only = True
+            talk.add_event(room, call.actor, "read_only")
+    talk.accounts.remove(user)
     return Answer()
 
 

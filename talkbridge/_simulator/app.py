@@ -93,7 +93,9 @@ class App:
                 request.path_params.get("token", "none")
             ):
                 return _unknown(call)
-            if not self._sign_in(request, call):
+            if not self._sign_in(request, call) or (
+                call.credential and call.user in self._talk.accounts.disabled
+            ):
                 return wire.unauthorised()
             if endpoint.path.startswith(OCS) and request.headers.get("OCS-APIRequest") != "true":
                 return wire.json_response({"message": "CSRF check failed"}, 412)

@@ -80,7 +80,7 @@ def delete(call: Call) -> Response:
 
 @endpoints.on("PROPFIND", PRINCIPALS + "/users/{user:path}", "groups")
 def groups_of_user(call: Call) -> Response:
-    """Whatever was asked for, the answer is `group-membership`."""
+    """The answer is `principal-URL` if that was asked for, and otherwise `group-membership`."""
     accounts, user_id = call.talk.accounts, call.text("user").rstrip("/")
     if not call.signed_in or not (user := accounts.find(user_id)):
         return _error(404)
@@ -88,6 +88,8 @@ def groups_of_user(call: Call) -> Response:
     groups = [group for group, members in accounts.groups.items() if user in members]
     hrefs = "".join(f"<d:href>{root}/groups/{quote_plus(group)}/</d:href>" for group in groups)
     found = f"<d:group-membership>{hrefs}</d:group-membership>" if hrefs else "<d:group-membership/>"
+    if b"principal-URL" in call.body:
+        found = f"<d:principal-URL><d:href>{root}/users/{quote(user.id)}/</d:href></d:principal-URL>"
     body = (
         f'<?xml version="1.0"?>\n<d:multistatus {_NAMESPACES}>'
         f"<d:response><d:href>{root}/users/{quote(user_id)}/</d:href>"

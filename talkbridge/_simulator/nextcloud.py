@@ -137,6 +137,12 @@ class Nextcloud:
         """Act as a user who already exists. Nothing is sent until the account's first call."""
         return Account(self, user, login or user, app_password)
 
+    def set_enabled(self, account: "Account", enabled: bool) -> None:
+        self._administer("PUT", f"{USERS}/{quote(account.id)}/{'enable' if enabled else 'disable'}")
+
+    def delete_user(self, account: "Account") -> None:
+        self._administer("DELETE", f"{USERS}/{quote(account.id)}")
+
     def create_group(self, name: str, *members: "Account") -> str:
         self._administer("POST", "/ocs/v2.php/cloud/groups", groupid=name)
         for member in members:

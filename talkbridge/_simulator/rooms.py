@@ -18,6 +18,7 @@ class RoomType(IntEnum):
     GROUP = 2
     PUBLIC = 3
     CHANGELOG = 4
+    FORMER_ONE_TO_ONE = 5
     NOTE_TO_SELF = 6
 
 

@@ -2,37 +2,60 @@
 
 from collections.abc import Callable
 
-from talkbridge.access.groups import GroupReader, Groups, GroupsUnreadable
-from talkbridge.access.lists import ANY_GROUP, NO_GROUP, Membership, may_approve, may_ask
+from talkbridge.access.accounts import KnownAccounts
+from talkbridge.access.directory import Directory
+from talkbridge.access.groups import Groups, GroupsUnreadable
+from talkbridge.access.lists import ANY_GROUP, NO_GROUP, Membership, as_listed, may_approve, may_ask
 from talkbridge.access.rooms import Rooms
 from talkbridge.clock import Clock
 from talkbridge.config import Config
+from talkbridge.config.values import is_same_user
 from talkbridge.store import Store
+from talkbridge.store.keys import KeyTable
 
-__all__ = ["Access", "GroupsUnreadable"]
+__all__ = ["Access", "GroupsUnreadable", "holders"]
+
+
+def holders(config: Config, keys: KeyTable) -> set[str]:
+    """The users who have a key or a webhook, and so can act without signing in to Nextcloud."""
+    users = {webhook.user for webhook in config.webhooks.values() if webhook.user}
+    return users | {key.user for key in keys.live()} if config.api else set()
 
 
 class Access:
-    """The `may_` questions go by the groups that were last read, so call a `learn_` method first.
+    """The `may_` questions go by the account and groups as last read, so call a `learn_` method first.
 
     Where a method takes a room's token, None stands for outside any room.
     """
 
-    def __init__(self, config: Config, store: Store, clock: Clock, read: GroupReader | None = None) -> None:
+    def __init__(
+        self, config: Config, store: Store, clock: Clock, directory: Directory | None = None
+    ) -> None:
         self.config = config
         """A reload replaces it, so read it at each use."""
         self.rooms = Rooms(config, store)
-        self._groups = Groups(read, clock)
+        self.accounts = KnownAccounts(store, clock, directory, self.holders)
+        self._keys = store.keys
+        self._groups = Groups(directory, clock)
+        self.accounts.on_deletion.append(lambda user, _: self._groups.forget(user))
 
     def use(self, config: Config) -> None:
         self.config = config
         self.rooms.use(config)
 
+    async def identify(self, user: str) -> str | None:
+        """The one spelling of a key's or a webhook's user id, or None if the account is disabled or gone."""
+        await self.accounts.learn_holder(user)
+        if account := self.accounts.get(user):
+            return account.user if account.standing == "enabled" else None
+        return as_listed(user, self.config) or self._keys.first_spelling(user) or user
+
     def may_ask(self, user: str, agent: str, token: str | None = None) -> bool:
-        return self._may_ask(user, agent, token, self._groups.of(user))
+        return not self.accounts.is_barred(user) and self._may_ask(user, agent, token, self._groups.of(user))
 
     def may_approve(self, user: str, agent: str, token: str | None = None) -> bool:
-        return self._may_approve(user, agent, token, self._groups.of(user))
+        is_barred = self.accounts.is_barred(user)
+        return not is_barred and self._may_approve(user, agent, token, self._groups.of(user))
 
     def is_listed(self, actor: str, token: str) -> bool:
         """Whether this member may ask the room's agent."""
@@ -42,7 +65,7 @@ class Access:
     def is_named(self, user: str, agent: str) -> bool:
         """Whether the admin wrote this very user id, as opposed to a group or everyone."""
         settings = self.config.agents[agent]
-        return user in (*settings.users, *(settings.approvers or ()))
+        return any(is_same_user(user, entry) for entry in (*settings.users, *(settings.approvers or ())))
 
     async def learn_asker(self, user: str, agent: str, token: str | None = None) -> None:
         """Raises `GroupsUnreadable`."""
@@ -55,10 +78,15 @@ class Access:
         )
 
     async def _learn(self, user: str, allowed: Callable[[Membership], bool], *, fresh: bool) -> bool:
-        if allowed(ANY_GROUP) == allowed(NO_GROUP):  # no group could change the answer
-            return False
-        await self._groups.read(user, fresh=fresh)
-        return True
+        groups_matter = allowed(ANY_GROUP) != allowed(NO_GROUP)
+        if groups_matter:
+            await self._groups.read(user, fresh=fresh)
+        if allowed(self._groups.of(user)):
+            await self.accounts.learn(user)
+        return groups_matter
+
+    def holders(self) -> set[str]:
+        return holders(self.config, self._keys)
 
     def _may_ask(self, user: str, agent: str, token: str | None, groups: Membership) -> bool:
         settings, room = self.config.agents.get(agent), self.rooms.get(token)

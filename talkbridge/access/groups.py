@@ -1,12 +1,11 @@
 """Each user's Nextcloud groups, as they were last read."""
 
-from collections.abc import Awaitable, Callable, Set
-from typing import TypeAlias
+from collections.abc import Set
 
+from talkbridge.access.directory import Directory
 from talkbridge.access.lists import NO_GROUP, Membership
 from talkbridge.clock import MINUTE, Clock
-
-GroupReader: TypeAlias = Callable[[str], Awaitable[Set[str]]]
+from talkbridge.config.values import folded
 
 CACHED_FOR = MINUTE
 
@@ -16,19 +15,24 @@ class GroupsUnreadable(Exception):
 
 
 class Groups:
-    def __init__(self, read: GroupReader | None, clock: Clock) -> None:
-        self._read = read
+    def __init__(self, directory: Directory | None, clock: Clock) -> None:
+        self._directory = directory
         self._clock = clock
         self._known: dict[str, tuple[float, Set[str]]] = {}
 
     def of(self, user: str) -> Membership:
-        return self._known[user][1].__contains__ if user in self._known else NO_GROUP
+        known = self._known.get(folded(user))
+        return known[1].__contains__ if known else NO_GROUP
+
+    def forget(self, user: str) -> None:
+        self._known.pop(folded(user), None)
 
     async def read(self, user: str, *, fresh: bool) -> None:
-        started, known = self._clock.monotonic(), self._known.get(user)
-        if not self._read or (known and not fresh and started - known[0] < CACHED_FOR):
+        person = folded(user)
+        started, known = self._clock.monotonic(), self._known.get(person)
+        if not self._directory or (known and not fresh and started - known[0] < CACHED_FOR):
             return
-        groups = await self._read(user)
+        groups = await self._directory.groups(user)
         # A slow read must not undo a later one.
-        if user not in self._known or self._known[user][0] <= started:
-            self._known[user] = (started, groups)
+        if person not in self._known or self._known[person][0] <= started:
+            self._known[person] = (started, groups)

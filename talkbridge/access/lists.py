@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from talkbridge.config import AgentConfig, RoomConfig
-from talkbridge.config.values import EVERYONE, GROUP, is_group
+from talkbridge.config import AgentConfig, Config, RoomConfig
+from talkbridge.config.values import EVERYONE, GROUP, folded, is_group, is_same_user
 
 Membership: TypeAlias = Callable[[str], bool]
 """Whether the user is in the group of this name."""
@@ -22,7 +22,7 @@ def may_approve(user: str, groups: Membership, agent: AgentConfig, room: RoomCon
 
 def has_enough_approvers(agent: AgentConfig, quorum: int) -> bool:
     """A group may hold any number of people."""
-    entries = set(agent.approvers or ())
+    entries = set(map(folded, agent.approvers or ()))
     return len(entries) >= quorum or any(map(is_group, entries))
 
 
@@ -34,10 +34,20 @@ def may_ask(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig 
     return narrowed is None or _admits(narrowed, user, groups) or may_approve(user, groups, agent, room)
 
 
+def as_listed(user: str, config: Config) -> str | None:
+    """The user id as the config first spells it, if it names them."""
+    entries = (
+        entry for agent in config.agents.values() for entry in (*agent.users, *(agent.approvers or ()))
+    )
+    return next((entry for entry in entries if is_same_user(entry, user)), None)
+
+
 def _admits(entries: Sequence[str], user: str, groups: Membership) -> bool:
     if "/" in user:  # a guest, a bot or someone from another server
         return False
     return any(
-        groups(entry.removeprefix(GROUP)) if entry.startswith(GROUP) else entry in (user, EVERYONE)
+        groups(entry.removeprefix(GROUP))
+        if is_group(entry)
+        else entry == EVERYONE or is_same_user(entry, user)
         for entry in entries
     )

@@ -72,22 +72,23 @@ class Approvals:
         joined: set[str | None] = {None}
 
         async def look_in(room: str) -> None:
-            if self._talk and call.key.user in (await self._talk.members(room) or ()):
+            if self._talk and call.user in (await self._talk.members(room) or ()):
                 joined.add(room)
 
         with groups_or_503():
             for each in self._store.proposals.in_state(*OPEN):  # a room's own list may name a group
-                await self._core.access.learn_approver(call.key.user, each.agent, each.room, fresh=False)
+                await self._core.access.learn_approver(call.user, each.agent, each.room, fresh=False)
         rooms = {proposal.room for proposal in self._open_for(call) if proposal.room}
         with self._core.clock.move_on_after(TALK_DEADLINE):
             async with anyio.create_task_group() as group:
                 for room in rooms:
                     group.start_soon(look_in, room)
+        call.authenticate_again()
         items = [
             {
                 "type": "approval",
                 "agent_id": each.agent,
-                "approval": self.view(each, self._task(call, each), call.key.user),
+                "approval": self.view(each, self._task(call, each), call.user),
             }
             for each in self._open_for(call)
             if each.room in joined
@@ -104,14 +105,14 @@ class Approvals:
     def _task(self, call: Call, proposal: StoredProposal) -> Task | None:
         """The caller's own task, if one made this proposal."""
         tasks = self._store.tasks.proposers(proposal.number)
-        return next((task for task in tasks if task.channel == "api" and task.user == call.key.user), None)
+        return next((task for task in tasks if task.channel == "api" and task.user == call.user), None)
 
     async def _decide(self, call: Call) -> Response:
         verdict, proposal = parse(Verdict, call.body), self._ids.proposal(call.id)
         if not proposal:
             raise Rejected(409, Refusal.UNKNOWN)
         with groups_or_503():
-            await self._core.proposals.learn_approvers(proposal.number, call.key.user)
+            await self._core.proposals.learn_approvers(proposal.number, call.user)
         objection = await self._objection(call, verdict, proposal)
         with self._store.transaction():
             call.authenticate_again()
@@ -123,7 +124,7 @@ class Approvals:
         proposal = await self._waits.until_ended(proposal, RESULT_WINDOW - call.waited)
         if not proposal.ended_at:  # with no `spoken`, Snag says that it will tell when it is done
             return response
-        proposal = as_spoken_to(call.key.user, proposal, self._store.tasks.proposers(proposal.number))
+        proposal = as_spoken_to(call.user, proposal, self._store.tasks.proposers(proposal.number))
         spoken = speech.spoken(result_text(proposal), speech.CHUNK) or "It's done."
         return call.remember(JSONResponse({"spoken": spoken, "state": _STATES[proposal.state]}))
 
@@ -137,7 +138,7 @@ class Approvals:
             return None
         with self._core.clock.move_on_after(TALK_DEADLINE):
             if self._talk and (members := await self._talk.members(proposal.room)) is not None:
-                if call.key.user not in members:
+                if call.user not in members:
                     return "You are not in that room."
                 if not approving or await self._talk.inspect(proposal):
                     return None
@@ -154,7 +155,7 @@ class Approvals:
         decision = Decision(
             number=proposal.number,
             verb=verdict.decision,
-            user=call.key.user,
+            user=call.user,
             channel="api",
             at=call.at,
             phrase=verdict.heard_phrase or "",

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from talkbridge.access import GroupsUnreadable
-from talkbridge.api.wire import BASE, Rejected
+from talkbridge.api.wire import BARRED, BASE, Rejected, present
 from talkbridge.core import Core
 from talkbridge.store.keys import Key
 from talkbridge.store.responses import StoredResponse
@@ -20,11 +20,13 @@ from talkbridge.store.responses import StoredResponse
 class Call:
     """A request with a valid key."""
 
-    def __init__(self, core: Core, request: Request, key: Key, body: bytes, at: float) -> None:
+    def __init__(self, core: Core, request: Request, key: Key, user: str, body: bytes, at: float) -> None:
         self._core = core
         self._responses = core.store.responses
         self.request = request
         self.key = key
+        self.user = user
+        """The key's user, in the one spelling that the bridge uses."""
         self.body = body
         self.at = at
         """When it arrived."""
@@ -45,7 +47,7 @@ class Call:
 
     async def learn_user(self) -> None:
         """Read the user's groups, where they matter."""
-        access, user = self._core.access, self.key.user
+        access, user = self._core.access, self.user
         with groups_or_503():
             for agent in filter(self.key.covers, list(access.config.agents)):
                 await access.learn_asker(user, agent)
@@ -53,8 +55,15 @@ class Call:
                     await access.learn_approver(user, agent, None, fresh=False)
 
     def authenticate_again(self) -> None:
-        """After a wait, during which the key may have been revoked."""
+        """After a wait, during which the key may have been revoked or its account disabled."""
         _authenticate(self._core, self.request)
+        if self._core.access.accounts.is_barred(self.user):
+            raise _invalid_key(BARRED)
+
+    async def authenticate_after_wait(self) -> None:
+        """The same after a wait that can outlast what is known of the account."""
+        await self._core.access.accounts.learn_holder(self.user)
+        self.authenticate_again()
 
     def require(self, *scopes: str) -> None:
         """Any one of them will do."""
@@ -62,11 +71,11 @@ class Call:
             raise Rejected(403, "This key can't do that.", detail=f"it needs the scope {' or '.join(scopes)}")
 
     def may_ask(self, agent: str) -> bool:
-        return self.key.covers(agent) and self._core.access.may_ask(self.key.user, agent)
+        return self.key.covers(agent) and self._core.access.may_ask(self.user, agent)
 
     def may_approve(self, agent: str, room: str | None = None) -> bool:
         allowed = "approve" in self.key.scopes and self.key.covers(agent)
-        return allowed and self._core.access.may_approve(self.key.user, agent, room)
+        return allowed and self._core.access.may_approve(self.user, agent, room)
 
     def replay(self) -> Response | None:
         """The response to an earlier copy of this request. Ask again after any `await`."""
@@ -99,7 +108,10 @@ def keyed_route(core: Core, method: str, path: str, handler: Callable[[Call], Aw
     async def endpoint(request: Request) -> Response:
         at = core.clock.now()
         key = _authenticate(core, request)
-        call = Call(core, request, key, await request.body(), at)
+        body = await request.body()
+        if not (user := await core.access.identify(key.user)):
+            raise _invalid_key(BARRED)
+        call = Call(core, request, key, user, body, at)
         await call.learn_user()
         call.authenticate_again()
         response = call.replay() or await handler(call)
@@ -114,10 +126,13 @@ def _authenticate(core: Core, request: Request) -> Key:
     scheme, _, text = request.headers.get("Authorization", "").partition(" ")
     key = core.store.keys.authenticate(text.strip()) if scheme.lower() == "bearer" else None
     if not key:
-        raise Rejected(
-            401, "That key isn't valid here.", headers={"WWW-Authenticate": 'Bearer realm="talkbridge"'}
-        )
+        raise _invalid_key()
     return key
+
+
+def _invalid_key(detail: str | None = None) -> Rejected:
+    headers = {"WWW-Authenticate": 'Bearer realm="talkbridge"'}
+    return Rejected(401, "That key isn't valid here.", headers=headers, **present(detail=detail))
 
 
 def _idempotency_key(request: Request) -> str | None:

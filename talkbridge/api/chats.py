@@ -33,15 +33,14 @@ class Chats:
     async def _list(self, call: Call) -> Response:
         call.require("ask", "dispatch")
         agents = [agent for agent in self._core.config.agents if call.may_ask(agent)]
-        chats = self._table.of_user(call.key.user, agents, before=_before(call), limit=CHATS_A_PAGE)
+        chats = self._table.of_user(call.user, agents, before=_before(call), limit=CHATS_A_PAGE)
         before = chats[-1].latest_task if len(chats) == CHATS_A_PAGE else None
         return JSONResponse(present(chats=[self._view(chat) for chat in chats], before=before))
 
     async def _get(self, call: Call) -> Response:
         call.require("ask", "dispatch")
-        issued = self._ids.is_chat(call.id, call.key.user)
-        chat = self._table.get(call.id) if issued else None
-        if issued and not chat:
+        chat = self._table.get(call.id, call.user)
+        if not chat and self._ids.is_chat(call.id, call.user):
             raise Rejected(410, "That chat is no longer kept.")
         if not chat or not call.may_ask(chat.agent):
             raise Rejected(404, "There is no such chat here.")

@@ -8,6 +8,7 @@ from talkbridge.bells import Bell
 from talkbridge.clock import Clock, backoff
 from talkbridge.config import ApiConfig
 from talkbridge.core import Outlet
+from talkbridge.store.accounts import DELETED
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.tls import trust_store
@@ -27,13 +28,16 @@ class Ntfy(Outlet):
     def __init__(self, access: Access, clock: Clock) -> None:
         self._access = access
         self._clock = clock
-        self._news: set[str] = set()
+        self._news: set[tuple[str, str | None]] = set()  # each text, with whom it is for
         self._added = Bell()
 
     async def run(self) -> None:
         while True:
             await self._added.until(lambda: self._news)
-            text, self._news = " ".join(sorted(self._news)), set()
+            news, self._news = self._news, set()
+            if not (texts := {text for text, user in news if await self._is_wanted(user)}):
+                continue
+            text = " ".join(sorted(texts))
             for tries in range(1, MOST_TRIES + 1):
                 api = self._access.config.api
                 if not api or not (problem := await self._post(api, text)):
@@ -44,21 +48,29 @@ class Ntfy(Outlet):
 
     def proposed(self, task: Task, proposal: StoredProposal, is_new: bool) -> None:
         if is_new:
-            self._add(_PROPOSED)
+            self._add(_PROPOSED, None)
 
     def proposal_moved(self, proposal: StoredProposal) -> None:
         took = (proposal.ended_at or 0) - (proposal.decided_at or 0)
         if proposal.decided_via == "api" and took > RESULT_WINDOW:
-            self._add(_ENDED)
+            self._add(_ENDED, proposal.decided_by)
 
     def task_ended(self, task: Task) -> None:
         slow = task.resumes or (task.ended_at or 0) - task.created_at > SLOW_AFTER
         if task.delivery == "fetched" and slow:
-            self._add(_ENDED)
+            self._add(_ENDED, task.user)
 
-    def _add(self, text: str) -> None:
+    async def _is_wanted(self, user: str | None) -> bool:
+        """False if all whom it may be for have lost their accounts. None stands for any phone's owner."""
+        users = {user} if user else self._access.holders()
+        for each in users:
+            if not each.startswith(DELETED) and await self._access.identify(each):
+                return True
+        return not users
+
+    def _add(self, text: str, user: str | None) -> None:
         if (api := self._access.config.api) and api.ntfy_url:
-            self._news.add(text)
+            self._news.add((text, user))
             self._added.notify()
 
     async def _post(self, api: ApiConfig, text: str) -> str | None:

@@ -12,6 +12,7 @@ from talkbridge.api.digest import Digest
 from talkbridge.api.ids import Ids
 from talkbridge.api.waits import Waits
 from talkbridge.api.wire import Ask, Dispatch, Json, Rejected, Utterance, parse, present, timestamp
+from talkbridge.config.values import is_same_user
 from talkbridge.core import Core, Work
 from talkbridge.store.tasks import NewTask, Task
 
@@ -42,6 +43,7 @@ class TaskRoutes:
             call.remember(JSONResponse({"task": self._accepted(task, "working")}, 202))
         timeout = ask.timeout or self._core.config.agents[task.agent].ask_timeout
         await self._waits.until_answered(task, timeout - call.waited - _MARGIN)
+        await call.authenticate_after_wait()
         work = Work(self._core.store, task.id)
         if work.proposals or not work.ended_at:
             return call.remember(JSONResponse({"task": self._view(work)}, 202))
@@ -68,11 +70,11 @@ class TaskRoutes:
 
     async def _get(self, call: Call) -> Response:
         call.require("ask", "dispatch")
-        number = self._ids.task_number(call.id, call.key.user)
+        number = self._ids.task_number(call.id, call.user) or self._ids.task_number(call.id, call.key.user)
         work = Work(self._core.store, number) if number else None
         if number and not work:
             raise Rejected(410, "That task is no longer kept.")
-        if not work or not call.may_ask(work.root.agent):
+        if not work or not is_same_user(work.root.user, call.user) or not call.may_ask(work.root.agent):
             raise Rejected(404, "There is no such task here.")
         return JSONResponse({"task": self._view(work)})
 
@@ -85,8 +87,8 @@ class TaskRoutes:
             channel="api",
             delivery="fetched",
             text=said.utterance,
-            user=call.key.user,
-            chat=self._ids.chat(said.agent_id, call.key.user, session),
+            user=call.user,
+            chat=self._ids.chat(said.agent_id, call.user, session),
             context=said.context.model_dump(exclude_none=True) | extra,
         )
         return self._allowance.submit(new)

@@ -5,6 +5,7 @@ import hmac
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import structlog
@@ -12,15 +13,29 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from talkbridge.access import GroupsUnreadable
+from talkbridge.access.accounts import PATIENCE
 from talkbridge.api import speech
 from talkbridge.api.allowance import Allowance
 from talkbridge.api.digest import Digest
 from talkbridge.api.ids import Ids
 from talkbridge.api.signatures import CLOCK_TOLERANCE
 from talkbridge.api.waits import Waits
-from talkbridge.api.wire import BASE, Capture, Command, Json, Rejected, is_secret, parse, present, without_bom
+from talkbridge.api.wire import (
+    BARRED,
+    BASE,
+    Capture,
+    Command,
+    Json,
+    Rejected,
+    is_secret,
+    parse,
+    present,
+    without_bom,
+)
 from talkbridge.clock import DAY
-from talkbridge.config.values import signing_key
+from talkbridge.config.sections import WebhookConfig
+from talkbridge.config.values import is_same_user, signing_key
 from talkbridge.core import Core, Work
 from talkbridge.store.tasks import NewTask, Task
 
@@ -47,6 +62,11 @@ def signature_problem(secret: str, headers: Mapping[str, str], body: bytes, now:
     return None
 
 
+def _refusal(name: str, problem: str) -> Rejected:
+    log.warning("webhook refused", webhook=name, reason=problem)
+    return Rejected(401, "That webhook call didn't check out.", detail=problem)
+
+
 class Webhooks:
     def __init__(self, core: Core, ids: Ids, waits: Waits, allowance: Allowance) -> None:
         self._allowance = allowance
@@ -70,25 +90,49 @@ class Webhooks:
             given = request.headers.get("X-Snag-Secret", "")
             problem = None if is_secret(given, secret) else "X-Snag-Secret is missing or wrong"
         if problem:
-            log.warning("webhook refused", webhook=name, reason=problem)
-            raise Rejected(401, "That webhook call didn't check out.", detail=problem)
+            raise _refusal(name, problem)
+        user = await self._user_of(name, webhook)
+        if self._core.config.webhooks.get(name) != webhook:  # a reload came meanwhile
+            raise Rejected(503, "Try that again.", headers={"Retry-After": "1"})
         if webhook.kind == "capture":
-            return self._capture(name, body)
-        return await self._command(request, name, body)
+            return self._capture(name, user, body)
+        return await self._command(request, name, user, body)
 
-    def _capture(self, name: str, body: bytes) -> Response:
+    async def _user_of(self, name: str, webhook: WebhookConfig) -> str:
+        """Whom the webhook acts as. Raises `Rejected` if it has lost that right."""
+        assert webhook.user  # the config requires both of a command and a capture
+        assert webhook.secret
+        user = await self._core.access.identify(webhook.user)
+        if self._core.store.accounts.is_revoked_secret(name, webhook.secret.get_secret_value()):
+            raise _refusal(name, "its secret belonged to an account that was deleted: give it a new one")
+        if not user:
+            raise _refusal(name, BARRED)
+        if await self._has_left_groups(user, webhook):  # Snag would take a 202 for delivered
+            raise _refusal(name, "its user may no longer ask its agent")
+        return user
+
+    async def _has_left_groups(self, user: str, webhook: WebhookConfig) -> bool:
+        """False if Nextcloud cannot say now: the task then waits until it can."""
+        assert webhook.agent
+        access, room = self._core.access, self._core.config.rooms.get(webhook.room or "")
+        token = room.token if room else None
+        with self._core.clock.move_on_after(PATIENCE), suppress(GroupsUnreadable):
+            await access.learn_asker(user, webhook.agent, token)
+            return not access.may_ask(user, webhook.agent, token)
+        return False
+
+    def _capture(self, name: str, user: str, body: bytes) -> Response:
         capture = parse(Capture, body)
-        new = self._new_task(
-            name, capture.capture_id, capture.text or "", body, present(locale=capture.locale)
-        )
+        context = present(locale=capture.locale)
+        new = self._new_task(name, user, capture.capture_id, capture.text or "", body, context)
         self._allowance.submit(replace(new, delivery="notice"))  # Snag reads only the status
         return JSONResponse({"state": "accepted"}, 202)
 
-    async def _command(self, request: Request, name: str, body: bytes) -> Response:
+    async def _command(self, request: Request, name: str, user: str, body: bytes) -> Response:
         command = parse(Command, body)
         context = command.context.model_dump(exclude_none=True)
         # A replay has the same id, so it finds the first call's task and runs nothing.
-        new = self._new_task(name, request.headers["webhook-id"], command.transcript, body, context)
+        new = self._new_task(name, user, request.headers["webhook-id"], command.transcript, body, context)
         task = self._allowance.submit(new)
         await self._waits.until_answered(task, REPLY_WITHIN)
         work = Work(self._core.store, task.id)
@@ -101,27 +145,33 @@ class Webhooks:
     async def _status(self, request: Request) -> Response:
         name = request.path_params["name"]
         number = self._ids.status_number(request.path_params["id"], name)
-        if not number or name not in self._core.config.webhooks:
+        webhook = self._core.config.webhooks.get(name)
+        if not number or not webhook or webhook.kind != "command":
             raise Rejected(404, "There is no such status here.")
-        work = Work(self._core.store, number)
+        user, work = await self._user_of(name, webhook), Work(self._core.store, number)
+        if work and not is_same_user(work.root.user, user):  # the name has gone to someone else
+            raise Rejected(404, "There is no such status here.")
         if work and not work.ended_at:
             return JSONResponse({"state": "working"})
         if not work or self._core.clock.now() - (work.ended_at or 0) > STATUS_KEPT:
             raise Rejected(410, "That answer is no longer kept.", state="failed")  # so that Snag stops asking
         return JSONResponse({"reply": self._reply(work), "state": work.state})
 
-    def _new_task(self, name: str, call_id: str, text: str, body: bytes, context: Json) -> NewTask:
+    def _new_task(self, name: str, user: str, call_id: str, text: str, body: bytes, context: Json) -> NewTask:
         config = self._core.config
         webhook = config.webhooks[name]
         assert webhook.agent  # the config requires it of these kinds
+        key = f"webhook:{name}:{call_id}"
+        if (known := self._core.store.tasks.by_key(key)) and not is_same_user(known.user, user):
+            key = f"webhook/{user}:{name}:{call_id}"  # the name was someone else's, and so is that answer
         return NewTask(
             agent=webhook.agent,
             channel="webhook",
             delivery="fetched",
             text=text,
-            user=webhook.user,
+            user=user,
             room=config.rooms[webhook.room].token if webhook.room else None,
-            key=f"webhook:{name}:{call_id}",
+            key=key,
             context={**context, "webhook": name, "payload": json.loads(without_bom(body))},
         )
 

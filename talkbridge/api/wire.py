@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse
 
 BASE = "/snag/v1"
 VERSION = "2026-12-31"  # it changes only when a client would break
+BARRED = "its user's Nextcloud account is disabled or deleted"
 LARGEST_BODY = 256 * 1024
 
 Json: TypeAlias = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple, NoReturn, Self
 
 import typer
 
-from talkbridge.access.lists import ANY_GROUP, may_ask
+from talkbridge.access.lists import ANY_GROUP, as_listed, may_ask
 from talkbridge.cli import service, transient
 from talkbridge.cli.options import ConfigOption
 from talkbridge.cli.owner import as_owner, check_install_readable
@@ -56,6 +56,7 @@ def ask(
         (one for one in settings.users + (settings.approvers or ()) if one != EVERYONE and not is_group(one)),
         "alice",
     )
+    user = as_listed(user, loaded) or user
     if not may_ask(user, ANY_GROUP, settings):
         raise typer.BadParameter(f"{user} is not one of agents.{agent}.users")
     largest = (loaded.nextcloud or NextcloudConfig.model_construct()).max_attachment_size  # type: ignore[call-arg]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 
+from talkbridge.access import holders
 from talkbridge.agent import Finding
 from talkbridge.api.server import bind
 from talkbridge.cli.owner import as_owner, check_install_readable
@@ -30,13 +31,15 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
             config = load_config(path)
             findings = [Finding("ok", f"config {path}"), *_state_and_port(config)]
             findings += [finding async for finding in _agents(config)]
+            with Store(config.state_dir) as store:
+                users = holders(config, store.keys)
     except (ConfigError, StoreError) as error:
         findings = _failures(error)
         config = None
     for finding in findings:
         yield finding
     if config and config.nextcloud:
-        async for finding in check_nextcloud(config, config.nextcloud):
+        async for finding in check_nextcloud(config, config.nextcloud, users):
             yield finding
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from talkbridge.access.lists import ANY_GROUP, may_approve, may_ask
+from talkbridge.access.lists import ANY_GROUP, as_listed, may_approve, may_ask
 from talkbridge.cli.options import ConfigOption, open_state
 from talkbridge.cli.terminal import fail, local_time, plain
 from talkbridge.config import Config
@@ -37,6 +37,7 @@ def create(
     with open_state(config) as (settings, store), store.transaction():
         chosen_scopes = _chosen("--scopes", scopes, SCOPES) or ["ask", "dispatch"]
         chosen_agents = _chosen("--agents", agents, list(settings.agents))
+        user = as_listed(user, settings) or user
         _check_rights(settings, user, chosen_scopes, chosen_agents)
         keys = store.keys
         if keys.named(name):
@@ -66,7 +67,7 @@ def revoke(name: Annotated[str, typer.Argument(metavar="NAME")], config: ConfigO
     with open_state(config) as (_, store), store.transaction():
         keys = store.keys
         if not (key := keys.named(name)):
-            working = [key.name for key in keys.all() if not key.revoked_at]
+            working = [key.name for key in keys.live()]
             fail(f"no working key is named {name}; {suggest(name, working)}")
         keys.revoke(key)
     print(f"Revoked {name}.")

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from urllib.parse import urlsplit
 
 from talkbridge.config.sections import AgentConfig, Config, RoomConfig, WebhookConfig, WebhookKind
-from talkbridge.config.values import EVERYONE, is_group, is_loopback
+from talkbridge.config.values import EVERYONE, is_group, is_loopback, is_same_user
 from talkbridge.settings import Key, anchored, suggest
 
 Problems: TypeAlias = Iterator[tuple[Key, str]]
@@ -40,7 +40,7 @@ def find_problems(config: Config) -> Problems:
 def own_account_listed(config: Config, bot: str) -> Problems:
     for name, agent in config.agents.items():
         for key in ("users", "approvers"):
-            if bot in (getattr(agent, key) or ()):
+            if any(is_same_user(bot, entry) for entry in getattr(agent, key) or ()):
                 yield (
                     ("agents", name, key),
                     f"{bot} is the bridge's own account, and Snag ignores replies from the account that "
@@ -171,6 +171,6 @@ def _room_could_admit(room: RoomConfig, agent: AgentConfig, user: str) -> bool:
 
 def _could_admit(entries: tuple[str, ...], entry: str) -> bool:
     """Who is in a group is known only at run time, so here a group could hold anyone."""
-    if entry in entries or EVERYONE in entries:
+    if any(is_same_user(entry, each) for each in entries) or EVERYONE in entries:
         return True
     return entry != EVERYONE and any(is_group(each) or is_group(entry) for each in entries)

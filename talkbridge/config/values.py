@@ -81,6 +81,15 @@ def is_group(entry: str) -> bool:
     return entry.startswith(GROUP)
 
 
+def folded(user: str) -> str:
+    """A user id in the form for comparing: to Nextcloud, `Alice` and `alice` are one account."""
+    return user.lower()
+
+
+def is_same_user(one: str | None, other: str | None) -> bool:
+    return one is not None and other is not None and folded(one) == folded(other)
+
+
 def as_people(value: Any) -> Any:
     """YAML reads `group: staff`, with a space, as a mapping."""
     entries = [value] if isinstance(value, dict) else as_list(value)

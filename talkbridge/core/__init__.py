@@ -8,6 +8,7 @@ from talkbridge.boundary import Runner
 from talkbridge.clock import HOUR, Clock
 from talkbridge.config import Config
 from talkbridge.core.decisions import Decision, Refusal, Refused
+from talkbridge.core.deletions import Deletions
 from talkbridge.core.executor import Executor
 from talkbridge.core.ports import Outlet, Outlets, Ports, RoomService, Transcriber
 from talkbridge.core.proposals import Proposals
@@ -44,6 +45,7 @@ class Core:
         self.tasks = Tasks(ports, self.proposals)
         self._executor = Executor(ports, self.proposals)
         self.recovery = Recovery(store, self.tasks, self.proposals)
+        access.accounts.on_deletion.append(Deletions(store, access, self.tasks, self.proposals).apply)
         self._stopping = False
         self._stopped = Bell()
 

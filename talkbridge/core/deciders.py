@@ -2,6 +2,7 @@
 
 from talkbridge.access import Access, GroupsUnreadable
 from talkbridge.access.lists import has_enough_approvers
+from talkbridge.config.values import folded
 from talkbridge.core.ports import RoomService
 from talkbridge.outputs import Failed
 from talkbridge.store.keys import KeyTable
@@ -48,8 +49,8 @@ class Deciders:
             return True
         if room:
             return await self._rooms.has_approvers(room, agent, quorum) is False
-        keys = [key for key in self._keys.all() if not key.revoked_at and key.covers(agent)]
-        users = {key.user for key in keys if "approve" in key.scopes}
+        keys = [key for key in self._keys.live() if key.covers(agent)]
+        users = {folded(key.user) for key in keys if "approve" in key.scopes}
         try:
             for user in users:
                 await self._access.learn_approver(user, agent, None, fresh=False)

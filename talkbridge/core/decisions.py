@@ -8,6 +8,7 @@ from typing import Literal
 from talkbridge.access import Access
 from talkbridge.clock import MINUTE
 from talkbridge.config import Config
+from talkbridge.config.values import is_same_user
 from talkbridge.showing import person
 from talkbridge.store.proposals import StoredProposal
 
@@ -109,7 +110,7 @@ def judge(
         return Refusal.OBJECTION
     if decision.verb != "approve":
         return None
-    if decision.user in approved_by:
+    if any(is_same_user(decision.user, user) for user in approved_by):
         return Refusal.AGAIN
     if now - decision.at > FRESH_FOR:
         return Refusal.LATE

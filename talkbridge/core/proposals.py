@@ -12,6 +12,7 @@ import structlog
 from talkbridge.access import Access
 from talkbridge.boundary import Proposed, Terms
 from talkbridge.clock import DAY
+from talkbridge.config.values import folded
 from talkbridge.core.deciders import Deciders
 from talkbridge.core.decisions import Decision, Refusal, Refused, judge
 from talkbridge.core.ports import Ports
@@ -43,8 +44,8 @@ _TOO_FEW = Closure("withdrawn", "too few people are left who may approve it. Tel
 
 def standing_approvers(proposal: StoredProposal, store: Store, access: Access) -> list[str]:
     """Those who have approved it, and still may."""
-    users = [approval.user for approval in store.proposals.approvals(proposal.number)]
-    return [user for user in users if access.may_approve(user, proposal.agent, proposal.room)]
+    users = {folded(each.user): each.user for each in store.proposals.approvals(proposal.number)}
+    return [user for user in users.values() if access.may_approve(user, proposal.agent, proposal.room)]
 
 
 class Proposals:

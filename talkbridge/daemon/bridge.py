@@ -121,6 +121,7 @@ class Bridge:
             channels.start_soon(run_schedules, self.core)
             if self.talk:
                 channels.start_soon(self.talk.listen)
+                channels.start_soon(self.core.access.accounts.run)
             channels.start_soon(self._announce, task_status)
             await self._stopped.wait()
             channels.cancel_scope.cancel()

@@ -11,7 +11,7 @@ from talkbridge.health import Health
 from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.talk.channel import TalkChannel, TalkPosts
-from talkbridge.talk.server.groups import read_groups
+from talkbridge.talk.server.directory import NextcloudDirectory
 from talkbridge.talk.server.session import Session
 from talkbridge.transcription import transcribe
 
@@ -31,7 +31,7 @@ def build(config: Config, store: Store, workers: Workers, clock: Clock) -> Parts
         from talkbridge.api.channel import ApiChannel, ApiOutlets
 
     session = Session(config.nextcloud, clock) if config.nextcloud else None
-    access = Access(config, store, clock, partial(read_groups, session, clock) if session else None)
+    access = Access(config, store, clock, NextcloudDirectory(session, clock) if session else None)
     posts = TalkPosts(store, access, workers, clock, session) if session else None
     http = ApiOutlets(store, access, clock) if config.api else None
     outlets = [outlet for side in (posts, http) if side for outlet in side.outlets]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from talkbridge.clock import Clock
+from talkbridge.store.accounts import AccountTable
 from talkbridge.store.alerts import AlertTable
 from talkbridge.store.audit import AuditTrail
 from talkbridge.store.chats import ChatTable
@@ -43,6 +44,7 @@ class Store:
         self.memories = MemoryTable(self.database)
         self.usage = UsageTable(self.database)
         self.alerts = AlertTable(self.database)
+        self.accounts = AccountTable(self.database)
         self.keys = KeyTable(self.database)
         self.devices = DeviceTable(self.database)
         self.chats = ChatTable(self.database)

@@ -63,6 +63,6 @@ class AuditTrail:
     def entries(self, *, since: float = 0, limit: int = -1, **equal: str | int | None) -> list[Entry]:
         """The newest `limit` entries whose columns have these values, oldest first. None matches any."""
         filters = {column: value for column, value in equal.items() if value is not None}
-        where = "".join(f" AND {column} = ?" for column in filters)
+        where = "".join(f" AND {column} = ? COLLATE NOCASE" for column in filters)
         sql = f"SELECT * FROM audit WHERE at >= ?{where} ORDER BY id DESC LIMIT ?"
         return [Entry(**row) for row in reversed(self._db.rows(sql, since, *filters.values(), limit))]

@@ -72,6 +72,13 @@ class KeyTable:
     def all(self) -> list[Key]:
         return self._select("TRUE ORDER BY id")
 
+    def live(self) -> list[Key]:
+        return self._select("revoked_at IS NULL ORDER BY id")
+
+    def first_spelling(self, user: str) -> str | None:
+        """The user id as the oldest of their keys has it."""
+        return next((key.user for key in self._select("user = ? COLLATE NOCASE ORDER BY id", user)), None)
+
     def revoke(self, key: Key) -> None:
         """Its phones go with it."""
         devices = DeviceTable(self._db)

@@ -31,8 +31,8 @@ def read_lasting(database: Database) -> Lasting:
             ) from None
 
 
-def save_lasting(database: Database, *, trusted: str | None = None) -> None:
-    """Add what the database now shows. Only a phone that has just been `trusted` is ever taken out."""
+def save_lasting(database: Database, *, trusted: str | None = None, unclaimed: str = "") -> None:
+    """Add what the database now shows. Only a `trusted` phone and an `unclaimed` user are taken out."""
 
     def joined(known: list[str], sql: str) -> list[str]:
         return sorted({*known, *(value for (value,) in database.rows(sql))})
@@ -40,11 +40,12 @@ def save_lasting(database: Database, *, trusted: str | None = None) -> None:
     with database.transaction():  # its lock keeps the bridge and a command from writing at once
         saved = read_lasting(database)
         still_revoked = [device for device in saved.revoked_devices if device != trusted]
+        still_claimed = [user for user in saved.claims if user.lower() != unclaimed.lower()]
         lasting = Lasting(
             max(saved.last_proposal, database.last_id("proposals")),
             joined(saved.revoked_keys, "SELECT prefix FROM keys WHERE revoked_at IS NOT NULL"),
             joined(still_revoked, "SELECT id FROM devices WHERE status = 'revoked'"),
-            joined(saved.claims, "SELECT user FROM claims"),
+            joined(still_claimed, "SELECT user FROM claims"),
             max(saved.last_task, database.last_id("tasks")),
         )
         if lasting != saved:

@@ -203,7 +203,7 @@ class ProposalTable:
 
     def is_claimed(self, user: str) -> bool:
         """Whether the user has ever had an active phone."""
-        return bool(self._db.row("SELECT 1 FROM claims WHERE user = ?", user))
+        return bool(self._db.row("SELECT 1 FROM claims WHERE user = ? COLLATE NOCASE", user))
 
     def claim(self, user: str) -> None:
         self._db.run("INSERT OR IGNORE INTO claims VALUES (?)", user)

@@ -24,7 +24,7 @@ def requests(
     """The ids of the newest tasks that are no resumes, oldest first. A `limit` of -1 is none."""
     sql = """SELECT id FROM tasks
              WHERE root IS NULL AND created_at >= ?1
-               AND (?2 IS NULL OR user = ?2) AND (?3 IS NULL OR agent = ?3)
+               AND (?2 IS NULL OR user = ?2 COLLATE NOCASE) AND (?3 IS NULL OR agent = ?3)
              ORDER BY id DESC LIMIT ?4"""
     return [row[0] for row in reversed(database.rows(sql, since, user, agent, limit))]
 

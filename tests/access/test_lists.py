@@ -30,8 +30,8 @@ def access(tmp_path, clock):
         yield Access(config, store, clock)
 
 
-def test_ids_are_exact_and_an_approver_may_ask(access):
-    assert [user for user in ("alice", "ali", "Alice", "bob") if access.may_approve(user, "ops")] == ["alice"]
+def test_ids_match_whole_in_any_case_and_an_approver_may_ask(access):
+    assert [user for user in ("ali", "Alice", "bob") if access.may_approve(user, "ops")] == ["Alice"]
     assert [user for user in ("alice", "bob", "eve") if access.may_ask(user, "ops")] == ["alice", "bob"]
 
 

@@ -52,7 +52,20 @@ def test_a_listed_user_fails_only_if_they_can_reach_the_agent_nowhere(sim, docto
     sim.moe.remove(sim.add_room("small"), sim.bob)
     assert doctor(sim) == ""
     sim.config["agents"]["ops"]["approvers"] = [sim.alice.id.title()]
+    assert doctor(sim) == ""
+    sim.config["agents"]["ops"]["approvers"] = [sim.alice.id + "x"]
     assert f"did you mean {sim.alice.id}?" in doctor(sim)
+
+
+def test_keys_whose_accounts_are_disabled_or_missing_are_noted(stage, doctor):
+    stage.config["api"] = {"listen": "127.0.0.1:0"}
+    with stage.store() as store:
+        for user in (stage.alice.id, stage.bob.id, "nightly-script"):
+            store.keys.create(user, user, ["ask"])
+    stage.nextcloud.set_enabled(stage.bob, False)
+    assert doctor(stage) == ""
+    assert f"those of {stage.bob.id} are refused" in doctor.out
+    assert "no Nextcloud account has the id nightly-script" in doctor.out
 
 
 def test_a_wrong_password_is_tried_once(sim, doctor):

@@ -106,6 +106,7 @@ class Inbox:
         for message in new:
             try:
                 said = self._said_by_a_person(message)
+                await self._note_people(token, message, said)
                 if said:
                     await self._decisions.meanings.prepare(token, said)
                     deciders |= {(each.number, each.user) for each in self._decisions.read(token, said)}
@@ -125,6 +126,13 @@ class Inbox:
         ):
             await self._decisions.take_back_lost_thumbs(token)
         return rows
+
+    async def _note_people(self, token: str, row: Message, said: Message | None) -> None:
+        accounts = self._core.access.accounts
+        if row.system_message in ("user_added", "user_removed"):
+            accounts.doubt(str(row.parameters.get("user", {}).get("id", "")))
+        elif said is row and row.actor_type == "users":
+            await accounts.hear(row.actor, token, self._session.monotonic(row.timestamp))
 
     def _take_all(
         self, token: str, room: RoomConfig, rows: list[_Row], unreadable: Iterable[int], swept: bool = False

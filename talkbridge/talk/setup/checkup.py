@@ -1,6 +1,6 @@
 """Checks the config against the real server. It signs in once, and posts nothing."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from http import HTTPStatus
 
 from talkbridge.agent import Finding
@@ -10,6 +10,7 @@ from talkbridge.config.rules import own_account_listed
 from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import Connection, TalkError
 from talkbridge.talk.setup import suitability
+from talkbridge.talk.setup.holders import check_holders
 from talkbridge.talk.setup.rooms import RoomChecks
 
 MOST_SKEW = MINUTE
@@ -21,12 +22,15 @@ _SIGN_IN_FIXES: dict[int, str] = {
 }
 
 
-async def check_nextcloud(config: Config, nextcloud: NextcloudConfig) -> AsyncIterator[Finding]:
+async def check_nextcloud(
+    config: Config, nextcloud: NextcloudConfig, holders: Set[str]
+) -> AsyncIterator[Finding]:
     """Stops at a failure that the later checks would only repeat."""
     subject = f"server {nextcloud.url}"
     try:
         async with Connection(nextcloud.model_copy(update={"app_password": None}), Clock()) as anonymous:
-            yield Finding("ok", f"{subject}: Nextcloud {await suitability.check_server(anonymous)}")
+            release = await suitability.check_server(anonymous)
+            yield Finding("ok", f"{subject}: Nextcloud {release}")
             yield _clock(anonymous.skew)
         async with Connection(nextcloud, Clock()) as connection:
             subject = f"sign-in as {nextcloud.user}"
@@ -38,6 +42,8 @@ async def check_nextcloud(config: Config, nextcloud: NextcloudConfig) -> AsyncIt
             version = await suitability.check_talk(connection)
             yield Finding("ok", f"{subject}: version {version}")
             async for finding in RoomChecks(config, connection, bot, version).run():
+                yield finding
+            async for finding in check_holders(connection, holders, release):
                 yield finding
     except TalkError as error:
         fix = _SIGN_IN_FIXES.get(error.status)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from talkbridge.access.lists import ANY_GROUP, NO_GROUP, may_approve, may_ask
 from talkbridge.agent import Finding
 from talkbridge.config import AgentConfig, Config, RoomConfig
-from talkbridge.config.values import EVERYONE, GROUP, is_group
+from talkbridge.config.values import EVERYONE, GROUP, folded, is_group
 from talkbridge.talk.server.connection import Connection, TalkError
 from talkbridge.talk.server.dav import Dav
 from talkbridge.text import first_few
@@ -43,16 +43,15 @@ class People:
         excused: dict[str, list[str]] = {}
         for name, members in self._members.items():
             room = self._config.rooms[name]
-            agent, folded = self._config.agents[room.agent], {user.casefold(): user for user in members}
-            for user in sorted(_users(agent, room) - members):
-                if room.match or not may_ask(user, NO_GROUP, agent, room):
+            agent, present = self._config.agents[room.agent], {folded(user): user for user in members}
+            for user in sorted(_users(agent, room)):
+                if folded(user) in present or room.match or not may_ask(user, NO_GROUP, agent, room):
                     continue
-                is_meant_here = user in _users(room) or user.casefold() in folded
-                if self._has_another_way(user, room.agent) and not is_meant_here:
+                if self._has_another_way(user, room.agent) and user not in _users(room):
                     excused.setdefault(user, []).append(name)
                     continue
-                close = get_close_matches(user.casefold(), folded, n=1, cutoff=0.75)
-                fix = f"did you mean {folded[close[0]]}?" if close else "add them, or correct the user id"
+                close = get_close_matches(folded(user), present, n=1, cutoff=0.75)
+                fix = f"did you mean {present[close[0]]}?" if close else "add them, or correct the user id"
                 yield Finding("FAIL", f"room {name}: {user} is listed but not a member; {fix}")
         if excused:
             absent = first_few([f"{user} ({first_few(rooms)})" for user, rooms in excused.items()], 10)
@@ -61,7 +60,7 @@ class People:
     def _has_another_way(self, user: str, agent: str) -> bool:
         rooms, approval_room = self._config.rooms, self._config.agents[agent].approval_room
         return bool(self._config.api) or any(
-            rooms[name].match or user in members
+            rooms[name].match or folded(user) in map(folded, members)
             for name, members in self._members.items()
             if rooms[name].agent == agent or name == approval_room
         )

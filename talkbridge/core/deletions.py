@@ -1,0 +1,43 @@
+"""What the deletion of an account takes with it, so that the next holder of its user id gets none of it."""
+
+import structlog
+
+from talkbridge.access import Access
+from talkbridge.config.values import is_same_user
+from talkbridge.core.proposals import Proposals
+from talkbridge.core.tasks import Tasks
+from talkbridge.store import Store
+
+log = structlog.get_logger()
+
+
+class Deletions:
+    def __init__(self, store: Store, access: Access, tasks: Tasks, proposals: Proposals) -> None:
+        self._store = store
+        self._access = access
+        self._tasks = tasks
+        self._proposals = proposals
+
+    def apply(self, user: str, deleted_at: float) -> None:
+        self._revoke(user, deleted_at)
+        self._call_off(user)
+        self._store.erasure.erase_user(self._store.accounts.disown(user))
+
+    def _revoke(self, user: str, deleted_at: float) -> None:
+        for key in self._store.keys.live():
+            if is_same_user(key.user, user) and key.created_at <= deleted_at:  # a later one is the newcomer's
+                self._store.keys.revoke(key)
+                log.warning("key revoked, because its account was deleted", key=key.name)
+        for name, webhook in self._access.config.webhooks.items():
+            if webhook.user and webhook.secret and is_same_user(webhook.user, user):
+                self._store.accounts.revoke_secret(name, webhook.secret.get_secret_value())
+                log.warning("webhook needs a new secret, because its account was deleted", webhook=name)
+
+    def _call_off(self, user: str) -> None:
+        tasks = self._store.accounts.unsettled_tasks_of(user)
+        for task in tasks:
+            for proposal in self._store.proposals.of_task(task.id):
+                if all(other in tasks for other in self._store.tasks.proposers(proposal.number)):
+                    self._proposals.withdraw(proposal.number, "its asker's account was deleted.")
+        for chat in {task.chat for task in tasks if task.chat}:
+            self._tasks.stop(chat)

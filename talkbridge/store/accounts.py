@@ -1,0 +1,93 @@
+"""Nextcloud's accounts as they were last seen, and what the store holds under each one's user id."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from talkbridge.store.audit import AuditTrail
+from talkbridge.store.database import Database
+from talkbridge.store.lasting import save_lasting
+from talkbridge.store.tasks import Task
+
+Standing = Literal["enabled", "disabled", "deleted"]
+
+DELETED = "deleted_users/"  # in front of a deleted account's id. No list admits an id with a slash.
+
+_MOST_TRACES = 3
+_USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"), ("posts", "private_to"))
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    user: str
+    standing: Standing
+    chat: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """Something in Talk that changes for good when an account is deleted: its message, or its direct chat."""
+
+    room: str
+    message_id: int | None = None
+
+
+class AccountTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def all(self) -> list[Account]:
+        return [Account(**row) for row in self._db.rows("SELECT * FROM accounts")]
+
+    def put(self, user: str, standing: Standing, chat: str | None) -> Account:
+        with self._db.transaction():
+            before = self._db.value("SELECT standing FROM accounts WHERE user = ?", user) or "enabled"
+            if standing != before:
+                AuditTrail(self._db).record(f"account {standing}", None, user=user)
+            self._db.run("REPLACE INTO accounts VALUES (?, ?, ?)", user, standing, chat)
+        return Account(user, standing, chat)
+
+    def askers(self) -> list[str]:
+        """Everyone who has a stored task."""
+        sql = "SELECT DISTINCT user COLLATE NOCASE FROM tasks WHERE user IS NOT NULL AND user NOT LIKE '%/%'"
+        return [user for (user,) in self._db.rows(sql)]
+
+    def messages_of(self, user: str, first: str | None = None) -> list[Trace]:
+        """The user's latest request or approval in each of a few rooms, starting with the room `first`."""
+        sql = """SELECT room, max(id) AS message_id FROM (
+                     SELECT room, message_id AS id FROM tasks
+                     WHERE user = ?1 COLLATE NOCASE AND message_id IS NOT NULL
+                     UNION ALL
+                     SELECT room, row_id FROM proposals JOIN approvals ON proposal = number
+                     WHERE state IN ('pending', 'held', 'approved') AND user = ?1 COLLATE NOCASE AND row_id
+                 ) WHERE room IS NOT NULL GROUP BY room ORDER BY room IS ?2 DESC, 2 DESC LIMIT ?3"""
+        return [Trace(**row) for row in self._db.rows(sql, user, first, _MOST_TRACES)]
+
+    def unsettled_tasks_of(self, user: str) -> list[Task]:
+        rows = self._db.rows("SELECT * FROM tasks WHERE user = ? COLLATE NOCASE AND NOT settled", user)
+        return [Task.from_row(row) for row in rows]
+
+    def disown(self, user: str) -> str:
+        """Move the user's rows to an id that nobody can have, as Talk does, and return that id."""
+        former = DELETED + user
+        with self._db.transaction():
+            owned = "user = ? COLLATE NOCASE"
+            self._db.run(f"UPDATE tasks SET chat = NULL, key = NULL WHERE {owned}", user)
+            self._db.run(f"DELETE FROM responses WHERE key IN (SELECT id FROM keys WHERE {owned})", user)
+            self._db.run(f"DELETE FROM claims WHERE {owned}", user)
+            for table, column in _USER_COLUMNS:
+                sql = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ? COLLATE NOCASE"
+                self._db.run(sql, former, user)
+            save_lasting(self._db, unclaimed=user)
+        return former
+
+    def revoke_secret(self, webhook: str, secret: str) -> None:
+        self._db.run("INSERT OR IGNORE INTO revoked_secrets VALUES (?)", _digest(webhook, secret))
+
+    def is_revoked_secret(self, webhook: str, secret: str) -> bool:
+        return bool(self._db.row("SELECT 1 FROM revoked_secrets WHERE digest = ?", _digest(webhook, secret)))
+
+
+def _digest(webhook: str, secret: str) -> bytes:
+    return hashlib.sha256(json.dumps([webhook, secret]).encode()).digest()
