@@ -18,6 +18,8 @@ OPEN: tuple[ProposalState, ...] = ("pending", "held")
 UNBEGUN: tuple[ProposalState, ...] = (*OPEN, "approved")
 UNENDED: tuple[ProposalState, ...] = (*UNBEGUN, "running")
 
+MOST_SKIPPED = 1000  # anyone in a room can spend a number, so only those that would come soonest are kept
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StoredProposal(Terms):
@@ -127,8 +129,10 @@ class ProposalTable:
 
     def skip_number(self, number: int) -> None:
         """Only this number is skipped, so that one `go 999999` cannot use up the rest."""
-        if number > self._db.last_id("proposals"):
+        if number > (last := self._db.last_id("proposals")):
             self._db.run("INSERT OR IGNORE INTO taken_numbers VALUES (?)", number)
+            nearest = "SELECT number FROM taken_numbers WHERE number > ? ORDER BY number LIMIT ?"
+            self._db.run(f"DELETE FROM taken_numbers WHERE number NOT IN ({nearest})", last, MOST_SKIPPED)
 
     def skip_numbers_through(self, number: int) -> None:
         """For a number that the bridge itself gave out, and has forgotten."""

@@ -42,7 +42,7 @@ def recent_restore(store: Store) -> Restore | None:
 
 def _live_keys(store: Store) -> dict[str, str]:
     """Names by prefix, because a new key may take a revoked one's name."""
-    return {key.prefix: key.name for key in store.keys.all() if not key.revoked_at}
+    return {key.prefix: key.name for key in store.keys.live()}
 
 
 def _live_devices(store: Store) -> list[str]:

@@ -135,3 +135,13 @@ def test_what_follows_a_commit_finds_it_synced(tmp_path):
         store.database.after_commit(lambda: seen.append(store.fact("synced at")))
     assert seen != [None]
     assert len(seen) == 1
+
+
+def test_only_the_nearest_numbers_that_rooms_have_spent_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("talkbridge.store.proposals.MOST_SKIPPED", 3)
+    with Store(tmp_path) as store:
+        store.proposals.skip_number(5)
+        store.proposals.skip_numbers_through(10)
+        for number in (900, 12, 800, 11, 700):
+            store.proposals.skip_number(number)
+        assert [number for (number,) in store.database.rows("SELECT * FROM taken_numbers")] == [11, 12, 700]
