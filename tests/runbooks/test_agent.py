@@ -187,7 +187,7 @@ def test_a_failure_shows_the_end_of_stderr_and_points_to_the_grant(room):
     script = "echo out; seq 100 >&2; echo Interactive authentication required. >&2; exit 4"
     failed = room("chat", fix={"run": ["sh", "-c", script], "approval": "free"}).say("fix")
     failed.expect("Failed: fix exited with status 4").expect("100\nInteractive authentication required.")
-    failed.expect("docs/how-to-alert-to-fix.md")
+    failed.expect("docs/how-to-run-under-systemd.md")
     assert "\n1\n" not in failed.reply
 
 

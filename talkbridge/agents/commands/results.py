@@ -18,7 +18,7 @@ _REFUSED = re.compile(
     r"|no new privileges|read-only file system",
     re.IGNORECASE,
 )
-_GRANT = "If the bridge needs the right to do this, docs/how-to-alert-to-fix.md shows how to grant it."
+_GRANT = "If the bridge needs the right to do this, docs/how-to-run-under-systemd.md shows how to grant it."
 
 
 def result_of(name: str, ran: Ran, *, aloud: bool = False) -> Result:
