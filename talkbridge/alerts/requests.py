@@ -17,6 +17,7 @@ from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store
 from talkbridge.store.alerts import LONGEST_RETRY_WAIT, Alert, StoredAlert
 from talkbridge.store.pacing import MOST_PACED
+from talkbridge.store.proposals import OPEN
 from talkbridge.store.tasks import NewTask
 
 log = structlog.get_logger()
@@ -99,15 +100,8 @@ class AgentRequests:
 
     def _open_proposals(self, room: str) -> set[int]:
         """The numbers of those that count towards the same limit as this room's next fix."""
-        config = self._access.config
-        agents = {hook.agent for name, hook in config.webhooks.items() if self._room_of(name) == room}
-        return {
-            proposal.number
-            for agent in filter(None, agents)
-            for place in {room, self._access.approval_room(agent) or room}
-            for proposal in self._store.proposals.open_in(place)
-            if proposal.agent == agent and not proposal.asker
-        }
+        proposals = self._store.proposals.in_state(*OPEN)
+        return {each.number for each in proposals if each.origin == room and not each.asker}
 
     def _names_fixed_by(self, numbers: set[int]) -> Counter[str]:
         fixes = [fix for fix in self._alerts.unbegun_fixes() if fix.number in numbers]

@@ -87,6 +87,16 @@ def test_the_firing_alert_resolves_and_its_fix_is_withdrawn(upgrade):
     assert upgrade.times_said(ALERTS, "**UnitDown** is firing") == 1
 
 
+def test_the_firing_alert_knows_its_request(upgrade):
+    """So that it is asked about again if that request has failed."""
+
+    def request_of_the_alert(bridge):
+        [firing] = bridge.core.store.alerts.firing_in(ALERTS)
+        return bridge.core.store.tasks.get(firing.task).context["alerts"][0]["id"] == firing.id
+
+    assert upgrade.bridge.call(request_of_the_alert)
+
+
 def test_the_audit_trail_is_kept_and_shows_no_restore(upgrade):
     upgrade.wait_for(CAR, "I slept.")
     printed = CliRunner().invoke(app, ["audit", "--json", "--config", f"{upgrade.folder}/talkbridge.yaml"])
