@@ -15,7 +15,7 @@ class User:
     id: str
     login: str
     display_name: str
-    home: Home = field(default_factory=Home)
+    home: Home
 
 
 @dataclass(eq=False)
@@ -65,7 +65,9 @@ class Accounts:
     def add(self, user_id: str, password: str, login: str = "", display_name: str = "") -> User:
         if self.find(user_id):
             raise ValueError(f"the simulator already has a user {user_id!r}")
-        user = self._users[user_id.lower()] = User(user_id, login or user_id, display_name or user_id)
+        user = self._users[user_id.lower()] = User(
+            user_id, login or user_id, display_name or user_id, Home(user_id)
+        )
         self.set_password(user, password)
         return user
 

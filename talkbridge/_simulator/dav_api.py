@@ -1,7 +1,9 @@
-"""Just enough WebDAV to upload and download a file, and to ask for a user's groups."""
+"""Just enough WebDAV to upload, list, download and delete files, and to ask for a user's groups."""
 
 import re
+from email.utils import formatdate
 from urllib.parse import quote, quote_plus, urlsplit
+from xml.sax.saxutils import escape
 
 from starlette.responses import Response
 
@@ -11,6 +13,7 @@ from talkbridge._simulator.files import File, Home
 FILES = "/remote.php/dav/files/{owner}/{path:path}"
 PRINCIPALS = "/remote.php/dav/principals"
 MAX_NAME = 250  # bytes
+NO_QUOTA = -3
 FOLDER_SIZE = 4096  # what must be free for a new folder
 
 _FORBIDDEN_NAME = re.compile(r"[\\\x00-\x1f]|^\.htaccess$|\.(file)?part$", re.IGNORECASE)
@@ -35,7 +38,7 @@ def make_folder(call: Call) -> Response:
         return _error(405)
     if status := _obstacle(home, path, FOLDER_SIZE, if_no_folder=409):
         return _error(status)
-    home.files[path] = File(call.talk.next_id("file"), home, path, is_folder=True)
+    home.files[path] = File(call.talk.next_id("file"), home, path, is_folder=True, modified=call.talk.now())
     return _empty(201)
 
 
@@ -48,7 +51,7 @@ def upload(call: Call) -> Response:
     if file:
         file.content = call.body
     else:
-        home.files[path] = File(call.talk.next_id("file"), home, path, call.body)
+        home.files[path] = File(call.talk.next_id("file"), home, path, call.body, modified=call.talk.now())
     return _empty(204 if file else 201)
 
 
@@ -72,10 +75,26 @@ def download(call: Call) -> Response:
 @endpoints.on("DELETE", FILES, "upload")
 def delete(call: Call) -> Response:
     home, path = _place(call)
-    if not home.find(path):
+    if not (file := home.find(path)):
         return _error(404)
+    if file.home is home and call.headers.get("X-NC-Skip-Trashbin") != "true":
+        home.trash_size += file.size
     home.delete(path)
     return _empty(204)
+
+
+@endpoints.on("PROPFIND", FILES, "upload")
+def describe(call: Call) -> Response:
+    """Whatever was asked for, the answer is the size, the time, the owner and the free space."""
+    home, path = _place(call)
+    if not home.find(path):
+        return _error(404)
+    children = [known for known in home.files if known.rpartition("/")[0] == path]
+    paths = [path] if call.headers.get("Depth") == "0" else [path, *children]
+    responses = "".join(_described(call, each, home.files[each]) for each in paths)
+    namespaces = f'{_NAMESPACES} xmlns:oc="http://owncloud.org/ns"'
+    body = f'<?xml version="1.0"?>\n<d:multistatus {namespaces}>{responses}</d:multistatus>\n'
+    return Response(body, 207, media_type=_XML)
 
 
 @endpoints.on("PROPFIND", PRINCIPALS + "/users/{user:path}", "groups")
@@ -97,6 +116,19 @@ def groups_of_user(call: Call) -> Response:
         "</d:response></d:multistatus>\n"
     )
     return Response(body, 207, media_type=_XML)
+
+
+def _described(call: Call, path: str, file: File) -> str:
+    href = urlsplit(call.talk.url).path + quote(f"/remote.php/dav/files/{call.user.id}/{path}")
+    modified = max(each.modified for each in file.home.under(file.path).values())
+    free = NO_QUOTA if file.home.free is None else file.home.free
+    return (
+        f"<d:response><d:href>{href}{'/' if file.is_folder else ''}</d:href><d:propstat><d:prop>"
+        f"<d:getlastmodified>{formatdate(modified, usegmt=True)}</d:getlastmodified>"
+        f"<d:quota-available-bytes>{free}</d:quota-available-bytes>"
+        f"<oc:size>{file.size}</oc:size><oc:owner-id>{escape(file.home.owner)}</oc:owner-id>"
+        "</d:prop><d:status>HTTP/1.1 200 OK</d:status></d:propstat></d:response>"
+    )
 
 
 def _place(call: Call) -> tuple[Home, str]:

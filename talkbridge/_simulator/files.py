@@ -19,6 +19,7 @@ class File:
     content: bytes = b""
     is_folder: bool = False
     deleted: bool = False
+    modified: int = 0
 
     @property
     def name(self) -> str:
@@ -43,8 +44,10 @@ class File:
 
 @dataclass(eq=False)
 class Home:
+    owner: str
     files: dict[str, File] = field(default_factory=dict)  # by path
     quota: int | None = None  # bytes
+    trash_size: int = 0
 
     def find(self, path: str) -> File | None:
         file = self.files.get(path)
@@ -58,11 +61,13 @@ class Home:
         file = self.find(path)
         return not path or bool(file and file.is_folder)
 
-    def has_room_for(self, size: int) -> bool:
-        if self.quota is None:
-            return True
+    @property
+    def free(self) -> int | None:
         used = sum(len(file.content) for file in self.files.values() if file.home is self)
-        return used + size <= self.quota
+        return None if self.quota is None else max(self.quota - used, 0)
+
+    def has_room_for(self, size: int) -> bool:
+        return self.free is None or size <= self.free
 
     def delete(self, path: str) -> None:
         """Someone else's file only leaves this home. An own file is gone for everyone."""

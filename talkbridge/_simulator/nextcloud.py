@@ -15,6 +15,7 @@ import httpx
 
 USERS = "/ocs/v2.php/cloud/users"
 NOTIFICATIONS = "/ocs/v2.php/apps/notifications/api/v2/notifications"
+SHARES = "/ocs/v2.php/apps/files_sharing/api/v1/shares"
 TALK = "/ocs/v2.php/apps/spreed/api"
 PAGE = 200  # the most rows that Talk returns at once
 LONGEST_POLL = 30
@@ -310,6 +311,12 @@ class Account:
         self._session.send("MKCOL", self._dav(path))
         return self._share(token, path, caption=caption)
 
+    def share_folder_with(self, account: "Account", name: str) -> None:
+        """It appears at the top of the other's files."""
+        path = self._new_path(name)
+        self._session.send("MKCOL", self._dav(path))
+        self._session.ocs("POST", SHARES, shareType=0, shareWith=account.id, path=f"/{path}")
+
     def _new_path(self, name: str) -> str:
         folder = secrets.token_hex(6)  # its own folder, so that one name can be shared twice
         self._session.send("MKCOL", self._dav(folder))
@@ -322,7 +329,7 @@ class Account:
         reference = secrets.token_hex(32)
         self._session.ocs(
             "POST",
-            "/ocs/v2.php/apps/files_sharing/api/v1/shares",
+            SHARES,
             shareType=10,
             shareWith=token,
             path=f"/{path}",

@@ -62,7 +62,9 @@ def rename(call: Call) -> Answer:
 
 @endpoints.on("GET", ROOM + "/participants", "participants")
 def list_participants(call: Call) -> Answer:
-    room, _ = call.as_reader()
+    room, caller = call.as_reader()
+    if room.hides_members and not caller.is_moderator:
+        raise Refusal(403, data=call.no_data)
     return Answer([participant(call.view(room), member) for member in room.members.values()])
 
 

@@ -177,6 +177,7 @@ class Room:
     last_row: Row | None = None
     read_only: bool = False
     lobby: bool = False
+    hides_members: bool = False  # from all but its moderators
     listable: int = 0
     in_call: bool = False
     object_type: str = ""  # what a room that Talk made by itself is for

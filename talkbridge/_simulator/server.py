@@ -85,6 +85,11 @@ class TalkSimulator:
         with self._monitor.changing():
             self._talk.rooms[token].in_call = running
 
+    def hide_members(self, token: str) -> None:
+        """Answer 403 when anyone but a moderator asks for the room's participants."""
+        with self._monitor.changing():
+            self._talk.rooms[token].hides_members = True
+
     def make_federated(self, token: str, server: str = "https://remote.example") -> None:
         """Describe the room as one that `server` hosts, so that its `lastMessage` has no id."""
         with self._monitor.changing():
@@ -183,6 +188,11 @@ class TalkSimulator:
         """All that the user has, not only the 25 that the list shows."""
         with self._monitor.lock:
             return len(self._talk.inboxes[self._actor(user)])
+
+    def trash_size(self, user: str) -> int:
+        """The bytes in the user's trash bin, which take up disk space but no quota."""
+        with self._monitor.lock:
+            return self._talk.accounts.get(user).home.trash_size
 
     def waiting_polls(self, user: str) -> int:
         """How many workers this user's long polls hold now, counting those that it has hung up on."""

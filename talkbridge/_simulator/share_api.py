@@ -1,12 +1,13 @@
-"""Sharing a file or a folder in a room."""
+"""Sharing a file or a folder in a room, or with a user."""
 
 import json
 
 from talkbridge._simulator.calls import BLANKS, OCS, Answer, Call, Endpoints, Refusal
-from talkbridge._simulator.chat_api import is_replyable, reference_of
+from talkbridge._simulator.chat_api import MAX_LENGTH, is_replyable, reference_of
 from talkbridge._simulator.files import File
 from talkbridge._simulator.rooms import MAY_POST, Room
 
+USER_SHARE = 0
 ROOM_SHARE = 10
 _VOICE_TYPES = ("audio/wav", "audio/mpeg")
 
@@ -15,18 +16,24 @@ endpoints = Endpoints()
 
 @endpoints.on("POST", OCS + "/apps/files_sharing/api/v1/shares", "share")
 def share(call: Call) -> Answer:
+    _count(call)
     file = call.user.home.find(call.text("path").strip("/"))
     if not call.talk.settings.sharing:
         raise Refusal(404, "Share API is disabled")
-    if not file or call.number("shareType") != ROOM_SHARE:
+    if not file or call.number("shareType") not in (USER_SHARE, ROOM_SHARE):
         raise Refusal(404, "Wrong path, file/folder does not exist")
+    if call.number("shareType") == USER_SHARE:
+        call.talk.accounts.get(call.text("shareWith")).home.files.setdefault(file.name, file)
+        return Answer({"id": str(call.talk.next_id("share")), "share_type": USER_SHARE})
     room = call.talk.rooms.get(call.text("shareWith"))
     member = room.members.get(call.actor) if room else None
     if not room or not member or room.read_only or not member.permissions & MAY_POST:
         raise Refusal(404, "Conversation not found")
-    _post(call, room, file)
+    is_posted = _post(call, room, file)
     if file in room.shared:  # too late: the second message is already there
-        raise Refusal(403, "Path is already shared with this conversation")
+        raise Refusal(
+            403, "Path is already shared with this conversation" if is_posted else "Failed to create share."
+        )
     room.shared.add(file)
     for home in call.talk.homes(room):
         home.path_of(file)
@@ -34,9 +41,22 @@ def share(call: Call) -> Answer:
     return Answer({"id": str(call.talk.next_id("share")), "share_type": ROOM_SHARE, "file_target": target})
 
 
-def _post(call: Call, room: Room, file: File) -> None:
-    """Unlike a plain post, this drops a parent that it cannot use."""
+def _count(call: Call) -> None:
+    """Apply Nextcloud's rate limit. Its answer has no Retry-After."""
+    talk = call.talk
+    times = [at for at in talk.share_times[call.actor] if at > talk.now() - talk.settings.share_period]
+    if len(times) >= talk.settings.most_shares:
+        raise Refusal(429)
+    talk.share_times[call.actor] = [*times, talk.now()]
+
+
+def _post(call: Call, room: Room, file: File) -> bool:
+    """Return whether the message was stored. Unlike a plain post, this drops a parent that it cannot use."""
     details = json.loads(call.text("talkMetaData", "") or "{}")
+    stored = {"share": "1", "metaData": details | {"mimeType": file.media_type}}
+    as_json = json.dumps({"message": "file_shared", "parameters": stored}, separators=(",", ":"))
+    if len(as_json.replace("/", r"\/")) > MAX_LENGTH:  # as PHP encodes it
+        return False
     is_voice = details.get("messageType") == "voice-message" and file.media_type in _VOICE_TYPES
     reply_to, thread_id = int(details.get("replyTo") or 0), int(details.get("threadId") or 0)
     reply_to = reply_to if is_replyable(call, room, reply_to) else 0
@@ -53,3 +73,4 @@ def _post(call: Call, room: Room, file: File) -> None:
     )
     if call.talk.version >= 22 and not row.parent_id and (title := details.get("threadTitle", "").strip()):
         call.talk.start_thread(room, row, title)
+    return True

@@ -35,6 +35,8 @@ class Settings:
 
     notifications: bool = True  # whether that app is on
     sharing: bool = True
+    most_shares: int = 20  # calls by one account in `share_period`, refused ones too
+    share_period: int = 600
     poll_cache: bool = False  # Talk's 30 s memory of an empty read, as on any server with a memory cache
 
 
@@ -51,6 +53,7 @@ class Talk:
         self.inboxes: defaultdict[Actor, Inbox] = defaultdict(Inbox)
         self.welcomed: set[Actor] = set()  # who already has the automatic rooms
         self.bots: dict[int, Bot] = {}
+        self.share_times: defaultdict[Actor, list[int]] = defaultdict(list)
         self.unannounced: list[tuple[Room, Row]] = []  # new rows that the room's bots have yet to hear of
         self.requests: Counter[tuple[str, str]] = Counter()
         self.server_seconds: defaultdict[tuple[str, str], float] = defaultdict(float)

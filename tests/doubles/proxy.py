@@ -51,6 +51,11 @@ class LoseResponse:
 
 
 @dataclass(frozen=True)
+class FailAfterwards:
+    """Forward the call, then give Talk's 400: an exception came after the server had acted."""
+
+
+@dataclass(frozen=True)
 class Hold:
     """Forward the call only on `Rule.release()`, even if the client has gone by then."""
 
@@ -60,7 +65,14 @@ class Cut:
     """Reset the connection on `Rule.release()`; the server never sees the call."""
 
 
-Fault = Answer | Reset | Stall | LoseResponse | Hold | Cut
+Fault = Answer | Reset | Stall | LoseResponse | FailAfterwards | Hold | Cut
+
+PASSING_400 = Answer(
+    400,
+    '{"ocs":{"meta":{"status":"failure","statuscode":400,"message":""},"data":{"error":"message"}}}',
+    {"Content-Type": "application/json; charset=utf-8"},
+)
+"""What Talk answers to a post that met any exception, such as a database error."""
 
 
 @dataclass
@@ -121,18 +133,21 @@ class Chaos:
             "stall": Stall(stall),
             "lost response": LoseResponse(),
         }
+        self._faults_of_writes = self._faults | {"400": PASSING_400, "400 once stored": FailAfterwards()}
         self.counts = Counter(dict.fromkeys(self._faults, 0))
         self._random = random.Random(seed)
 
     def lift(self) -> None:
         self.rate = 0
 
-    def _draw(self) -> Fault | None:
+    def _draw(self, call: Call) -> Fault | None:
         if self._random.random() >= self.rate:
             return None
-        name = self._random.choice(list(self._faults))
+        writes = call.method != "GET" and ("/v1/chat/" in call.path or "/v1/reaction/" in call.path)
+        faults = self._faults_of_writes if writes else self._faults
+        name = self._random.choice(list(faults))
         self.counts[name] += 1
-        return self._faults[name]
+        return faults[name]
 
 
 class _Peer:
@@ -264,7 +279,10 @@ class FaultyProxy:
         return rule
 
     def chaos(self, rate: float, seed: int, stall: float = 0.2) -> Chaos:
-        """Fail this share of the calls that no rule takes: 502, reset, `stall` seconds, or lost response."""
+        """Fail this share of the calls that no rule takes: 502, reset, `stall` seconds, or lost response.
+
+        A write to a chat may also get Talk's 400, before or after it is stored.
+        """
         self._chaos = Chaos(rate, seed, stall)
         return self._chaos
 
@@ -301,7 +319,11 @@ class FaultyProxy:
         """Relay one call, and say whether it was answered."""
         request, body = await client.receive(h11.Request)
         call, rule = self._admit(request, body)
-        match call.fault:
+        fault = call.fault
+        if isinstance(fault, FailAfterwards):
+            await upstream.forward(request, body)
+            fault = PASSING_400
+        match fault:
             case Answer(status, text, headers):
                 response = h11.Response(status_code=status, headers=list(headers.items()))
                 content = text.encode() if isinstance(text, str) else text
@@ -333,7 +355,7 @@ class FaultyProxy:
         call = Call(request.method.decode(), request.target.decode(), time.monotonic())
         with self._monitor.changing():
             rule = next((rule for rule in self._rules if rule._claims(call, body)), None)
-            call.fault = rule.fault if rule else self._chaos._draw()
+            call.fault = rule.fault if rule else self._chaos._draw(call)
             self._calls.append(call)
             if not isinstance(call.fault, LoseResponse):
                 self._count(rule)
