@@ -85,6 +85,9 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
             for alerts in reports.firing_alerts(store.database)
         ],
         "untold_failures": reports.untold_failures(store.database),
+        "lost_posts": [
+            asdict(loss) | {"room": names.get(loss.room, loss.room)} for loss in store.posts.losses()
+        ],
         "set_aside": [
             {"room": names.get(token, token), "message": message}
             for token, message in store.rooms.messages_set_aside()
@@ -130,6 +133,7 @@ def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
     if skipped := report["skipped"]:
         reasons = ", ".join(f"{count:,} {_SKIPS[reason]}" for reason, count in skipped.items())
         yield f"messages skipped in the last {retention.SEEN / DAY:.0f} days: {reasons}"
+    yield from _cut([_loss_line(loss, now) for loss in report["lost_posts"]])
     yield from _cut([*map(_proposal_line, report["proposals"])]) or ["proposals: none open"]
     yield from _cut([*map(_alerts_line, report["alerts"])])
     if failures := [f"t{task}" for task in report["untold_failures"]]:
@@ -158,6 +162,12 @@ def _room_lines(report: dict[str, Any], now: float) -> Iterator[str]:
         if room["error"] and name not in listed:
             by_error[room["error"]].append(name)
     yield from _cut([f"room {first_few(names)}: {error}" for error, names in by_error.items()])
+
+
+def _loss_line(loss: dict[str, Any], now: float) -> str:
+    what = f"{counted(loss['posts'], 'post')} ({loss['kind']}) in {loss['room']}"
+    why = f": {loss['reason']}" if loss["reason"] else ""
+    return f"{loss['state']}: {what}, last {duration(now - loss['latest_at'])} ago{why}"
 
 
 def _proposal_line(proposal: dict[str, Any]) -> str:

@@ -27,7 +27,7 @@ PostKind = Literal[
     "unreaction",
     "retraction",  # deletes the message `reply_to`
 ]
-# Dropped: its request was deleted. Abandoned: Talk will never take it. Replaced: no longer needed.
+# Dropped: it no longer belongs in its room. Abandoned: Talk will not take it. Replaced: another post says it.
 PostEnding = Literal["sent", "dropped", "abandoned", "replaced"]
 
 NOTICE_DELAY = 0.3  # long enough for a burst to gather, so that it can be folded
@@ -58,6 +58,8 @@ class Post:
     ended_at: float | None
     paced: int
     """For a message that follows from an alert alone, its turn. For any other, 0."""
+    reason: str | None
+    """Why it was dropped or abandoned, or why its room was told that it has to wait."""
 
     def delay(self, now: float) -> float:
         """How much longer it should wait for others to join it."""
@@ -65,10 +67,21 @@ class Post:
         return NOTICE_DELAY - age if self.kind == "notice" and 0 <= age < NOTICE_DELAY else 0
 
 
+@dataclass(frozen=True, slots=True)
+class Loss:
+    room: str
+    kind: PostKind
+    state: PostEnding
+    reason: str | None
+    posts: int
+    latest_at: float
+
+
 class PostTable:
     def __init__(self, database: Database) -> None:
         self._db = database
         self.added = Bell()
+        self.abandoned = Bell()
 
     def changed_in(self, room: str) -> Bell:
         return self._db.bells["post", room]
@@ -108,6 +121,18 @@ class PostTable:
         self.changed_in(room).notify()
         return Post(**row)
 
+    def add_beside(self, post: Post, kind: PostKind, text: str, *, private_to: str | None) -> Post:
+        """Queue a post for the same task and the same place as another."""
+        return self.add(
+            post.room,
+            kind,
+            text,
+            reply_to=post.reply_to,
+            parent=post.parent,
+            private_to=private_to,
+            task=post.task,
+        )
+
     def adopt(self, room: str, kind: PostKind, number: int, reference: str, message_id: int) -> None:
         """Record a message of ours about this proposal, which the store had forgotten."""
         post = self.add(room, kind, proposal=number)
@@ -120,6 +145,14 @@ class PostTable:
     def file_of(self, post: Post) -> tuple[str, bytes]:
         name, content = self._db.rows("SELECT name, content FROM post_files WHERE post = ?", post.id)[0]
         return name, content
+
+    def is_waiting(self, post: Post) -> bool:
+        return bool(self._db.row("SELECT 1 FROM posts WHERE id = ? AND state = 'waiting'", post.id))
+
+    def replies_to(self, post: Post) -> int | None:
+        """The message that it goes under: `reply_to`, or else its parent's."""
+        parent = self.get(post.parent) if post.parent else None
+        return post.reply_to or (parent.message_id if parent else None)
 
     def get(self, post_id: int) -> Post | None:
         return next(iter(self._select("id = ?", post_id)), None)
@@ -137,7 +170,9 @@ class PostTable:
         return [row[0] for row in self._db.rows("SELECT DISTINCT room FROM posts WHERE state = 'waiting'")]
 
     def any_waiting_in(self, room: str) -> bool:
-        return bool(self._db.row("SELECT 1 FROM posts WHERE state = 'waiting' AND room = ? LIMIT 1", room))
+        """Apart from posts that keep failing."""
+        sql = "SELECT 1 FROM posts WHERE state = 'waiting' AND room = ? AND failures < ? LIMIT 1"
+        return bool(self._db.row(sql, room, PATIENCE))
 
     def rooms_with_hope(self) -> list[str]:
         """The rooms with a waiting post that has yet to fail again and again."""
@@ -150,8 +185,12 @@ class PostTable:
         return pacing.delay_in(self._db, post.room) if post.paced else 0
 
     def next_in(self, room: str) -> Post | None:
-        """The post to send next: the oldest, but after others if it is delayed, paced or keeps failing."""
-        where = f"""state = 'waiting' AND room = ?
+        """The post to send next: the oldest, but after others if it is delayed, paced or keeps failing.
+
+        An edit never passes the post that it edits.
+        """
+        where = f"""state = 'waiting' AND room = ? AND NOT (kind IN ('edit', 'outcome') AND EXISTS (
+                        SELECT 1 FROM posts AS edited WHERE edited.id = posts.parent AND state = 'waiting'))
                     ORDER BY paced AND ?, max(failures - {PATIENCE - 1}, 0),
                              kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY},
                              paced, id LIMIT 1"""
@@ -164,9 +203,21 @@ class PostTable:
             "posts", "state = 'waiting' AND room = ? AND failures > ?", room, PATIENCE, failures=PATIENCE
         )
 
+    def defer(self, post: Post, reason: str, *, behind: Post) -> None:
+        """Let the posts that have not failed pass it. It stays in order with `behind`, which has failed."""
+        failures = max(behind.failures + 1, PATIENCE)
+        self._db.update("posts", "id = ?", post.id, failures=failures, reason=reason)
+
     def copies(self, number: int) -> list[Post]:
         """Each posting of a proposal, oldest first."""
         return self._select("proposal = ? AND kind = 'proposal' ORDER BY id", number)
+
+    def unshown_proposals(self) -> list[int]:
+        """The numbers of the proposals that have not ended, and have a copy that was given up."""
+        sql = """SELECT number FROM posts JOIN proposals ON number = proposal
+                 WHERE posts.state IN ('dropped', 'abandoned') AND kind = 'proposal'
+                 AND proposals.ended_at IS NULL"""
+        return [row[0] for row in self._db.rows(sql)]
 
     def has_outcome(self, room: str, number: int) -> bool:
         return bool(self._select("proposal = ? AND kind = 'outcome' AND +room = ?", number, room))
@@ -192,7 +243,7 @@ class PostTable:
         return post
 
     def count_failure(self, post: Post) -> None:
-        self._db.run("UPDATE posts SET failures = failures + 1 WHERE id = ?", post.id)
+        self._db.run("UPDATE posts SET failures = max(failures, ?) WHERE id = ?", post.failures + 1, post.id)
 
     def mark_sent(self, post: Post, message_id: int | None = None, vanishes_at: float | None = None) -> None:
         with self._db.transaction():
@@ -202,16 +253,20 @@ class PostTable:
             )
             self.end(post, "sent")
 
-    def end(self, post: Post, state: PostEnding) -> None:
+    def end(self, post: Post, state: PostEnding, reason: str | None = None) -> None:
         with self._db.transaction():
+            if reason:
+                self._db.update("posts", "id = ?", post.id, reason=reason)
             self._db.update("posts", "id = ?", post.id, state=state, ended_at=self._db.now())
             self._db.run("DELETE FROM post_files WHERE post = ?", post.id)
         self.changed_in(post.room).notify()
+        if state == "abandoned":
+            self.abandoned.notify()
 
     def drop_replies_after(self, room: str, message_id: int) -> None:
         for post in self.waiting_in(room):
             if (post.reply_to or 0) > message_id and post.kind != "result":
-                self.end(post, "dropped")
+                self.end(post, "dropped", "Nextcloud was restored from a backup")
 
     def counts(self) -> dict[str, int]:
         """How many posts are waiting, and how many were dropped or abandoned."""
@@ -220,6 +275,12 @@ class PostTable:
         return {"waiting": waiting, "dropped": 0, "abandoned": 0} | {
             row[0]: row[1] for row in self._db.rows(sql)
         }
+
+    def losses(self) -> list[Loss]:
+        """The dropped and abandoned posts, counted by room, kind and reason. The latest come first."""
+        sql = """SELECT room, kind, state, reason, count(*) AS posts, max(ended_at) AS latest_at FROM posts
+                 WHERE state IN ('dropped', 'abandoned') GROUP BY 1, 2, 3, 4 ORDER BY latest_at DESC"""
+        return [Loss(**row) for row in self._db.rows(sql)]
 
     def _select(self, where: str, *parameters: object) -> list[Post]:
         return [Post(**row) for row in self._db.rows(f"SELECT * FROM posts WHERE {where}", *parameters)]

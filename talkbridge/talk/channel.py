@@ -20,6 +20,7 @@ from talkbridge.talk.deciding.decisions import Decisions
 from talkbridge.talk.gate import Gate
 from talkbridge.talk.posting.chat_outlet import ChatOutlet
 from talkbridge.talk.posting.composer import Composer
+from talkbridge.talk.posting.losses import withdraw_unshown
 from talkbridge.talk.posting.outbox import Outbox
 from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.sender import Sender
@@ -85,6 +86,7 @@ class TalkChannel:
             for key, problem in own_account_listed(self._core.config, self._session.user_id):
                 raise self._core.config.error(key, problem)
             group.start_soon(self._watcher.run)
+            group.start_soon(withdraw_unshown, self._core.store.posts, self._core.proposals)
             group.start_soon(self.posts.gate.serve, self._watcher.readers.catch_up)
             group.start_soon(self._decisions.run, self._watcher.readers.catch_up)
 

@@ -193,3 +193,15 @@ ops = Agent(lambda request: "hi", checkup=checkup)
         assert doctor(sim, source=source) == ""
     assert notes(doctor) == [f"note  agent ops: parent {os.getpid()}"]
     assert "transcribe: the transcription server cannot be reached" in doctor(sim)
+
+
+@pytest.mark.parametrize("is_matched", [False, True])
+def test_a_room_that_hides_its_members_is_noted_with_the_remedy(sim, doctor, is_matched):
+    sim.simulator.hide_members(sim.room)
+    if is_matched:
+        sim.config["rooms"] = {"all": {"match": "group", "agent": "ops"}}
+    assert doctor(sim) == ""
+    assert "make the bot account a moderator" in doctor.out
+    sim.moe.promote(sim.room, sim.bot)
+    assert doctor(sim) == ""
+    assert "moderator" not in doctor.out

@@ -92,14 +92,6 @@ def test_a_post_that_talk_never_takes_does_not_block_its_room(stage, ops):
     stage.wait_for_store(lambda store: store.posts.counts()["abandoned"] == 1)
 
 
-def test_a_post_that_talk_calls_bad_is_abandoned_at_once(stage, ops):
-    snag = stage.start(ops.agent)
-    stage.proxy.fail(Answer(400), method="POST")
-    snag.say("bad")
-    stage.wait_for_store(lambda store: store.posts.counts()["abandoned"] == 1)
-    assert snag.ask("ping") == "You said ping"
-
-
 def test_a_message_that_cannot_be_read_or_handled_is_set_aside(sim, ops, monkeypatch):
     take = Requests.take
 

@@ -157,20 +157,6 @@ def test_a_file_whose_share_was_not_confirmed_is_not_shared_again(sim_team):
     assert team.said() == ["{file}", "Here."]
 
 
-def test_a_full_quota_is_named_and_the_rest_arrives(team):
-    team.stage.nextcloud.set_quota(team.bot, 1)
-    team.start(lambda request: [File("a.csv", b"1234"), "Here."])
-    team.ask(team.bob, "csv")
-    assert team.said() == ["I could not send a.csv: my Nextcloud account's storage is full.", "Here."]
-
-
-def test_sharing_that_is_off_is_named_and_the_rest_arrives(sim_team):
-    sim_team.stage.simulator.settings.sharing = False
-    sim_team.start(lambda request: [File("a.csv", b"1"), "Here."])
-    sim_team.ask(sim_team.bob, "csv")
-    assert sim_team.said()[0].startswith("I could not send a.csv: sharing is turned off")
-
-
 def test_a_quoted_file_is_an_attachment_and_a_folder_is_a_clear_failure(team):
     team.config["rooms"]["ops"]["respond"] = "mention"
     team.start(lambda request: request.attachments[0].read().decode())

@@ -4,6 +4,9 @@ The mark is a reaction on the proposal. Snag ignores it, a moderator cannot remo
 whether it was there already.
 """
 
+import itertools
+import math
+from contextlib import suppress
 from http import HTTPStatus
 
 import structlog
@@ -12,6 +15,7 @@ from talkbridge.clock import Clock
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.talk.posting.losses import REFUSED_FOR
 from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.session import Session
@@ -21,7 +25,9 @@ log = structlog.get_logger()
 MARK = "🚀"
 
 _ALREADY = Closure("unknown", "its room shows that it had already begun, so it won't be run again.")
-_NO_MESSAGE = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND)
+_GONE = Closure("stale", "its message is no longer in the room.")
+_FORBIDDEN = Closure("stale", "I have to react to a proposal before I run it, and may not here.")
+_REFUSED = Closure("stale", "I have to react to a proposal before I run it, and Talk would not take that.")
 
 
 class Marks:
@@ -33,24 +39,39 @@ class Marks:
     async def leave(self, proposal: StoredProposal) -> Closure | None:
         """Returns why the action must not run, if it must not. It waits while Talk is down."""
         assert proposal.room
-        failures = 0
+        may_be_ours, give_up_at, tries = False, math.inf, itertools.count(1)
         while True:
             copy = await self._posted_copy(proposal.room, proposal.number)
             if not copy or not copy.message_id:
                 return Closure("stale", "it could not be shown in its room.")
             try:
                 is_new = await self._client.react(proposal.room, copy.message_id, MARK)
-                return None if is_new or failures else _ALREADY  # a try that failed may have left it
+                return None if is_new or may_be_ours else _ALREADY
             except TalkError as error:
-                if error.status in _NO_MESSAGE:
-                    return Closure("stale", "its message is no longer in the room.")
-                if error.status == HTTPStatus.FORBIDDEN:
-                    return Closure(
-                        "stale", "I have to react to a proposal before I run it, and may not here."
-                    )
-                failures += 1
+                give_up_at = (
+                    min(give_up_at, self._clock.monotonic() + REFUSED_FOR) if error.is_refusal else math.inf
+                )
+                if closure := await self._closure(error, proposal.room, copy.message_id, give_up_at):
+                    return closure
+                # Talk gives a 400 for any exception, even one that came after it had stored the reaction.
+                may_be_ours |= error.unclear or error.status == HTTPStatus.BAD_REQUEST
                 log.warning("cannot mark a proposal yet", error=str(error))
-                await self._clock.sleep(error.wait_after(failures))
+                await self._clock.sleep(error.wait_after(next(tries)))
+
+    async def _closure(
+        self, error: TalkError, room: str, message_id: int, give_up_at: float
+    ) -> Closure | None:
+        """None if the mark is worth another try."""
+        if error.status == HTTPStatus.FORBIDDEN:
+            return _FORBIDDEN
+        if error.status == HTTPStatus.NOT_FOUND:
+            return _GONE
+        if error.status != HTTPStatus.BAD_REQUEST:
+            return None
+        with suppress(TalkError):
+            if not await self._client.still_stands(room, message_id):
+                return _GONE
+        return _REFUSED if self._clock.monotonic() >= give_up_at else None
 
     async def _posted_copy(self, room: str, number: int) -> Post | None:
         """The newest one. A phone can approve a proposal before Talk has taken it."""

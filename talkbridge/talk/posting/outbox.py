@@ -1,5 +1,9 @@
 """Sends each stored post once. Talk does not deduplicate, so after any doubt we look before we resend."""
 
+import math
+from http import HTTPStatus
+from typing import NamedTuple
+
 import anyio
 import structlog
 
@@ -9,7 +13,8 @@ from talkbridge.clock import DAY, Clock, backoff
 from talkbridge.store import Store, StoreError
 from talkbridge.store.posts import PATIENCE, Post
 from talkbridge.talk.gate import Gate
-from talkbridge.talk.posting.sender import Sender
+from talkbridge.talk.posting.losses import REFUSED_FOR, abandon
+from talkbridge.talk.posting.sender import TOUCHES, Sender
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.session import Session
 
@@ -19,6 +24,15 @@ SETTLE = 2  # a post whose answer was lost may still be on its way into Talk's d
 GIVE_UP_AFTER = 7 * DAY
 
 _CHECKED_WITHIN = 30
+
+
+class _Fault(NamedTuple):
+    """Why a post's latest try failed."""
+
+    post: Post
+    text: str
+    refused_since: float
+    """When its present run of refusals began, or infinity if that try was not refused."""
 
 
 class Outbox:
@@ -63,6 +77,7 @@ class Outbox:
 
     async def _drain(self, room: str) -> None:
         failures, retry_at = 0, 0.0
+        faults: dict[int, _Fault] = {}
         while post := self._posts.next_in(room):
             # A post that has not failed goes at once, so one that Talk never takes delays no other.
             wait = retry_at - self._clock.monotonic() if post.failures else post.delay(self._clock.now())
@@ -77,18 +92,19 @@ class Outbox:
                 failures += 1
                 delay = backoff(failures if post.failures >= PATIENCE else post.failures + 1)
                 retry_at = self._clock.monotonic() + max(delay, SETTLE if error.unclear else 0)
-                self._note_failure(post, error)
+                faults[post.id] = self._note_failure(post, error, faults.pop(post.id, None))
+                self._show(room, faults)
                 await self._clock.sleep(error.retry_after)
             except StoreError:
                 raise
             except Exception:
                 log.exception("cannot compose a post", room=self._rooms.label(room), post=post.id)
-                self._posts.end(post, "abandoned")
+                abandon(self._store, post, "it could not be put into words; see the log")
             else:
                 if failures:
                     self._posts.restore_order(room)
                 failures = 0
-                self.errors.pop(room, None)
+                self._show(room, faults)
             self._changed.notify()
         self._sending.remove(room)
         self.errors.pop(room, None)
@@ -112,14 +128,33 @@ class Outbox:
             await self._sender.send(current)
         return None
 
-    def _note_failure(self, post: Post, error: TalkError) -> None:
+    def _note_failure(self, post: Post, error: TalkError, earlier: _Fault | None) -> _Fault:
         log.warning("cannot post", room=self._rooms.label(post.room), post=post.id, error=str(error))
-        self.errors[post.room] = f"cannot post: {error}"
         self._posts.count_failure(post)
-        current = self._posts.get(post.id)
-        if (
-            current
-            and current.state == "waiting"
-            and post.created_at < self._store.timeline.cutoff(GIVE_UP_AFTER)
-        ):
-            self._sender.give_up(post, "abandoned", str(error))
+        now = self._clock.monotonic()
+        refused_since = min(earlier.refused_since if earlier else now, now) if error.is_refusal else math.inf
+        is_hopeless = post.created_at < self._store.timeline.cutoff(GIVE_UP_AFTER) or (
+            now - refused_since >= REFUSED_FOR and not self._outwaits(post, error)
+        )
+        if is_hopeless:
+            abandon(self._store, post, str(error))
+        return _Fault(post, f"cannot post: {error}", refused_since)
+
+    def _outwaits(self, post: Post, refusal: TalkError) -> bool:
+        """Whether the post is worth keeping for as long as Talk refuses it."""
+        if post.kind in TOUCHES:
+            return refusal.status != HTTPStatus.BAD_REQUEST
+        if post.kind == "proposal" and (proposal := self._store.proposals.get(post.proposal or 0)):
+            # Its asker waits for a decision that nobody can make. A locked room could not be told so.
+            return refusal.status != HTTPStatus.BAD_REQUEST and proposal.origin == post.room
+        return True
+
+    def _show(self, room: str, faults: dict[int, _Fault]) -> None:
+        """A room is failing for as long as a post that has failed is waiting, though others pass it."""
+        for fault in list(faults.values()):
+            if not self._posts.is_waiting(fault.post):
+                del faults[fault.post.id]
+        if faults:
+            self.errors[room] = next(reversed(faults.values())).text
+        else:
+            self.errors.pop(room, None)

@@ -29,7 +29,9 @@ class Accounts:
         if self._clock.monotonic() >= self._forget_at or len(self._exists) > _MOST_REMEMBERED:
             self._exists, self._forget_at = {}, self._clock.monotonic() + _REMEMBERED_FOR
         # A server may hide accounts from the bot, but not the room's own members.
-        taken = {"all", *(member.casefold() for member in await self._client.members(room))}
+        if (members := await self._client.members_if_shown(room)) is None:
+            return set()
+        taken = {"all", *(member.casefold() for member in members)}
         names = {name for name in names if name.casefold() not in taken}
         with suppress(TalkError):  # the rest are then defused, which is safe
             for name in sorted(names - self._exists.keys())[:_MOST_LOOKUPS]:

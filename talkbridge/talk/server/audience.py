@@ -16,10 +16,10 @@ class Audience:
         self._client = Client(session)
 
     async def is_only(self, room: str, reader: str) -> bool:
-        """Whether this reader alone can read the room, now and by joining later."""
-        if reader == NOBODY:
+        """Whether this reader alone can read the room, now and by joining later. Not if that is unknown."""
+        if reader == NOBODY or (members := await self._client.members_if_shown(room)) is None:
             return False
-        others = await self._client.members(room) - {self._session.user_id}
+        others = members - {self._session.user_id}
         if len(others) != 1 or (await self._client.room(room)).is_open_to_others:
             return False
         [other] = others
@@ -38,7 +38,9 @@ class Audience:
 
     async def approvers(self, room: str, agent: str, *, most: int) -> tuple[list[str], bool]:
         """Up to `most` members who may approve the agent's proposals there, and whether that is all."""
-        members = sorted(await self._client.members(room) - {self._session.user_id})
+        if (shown := await self._client.members_if_shown(room)) is None:
+            return [], False
+        members = sorted(shown - {self._session.user_id})
         # Those who are named need no look-up.
         members.sort(key=lambda member: not self._access.is_named(member, agent))
         found: list[str] = []

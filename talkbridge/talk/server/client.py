@@ -98,6 +98,15 @@ class Client:
         )
         return {parse(Member, member).actor for member in rows_of(answer)}
 
+    async def members_if_shown(self, token: str) -> set[str] | None:
+        """None in a room that shows its members only to its moderators."""
+        try:
+            return await self.members(token)
+        except TalkError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            return None
+
     async def read(self, token: str, after: int, *, wait: int = 0) -> Page:
         """The rows after the cursor, oldest first. With `wait`, this is a long poll.
 
@@ -134,6 +143,11 @@ class Client:
             found |= {message.id: message for message in page.messages if message.id in wanted}
             wanted -= {newest, *found}
         return found
+
+    async def still_stands(self, token: str, message_id: int) -> bool:
+        """Talk gives a 400 for a message that has gone, and also for a passing fault. This tells which."""
+        message = (await self.find(token, [message_id])).get(message_id)
+        return bool(message and message.is_said)
 
     async def post(
         self, token: str, text: str, *, reference: str, reply_to: int | None, silent: bool

@@ -1,5 +1,6 @@
 """HTTP to Nextcloud as the bot user: one try for each request, and an error that names the cause."""
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -32,10 +33,18 @@ class TalkError(Exception):
     """A request failed. The message holds no secret and no chat text."""
 
     def __init__(
-        self, message: str, *, status: int = 0, unclear: bool = False, retry_after: float = 0
+        self,
+        message: str,
+        *,
+        status: int = 0,
+        reason: str = "",
+        unclear: bool = False,
+        retry_after: float = 0,
     ) -> None:
         super().__init__(message)
         self.status = status
+        self.reason = reason
+        """Talk's own word for the cause, such as `reply-to`. Talk 19 seldom gives one."""
         self.unclear = unclear
         """The server may have acted on the request, or may still be working on it."""
         self.retry_after = retry_after
@@ -148,6 +157,13 @@ async def _read(response: httpx.Response, largest: int) -> bytes:
     return bytes(body)
 
 
+def _reason(answer: Answer) -> str:
+    try:
+        return str(json.loads(answer.body)["ocs"]["data"]["error"])
+    except (ValueError, KeyError, TypeError):
+        return ""
+
+
 def _checked(answer: Answer) -> Answer:
     status = answer.status
     if 200 <= status < 300 or status == HTTPStatus.NOT_MODIFIED:
@@ -161,6 +177,7 @@ def _checked(answer: Answer) -> Answer:
     raise TalkError(
         f"HTTP {status}: {meaning}",
         status=status,
+        reason=_reason(answer),
         unclear=status >= 500 and status != HTTPStatus.SERVICE_UNAVAILABLE,
         retry_after=min(int(wait), HOUR) if wait.isdecimal() else 0,
     )

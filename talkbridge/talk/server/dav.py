@@ -2,20 +2,43 @@
 
 import json
 import re
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from urllib.parse import quote, unquote_plus
+from urllib.parse import quote, unquote, unquote_plus
 from xml.etree import ElementTree
 
 from talkbridge.talk.server.client import Client, Transport
 from talkbridge.talk.server.connection import TalkError
 
-FOLDER = "talkbridge"  # in the bot's own files
-
 _TRANSFER_TIME = 120
 _SHARE_TO_ROOM = 10
 _LONGEST_NAME = 200  # bytes
+_LONGEST_CAPTION = 31_000  # Talk stores a share as 32,000 characters of JSON, with the caption in it
+_OC = "{http://owncloud.org/ns}"
+_ENTRY_QUERY = (
+    b'<propfind xmlns="DAV:" xmlns:oc="http://owncloud.org/ns">'
+    b"<prop><getlastmodified/><quota-available-bytes/><oc:size/><oc:owner-id/></prop></propfind>"
+)
+_NO_PROPFIND = "the answer is not Nextcloud's: a proxy may not let PROPFIND through"
 _GROUPS_QUERY = b'<propfind xmlns="DAV:"><prop><group-membership/></prop></propfind>'
 _GROUP = re.compile(r"/principals/groups/([^/]+)/?$")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file or a folder."""
+
+    name: str
+    owner: str
+    size: int
+    modified: int
+    free: int | None
+    """The bytes that a folder can still take, or None if there is no quota."""
+
+
+def fits_a_caption(text: str) -> bool:
+    return len(json.dumps(text)) + text.count("/") <= _LONGEST_CAPTION  # PHP escapes a slash too
 
 
 def storable_name(name: str) -> str:
@@ -46,23 +69,28 @@ class Dav:
                 return None
             raise
         if found is None:
-            raise TalkError("the answer is not Nextcloud's: a proxy may not let PROPFIND through")
+            raise TalkError(_NO_PROPFIND)
         return {unquote_plus(group[1]) for href in found if (group := _GROUP.search(href.text or ""))}
 
-    async def upload(self, user: str, folder: str, name: str, content: bytes) -> str:
-        """Return the file's path. It gets a folder of its own, so that no name replaces another file."""
-        for path in (FOLDER, f"{FOLDER}/{folder}"):
-            try:
-                await self._transport.request("MKCOL", _file(user, path))
-            except TalkError as error:
-                if error.status != HTTPStatus.METHOD_NOT_ALLOWED:  # it exists
-                    raise
-        path = f"{FOLDER}/{folder}/{storable_name(name)}"
-        await self._transport.request("PUT", _file(user, path), body=content, wait=_TRANSFER_TIME)
-        return path
+    async def entry(self, user: str, path: str) -> Entry | None:
+        return next(iter(await self._entries(user, path, depth=0)), None)
 
-    async def remove(self, user: str, folder: str) -> None:
-        await self._transport.request("DELETE", _file(user, f"{FOLDER}/{folder}"))
+    async def children(self, user: str, folder: str) -> list[Entry]:
+        return (await self._entries(user, folder, depth=1))[1:]
+
+    async def make_folder(self, user: str, path: str) -> None:
+        try:
+            await self._transport.request("MKCOL", _file(user, path))
+        except TalkError as error:
+            if error.status != HTTPStatus.METHOD_NOT_ALLOWED:  # it exists
+                raise
+
+    async def upload(self, user: str, path: str, content: bytes) -> None:
+        await self._transport.request("PUT", _file(user, path), body=content, wait=_TRANSFER_TIME)
+
+    async def remove(self, user: str, path: str) -> None:
+        """A server that ignores the header keeps the file in the trash bin, where it takes no quota."""
+        await self._transport.request("DELETE", _file(user, path), headers={"X-NC-Skip-Trashbin": "true"})
 
     async def share(
         self, token: str, path: str, *, caption: str, reference: str, reply_to: int | None
@@ -77,6 +105,31 @@ class Dav:
             "talkMetaData": json.dumps({key: value for key, value in details.items() if value}),
         }
         await Client(self._transport).call("POST", "/ocs/v2.php/apps/files_sharing/api/v1/shares", form)
+
+    async def _entries(self, user: str, path: str, depth: int) -> list[Entry]:
+        headers = {"Depth": str(depth), "Content-Type": "application/xml"}
+        try:
+            answer = await self._transport.request(
+                "PROPFIND", _file(user, path), body=_ENTRY_QUERY, headers=headers
+            )
+            return [_entry(each) for each in ElementTree.fromstring(answer.body).findall("{DAV:}response")]
+        except (ElementTree.ParseError, ValueError):
+            raise TalkError(_NO_PROPFIND) from None
+        except TalkError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return []
+            raise
+
+
+def _entry(response: ElementTree.Element) -> Entry:
+    free = int(response.findtext(".//{DAV:}quota-available-bytes") or -1)
+    return Entry(
+        name=unquote(response.findtext("{DAV:}href", "")).rstrip("/").rpartition("/")[2],
+        owner=response.findtext(f".//{_OC}owner-id", ""),
+        size=int(response.findtext(f".//{_OC}size") or 0),
+        modified=int(parsedate_to_datetime(response.findtext(".//{DAV:}getlastmodified", "")).timestamp()),
+        free=free if free >= 0 else None,
+    )
 
 
 def _file(user: str, path: str) -> str:

@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from talkbridge.store.tasks import StoredAttachment, chat_key
 
 EVERY_MESSAGE = 1  # a notification level
+_MAY_POST = 128
 _OWNER_OR_MODERATOR = (1, 2)
 
 # PHP writes an empty object as [].
@@ -181,6 +182,10 @@ class Room(Wire):
     def match(self) -> str:
         """The `match` in a config that would cover it."""
         return "direct" if self.type == RoomType.DIRECT else "group"
+
+    @property
+    def may_post(self) -> bool:
+        return bool(self.permissions & _MAY_POST)
 
     @property
     def is_ours_to_moderate(self) -> bool:

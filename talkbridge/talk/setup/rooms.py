@@ -43,7 +43,11 @@ class RoomChecks:
                 covered = [room for room in others.values() if room.match == settings.match]
                 for finding in self._check_matched(name, covered):
                     yield finding
-                self._members[name] = await self._sample_members(covered)
+                self._members[name], hiding = await self._sample_members(covered)
+                if hiding:
+                    yield Finding(
+                        "note", f"room {name}, in {first_few(hiding)}: {suitability.HIDDEN_MEMBERS}"
+                    )
         async for finding in People(config, self._members).check(self._connection, self._bot):
             yield finding
 
@@ -58,6 +62,8 @@ class RoomChecks:
         try:
             await Client(self._connection).history(token)
             self._members[name] = await suitability.list_users(self._connection, token) - {bot}
+        except suitability.HiddenMembers as error:
+            return Finding("note", f"{subject}: {error}")
         except TalkError as error:
             if error.status in _ABOUT_THE_LOGIN:
                 raise
@@ -84,13 +90,17 @@ class RoomChecks:
         unmarkable = holds_proposals and not suitability.may_react(room, self._talk_version)
         return suitability.room_problem(room) or (_MAY_NOT_REACT if unmarkable else None)
 
-    async def _sample_members(self, rooms: Sequence[Room]) -> set[str]:
+    async def _sample_members(self, rooms: Sequence[Room]) -> tuple[set[str], list[str]]:
+        """The users of the busiest rooms, and the titles of those among them that hide their members."""
         usable = [room for room in rooms if not suitability.room_problem(room)]
         members: set[str] = set()
+        hiding = []
         for room in sorted(usable, key=lambda room: -room.last_activity)[:SAMPLED]:
             try:
                 members |= await suitability.list_users(self._connection, room.token)
+            except suitability.HiddenMembers:
+                hiding.append(f'"{room.display_name}"')
             except TalkError as error:  # the bot may just have been removed
                 if error.status in _ABOUT_THE_LOGIN:
                     raise
-        return members - {self._bot}
+        return members - {self._bot}, hiding

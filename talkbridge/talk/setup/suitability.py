@@ -10,14 +10,21 @@ from talkbridge.talk.server.connection import Connection, TalkError
 from talkbridge.talk.server.messages import Room, RoomType, Wire
 
 NEEDED_FEATURES = ("chat-v2", "chat-replies", "conversation-v4")
+HIDDEN_MEMBERS = (
+    "the bot account may not see who is in the room, so private answers are withheld, approvers are not "
+    "mentioned and phones cannot decide: make the bot account a moderator"
+)
 
 _MAY_IGNORE_LOBBY = 8
-_MAY_CHAT = 128
 _MAY_REACT = 256
 
 
 class NoNextcloud(TalkError):
     """The host answers, but Nextcloud is not at this path."""
+
+
+class HiddenMembers(TalkError):
+    """The room shows its members only to its moderators."""
 
 
 class _Talk(Wire):
@@ -95,7 +102,7 @@ def room_problem(room: Room) -> str | None:
         return "the lobby is on: turn it off, or make the bot account a moderator"
     if room.read_only:
         return "the room is locked: unlock it in its settings"
-    if not room.permissions & _MAY_CHAT:
+    if not room.may_post:
         return "the bot account may not post: allow it in the room's list of participants"
     return None
 
@@ -103,12 +110,14 @@ def room_problem(room: Room) -> str | None:
 def may_react(room: Room, talk_version: str) -> bool:
     """Before Talk 24, whoever may post may react."""
     major = talk_version.partition(".")[0]
-    return bool(room.permissions & (_MAY_REACT if major.isdecimal() and int(major) >= 24 else _MAY_CHAT))
+    return bool(room.permissions & _MAY_REACT) if major.isdecimal() and int(major) >= 24 else room.may_post
 
 
 async def list_users(connection: Connection, token: str) -> set[str]:
-    """The ids of the members who have an account."""
-    return {member for member in await Client(connection).members(token) if "/" not in member}
+    """The ids of the members who have an account. Raises `HiddenMembers`."""
+    if (members := await Client(connection).members_if_shown(token)) is None:
+        raise HiddenMembers(HIDDEN_MEMBERS)
+    return {member for member in members if "/" not in member}
 
 
 async def create_room(connection: Connection, name: str, moderator: str) -> str | None:

@@ -1,0 +1,120 @@
+"""Makes one try at sending one file. It raises `TalkError` if the file should be tried again."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+
+from talkbridge.store import Store
+from talkbridge.store.posts import Post
+from talkbridge.talk.posting.composer import Composer
+from talkbridge.talk.posting.losses import abandon
+from talkbridge.talk.posting.uploads import MustWait, Uploads
+from talkbridge.talk.server.client import Client
+from talkbridge.talk.server.connection import TalkError
+from talkbridge.talk.server.dav import Dav
+from talkbridge.talk.server.session import Session
+
+_UPLOAD_FAULTS: dict[int, str] = {
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "it is larger than the server takes",
+    HTTPStatus.BAD_REQUEST: "Nextcloud does not allow that name",
+    HTTPStatus.UNSUPPORTED_MEDIA_TYPE: "Nextcloud does not allow that kind of file",
+    HTTPStatus.FORBIDDEN: "my Nextcloud account may not store it",
+}
+# For a share that left no message: how often it is tried, and what it then means. A database error
+# gives a 200 or a 403 too. Each try counts toward Nextcloud's limit on shares.
+_SHARE_FAULTS: dict[int, tuple[int, str]] = {
+    HTTPStatus.OK: (6, "Talk did not show it in the room"),
+    HTTPStatus.BAD_REQUEST: (6, "Nextcloud refused to share it"),
+    HTTPStatus.FORBIDDEN: (6, "my Nextcloud account may not share files here"),
+    HTTPStatus.NOT_FOUND: (2, "sharing is turned off on the server"),
+}
+_LIMITED = "Nextcloud limits how many files I may share in ten minutes"
+
+
+class Sharer:
+    def __init__(
+        self, store: Store, session: Session, composer: Composer, look: Callable[[str, int], Awaitable[None]]
+    ) -> None:
+        """`look` marks as sent the waiting posts that a room shows after a row."""
+        self._store = store
+        self._posts = store.posts
+        self._client = Client(session)
+        self._dav = Dav(session)
+        self._uploads = Uploads(store, session)
+        self._composer = composer
+        self._look = look
+        self._unseen: Counter[int] = Counter()
+        """The shares that left no message, by post."""
+
+    async def send(self, post: Post) -> None:
+        try:
+            await self._send(post)
+        except MustWait as wait:
+            self._defer(post, str(wait))
+            raise
+        self._unseen.pop(post.id, None)
+        if not (ended := self._posts.get(post.id)) or ended.state != "sent":
+            await self._uploads.discard(post)  # a share without a message still gives the room the file
+
+    async def _send(self, post: Post) -> None:
+        name, content = self._posts.file_of(post)  # before any wait, in which it may be erased
+        if not await self._composer.compose(post):
+            return None
+        if post.failures:  # a share into a locked room would count toward the limit
+            await self._check_room(post.room)
+        try:
+            path = await self._uploads.put(post, name, content)
+        except TalkError as error:
+            if error.status not in _UPLOAD_FAULTS:
+                raise
+            return abandon(self._store, post, _UPLOAD_FAULTS[error.status])
+        status = await self._share(post, path)
+        await self._look(post.room, post.sent_after or 0)  # the status does not say whether it was posted
+        if not self._posts.is_waiting(post):
+            return None
+        await self._check_room(post.room)
+        tries, fault = _SHARE_FAULTS[status]
+        self._unseen[post.id] += 1
+        if self._unseen[post.id] < tries:
+            raise TalkError(f"a share left no message (HTTP {status})")
+        return abandon(self._store, post, fault)
+
+    async def _share(self, post: Post, path: str) -> int:
+        """Return the status. The post is composed anew, since someone may have joined during the upload."""
+        try:
+            async with self._composer.fresh(post) as composed:
+                if composed:
+                    post, draft = composed
+                    await self._dav.share(
+                        post.room,
+                        path,
+                        caption=draft.text,
+                        reference=draft.reference,
+                        reply_to=self._posts.replies_to(post),
+                    )
+        except TalkError as error:
+            if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+                raise MustWait(_LIMITED) from None
+            if error.status not in _SHARE_FAULTS:
+                raise
+            return error.status
+        return HTTPStatus.OK
+
+    async def _check_room(self, token: str) -> None:
+        """A share gets the same 404 in a locked room as on a server that has sharing turned off."""
+        room = await self._client.room(token)
+        if room.read_only or not room.may_post:
+            raise TalkError("the room is locked, or the bot account may not write there")
+
+    def _defer(self, post: Post, reason: str) -> None:
+        """Let text pass the file, and tell its asker once. The limit holds up the room's other files too."""
+        waiting = self._posts.waiting_in(post.room)
+        files = [
+            each for each in waiting if each.id == post.id or (each.kind == "file" and reason == _LIMITED)
+        ]
+        with self._store.transaction():
+            for file in files:
+                if not any(other.reason == reason for other in self._posts.of_task(file.task or 0)):
+                    text = f"Files have to wait: {reason}. I will send them as soon as I can."
+                    self._posts.add_beside(file, "card", text, private_to=None)
+                self._posts.defer(file, reason, behind=post)

@@ -1,0 +1,86 @@
+"""Keeps the files that the bridge sends in the bot's own Nextcloud folder, within its quota."""
+
+import re
+from contextlib import suppress
+from http import HTTPStatus
+
+import structlog
+
+from talkbridge.clock import DAY
+from talkbridge.store import Store
+from talkbridge.store.posts import Post
+from talkbridge.talk.server.connection import TalkError
+from talkbridge.talk.server.dav import Dav, Entry, storable_name
+from talkbridge.talk.server.session import Session
+
+log = structlog.get_logger()
+
+FOLDER = "talkbridge"
+KEPT_AT_LEAST = DAY
+
+_FOLDER_SIZE = 4096  # Nextcloud makes a folder only if this much is free
+_REFERENCE = re.compile("[0-9a-f]{32}")
+_FULL = "my Nextcloud account's storage is full"
+_NOT_OURS = f"the folder {FOLDER} in my Nextcloud files belongs to someone else"
+
+
+class MustWait(TalkError):
+    """No file can be sent for now. The message says why, in words for the room."""
+
+
+class Uploads:
+    """Each file has a folder of its own, named by its post's reference, so that no name replaces another."""
+
+    def __init__(self, store: Store, session: Session) -> None:
+        self._store = store
+        self._posts = store.posts
+        self._session = session
+        self._dav = Dav(session)
+
+    async def put(self, post: Post, name: str, content: bytes) -> str:
+        """Upload the post's file, unless an earlier try did, and return its path."""
+        try:
+            return await self._put(self._session.user_id, post, name, content)
+        except TalkError as error:
+            if error.status == HTTPStatus.INSUFFICIENT_STORAGE:
+                raise MustWait(_FULL) from None
+            raise
+
+    async def discard(self, post: Post) -> None:
+        """If this fails, the file is pruned like one that was sent."""
+        with suppress(TalkError):
+            await self._dav.remove(self._session.user_id, f"{FOLDER}/{post.reference}")
+
+    async def _put(self, bot: str, post: Post, name: str, content: bytes) -> str:
+        folder = f"{FOLDER}/{post.reference}"
+        path = f"{folder}/{storable_name(name)}"
+        if not (top := await self._dav.entry(bot, FOLDER)):
+            await self._dav.make_folder(bot, FOLDER)
+        elif top.owner != bot:  # anyone can share a folder of that name, and would see every file in it
+            raise MustWait(_NOT_OURS)
+        elif await self._dav.entry(bot, path):
+            return path
+        if top and top.free is not None and (missing := len(content) + _FOLDER_SIZE - top.free) > 0:
+            await self._prune(bot, missing)
+        await self._dav.make_folder(bot, folder)
+        await self._dav.upload(bot, path, content)
+        return path
+
+    async def _prune(self, bot: str, missing: int) -> None:
+        """Delete the oldest sent files to free this many bytes. If they are too few, none is deleted."""
+        old = [entry for entry in await self._dav.children(bot, FOLDER) if self._may_go(entry)]
+        if sum(entry.size for entry in old) < missing:
+            raise MustWait(_FULL)
+        for entry in sorted(old, key=lambda entry: entry.modified):
+            await self._dav.remove(bot, f"{FOLDER}/{entry.name}")
+            log.info("pruned a sent file", folder=entry.name, size=entry.size)
+            if (missing := missing - entry.size) <= 0:
+                return
+
+    def _may_go(self, entry: Entry) -> bool:
+        if not _REFERENCE.fullmatch(entry.name) or self._session.age(entry.modified) < KEPT_AT_LEAST:
+            return False
+        post = self._posts.by_reference(entry.name)  # it may have been shared long after its upload
+        return not post or (
+            post.ended_at is not None and post.ended_at < self._store.timeline.cutoff(KEPT_AT_LEAST)
+        )
