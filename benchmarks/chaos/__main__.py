@@ -8,6 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from benchmarks import chaos
+from benchmarks.chaos.judge import Finding
 from benchmarks.chaos.plan import Settings
 from benchmarks.chaos.run import Report, Run
 from benchmarks.chaos.upsets import Cause
@@ -58,16 +59,20 @@ def show(report: Report, seed: int) -> None:
         "Proposals": _itemised(judgement.endings),
         "Failed calls": _itemised(report.failed_calls),
         **{cause.value: _itemised(report.upsets.counts(cause)) for cause in Cause},
-        "Handlers killed before they left a trace, and rerun after a rollback": judgement.traceless,
-        "Lost with a discarded store": _itemised(judgement.lost),
-        **{fault.value: len(found) for fault, found in judgement.faults.items()},
+        "Times that files had to wait for the limit on shares": judgement.waits_for_shares,
+        **{fault.value: _tally(found) for fault, found in judgement.faults.items()},
     }
     print("| Measure | Result |\n|---|---|")
     for name, value in rows.items():
         print(f"| {name} | {value} |")
     for fault, found in judgement.faults.items():
-        for line in found[:_EXAMPLES]:
-            print(f"{fault.value}: {line}", file=sys.stderr)
+        for finding in sorted(found, key=lambda finding: finding.is_traceless)[:_EXAMPLES]:
+            print(f"{fault.value}: {finding.evidence}", file=sys.stderr)
+
+
+def _tally(findings: list[Finding]) -> str:
+    traceless = sum(finding.is_traceless for finding in findings)
+    return f"{len(findings)}" + (f" ({traceless} left no trace before a rollback)" if traceless else "")
 
 
 def _itemised(counts: Counter[str]) -> str:
@@ -85,7 +90,7 @@ def main() -> int:
         folder.mkdir(parents=True, exist_ok=True)
         report = Run(server, settings, folder).play(lambda news: print(news, file=sys.stderr))
         show(report, settings.seed)
-    return int(any(report.judgement.faults.values()))
+    return int(bool(report.judgement.broken))
 
 
 if __name__ == "__main__":

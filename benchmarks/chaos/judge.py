@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from enum import Enum
+from typing import NamedTuple
 
 from benchmarks.chaos.agent import Wish, answer_to, result_for
 from benchmarks.chaos.cases import Case, Decision, Treatment
@@ -32,6 +33,12 @@ class Fault(Enum):
     NO_ENDING = "Decided proposals with no ending or result"
     WRONG_ENDING = "Proposals that ended the wrong way"
     SURVIVOR = "Processes that outlived the daemon"
+
+
+class Finding(NamedTuple):
+    evidence: str
+    is_traceless: bool = False
+    """A rollback caused it, by discarding the only record of something that no room showed."""
 
 
 _OWED = (Fault.UNANSWERED, Fault.NO_FILE, Fault.NOT_SHOWN, Fault.NO_ENDING)
@@ -64,13 +71,10 @@ _UPSET_ENDINGS = {
 
 class Judgement:
     def __init__(self, crowd: Crowd, ledger: Ledger, upsets: Upsets, survivors: list[str]) -> None:
-        self.faults: dict[Fault, list[str]] = {fault: [] for fault in Fault} | {Fault.SURVIVOR: survivors}
+        self.faults: dict[Fault, list[Finding]] = {fault: [] for fault in Fault}
+        self.faults[Fault.SURVIVOR] = [Finding(survivor) for survivor in survivors]
         self.replies: Counter[str] = Counter()
         self.endings: Counter[str] = Counter()
-        self.traceless = 0
-        """Handlers that were killed before any room showed them, and ran again after a rollback."""
-        self.lost: Counter[str] = Counter()
-        """What only the discarded store held, when a copy was put back."""
         self._said = Transcript(crowd)
         self._upsets = upsets
         self._handled, self._ran = (
@@ -89,19 +93,31 @@ class Judgement:
         self._judge_the_rest()
 
     @property
+    def broken(self) -> dict[Fault, list[str]]:
+        """The evidence of each fault, apart from what left no trace: the guarantees exclude that."""
+        found = {
+            fault: [one.evidence for one in findings if not one.is_traceless]
+            for fault, findings in self.faults.items()
+        }
+        return {fault: evidence for fault, evidence in found.items() if evidence}
+
+    @property
     def owed(self) -> int:
         """How many of the faults the bridge could still mend by speaking."""
-        return sum(len(self.faults[fault]) for fault in _OWED)
+        return sum(len(self.broken.get(fault, ())) for fault in _OWED)
 
-    def _find(self, fault: Fault, *evidence: object) -> None:
-        self.faults[fault].append(" | ".join(map(str, evidence)))
+    @property
+    def waits_for_shares(self) -> int:
+        """How often a room was told that files have to wait."""
+        return sum(post.text.startswith("Files have to wait") for post in self._said.posts)
 
-    def _miss(self, what: str, runs: list[Entry], fault: Fault, evidence: object) -> None:
-        """No bridge can send what only a discarded store held."""
-        if runs and self._upsets.between(Cause.ROLLBACK, runs[-1].at, runs[-1].at):
-            self.lost[what] += 1
-        else:
-            self._find(fault, evidence)
+    def _find(self, fault: Fault, *evidence: object, is_traceless: bool = False) -> None:
+        self.faults[fault].append(Finding(" | ".join(map(str, evidence)), is_traceless))
+
+    def _miss(self, runs: list[Entry], fault: Fault, evidence: object) -> None:
+        """Something is missing. If a rollback undid its run, only the discarded store held it."""
+        is_undone = runs and self._upsets.between(Cause.ROLLBACK, runs[-1].at, runs[-1].at)
+        self._find(fault, evidence, is_traceless=bool(is_undone))
 
     def _at_most_one(self, subject: object, posts: list[Message]) -> None:
         if len(posts) > 1:
@@ -117,13 +133,13 @@ class Judgement:
         if not answers:
             first = min(referrals + shown, key=lambda post: post.id, default=None)
             if first and self._met(Cause.ROLLBACK, request, first):
-                self.replies["only its proposal"] += 1
+                self._find(Fault.UNANSWERED, request, "only its proposal came", is_traceless=True)
             else:
                 self._find(Fault.UNANSWERED, request)
         elif kind := self._kind_of(answers[0], request):
             self.replies[kind] += 1
             if kind == "answered" and request.text.startswith(Wish.EXPORT) and not files:
-                self._miss("file", self._handled[request.text], Fault.NO_FILE, request)
+                self._miss(self._handled[request.text], Fault.NO_FILE, request)
         else:
             self._find(Fault.WRONG_TEXT, request, answers[0])
 
@@ -144,10 +160,8 @@ class Judgement:
             rollbacks = self._upsets.between(Cause.ROLLBACK, run.at, run.at)
             ends = self._upsets.between(Cause.END, run.at, again.at)
             killed = bool(ends) and ends[0].name.startswith("kill")
-            if killed and any(one.until < again.at and one.newest_row < first_trace for one in rollbacks):
-                self.traceless += 1
-            else:
-                self._find(Fault.HANDLER_TWICE, request)
+            unseen = any(one.until < again.at and one.newest_row < first_trace for one in rollbacks)
+            self._find(Fault.HANDLER_TWICE, request, is_traceless=killed and unseen)
 
     def _judge_stop(self, stop: Message) -> None:
         replies = self._said.replies[stop.id]
@@ -170,7 +184,7 @@ class Judgement:
                 _own_words(reply) == answer_to(case.request.text)
                 for reply in self._said.replies[case.request.id]
             ):
-                self._miss("proposal", self._handled[case.request.text], Fault.NOT_SHOWN, case.request)
+                self._miss(self._handled[case.request.text], Fault.NOT_SHOWN, case.request)
             return
         name = f"proposal {case.number} ({case.treatment.value}, {case.target})"
         endings, results = self._said.endings[case.number], self._said.results[case.number]
@@ -189,7 +203,7 @@ class Judgement:
         elif state not in allowed or (state != "unknown" and (state in ("done", "failed")) != bool(runs)):
             self._find(Fault.WRONG_ENDING, name, state, f"{runs} runs")
         elif runs and not results and state != "unknown":
-            self._miss("result", self._ran[case.target], Fault.NO_ENDING, f"{name} has no result")
+            self._miss(self._ran[case.target], Fault.NO_ENDING, f"{name} has no result")
         expected = result_for(case.target) if state == "done" else _RESULTS.get(state, "")
         if results and expected not in results[0].text:
             self._find(Fault.WRONG_TEXT, name, state, results[0])
@@ -210,7 +224,7 @@ class Judgement:
         ):
             return
         elif len(halves) > 1 and self._met(Cause.ROLLBACK, halves[0], halves[-1]):
-            self.lost["first of two approvals"] += 1
+            self._find(Fault.NO_ENDING, name, "its first approval was lost", is_traceless=True)
         else:
             self._find(Fault.NO_ENDING, name)
 

@@ -23,6 +23,8 @@ class Settings:
     jumps: int = 12
     worker_faults: int = 16
     failure_rate: float = 0.1
+    most_shares: int = 4
+    """The simulator's limit on shares, in ten seconds. A real server has its own: 20 in ten minutes."""
     patience: int = 90
     """Seconds to wait without progress. The bridge's longest back-off is 38."""
     seed: int = 1

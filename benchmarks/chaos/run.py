@@ -19,11 +19,12 @@ from benchmarks.chaos.plan import Harm, Life, Moment, Settings, plan
 from benchmarks.chaos.upsets import Cause, Upsets
 from benchmarks.process import Installation, Process, wait_until
 from benchmarks.server import Server
-from tests.doubles.proxy import Answer, FaultyProxy, LoseResponse
+from tests.doubles.proxy import PASSING_400, Answer, FaultyProxy, LoseResponse
 
 LONGEST_TALK = 0.6  # seconds, for each third of a life's requests
 BLIND_FOR = 3  # longer than the bridge waits before it resends
 _LEDGER = "ledger"
+_SHARE_PERIOD = 10  # seconds, since a run is over before Nextcloud's own period is
 _COMES_WITHIN = 3  # seconds, or else that moment is not waited for
 
 
@@ -39,6 +40,8 @@ class Run:
     def __init__(self, server: Server, settings: Settings, folder: Path) -> None:
         if server.simulator:
             server.simulator.settings.poll_cache = True
+            server.simulator.settings.most_shares = settings.most_shares
+            server.simulator.settings.share_period = _SHARE_PERIOD
         self._settings = settings
         self._folder = folder
         self._random = random.Random(settings.seed)
@@ -56,6 +59,9 @@ class Run:
         """Raises RuntimeError if the daemon ever ends by itself."""
         started, lives = time.monotonic(), plan(self._settings)
         chaos = self._proxy.chaos(self._settings.failure_rate, self._settings.seed)
+        # So that the shortest run meets both, on any server.
+        limited = self._proxy.fail(Answer(429), "POST", "/shares")
+        refused = self._proxy.fail(PASSING_400, "POST", "/chat/")
         for lived, life in enumerate(lives):
             with self._machine.start() as daemon:
                 if not lived:
@@ -72,7 +78,8 @@ class Run:
         judgement = self._judge()
         (self._folder / "rooms.txt").write_text("\n\n".join(map(str, self._crowd.rooms)))
         (self._folder / "upsets.txt").write_text(str(self._upsets))
-        return Report(self._upsets, chaos.counts, judgement, time.monotonic() - started)
+        failed_calls = chaos.counts + Counter({"400": refused.hits, "429 for a share": limited.hits})
+        return Report(self._upsets, failed_calls, judgement, time.monotonic() - started)
 
     def _live(self, daemon: Process, life: Life, requests: int) -> None:
         crowd, born = self._crowd, time.monotonic()

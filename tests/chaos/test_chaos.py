@@ -12,10 +12,10 @@ def test_kills_rollbacks_and_jumps_lose_nothing_double_nothing_and_run_nothing_u
         report = Run(server, settings, tmp_path).play()
 
     judgement = report.judgement
-    assert {fault: found for fault, found in judgement.faults.items() if found} == {}
+    assert judgement.broken == {}
     assert report.upsets.counts(Cause.END).total() == settings.lives
     assert report.upsets.counts(Cause.ROLLBACK) == {"backup after kill -9": 1}
     assert report.upsets.counts(Cause.DATE) == {"+800 days": 1}
-    assert report.failed_calls.total()
+    assert report.failed_calls["400"]
     assert judgement.replies["answered"]
     assert judgement.endings
