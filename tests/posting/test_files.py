@@ -30,7 +30,7 @@ def wait_notices(team):
 def test_a_caption_that_is_too_long_for_a_share_follows_it(team, caption):
     team.start(lambda request: File("c.txt", b"x", caption=caption))
     team.bob.post(team.room, "send it")
-    shared = team.row(lambda row: "file" in row.parameters)
+    shared = team.row(lambda row: "file" in row.parameters, person=team.bob)
     assert team.bob.download(shared) == b"x"
     assert "".join(team.said()) == "{file}" + caption
 
@@ -54,7 +54,7 @@ def test_a_share_that_the_server_stores_after_its_resend_leaves_the_file_readabl
     held.release()
     team.until_read(team.row(lambda row: "file" in row.parameters, after=answer.id))
     team.rest()
-    assert team.bob.download(team.row(lambda row: "file" in row.parameters)) == bytes(SIZE)
+    assert team.bob.download(team.row(lambda row: "file" in row.parameters, person=team.bob)) == bytes(SIZE)
     assert not any(call.method == "DELETE" and "/chat/" in call.path for call in team.stage.proxy.calls)
 
 
