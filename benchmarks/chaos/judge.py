@@ -109,7 +109,7 @@ class Judgement:
     @property
     def waits_for_shares(self) -> int:
         """How often a room was told that files have to wait."""
-        return sum(post.text.startswith("Files have to wait") for post in self._said.posts)
+        return sum(post.reference.endswith("-d0") for post in self._said.posts)
 
     def _find(self, fault: Fault, *evidence: object, is_traceless: bool = False) -> None:
         self.faults[fault].append(Finding(" | ".join(map(str, evidence)), is_traceless))

@@ -163,7 +163,7 @@ class Erasure:
             is_owed = is_queued and depth == "quote" and post.kind == "reply"
             self._db.update("posts", "id = ?", post.id, text=_QUOTE_GONE if is_owed else "")
             if is_queued and not is_owed and not post.proposal:
-                self._posts.end(post, "dropped")
+                self._posts.end(post, "dropped", "its request was deleted or erased")
 
     def _erase_result(self, number: int) -> None:
         """A result that has yet to be posted, or to reach a resume, is kept: its asker must hear of it."""

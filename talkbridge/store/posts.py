@@ -15,6 +15,7 @@ PostKind = Literal[
     "confirmation",
     "progress",  # a task's step and plan, which edits keep up to date
     "file",
+    "delay",  # says that a task's files have to wait
     "notice",
     "alert",  # what monitoring has reported
     "burst",  # several notices, already folded into one message
@@ -211,6 +212,10 @@ class PostTable:
     def copies(self, number: int) -> list[Post]:
         """Each posting of a proposal, oldest first."""
         return self._select("proposal = ? AND kind = 'proposal' ORDER BY id", number)
+
+    def was_never_shown(self, number: int) -> bool:
+        """Whether every copy of the proposal was abandoned."""
+        return {copy.state for copy in self.copies(number)} == {"abandoned"}
 
     def unshown_proposals(self) -> list[int]:
         """The numbers of the proposals that have not ended, and have a copy that was given up."""

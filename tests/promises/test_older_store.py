@@ -275,3 +275,13 @@ def test_a_number_is_not_used_again_because_its_room_failed_once_at_the_start(si
         asked = team.bob.post(other, "restart web-2")
         stage.proxy.fail(Answer(502), method="GET", path=f"/chat/{team.room}")
     assert "go 2" in team.answer_to(asked, room=other).text
+
+
+def test_an_asker_whose_waiting_file_was_forgotten_is_told_so(sim_team):
+    team = sim_team
+    team.start(lambda request: [File("a.txt", b"1"), "Here."])
+    team.stage.proxy.fail(Answer(429), "POST", "shares", times=None)
+    with forgotten(team.stage):
+        request = team.bob.post(team.room, "send it")
+        team.row(lambda row: "have to wait" in row.text)
+    assert team.row(lambda row: "If a file is still missing" in row.text).parent_id == request.id

@@ -140,7 +140,7 @@ class ChatOutlet(RoomOutlet):
             return not proposal.is_called_off
         if proposal.state == "denied":
             return task.user not in (None, proposal.decided_by) and not resumes
-        return proposal.state in _SETBACKS
+        return proposal.state in _SETBACKS or self._posts.was_never_shown(proposal.number)
 
     def _is_left_to_the_resume(self, task: Task, proposal: StoredProposal) -> bool:
         """A success with no words of its own, where the asker can see the edited proposal meanwhile."""

@@ -116,5 +116,5 @@ class Sharer:
             for file in files:
                 if not any(other.reason == reason for other in self._posts.of_task(file.task or 0)):
                     text = f"Files have to wait: {reason}. I will send them as soon as I can."
-                    self._posts.add_beside(file, "card", text, private_to=None)
+                    self._posts.add_beside(file, "delay", text, private_to=None)
                 self._posts.defer(file, reason, behind=post)

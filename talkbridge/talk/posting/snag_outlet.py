@@ -79,7 +79,8 @@ class SnagOutlet(RoomOutlet):
         if room and self._is_mine(room):
             self._tell(room, "outcome", proposal)
             self._tell_approver(room, proposal)
-        if proposal.origin and proposal.origin != room and self._is_mine(proposal.origin):
+        is_unseen = proposal.origin != room or self._posts.was_never_shown(number)
+        if proposal.origin and is_unseen and self._is_mine(proposal.origin):
             self._tell(proposal.origin, "result", proposal)
 
     def ended_late(self, proposal: StoredProposal) -> None:

@@ -18,6 +18,7 @@ from talkbridge.talk.styles.references import Reference, read_reference
 _RESULT_LOST = (
     "The action has ended, but its result was lost when the bridge's state was restored from an older copy."
 )
+_FILES_IN_DOUBT = "The bridge's state was restored from an older copy. If a file is still missing, ask again."
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Evidence:
     """Those replies, until a reaction has claimed one as its own."""
     last_said: dict[int, int] = field(default_factory=dict)
     """For each message, the newest unknown post of any kind that replies to it."""
+    delayed: set[int | None] = field(default_factory=set)
+    """The requests that were told that their files have to wait. None stands for a schedule."""
     begun: set[int] = field(default_factory=set)
     """The numbers of proposals whose action was marked."""
     ended: set[int] = field(default_factory=set)
@@ -107,6 +110,9 @@ class Witness:
                 self._recovery.presume_answered(task)
             elif self.may_have_run(task.message_id):
                 self._recovery.presume_started(task)
+        queued = {post.reply_to for post in self._store.posts.waiting_in(room) if post.kind == "file"}
+        for request in evidence.delayed - queued:
+            self._store.posts.add(room, "card", _FILES_IN_DOUBT, reply_to=request)
         for number in evidence.ended & evidence.marks.keys():
             self._tell_of_a_lost_result(room, number, evidence)
         for number in evidence.ended:
@@ -170,6 +176,8 @@ class Witness:
         evidence.newest = row
         if row.parent:
             evidence.last_said[row.parent.id] = row.id
+        if reference.about == "delay":
+            evidence.delayed.add(row.parent.id if row.parent else None)
         if row.parent and not reference.prefix:  # a card only shows that work had begun
             evidence.answered.add(row.parent.id)
             evidence.replies.append(row)

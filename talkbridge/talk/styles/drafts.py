@@ -73,7 +73,7 @@ def words_of(post: Post, scene: Scene) -> str:
 
 def draft(post: Post, scene: Scene) -> Draft:
     text = words_of(post, scene)
-    silent = post.kind in ("card", "confirmation", "progress", "outcome")
+    silent = post.kind in ("card", "confirmation", "progress", "outcome", "delay")
     return Draft(_defused(text, post, scene), str(_reference(post, scene)), silent)
 
 
@@ -114,5 +114,7 @@ def _reference(post: Post, scene: Scene) -> Reference:
         return Reference(post.reference, "", "ending", proposal.number)
     if post.kind == "referral" and scene.style == "snag":  # the request has a reply of its own
         return Reference(post.reference, CARD)
+    if post.kind == "delay":
+        return Reference(post.reference, CARD, "delay")
     prefixes = {"card": CARD, "progress": CARD, "file": CARD, "confirmation": CONFIRMATION}
     return Reference(post.reference, prefixes.get(post.kind, ""))

@@ -8,7 +8,10 @@ from typing import Literal
 CARD = "agent-card:"
 CONFIRMATION = "agent-confirm:"
 
-_FORM = re.compile(rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([pe])([0-9]{{1,8}}))?")
+Subject = Literal["proposal", "ending", "delay"]
+
+_SUBJECTS: dict[str, Subject] = {"p": "proposal", "e": "ending", "d": "delay"}
+_FORM = re.compile(rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([ped])([0-9]{{1,8}}))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +20,7 @@ class Reference:
 
     key: str
     prefix: str = ""
-    about: Literal["proposal", "ending"] | None = None
+    about: Subject | None = None
     number: int = 0
 
     def __str__(self) -> str:
@@ -32,4 +35,4 @@ def read_reference(text: str) -> Reference | None:
         return None
     if not match[3]:
         return Reference(match[2], match[1])
-    return Reference(match[2], match[1], "proposal" if match[3] == "p" else "ending", int(match[4]))
+    return Reference(match[2], match[1], _SUBJECTS[match[3]], int(match[4]))
