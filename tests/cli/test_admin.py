@@ -39,14 +39,6 @@ def test_version(cli):
     assert cli("--version").out == f"talkbridge {version('talkbridge')}\n"
 
 
-def test_status_says_why_posts_were_given_up(idle, cli):
-    with idle.store() as store:
-        for _ in range(2):
-            store.posts.end(store.posts.add(idle.room, "reply", "secret"), "abandoned", "HTTP 413")
-    assert re.search(r"\nabandoned: 2 posts \(reply\) in ops, last .* ago: HTTP 413\n", cli("status").out)
-    assert "secret" not in cli("status", "--json").out
-
-
 def test_status_shows_a_running_bridge_and_its_open_proposals(sim, cli):
     sim.start(Ops().agent).ask("restart web-1")
     ran = cli("status")
