@@ -28,6 +28,8 @@ class Health(BaseModel):
     """Agents whose worker process is alive."""
     restarts: dict[str, int] = {}
     """How often each agent's worker has been replaced, other than by a reload."""
+    unconfined: dict[str, str] = {}
+    """Why each agent that is not confined in full is not. That is no fault."""
     polls: int = 0
     """Long polls that the server may be holding."""
     wakeups: bool = False

@@ -56,6 +56,7 @@ def demo(
     from talkbridge.cli.console import HELP, open_console
     from talkbridge.cli.screen import Screen
     from talkbridge.cli.trial import log_only_errors
+    from talkbridge.processes.confinement import support
 
     log_only_errors()
     approvers = [name.strip() for names in approver or ["alice"] for name in names.split(",")]
@@ -69,6 +70,8 @@ def demo(
         else:
             screen.say(_OWN_AGENT.format(handler=handler, you=approvers[0]))
             screen.say(HELP)
+        if verdict := support().verdict:
+            screen.say(f"On this machine the agent is {verdict}.")
         console.run()
 
 

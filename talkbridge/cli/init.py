@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,7 +68,8 @@ def init(
     ca_file: Annotated[Path | None, typer.Option(metavar="FILE", help="A private CA to trust.")] = None,
     allow_http: Annotated[bool, typer.Option("--allow-http", help="Accept an http:// address.")] = False,
     folder: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to write. Default: the current folder.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to write. Default: here, or ~/talkbridge if here is ~."),
     ] = None,
     as_service: Annotated[
         bool, typer.Option("--service", help="As root: set up a systemd service, in /etc/talkbridge.")
@@ -90,7 +92,7 @@ def init(
             fail(f"{flags} do not go together: give one")
     if as_service:
         service.check_installable()
-    folder = service.FOLDER if as_service else (folder or Path()).expanduser().absolute()
+    folder = service.FOLDER if as_service else (folder or _default_folder()).expanduser().absolute()
     names = [service.PASSWORD, service.CONFIG, schema.FILE, *(["ca.pem"] if ca_file else [])]
     _check_free([folder / name for name in names] + ([service.UNIT] if as_service else []))
 
@@ -113,9 +115,15 @@ def init(
             service.create_user_and_state()
             files[service.UNIT] = service.unit_text()
         _write(files, readable_by_all=as_service)
-    if as_service and folder / starter.MODEL_KEY in files:  # a worker reads it, and gets no credentials
+    if as_service and folder / starter.MODEL_KEY in files:  # it is not among the unit's credentials
         shutil.chown(folder / starter.MODEL_KEY, service.USER)
     _print_next_steps(answers, choices, folder, as_service)
+
+
+def _default_folder() -> Path:
+    """Agents can only read in the config's folder, so it must not be one that holds everything else."""
+    shared = {os.path.realpath(one) for one in (os.path.expanduser("~"), "/", tempfile.gettempdir())}  # noqa: PTH111
+    return Path("talkbridge") if str(Path.cwd()) in shared else Path()
 
 
 def _ask_style() -> Style:

@@ -103,7 +103,11 @@ def _count(rooms: dict[str, Any], prefix: str) -> dict[str, int]:
 
 def _agents(health: Health) -> dict[str, Any]:
     return {
-        name: {"faults": health.agents.get(name, []), "restarts": health.restarts.get(name, 0)}
+        name: {
+            "faults": health.agents.get(name, []),
+            "restarts": health.restarts.get(name, 0),
+            "unconfined": health.unconfined.get(name),
+        }
         for name in (*health.restarts, *health.agents)
     }
 
@@ -123,6 +127,8 @@ def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
     yield from (f"reload: {line}" for line in (report["refused_reload"] or "").splitlines())
     for name, agent in report["agents"].items():
         yield from (f"agent {name}: {fault}" for fault in agent["faults"])
+        if agent["unconfined"]:
+            yield f"agent {name}: {agent['unconfined']}"
         if agent["restarts"]:
             yield f"agent {name}: its worker was restarted {counted(agent['restarts'], 'time')}"
     yield from _room_lines(report, now)

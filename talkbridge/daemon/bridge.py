@@ -16,6 +16,7 @@ from talkbridge.daemon.parts import build, health_of
 from talkbridge.daemon.reloading import Reloader
 from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.runner import Workers
+from talkbridge.runner.provisions import clear_temporary_files
 from talkbridge.schedules import run_schedules
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import exclusive
@@ -56,6 +57,7 @@ class Bridge:
             store = stack.enter_context(Store(config.state_dir, clock))
             store.database.check()
             Health.note_start(store)
+            clear_temporary_files(config)
             self.workers = Workers(config, clock, store.memories, self._given)
             with anyio.CancelScope() as self._loading:
                 if not self._stopped.is_set():
@@ -130,6 +132,9 @@ class Bridge:
         await self.core.started()
         health = self.health()
         health.save(self.core.store)
+        for agent, reason in health.unconfined.items():
+            if self.core.config.agents[agent].confine:
+                log.warning("this machine cannot confine an agent", agent=agent, reason=reason)
         log.info("ready", status=health.summary, **({"api": self.api.url} if self.api else {}))
         systemd.notify("READY=1", f"STATUS={health.summary}")
         task_status.started()
@@ -149,6 +154,7 @@ class Bridge:
                 health.refused_reload,
                 health.agents,
                 health.restarts,
+                health.unconfined,
                 [room.error for room in health.rooms.values()],
             )
             if gist != saved or abs(health.at - saved_at) >= SAVED_EVERY - 1:

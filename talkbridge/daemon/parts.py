@@ -45,4 +45,5 @@ def build(config: Config, store: Store, workers: Workers, clock: Clock) -> Parts
 def health_of(talk: TalkChannel | None, workers: Workers, clock: Clock) -> Health:
     health = talk.health() if talk else Health(at=clock.now())
     health.agents, health.workers, health.restarts = workers.faults(), len(workers.pids), workers.restarts
+    health.unconfined = workers.unconfined()
     return health

@@ -1,14 +1,16 @@
 """Has the kernel enforce a policy, as far as this kernel can."""
 
 import errno
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
-from talkbridge.processes import kernel, landlock, seccomp
+from talkbridge.processes import attributes, kernel, landlock, seccomp
 from talkbridge.processes.policy import Policy
 
 T = TypeVar("T")
@@ -18,6 +20,7 @@ _NO_LANDLOCK = {
     errno.ENOSYS: "this kernel has no Landlock, which came with Linux 5.13",
     errno.EOPNOTSUPP: "Landlock is turned off: add landlock to the kernel's lsm= parameter",
 }
+_NO_FILTER = {errno.EPERM: _BLOCKED, errno.EBUSY: "another program already listens to seccomp"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,38 +29,49 @@ class Support:
 
     landlock: int
     """Its version, or 0."""
-    seccomp: bool
+    filters: bool
+    listens: bool
+    """Whether a filter can hand a call to the bridge to judge."""
     shortfall: str | None
     """What confined code can do here that it should not, and why."""
+
+    @property
+    def verdict(self) -> str | None:
+        """What `doctor` and `status` say of an agent, unless it is confined in full."""
+        return self.shortfall and f"{'only partly' if self.landlock else 'not'} confined: {self.shortfall}"
 
 
 @cache
 def support() -> Support:
+    unfiltered = _why_no_filter(listen=False)
     try:
         version = landlock.version()
     except OSError as error:
-        version, reason = 0, _NO_LANDLOCK.get(error.errno or 0, f"Landlock's calls are blocked: {_BLOCKED}")
-    try:
-        _on_a_spare_thread(_try_a_filter)
-    except OSError as error:
-        unfiltered = _BLOCKED if error.errno == errno.EPERM else error.strerror
-    else:
-        unfiltered = None
-    shortfall = None
-    if not version:
-        shortfall = f"agents can read and change the bridge's files, because {reason}"
-    elif unfiltered:
-        harm = "signal the bridge" if version >= landlock.STOPS_TRUNCATION else "empty the bridge's files"
-        shortfall = f"agents can {harm}, because no seccomp filter can be set: {unfiltered}"
-    return Support(version, not unfiltered, shortfall)
+        reason = _NO_LANDLOCK.get(error.errno or 0, f"Landlock's calls are blocked: {_BLOCKED}")
+        return Support(
+            0, not unfiltered, False, f"it can read and change the bridge's files, because {reason}"
+        )
+    if unfiltered:
+        harm = "change the modes of" if version >= landlock.STOPS_TRUNCATION else "empty"
+        shortfall = (
+            f"it can signal the bridge and {harm} its files, because seccomp cannot be used: {unfiltered}"
+        )
+        return Support(version, False, False, shortfall)
+    if unheard := _why_no_filter(listen=True) or _why_no_tracing():
+        return Support(
+            version, True, False, f"it can change the modes of the bridge's files, because {unheard}"
+        )
+    return Support(version, True, True, None)
 
 
 class Confinement:
     """The confinement of one process."""
 
     def __init__(self, policy: Policy) -> None:
+        self._policy = policy
         self._support = support()
         self._ruleset = landlock.Ruleset(policy, self._support.landlock) if self._support.landlock else None
+        self._listener: int | None = None
 
     def call(self, start: Callable[[], T]) -> T:
         """Call a function that starts a process, which is then confined from its first instruction."""
@@ -66,7 +80,11 @@ class Confinement:
             self._confine_this_thread()
             return start()
 
-        return _on_a_spare_thread(confined)
+        try:
+            return _on_a_spare_thread(confined)
+        finally:
+            if self._listener is not None:
+                attributes.answer_calls(self._listener, self._policy)
 
     def missed_files(self) -> list[str]:
         """Files that the policy allows but the process cannot open, since they are newer than its rules."""
@@ -82,13 +100,32 @@ class Confinement:
                 kernel.forbid_new_privileges()
                 kernel.hide_own_memory()
                 kernel.drop_capabilities()
-        if self._support.seccomp:
-            seccomp.install(stop_truncation=0 < self._support.landlock < landlock.STOPS_TRUNCATION)
+        if self._support.filters:
+            stop_truncation = 0 < self._support.landlock < landlock.STOPS_TRUNCATION
+            listener = seccomp.install(stop_truncation=stop_truncation, listen=self._support.listens)
+            self._listener = listener if self._support.listens else None
 
 
-def _try_a_filter() -> None:
-    kernel.forbid_new_privileges()
-    seccomp.install(stop_truncation=True)
+def _why_no_filter(*, listen: bool) -> str | None:
+    def attempt() -> int:
+        kernel.forbid_new_privileges()
+        return seccomp.install(stop_truncation=True, listen=listen)
+
+    try:
+        listener = _on_a_spare_thread(attempt)
+    except OSError as error:
+        return _NO_FILTER.get(error.errno or 0, str(error.strerror))
+    if listen:
+        os.close(listener)
+    return None
+
+
+def _why_no_tracing() -> str | None:
+    """To judge a call, the bridge reads its path from the caller's memory."""
+    with suppress(OSError):
+        if int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text()) > 1:
+            return "kernel.yama.ptrace_scope is above 1"
+    return None
 
 
 def _on_a_spare_thread(function: Callable[[], T]) -> T:

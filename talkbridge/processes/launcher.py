@@ -4,6 +4,7 @@ import os
 import secrets
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 # megabyte, where Python would take eight.
 _GUARD = 'read -r root mark started && { read -r nothing; exec "$@" "$root" "${mark#=}" "$started"; }'
 _KILL_TREE = (sys.executable, "-IS", tree.__file__)
+
+default_cwd: ContextVar[Path | None] = ContextVar("default_cwd", default=None)
+"""Set by a worker on a thread, which cannot change its process's current folder."""
 
 
 class Process:
@@ -49,7 +53,7 @@ class Process:
         start: Callable[[], Popen[Any]] = partial(
             Popen,
             words,
-            cwd=cwd,
+            cwd=cwd or default_cwd.get(),
             env={**(os.environ if env is None else env), **({MARK: marked} if marked else {})},
             stdin=stdin,
             stdout=stdout,

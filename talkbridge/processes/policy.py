@@ -58,6 +58,11 @@ class Policy:
             return original
         return next(filter(None, (self.places.get(str(one)) for one in (path, *path.parents))), None)
 
+    def may_change(self, path: Path) -> bool:
+        """Whether the mode, owner, times and length of the file at this real path may be changed."""
+        kind = self.kind_of(path)
+        return str(path) not in self.fixed and (kind is None or ACCESS[kind] == Access.WRITE)
+
 
 def original_of(name: str) -> str | None:
     """The name of the file that this is a copy of, if it is named as editors and admins name their copies."""

@@ -13,6 +13,7 @@ _REFUSED = re.compile(
     r"permission denied|operation not permitted|cross-device link|read-only file system|EACCES|EPERM",
     re.IGNORECASE,
 )
+_MISSING = re.compile(r"no such file|ENOENT", re.IGNORECASE)
 _WORD = re.compile(r"""['"\u2018]([^'"\u2019]+)['"\u2019]|([^\s:'"]*/[^\s:,'"]*)|(?<=: )([^\s:]+)(?=: )""")
 _LINES_READ = 20
 _LONGEST_LINE = 1000
@@ -32,6 +33,9 @@ class Confined:
 
     agent: str
     policy: Policy
+    config_folder: Path
+    own_folder: Path
+    bridges_home: Path
 
     @property
     def way_out(self) -> str:
@@ -41,34 +45,55 @@ class Confined:
         for line in reversed(output.splitlines()[-_LINES_READ:]):
             if re.search(grants.NEEDS_PRIVILEGES, line) and not grants.in_service():
                 return f"A confined agent cannot gain privileges. To allow that, {self.way_out}."
-            if not _REFUSED.search(line):
+            if not (_REFUSED.search(line) or _MISSING.search(line)):
                 continue
+            why = self.why_refused if _REFUSED.search(line) else self._why_missing
             for name in map("".join, _WORD.findall(line[:_LONGEST_LINE].replace("\0", ""))):
-                if reason := self.why_refused(cwd / name):
+                if reason := why(cwd / name):
                     return reason
         return ""
 
     def why_refused(self, path: Path) -> str:
         """Empty if the confinement allows everything there."""
-        path, places = Path(os.path.realpath(path)), self.policy.places
-        kind, by_kind = self.policy.kind_of(path), {kind: place for place, kind in places.items()}
-        own, or_else = f"the agent's own folder, {by_kind['own']}", f"or {self.way_out}."
+        path = Path(os.path.realpath(path))
+        kind = self.policy.kind_of(path)
+        own, or_else = f"the agent's own folder, {self.own_folder}", f"or {self.way_out}."
         if kind == "state":
             return f"{path} is in the bridge's state, which is closed to agents. Use {own}, {or_else}"
         if kind in _CLOSED:
             return f"{path} is {_CLOSED[kind]}. To allow this, {self.way_out}."
         if kind == "config folder":
-            entry = path.relative_to(by_kind[kind]).parts[:1] or ["NAME"]
+            entry = path.relative_to(self.config_folder.resolve()).parts[:1] or ["NAME"]
             return (
                 f"{path} is beside the config, where agents can only read. Use {own}, "
                 f"or create it and add `writable: [{entry[0]}]` under agents.{self.agent}."
             )
+        if re.match(r"/proc/\d+/", str(path)):
+            return f"A confined agent cannot look into other processes. To allow that, {self.way_out}."
         if not kind and str(path.parent) in self.policy.fixed and os.access(path.parent, os.W_OK):
             return (
                 f"Agents cannot add or remove files directly in {path.parent}, since the bridge's are "
                 f"below it. Use a folder that is already there, or {own}, {or_else}"
             )
         return ""
+
+    def _why_missing(self, path: Path) -> str:
+        """Says where the file is, if its path was meant to start from somewhere other than the own folder."""
+        path, own = Path(os.path.realpath(path)), self.own_folder.resolve()
+        if own not in path.parents:
+            return ""
+        for folder, fix in (
+            (self.config_folder, "Give its full path, or add `cwd: .` to the command or server."),
+            (self.bridges_home, "Copy it there, or give its full path."),
+        ):
+            if os.path.exists(meant := folder / path.relative_to(own)):  # noqa: PTH110
+                advice = self.why_refused(meant) if self.is_hidden(meant) else fix
+                return f"There is a {meant}, but the agent's folder and home are {own}. {advice}"
+        return ""
+
+    def is_hidden(self, path: Path) -> bool:
+        kind = self.policy.kind_of(Path(os.path.realpath(path)))
+        return kind is not None and ACCESS[kind] == Access.NONE
 
 
 confined: Confined | None = None
@@ -100,8 +125,6 @@ def why_not_run(program: Path) -> str:
 
 def why_not_read(word: str, cwd: Path | None) -> str:
     """Why a command cannot read the file that this argument names. Empty if it can, or if it names none."""
-    path = Path(os.path.realpath((cwd or Path()) / word))
-    if confined and os.path.isfile(path):  # noqa: PTH113 (Path's raises if we may not look)
-        kind = confined.policy.kind_of(path)
-        return confined.why_refused(path) if kind and ACCESS[kind] == Access.NONE else ""
-    return ""
+    path = (cwd or Path()) / word
+    is_file = os.path.isfile(path)  # noqa: PTH113 (Path's raises if we may not look)
+    return confined.why_refused(path) if confined and is_file and confined.is_hidden(path) else ""

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shutil
 import site
 import sys
 from collections.abc import Collection, Iterator
@@ -14,7 +15,7 @@ from talkbridge.config.file import beside
 from talkbridge.config.secret_files import option_files
 from talkbridge.processes.policy import Kind, Policy
 from talkbridge.settings import secret_in
-from talkbridge.worker.messages import Load, Secret
+from talkbridge.worker.messages import TEMPORARY, Load, Secret
 
 AGENTS = "agents"
 """The folder in the state that holds each agent's own."""
@@ -96,6 +97,12 @@ class Provisions:
             is_own = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self._own_folder))
             if os.path.isfile(path) and not is_own:  # noqa: PTH113 (Path's raises if we may not look)
                 yield path
+
+
+def clear_temporary_files(config: Config) -> None:
+    """Empty each agent's `TMPDIR`. No worker may be running."""
+    for agent in config.agents:
+        shutil.rmtree(config.state_dir / AGENTS / agent / TEMPORARY, ignore_errors=True)
 
 
 def _secret(path: Path) -> Secret:

@@ -136,10 +136,11 @@ class Workers:
         return {agent: faults for agent, faults in found.items() if faults}
 
     def unconfined(self) -> dict[str, str]:
-        """Each agent that is not confined in full, with the reason."""
+        """Each agent whose worker is a process that is not confined in full, with a sentence on why."""
         reasons = {
-            agent: support().shortfall if settings.confine else "it has `confine: false`"
+            agent: support().verdict if settings.confine else "not confined: it has `confine: false`"
             for agent, settings in self._config.agents.items()
+            if not self._on_a_thread(agent)
         }
         return {agent: reason for agent, reason in reasons.items() if reason}
 
@@ -174,7 +175,7 @@ class Workers:
 
         if not self._on_a_thread(agent):
             reason = self.unconfined().get(agent)
-            yield Finding("note", f"not confined: {reason}") if reason else Finding("ok", "confined")
+            yield Finding("note", reason) if reason else Finding("ok", "confined")
         await self._changed.until(lambda: self._ready(agent) or self._supervisors[agent].fault)
         if not self._ready(agent):
             yield Finding("FAIL", str(self._supervisors[agent].fault))

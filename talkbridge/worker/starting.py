@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from talkbridge.processes import refusals
+from talkbridge.processes.launcher import default_cwd
 from talkbridge.processes.tree import MARK, ProcessTree, kill_all
 from talkbridge.worker.job import current_job
 from talkbridge.worker.line import Line
@@ -45,6 +46,7 @@ def in_own_process(reading: int, writing: int) -> None:
 def in_thread(load: Load, given: object, inbox: BinaryIO, outbox: BinaryIO) -> None:
     """The options are handed over as they are, so a test may give objects that JSON cannot hold."""
     line = Line(outbox)
+    default_cwd.set(Path(load.own_folder))
     try:
         if loaded := _load(load, given, line, lambda _: []):
             serve(loaded, inbox, line, abandoned=lambda: None)
@@ -62,7 +64,9 @@ def _move_in(load: Load) -> None:
         with suppress(FileExistsError):
             temporary.mkdir(0o700)
         os.environ.update(HOME=load.own_folder, TMPDIR=str(temporary))
-        refusals.confined = refusals.Confined(load.agent, load.policy)
+        refusals.confined = refusals.Confined(
+            load.agent, load.policy, Path(load.config_folder), Path(load.own_folder), Path(load.home)
+        )
 
 
 def _own_files(failure: BaseException | None) -> list[str]:

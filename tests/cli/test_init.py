@@ -42,6 +42,13 @@ def written(stage):
     return load_config(stage.folder / "talkbridge.yaml")
 
 
+def test_in_the_home_folder_init_makes_a_folder_of_its_own(sim, init, monkeypatch):
+    monkeypatch.setenv("HOME", str(sim.folder))
+    ran = init(sim, "--new-room", "Ops", "--approver", sim.alice.id)
+    assert f"talkbridge run --config {sim.folder}/talkbridge/talkbridge.yaml" in ran.out
+    assert load_config(sim.folder / "talkbridge/talkbridge.yaml").state_dir == sim.folder / "talkbridge/state"
+
+
 def test_what_init_writes_passes_doctor_and_reaches_an_approved_action(stage, init, cli):
     ran = init(stage, "--new-room", "Ops: #1", "--approver", stage.alice.id)
     token = written(stage).rooms["ops"].token

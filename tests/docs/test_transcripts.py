@@ -109,9 +109,9 @@ def test_the_readmes_python_agent(dialogue, calls):
 def test_the_tutorial(reader, tmp_path):
     written = textwrap.indent(template("runbooks.yaml"), "    ")
     added = textwrap.indent(*blocks("docs/tutorial.md", "yaml"), " " * 8)
-    reader.start(runbooks, **read_yaml(written + added), users=["alice"])
+    reader.start(**read_yaml(written + added), users=["alice"])
     reader.replay("docs/tutorial.md")
-    assert (tmp_path / "reports").is_dir()
+    assert (tmp_path / "state/agents/ops/reports").is_dir()
 
 
 def test_asking_a_question(reader):

@@ -71,7 +71,9 @@ def test_snag_does_not_read_the_line_aloud(dialogue):
 
 def test_the_advice_fits_how_the_bridge_was_started(monkeypatch):
     monkeypatch.setattr(
-        refusals, "confined", refusals.Confined("ops", Policy.of([(Path("/srv/own"), "own")]))
+        refusals,
+        "confined",
+        refusals.Confined("ops", Policy.of([]), Path("/srv/config"), Path("/srv/own"), Path("/srv/home")),
     )
     assert "confine: false" not in refusals.explain(SUDO) + refusals.why_not_run(Path("sudo"))
     monkeypatch.setattr(grants, "in_service", lambda: False)

@@ -6,13 +6,14 @@ nextcloud:
   user: $user  # the bot account's login name
   app_password_file: app-password
 $transport
-# What has been read, proposed and approved. Back it up.
+# What has been read, proposed and approved, and a folder for each agent. Back it up.
 state_dir: $state_dir
 
 agents:
   $name:
     users: [$approver]  # who may ask: user ids, groups as in group:staff, or everyone
     approvers: [$approver]  # who may approve an action
+    # confine: false  # only if it needs sudo: it can then read the password and change the state
 $agent
 rooms:
   $name:  # your name for the room, as in `talkbridge notify $name "backup finished"`
