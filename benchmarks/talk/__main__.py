@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 
 from benchmarks import talk
 from benchmarks.server import chosen_server, real_url
-from benchmarks.talk import crowd, isolation, latency, load, memory, own_time, restart, scale
+from benchmarks.talk import confinement, crowd, isolation, latency, load, memory, own_time, restart, scale
 from benchmarks.talk.rig import Rig
 from benchmarks.talk.settings import Settings
 from benchmarks.talk.table import Row, markdown
@@ -27,6 +27,7 @@ ON_EITHER: dict[str, Callable[[Rig], Iterator[Row]]] = {
 ON_THE_SIMULATOR: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "own-time": own_time.beside_another,
     "store": own_time.with_a_full_store,
+    "confinement": confinement.measure,
     "isolation": isolation.measure,
     "scale": scale.measure,
     "memory": memory.measure,
