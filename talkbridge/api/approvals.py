@@ -125,7 +125,7 @@ class Approvals:
         if not proposal.ended_at:  # with no `spoken`, Snag says that it will tell when it is done
             return response
         proposal = as_spoken_to(call.user, proposal, self._store.tasks.proposers(proposal.number))
-        spoken = speech.spoken(result_text(proposal), speech.CHUNK) or "It's done."
+        spoken = speech.spoken(result_text(proposal, aloud=True), speech.CHUNK) or "It's done."
         return call.remember(JSONResponse({"spoken": spoken, "state": _STATES[proposal.state]}))
 
     async def _objection(self, call: Call, verdict: Verdict, proposal: StoredProposal) -> str | None:

@@ -171,7 +171,7 @@ class Proposals:
         with self._store.transaction():
             if proposal := self._table.end(number, ["unknown"], closure):
                 self._audit(
-                    proposal.state, proposal, proposal.decided_by, proposal.decided_via, proposal.result or ""
+                    proposal.state, proposal, proposal.decided_by, proposal.decided_via, _why(proposal)
                 )
                 self._outlets.tell(lambda outlet: outlet.ended_late(proposal))
 
@@ -263,7 +263,7 @@ class Proposals:
         proposed = replace(proposed, evidence=_reason(proposed.evidence))
         proposal = self._table.add(proposed, agent=task.agent, room=room, opener=task)
         self._store.seal.renew()
-        self._audit("proposed", proposal, task.user, task.channel, proposal.evidence)
+        self._audit("proposed", proposal, task.user, task.channel)
         return proposal
 
     def _apply(self, decision: Decision) -> StoredProposal | None:
@@ -298,7 +298,7 @@ class Proposals:
         """Spread the news, if the table made the change."""
         if proposal:
             user, channel = (by.user, by.channel) if by else (proposal.decided_by, proposal.decided_via)
-            self._audit(proposal.state, proposal, user, channel, proposal.result or "")
+            self._audit(proposal.state, proposal, user, channel, _why(proposal))
             self._outlets.tell(lambda outlet: outlet.proposal_moved(proposal))
             for follower in self.followers:
                 follower(proposal)
@@ -325,6 +325,11 @@ class Proposals:
             detail=f"{decision.verb}: {reason}",
         )
         log.info("decision refused", number=decision.number, user=decision.user, channel=decision.channel)
+
+
+def _why(proposal: StoredProposal) -> str:
+    """Its ending for the audit trail, which outlives the task and so keeps only the bridge's own words."""
+    return "" if proposal.agents_words or proposal.state == "denied" else proposal.result or ""
 
 
 def _reason(text: str) -> str:

@@ -38,7 +38,10 @@ class AuditTrail:
         room: str | None = None,
         detail: str = "",
     ) -> None:
-        """Each entry stands alone, because it outlives the proposal that it is about."""
+        """Each entry stands alone, because it outlives the proposal that it is about.
+
+        For the same reason, `detail` is never what a person wrote or an agent gave.
+        """
         proposal = about if isinstance(about, StoredProposal) else None
         self._db.insert(
             "audit",

@@ -141,7 +141,7 @@ def test_audit_tells_the_story_of_a_proposal(sim, cli):
     assert events("--user", bob) == events("--event", "refused") == [story[1]]
     assert events("--last", 2) == story[-2:]
     assert events("--proposal", 2) == events("--room", "other") == []
-    assert "room=ops  restart the web container for web-1 - Restarted web-1." in cli("audit").out
+    assert "room=ops  restart the web container for web-1\n" in cli("audit").out
 
 
 def test_audit_can_be_asked_for_every_event_that_is_recorded():

@@ -98,7 +98,7 @@ def test_output_in_a_code_block_is_spoken(sim, phone_of, ops):
     assert sim.wait_for("web up", after=snag.say("go 1").id, timeout=10).text.startswith("web up\ndb up")
     alice = phone_of(sim.alice)
     task = alice.ask("ops", "restart web-2").json()["task"]
-    alice.decide(task["approval"])
+    assert alice.decide(task["approval"]).json()["spoken"].startswith("web up. db up.")
     assert alice.task(task["id"])["speech"]["digest"][0].startswith("web up. db up.")
 
 
