@@ -46,12 +46,13 @@ class Approvals:
     def view(self, proposal: StoredProposal, task: Task | None, user: str) -> Json:
         config, proposers = self._core.config, self._store.tasks.proposers(proposal.number)
         proposal = as_spoken_to(user, proposal, proposers)
+        asker = None if proposal.asker == user else proposal.asker
         return {"class": proposal.approval_class} | present(
             id=self._ids.approval(proposal),
             task_id=self._ids.task(task) if task else None,
             action=proposal.action,
             target=proposal.target,
-            spoken_prompt=prompt_for(proposal, config).text,
+            spoken_prompt=prompt_for(proposal, config, asker=asker).text,
             confirm_phrase=None if proposal.approval_class == "routine" else proposal.confirm_phrase,
             car_allowed=self._car_allowed(proposal),
             expires_at=timestamp(proposal.expires_at),

@@ -19,12 +19,15 @@ class Prompt:
     fit_for_car: bool
 
 
-def prompt_for(proposal: StoredProposal, config: Config) -> Prompt:
+def prompt_for(proposal: StoredProposal, config: Config, *, asker: str | None = None) -> Prompt:
+    """`asker` is given when someone else listens, who could not otherwise tell two equal proposals apart."""
     exact = f"{capitalised(spoken_name(config, proposal.agent))} wants to {proposal.title}."
     text = speech.spelled(exact)
     # Snag asks "More, or park it?" after one chunk, and symbols cannot be checked by ear.
     # A value with hidden or look-alike characters is in backticks, so it is never heard whole.
     heard_whole = text == exact and _fits(text)
+    if asker:
+        text += f" Asked by {speech.spelled(visible(asker))}."
     evidence = speech.spelled(speech.spoken(visible(proposal.evidence), None))
     if _fits(explained := f"{text} {capitalised(sentence(evidence))}".rstrip()):
         text = explained

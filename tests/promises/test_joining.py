@@ -150,6 +150,7 @@ def test_over_the_api_only_the_same_person_joins_and_the_approver_hears_no_resul
     alice, bob = phone_of(sim.alice), phone_of(sim.bob)
     tasks = [phone.ask("ops", "restart web-1").json()["task"] for phone in (bob, alice, bob)]
     assert [task["approval"]["number"] for task in tasks] == [1, 2, 1]
+    assert [f"Asked by {sim.bob.id}." in each["spoken_prompt"] for each in alice.attention()] == [True, False]
     assert RESULT not in alice.decide(alice.attention()[0]).text
     assert RESULT in bob.task(tasks[0]["id"])["text"]
     assert RESULT not in alice.task(tasks[1]["id"])["text"]
