@@ -18,6 +18,7 @@ from talkbridge import (
     Reply,
     Step,
 )
+from tests.doubles.proxy import Answer
 
 SECRET = "s3cret"
 
@@ -179,3 +180,23 @@ def test_a_private_answer_is_left_out_of_later_history(dialogue):
     chat = dialogue(agent)
     assert chat.say("code").private
     assert chat.say("again").reply in ("[]", "()")
+
+
+def test_a_result_that_is_sent_again_is_withheld_from_someone_who_has_come_in_since(sim_team, ops, gate):
+    team = sim_team
+    room = team.alice.create_room("mine", team.bot)
+    team.config["rooms"]["ops"] |= {"token": room, "style": "snag"}
+    ops.run = gate.pass_through
+    team.start(ops.agent, sensitivity="private")
+    team.ask(team.alice, "restart web-1", room)
+    team.alice.post(room, "go 1")
+    gate.wait()
+    team.clock.advance(20)  # so that the result is a notice
+    team.row(lambda row: "Approved, running" in row.text, room=room, person=team.alice)
+    fault = team.stage.proxy.fail(Answer(502), method="POST", body="Done:", times=None)
+    gate.open()
+    fault.wait()
+    team.alice.add(room, team.moe)
+    fault.lift()
+    team.clock.advance(30)
+    assert "Restarted" not in team.row(lambda row: row.text.startswith("Done:"), room=room).text

@@ -20,6 +20,7 @@ def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approve
     return Scene(
         style=style,
         proposal=terms_only(proposal) if exposed else proposal,
+        exposed=exposed,
         approvers=approvers,
         approved_by=[approval.who for approval in store.proposals.approvals(proposal.number)],
         place=f"[proposal {proposal.number}]({link})" if link else access.rooms.name(proposal.room) or "",

@@ -24,6 +24,8 @@ class Scene:
     style: Style
     proposal: StoredProposal | None = None
     """Without what the room may not see."""
+    exposed: bool = False
+    """The post is for one reader, and others can read its room."""
     approvers: chat.Approvers = field(default_factory=chat.Approvers)
     approved_by: Sequence[str] = ()
     place: str = ""
@@ -46,6 +48,9 @@ class Draft:
 def words_of(post: Post, scene: Scene) -> str:
     proposal, is_chat = scene.proposal, scene.style == "chat"
     match post.kind:
+        case "notice" if proposal and scene.exposed:  # a result, worded at a try when its reader was alone
+            result = result_text(proposal).removeprefix("Failed: ")
+            return snag.notice_line(f"{proposal.title} - {result}", ok=post.ok)
         case "notice" if is_chat:
             return post.text if post.ok else f"Failed: {post.text}"
         case "notice" | "alert" if not is_chat:
