@@ -139,7 +139,7 @@ class Erasure:
         self._erase_posts(task, depth)
         for proposal in self._proposals.of_task(task.id):
             proposers = self._tasks.proposers(proposal.number)
-            if proposers[0].id == task.id:  # the evidence is that of the task that opened it
+            if proposal.asker == task.user:  # the evidence is theirs, even if an older task has joined
                 self._db.update("proposals", "number = ?", proposal.number, evidence="")
             if all(each.erased == "request" for each in proposers):
                 self._erase_result(proposal.number)

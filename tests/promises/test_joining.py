@@ -186,3 +186,20 @@ def test_only_the_person_with_too_many_open_proposals_is_refused(team, ops, monk
     answers = [team.ask(team.bob, f"restart web-{number}", room).text for number in range(3)]
     assert answers[-1].startswith("Failed: 2 of your proposals are open already.")
     assert team.ask(carol, "restart db", room).text.startswith("I have asked for approval")
+
+
+def test_deleting_a_request_erases_its_evidence_even_if_an_older_task_has_joined(team, ops, gate):
+    def propose(request):
+        if request.text == "slow":
+            gate.pass_through()
+        return Proposal(ops.actions["restart"](target="web-1"), request.text)
+
+    team.start(Agent(propose, actions=[ops.actions["restart"]]))
+    slow = team.alice.post(team.room, "slow")
+    gate.wait()
+    asked = team.bob.post(team.room, "s3cret")
+    team.answer_to(asked)
+    gate.open()
+    team.answer_to(slow)
+    team.bob.delete(team.room, asked.id)
+    team.stage.wait_for_store(lambda store: store.proposals.get(1).evidence == "", 10)
