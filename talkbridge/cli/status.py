@@ -16,6 +16,7 @@ from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.store import Store, reports, retention
 from talkbridge.store.folder import is_running
 from talkbridge.store.proposals import OPEN
+from talkbridge.store.restores import recent_restore
 from talkbridge.store.rooms import Skip
 from talkbridge.text import counted, first_few, one_line, shorten
 
@@ -58,6 +59,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
         "summary": summary,
         "reported_at": health and health.at,
         "refused_reload": health.refused_reload if health and live else None,
+        "restore": asdict(restore) if (restore := recent_restore(store)) else None,
         "rooms": rooms,
         "matches": {name: _count(rooms, f"{name}/") for name, room in config.rooms.items() if room.match},
         "agents": _agents(health) if health and live else {},
@@ -125,6 +127,8 @@ def _verdict(config: Config, health: Health | None, now: float) -> tuple[str, st
 def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
     yield f"{report['state']}: {report['summary']}"
     yield from (f"reload: {line}" for line in (report["refused_reload"] or "").splitlines())
+    if report["restore"]:
+        yield from _restore_lines(report["restore"])
     for name, agent in report["agents"].items():
         yield from (f"agent {name}: {fault}" for fault in agent["faults"])
         if agent["unconfined"]:
@@ -150,6 +154,14 @@ def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
             for aside in report["set_aside"]
         ]
     )
+
+
+def _restore_lines(restore: dict[str, Any]) -> Iterator[str]:
+    found = local_time(restore["found_at"])
+    yield f"restore: on {found:%Y-%m-%d %H:%M} the state was found to be an older copy"
+    for kind, names in (("keys", restore["keys"]), ("phones", restore["devices"])):
+        if names:
+            yield f"restore: these {kind} work, so revoke again any that you had revoked: {', '.join(names)}"
 
 
 def _room_lines(report: dict[str, Any], now: float) -> Iterator[str]:

@@ -7,8 +7,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 from talkbridge.store import database
+from talkbridge.store.restores import SHOWN_FOR, recent_restore
 from tests.api.desk import Desk
 
 
@@ -171,6 +173,32 @@ def test_a_key_stays_revoked_when_a_copy_with_a_sound_seal_is_put_back_by_hand(d
     shutil.copy("copy.db", live)
     desk.restart()
     assert phone.send("GET", "agents").status_code == 401
+
+
+def test_the_keys_and_phones_that_a_rolled_back_folder_revives_are_named(desk, cli, clock):
+    def restore_lines():
+        return "\n".join(line for line in cli("status").out.splitlines() if line.startswith("restore:"))
+
+    phone, state = desk.start(lambda request: "hello"), desk.folder / "state"
+    phone.register()
+    desk.bridge.stop()
+    assert restore_lines() == ""
+    shutil.copytree(state, "older")
+    cli("keys", "revoke", "key-0")
+    shutil.rmtree(state)
+    shutil.move("older", state)
+    with capture_logs() as logs:
+        desk.restart()
+    assert [(line["keys"], line["devices"]) for line in logs if "keys" in line] == [
+        (["key-0"], [phone.device_id])
+    ]
+    assert ("key-0" in restore_lines(), phone.device_id in restore_lines()) == (True, True)
+    cli("keys", "revoke", "key-0")
+    assert ("older copy" in restore_lines(), "work" in restore_lines()) == (True, False)
+    desk.bridge.stop()
+    with desk.store() as store:
+        clock.advance(SHOWN_FOR + 1)
+        assert recent_restore(store) is None
 
 
 def test_a_task_id_from_before_a_restore_names_no_new_request(desk, cli):
