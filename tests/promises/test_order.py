@@ -56,15 +56,18 @@ def test_a_room_that_is_removed_and_put_back_loses_nothing(sim, ops):
 
 
 @pytest.mark.parametrize("style", ["snag", "chat"])
-def test_another_room_is_told_that_an_action_is_under_way_and_how_it_ends(sim_team, ops, gate, style):
+def test_an_asker_who_repeats_is_told_that_it_is_under_way_and_how_it_ends(sim_team, ops, gate, style):
     team, ops.check = sim_team, lambda: gate.pass_through() or True
     other = team.stage.add_room("other", style=style)
+    team.moe.remove(other, team.alice)
+    team.agent["approval_room"] = "ops"
     team.start(
         Agent(
             lambda request: Proposal(ops.actions["restart"](target="web-1")), actions=[ops.actions["restart"]]
         )
     )
-    team.ask(team.bob, "restart")
+    team.ask(team.bob, "restart", other)
+    team.row(lambda row: "go 1" in row.text)
     team.alice.post(team.room, "go 1")
     gate.wait()
     assert team.ask(team.bob, "restart", other).text.startswith(

@@ -177,6 +177,7 @@ def test_pending_lists_what_the_sender_asked_for_over_the_api_but_only_in_privat
     team = sim_team
     team.match("direct")
     team.start(quiet(ops))
+    phone_of(team.alice)
     phone_of(team.bob).ask("ops", "restart web-1")
     assert "web-1" in team.ask(team.bob, "pending", team.bob.direct_chat(team.bot)).text
     assert team.ask(team.bob, "pending").text == "Nothing is waiting for a decision."
