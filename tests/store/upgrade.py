@@ -51,6 +51,8 @@ class Upgrade(ExitStack):
         (folder / "app-password").touch(mode=0o600)
         (folder / "app-password").write_text(self.people[BOT].app_password)
         monkeypatch.setenv("TALKBRIDGE_NEXTCLOUD__URL", self.simulator.url)
+        # The upgrade step for an agent that writes beside its config.
+        monkeypatch.setenv("TALKBRIDGE_AGENTS__OPS__WRITABLE", "restarts.log")
         monkeypatch.setattr(sys, "path", sys.path.copy())
         self.callback(sys.modules.pop, "released_agent", None)
 
