@@ -194,6 +194,8 @@ class View:
         return self._person(Actor("users", mention.id)) if self.talk.accounts.find(mention.id) else None
 
     def _person(self, actor: Actor) -> Json:
+        if actor.type == "users" and not self.talk.accounts.find(actor.id):
+            return {"type": "highlight", "id": "deleted_users", "name": "Deleted user"}
         if actor.type == "guests":
             person = {"type": "guest", "id": f"guest/{actor.id}", "name": self.name(actor) or "Guest"}
         else:

@@ -107,6 +107,11 @@ class KnownAccounts:
             self._doubted.add(user)
             self._news.notify()
 
+    def doubt_all_in(self, room: str) -> None:
+        """A deleted account has left the room, and Talk does not say whose."""
+        for user in [user for user, rooms in self._heard_in.items() if room in rooms]:
+            self.doubt(user)
+
     async def run(self) -> None:
         """Look up those who are not asking: a deleted person's texts and keys must go all the same."""
         async with anyio.create_task_group() as group:

@@ -234,8 +234,9 @@ def test_leaving_a_room_and_coming_back_keeps_the_history(team):
 
 def test_two_spellings_of_an_account_are_one_approver(stage, phone_for, ops):
     ops.actions["restart"].quorum = 2
-    group = stage.nextcloud.create_group(f"it-{stage.alice.id}", stage.alice)
+    group = stage.nextcloud.create_group(f"it-{stage.alice.id}", stage.alice, stage.moe)
     stage.start(ops.agent, approvers=[f"group:{group}"])
+    phone_for(stage.moe.id)
     lower, upper = phone_for(stage.alice.id), phone_for(stage.alice.id.upper())
     approval = propose(upper)
     assert said(upper.decide(approval)) == (409, "Counted. It needs one more approver.")

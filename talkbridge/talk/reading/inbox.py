@@ -130,7 +130,11 @@ class Inbox:
     async def _note_people(self, token: str, row: Message, said: Message | None) -> None:
         accounts = self._core.access.accounts
         if row.system_message in ("user_added", "user_removed"):
-            accounts.doubt(str(row.parameters.get("user", {}).get("id", "")))
+            subject = row.parameters.get("user", {})
+            if subject.get("type") == "user":
+                accounts.doubt(str(subject.get("id")))
+            elif subject.get("id") == "deleted_users":
+                accounts.doubt_all_in(token)
         elif said is row and row.actor_type == "users":
             await accounts.hear(row.actor, token, self._session.monotonic(row.timestamp))
 
