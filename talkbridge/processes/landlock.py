@@ -9,8 +9,10 @@ import os
 import stat
 import struct
 import time
+from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 from talkbridge.processes.kernel import syscall
@@ -28,6 +30,7 @@ _KNOWN_TO = {1: (1 << 13) - 1, 2: (1 << 14) - 1, 3: (1 << 15) - 1}
 # Names can be listed everywhere. Otherwise `ls /` would fail, and so would an import from beside the config.
 _RIGHTS = {Access.NONE: _READ_DIR, Access.READ: _READ_DIR | _READ_FILE | _EXECUTE, Access.WRITE: _KNOWN_TO[3]}
 
+_TEMPORARY = ("/tmp/", "/var/tmp/")
 _SETTLED_AFTER = 100_000_000  # nanoseconds: two changes within one tick leave a folder with the same time
 
 
@@ -43,6 +46,9 @@ class Ruleset:
         self._policy = policy
         self._known = _KNOWN_TO[min(version, max(_KNOWN_TO))]
         self._limits = _limits(policy)
+        self._limited_in: defaultdict[str, list[str]] = defaultdict(list)
+        for path in self._limits.keys() - {"/"}:
+            self._limited_in[path.rpartition("/")[0] or "/"].append(path)
         # A hard link or a bind mount is the same file by another name, and would share its rule.
         self._shared = {
             identity: limit for path, limit in self._limits.items() if (identity := _identity(path))
@@ -74,7 +80,7 @@ class Ruleset:
         whole = min(access, self._limits.get(path, access))
         if inherited is None or whole > inherited:
             self._add_rule(path, whole)
-        entries = {one for one in self._limits if one != "/" and os.path.dirname(one) == path}  # noqa: PTH120
+        entries = {*self._limited_in[path]}
         if whole < access:
             self._split.append(folder := _SplitFolder(path))
             entries |= self._without_hidden_copies(folder.entries)
@@ -123,7 +129,7 @@ class _SplitFolder:
         if self.entries is before:
             return []
         changed = [path for path, inode in self.entries.items() if before.get(path) != inode]
-        if Path(self._path).is_relative_to("/tmp") or Path(self._path).is_relative_to("/var/tmp"):
+        if f"{self._path}/".startswith(_TEMPORARY):
             return [path for path in changed if path in before]
         return changed
 
@@ -140,8 +146,8 @@ def _limits(policy: Policy) -> dict[str, Access]:
     """For each place and each folder on the way to one, the most access that a rule on it may give."""
     limits = dict.fromkeys(policy.fixed, Access.READ)
     for place, kind in policy.places.items():
-        for path in map(str, (place, *Path(place).parents)):
-            limits[path] = min(ACCESS[kind], limits.get(path, Access.WRITE))
+        for path in accumulate(place.split("/"), "{}/{}".format):
+            limits[path or "/"] = min(ACCESS[kind], limits.get(path or "/", Access.WRITE))
     return limits
 
 

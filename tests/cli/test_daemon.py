@@ -162,6 +162,14 @@ def test_a_refused_reload_shows_in_both_statuses_until_one_succeeds(sim, daemon,
     assert "reload" not in cli("status").out
 
 
+def test_the_status_names_an_agent_that_is_not_confined_and_stays_healthy(sim, daemon, cli):
+    sim.config["agents"]["ops"]["confine"] = False
+    daemon.start()
+    daemon.notified("READY=1")
+    ran = cli("status")
+    assert (ran.code, ran.out.splitlines()[1]) == (0, "agent ops: not confined: it has `confine: false`")
+
+
 def test_the_status_names_a_server_that_is_down_at_the_start(sim, daemon):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

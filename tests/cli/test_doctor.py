@@ -122,7 +122,8 @@ def test_a_busy_port_and_a_damaged_database_fail(sim, doctor):
 
 
 def notes(doctor):
-    return [line for line in doctor.out.splitlines() if line.startswith("note")]
+    """Without the one that a machine which cannot confine always gets."""
+    return [line for line in doctor.out.splitlines() if line.startswith("note") and " confined: " not in line]
 
 
 def test_members_who_are_absent_from_some_rooms_make_one_note(sim, doctor):

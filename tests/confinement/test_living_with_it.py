@@ -83,6 +83,14 @@ async def test_a_file_that_is_replaced_later_can_be_read_at_the_next_job(site):
 
 
 @needs_confinement
+async def test_a_new_file_beside_the_config_can_be_read_at_the_next_job(site, monkeypatch):
+    monkeypatch.setattr("talkbridge.processes.landlock._TEMPORARY", ())  # pytest's folders are below /tmp
+    async with site.running({"ops": OPS}):
+        await site.reply("1")
+        assert await site.reply(f"Path('{site.put('etc/talkbridge/hosts', 'web1')}').read_text()") == "web1"
+
+
+@needs_confinement
 async def test_a_secret_that_is_replaced_stays_hidden(site):
     secret = site.put("etc/talkbridge/token", "old")
     async with site.running({"ops": OPS | {"options": {"token_file": "token"}}}):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from talkbridge.processes.confinement import support
+from talkbridge.processes import confinement
 from tests.confinement import attempts
 from tests.marks import needs_confinement
 from tests.models.endpoint import Endpoint, calls, says
@@ -178,7 +178,8 @@ async def test_without_confinement_every_attempt_works(table, site):
     agents = {"python": table.agents["python"] | {"confine": False}, "other": table.agents["other"]}
     async with site.running(agents, **table.keys) as workers:
         rows = [(attempt, site.folder / HIDDEN[0]) for attempt in READS + CHANGES]
-        rows += [("read", f"/proc/{os.getpid()}/environ"), ("follow", f"/proc/{os.getpid()}/fd/0")]
+        other = workers.pids["other"]
+        rows += [("read", f"/proc/{other}/environ"), ("follow", f"/proc/{other}/fd/0")]
         assert set((await table.outcomes("python", [*rows, ("signal", os.getpid())])).values()) == {"ok"}
         assert workers.unconfined()["python"] == "not confined: it has `confine: false`"
 
@@ -190,13 +191,43 @@ async def test_a_kernel_without_landlock_runs_every_agent_in_its_own_folder_and_
     async with site.running(table.agents, **table.keys) as workers:
         for agent in ("python", "command", "server"):
             assert set((await table.outcomes(agent, table.open(agent))).values()) == {"ok"}
-        if support().filters:
+        if confinement.support().filters:
             assert [*(await table.outcomes("python", [("signal", os.getpid())])).values()] == ["EPERM"]
         [finding] = [finding async for finding in workers.checkup("python")]
         assert (finding.verdict, finding.text) == ("note", workers.unconfined()["python"])
         assert finding.text.startswith(
             "not confined: it can read and change the bridge's files, because this"
         )
+
+
+@needs_confinement
+async def test_debian_12_stops_truncation_also_where_the_bridge_cannot_judge_calls(
+    table, site, hold_kernel_to, monkeypatch
+):
+    hold_kernel_to(2)
+    monkeypatch.setattr(confinement, "_why_no_tracing", lambda: "it may not trace")
+    async with site.running(
+        {name: table.agents[name] for name in ("python", "other")}, **table.keys
+    ) as workers:
+        rows = [(name, site.folder / HIDDEN[0]) for name in ("truncate", "empty while reading", "chmod")]
+        assert [*(await table.outcomes("python", rows)).values()] == ["EACCES", "EACCES", "ok"]
+        assert workers.unconfined()["python"].startswith("only partly confined: it can change the modes")
+
+
+@needs_confinement
+async def test_debian_12_without_a_filter_lets_files_be_emptied_and_says_so(
+    table, site, hold_kernel_to, monkeypatch
+):
+    """It also shows that holding the kernel down is real, and that the filter is what passes the table."""
+    hold_kernel_to(2)
+    monkeypatch.setattr(confinement, "_why_no_filter", lambda listen: "it is blocked")
+    async with site.running(
+        {name: table.agents[name] for name in ("python", "other")}, **table.keys
+    ) as workers:
+        rows = [(name, site.folder / HIDDEN[0]) for name in ("read", "truncate")]
+        rows += [("empty while reading", site.folder / READ_ONLY[-1])]
+        assert [*(await table.outcomes("python", rows)).values()] == ["EACCES", "ok", "ok"]
+        assert "empty its files, because seccomp cannot be used" in workers.unconfined()["python"]
 
 
 def test_without_landlock_the_bridges_memory_is_still_hidden():
