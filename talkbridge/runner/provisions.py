@@ -93,9 +93,9 @@ class Provisions:
     def _secret_files(self) -> Iterator[Path]:
         bridges, agents = self._config.secret_files
         yield from bridges
-        for path in agents - self._plain:
-            is_own = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self._own_folder))
-            if os.path.isfile(path) and not is_own:  # noqa: PTH113 (Path's raises if we may not look)
+        own = os.path.realpath(self._own_folder)
+        for path in filter(os.path.isfile, agents - self._plain):
+            if not path.resolve().is_relative_to(own):
                 yield path
 
 
