@@ -155,7 +155,7 @@ _REMEDIES: dict[str, Callable[[re.Match[str]], str]] = {
     "No journal files were opened due to insufficient permissions": lambda _: _journal(),
     "dmesg: read kernel buffer failed": lambda _: f"Run `journalctl --dmesg` instead. {_journal()}",
     r"ping6?: (icmp open )?socket: (Operation not permitted|Permission denied)": lambda _: _PING,
-    r"dubious ownership in repository at '([^'`]+)'": lambda match: (
+    r"dubious ownership in (?:the )?repository at '?([^'`]+?)[.']$": lambda match: (
         f"To allow this, run `sudo git config --system --add safe.directory {shlex.quote(match[1])}`."
     ),
     "(?i)read-only file system": lambda match: _read_only(match.string),

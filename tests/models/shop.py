@@ -49,6 +49,10 @@ async def call_tool(context, call):
     if call.name == "die":
         os._exit(1)
     texts = {"fail": "no such branch", "essay": "a" + "x" * 99_998 + "z", "env": repr(dict(os.environ))}
+    if variant() == "refused":
+        texts["fail"] = (
+            "SHA is empty, possible dubious ownership in the repository at /srv/a.git.\n  Run this"
+        )
     content = [types.TextContent(text=texts.get(call.name, f"raw output of {call.name}"))]
     if call.name == "picture":
         content.append(types.ImageContent(data=base64.b64encode(b"PNG").decode(), mime_type="image/png"))

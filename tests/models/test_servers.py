@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import anyio
 import pytest
 
 from talkbridge import Failed, File, Proposal, Step, ToolUse, Unknown
@@ -86,6 +87,22 @@ async def test_only_free_tools_run_and_the_checkup_lists_them_all(endpoint, shop
     assert "FAIL shop has no tool `loook`; did you mean `look`?" in found
     assert {"ok shop, free: look", "ok shop, hidden: essay, env", "ok shop, destructive: burn"} <= set(found)
     assert "characters of tool definitions, for 7 in all" in found[-1]
+
+
+async def test_a_repository_that_git_refuses_gets_the_line_that_allows_it(endpoint, shop):
+    await anyio.run_process(["git", "init", "--quiet", shop.folder])
+    shop.command.insert(1, "-Xgit")  # a name with git in it, which Python ignores
+    shop.become("refused")
+    as_if_roots = {
+        "GIT_TEST_ASSUME_DIFFERENT_OWNER": "1",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "HOME": str(shop.folder),
+    }
+    async with running(shop.options(endpoint, tools=ALL_FREE, env=as_if_roots)) as agent:
+        await use(agent, endpoint, object, "fail")
+        assert "--system --add safe.directory /srv/a.git`" in str(endpoint.bodies[-1])
+        [failure] = [one for one in await findings(agent) if one.startswith("FAIL")]
+    assert f"--system --add safe.directory {shop.folder}`" in failure
 
 
 async def test_results_are_bounded_and_files_go_to_the_room(endpoint, shop):

@@ -1,17 +1,19 @@
 """A server's tools for the model: the free ones as calls, and the rest as actions."""
 
 import json
+import os
 from collections.abc import AsyncIterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, ClassVar, get_args
 
-from mcp.types import Tool
+from mcp.types import CallToolResult, Tool
 from pydantic import JsonValue, create_model
-from pydantic_ai import ToolFailed
+from pydantic_ai import BinaryContent, ToolFailed
 
 from talkbridge.action import Action, ApprovalClass, Result
 from talkbridge.agent import Finding
+from talkbridge.agents.commands.processes import execute
 from talkbridge.agents.mcp.content import content_of
 from talkbridge.agents.mcp.options import Level, ServerOptions
 from talkbridge.agents.mcp.server import LIST_TIMEOUT, START_TIMEOUT, Server
@@ -20,6 +22,7 @@ from talkbridge.agents.pydantic_ai.paused import UNKNOWN, for_the_model
 from talkbridge.agents.pydantic_ai.toolbox import Offer
 from talkbridge.agents.pydantic_ai.tools import fingerprint_of
 from talkbridge.outputs import Failed, Unknown
+from talkbridge.processes.refusals import explain
 from talkbridge.settings import suggest
 
 FIRST_PATIENCE = 10  # seconds that a request waits for a server that is starting for the first time
@@ -49,7 +52,7 @@ class ServerCall(Action):
     async def run(self) -> Result:
         self.owner.check_unchanged(self)  # it may have been reconnected since
         result = await self.owner.server.call(self.tool, self.arguments)
-        return for_the_model(content_of(result), ok=not result.is_error)
+        return for_the_model(self.owner.content_of(result), ok=not result.is_error)
 
 
 class ServerTools:
@@ -85,6 +88,13 @@ class ServerTools:
                 f"the server {self.name}, or its tool, has changed since this was proposed. Ask again."
             )
 
+    def content_of(self, result: CallToolResult) -> str | list[str | BinaryContent]:
+        """If a server that runs here was refused something, its error gains the line that would allow it."""
+        content = content_of(result)
+        if result.is_error and self._options.command and isinstance(content, str):
+            return f"{content}\n{explain(content, self._options.cwd)}".strip()
+        return content
+
     async def checkup(self) -> AsyncIterator[Finding]:
         if not await self.server.look(CHECKUP_PATIENCE):
             yield Finding("FAIL", f"{self.server.fault}. {self.server.transport.clue()}".strip())
@@ -94,6 +104,17 @@ class ServerTools:
         for pattern in self._options.tools:
             if not any(name == pattern or fnmatchcase(name, pattern) for name in names):
                 yield Finding("FAIL", f"{self.name} has no tool `{pattern}`; {suggest(pattern, names)}")
+        if refused := await self._why_git_refuses():
+            yield Finding("FAIL", f"{self.name}: git refuses a repository that another user owns. {refused}")
+
+    async def _why_git_refuses(self) -> str:
+        """A git server starts on any repository, and fails only once a tool is called."""
+        options = self._options
+        if options.command and (repository := _repository_of(options.command.root)):
+            env = ["env", *map("=".join, options.env.items())]
+            trial = [*env, "git", "-C", repository, "rev-parse"]
+            return explain((await execute(trial, cwd=options.cwd, timeout=LIST_TIMEOUT)).stderr)
+        return ""
 
     def _kind(self, level: ApprovalClass) -> type[ServerCall]:
         kind = create_model(f"{level} call of {self.name}", __base__=ServerCall)
@@ -122,7 +143,7 @@ class ServerTools:
             raise ToolFailed(f"Not run: {failed}") from None
         except Unknown as unknown:
             raise ToolFailed(f"{UNKNOWN}{unknown}") from None
-        content = content_of(result)
+        content = self.content_of(result)
         if result.is_error:
             raise ToolFailed(content if isinstance(content, str) else str(content[0]))
         return content
@@ -155,3 +176,10 @@ class ServerTools:
     def _fingerprint(self, tool: Tool) -> str:
         server = self._options.model_dump(mode="json", include={"command", "env", "env_files", "cwd", "url"})
         return fingerprint_of(server, tool.input_schema)
+
+
+def _repository_of(command: Sequence[str]) -> str | None:
+    """The repository among a server's arguments, if the server has git in its name."""
+    repositories = [word for word in command if os.path.isdir(f"{word}/.git")]  # noqa: PTH112
+    names = (word.rpartition("/")[2] for word in command if word not in repositories)
+    return repositories[0] if repositories and any("git" in name for name in names) else None
