@@ -72,7 +72,7 @@ class RoomService:
         """Return once all that was said there before this call has been taken in."""
 
     async def refresh(self, room: str) -> None:
-        """Take in the room's latest edits and deletions, unless that would take long."""
+        """As `catch_up`, unless the room has just been refreshed."""
 
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         """Leave a sign in the proposal's room that its action is about to run, or say why it must not."""

@@ -32,6 +32,7 @@ OLDEST_REQUEST = DAY
 
 TOO_OLD = "this waited for more than a day, so it was not run."
 
+_PLACE_KEPT_FOR = 5  # seconds that a task counts against its agent's concurrency while its room is read
 _STOPPED = Conclusion(state="stopped", answer="this was stopped before it finished.")
 
 
@@ -157,8 +158,8 @@ class Tasks:
 
     async def _work(self, queued: Task, has_waited: bool) -> None:
         with structlog.contextvars.bound_contextvars(agent=queued.agent, task=queued.id):
-            if has_waited and queued.room and queued.message_id:  # nothing announces a deletion
-                await self._ports.rooms.refresh(queued.room)
+            if has_waited and queued.room and queued.message_id:
+                await self._refresh(queued.room, queued.agent)
             if await self._learn_asker(queued) and (task := self._start(queued)):
                 async with anyio.create_task_group() as group:
                     group.start_soon(self._release_if_slow, queued)
@@ -168,6 +169,29 @@ class Tasks:
         self._running[queued.agent] -= 1
         self._orders[queued.agent].release(queued)
         self._changed.notify()
+
+    async def _refresh(self, room: str, agent: str) -> None:
+        """Wait until the room has been read, or the bridge is stopping: nothing announces a deletion."""
+        is_read = False
+
+        async def read() -> None:
+            nonlocal is_read
+            await self._ports.rooms.refresh(room)
+            is_read = True
+            self._changed.notify()
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(read)
+            with self._clock.move_on_after(_PLACE_KEPT_FOR):
+                await self._changed.until(lambda: is_read or self._draining)
+            if not is_read:
+                self._running[agent] -= 1  # a phone must be able to ask while Talk is down
+                self._changed.notify()
+                await self._changed.until(
+                    lambda: (is_read and self._running[agent] < self._concurrency(agent)) or self._draining
+                )
+                self._running[agent] += 1
+            group.cancel_scope.cancel()
 
     async def _learn_asker(self, task: Task) -> bool:
         """Wait until the asker's groups are known. False if the bridge is stopping first."""

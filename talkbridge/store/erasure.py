@@ -98,14 +98,14 @@ class Erasure:
             self._is_in_log = not self._db.empty_log()
 
     def _erase_request(self, task: Task) -> None:
-        self._erase_repeats(task, _telling_words(task.text))
+        self._erase_repeats(task, _telling_words(task.text) | _telling_words(task.answer))
         self._erase(task, "request")
 
     def _erase_quote(self, task: Task) -> None:
         own_files = json.dumps([asdict(file) for file in task.files if not file.quoted])
         self._overwrite(task, quote=None, quoted_id=None, quote_expires_at=None, files=own_files)
         if task.attempts or task.resumes:  # otherwise the agent has yet to see it
-            self._erase_repeats(task, _telling_words(task.quote))
+            self._erase_repeats(task, _telling_words(task.quote) | _telling_words(task.answer))
             self._erase(task, "quote")
 
     def _erase_repeats(self, source: Task, erased: Set[str]) -> None:

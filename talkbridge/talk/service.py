@@ -28,7 +28,6 @@ from talkbridge.talk.server.session import Session
 log = structlog.get_logger()
 
 _FRESH_FOR = 0.5  # so that a long queue of tasks does not cost a read for each
-_REFRESH_WITHIN = 5
 _MEMBERS_WITHIN = 10
 _MOST_PAGES = 5  # of history, for one conversation
 
@@ -57,8 +56,7 @@ class TalkRooms(RoomService):
     async def refresh(self, room: str) -> None:
         now = self._clock.monotonic()
         if now - self._refreshed_at.get(room, -math.inf) > _FRESH_FOR:
-            with self._clock.move_on_after(_REFRESH_WITHIN):
-                await self._gate.catch_up(room)
+            await self._gate.catch_up(room)
             self._refreshed_at[room] = self._clock.monotonic()
 
     async def mark(self, proposal: StoredProposal) -> Closure | None:

@@ -140,6 +140,47 @@ def test_a_waiting_request_that_is_deleted_is_not_run_and_an_edited_one_runs_as_
     assert_gone(team)
 
 
+def test_a_waiting_request_does_not_start_while_its_room_cannot_be_read(sim_team, parrot, gate):
+    team = sim_team
+    other = team.stage.add_room("other", style="chat")
+    team.config["nextcloud"]["max_long_polls"] = 0
+    team.start(parrot, concurrency=1)
+    secret = tell(team, SECRET)
+    team.alice.post(other, "slow")
+    gate.wait()
+    waiting = team.bob.post(team.room, "next")
+    team.until_read(waiting)
+    outage = team.stage.proxy.fail(Answer(500), method="GET", path=f"/chat/{team.room}", times=None)
+    team.bob.delete(team.room, secret.id)
+    gate.open()
+    meanwhile = team.alice.post(other, "meanwhile")  # which needs the agent's only place
+    team.stage.bridge.wait_until(lambda _: team.clock.advance(1) or parrot.requests[-1].text == "meanwhile")
+    team.answer_to(meanwhile, room=other)
+    outage.lift()
+    team.clock.advance(60)
+    team.answer_to(waiting)
+    assert [request.text for request in parrot.requests] == [SECRET, "slow", "meanwhile", "next"]
+    assert parrot.history == []
+
+
+@pytest.mark.parametrize("deleted", ["request", "quote"])
+def test_a_later_answer_that_repeats_a_deleted_files_content_goes_too(team, deleted):
+    asked = []
+
+    def tell_content(request):
+        asked.append(request)
+        return request.attachments[0].read().decode() if request.attachments else request.history[-1].text
+
+    team.start(tell_content)
+    sent = (team.bob if deleted == "request" else team.moe).share_file(team.room, "a.txt", SECRET.encode())
+    team.answer_to(sent if deleted == "request" else team.bob.post(team.room, "see", reply_to=sent.id))
+    assert team.ask(team.bob, "again").text == SECRET
+    team.moe.delete(team.room, sent.id)
+    tell(team, "next")
+    assert SECRET not in repr(asked[-1].history)
+    assert_gone(team)
+
+
 @pytest.mark.parametrize("change", ["delete", "edit"])
 def test_what_a_running_task_says_afterwards_is_not_kept(team, parrot, gate, change):
     team.start(parrot)
