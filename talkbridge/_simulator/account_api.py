@@ -95,8 +95,11 @@ def capabilities(call: Call) -> Answer:
 
 @endpoints.on("GET", OCS + "/cloud/user", "user")
 def current_user(call: Call) -> Answer:
-    name = call.user.display_name
-    return Answer({"id": call.user.id, "displayname": name, "display-name": name, "language": "en"})
+    name, home = call.user.display_name, call.user.home
+    quota = {"quota": -3 if home.quota is None else home.quota, "used": home.used + home.trash_size}
+    return Answer(
+        {"id": call.user.id, "displayname": name, "display-name": name, "language": "en", "quota": quota}
+    )
 
 
 @endpoints.on("GET", "/index.php/avatar/{user}/{size}", "avatar")

@@ -13,7 +13,6 @@ from talkbridge._simulator.files import File, Home
 FILES = "/remote.php/dav/files/{owner}/{path:path}"
 PRINCIPALS = "/remote.php/dav/principals"
 MAX_NAME = 250  # bytes
-NO_QUOTA = -3
 FOLDER_SIZE = 4096  # what must be free for a new folder
 
 _FORBIDDEN_NAME = re.compile(r"[\\\x00-\x1f]|^\.htaccess$|\.(file)?part$", re.IGNORECASE)
@@ -85,7 +84,7 @@ def delete(call: Call) -> Response:
 
 @endpoints.on("PROPFIND", FILES, "upload")
 def describe(call: Call) -> Response:
-    """Whatever was asked for, the answer is the size, the time, the owner and the free space."""
+    """Whatever was asked for, the answer is the size, the time and the owner."""
     home, path = _place(call)
     if not home.find(path):
         return _error(404)
@@ -121,11 +120,9 @@ def groups_of_user(call: Call) -> Response:
 def _described(call: Call, path: str, file: File) -> str:
     href = urlsplit(call.talk.url).path + quote(f"/remote.php/dav/files/{call.user.id}/{path}")
     modified = max(each.modified for each in file.home.under(file.path).values())
-    free = NO_QUOTA if file.home.free is None else file.home.free
     return (
         f"<d:response><d:href>{href}{'/' if file.is_folder else ''}</d:href><d:propstat><d:prop>"
         f"<d:getlastmodified>{formatdate(modified, usegmt=True)}</d:getlastmodified>"
-        f"<d:quota-available-bytes>{free}</d:quota-available-bytes>"
         f"<oc:size>{file.size}</oc:size><oc:owner-id>{escape(file.home.owner)}</oc:owner-id>"
         "</d:prop><d:status>HTTP/1.1 200 OK</d:status></d:propstat></d:response>"
     )

@@ -62,12 +62,11 @@ class Home:
         return not path or bool(file and file.is_folder)
 
     @property
-    def free(self) -> int | None:
-        used = sum(len(file.content) for file in self.files.values() if file.home is self)
-        return None if self.quota is None else max(self.quota - used, 0)
+    def used(self) -> int:
+        return sum(len(file.content) for file in self.files.values() if file.home is self)
 
     def has_room_for(self, size: int) -> bool:
-        return self.free is None or size <= self.free
+        return self.quota is None or self.used + size <= self.quota
 
     def delete(self, path: str) -> None:
         """Someone else's file only leaves this home. An own file is gone for everyone."""

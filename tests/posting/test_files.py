@@ -116,6 +116,14 @@ def test_the_oldest_sent_files_make_room_once_they_are_a_day_old(sim_team):
     assert team.stage.simulator.trash_size(team.bot.id) == 0
 
 
+def test_a_file_that_did_not_fit_is_not_uploaded_again_until_the_free_space_changes(team):
+    team.stage.nextcloud.set_quota(team.bot, SIZE // 2)
+    team.start(export)
+    team.ask(team.bob, "a.txt")
+    hurry_until(team, lambda store: store.posts.waiting_in(team.room)[0].failures > 5)
+    assert sum(call.method == "PUT" and "/dav/" in call.path for call in team.stage.proxy.calls) == 1
+
+
 def test_a_file_that_never_fits_harms_no_other_and_is_given_up_aloud(sim_team):
     team = sim_team
     team.stage.nextcloud.set_quota(team.bot, 3 * SIZE)
@@ -124,7 +132,7 @@ def test_a_file_that_never_fits_harms_no_other_and_is_given_up_aloud(sim_team):
     team.rest()
     team.ask(team.bob, "large")
     team.row(lambda row: "have to wait" in row.text)
-    team.stage.proxy.fail(Answer(507), "PUT", "/dav/")
+    team.stage.proxy.fail(Answer(429), "POST", "shares")
     team.ask(team.bob, "b")
     hurry_until(team, lambda store: len(store.posts.waiting_in(team.room)) == 1)
     team.clock.advance(7 * DAY + 60)

@@ -9,6 +9,7 @@ import structlog
 from talkbridge.clock import DAY
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
+from talkbridge.talk.server.client import Client
 from talkbridge.talk.server.connection import TalkError
 from talkbridge.talk.server.dav import Dav, Entry, storable_name
 from talkbridge.talk.server.session import Session
@@ -35,36 +36,48 @@ class Uploads:
         self._store = store
         self._posts = store.posts
         self._session = session
+        self._client = Client(session)
         self._dav = Dav(session)
+        self._refused: dict[int, int] = {}
+        """The free space at which each post's file did not fit."""
 
     async def put(self, post: Post, name: str, content: bytes) -> str:
         """Upload the post's file, unless an earlier try did, and return its path."""
-        try:
-            return await self._put(self._session.user_id, post, name, content)
-        except TalkError as error:
-            if error.status == HTTPStatus.INSUFFICIENT_STORAGE:
-                raise MustWait(_FULL) from None
-            raise
+        bot, path = self._session.user_id, f"{FOLDER}/{post.reference}/{storable_name(name)}"
+        top = await self._dav.entry(bot, FOLDER)
+        if top and top.owner != bot:  # anyone can share a folder of that name, and would see every file in it
+            raise MustWait(_NOT_OURS)
+        if top and await self._dav.entry(bot, path):
+            return path
+        # While the free space is as it was when the file was refused, sending it again is no use.
+        is_futile = post.id in self._refused and self._refused[post.id] == await self._client.free_space()
+        if is_futile or not await self._upload(bot, path, content):
+            if (free := await self._client.free_space()) is None:
+                raise MustWait(_FULL)
+            self._refused[post.id], needed = free, len(content) + _FOLDER_SIZE
+            await self._prune(bot, max(needed - max(free, 0), 1))
+            if not await self._upload(bot, path, content):
+                raise MustWait(_FULL)
+        self._refused.pop(post.id, None)
+        return path
 
     async def discard(self, post: Post) -> None:
         """If this fails, the file is pruned like one that was sent."""
+        self._refused.pop(post.id, None)
         with suppress(TalkError):
             await self._dav.remove(self._session.user_id, f"{FOLDER}/{post.reference}")
 
-    async def _put(self, bot: str, post: Post, name: str, content: bytes) -> str:
-        folder = f"{FOLDER}/{post.reference}"
-        path = f"{folder}/{storable_name(name)}"
-        if not (top := await self._dav.entry(bot, FOLDER)):
-            await self._dav.make_folder(bot, FOLDER)
-        elif top.owner != bot:  # anyone can share a folder of that name, and would see every file in it
-            raise MustWait(_NOT_OURS)
-        elif await self._dav.entry(bot, path):
-            return path
-        if top and top.free is not None and (missing := len(content) + _FOLDER_SIZE - top.free) > 0:
-            await self._prune(bot, missing)
-        await self._dav.make_folder(bot, folder)
-        await self._dav.upload(bot, path, content)
-        return path
+    async def _upload(self, bot: str, path: str, content: bytes) -> bool:
+        """False if it does not fit. Only the server can tell, so nothing is pruned before it has."""
+        try:
+            for folder in (FOLDER, path.rpartition("/")[0]):
+                await self._dav.make_folder(bot, folder)
+            await self._dav.upload(bot, path, content)
+        except TalkError as error:
+            if error.status != HTTPStatus.INSUFFICIENT_STORAGE:
+                raise
+            return False
+        return True
 
     async def _prune(self, bot: str, missing: int) -> None:
         """Delete the oldest sent files to free this many bytes. If they are too few, none is deleted."""

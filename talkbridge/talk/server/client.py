@@ -68,6 +68,15 @@ class _User(Wire):
     id: str
 
 
+class _Quota(Wire):
+    quota: int = -1
+    used: int = 0
+
+
+class _Storage(Wire):
+    quota: _Quota
+
+
 class Client:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
@@ -79,6 +88,14 @@ class Client:
     async def user_id(self) -> str:
         """The id on our own messages, which can differ from the login name."""
         return parse(_User, await self.call("GET", "/ocs/v2.php/cloud/user")).id
+
+    async def free_space(self) -> int | None:
+        """The bytes left in our quota, less the trash bin's, which do not count toward it. None without one.
+
+        WebDAV has this figure too, but minutes old.
+        """
+        storage = parse(_Storage, await self.call("GET", "/ocs/v2.php/cloud/user")).quota
+        return storage.quota - storage.used if storage.quota >= 0 else None
 
     async def rooms(self, modified_since: int = 0) -> tuple[list[Room], int]:
         """The rooms with activity since then, and the server's time for the next call."""

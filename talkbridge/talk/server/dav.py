@@ -18,7 +18,7 @@ _LONGEST_CAPTION = 31_000  # Talk stores a share as 32,000 characters of JSON, w
 _OC = "{http://owncloud.org/ns}"
 _ENTRY_QUERY = (
     b'<propfind xmlns="DAV:" xmlns:oc="http://owncloud.org/ns">'
-    b"<prop><getlastmodified/><quota-available-bytes/><oc:size/><oc:owner-id/></prop></propfind>"
+    b"<prop><getlastmodified/><oc:size/><oc:owner-id/></prop></propfind>"
 )
 _NO_PROPFIND = "the answer is not Nextcloud's: a proxy may not let PROPFIND through"
 _GROUPS_QUERY = b'<propfind xmlns="DAV:"><prop><group-membership/></prop></propfind>'
@@ -33,8 +33,6 @@ class Entry:
     owner: str
     size: int
     modified: int
-    free: int | None
-    """The bytes that a folder can still take, or None if there is no quota."""
 
 
 def fits_a_caption(text: str) -> bool:
@@ -122,13 +120,11 @@ class Dav:
 
 
 def _entry(response: ElementTree.Element) -> Entry:
-    free = int(response.findtext(".//{DAV:}quota-available-bytes") or -1)
     return Entry(
         name=unquote(response.findtext("{DAV:}href", "")).rstrip("/").rpartition("/")[2],
         owner=response.findtext(f".//{_OC}owner-id", ""),
         size=int(response.findtext(f".//{_OC}size") or 0),
         modified=int(parsedate_to_datetime(response.findtext(".//{DAV:}getlastmodified", "")).timestamp()),
-        free=free if free >= 0 else None,
     )
 
 
