@@ -13,9 +13,9 @@ from talkbridge.agents.commands.processes import KEPT_BYTES, execute
 
 pytestmark = pytest.mark.anyio
 
-# Every process of this family holds the pipe open, so the reader sees its end only when all have ended.
+# Every process of this tree holds the pipe open, so the reader sees its end only when all have ended.
 # `timeout` moves to a process group of its own, and the inner shell ignores a polite request.
-FAMILY = """exec 3>"$0"; timeout 100 sh -c 'trap "" TERM; echo up >&3; sleep 100' & """
+TREE = """exec 3>"$0"; timeout 100 sh -c 'trap "" TERM; echo up >&3; sleep 100' & """
 
 
 @pytest.fixture(autouse=True)
@@ -35,19 +35,19 @@ def shell(script, *more, timeout=100):
 
 async def test_a_stop_ends_the_command_and_its_children(pipe):
     async with anyio.create_task_group() as group:
-        group.start_soon(shell, FAMILY + "wait", pipe)
-        family = await anyio.open_file(pipe)
-        assert await family.readline() == "up\n"
+        group.start_soon(shell, TREE + "wait", pipe)
+        held = await anyio.open_file(pipe)
+        assert await held.readline() == "up\n"
         group.cancel_scope.cancel()
-    async with family:
-        assert await family.read() == ""
+    async with held:
+        assert await held.read() == ""
 
 
 async def test_what_a_command_leaves_behind_ends_with_it(pipe):
     async with anyio.create_task_group() as group:
-        group.start_soon(shell, FAMILY, pipe)
-        async with await anyio.open_file(pipe) as family:
-            assert await family.read() in ("up\n", "")
+        group.start_soon(shell, TREE, pipe)
+        async with await anyio.open_file(pipe) as held:
+            assert await held.read() in ("up\n", "")
 
 
 def test_a_command_ends_when_its_worker_is_killed(pipe):
@@ -55,11 +55,11 @@ def test_a_command_ends_when_its_worker_is_killed(pipe):
         "import anyio, sys; from talkbridge.agents.commands.processes import execute;"
         "anyio.run(lambda: execute(sys.argv[1:], cwd=None, timeout=100))"
     )
-    words = [sys.executable, "-c", worker, "sh", "-c", "sleep 0.1;" + FAMILY + "wait", pipe]
-    with subprocess.Popen(words) as process, pipe.open() as family:
-        assert family.readline() == "up\n"
+    words = [sys.executable, "-c", worker, "sh", "-c", "sleep 0.1;" + TREE + "wait", pipe]
+    with subprocess.Popen(words) as process, pipe.open() as held:
+        assert held.readline() == "up\n"
         process.kill()
-        assert family.read() == ""
+        assert held.read() == ""
 
 
 async def test_a_timeout_has_no_exit_code():
