@@ -151,6 +151,22 @@ class Office:
             self.approver.account.post(self.approvals.token, f"{word} {approval['number']}")
         self._settle(self.approvals)
 
+    def share_a_proposal(self):
+        """The later request opens it and is deleted. Then it is denied, with a reason."""
+        room, (first, second) = self.approvals, self.random.sample(self.approvals.members, 2)
+        self.wishes += [Wish(person, room, "disk", False) for person in (first, second)]
+        with self._paused() as gate:
+            self._say(first, room, "reset disk slowly", settle=False)
+            gate.wait()
+            opener = self._say(second, room, "reset disk", settle=False)
+            self.team.row(lambda row: row.parent_id == opener.id, opener.id, room.token)
+        self._settle(room)
+        self._delete(opener)
+        self._settle(room)
+        approval = self._proposal_for("disk")
+        self.approver.account.post(room.token, f"deny {approval['number']} it is {self._result_of(approval)}")
+        self._settle(room)
+
     def stop(self):
         person, room = self._somebody(in_a_room=True)
         self._propose(person, room, self.random.choice(TARGETS))
@@ -158,7 +174,8 @@ class Office:
         self._settle(room)
 
     def start_afresh(self):
-        sent = self._a_message()
+        person = self.random.choice(self.people)
+        sent = self._say(person, person.direct, "note")  # Snag style has no `new`
         for secret in self.rules.of(sent.room):
             secret.forgotten_by.add(sent.person)
         sent.person.account.post(sent.room.token, "/new")
@@ -218,7 +235,7 @@ class Office:
     def join_while_a_result_is_sent_again(self):
         [owner] = self.nook.members
         self._propose(owner, self.nook, "door", is_private=True)
-        [approval] = [each for each in self._open_proposals() if self._wish(each).target == "door"]
+        approval = self._proposal_for("door")
         self._output = self._result_of(approval)
         outage = self.stage.proxy.fail(Answer(502), method="POST", body=self._output, times=None)
         with self._paused() as gate:
@@ -304,7 +321,7 @@ class Office:
     def _a_message(self):
         return self.random.choice(self.messages) if self.messages else self._send_file(*self._somebody(True))
 
-    def _say(self, person, place, words, **how):
+    def _say(self, person, place, words, settle=True, **how):
         mark = self.rules.mint("request", place, person)
         answered = []
         if "privately" in words:
@@ -317,7 +334,8 @@ class Office:
             self.messages.append(sent)
         else:
             self.rules.see_on_phone(person, person.phone.ask("ops", text).raise_for_status().text)
-        self._settle(place)
+        if settle:
+            self._settle(place)
         return sent
 
     def _send_file(self, person, room, caption="read it", settle=True):
@@ -353,6 +371,10 @@ class Office:
             target = next(each.target for each in self.wishes if each.target in approval["spoken_prompt"])
             self.proposals.setdefault(approval["number"], wish or Wish(None, self.approvals, target, False))
         return approvals
+
+    def _proposal_for(self, target):
+        [approval] = [each for each in self._open_proposals() if self._wish(each).target == target]
+        return approval
 
     def _wish(self, approval):
         return self.proposals[approval["number"]]
@@ -424,8 +446,12 @@ class Office:
 
 
 STEPS = [
-    *[Office.ask, Office.ask_privately, Office.send_a_file, Office.quote, Office.delete] * 2,
-    *[Office.propose, Office.propose_the_same, Office.decide] * 2,
+    *[Office.ask_privately, Office.propose, Office.propose_the_same, Office.decide] * 2,
+    Office.ask,
+    Office.send_a_file,
+    Office.quote,
+    Office.delete,
+    Office.share_a_proposal,
     Office.stop,
     Office.start_afresh,
     Office.delete_a_file_that_was_talked_about,
