@@ -121,12 +121,7 @@ class Office:
 
     def quote(self):
         quoted = self._a_message()
-        person = self.random.choice(quoted.room.members)
-        for mark in quoted.said:
-            self.rules.secrets[mark].chats.add(person)
-            self.rules.secrets[mark].forgotten_by.discard(person)
-        self._say(person, quoted.room, "see", reply_to=quoted.id)
-        return quoted, person
+        self._quote(self.random.choice(quoted.room.members), quoted)
 
     def propose(self):
         self._propose(*self._somebody(), self.random.choice(TARGETS), self.random.random() < 0.3)
@@ -194,7 +189,9 @@ class Office:
         self._say(sent.person, sent.room, "note")
 
     def delete_what_was_quoted(self):
-        quoted, person = self.quote()
+        quoted = self._send_file(*self._somebody(shared=True))
+        [person] = [each for each in quoted.room.members if each is not quoted.person]
+        self._quote(person, quoted)
         self._delete(quoted)
         self._say(person, quoted.room, "note")
 
@@ -346,6 +343,12 @@ class Office:
         if settle:
             self._settle(room)
         return sent
+
+    def _quote(self, person, quoted):
+        for mark in quoted.said:
+            self.rules.secrets[mark].chats.add(person)
+            self.rules.secrets[mark].forgotten_by.discard(person)
+        self._say(person, quoted.room, "see", reply_to=quoted.id)
 
     def _delete(self, sent):
         self.diary.append(f"  deleted: {sent.said}")
