@@ -23,7 +23,7 @@ from benchmarks.api import Client, spread
 from benchmarks.process import ROOT, Process, wait_until
 from talkbridge import Reply, Said
 from talkbridge.boundary import Emitted, TaskJob
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config import load_config
 from talkbridge.runner import Workers
 from talkbridge.store import Store

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from talkbridge._simulator.nextcloud import Account
-from talkbridge.health import Health
+from talkbridge.store.health import Health
 
 ROOT = Path(__file__).parent.parent
 

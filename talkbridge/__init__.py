@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from talkbridge.action import Action, ActionContext, Result
-    from talkbridge.agent import Agent, AgentFactory, Finding
-    from talkbridge.outputs import (
+    from talkbridge.sdk.action import Action, ActionContext, Result
+    from talkbridge.sdk.agent import Agent, AgentFactory, Finding
+    from talkbridge.sdk.outputs import (
         Ask,
         Card,
         Confirmation,
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
         Unknown,
         Usage,
     )
-    from talkbridge.request import Asked, Attachment, Outcome, Request, Said, Turn
+    from talkbridge.sdk.request import Asked, Attachment, Outcome, Request, Said, Turn
 
 __all__ = [
     "Action",
@@ -63,7 +63,9 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        modules = (import_module(f"{__name__}.{part}") for part in ("action", "outputs", "request", "agent"))
+        modules = (
+            import_module(f"{__name__}.sdk.{part}") for part in ("action", "outputs", "request", "agent")
+        )
         globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
         return globals()[name]
 

@@ -6,9 +6,9 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import anyio
 
-from talkbridge.action import ApprovalClass
-from talkbridge.outputs import Ask, Card, Confirmation, Notice, Plan, Reply, Silence, Step, ToolUse, Usage
-from talkbridge.request import Asked, Ending, Said
+from talkbridge.sdk.action import ApprovalClass
+from talkbridge.sdk.outputs import Ask, Card, Confirmation, Notice, Plan, Reply, Silence, Step, ToolUse, Usage
+from talkbridge.sdk.request import Asked, Ending, Said
 
 LARGEST_FILE = 25_000_000  # bytes, of a file that an agent sends
 LONGEST_REPORT = 20_000  # characters, of an action's result or of a failure

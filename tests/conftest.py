@@ -4,12 +4,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from talkbridge._simulator.nextcloud import Nextcloud
-from talkbridge.logs import configure_logs
+from talkbridge.common.logs import configure_logs
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing import MovableClock, Phone
-from tests.ops import Gate, Ops
-from tests.stage import Stage, create_people, simulated
-from tests.team.team import Team
+from tests.support.ops import Gate, Ops
+from tests.support.stage import Stage, create_people, simulated
+from tests.support.team import Team
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.chaos import launcher
 from benchmarks.process import Installation, Process, wait_until
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store import Store
 
 _GONE_WITHIN = 10  # seconds after the daemon has ended

@@ -19,7 +19,7 @@ from benchmarks.chaos.plan import Harm, Life, Moment, Settings, plan
 from benchmarks.chaos.upsets import Cause, Upsets
 from benchmarks.process import Installation, Process, wait_until
 from benchmarks.server import Server
-from tests.doubles.proxy import PASSING_400, Answer, FaultyProxy, LoseResponse
+from tests.support.doubles.proxy import PASSING_400, Answer, FaultyProxy, LoseResponse
 
 LONGEST_TALK = 0.6  # seconds, for each third of a life's requests
 BLIND_FOR = 3  # longer than the bridge waits before it resends

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchmarks.chaos.crowd import Crowd
 from benchmarks.chaos.rooms import number_in, target_in
 from talkbridge._simulator.nextcloud import Message
-from tests.doubles import snag
+from tests.support.doubles import snag
 
 _CHAT_ENDINGS = {
     "✅ Done": "done",

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.process import Installation, Process, wait_until
 from benchmarks.server import Server
-from tests.doubles.proxy import Call, FaultyProxy
+from tests.support.doubles.proxy import Call, FaultyProxy
 
 PATIENCE = 120  # seconds for a bot to do what is expected of it
 QUESTION = "How are the backups?"

@@ -13,7 +13,7 @@ from benchmarks.talk.bots import Bridge
 from benchmarks.talk.own_time import compared, medians
 from benchmarks.talk.settings import Settings
 from benchmarks.talk.table import Row
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config, load_config
 from talkbridge.processes.confinement import support
 from talkbridge.runner import Workers

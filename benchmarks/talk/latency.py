@@ -11,7 +11,7 @@ from statistics import mean, median
 from benchmarks.talk.bots import PATIENCE, Bot, activated
 from benchmarks.talk.rig import Rig
 from benchmarks.talk.table import NO_OCC, Row
-from talkbridge.talk.server.notifications import NOTIFICATIONS
+from talkbridge.talk.client.notifications import NOTIFICATIONS
 
 TICK = 1.0  # a waiting poll looks for news this often
 REST = 1.3  # after a reply: the bot's poll brings that back a tick later, and only then waits anew

@@ -14,8 +14,8 @@ from benchmarks.process import cpu_seconds, family
 from benchmarks.talk.bots import Bridge, WokenBridge, is_full_list, is_long_poll
 from benchmarks.talk.rig import Rig
 from benchmarks.talk.table import NO_OCC, Row
-from talkbridge.talk.server.client import ROOM_LIST
-from tests.doubles.proxy import Call
+from talkbridge.talk.client.ocs import ROOM_LIST
+from tests.support.doubles.proxy import Call
 
 SETTLE = 5
 TALK_FOR = 35  # longer than a poll, so that the polls have to change rooms

@@ -7,7 +7,7 @@ from talkbridge.access.directory import Directory
 from talkbridge.access.groups import Groups, GroupsUnreadable
 from talkbridge.access.lists import ANY_GROUP, NO_GROUP, Membership, as_listed, may_approve, may_ask
 from talkbridge.access.rooms import Rooms
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.config.values import is_same_user
 from talkbridge.store import Store

@@ -13,8 +13,8 @@ import anyio
 import structlog
 
 from talkbridge.access.directory import AccountUnreadable, Directory, Fate
-from talkbridge.bells import Bell
-from talkbridge.clock import DAY, HOUR, MINUTE, Clock
+from talkbridge.common.clock import DAY, HOUR, MINUTE, Clock
+from talkbridge.common.notifier import Notifier
 from talkbridge.config.values import folded
 from talkbridge.store import Store
 from talkbridge.store.accounts import Account, Standing, Trace
@@ -47,7 +47,7 @@ class KnownAccounts:
         self._heard_in: defaultdict[str, set[str]] = defaultdict(set)
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._doubted: set[str] = set()
-        self._news = Bell()
+        self._news = Notifier()
         self._is_failing = False
 
     def get(self, user: str) -> Account | None:

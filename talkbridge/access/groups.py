@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from talkbridge.access.directory import Directory
 from talkbridge.access.lists import NO_GROUP, Membership
-from talkbridge.clock import MINUTE, Clock
+from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.config.values import folded
 
 CACHED_FOR = MINUTE

@@ -6,8 +6,8 @@ import logging
 import anyio.to_thread
 from pydantic_ai import BinaryContent
 
-from talkbridge.outputs import Failed
-from talkbridge.request import Attachment
+from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.request import Attachment
 
 MOST_FILES = 5
 LONGEST_TEXTS = 50_000  # characters, of all the files of a request

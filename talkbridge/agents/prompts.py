@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pydantic_ai import BinaryContent, ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
 
 from talkbridge.agents.attachments import LONGEST_TEXTS, MOST_FILES, open_file
-from talkbridge.outputs import Failed
-from talkbridge.request import Request, Said
-from talkbridge.text import one_line, shorten
+from talkbridge.common.text import one_line, shorten
+from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.request import Request, Said
 
 QUOTE = "> "
 ROOM_CONTEXT = 20  # messages, in chat style

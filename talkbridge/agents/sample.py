@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 
-from talkbridge.action import Action
-from talkbridge.agent import Agent
-from talkbridge.outputs import Ask, Card, Failed, File, Output, Proposal, Step
-from talkbridge.request import Request
-from talkbridge.text import words
+from talkbridge.common.text import words
+from talkbridge.sdk.action import Action
+from talkbridge.sdk.agent import Agent
+from talkbridge.sdk.outputs import Ask, Card, Failed, File, Output, Proposal, Step
+from talkbridge.sdk.request import Request
 
 _healthy = {"web-1": False, "web-2": True, "db-1": True}
 

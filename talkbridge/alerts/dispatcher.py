@@ -14,7 +14,7 @@ from talkbridge.alerts.fixes import Fixes
 from talkbridge.alerts.repeats import is_news
 from talkbridge.alerts.reporter import Reporter
 from talkbridge.alerts.requests import AgentRequests
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store

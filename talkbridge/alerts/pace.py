@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 
 # Seconds since the last report, by how many the past minute has had. They grow, so that a storm does not
 # spend the whole minute's reports in its first moment.

@@ -6,7 +6,7 @@ from talkbridge.access import Access
 from talkbridge.alerts import wording
 from talkbridge.alerts.pace import MOST_REPORTS, may_report
 from talkbridge.alerts.requests import AgentRequests
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.store import Store
 from talkbridge.store.alerts import StoredAlert
 from talkbridge.store.posts import Post

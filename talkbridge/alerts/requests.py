@@ -11,7 +11,7 @@ import structlog
 from talkbridge.access import Access
 from talkbridge.alerts import wording
 from talkbridge.alerts.fixes import Fixes
-from talkbridge.clock import DAY, MINUTE
+from talkbridge.common.clock import DAY, MINUTE
 from talkbridge.core.proposals import MOST_OPEN
 from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store

@@ -12,9 +12,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue, RootModel
 
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
+from talkbridge.common.text import shorten
 from talkbridge.store.alerts import Alert, Status
-from talkbridge.text import shorten
 
 _MOST_LABELS = 100
 _LONGEST_VALUE = 2000  # more than a command's argument takes, so a value that was cut is never accepted

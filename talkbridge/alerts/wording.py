@@ -4,9 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 
-from talkbridge.showing import show
+from talkbridge.common.showing import show
+from talkbridge.common.text import how_many_fit, one_line, sentence, shorten
 from talkbridge.store.alerts import Alert, Status, StoredAlert
-from talkbridge.text import how_many_fit, one_line, sentence, shorten
 
 MOST_LISTED = 10
 LONGEST_BRIEFING = 8000

@@ -4,12 +4,12 @@ from typing import get_args
 
 from starlette.responses import JSONResponse, Response
 
-from talkbridge.action import ApprovalClass
 from talkbridge.api.calls import Call, keyed_route
 from talkbridge.api.wire import Json, present
+from talkbridge.common.text import capitalised
 from talkbridge.config import Config
 from talkbridge.core import Core
-from talkbridge.text import capitalised
+from talkbridge.sdk.action import ApprovalClass
 
 
 def spoken_name(config: Config, agent: str) -> str:

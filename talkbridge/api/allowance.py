@@ -3,7 +3,7 @@
 import json
 
 from talkbridge.api.wire import Rejected
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.core import Core, Overloaded
 from talkbridge.store.tasks import NewTask, Task
 

@@ -16,10 +16,10 @@ from talkbridge.api.waits import Waits
 from talkbridge.api.wire import Json, Rejected, Verdict, parse, present, timestamp
 from talkbridge.core import Core, Decision, Refusal, Refused
 from talkbridge.core.decisions import needs_face_id
+from talkbridge.core.descriptions import RESULT_WINDOW, result_text, still_needed
 from talkbridge.core.privacy import as_spoken_to
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.wording import RESULT_WINDOW, result_text, still_needed
 
 TALK_DEADLINE = 8  # seconds for Talk to say who is in a room, and what its proposals look like now
 

@@ -27,11 +27,11 @@ from talkbridge.api.tasks import TaskRoutes
 from talkbridge.api.waits import Waits
 from talkbridge.api.webhooks import Webhooks
 from talkbridge.api.wire import BASE, LARGEST_BODY, VERSION, Rejected
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config.values import Address
 from talkbridge.core import Core, Outlet
-from talkbridge.health import Health
 from talkbridge.store import Store, StoreError
+from talkbridge.store.health import Health
 
 
 class ApiOutlets:

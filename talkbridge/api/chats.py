@@ -9,11 +9,11 @@ from talkbridge.api.calls import Call, keyed_route
 from talkbridge.api.digest import answer_of
 from talkbridge.api.ids import Ids
 from talkbridge.api.wire import Json, Rejected, present, timestamp
+from talkbridge.common.text import one_line, shorten
 from talkbridge.core import Core
+from talkbridge.core.descriptions import result_text
 from talkbridge.store.chats import ChatSummary
 from talkbridge.store.tasks import Task
-from talkbridge.text import one_line, shorten
-from talkbridge.wording import result_text
 
 CHATS_A_PAGE = 50
 TASKS_A_PAGE = 20

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from talkbridge.api import speech
 from talkbridge.core import Work
+from talkbridge.core.descriptions import answer_text, result_text, stand_in
 from talkbridge.store import Store
 from talkbridge.store.tasks import Task
-from talkbridge.wording import answer_text, result_text, stand_in
 
 _MOST_SPOKEN = 6  # answers, results and notices that share one digest
 

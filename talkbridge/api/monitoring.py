@@ -15,10 +15,10 @@ from starlette.routing import Route
 from talkbridge.alerts import AlertDispatcher
 from talkbridge.boundary import Emitted
 from talkbridge.core import Core, Outlet
-from talkbridge.health import Health
-from talkbridge.outputs import ToolUse, Usage
-from talkbridge.request import Ending
+from talkbridge.sdk.outputs import ToolUse, Usage
+from talkbridge.sdk.request import Ending
 from talkbridge.store import alerts, reports
+from talkbridge.store.health import Health
 from talkbridge.store.proposals import OPEN, UNENDED, StoredProposal
 from talkbridge.store.tasks import Task, TaskEnding
 

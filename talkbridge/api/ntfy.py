@@ -4,15 +4,15 @@ import httpx
 import structlog
 
 from talkbridge.access import Access
-from talkbridge.bells import Bell
-from talkbridge.clock import Clock, backoff
+from talkbridge.common.clock import Clock, backoff
+from talkbridge.common.notifier import Notifier
+from talkbridge.common.tls import trust_store
 from talkbridge.config import ApiConfig
 from talkbridge.core import Outlet
+from talkbridge.core.descriptions import RESULT_WINDOW
 from talkbridge.store.accounts import DELETED
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.tls import trust_store
-from talkbridge.wording import RESULT_WINDOW
 
 log = structlog.get_logger()
 
@@ -29,7 +29,7 @@ class Ntfy(Outlet):
         self._access = access
         self._clock = clock
         self._news: set[tuple[str, str | None]] = set()  # each text, with whom it is for
-        self._added = Bell()
+        self._added = Notifier()
 
     async def run(self) -> None:
         while True:

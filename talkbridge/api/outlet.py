@@ -2,7 +2,7 @@
 
 from talkbridge.boundary import Emitted, Shared
 from talkbridge.core import Outlet
-from talkbridge.outputs import Card, Confirmation, Notice
+from talkbridge.sdk.outputs import Card, Confirmation, Notice
 from talkbridge.store import Store
 from talkbridge.store.tasks import Part, Task
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from talkbridge.api import speech
 from talkbridge.api.agents import spoken_name
+from talkbridge.common.showing import visible
+from talkbridge.common.text import capitalised, sentence
 from talkbridge.config import Config
-from talkbridge.showing import visible
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.text import capitalised, sentence
 
 _LONGEST_HEARD = 250  # characters: a few very long words are no easier to follow than many short ones
 

@@ -13,7 +13,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from talkbridge.api.connection import ClientConnection
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 from talkbridge.config import Config
 
 log = structlog.get_logger()

@@ -10,7 +10,7 @@ import re
 from datetime import datetime
 
 from talkbridge.api.wire import Assertion, Jwk, Verdict
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 
 CLOCK_TOLERANCE = 5 * MINUTE
 

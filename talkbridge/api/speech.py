@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from talkbridge.text import one_line, sentence, shorten
+from talkbridge.common.text import one_line, sentence, shorten
 
 CHUNK = 25  # words that Snag says in one go
 ANSWER = 3 * CHUNK

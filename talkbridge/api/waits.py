@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import anyio
 
-from talkbridge.bells import Bell
+from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
@@ -36,10 +36,10 @@ class Waits:
         for scope in self._scopes:
             scope.cancel()
 
-    async def _until(self, bell: Bell, condition: Callable[[], object], seconds: float) -> None:
+    async def _until(self, notifier: Notifier, condition: Callable[[], object], seconds: float) -> None:
         with self._clock.move_on_after(seconds) as scope:
             self._scopes.add(scope)
             try:
-                await bell.until(lambda: self._released or condition())
+                await notifier.until(lambda: self._released or condition())
             finally:
                 self._scopes.remove(scope)

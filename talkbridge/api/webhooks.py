@@ -33,7 +33,7 @@ from talkbridge.api.wire import (
     present,
     without_bom,
 )
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.config.sections import WebhookConfig
 from talkbridge.config.values import is_same_user, signing_key
 from talkbridge.core import Core, Work

@@ -8,18 +8,18 @@ from pathlib import Path
 import anyio
 
 from talkbridge.access import holders
-from talkbridge.agent import Finding
 from talkbridge.api.server import bind
 from talkbridge.cli.owner import as_owner, check_install_readable
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
 from talkbridge.config.sections import TranscribeConfig
-from talkbridge.outputs import Failed
+from talkbridge.daemon.transcription import transcript_of
 from talkbridge.runner import Workers
+from talkbridge.sdk.agent import Finding
+from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import is_running
 from talkbridge.talk.setup.checkup import check_nextcloud
-from talkbridge.transcription import transcript_of
 
 _TRANSCRIBE_WITHIN = 20
 

@@ -19,7 +19,7 @@ from talkbridge.cli.trial import read_file
 from talkbridge.config import Config, ConfigError
 from talkbridge.config.sections import Style
 from talkbridge.daemon import Bridge
-from talkbridge.embedded import BridgeThread
+from talkbridge.daemon.thread import BridgeThread
 from talkbridge.store.drafts import draft_folder
 from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import read_reference

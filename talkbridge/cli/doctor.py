@@ -5,11 +5,11 @@ from typing import NoReturn
 import anyio
 import typer
 
-from talkbridge.agent import Finding
 from talkbridge.cli import service, transient
 from talkbridge.cli.options import ConfigOption
 from talkbridge.cli.terminal import plain
 from talkbridge.config import find_config
+from talkbridge.sdk.agent import Finding
 
 
 def doctor(config: ConfigOption = None) -> None:

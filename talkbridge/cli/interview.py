@@ -15,14 +15,14 @@ import anyio
 from pydantic import SecretStr
 
 from talkbridge.cli.terminal import fail, plain, prompt
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.common.tls import trust_store
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.values import is_loopback, room_token, server_url
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import Connection, TalkError
-from talkbridge.talk.server.messages import Room
+from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.models import Room
+from talkbridge.talk.client.ocs import Client
 from talkbridge.talk.setup import login, suitability
-from talkbridge.tls import trust_store
 
 T = TypeVar("T")
 

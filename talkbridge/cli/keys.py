@@ -10,8 +10,8 @@ import typer
 from talkbridge.access.lists import ANY_GROUP, as_listed, may_approve, may_ask
 from talkbridge.cli.options import ConfigOption, open_state
 from talkbridge.cli.terminal import fail, local_time, plain
+from talkbridge.common.settings import suggest
 from talkbridge.config import Config
-from talkbridge.settings import suggest
 from talkbridge.store.keys import SCOPES
 
 app = typer.Typer(help="Create, list and revoke the agent API's keys.", no_args_is_help=True)

@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 import httpx
 from pydantic import BaseModel, SecretStr, TypeAdapter, ValidationError
 
-from talkbridge import endpoint
 from talkbridge.agents.keys import ApiKey, bearer
 from talkbridge.cli.terminal import fail, plain, prompt
+from talkbridge.common import endpoint
+from talkbridge.common.fields import WebAddress
+from talkbridge.common.settings import secret_in, suggest
+from talkbridge.common.text import first_few
 from talkbridge.config.values import is_loopback
-from talkbridge.fields import WebAddress
-from talkbridge.settings import secret_in, suggest
-from talkbridge.text import first_few
 
 OLLAMA = "http://127.0.0.1:11434/v1"
 MOST_SHOWN = 30

@@ -8,7 +8,7 @@ import typer
 
 from talkbridge.cli.options import ConfigOption, find_room, open_state
 from talkbridge.cli.terminal import fail
-from talkbridge.settings import suggest
+from talkbridge.common.settings import suggest
 from talkbridge.store.folder import is_running
 
 LARGEST_NOTICE = 100_000  # bytes

@@ -12,10 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 from talkbridge.access.rooms import Rooms
 from talkbridge.cli.owner import as_owner
 from talkbridge.cli.terminal import fail
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.common.fields import Duration
 from talkbridge.config import Config, find_config, load_config
 from talkbridge.config.values import room_token
-from talkbridge.fields import Duration
 from talkbridge.store import Store
 
 ConfigOption = Annotated[

@@ -10,15 +10,15 @@ import typer
 
 from talkbridge.cli.options import ConfigOption, JsonOption, open_state, room_names
 from talkbridge.cli.terminal import duration, local_time, plain
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
+from talkbridge.common.text import counted, first_few, one_line, shorten
 from talkbridge.config import Config
-from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.store import Store, reports, retention
 from talkbridge.store.folder import is_running
+from talkbridge.store.health import SAVED_EVERY, Health
 from talkbridge.store.proposals import OPEN
 from talkbridge.store.restores import recent_restore
 from talkbridge.store.rooms import Skip
-from talkbridge.text import counted, first_few, one_line, shorten
 
 STUCK_AFTER = 3 * SAVED_EVERY
 MOST_LINES = 20  # of one kind. --json has them all.

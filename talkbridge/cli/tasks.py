@@ -22,7 +22,7 @@ from talkbridge.cli.options import (
     room_names,
 )
 from talkbridge.cli.terminal import duration, fail, local_time, plain
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.core import Work
 from talkbridge.store import Store, reports, retention
 

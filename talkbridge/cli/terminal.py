@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 
 import typer
 
-from talkbridge.clock import DAY, HOUR, MINUTE
+from talkbridge.common.clock import DAY, HOUR, MINUTE
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from talkbridge.agent import Finding
 from talkbridge.cli import service
 from talkbridge.cli.terminal import fail
+from talkbridge.sdk.agent import Finding
 
 # These say what the service runs, where it prints and how systemd watches it.
 _OF_THE_DAEMON = re.compile(

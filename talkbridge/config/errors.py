@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from talkbridge.common.settings import Key, problems_in
 from talkbridge.config.document import line_of
-from talkbridge.settings import Key, problems_in
 
 
 class ConfigError(Exception):

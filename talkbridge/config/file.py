@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import SecretStr, ValidationError
 from pydantic_settings import SettingsError
 
+from talkbridge.common.fields import Section
+from talkbridge.common.settings import Key, anchored, secret_in
+from talkbridge.common.tls import trust_store
 from talkbridge.config import document
 from talkbridge.config.errors import ConfigError, Source
 from talkbridge.config.layers import Layered
 from talkbridge.config.rules import find_problems
 from talkbridge.config.sections import Config
 from talkbridge.config.values import signing_key
-from talkbridge.fields import Section
-from talkbridge.settings import Key, anchored, secret_in
-from talkbridge.tls import trust_store
 
 _PLACES = (Path("talkbridge.yaml"), Path("/etc/talkbridge/talkbridge.yaml"))
 

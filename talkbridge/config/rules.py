@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import TypeAlias
 from urllib.parse import urlsplit
 
+from talkbridge.common.settings import Key, anchored, suggest
 from talkbridge.config.sections import AgentConfig, Config, RoomConfig, WebhookConfig, WebhookKind
 from talkbridge.config.values import EVERYONE, is_group, is_loopback, is_same_user
-from talkbridge.settings import Key, anchored, suggest
 
 Problems: TypeAlias = Iterator[tuple[Key, str]]
 

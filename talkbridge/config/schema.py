@@ -6,11 +6,11 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from talkbridge import fields
+from talkbridge.common import fields
+from talkbridge.common.settings import as_list
 from talkbridge.config import values
 from talkbridge.config.rules import WEBHOOK_NEEDS
 from talkbridge.config.sections import Config
-from talkbridge.settings import as_list
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _GROUP = {"type": "object", "properties": {"group": _SCALAR}, "additionalProperties": False}

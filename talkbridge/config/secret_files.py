@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from talkbridge.settings import anchored
+from talkbridge.common.settings import anchored
 
 
 class SecretFiles(NamedTuple):

@@ -5,12 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ByteSize, Field, PrivateAttr, SecretStr, model_validator
 
-from talkbridge.action import ApprovalClass
-from talkbridge.config import values
-from talkbridge.config.errors import ConfigError, Source
-from talkbridge.config.secret_files import SecretFiles, find_secret_files
-from talkbridge.config.values import People
-from talkbridge.fields import (
+from talkbridge.common.fields import (
     Duration,
     Filled,
     InSeconds,
@@ -22,8 +17,13 @@ from talkbridge.fields import (
     Text,
     WebAddress,
 )
-from talkbridge.outputs import Sensitivity
-from talkbridge.settings import Key
+from talkbridge.common.settings import Key
+from talkbridge.config import values
+from talkbridge.config.errors import ConfigError, Source
+from talkbridge.config.secret_files import SecretFiles, find_secret_files
+from talkbridge.config.values import People
+from talkbridge.sdk.action import ApprovalClass
+from talkbridge.sdk.outputs import Sensitivity
 
 Style = Literal["snag", "chat"]
 WebhookKind = Literal["command", "capture", "alertmanager", "uptime-kuma", "json"]

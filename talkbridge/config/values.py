@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator
 
+from talkbridge.common.fields import Text
+from talkbridge.common.settings import as_list
 from talkbridge.config.cron import cron_line
-from talkbridge.fields import Text
-from talkbridge.settings import as_list
 
 EVERYONE = "everyone"
 GROUP = "group:"  # the start of a list's entry that names a Nextcloud group

@@ -3,9 +3,9 @@
 import anyio
 
 from talkbridge.access import Access
-from talkbridge.bells import Bell
 from talkbridge.boundary import Runner
-from talkbridge.clock import HOUR, Clock
+from talkbridge.common.clock import HOUR, Clock
+from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.deletions import Deletions
@@ -47,7 +47,7 @@ class Core:
         self.recovery = Recovery(store, self.tasks, self.proposals)
         access.accounts.on_deletion.append(Deletions(store, access, self.tasks, self.proposals).apply)
         self._stopping = False
-        self._stopped = Bell()
+        self._stopped = Notifier()
 
     @property
     def config(self) -> Config:

@@ -4,7 +4,7 @@ from talkbridge.access import Access, GroupsUnreadable
 from talkbridge.access.lists import has_enough_approvers
 from talkbridge.config.values import folded
 from talkbridge.core.ports import RoomService
-from talkbridge.outputs import Failed
+from talkbridge.sdk.outputs import Failed
 from talkbridge.store.keys import KeyTable
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task

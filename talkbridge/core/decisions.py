@@ -6,10 +6,10 @@ from enum import StrEnum
 from typing import Literal
 
 from talkbridge.access import Access
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
+from talkbridge.common.showing import person
 from talkbridge.config import Config
 from talkbridge.config.values import is_same_user
-from talkbridge.showing import person
 from talkbridge.store.proposals import StoredProposal
 
 Verb = Literal["approve", "hold", "deny", "stop"]  # "stop" is a deny that also ends a running action

@@ -8,14 +8,14 @@ import anyio
 import structlog
 
 from talkbridge.access import GroupsUnreadable
-from talkbridge.bells import Bell
 from talkbridge.boundary import ActionJob, Attempt, Method
-from talkbridge.clock import backoff
+from talkbridge.common.clock import backoff
+from talkbridge.common.notifier import Notifier
+from talkbridge.common.text import followed_by, sentence, storable
 from talkbridge.core.decisions import FRESH_FOR
 from talkbridge.core.ports import Ports
 from talkbridge.core.proposals import Proposals
 from talkbridge.store.proposals import Closure, StoredProposal
-from talkbridge.text import followed_by, sentence, storable
 
 _TOO_LATE = Closure("stale", "it could not start within ten minutes of its approval.")
 
@@ -28,10 +28,10 @@ class Executor:
         self._proposals = proposals
         self._taken: set[int] = set()
         self._busy: set[tuple[str, str]] = set()  # an agent's actions on one target run one at a time
-        self._freed = Bell()
+        self._freed = Notifier()
         self._waits: set[anyio.CancelScope] = set()
         self._draining = False
-        self._changed = Bell()
+        self._changed = Notifier()
         proposals.followers.append(lambda _: self._changed.notify())
 
     async def run(self) -> None:

@@ -4,12 +4,12 @@ import json
 from typing import cast
 
 from talkbridge.boundary import Attached, Ended, Spoken, TaskJob
+from talkbridge.common.text import shorten
 from talkbridge.core.ports import Ports
 from talkbridge.core.questions import asked_before
-from talkbridge.request import Ending
+from talkbridge.sdk.request import Ending
 from talkbridge.store import Store
 from talkbridge.store.tasks import Task
-from talkbridge.text import shorten
 
 HISTORY_REQUESTS = 20
 HISTORY_CHARACTERS = 32_000

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from talkbridge.boundary import Emitted, Proposed, Shared
+from talkbridge.common.text import one_line, shorten, storable
 from talkbridge.core.ports import Ports
 from talkbridge.core.proposals import Proposals
-from talkbridge.outputs import (
+from talkbridge.sdk.outputs import (
     Ask,
     Card,
     Confirmation,
@@ -21,9 +22,8 @@ from talkbridge.outputs import (
     ToolUse,
     Usage,
 )
-from talkbridge.request import Said
+from talkbridge.sdk.request import Said
 from talkbridge.store.tasks import Conclusion, Task
-from talkbridge.text import one_line, shorten, storable
 
 MOST_OUTPUTS = 10_000
 MOST_PARTS = 500

@@ -6,11 +6,11 @@ from typing import TypeAlias
 
 from talkbridge.access import Access
 from talkbridge.boundary import Emitted, Runner
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config.sections import TranscribeConfig
 from talkbridge.core.decisions import Decision, Refused
-from talkbridge.outputs import Failed
-from talkbridge.request import Said
+from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.request import Said
 from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task

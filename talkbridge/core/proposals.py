@@ -11,14 +11,15 @@ import structlog
 
 from talkbridge.access import Access
 from talkbridge.boundary import Proposed, Terms
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
+from talkbridge.common.showing import person, visible
+from talkbridge.common.text import one_line, sentence, shorten, storable
 from talkbridge.config.values import folded
 from talkbridge.core.deciders import Deciders
 from talkbridge.core.decisions import Decision, Refusal, Refused, judge
 from talkbridge.core.ports import Ports
 from talkbridge.core.privacy import may_join
-from talkbridge.outputs import Failed
-from talkbridge.showing import person, visible
+from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
 from talkbridge.store.proposals import (
     OPEN,
@@ -31,7 +32,6 @@ from talkbridge.store.proposals import (
     StoredProposal,
 )
 from talkbridge.store.tasks import Task
-from talkbridge.text import one_line, sentence, shorten, storable
 
 log = structlog.get_logger()
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from talkbridge.clock import HOUR
-from talkbridge.request import Asked
+from talkbridge.common.clock import HOUR
+from talkbridge.sdk.request import Asked
 from talkbridge.store import Store
 from talkbridge.store.tasks import NewTask, Task
 

@@ -9,8 +9,9 @@ import anyio
 import structlog
 
 from talkbridge.access import GroupsUnreadable
-from talkbridge.bells import Bell
-from talkbridge.clock import DAY, backoff
+from talkbridge.common.clock import DAY, backoff
+from talkbridge.common.notifier import Notifier
+from talkbridge.common.text import storable
 from talkbridge.core.jobs import job_for
 from talkbridge.core.order import BACKGROUND_AFTER, Order
 from talkbridge.core.outputs import Outputs
@@ -19,11 +20,10 @@ from talkbridge.core.privacy import starts_private
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.voice import transcribed
 from talkbridge.core.work import resume_of, will_resume
-from talkbridge.outputs import Failed
+from talkbridge.sdk.outputs import Failed
 from talkbridge.store import StoreError
 from talkbridge.store.proposals import UNBEGUN, StoredProposal
 from talkbridge.store.tasks import Conclusion, NewTask, Task
-from talkbridge.text import storable
 
 log = structlog.get_logger()
 
@@ -58,7 +58,7 @@ class Tasks:
         self._stops: dict[int, anyio.Event] = {}
         self._just_asked: set[int] = set()  # those that have not had to wait
         self._draining = False
-        self._changed = Bell()
+        self._changed = Notifier()
         proposals.followers.append(self._follow)
 
     def submit(self, new: NewTask, *, most_waiting: float = math.inf) -> Task:

@@ -1,9 +1,9 @@
 """Turns a request's voice messages into text, for an agent that asks for that."""
 
+from talkbridge.common.text import storable
 from talkbridge.core.ports import Ports
-from talkbridge.outputs import Failed
+from talkbridge.sdk.outputs import Failed
 from talkbridge.store.tasks import Task
-from talkbridge.text import storable
 
 
 async def transcribed(task: Task, ports: Ports) -> Task:

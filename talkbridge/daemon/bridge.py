@@ -8,18 +8,18 @@ import anyio
 import structlog
 from anyio.abc import TaskStatus
 
-from talkbridge import systemd
-from talkbridge.clock import Clock
+from talkbridge.common import systemd
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError
 from talkbridge.core import Core
 from talkbridge.daemon.parts import build, health_of
 from talkbridge.daemon.reloading import Reloader
-from talkbridge.health import SAVED_EVERY, Health
 from talkbridge.runner import Workers
 from talkbridge.runner.provisions import clear_temporary_files
 from talkbridge.schedules import run_schedules
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import exclusive
+from talkbridge.store.health import SAVED_EVERY, Health
 from talkbridge.talk.channel import TalkChannel
 
 if TYPE_CHECKING:

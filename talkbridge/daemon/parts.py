@@ -4,16 +4,16 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from talkbridge.access import Access
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.core import Core, RoomService
-from talkbridge.health import Health
+from talkbridge.daemon.transcription import transcribe
 from talkbridge.runner import Workers
 from talkbridge.store import Store
+from talkbridge.store.health import Health
 from talkbridge.talk.channel import TalkChannel, TalkPosts
-from talkbridge.talk.server.directory import NextcloudDirectory
-from talkbridge.talk.server.session import Session
-from talkbridge.transcription import transcribe
+from talkbridge.talk.client.directory import NextcloudDirectory
+from talkbridge.talk.client.session import Session
 
 if TYPE_CHECKING:
     from talkbridge.api.channel import ApiChannel

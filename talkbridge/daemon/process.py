@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import anyio
 
+from talkbridge.common.logs import configure_logs
 from talkbridge.config import Config
 from talkbridge.daemon.bridge import Bridge, explained
-from talkbridge.logs import configure_logs
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 

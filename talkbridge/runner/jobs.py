@@ -11,12 +11,12 @@ from typing import Any
 import anyio
 import structlog
 
-from talkbridge.bells import Bell
 from talkbridge.boundary import Attempt
-from talkbridge.clock import Clock
-from talkbridge.outputs import Failed
+from talkbridge.common.clock import Clock
+from talkbridge.common.notifier import Notifier
 from talkbridge.runner.patience import within
 from talkbridge.runner.worker import GRACE, Died, Worker
+from talkbridge.sdk.outputs import Failed
 from talkbridge.worker.messages import Answer, Finished, Need, Order, Started, Stop
 
 log = structlog.get_logger()
@@ -54,7 +54,7 @@ class Job:
         self._started = False
         self._end: Finished | Died | None = None
         self._over = asyncio.Event()
-        self._changed = Bell()
+        self._changed = Notifier()
         self._finding = anyio.CancelScope()
         self._providing: set[asyncio.Task[Answer]] = set()
         self._error: BaseException | None = None

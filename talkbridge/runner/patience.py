@@ -4,7 +4,7 @@ import asyncio
 
 import anyio
 
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 
 _LEAST_TICK = 0.1
 

@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import talkbridge
+from talkbridge.common.settings import secret_in
 from talkbridge.config import Config
 from talkbridge.config.file import beside
 from talkbridge.config.secret_files import option_files
 from talkbridge.processes.policy import Kind, Policy
-from talkbridge.settings import secret_in
 from talkbridge.worker.messages import TEMPORARY, Load, Secret
 
 AGENTS = "agents"

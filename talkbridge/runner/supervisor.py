@@ -8,7 +8,7 @@ from contextvars import Context
 import structlog
 
 from talkbridge.boundary import Traits
-from talkbridge.clock import MINUTE, Clock, backoff
+from talkbridge.common.clock import MINUTE, Clock, backoff
 from talkbridge.config import Config, ConfigError
 from talkbridge.runner.patience import within
 from talkbridge.runner.provisions import Provisions

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import structlog
 
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.processes.tree import look_up
 from talkbridge.runner.bodies import Starter
 from talkbridge.runner.children import Children

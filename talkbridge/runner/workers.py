@@ -13,12 +13,10 @@ from typing import Self
 import anyio
 import structlog
 
-from talkbridge.agent import Finding
-from talkbridge.bells import Bell
 from talkbridge.boundary import ActionJob, Attempt, Host, Memories, TaskJob, Traits
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config, ConfigError
-from talkbridge.outputs import Failed
 from talkbridge.processes.confinement import support
 from talkbridge.runner.bodies import InProcess, OwnProcess, Starter
 from talkbridge.runner.jobs import Assignment, Job, Unavailable
@@ -26,6 +24,8 @@ from talkbridge.runner.memory import SavedMemory
 from talkbridge.runner.provisions import Provisions
 from talkbridge.runner.supervisor import Supervisor
 from talkbridge.runner.worker import Worker
+from talkbridge.sdk.agent import Finding
+from talkbridge.sdk.outputs import Failed
 from talkbridge.worker import messages
 from talkbridge.worker.messages import Answer, Finished, Load, Need
 
@@ -60,7 +60,7 @@ class Workers:
         self._living: set[Worker] = set()
         self._earlier_restarts: Counter[str] = Counter()
         self._numbers = itertools.count(1)
-        self._changed = Bell()
+        self._changed = Notifier()
         self._reloading = asyncio.Lock()
         self._closed = False
 

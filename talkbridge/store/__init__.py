@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.store.accounts import AccountTable
 from talkbridge.store.alerts import AlertTable
 from talkbridge.store.audit import AuditTrail

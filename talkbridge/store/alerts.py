@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from talkbridge.clock import HOUR
+from talkbridge.common.clock import HOUR
 from talkbridge.store.database import Database
 
 # Lapsed: its sender has stopped reporting it, and has not said that it resolved.

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from talkbridge.common.text import shorten, storable
 from talkbridge.store.database import Database
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.text import shorten, storable
 
 _LONGEST_DETAIL = 2000
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from talkbridge.bells import Bells
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.common.notifier import Notifiers
 
 MIGRATIONS = [
     file.read_text("utf-8") for file in sorted(Path(__file__).with_name("migrations").glob("*.sql"))
@@ -45,7 +45,7 @@ class Database:
         self.path = path
         self.now = clock.now
         # Waiters run only after the current transaction has ended, so a write may notify at once.
-        self.bells = Bells()
+        self.notifiers = Notifiers()
         self._after_commit: list[Callable[[], None]] = []
         self._is_synced = True
         with self._explained():

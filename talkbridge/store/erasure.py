@@ -8,11 +8,11 @@ from collections.abc import Iterable, Set
 from dataclasses import asdict
 from typing import get_args
 
+from talkbridge.common.text import words
 from talkbridge.store.database import Database
 from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.tasks import Erased, Task, TaskTable
-from talkbridge.text import words
 
 _QUOTE_GONE = "The message that you replied to is gone, so I have left my answer out."
 

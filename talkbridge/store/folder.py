@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.store.database import Database, StoreError
 from talkbridge.store.drafts import clear_drafts
 

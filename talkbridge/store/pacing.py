@@ -1,6 +1,6 @@
 """Holds back what an agent says about alerts, so that a storm cannot fill a room. Other posts pass it."""
 
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 from talkbridge.store.database import Database
 
 MOST_PACED = 6  # messages in any minute, for one room

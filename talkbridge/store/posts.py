@@ -4,10 +4,10 @@ import secrets
 from dataclasses import dataclass
 from typing import Literal
 
-from talkbridge.bells import Bell
+from talkbridge.common.notifier import Notifier
+from talkbridge.common.text import storable
 from talkbridge.store import pacing
 from talkbridge.store.database import Database
-from talkbridge.text import storable
 
 PostKind = Literal[
     "reply",
@@ -81,11 +81,11 @@ class Loss:
 class PostTable:
     def __init__(self, database: Database) -> None:
         self._db = database
-        self.added = Bell()
-        self.abandoned = Bell()
+        self.added = Notifier()
+        self.abandoned = Notifier()
 
-    def changed_in(self, room: str) -> Bell:
-        return self._db.bells["post", room]
+    def changed_in(self, room: str) -> Notifier:
+        return self._db.notifiers["post", room]
 
     def add(
         self,

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
-from talkbridge.bells import Bell
 from talkbridge.boundary import Proposed, Terms
-from talkbridge.request import Ending
+from talkbridge.common.notifier import Notifier
+from talkbridge.common.text import words
+from talkbridge.sdk.request import Ending
 from talkbridge.store.database import Database
 from talkbridge.store.tasks import Task
-from talkbridge.text import words
 
 ProposalState = Literal["pending", "held", "approved", "running"] | Ending
 
@@ -104,8 +104,8 @@ class ProposalTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def changed(self, number: int) -> Bell:
-        return self._db.bells["proposal", number]
+    def changed(self, number: int) -> Notifier:
+        return self._db.notifiers["proposal", number]
 
     def add(
         self, proposed: Proposed, *, agent: str, room: str | None, opener: Task | None, number: int = 0
@@ -220,7 +220,7 @@ class ProposalTable:
             "proposals", f"number = ? AND state IN ({_marks(start)})", number, *start, **columns
         ):
             return None
-        self._db.bells.notify(("proposal", number))
+        self._db.notifiers.notify(("proposal", number))
         return self.get(number)
 
     def _next_number(self) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store.database import Database
 
 Grouping = Literal["user", "agent", "model"]

@@ -2,7 +2,7 @@
 
 from dataclasses import astuple, dataclass
 
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store.database import Database
 from talkbridge.store.timeline import Timeline
 

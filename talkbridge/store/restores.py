@@ -5,7 +5,7 @@ If the whole state folder went back, so did the record of what was revoked. Only
 
 from dataclasses import dataclass
 
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store import Store
 
 SHOWN_FOR = 7 * DAY

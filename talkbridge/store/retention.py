@@ -1,6 +1,6 @@
 """How long finished work is kept."""
 
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store.database import Database
 from talkbridge.store.responses import REPEATED_FOR
 from talkbridge.store.timeline import Timeline

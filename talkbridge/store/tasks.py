@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from talkbridge.bells import Bell
-from talkbridge.outputs import Ask, Todo
+from talkbridge.common.notifier import Notifier
+from talkbridge.sdk.outputs import Ask, Todo
 from talkbridge.store.database import Database
 
 TaskEnding = Literal["completed", "failed", "stopped"]
@@ -119,12 +119,12 @@ class TaskTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def changed(self, root: int) -> Bell:
+    def changed(self, root: int) -> Notifier:
         """Notified when this task, a resume of it, or one of their proposals changes."""
-        return self._db.bells["task", root]
+        return self._db.notifiers["task", root]
 
     def notify(self, task: Task) -> None:
-        self._db.bells.notify(("task", task.root or task.id))
+        self._db.notifiers.notify(("task", task.root or task.id))
 
     def add(self, new: NewTask) -> Task:
         columns = {column.name: getattr(new, column.name) for column in fields(NewTask)}

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from talkbridge.clock import HOUR, MINUTE, Clock
+from talkbridge.common.clock import HOUR, MINUTE, Clock
 from talkbridge.store.database import Database
 
 UNSTEADY_FOR = MINUTE  # time for NTP to correct the date that a machine started with

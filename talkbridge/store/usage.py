@@ -2,7 +2,7 @@
 
 from dataclasses import astuple
 
-from talkbridge.outputs import ToolUse, Usage
+from talkbridge.sdk.outputs import ToolUse, Usage
 from talkbridge.store.database import Database
 
 

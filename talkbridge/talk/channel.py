@@ -6,15 +6,18 @@
 import anyio
 
 from talkbridge.access import Access
-from talkbridge.bells import Bell
 from talkbridge.boundary import Runner
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.common.notifier import Notifier
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.rules import own_account_listed
 from talkbridge.core import Core, Outlet
-from talkbridge.health import Health
 from talkbridge.store import Store
+from talkbridge.store.health import Health
 from talkbridge.store.proposals import StoredProposal
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.deciding.decisions import Decisions
 from talkbridge.talk.gate import Gate
@@ -29,10 +32,7 @@ from talkbridge.talk.reading.backlog import Backlog
 from talkbridge.talk.reading.inbox import Inbox
 from talkbridge.talk.reading.linking import Linking
 from talkbridge.talk.reading.reader import ReaderParts
-from talkbridge.talk.reading.witness import Witness
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.reading.restore import RestoreDetector
 from talkbridge.talk.service import TalkRooms
 from talkbridge.talk.watching.report import Report
 from talkbridge.talk.watching.wakeups import woken_room
@@ -69,11 +69,11 @@ class TalkChannel:
         self._client = Client(session)
         self._copies = Copies(core, session)
         self._decisions = Decisions(core, session, self._copies)
-        witness = Witness(core, session)
+        witness = RestoreDetector(core, session)
         inbox = Inbox(core, session, posts.sender, self._copies, self._decisions, witness)
         backlog = Backlog(core.clock, core.store.posts)
         parts = ReaderParts(
-            core, session, posts.gate, Linking(core, session), witness, inbox, backlog, Bell()
+            core, session, posts.gate, Linking(core, session), witness, inbox, backlog, Notifier()
         )
         self._watcher = Watcher(parts, self._copies)
         self._report = Report(core, session, self._watcher, [posts.outbox.errors, self._decisions.errors])

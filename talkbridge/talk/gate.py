@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from talkbridge.access import Access
-from talkbridge.bells import Bell
+from talkbridge.common.notifier import Notifier
 
 
 class Gate:
@@ -15,9 +15,9 @@ class Gate:
         self._rooms = access.rooms
         self._checked: set[str] = set()
         self.all_tried = False
-        self._changed = Bell()
+        self._changed = Notifier()
         self._wanted: list[tuple[str, anyio.Event]] = []
-        self._asked = Bell()
+        self._asked = Notifier()
 
     def is_checked(self, room: str) -> bool:
         """A room that is not served will never be read, so nothing waits for it."""

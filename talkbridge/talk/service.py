@@ -8,22 +8,22 @@ from datetime import UTC, datetime
 import structlog
 
 from talkbridge.access import Access
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.core import RoomService
-from talkbridge.outputs import Failed
-from talkbridge.request import Said
+from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.request import Said
 from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
+from talkbridge.talk.client.audience import Audience
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.downloads import Downloads
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.marks import Marks
 from talkbridge.talk.deciding.meanings import sounds_like_a_decision
 from talkbridge.talk.gate import Gate
-from talkbridge.talk.server.audience import Audience
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.downloads import Downloads
-from talkbridge.talk.server.messages import Message
-from talkbridge.talk.server.session import Session
 
 log = structlog.get_logger()
 
@@ -97,13 +97,13 @@ class TalkRooms(RoomService):
         return said[:limit][::-1]
 
 
-def _belongs(message: Message, thread: int | None) -> bool:
+def _belongs(message: Row, thread: int | None) -> bool:
     """A thread's first message is in the main view too."""
     in_view = message.thread == thread or (thread is None and message.thread == message.id)
     return in_view and message.is_said and not message.is_rewritten
 
 
-def _said(message: Message) -> Said:
+def _said(message: Row) -> Said:
     user = message.actor_id if message.actor_type == "users" else None
     return Said(
         user, message.actor_display_name, message.text(), datetime.fromtimestamp(message.timestamp, UTC)

@@ -10,11 +10,12 @@ from anyio.abc import TaskStatus
 from anyio.from_thread import start_blocking_portal
 
 from talkbridge.access import Access
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.core import Core, RoomService
-from talkbridge.request import Said
+from talkbridge.daemon.transcription import transcribe
 from talkbridge.runner import Workers
+from talkbridge.sdk.request import Said
 from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
@@ -24,7 +25,6 @@ from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.snag_outlet import SnagOutlet
 from talkbridge.testing.exchange import Exchange
 from talkbridge.testing.recorder import Recorder
-from talkbridge.transcription import transcribe
 
 T = TypeVar("T")
 

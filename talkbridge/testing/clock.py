@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import anyio
 
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 
 
 class MovableClock(Clock):

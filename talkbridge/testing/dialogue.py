@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from talkbridge.action import seconds
 from talkbridge.config import AgentConfig, Config, RoomConfig
 from talkbridge.config.sections import Style
 from talkbridge.config.values import EVERYONE, is_group
 from talkbridge.core import Core, Decision, Refused
 from talkbridge.core.decisions import Verb
-from talkbridge.request import Said
 from talkbridge.schedules import scheduled_task
+from talkbridge.sdk.action import seconds
+from talkbridge.sdk.request import Said
 from talkbridge.store.tasks import NewTask, StoredAttachment, chat_key
 from talkbridge.talk.deciding.meanings import sounds_like_a_decision
 from talkbridge.talk.reading.words import obey, word_in

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from talkbridge.action import ApprovalClass
-from talkbridge.outputs import File, ToolUse, Usage
+from talkbridge.sdk.action import ApprovalClass
+from talkbridge.sdk.outputs import File, ToolUse, Usage
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,9 @@
 """Collects what happens in a dialogue, in the words that a room would show."""
 
-from talkbridge.bells import Bell
 from talkbridge.boundary import Emitted
+from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core, Outlet
-from talkbridge.outputs import File, Step, ToolUse, Usage
+from talkbridge.sdk.outputs import File, Step, ToolUse, Usage
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
@@ -20,11 +20,11 @@ class Recorder(Outlet):
     def __init__(self) -> None:
         self.transcript: list[str] = []
         self._exchange = Exchange()
-        self.changed = Bell()
+        self.changed = Notifier()
 
     def follow(self) -> None:
         """For each new event loop."""
-        self.changed = Bell()
+        self.changed = Notifier()
 
     def emitted(self, task: Task, output: Emitted) -> None:
         match output:

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from talkbridge.action import ActionContext, Result, accepts
 from talkbridge.boundary import ActionJob, Attempt
-from talkbridge.outputs import Failed
+from talkbridge.sdk.action import ActionContext, Result, accepts
+from talkbridge.sdk.outputs import Failed
 from talkbridge.worker.job import Job, call, report
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.merging import copied

@@ -15,9 +15,9 @@ import anyio.lowlevel
 import anyio.to_thread
 
 from talkbridge.boundary import LONGEST_REPORT, Attempt
-from talkbridge.outputs import Failed, Unknown
+from talkbridge.common.text import shorten, storable
 from talkbridge.processes.refusals import explain_error
-from talkbridge.text import shorten, storable
+from talkbridge.sdk.outputs import Failed, Unknown
 from talkbridge.worker.line import Line
 from talkbridge.worker.messages import Answer, Wanted
 

@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from typing import BinaryIO
 
-from talkbridge.outputs import Failed
+from talkbridge.sdk.outputs import Failed
 from talkbridge.worker.messages import Answer, Need, ToRunner, Wanted
 from talkbridge.worker.wire import LONGEST_LINE, encode
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from talkbridge.agent import Agent, AgentFactory
 from talkbridge.boundary import Traits
+from talkbridge.common.settings import suggest
+from talkbridge.common.text import one_line
 from talkbridge.processes.refusals import explain_error
-from talkbridge.settings import suggest
-from talkbridge.text import one_line
+from talkbridge.sdk.agent import Agent, AgentFactory
 from talkbridge.worker.messages import Load
 from talkbridge.worker.options import Misconfigured, fill_options
 

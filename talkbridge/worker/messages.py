@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeAlias
 
-from talkbridge.agent import Finding
 from talkbridge.boundary import ActionJob, Attempt, Emitted, TaskJob, Traits
+from talkbridge.common.settings import Key
 from talkbridge.processes.policy import Policy
-from talkbridge.request import Said
-from talkbridge.settings import Key
+from talkbridge.sdk.agent import Finding
+from talkbridge.sdk.request import Said
 from talkbridge.worker.wire import Reader, tagged
 
 Tagged: TypeAlias = Annotated[Emitted, tagged(Emitted)]

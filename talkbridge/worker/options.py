@@ -8,8 +8,8 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr, ValidationError
 
-from talkbridge.fields import SecretFile
-from talkbridge.settings import Key, anchored, as_list, problems_in
+from talkbridge.common.fields import SecretFile
+from talkbridge.common.settings import Key, anchored, as_list, problems_in
 from talkbridge.worker.messages import Load
 
 _OPTIONS = ("options",)

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args
 
-from talkbridge.action import Action, seconds
-from talkbridge.agent import Agent
 from talkbridge.boundary import LARGEST_FILE, Emitted, Proposed, Shared
-from talkbridge.outputs import Ask, Failed, File, Notice, Plan, Proposal, Reply, Todo
-from talkbridge.text import one_line, shorten, storable
+from talkbridge.common.text import one_line, shorten, storable
+from talkbridge.sdk.action import Action, seconds
+from talkbridge.sdk.agent import Agent
+from talkbridge.sdk.outputs import Ask, Failed, File, Notice, Plan, Proposal, Reply, Todo
 from talkbridge.worker.merging import NOT_JSON, copied
 from talkbridge.worker.terms import outline_of, terms_of
 from talkbridge.worker.wire import Reader, encode

@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
-from talkbridge.action import accepts, seconds
-from talkbridge.agent import Finding
 from talkbridge.boundary import Attempt
-from talkbridge.outputs import Failed, Notice, Unknown
-from talkbridge.text import one_line, shorten
+from talkbridge.common.text import one_line, shorten
+from talkbridge.sdk.action import accepts, seconds
+from talkbridge.sdk.agent import Finding
+from talkbridge.sdk.outputs import Failed, Notice, Unknown
 from talkbridge.worker import messages
 from talkbridge.worker.actions import act
 from talkbridge.worker.job import Job, JobThreads, describe, report

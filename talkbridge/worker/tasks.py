@@ -9,8 +9,8 @@ import anyio.from_thread
 import anyio.lowlevel
 
 from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
-from talkbridge.outputs import Failed, File, Reply
-from talkbridge.request import Attachment, Outcome, Request, Said, Turn
+from talkbridge.sdk.outputs import Failed, File, Reply
+from talkbridge.sdk.request import Attachment, Outcome, Request, Said, Turn
 from talkbridge.worker.job import Job, call, is_async
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.messages import Download, Emit, ReadRoom

@@ -5,11 +5,11 @@ import logging
 import string
 from typing import Any
 
-from talkbridge.action import Action
-from talkbridge.agent import Agent
 from talkbridge.boundary import Terms
-from talkbridge.outputs import Failed
-from talkbridge.text import capitalised, one_line, storable
+from talkbridge.common.text import capitalised, one_line, storable
+from talkbridge.sdk.action import Action
+from talkbridge.sdk.agent import Agent
+from talkbridge.sdk.outputs import Failed
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +105,6 @@ def _fill(template: str, values: dict[str, Any]) -> str:
 
 
 def _show(value: object, *, spaces: bool = True) -> str:
-    from talkbridge.showing import show  # an agent without actions is spared its tables of Unicode
+    from talkbridge.common.showing import show  # an agent without actions is spared its tables of Unicode
 
     return show(value, spaces=spaces)

@@ -8,11 +8,11 @@ import pytest
 from talkbridge import Agent, Failed, Proposal
 from talkbridge.agents import openai
 from talkbridge.alerts.fixes import narrowed
-from talkbridge.clock import DAY, HOUR
+from talkbridge.common.clock import DAY, HOUR
 from talkbridge.store.alerts import Alert
+from tests.agents.models.endpoint import Endpoint, calls, refuses, says
 from tests.alerts.bodies import alert, down, group, kuma, up
-from tests.models.endpoint import Endpoint, calls, refuses, says
-from tests.ops import Ops
+from tests.support.ops import Ops
 
 
 def open_fixes(sim):

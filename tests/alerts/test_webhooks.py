@@ -7,9 +7,9 @@ import pytest
 from talkbridge import Agent, File, Notice, Proposal
 from talkbridge.agents import openai, runbooks
 from talkbridge.alerts import dispatcher
+from tests.agents.models.endpoint import Endpoint, ask, calls, says
 from tests.alerts.bodies import KUMA_TEST, LATER, alert, down, grafana_test, group, kuma, up
-from tests.models.endpoint import Endpoint, ask, calls, says
-from tests.ops import Gate, Ops
+from tests.support.ops import Gate, Ops
 
 
 def test_from_an_alert_to_an_approved_fix(room, sim):

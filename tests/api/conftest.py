@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.api.desk import Desk
+from tests.support.desk import Desk
 
 
 @pytest.fixture

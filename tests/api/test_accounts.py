@@ -5,8 +5,8 @@ import pytest
 
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing import Phone
-from tests.api.desk import propose, said
-from tests.doubles.proxy import Answer
+from tests.support.desk import propose, said
+from tests.support.doubles.proxy import Answer
 
 SECRET = "a-long-secret-for-the-test"
 

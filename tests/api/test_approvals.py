@@ -4,8 +4,8 @@ import pytest
 
 from talkbridge import Action, Agent, Proposal
 from talkbridge.api import speech
-from talkbridge.clock import DAY
-from tests.api.desk import propose, said
+from talkbridge.common.clock import DAY
+from tests.support.desk import propose, said
 
 
 class Book(Action):

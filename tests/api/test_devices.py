@@ -4,10 +4,10 @@ import pytest
 
 from talkbridge.api import devices, signatures
 from talkbridge.api.wire import Assertion, Jwk, Verdict
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.testing import MovableClock
 from talkbridge.testing.phone import EnclaveKey
-from tests.api.desk import Desk, propose, said
+from tests.support.desk import Desk, propose, said
 
 NEEDS_FACE_ID = (409, "That one needs Face ID on the phone.")
 DID_NOT_CHECK_OUT = (409, "That approval didn't check out.")

@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from talkbridge.cli import app
-from talkbridge.clock import DAY
-from tests.api.desk import propose
+from talkbridge.common.clock import DAY
+from tests.support.desk import propose
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from talkbridge import ToolUse, Usage
 from tests.alerts.bodies import alert, group
-from tests.api.desk import propose
+from tests.support.desk import propose
 
 CONFIG = Path(__file__).parents[2] / "config"
 RULES, DASHBOARD = CONFIG / "prometheus-rules.yaml", CONFIG / "grafana-dashboard.json"

@@ -8,7 +8,7 @@ from schemathesis import GenerationMode, checks
 
 from talkbridge import Agent, Card, Plan
 from talkbridge.api.wire import VERSION
-from tests.api.desk import propose
+from tests.support.desk import propose
 
 CHECKS = [
     checks.not_a_server_error,

@@ -18,7 +18,7 @@ from talkbridge.config import ConfigError
 from talkbridge.store import StoreError
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing.phone import Phone
-from tests.api.desk import propose
+from tests.support.desk import propose
 
 ASK = json.dumps({"agent_id": "ops", "utterance": "hello"}).encode()
 HEALTH = b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n"

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from talkbridge.api import speech
+from talkbridge.common.text import words
 from talkbridge.core import Refusal
-from talkbridge.text import words
 
 
 @pytest.mark.parametrize(

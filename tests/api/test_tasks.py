@@ -4,8 +4,8 @@ import pytest
 
 from talkbridge import Agent, Card, Failed, Notice, Plan, Reply, Step
 from talkbridge.api import chats
-from talkbridge.clock import DAY
-from tests.api.desk import propose, said
+from talkbridge.common.clock import DAY
+from tests.support.desk import propose, said
 
 
 def echo(request):

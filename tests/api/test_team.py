@@ -1,8 +1,8 @@
 """What teams and the newer outputs mean over HTTP."""
 
 from talkbridge import Ask, File, Silence
-from tests.api.desk import propose, said
-from tests.doubles.proxy import Answer
+from tests.support.desk import propose, said
+from tests.support.doubles.proxy import Answer
 
 
 def spoken(response):

@@ -4,7 +4,7 @@ import pytest
 
 from talkbridge import Failed, Reply
 from talkbridge.api.webhooks import signature_problem
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 
 SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
 

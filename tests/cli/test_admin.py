@@ -12,13 +12,13 @@ import talkbridge
 from talkbridge.cli.audit import Event
 from talkbridge.cli.notify import LARGEST_NOTICE
 from talkbridge.cli.status import STUCK_AFTER
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.config import ConfigError
-from talkbridge.health import Health, RoomHealth
-from talkbridge.request import Ending
+from talkbridge.sdk.request import Ending
 from talkbridge.store.folder import exclusive
-from tests.doubles.proxy import Answer
-from tests.ops import Ops
+from talkbridge.store.health import Health, RoomHealth
+from tests.support.doubles.proxy import Answer
+from tests.support.ops import Ops
 
 
 @pytest.fixture

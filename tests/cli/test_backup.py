@@ -11,7 +11,7 @@ from structlog.testing import capture_logs
 
 from talkbridge.store import database
 from talkbridge.store.restores import SHOWN_FOR, recent_restore
-from tests.api.desk import Desk
+from tests.support.desk import Desk
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import socket
 import pytest
 import respx
 
-from talkbridge.talk.server.messages import Room
+from talkbridge.talk.client.models import Room
 from talkbridge.talk.setup.suitability import may_react
-from tests.doubles.proxy import Answer
+from tests.support.doubles.proxy import Answer
 
 
 @pytest.fixture

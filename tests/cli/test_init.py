@@ -8,10 +8,10 @@ import pytest
 from talkbridge._simulator.nextcloud import HttpError
 from talkbridge.cli import service
 from talkbridge.config import load_config
-from talkbridge.embedded import BridgeThread
+from talkbridge.daemon.thread import BridgeThread
 from talkbridge.talk.setup import login
-from tests.doubles.snag import Snag
-from tests.models.endpoint import Endpoint, Raw, says
+from tests.agents.models.endpoint import Endpoint, Raw, says
+from tests.support.doubles.snag import Snag
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from talkbridge._simulator import TalkSimulator
 from talkbridge.config import load_config
-from talkbridge.talk.server.messages import Room
+from talkbridge.talk.client.models import Room
 from talkbridge.talk.setup import suitability
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from talkbridge import Action, Agent, Proposal, ToolUse, Usage
 from talkbridge.cli.tasks import NEWEST
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store.tasks import Conclusion, NewTask
-from tests.api.desk import Desk, propose
+from tests.support.desk import Desk, propose
 
 
 class Commit(Action):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from talkbridge.config import ConfigError, find_config, load_config
-from tests.loading import load_agents
+from tests.support.loading import load_agents
 
 CLEAN = """\
 nextcloud:

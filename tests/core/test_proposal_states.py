@@ -21,7 +21,7 @@ from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.snag_outlet import SnagOutlet
 from talkbridge.testing import MovableClock
 from talkbridge.worker.terms import terms_of
-from tests.ops import Ops
+from tests.support.ops import Ops
 
 ROOM = "room1234"
 OPEN = ("pending", "held")

@@ -11,8 +11,8 @@ import talkbridge
 import talkbridge.testing
 from talkbridge.cli import app
 from talkbridge.cli.audit import Event
+from talkbridge.common.fields import Section
 from talkbridge.config import sections
-from talkbridge.fields import Section
 from tests.docs.pages import DOCS, PAGES, ROOT, blocks, prose_of, text_of
 
 COMMANDS = {name: one for name, one in typer.main.get_command(app).commands.items() if not one.hidden}

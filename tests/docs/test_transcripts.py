@@ -10,8 +10,8 @@ from talkbridge._simulator import Nextcloud, TalkSimulator
 from talkbridge.agents import runbooks
 from talkbridge.cli.service import template
 from tests.docs.pages import PAGES, blocks, read_yaml, run_python
-from tests.stage import Stage
-from tests.team.team import Team
+from tests.support.stage import Stage
+from tests.support.team import Team
 
 BOT = "ops-bot"
 INDENT = " " * 9

@@ -3,7 +3,7 @@
 import pytest
 
 from talkbridge import Failed, Silence
-from tests.team.team import quiet
+from tests.support.team import quiet
 
 TITLE = "estart the web container for web-1"
 TOO_FEW = "too few people may give it"

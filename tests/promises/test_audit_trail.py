@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from talkbridge import Agent, Failed, Proposal, Unknown
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store import Store
 from talkbridge.store.database import MIGRATIONS
 from talkbridge.store.retention import prune

@@ -2,8 +2,8 @@
 
 import pytest
 
-from talkbridge.clock import DAY
-from tests.stage import simulated
+from talkbridge.common.clock import DAY
+from tests.support.stage import simulated
 
 
 @pytest.mark.parametrize("days", [8, 30, 800, -800])

@@ -3,7 +3,7 @@
 import pytest
 
 from talkbridge import Agent, Proposal
-from tests.team.team import quiet
+from tests.support.team import quiet
 
 RESULT = "Restarted web-1"
 

@@ -13,9 +13,9 @@ import pytest
 from talkbridge import Action, Agent, Failed, Proposal, Reply
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing import Phone
-from tests.doubles.proxy import Answer
-from tests.ops import Gate
 from tests.promises.entitlement import MARK, Entitlement, Person, Place
+from tests.support.doubles.proxy import Answer
+from tests.support.ops import Gate
 
 TARGETS = ("mail", "vpn")  # few, so that requests are often equal
 

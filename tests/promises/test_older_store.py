@@ -9,10 +9,10 @@ from talkbridge import File
 from talkbridge.core import Decision
 from talkbridge.store.folder import DATABASE
 from talkbridge.store.seal import Seal
-from tests.api.desk import Desk, propose
-from tests.doubles.proxy import Answer
-from tests.doubles.snag import Snag
-from tests.team.team import DONE, quiet
+from tests.support.desk import Desk, propose
+from tests.support.doubles.proxy import Answer
+from tests.support.doubles.snag import Snag
+from tests.support.team import DONE, quiet
 
 
 @contextmanager

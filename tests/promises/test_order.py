@@ -4,8 +4,8 @@ import pytest
 
 from talkbridge import Agent, Notice, Proposal
 from talkbridge.talk.posting.folding import SHOWN
-from tests.doubles.proxy import Answer
-from tests.doubles.snag import Snag
+from tests.support.doubles.proxy import Answer
+from tests.support.doubles.snag import Snag
 
 
 def turns(request):

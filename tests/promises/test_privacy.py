@@ -18,7 +18,7 @@ from talkbridge import (
     Reply,
     Step,
 )
-from tests.doubles.proxy import Answer
+from tests.support.doubles.proxy import Answer
 
 SECRET = "s3cret"
 

@@ -34,7 +34,7 @@ def task(text="", **fields):
 
 
 async def eventually(condition, step=lambda: None):
-    """For what happens in another process, and so rings no bell here."""
+    """For what happens in another process, and so notifies nobody here."""
     with anyio.fail_after(60):
         while not (result := condition()):
             step()

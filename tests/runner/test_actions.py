@@ -9,7 +9,7 @@ import pytest
 
 from talkbridge import Action, Agent, Failed, Proposal, Result, Unknown
 from talkbridge.boundary import Attempt, Ended, Terms
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.worker.terms import outline_of, terms_of
 from tests.runner.bench import eventually
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from talkbridge.logs import configure_logs
+from talkbridge.common.logs import configure_logs
 from tests.runner.bench import eventually, is_alive
 
 pytestmark = pytest.mark.anyio
@@ -263,7 +263,7 @@ async def test_a_handler_that_silences_its_worker_within_its_time_is_not_killed(
 
 DAEMON = """
 import anyio, pathlib, signal, sys
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from tests.runner.bench import Bench
 from tests.runner.test_isolation import OBEYS
 

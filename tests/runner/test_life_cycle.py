@@ -13,7 +13,7 @@ from pydantic import BaseModel, SecretStr
 
 from talkbridge import Agent, AgentFactory, Failed, Finding
 from talkbridge.boundary import Traits
-from talkbridge.clock import HOUR
+from talkbridge.common.clock import HOUR
 from talkbridge.config import ConfigError
 from talkbridge.runner import Workers
 from tests.runner.bench import eventually, is_alive

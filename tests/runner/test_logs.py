@@ -5,7 +5,7 @@ import pytest
 
 LOGS = """
 import logging, os, structlog
-from talkbridge.logs import configure_logs
+from talkbridge.common.logs import configure_logs
 configure_logs()
 structlog.get_logger().info("ours")
 logging.warning("a library's")

@@ -29,8 +29,8 @@ from talkbridge import (
     Usage,
 )
 from talkbridge.boundary import LARGEST_FILE, Attached, Shared
-from talkbridge.clock import HOUR
-from talkbridge.logs import configure_logs
+from talkbridge.common.clock import HOUR
+from talkbridge.common.logs import configure_logs
 from tests.runner.bench import eventually
 
 pytestmark = pytest.mark.anyio

@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from talkbridge.cli import app
+from tests.agents.models.endpoint import Endpoint, says
 from tests.alerts.bodies import alert, group
-from tests.models.endpoint import Endpoint, says
 from tests.store.upgrade import BOT, Upgrade, recording_of
 
 TEAM, CAR, MODEL, ALERTS = "team2345", "car23456", "mode2345", "aert2345"

@@ -4,10 +4,10 @@ import sqlite3
 
 import pytest
 
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store import Store, StoreError, database
 from talkbridge.store.retention import prune
-from tests.ops import Ops
+from tests.support.ops import Ops
 
 
 def test_only_its_owner_can_read_the_state(tmp_path):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from talkbridge.clock import DAY, HOUR, MINUTE
+from talkbridge.common.clock import DAY, HOUR, MINUTE
 from talkbridge.store import Store
 from talkbridge.store.responses import StoredResponse
 from talkbridge.store.retention import AUDIT, prune

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from talkbridge._simulator import TalkSimulator
 from talkbridge._simulator.nextcloud import Nextcloud
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 from talkbridge.config import load_config
-from talkbridge.embedded import BridgeThread
+from talkbridge.daemon.thread import BridgeThread
 
 RELEASED = Path(__file__).with_name("released")
 BOT = "ops-bot"

@@ -2,15 +2,15 @@
 
 import pytest
 
+from talkbridge.common.logs import configure_logs
 from talkbridge.config import ConfigError
-from talkbridge.health import Health
-from talkbridge.logs import configure_logs
+from talkbridge.store.health import Health
 from talkbridge.talk.reading.requests import Requests
 from talkbridge.testing import MovableClock
-from tests.doubles.proxy import Answer, Hold, LoseResponse, Reset, Stall
-from tests.doubles.snag import Snag
-from tests.ops import Gate
-from tests.stage import simulated
+from tests.support.doubles.proxy import Answer, Hold, LoseResponse, Reset, Stall
+from tests.support.doubles.snag import Snag
+from tests.support.ops import Gate
+from tests.support.stage import simulated
 
 HTML = Answer(200, "<html>Sign in to the proxy</html>", {"Content-Type": "text/html"})
 POLL = "timeout=30"
@@ -112,7 +112,7 @@ def test_a_message_that_cannot_be_read_or_handled_is_set_aside(sim, ops, monkeyp
 
 
 def test_a_page_too_large_to_read_at_once_is_read_in_small_ones(sim, ops, monkeypatch):
-    monkeypatch.setattr("talkbridge.talk.server.client._LARGEST_PAGE", 100_000)
+    monkeypatch.setattr("talkbridge.talk.client.ocs._LARGEST_PAGE", 100_000)
     snag = sim.start(ops.agent)
     snag.ask("restart web-1")
     sim.bridge.stop()

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.doubles.snag import outcome_number, parse_proposal
+from tests.support.doubles.snag import outcome_number, parse_proposal
 
 PROPOSALS = 8
 

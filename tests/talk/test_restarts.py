@@ -7,8 +7,8 @@ import pytest
 from talkbridge import Agent
 from talkbridge.store import StoreError
 from talkbridge.testing import MovableClock
-from tests.ops import Gate
-from tests.stage import simulated
+from tests.support.ops import Gate
+from tests.support.stage import simulated
 
 
 def test_a_first_start_runs_nothing_and_a_later_one_runs_the_whole_backlog_in_order(sim, ops):

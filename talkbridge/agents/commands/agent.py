@@ -3,15 +3,15 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import Any, cast
 
-from talkbridge.agent import Agent, AgentFactory, Finding
 from talkbridge.agents.commands import phrases
 from talkbridge.agents.commands.arguments import BadValue, named, quoted, suggestion
 from talkbridge.agents.commands.options import Options
 from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
-from talkbridge.outputs import Ask, Failed, File, Output, Proposal, Silence, Step, ToolUse
-from talkbridge.request import Outcome, Request
-from talkbridge.text import how_many_fit, one_line, sentence
+from talkbridge.common.text import how_many_fit, one_line, sentence
+from talkbridge.sdk.agent import Agent, AgentFactory, Finding
+from talkbridge.sdk.outputs import Ask, Failed, File, Output, Proposal, Silence, Step, ToolUse
+from talkbridge.sdk.request import Outcome, Request
 
 _NEVER_MIND = ("cancel", "never mind", "no", "none", "stop")
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
-from talkbridge.fields import Names, Section, Text
-from talkbridge.showing import show
-from talkbridge.text import shorten
+from talkbridge.common.fields import Names, Section, Text
+from talkbridge.common.showing import show
+from talkbridge.common.text import shorten
 
 LONGEST_VALUE = 500
 

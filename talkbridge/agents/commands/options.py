@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from talkbridge.action import ApprovalClass
 from talkbridge.agents.commands.arguments import Argument, BadValue, quoted, spoken
 from talkbridge.agents.commands.lines import CommandLine
-from talkbridge.clock import MINUTE
-from talkbridge.fields import Duration, MayBeEmpty, Name, Names, Section
-from talkbridge.settings import suggest
+from talkbridge.common.clock import MINUTE
+from talkbridge.common.fields import Duration, MayBeEmpty, Name, Names, Section
+from talkbridge.common.settings import suggest
+from talkbridge.sdk.action import ApprovalClass
 
 _BRIDGE_WORDS = ("help", "new", "pending", "stop")
 _DECISION_WORDS = ("approve", "deny", "go")

@@ -9,9 +9,9 @@ from typing import IO
 
 import anyio
 
-from talkbridge.outputs import Failed
 from talkbridge.processes.launcher import Process, read_chunks
 from talkbridge.processes.refusals import explain
+from talkbridge.sdk.outputs import Failed
 
 KEPT_BYTES = 250_000  # from the start of each stream, and as many from its end
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from talkbridge.action import Result
 from talkbridge.agents.commands.processes import Ran
-from talkbridge.outputs import File
+from talkbridge.common.showing import show
 from talkbridge.processes.refusals import explain
-from talkbridge.request import Outcome
-from talkbridge.showing import show
+from talkbridge.sdk.action import Result
+from talkbridge.sdk.outputs import File
+from talkbridge.sdk.request import Outcome
 
 LONGEST_TEXT = 3000
 MOST_LINES = 40

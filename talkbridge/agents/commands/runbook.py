@@ -10,15 +10,15 @@ from typing import Any, Self
 
 from pydantic import create_model, model_validator
 
-from talkbridge.action import Action, Result
-from talkbridge.agent import Finding
 from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.commands.options import Command
 from talkbridge.agents.commands.processes import Ran, execute
 from talkbridge.agents.commands.results import result_of
-from talkbridge.outputs import Failed, Unknown
 from talkbridge.processes.grants import caution, why_not_found
 from talkbridge.processes.refusals import why_not_read, why_not_run
+from talkbridge.sdk.action import Action, Result
+from talkbridge.sdk.agent import Finding
+from talkbridge.sdk.outputs import Failed, Unknown
 
 _MARGIN = 10  # the command's own timeout must come first, since only that one ends it
 

@@ -1,7 +1,7 @@
 """A model behind any OpenAI-compatible endpoint, with the tools that its options name."""
 
-from talkbridge.agent import Agent, AgentFactory
 from talkbridge.agents.completions.options import Options
+from talkbridge.sdk.agent import Agent, AgentFactory
 
 __all__ = ["Options", "openai"]
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import anyio
 import pydantic_ai
 
-from talkbridge.agent import Agent, Finding
 from talkbridge.agents.completions.checkup import check_model, check_tools
 from talkbridge.agents.completions.commands import CommandTools
 from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.completions.options import Options
 from talkbridge.agents.pydantic_ai import wrap
 from talkbridge.agents.pydantic_ai.toolbox import Source, Toolbox
+from talkbridge.sdk.agent import Agent, Finding
 
 if TYPE_CHECKING:
     from talkbridge.agents.mcp.tools import ServerTools

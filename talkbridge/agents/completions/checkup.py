@@ -7,11 +7,11 @@ import anyio
 from pydantic_ai import ModelAPIError, ModelRequest
 from pydantic_ai.direct import model_request
 
-from talkbridge.agent import Finding
 from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.pydantic_ai.toolbox import Source, named
 from talkbridge.agents.pydantic_ai.troubles import Trouble
-from talkbridge.showing import show
+from talkbridge.common.showing import show
+from talkbridge.sdk.agent import Finding
 
 PATIENCE = 20
 LARGE_DEFINITIONS = 12_000  # characters: most of the 4,096 tokens that local servers start with

@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import create_model
 from pydantic_ai import ToolFailed
 
-from talkbridge.action import Action, Result
 from talkbridge.agents.commands import BadValue, Command, Runbook, output_of
 from talkbridge.agents.pydantic_ai.paused import for_the_model
 from talkbridge.agents.pydantic_ai.toolbox import Offer
+from talkbridge.sdk.action import Action, Result
 
 
 class CommandTools:

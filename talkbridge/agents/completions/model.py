@@ -10,9 +10,9 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-from talkbridge import endpoint
 from talkbridge.agents.completions.options import Options
 from talkbridge.agents.keys import bearer
+from talkbridge.common import endpoint
 
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from talkbridge.agents.commands import Commands
 from talkbridge.agents.keys import ApiKey
 from talkbridge.agents.mcp.options import ServerOptions
-from talkbridge.fields import MayBeEmpty, Name, WebAddress
+from talkbridge.common.fields import MayBeEmpty, Name, WebAddress
 
 _OURS = ("model", "messages", "tools", "stream")
 _ALWAYS_TEXT = ("stop", "user")

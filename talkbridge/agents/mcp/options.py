@@ -7,7 +7,7 @@ from pydantic import BaseModel, DirectoryPath, Field, model_validator
 
 from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.keys import ApiKey
-from talkbridge.fields import Duration, MayBeEmpty, SecretFile, WebAddress
+from talkbridge.common.fields import Duration, MayBeEmpty, SecretFile, WebAddress
 
 Level = Literal["free", "routine", "consequential", "destructive", "hidden"]
 LEVELS: tuple[Level, ...] = get_args(Level)

@@ -12,9 +12,9 @@ from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, CallToo
 
 from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.agents.mcp.transports import Child, Remote
-from talkbridge.bells import Bell
-from talkbridge.clock import backoff
-from talkbridge.outputs import Failed, Unknown
+from talkbridge.common.clock import backoff
+from talkbridge.common.notifier import Notifier
+from talkbridge.sdk.outputs import Failed, Unknown
 
 log = structlog.get_logger()
 
@@ -41,7 +41,7 @@ class Server:
         self._wanted = self._served = 0
         """How many looks at the tools have been asked for, and how many of those have ended."""
         self._looking_since = math.inf
-        self._changed = Bell()
+        self._changed = Notifier()
 
     async def keep_connected(self) -> None:
         failures = 0

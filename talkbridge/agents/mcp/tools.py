@@ -11,8 +11,6 @@ from mcp.types import CallToolResult, Tool
 from pydantic import JsonValue, create_model
 from pydantic_ai import BinaryContent, ToolFailed
 
-from talkbridge.action import Action, ApprovalClass, Result
-from talkbridge.agent import Finding
 from talkbridge.agents.commands.processes import execute
 from talkbridge.agents.mcp.content import content_of
 from talkbridge.agents.mcp.options import Level, ServerOptions
@@ -21,9 +19,11 @@ from talkbridge.agents.pydantic_ai.guard import with_defaults
 from talkbridge.agents.pydantic_ai.paused import UNKNOWN, for_the_model
 from talkbridge.agents.pydantic_ai.toolbox import Offer
 from talkbridge.agents.pydantic_ai.tools import fingerprint_of
-from talkbridge.outputs import Failed, Unknown
+from talkbridge.common.settings import suggest
 from talkbridge.processes.refusals import explain
-from talkbridge.settings import suggest
+from talkbridge.sdk.action import Action, ApprovalClass, Result
+from talkbridge.sdk.agent import Finding
+from talkbridge.sdk.outputs import Failed, Unknown
 
 FIRST_PATIENCE = 10  # seconds that a request waits for a server that is starting for the first time
 PATIENCE = 2  # and for the current list of any other

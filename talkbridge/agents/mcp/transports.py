@@ -11,13 +11,13 @@ import anyio
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
-from talkbridge import endpoint
 from talkbridge.agents.keys import bearer
 from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.agents.mcp.stdio import message_streams
+from talkbridge.common import endpoint
+from talkbridge.common.text import one_line, shorten
 from talkbridge.processes.launcher import Process, read_chunks
 from talkbridge.processes.refusals import explain
-from talkbridge.text import one_line, shorten
 
 # The SDK's warnings quote what a server sent, which is people's data. Every fault reaches us as an error.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)

@@ -10,10 +10,10 @@ from typing import Any
 import pydantic_ai
 from pydantic import BaseModel
 
-from talkbridge.agent import Agent
 from talkbridge.agents.prompts import Prompter
 from talkbridge.agents.pydantic_ai.runs import Runs
 from talkbridge.agents.pydantic_ai.tools import ToolCall, Tools
+from talkbridge.sdk.agent import Agent
 
 __all__ = ["ToolCall", "wrap"]
 

@@ -24,8 +24,8 @@ from talkbridge.agents.pydantic_ai.fitting import Fit, has_system_prompt
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
 from talkbridge.agents.pydantic_ai.troubles import Trouble
-from talkbridge.clock import MINUTE, backoff
-from talkbridge.outputs import Failed, Usage
+from talkbridge.common.clock import MINUTE, backoff
+from talkbridge.sdk.outputs import Failed, Usage
 
 log = structlog.get_logger()
 

@@ -21,12 +21,12 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 from pydantic_ai.toolsets.abstract import AGENT_TOOLSET_ID
 
-from talkbridge.action import Action
 from talkbridge.agents.pydantic_ai.paused import NOT_RUN
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import tool_use
 from talkbridge.agents.pydantic_ai.tools import Tools
-from talkbridge.outputs import Failed, Step
+from talkbridge.sdk.action import Action
+from talkbridge.sdk.outputs import Failed, Step
 
 MOST_CALLS = 10  # in one turn of the model
 

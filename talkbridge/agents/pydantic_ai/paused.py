@@ -15,10 +15,10 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from talkbridge.action import Result
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import bounded, changed, share_files, tool_use
-from talkbridge.request import Outcome
+from talkbridge.sdk.action import Result
+from talkbridge.sdk.request import Outcome
 
 NOT_RUN = "Not run: it could not be put to a person."
 UNKNOWN = "It may or may not have taken effect. Do not call it again. Outcome unknown: "

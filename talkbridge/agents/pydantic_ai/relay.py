@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 import anyio
 
-from talkbridge.outputs import Output
+from talkbridge.sdk.outputs import Output
 
 Emit = Callable[[Output], None]
 

@@ -10,8 +10,8 @@ from pydantic_ai import BinaryContent, ModelRequestPart, ToolReturnPart, UserPro
 
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.boundary import LARGEST_FILE
-from talkbridge.outputs import File, ToolUse
-from talkbridge.text import shorten
+from talkbridge.common.text import shorten
+from talkbridge.sdk.outputs import File, ToolUse
 
 LONGEST_RESULT = 20_000  # characters
 LONGEST_ERROR = 1000

@@ -16,7 +16,6 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_core import to_json
 
-from talkbridge.action import Action
 from talkbridge.agents.prompts import Piece, Prompter, asker, history, manner
 from talkbridge.agents.pydantic_ai.answers import Answers
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, Guard
@@ -25,9 +24,10 @@ from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.results import bounded, share_files
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.tools import Tools
-from talkbridge.outputs import Failed, Output, Proposal
-from talkbridge.request import Outcome, Request
-from talkbridge.text import one_line, shorten
+from talkbridge.common.text import one_line, shorten
+from talkbridge.sdk.action import Action
+from talkbridge.sdk.outputs import Failed, Output, Proposal
+from talkbridge.sdk.request import Outcome, Request
 
 log = structlog.get_logger()
 

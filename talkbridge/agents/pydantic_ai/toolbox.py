@@ -10,8 +10,8 @@ import anyio
 from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolsetTool
 from pydantic_core import SchemaValidator, core_schema
 
-from talkbridge.action import Action
 from talkbridge.agents.pydantic_ai.guard import PROPOSE, STEP
+from talkbridge.sdk.action import Action
 
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())  # the tool's own code checks its arguments
 _LONGEST_NAME = 60  # servers take 64, and a number may be added

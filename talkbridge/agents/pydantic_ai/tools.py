@@ -19,10 +19,10 @@ from pydantic_ai import (
 )
 from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 
-from talkbridge.action import Action, ActionContext, ApprovalClass, Result
 from talkbridge.agents.pydantic_ai.paused import stored
 from talkbridge.agents.pydantic_ai.threads import start_run
-from talkbridge.outputs import Failed, Unknown
+from talkbridge.sdk.action import Action, ActionContext, ApprovalClass, Result
+from talkbridge.sdk.outputs import Failed, Unknown
 
 # Errors that leave it open whether a call took effect. By name, so that their libraries are not imported.
 _NO_ANSWER = {

@@ -13,7 +13,7 @@ from pydantic_ai.exceptions import (
     ModelQuotaExceededError,
 )
 
-from talkbridge import endpoint
+from talkbridge.common import endpoint
 
 Remedy = Literal["none", "wait", "send less", "vary"]
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 from talkbridge.core import Core
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.talk.server.messages import Message
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.styles import chat, snag
 from talkbridge.talk.styles.phrases import read_decision
 
@@ -37,7 +37,7 @@ class Copies:
         """The messages that have shown this proposal, oldest first."""
         return [copy.message_id for copy in self._store.posts.copies(number) if copy.message_id]
 
-    def observe(self, room: str, row: Message) -> None:
+    def observe(self, room: str, row: Row) -> None:
         """Apply one new row of the room."""
         changed = row.parent if row.system_message in ("message_edited", "message_deleted") else None
         shown = changed or row
@@ -53,7 +53,7 @@ class Copies:
             else:
                 self._store.posts.bury(number, before=row.id, rows=1)
 
-    def inspect(self, number: int, ids: list[int], found: Mapping[int, Message]) -> None:
+    def inspect(self, number: int, ids: list[int], found: Mapping[int, Row]) -> None:
         """Withdraw the proposal unless each of these copies, just read again, is untouched."""
         for copy in self._store.posts.copies(number):
             if copy.message_id not in ids:
@@ -79,7 +79,7 @@ class Copies:
                     room, "proposal", proposal=proposal.number, private_to=newest.private_to
                 )
 
-    def _reason_to_withdraw(self, number: int, row: Message, shown: Message, text: str) -> str | None:
+    def _reason_to_withdraw(self, number: int, row: Row, shown: Row, text: str) -> str | None:
         who = row.editor or row.actor
         if row.system_message == "history_cleared":
             return f"{who} cleared the room's history."

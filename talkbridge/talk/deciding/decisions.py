@@ -7,17 +7,17 @@ from dataclasses import replace
 import anyio
 import structlog
 
-from talkbridge.bells import Bell
+from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core, Decision, Refused
 from talkbridge.store.proposals import UNBEGUN, Approval
 from talkbridge.store.rooms import WaitingDecision
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.deciding.meanings import Meanings, Meant
 from talkbridge.talk.deciding.objections import EDITED, objection
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.messages import Message
-from talkbridge.talk.server.session import Session
 
 log = structlog.get_logger()
 
@@ -28,17 +28,17 @@ class Decisions:
         self._store = core.store
         self._client = Client(session)
         self._copies = copies
-        self._added = Bell()
+        self._added = Notifier()
         self._to_reread: set[int] = set()  # waiting approvals that may have changed since they were read
         self._session = session
         self.meanings = Meanings(core, session)
         self.errors: dict[str, str | None] = {}
         """Each room with an approval in hand, and why that cannot be confirmed."""
 
-    def read(self, room: str, row: Message) -> list[Decision]:
+    def read(self, room: str, row: Row) -> list[Decision]:
         return [self._decision(room, row, meant) for meant in self.meanings.of(room, row)]
 
-    def receive(self, room: str, row: Message, decisions: list[Decision], *, swept: bool) -> None:
+    def receive(self, room: str, row: Row, decisions: list[Decision], *, swept: bool) -> None:
         self._store.rooms.take_as_decision(room, row.id)
         for decision in decisions:
             if swept and decision.verb == "approve":  # what followed it has been acted on already
@@ -49,7 +49,7 @@ class Decisions:
             else:
                 self._decide(decision)
 
-    def receive_edit(self, room: str, edited: Message) -> None:
+    def receive_edit(self, room: str, edited: Row) -> None:
         """A message that is edited into a decision is refused, and a deny among those leaves doubt."""
         decisions = self.read(room, edited)
         is_first = bool(decisions) and self._store.rooms.take_as_decision(room, edited.id)
@@ -124,7 +124,7 @@ class Decisions:
         numbers = [each.number for each in self._store.proposals.unbegun_in(room)]
         return [(number, each) for number in numbers for each in self._store.proposals.approvals(number)]
 
-    def _decision(self, room: str, row: Message, meant: Meant) -> Decision:
+    def _decision(self, room: str, row: Row, meant: Meant) -> Decision:
         decision = Decision(
             number=meant.number,
             verb=meant.verb,

@@ -11,14 +11,14 @@ from http import HTTPStatus
 
 import structlog
 
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.losses import REFUSED_FOR
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.session import Session
 
 log = structlog.get_logger()
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
+from talkbridge.common.text import words
 from talkbridge.core import Core
 from talkbridge.core.decisions import FRESH_FOR, Verb
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
-from talkbridge.talk.server.messages import Message
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.styles import chat, snag
 from talkbridge.talk.styles.phrases import (
     more_denied,
@@ -23,7 +24,6 @@ from talkbridge.talk.styles.phrases import (
     read_word,
     starts_with_yes,
 )
-from talkbridge.text import words
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,11 +52,11 @@ class Meanings:
         self._session = session
         self._speakers: dict[str, list[str]] = {}  # each room's latest two, the newest last
 
-    def note_speaker(self, room: str, message: Message) -> None:
+    def note_speaker(self, room: str, message: Row) -> None:
         earlier = [actor for actor in self._speakers.get(room, []) if actor != message.actor]
         self._speakers[room] = [*earlier[-1:], message.actor]
 
-    async def prepare(self, room: str, row: Message) -> None:
+    async def prepare(self, room: str, row: Row) -> None:
         """What a bare "yes" or "no" means depends on its sender's groups. Raises `GroupsUnreadable`."""
         if not (proposals := self._store.proposals.unbegun_in(room)):
             return
@@ -66,7 +66,7 @@ class Meanings:
             if is_bare or proposal.is_confirmed_by(text):
                 await self._core.access.learn_approver(row.actor, proposal.agent, room, fresh=False)
 
-    def of(self, room: str, row: Message) -> list[Meant]:
+    def of(self, room: str, row: Row) -> list[Meant]:
         """Most rows mean none, and `deny 5 and 6` means two."""
         copy = self._store.posts.copy_at(room, row.parent.id) if row.parent else None
         replied_to = self.proposal(room, copy.proposal or 0) if copy else None
@@ -88,7 +88,7 @@ class Meanings:
         proposal = self._store.proposals.get(number)
         return proposal if proposal and proposal.room == room else None
 
-    def _numbered(self, room: str, row: Message, text: str, *, is_reply: bool = False) -> list[Meant]:
+    def _numbered(self, room: str, row: Row, text: str, *, is_reply: bool = False) -> list[Meant]:
         _, stopped = read_word(text) or (None, None)
         if stopped is not None:
             proposal = self.proposal(room, stopped)
@@ -113,7 +113,7 @@ class Meanings:
         more = [number for number in more_denied(phrase) if self.proposal(room, number)]
         return [Meant("deny", number, phrase.rest) for number in (phrase.number, *more)]
 
-    def _stray_answer(self, room: str, row: Message, text: str) -> list[Meant]:
+    def _stray_answer(self, room: str, row: Row, text: str) -> list[Meant]:
         """A bare "yes", "no" or confirm phrase that follows a proposal, but does not reply to it."""
         proposals = self._store.proposals.unbegun_in(room)
         if not proposals or not self._speaks_to_us(room, row):
@@ -126,14 +126,14 @@ class Meanings:
             return []
         return [Meant(verb if len(proposals) == 1 else "approve", proposals[-1].number, form="unclear")]
 
-    def _speaks_to_us(self, room: str, row: Message) -> bool:
+    def _speaks_to_us(self, room: str, row: Row) -> bool:
         bot = self._session.user_id
         if row.quoted:
             return row.quoted.actor == bot
         others = [actor for actor in self._speakers.get(room, []) if actor != row.actor]
         return row.mentions(bot) or others[-1:] in ([], [bot])
 
-    def _may_be_about(self, proposal: StoredProposal, room: str, row: Message) -> bool:
+    def _may_be_about(self, proposal: StoredProposal, room: str, row: Row) -> bool:
         """Whether it concerns the sender, and their chat with the agent has not moved on since."""
         settings = self._core.access.rooms.get(room)
         latest = self._store.tasks.latest_in_chat(row.chat(room, settings.agent)) if settings else None
@@ -147,7 +147,7 @@ class Meanings:
     def _is_topical(self, proposal: StoredProposal) -> bool:
         return not proposal.ended_at or self._core.clock.now() - proposal.ended_at < FRESH_FOR
 
-    def _is_own_elsewhere(self, room: str, row: Message, number: int, verb: Verb) -> bool:
+    def _is_own_elsewhere(self, room: str, row: Row, number: int, verb: Verb) -> bool:
         """An asker's `deny N` for a proposal in the approval room calls off their request, as `stop` does."""
         proposal = self._store.proposals.get(number)
         if verb != "deny" or not proposal or proposal.ended_at:

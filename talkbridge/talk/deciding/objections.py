@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from talkbridge.config.sections import Style
 from talkbridge.store.proposals import StoredProposal
+from talkbridge.talk.client.models import Row
 from talkbridge.talk.deciding.meanings import Meant
-from talkbridge.talk.server.messages import Message
 from talkbridge.talk.styles import chat, snag
 
 EDITED = "An edited message does not count."
 
 
 def objection(
-    row: Message,
+    row: Row,
     meant: Meant,
     proposal: StoredProposal,
     style: Style,
@@ -40,7 +40,7 @@ def objection(
     )
 
 
-def _in_chat(row: Message, meant: Meant, proposal: StoredProposal, confirmed: bool) -> str | None:
+def _in_chat(row: Row, meant: Meant, proposal: StoredProposal, confirmed: bool) -> str | None:
     # Every message of a thread has its first one as the parent, so a "yes" there may mean anything.
     is_clear = meant.form != "unclear" and not (meant.form == "answer" and not row.quoted)
     is_enough = confirmed or (proposal.approval_class == "routine" and not meant.rest)

@@ -4,7 +4,7 @@ from talkbridge.boundary import Emitted
 from talkbridge.core import Decision, Refusal, Refused
 from talkbridge.core.privacy import sole_reader
 from talkbridge.core.work import will_resume
-from talkbridge.outputs import Notice, Plan, Step
+from talkbridge.sdk.outputs import Notice, Plan, Step
 from talkbridge.store.posts import PostKind
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task

@@ -7,21 +7,21 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from talkbridge.access import Access
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.core.descriptions import RESULT_WINDOW
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
+from talkbridge.talk.client.accounts import Accounts
+from talkbridge.talk.client.audience import Audience
+from talkbridge.talk.client.connection import DEADLINE, TalkError
+from talkbridge.talk.client.dav import fits_a_caption
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.folding import fold
 from talkbridge.talk.posting.losses import withhold
 from talkbridge.talk.posting.scenes import scene_of
-from talkbridge.talk.server.accounts import Accounts
-from talkbridge.talk.server.audience import Audience
-from talkbridge.talk.server.connection import DEADLINE, TalkError
-from talkbridge.talk.server.dav import fits_a_caption
-from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles import chat, snag
-from talkbridge.talk.styles.drafts import WITHHELD, Draft, Scene, draft, words_of
+from talkbridge.talk.styles.drafts import WITHHELD, Draft, RenderContext, draft, words_of
 from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, mentioned_names, split
-from talkbridge.wording import RESULT_WINDOW
 
 _FRESH_FOR = DEADLINE + 10
 _WITHHELD_WHOLE = ("card", "confirmation", "progress", "edit", "file")
@@ -110,7 +110,7 @@ class Composer:
             return chat.Approvers(are_too_few=error.status == HTTPStatus.NOT_FOUND)
         return chat.Approvers(found, is_all and len(found) < proposal.quorum)
 
-    def _is_needless(self, post: Post, scene: Scene) -> bool:
+    def _is_needless(self, post: Post, scene: RenderContext) -> bool:
         if post.kind == "proposal":  # in chat style it is a request's reply, so it is posted as it has ended
             return not scene.proposal or (scene.style == "snag" and scene.proposal.ended_at is not None)
         if post.kind == "result" and scene.proposal and scene.proposal.room != post.room:
@@ -118,7 +118,7 @@ class Composer:
             return self._posts.has_outcome(post.room, scene.proposal.number)
         return False
 
-    def _fit_for_snag(self, post: Post, scene: Scene) -> Post:
+    def _fit_for_snag(self, post: Post, scene: RenderContext) -> Post:
         """Snag hears a reply only while it waits for one. After that it hears a notice, which is one line."""
         if post.kind == "result" and (proposal := scene.proposal):
             if post.reply_to and self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW:

@@ -1,6 +1,6 @@
 """Turns many posts that stand alone into few, after a burst or an outage."""
 
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 from talkbridge.config.sections import Style
 from talkbridge.store.posts import Post, PostTable
 from talkbridge.talk.styles import snag

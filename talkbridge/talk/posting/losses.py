@@ -2,7 +2,7 @@
 
 import structlog
 
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 from talkbridge.core.proposals import Proposals
 from talkbridge.store import Store
 from talkbridge.store.posts import Post, PostTable

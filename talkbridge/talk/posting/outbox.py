@@ -8,15 +8,15 @@ import anyio
 import structlog
 
 from talkbridge.access import Access
-from talkbridge.bells import Bell
-from talkbridge.clock import DAY, Clock, backoff
+from talkbridge.common.clock import DAY, Clock, backoff
+from talkbridge.common.notifier import Notifier
 from talkbridge.store import Store, StoreError
 from talkbridge.store.posts import PATIENCE, Post
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.gate import Gate
 from talkbridge.talk.posting.losses import REFUSED_FOR, abandon
 from talkbridge.talk.posting.sender import TOUCHES, Sender
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.session import Session
 
 log = structlog.get_logger()
 
@@ -52,7 +52,7 @@ class Outbox:
         }
         """Rooms whose posts the last run may have sent unseen, each with the row to look back to."""
         self._sending: set[str] = set()
-        self._changed = Bell()
+        self._changed = Notifier()
         self.errors: dict[str, str] = {}
         """Why a room's posts are not going out, by token."""
 

@@ -2,18 +2,18 @@
 
 from talkbridge.access import Access
 from talkbridge.boundary import Emitted, Runner, Shared
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.config.sections import Style
 from talkbridge.core import Decision, Outlet, Refused
+from talkbridge.core.descriptions import stand_in, still_needed
 from talkbridge.core.privacy import reader_of_evidence, reader_of_result, sole_reader
 from talkbridge.core.proposals import standing_approvers
-from talkbridge.outputs import Card, Confirmation
+from talkbridge.sdk.outputs import Card, Confirmation
 from talkbridge.store import Store
 from talkbridge.store.posts import Post, PostKind
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.reminders import Reminders
-from talkbridge.wording import stand_in, still_needed
 
 LATE = "It has ended after all. "
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Hashable
 
-from talkbridge.bells import Bell
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.common.notifier import Notifier
 
 
 class Reminders:
@@ -14,7 +14,7 @@ class Reminders:
         self._clock = clock
         self._due: dict[Hashable, tuple[float, Callable[[], object]]] = {}
         self._wakes_at = math.inf
-        self._sooner = Bell()
+        self._sooner = Notifier()
 
     def set(self, key: Hashable, seconds: float, call: Callable[[], object]) -> None:
         """One that is set already stays as it is."""

@@ -1,23 +1,25 @@
 """Gathers what a post's words depend on."""
 
 from talkbridge.access import Access
+from talkbridge.common.showing import person
 from talkbridge.core.privacy import is_in_view, terms_only
-from talkbridge.showing import person
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.styles.chat import Approvers
-from talkbridge.talk.styles.drafts import Scene
+from talkbridge.talk.styles.drafts import RenderContext
 
 
-def scene_of(post: Post, store: Store, access: Access, *, exposed: bool, approvers: Approvers) -> Scene:
+def scene_of(
+    post: Post, store: Store, access: Access, *, exposed: bool, approvers: Approvers
+) -> RenderContext:
     """`exposed` says that the post is for one reader, and that others can read its room."""
     style = access.rooms.style(post.room)
     proposal = store.proposals.get(post.proposal) if post.proposal else None
     if not proposal:
-        return Scene(style=style)
+        return RenderContext(style=style)
     link = link_to(proposal, store, access) if proposal.room == post.room else None
-    return Scene(
+    return RenderContext(
         style=style,
         proposal=terms_only(proposal) if exposed else proposal,
         exposed=exposed,

@@ -7,13 +7,13 @@ import structlog
 
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import abandon, drop
 from talkbridge.talk.posting.sharer import Sharer
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.messages import Message
-from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles.drafts import Draft
 from talkbridge.talk.styles.references import read_reference
 
@@ -44,7 +44,7 @@ class Sender:
                     is_edit = post.kind in ("edit", "outcome") and post.parent
                     await (self._edit if is_edit else self._post)(*composed)
 
-    def note_own(self, room: str, message: Message) -> None:
+    def note_own(self, room: str, message: Row) -> None:
         """Take note of one of our messages, wherever it was seen."""
         reference = read_reference(message.reference_id)
         post = self._posts.by_reference(reference.key) if reference else None

@@ -6,13 +6,13 @@ from http import HTTPStatus
 
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.dav import Dav
+from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import abandon
 from talkbridge.talk.posting.uploads import MustWait, Uploads
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.dav import Dav
-from talkbridge.talk.server.session import Session
 
 _UPLOAD_FAULTS: dict[int, str] = {
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "it is larger than the server takes",

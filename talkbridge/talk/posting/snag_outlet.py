@@ -2,13 +2,13 @@
 
 from talkbridge.boundary import Emitted
 from talkbridge.core import Decision, Refused
+from talkbridge.core.descriptions import RESULT_WINDOW, answer_text, listed, reason_text, result_text
 from talkbridge.core.privacy import is_in_view
-from talkbridge.outputs import Notice
+from talkbridge.sdk.outputs import Notice
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.outlet import LATE, RoomOutlet
 from talkbridge.talk.posting.scenes import readers_text
-from talkbridge.wording import RESULT_WINDOW, answer_text, listed, reason_text, result_text
 
 SLOW_TASK = 10  # seconds
 SLOW_ACTION = 5

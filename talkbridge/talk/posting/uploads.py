@@ -6,13 +6,13 @@ from http import HTTPStatus
 
 import structlog
 
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.dav import Dav, Entry, storable_name
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.dav import Dav, Entry, storable_name
+from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.session import Session
 
 log = structlog.get_logger()
 

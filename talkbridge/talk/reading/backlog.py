@@ -4,8 +4,8 @@ from typing import Protocol
 
 import anyio
 
-from talkbridge.bells import Bell
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.common.notifier import Notifier
 from talkbridge.store.posts import PostTable
 
 _AT_ONCE = 2
@@ -24,7 +24,7 @@ class Backlog:
         self._posts = posts
         self._first_reads: dict[Readable, None] = {}
         self._second_looks: dict[Readable, None] = {}
-        self._added = Bell()
+        self._added = Notifier()
 
     def __contains__(self, reader: Readable) -> bool:
         return reader in self._first_reads or reader in self._second_looks

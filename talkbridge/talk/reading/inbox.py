@@ -5,29 +5,29 @@ from dataclasses import dataclass
 
 import structlog
 
+from talkbridge.common.text import storable
 from talkbridge.config import RoomConfig
 from talkbridge.core import Core
 from talkbridge.core.tasks import OLDEST_REQUEST
 from talkbridge.store import StoreError
 from talkbridge.store.rooms import LinkedRoom
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.ocs import Page
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.deciding.decisions import Decisions
 from talkbridge.talk.posting.sender import Sender
 from talkbridge.talk.reading.requests import Requests
-from talkbridge.talk.reading.witness import Witness
-from talkbridge.talk.server.client import Page
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.messages import Message
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.reading.restore import RestoreDetector
 from talkbridge.talk.styles.references import read_reference
-from talkbridge.text import storable
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class _Row:
-    message: Message
+class _Prepared:
+    message: Row
     other_rooms: set[str | None]
     """For `pending`: where else the sender has proposals."""
 
@@ -42,7 +42,7 @@ class Inbox:
         sender: Sender,
         copies: Copies,
         decisions: Decisions,
-        witness: Witness,
+        witness: RestoreDetector,
     ) -> None:
         self._core = core
         self._store = core.store
@@ -92,7 +92,7 @@ class Inbox:
             for proposal in self._store.proposals.open_in(room.token):
                 self._core.proposals.withdraw(proposal.number, "Nextcloud was restored from a backup.")
 
-    async def _prepare(self, token: str, messages: list[Message]) -> list[_Row]:
+    async def _prepare(self, token: str, messages: list[Row]) -> list[_Prepared]:
         """Find the new rows, and ask Nextcloud what a transaction cannot wait for, such as groups."""
         linked, room = self._store.rooms.get(token), self._rooms.get(token)
         if not linked or not room:
@@ -117,7 +117,7 @@ class Inbox:
                 raise
             except Exception:  # taking it in will meet the same fault, and set it aside
                 other_rooms = set()
-            rows.append(_Row(message, other_rooms))
+            rows.append(_Prepared(message, other_rooms))
         for number, user in deciders:
             await self._core.access.learn_asker(user, room.agent, token)
             await self._core.proposals.learn_approvers(number, user)
@@ -127,7 +127,7 @@ class Inbox:
             await self._decisions.take_back_lost_thumbs(token)
         return rows
 
-    async def _note_people(self, token: str, row: Message, said: Message | None) -> None:
+    async def _note_people(self, token: str, row: Row, said: Row | None) -> None:
         accounts = self._core.access.accounts
         if row.system_message in ("user_added", "user_removed"):
             subject = row.parameters.get("user", {})
@@ -139,7 +139,12 @@ class Inbox:
             await accounts.hear(row.actor, token, self._session.monotonic(row.timestamp))
 
     def _take_all(
-        self, token: str, room: RoomConfig, rows: list[_Row], unreadable: Iterable[int], swept: bool = False
+        self,
+        token: str,
+        room: RoomConfig,
+        rows: list[_Prepared],
+        unreadable: Iterable[int],
+        swept: bool = False,
     ) -> None:
         for message_id in unreadable:
             if self._store.rooms.see(token, message_id):
@@ -158,7 +163,7 @@ class Inbox:
         log.error("message set aside", room=self._rooms.label(token), message=message_id, error=error)
         self._store.rooms.set_aside(token, message_id)
 
-    def _take(self, token: str, room: RoomConfig, row: _Row, swept: bool) -> None:
+    def _take(self, token: str, room: RoomConfig, row: _Prepared, swept: bool) -> None:
         message = row.message
         if self._is_ours(message) and message.is_said:
             self._requests.note_ours(token, message)
@@ -182,7 +187,7 @@ class Inbox:
             # Talk 19 makes this of a message whose file has gone, and takes no reply to it.
             self._store.rooms.skip(token, message.id, "file_gone")
 
-    def _follow_change(self, token: str, changed: Message) -> None:
+    def _follow_change(self, token: str, changed: Row) -> None:
         """`changed` is as it stands now. A moderator's words must not pass for its author's."""
         if changed.is_said and not changed.is_rewritten:
             text, quote = storable(changed.text(self._session.user_id)), storable(changed.text())
@@ -190,7 +195,7 @@ class Inbox:
         else:
             self._store.erasure.erase_message(token, changed.id)
 
-    def _take_said(self, token: str, room: RoomConfig, row: _Row, said: Message, swept: bool) -> None:
+    def _take_said(self, token: str, room: RoomConfig, row: _Prepared, said: Row, swept: bool) -> None:
         message = row.message
         if said is not message:
             if not self._witness.was_answered(token, said.id):
@@ -202,10 +207,10 @@ class Inbox:
         elif message.is_said:
             self._requests.take(token, room, message, row.other_rooms)
 
-    def _is_ours(self, message: Message) -> bool:
+    def _is_ours(self, message: Row) -> bool:
         return message.actor == self._session.user_id
 
-    def _said_by_a_person(self, row: Message) -> Message | None:
+    def _said_by_a_person(self, row: Row) -> Row | None:
         """The row if it is someone's message or reaction, or the message that it reports as edited."""
         message = row.parent if row.system_message == "message_edited" else row
         if not message or not (message.is_said or message.reaction):

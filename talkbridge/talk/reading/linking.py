@@ -2,10 +2,10 @@
 
 from talkbridge.core import Core
 from talkbridge.store.rooms import MatchedRoom
+from talkbridge.talk.client.models import LastMessage, Room, Row
+from talkbridge.talk.client.ocs import Client, Page
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import used_number
-from talkbridge.talk.server.client import Client, Page
-from talkbridge.talk.server.messages import LastMessage, Message, Room
-from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles.references import read_reference
 
 _RULES = "matched after"  # for each `match`, the newest message on the server when it was first loaded
@@ -107,7 +107,7 @@ class Linking:
                     self._proposals.withdraw(proposal.number, "I was out of this room for a while.")
         return True
 
-    def _count_missed(self, token: str, rows: list[Message]) -> None:
+    def _count_missed(self, token: str, rows: list[Row]) -> None:
         bot, room = self._session.user_id, self._rooms.get(token)
         for row in rows:
             is_request = row.is_said and room and row.is_for(bot, room.respond) and row.actor != bot
@@ -169,13 +169,13 @@ class Linking:
             page = older
         return page.cursor or 0
 
-    def _moves_us(self, row: Message) -> bool:
+    def _moves_us(self, row: Row) -> bool:
         """Whether the row says that the bot joined or left. One who does so by choice is only the actor."""
         if row.system_message not in ("user_added", "user_removed"):
             return False
         return bool(row.parameters.get("user", {}).get("id", row.actor) == self._session.user_id)
 
-    def _spent_by(self, message: Message) -> int:
+    def _spent_by(self, message: Row) -> int:
         reference = read_reference(message.reference_id)
         return (reference and reference.number) or used_number(message.text(self._session.user_id))
 

@@ -4,8 +4,8 @@ from collections.abc import Set
 
 from talkbridge.core import Core
 from talkbridge.store.proposals import OPEN, StoredProposal
+from talkbridge.talk.client.audience import Audience
 from talkbridge.talk.posting.scenes import link_to
-from talkbridge.talk.server.audience import Audience
 from talkbridge.talk.styles import chat
 
 

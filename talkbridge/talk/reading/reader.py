@@ -8,18 +8,18 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from talkbridge.bells import Bell
-from talkbridge.clock import MINUTE, backoff
+from talkbridge.common.clock import MINUTE, backoff
+from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import LastMessage
+from talkbridge.talk.client.ocs import Client, Page
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.gate import Gate
 from talkbridge.talk.reading.backlog import Backlog
 from talkbridge.talk.reading.inbox import Inbox
 from talkbridge.talk.reading.linking import Linking
-from talkbridge.talk.reading.witness import Evidence, Witness
-from talkbridge.talk.server.client import Client, Page
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.messages import LastMessage
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.reading.restore import Evidence, RestoreDetector
 
 log = structlog.get_logger()
 
@@ -39,11 +39,11 @@ class ReaderParts:
     session: Session
     gate: Gate
     linking: Linking
-    witness: Witness
+    witness: RestoreDetector
     inbox: Inbox
     backlog: Backlog
-    changed: Bell
-    """Rung when a room is first read, fails or recovers."""
+    changed: Notifier
+    """Notified when a room is first read, fails or recovers."""
 
 
 class Reader:
@@ -71,8 +71,8 @@ class Reader:
         self._is_closed = False
         self._due_at = math.inf
         self._expects_news = False
-        self._nudged = Bell()
-        self._tried = Bell()
+        self._nudged = Notifier()
+        self._tried = Notifier()
         self._failures = 0
         self._resting_until = 0.0
         self._retry_at = 0.0  # by the server's Retry-After, which no hint overrules

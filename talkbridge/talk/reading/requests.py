@@ -1,18 +1,18 @@
 """Turns a person's message into a task, unless it is not for the agent."""
 
-from talkbridge.clock import DAY
+from talkbridge.common.clock import DAY
 from talkbridge.config import RoomConfig
 from talkbridge.core import Core, Overloaded
 from talkbridge.core.tasks import OLDEST_REQUEST
 from talkbridge.store.rooms import Skip
 from talkbridge.store.tasks import NewTask
+from talkbridge.talk.client.audience import Audience
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.reading.pending import other_rooms_of
+from talkbridge.talk.reading.restore import RestoreDetector
 from talkbridge.talk.reading.runaways import Runaways
-from talkbridge.talk.reading.witness import Witness
 from talkbridge.talk.reading.words import calls_off, obey, word_in
-from talkbridge.talk.server.audience import Audience
-from talkbridge.talk.server.messages import Message
-from talkbridge.talk.server.session import Session
 from talkbridge.talk.styles.phrases import Word
 from talkbridge.talk.styles.references import read_reference
 
@@ -23,7 +23,7 @@ _REWRITTEN = "Not run: a moderator has edited this message. Send it again."
 
 
 class Requests:
-    def __init__(self, core: Core, session: Session, witness: Witness) -> None:
+    def __init__(self, core: Core, session: Session, witness: RestoreDetector) -> None:
         self._witness = witness
         self._core = core
         self._store = core.store
@@ -32,7 +32,7 @@ class Requests:
         self._audience = Audience(core.access, session)
         self._runaways = Runaways()
 
-    async def prepare(self, token: str, room: RoomConfig, message: Message) -> set[str | None]:
+    async def prepare(self, token: str, room: RoomConfig, message: Row) -> set[str | None]:
         """Ask Nextcloud what `take` will need, and return the other rooms that `pending` may show."""
         word = self._word_in(token, room, message)
         if word or self._is_addressed(room, message):
@@ -43,7 +43,7 @@ class Requests:
             return await other_rooms_of(self._core, self._audience, token, message.actor)
         return set()
 
-    def take(self, token: str, room: RoomConfig, message: Message, other_rooms: set[str | None]) -> None:
+    def take(self, token: str, room: RoomConfig, message: Row, other_rooms: set[str | None]) -> None:
         word, addressed = self._word_in(token, room, message), self._is_addressed(room, message)
         if self._witness.was_answered(token, message.id) or not (addressed or word):
             return
@@ -72,7 +72,7 @@ class Requests:
         if addressed:
             self._submit(new)
 
-    def take_edit(self, token: str, room: RoomConfig, edited: Message) -> None:
+    def take_edit(self, token: str, room: RoomConfig, edited: Row) -> None:
         """An edit that adds the missing mention makes a request of a message that was passed over."""
         if (
             room.respond == "mention"
@@ -84,7 +84,7 @@ class Requests:
         ):
             self.take(token, room, edited, set())
 
-    def note_ours(self, token: str, message: Message) -> None:
+    def note_ours(self, token: str, message: Row) -> None:
         if asker := message.parent.actor if message.parent else self._asker_of(message):
             self._runaways.note_answer(token, asker, message.timestamp)
 
@@ -98,17 +98,17 @@ class Requests:
             self._store.posts.add(token, "reply", text, reply_to=room.last_skipped_id)
             self._store.rooms.clear_skipped(token)
 
-    def _asker_of(self, own: Message) -> str | None:
+    def _asker_of(self, own: Row) -> str | None:
         """A notice replies to nothing, and yet may be all the answer that a request gets."""
         reference = read_reference(own.reference_id)
         post = self._store.posts.by_reference(reference.key) if reference else None
         task = self._store.tasks.get(post.task) if post and post.task else None
         return task.user if task else None
 
-    def _is_addressed(self, room: RoomConfig, message: Message) -> bool:
+    def _is_addressed(self, room: RoomConfig, message: Row) -> bool:
         return message.is_for(self._session.user_id, room.respond)
 
-    def _is_runaway(self, token: str, room: RoomConfig, message: Message) -> bool:
+    def _is_runaway(self, token: str, room: RoomConfig, message: Row) -> bool:
         if self._access.is_named(message.actor, room.agent):
             return False
         verdict = self._runaways.judge(token, message.actor, message.timestamp)
@@ -116,7 +116,7 @@ class Requests:
             self._skip(token, message.id, "runaway", _ENDED if verdict == "end" else "")
         return verdict != "answer"
 
-    def _has_work(self, token: str, room: RoomConfig, message: Message) -> bool:
+    def _has_work(self, token: str, room: RoomConfig, message: Row) -> bool:
         return bool(self._store.tasks.unsettled_in_chat(message.chat(token, room.agent)))
 
     def _skip(self, token: str, message_id: int, reason: Skip, reply: str = "") -> None:
@@ -124,7 +124,7 @@ class Requests:
         if reply:
             self._store.posts.add(token, "reply", reply, reply_to=message_id)
 
-    def _refuse(self, token: str, room: RoomConfig, message: Message) -> None:
+    def _refuse(self, token: str, room: RoomConfig, message: Row) -> None:
         """The reply is only for a direct chat, where silence would look like a fault."""
         self._skip(token, message.id, "not_admitted")
         refusal, fact = self._core.config.agents[room.agent].refusal, f"refusal:{token}"
@@ -133,7 +133,7 @@ class Requests:
             self._store.set_fact(fact, message.timestamp)
             self._store.posts.add(token, "reply", refusal, reply_to=message.id)
 
-    def _word_in(self, token: str, room: RoomConfig, message: Message) -> Word | None:
+    def _word_in(self, token: str, room: RoomConfig, message: Row) -> Word | None:
         if message.has_object:
             return None
         text, chat = message.text(addressed_to=self._session.user_id), message.chat(token, room.agent)
@@ -149,7 +149,7 @@ class Requests:
         if self._witness.may_have_run(new.message_id or 0):
             self._core.recovery.presume_started(task)
 
-    def _new_task(self, token: str, agent: str, message: Message) -> NewTask:
+    def _new_task(self, token: str, agent: str, message: Row) -> NewTask:
         # Talk gives no way to tell a reply to a thread's first message from any other message in the thread.
         quoted = message.parent if message.parent and self._may_be_quoted(message.parent) else None
         return NewTask(
@@ -170,12 +170,12 @@ class Requests:
             quote_expires_at=self._expiry_of(quoted) if quoted else None,
         )
 
-    def _may_be_quoted(self, parent: Message) -> bool:
+    def _may_be_quoted(self, parent: Row) -> bool:
         """Talk 19 shows an expired message as a parent, until it has purged it."""
         has_expired = parent.expiration_timestamp and self._session.age(parent.expiration_timestamp) >= 0
         return parent.is_said and not parent.is_rewritten and not has_expired
 
-    def _expiry_of(self, message: Message) -> float | None:
+    def _expiry_of(self, message: Row) -> float | None:
         """By the store's clock."""
         expiry = message.expiration_timestamp
         return self._store.database.now() - self._session.age(expiry) if expiry else None

@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal
 
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 
 MOST_QUICK_TURNS = 100
 QUICK = 3 * MINUTE  # the time in which those turns may not all come

@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator, Set
 from http import HTTPStatus
 
-from talkbridge.agent import Finding
-from talkbridge.clock import MINUTE, Clock
+from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.config import Config, NextcloudConfig
 from talkbridge.config.rules import own_account_listed
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import Connection, TalkError
+from talkbridge.sdk.agent import Finding
+from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.ocs import Client
 from talkbridge.talk.setup import suitability
 from talkbridge.talk.setup.holders import check_holders
 from talkbridge.talk.setup.rooms import RoomChecks

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import AsyncIterator, Set
 
-from talkbridge.agent import Finding
-from talkbridge.talk.server.connection import Connection, TalkError
-from talkbridge.talk.server.directory import SHOWS_DISABLED_SINCE, find_account
-from talkbridge.text import first_few
+from talkbridge.common.text import first_few
+from talkbridge.sdk.agent import Finding
+from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.directory import SHOWS_DISABLED_SINCE, find_account
 
 _SUBJECT = "keys and webhooks"
 _MISSING = "no Nextcloud account has the id {}: if that was a person who has left, revoke theirs"

@@ -5,10 +5,10 @@ from http import HTTPStatus
 
 from pydantic import SecretStr, ValidationError
 
-from talkbridge.clock import MINUTE
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import Connection, TalkError
-from talkbridge.talk.server.messages import Wire
+from talkbridge.common.clock import MINUTE
+from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.models import Wire
+from talkbridge.talk.client.ocs import Client
 
 POLL_EVERY = 1
 FLOW_LASTS = 20 * MINUTE

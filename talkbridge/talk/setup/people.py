@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 
 from talkbridge.access.lists import ANY_GROUP, NO_GROUP, may_approve, may_ask
-from talkbridge.agent import Finding
+from talkbridge.common.text import first_few
 from talkbridge.config import AgentConfig, Config, RoomConfig
 from talkbridge.config.values import EVERYONE, GROUP, folded, is_group
-from talkbridge.talk.server.connection import Connection, TalkError
-from talkbridge.talk.server.dav import Dav
-from talkbridge.text import first_few
+from talkbridge.sdk.agent import Finding
+from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.dav import Dav
 
 MOST_LOOKED_UP = 200  # users whose groups are read in search of a listed group: each costs a request
 

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from http import HTTPStatus
 
-from talkbridge.agent import Finding
+from talkbridge.common.text import counted, first_few
 from talkbridge.config import Config
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import Connection, TalkError
-from talkbridge.talk.server.messages import Room
+from talkbridge.sdk.agent import Finding
+from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.models import Room
+from talkbridge.talk.client.ocs import Client
 from talkbridge.talk.setup import suitability
 from talkbridge.talk.setup.people import People
-from talkbridge.text import counted, first_few
 
 SAMPLED = 20  # matched rooms whose members are read, since there may be thousands
 

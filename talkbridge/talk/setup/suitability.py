@@ -5,9 +5,9 @@ from http import HTTPStatus
 
 from pydantic import AliasPath, Field, ValidationError
 
-from talkbridge.talk.server.client import ROOM_LIST, Client
-from talkbridge.talk.server.connection import Connection, TalkError
-from talkbridge.talk.server.messages import Room, RoomType, Wire
+from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.models import Room, RoomType, Wire
+from talkbridge.talk.client.ocs import ROOM_LIST, Client
 
 NEEDED_FEATURES = ("chat-v2", "chat-replies", "conversation-v4")
 HIDDEN_MEMBERS = (

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from talkbridge.boundary import Traits
+from talkbridge.common.text import capitalised, shorten
+from talkbridge.core.descriptions import answer_text, listed
 from talkbridge.core.questions import are_numbered
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
-from talkbridge.text import capitalised, shorten
-from talkbridge.wording import answer_text, listed
 
 WORKING = "👀"
 NOTED = "✅"  # on a message that needs no other answer

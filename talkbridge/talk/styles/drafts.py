@@ -3,14 +3,14 @@
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
+from talkbridge.common.text import followed_by
 from talkbridge.config.sections import Style
+from talkbridge.core.descriptions import result_text, under_way_text
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.styles import chat, snag
 from talkbridge.talk.styles.escaping import NOT_A_PROPOSAL, defuse_mentions, defuse_notices, defuse_start
 from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference
-from talkbridge.text import followed_by
-from talkbridge.wording import result_text, under_way_text
 
 WITHHELD = "The answer is private, so it was withheld. Ask in a room where only you and I are members."
 
@@ -18,7 +18,7 @@ _LED_BY_THE_BRIDGE = ("notice", "alert", "burst", "proposal", "outcome")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Scene:
+class RenderContext:
     """What a post's words depend on, as it stands when the post is sent."""
 
     style: Style
@@ -45,7 +45,7 @@ class Draft:
     silent: bool
 
 
-def words_of(post: Post, scene: Scene) -> str:
+def words_of(post: Post, scene: RenderContext) -> str:
     proposal, is_chat = scene.proposal, scene.style == "chat"
     match post.kind:
         case "notice" if proposal and scene.exposed:  # a result, worded at a try when its reader was alone
@@ -76,13 +76,13 @@ def words_of(post: Post, scene: Scene) -> str:
     return post.text
 
 
-def draft(post: Post, scene: Scene) -> Draft:
+def draft(post: Post, scene: RenderContext) -> Draft:
     text = words_of(post, scene)
     silent = post.kind in ("card", "confirmation", "progress", "outcome", "delay")
     return Draft(_defused(text, post, scene), str(_reference(post, scene)), silent)
 
 
-def _referral(post: Post, proposal: StoredProposal, scene: Scene) -> str:
+def _referral(post: Post, proposal: StoredProposal, scene: RenderContext) -> str:
     if proposal.room == post.room and proposal.ended_at:
         return f"That was asked for already: {scene.place}"
     if not proposal.is_open and not proposal.ended_at:
@@ -94,7 +94,7 @@ def _referral(post: Post, proposal: StoredProposal, scene: Scene) -> str:
     return f"I have asked for approval in {scene.place}: {chat.headline(proposal)}"
 
 
-def _defused(text: str, post: Post, scene: Scene) -> str:
+def _defused(text: str, post: Post, scene: RenderContext) -> str:
     if scene.style == "chat":
         if post.kind == "proposal" or (post.kind == "outcome" and post.parent):
             return text  # it has live mentions, and has defused the rest
@@ -109,7 +109,7 @@ def _defused(text: str, post: Post, scene: Scene) -> str:
     return defuse_mentions(text, nobodys=scene.nobodys)
 
 
-def _reference(post: Post, scene: Scene) -> Reference:
+def _reference(post: Post, scene: RenderContext) -> Reference:
     proposal = scene.proposal
     if proposal and post.kind == "proposal":
         # Snag would take a plain reply for the answer, so a copy in a thread is a card too.

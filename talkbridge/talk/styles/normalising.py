@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-from talkbridge.glyphs import INVISIBLE, ascii_twin
+from talkbridge.common.glyphs import INVISIBLE, ascii_twin
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,8 @@ from typing import Literal
 
 import regex
 
+from talkbridge.common.text import words
 from talkbridge.talk.styles.normalising import Normalised, is_disguised, normalise
-from talkbridge.text import words
 
 Vote = Literal["approve", "deny"]
 Word = Literal["help", "pending", "new", "stop"]

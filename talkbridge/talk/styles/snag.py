@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from talkbridge.common.text import one_line, shorten
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.text import one_line, shorten
 
 WINDOW = 100  # Snag reads this many of the newest rows
 JOINER = "\u2060"  # invisible and never trimmed, so it breaks a pattern and leaves the reading alone

@@ -8,11 +8,11 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
 from talkbridge.core import Core
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.notifications import Notification, NotificationClient, NotificationPage
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.notifications import Notification, NotificationClient, NotificationPage
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.watching.pace import Timer
 from talkbridge.talk.watching.readers import Readers
 from talkbridge.talk.watching.room_list import RoomList

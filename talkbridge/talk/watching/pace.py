@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
 
-from talkbridge.bells import Bell
-from talkbridge.clock import HOUR, MINUTE, Clock
+from talkbridge.common.clock import HOUR, MINUTE, Clock
+from talkbridge.common.notifier import Notifier
 
 PROMPT = 0.92  # a little more often than a waiting poll looks, since a read has to follow
 
@@ -64,7 +64,7 @@ class Timer:
 
     def __init__(self, clock: Clock) -> None:
         self.started_at = -math.inf
-        self.changed = Bell()
+        self.changed = Notifier()
         self._clock = clock
 
     async def next_round(self, gap: Callable[[], float]) -> None:

@@ -7,12 +7,12 @@ from operator import attrgetter
 import anyio
 import structlog
 
-from talkbridge.bells import Bell
-from talkbridge.clock import HOUR, MINUTE, Clock
-from talkbridge.health import SAVED_EVERY, Health
+from talkbridge.common.clock import HOUR, MINUTE, Clock
+from talkbridge.common.notifier import Notifier
+from talkbridge.store.health import SAVED_EVERY, Health
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.reading.reader import Reader
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.session import Session
 
 log = structlog.get_logger()
 
@@ -36,7 +36,7 @@ class Polls:
         budget: int,
         candidates: Callable[[], list[Reader]],
         deciding: Callable[[], Set[str]],
-        changed: Bell,
+        changed: Notifier,
     ) -> None:
         self._clock = clock
         self._session = session

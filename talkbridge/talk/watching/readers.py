@@ -7,8 +7,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from talkbridge.store.proposals import OPEN, UNENDED
+from talkbridge.talk.client.models import LastMessage, Room
 from talkbridge.talk.reading.reader import Reader, ReaderParts
-from talkbridge.talk.server.messages import LastMessage, Room
 from talkbridge.talk.watching.bookmark import Bookmark
 
 OVERLAP = 5  # a message's time is taken before it is written, so it can land behind a list

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from talkbridge.core import Core
-from talkbridge.health import Health, RoomHealth
-from talkbridge.talk.server.session import Session
+from talkbridge.store.health import Health, RoomHealth
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.watching.watcher import Watcher
 
 _FEDERATED = "it is a federated room, whose host could forge a `go`: use a room on this server"

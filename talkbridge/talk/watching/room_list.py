@@ -6,11 +6,11 @@ from collections.abc import Callable
 import anyio
 import structlog
 
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import Room
+from talkbridge.talk.client.ocs import Client
 from talkbridge.talk.reading.reader import ReaderParts
-from talkbridge.talk.server.client import Client
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.messages import Room
 from talkbridge.talk.watching.bookmark import MANY_ROOMS, Bookmark, fingerprint
 from talkbridge.talk.watching.pace import Cost, Timer, full_list_gap, urgent_list_gap
 from talkbridge.talk.watching.readers import OVERLAP, Readers

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 
 import structlog
 
-from talkbridge.bells import Bell
+from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.messages import EVERY_MESSAGE, Room
-from talkbridge.talk.server.notifications import NotificationClient
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import EVERY_MESSAGE, Room
+from talkbridge.talk.client.notifications import NotificationClient
+from talkbridge.talk.client.session import Session
 
 log = structlog.get_logger()
 
@@ -22,7 +22,7 @@ class Subscriptions:
         self._rooms = core.access.rooms
         self._client = NotificationClient(session)
         self._lacking: dict[str, None] = {}
-        self._added = Bell()
+        self._added = Notifier()
 
     @property
     def are_complete(self) -> bool:

@@ -5,8 +5,8 @@ import math
 import structlog
 
 from talkbridge.core import Core
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.messages import LastMessage
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import LastMessage
 from talkbridge.talk.watching.readers import Readers
 
 log = structlog.get_logger()

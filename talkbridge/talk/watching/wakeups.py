@@ -8,7 +8,7 @@ from collections.abc import Iterable, Set
 
 import structlog
 
-from talkbridge.clock import Clock
+from talkbridge.common.clock import Clock
 from talkbridge.talk.reading.reader import Reader
 
 log = structlog.get_logger()

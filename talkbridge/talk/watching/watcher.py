@@ -2,10 +2,10 @@
 
 import anyio
 
-from talkbridge.health import SILENT_AFTER, Health
+from talkbridge.store.health import SILENT_AFTER, Health
+from talkbridge.talk.client.models import Room
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.reading.reader import Reader, ReaderParts
-from talkbridge.talk.server.messages import Room
 from talkbridge.talk.watching.notifications import Notifications
 from talkbridge.talk.watching.pace import Cover, notification_gap, safety_net_gap, urgent_list_gap
 from talkbridge.talk.watching.polls import Polls

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import structlog
 
-from talkbridge.bells import Bell
-from talkbridge.clock import MINUTE
+from talkbridge.common.clock import MINUTE
+from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core
-from talkbridge.talk.server.bots import BotClient
-from talkbridge.talk.server.connection import TalkError
-from talkbridge.talk.server.messages import Room
-from talkbridge.talk.server.session import Session
+from talkbridge.talk.client.bots import BotClient
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import Room
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.watching.wakeups import Wakeups
 
 log = structlog.get_logger()
@@ -34,7 +34,7 @@ class WebhookBot:
         self._enabled_in = set[str](saved.get("rooms", ()))
         self._is_id_current = False
         self._moderated: set[str] = set()
-        self._added = Bell()
+        self._added = Notifier()
 
     def follow(self, served: Iterable[Room]) -> None:
         if new := {room.token for room in served if room.is_ours_to_moderate} - self._moderated:

@@ -1,0 +1,1 @@
+"""Small helpers for any layer: time, text, logs, TLS and the rules for settings."""

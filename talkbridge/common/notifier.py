@@ -1,0 +1,40 @@
+"""Wake-ups between the coroutines of one event loop."""
+
+from collections.abc import Callable, Hashable
+from weakref import WeakValueDictionary
+
+import anyio
+
+
+class Notifier:
+    """Wakes whoever is waiting now. It remembers nothing, so waiters check their own condition."""
+
+    def __init__(self) -> None:
+        self._event: anyio.Event | None = None
+
+    def notify(self) -> None:
+        if self._event:
+            self._event.set()
+            self._event = None
+
+    async def wait(self) -> None:
+        self._event = self._event or anyio.Event()
+        await self._event.wait()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self.wait()
+
+
+class Notifiers:
+    """A notifier for each key, kept only while someone holds it."""
+
+    def __init__(self) -> None:
+        self._notifiers: WeakValueDictionary[Hashable, Notifier] = WeakValueDictionary()
+
+    def __getitem__(self, key: Hashable) -> Notifier:
+        return self._notifiers.setdefault(key, Notifier())
+
+    def notify(self, key: Hashable) -> None:
+        if notifier := self._notifiers.get(key):
+            notifier.notify()

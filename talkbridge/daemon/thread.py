@@ -1,0 +1,78 @@
+"""The real daemon on a background thread, for a test or a demo that is written as plain sync code."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Self, TypeVar
+
+import anyio
+from anyio.from_thread import start_blocking_portal
+
+from talkbridge.common.clock import Clock
+from talkbridge.config import Config
+from talkbridge.daemon import Bridge
+
+T = TypeVar("T")
+
+
+class BridgeThread:
+    """Entering waits until the bridge is ready. Leaving is a `kill`, unless `stop` came first."""
+
+    def __init__(
+        self, config: Config, *, agents: Mapping[str, object] | None = None, clock: Clock | None = None
+    ) -> None:
+        self.bridge = Bridge(config, agents=agents, clock=clock)
+        self._ended = False
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            self._running, _ = self._portal.start_task(self.bridge.run)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def call(self, function: Callable[[Bridge], T]) -> T:
+        """Run a function on the bridge's own thread, the only one that may touch it or its store."""
+        if self._running.done():
+            self._running.result()
+        return self._portal.call(function, self.bridge)
+
+    def wait_until(self, condition: Callable[[Bridge], T], timeout: float = 30) -> T:
+        """The condition's first true value. It is asked on the bridge's thread, as often as that is free."""
+
+        async def wait() -> T:
+            with anyio.move_on_after(timeout):
+                while not self._running.done():
+                    if result := condition(self.bridge):
+                        return result
+                    await anyio.sleep(0.005)  # health is computed on demand, so no event marks a change
+                self._running.result()
+            raise AssertionError(f"waited {timeout:g} s for the bridge")
+
+        return self._portal.call(wait)
+
+    def reload(self) -> bool:
+        """What SIGHUP does."""
+        return self._portal.call(self.bridge.reload)
+
+    def stop(self, *, wait: bool = True) -> None:
+        """What SIGTERM does."""
+        self.call(Bridge.stop)
+        if wait:
+            self.join()
+
+    def join(self, timeout: float = 30) -> None:
+        """Wait for the bridge to end, and raise what ended it."""
+        self._running.exception(timeout)
+        self.kill()
+
+    def kill(self) -> None:
+        """Leave the store as kill -9 would: nothing more is written or sent. Raises if it had crashed."""
+        if not self._ended:
+            self._ended = True
+            was_running = self._running.cancel()
+            self._stack.close()
+            if not was_running:
+                self._running.result()

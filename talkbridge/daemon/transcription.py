@@ -1,0 +1,57 @@
+"""Turns a voice message into text, through an OpenAI-compatible `/audio/transcriptions`."""
+
+from pathlib import PurePosixPath
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from talkbridge.common import endpoint
+from talkbridge.common.text import storable, words
+from talkbridge.config.sections import TranscribeConfig
+from talkbridge.sdk.outputs import Failed
+
+_SILENCE = "[BLANK_AUDIO]"  # as whisper.cpp writes it
+
+
+class _Transcript(BaseModel):
+    text: str
+
+
+async def transcribe(settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
+    """Raises `Failed` if there is no text to be had. It takes as long as the caller lets it."""
+    text = (await transcript_of(settings, name, media_type, content)).replace(_SILENCE, "")
+    if not words(text):
+        raise Failed("no words could be heard in that voice message.")
+    return storable(text.strip())
+
+
+async def transcript_of(settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
+    """What the server heard, which may be nothing. Raises `Failed`."""
+    key = settings.api_key
+    try:
+        async with httpx.AsyncClient(
+            headers={"Authorization": f"Bearer {key.get_secret_value()}"} if key else {},
+            timeout=httpx.Timeout(None, connect=endpoint.CONNECT_TIMEOUT),
+            verify=endpoint.tls(),
+            trust_env=False,
+        ) as http:
+            response = await http.post(
+                endpoint.address(settings.base_url, "/audio/transcriptions"),
+                data={"model": settings.model},
+                files={"file": _upload(name, media_type, content)},
+            )
+    except httpx.RequestError:
+        raise Failed("the transcription server cannot be reached, or hung up.") from None
+    if not response.is_success:
+        raise Failed(f"the transcription server {endpoint.refusal(response.status_code)}")
+    try:
+        return _Transcript.model_validate_json(response.content).text
+    except ValidationError:
+        raise Failed("the transcription server did not answer with a transcript. Check `base_url`.") from None
+
+
+def _upload(name: str, media_type: str, content: bytes) -> tuple[str, bytes, str]:
+    """Servers choose a decoder by the name's ending. The rest of it names the room, so it is left out."""
+    if content[4:8] == b"ftyp":  # phones record AAC in MP4, and call it .mp3
+        return "voice.m4a", content, "audio/mp4"
+    return "voice" + PurePosixPath(name).suffix.lower(), content, media_type

@@ -1,0 +1,1 @@
+"""What an agent's author sees. `talkbridge` itself exports these names."""

@@ -1,0 +1,183 @@
+"""HTTP to Nextcloud as the bot user: one try for each request, and an error that names the cause."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import urlencode
+
+import httpx
+
+from talkbridge.common.clock import HOUR, Clock, backoff
+from talkbridge.common.tls import trust_store
+from talkbridge.config import NextcloudConfig
+
+DEADLINE = 35  # beyond any wait that we ask for; Nextcloud's login throttle alone can take 25 s
+LARGEST_ANSWER = 64_000_000
+
+_MOST_HICCUPS = 3
+_MEANINGS = {
+    401: "Nextcloud refused the login name or app password",
+    403: "the room is read-only, or the bot account may not write there or use Talk",
+    404: "there is no such room, or the bot account is not a member",
+    412: "the room's lobby is on",
+    429: "Nextcloud is throttling this address",
+    503: "Nextcloud is in maintenance or overloaded",
+}
+
+
+class TalkError(Exception):
+    """A request failed. The message holds no secret and no chat text."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int = 0,
+        reason: str = "",
+        unclear: bool = False,
+        retry_after: float = 0,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+        """Talk's own word for the cause, such as `reply-to`. Talk 19 seldom gives one."""
+        self.unclear = unclear
+        """The server may have acted on the request, or may still be working on it."""
+        self.retry_after = retry_after
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether Talk understood the request and will not do it, so that trying again soon is no use."""
+        return self.status in (400, 403, 404, 412)
+
+    def is_lasting(self, failures: int) -> bool:
+        """Whether the next try is unlikely to fare better, after so many failures in a row."""
+        return not self.unclear or failures > _MOST_HICCUPS
+
+    def wait_after(self, failures: int) -> float:
+        """Seconds before the next try, when this is the latest of so many failures in a row."""
+        return max(backoff(failures), self.retry_after)
+
+
+class TooLarge(TalkError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+class Connection:
+    """Use it as an async context manager. It is for one account, because it keeps that account's cookies."""
+
+    def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
+        self.config = config
+        self.clock = clock
+        self._url = config.url
+        self._server_zero: float | None = None  # the server's time when our monotonic clock read 0
+        self._http = httpx.AsyncClient(
+            headers={
+                "OCS-APIRequest": "true",
+                "Accept": "application/json",
+                "User-Agent": f"talkbridge/{version('talkbridge')}",
+            },
+            verify=trust_store(config.ca_file),
+            timeout=None,  # httpx times each chunk, and we time the whole request
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),  # Apache closes at 5 s
+            trust_env=False,
+        )
+
+    async def __aenter__(self) -> "Connection":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.aclose()
+
+    @property
+    def skew(self) -> float:
+        """How far the server's clock is ahead of ours, in seconds. It stays right if ours jumps."""
+        if self._server_zero is None:
+            return 0.0
+        skew = self._server_zero + self.clock.monotonic() - self.clock.now()
+        return skew if abs(skew) > 2 else 0.0  # the header has whole seconds
+
+    def forget_cookies(self) -> None:
+        self._http.cookies.clear()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: dict[str, Any] | None = None,
+        form: dict[str, Any] | None = None,
+        body: bytes | None = None,
+        headers: dict[str, str] | None = None,
+        wait: float = 0,
+        largest: int = LARGEST_ANSWER,
+    ) -> Answer:
+        """Return a 2xx or 304 answer, or raise `TalkError`. `wait` is how long the server may hold it."""
+        password = self.config.app_password  # `init` has none until Login Flow ends
+        auth = (self.config.user, password.get_secret_value()) if password else None
+        # Given a base, a path and a query apart, httpx would parse the address three times.
+        url = f"{self._url}{path}?{urlencode(query)}" if query else self._url + path
+        request = self._http.stream(method, url, data=form, content=body, headers=headers, auth=auth)
+        try:
+            with self.clock.move_on_after(wait + DEADLINE):
+                async with request as response:
+                    self._note_time(response)
+                    answer = Answer(response.status_code, response.headers, await _read(response, largest))
+                return _checked(answer)
+        except httpx.ConnectError as error:
+            raise TalkError(f"cannot connect: {error or type(error).__name__}") from None
+        except (httpx.HTTPError, OSError) as error:  # httpx lets a TLS error in mid-stream through
+            raise TalkError(f"the connection broke: {type(error).__name__}", unclear=True) from None
+        raise TalkError(f"no answer within {wait + DEADLINE:g} s", unclear=True)
+
+    def _note_time(self, response: httpx.Response) -> None:
+        with suppress(ValueError):
+            self._server_zero = (
+                parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - self.clock.monotonic()
+            )
+
+
+async def _read(response: httpx.Response, largest: int) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > largest and response.is_success:
+            raise TooLarge(f"the answer is over {largest:,} bytes")
+    return bytes(body)
+
+
+def _reason(answer: Answer) -> str:
+    try:
+        return str(json.loads(answer.body)["ocs"]["data"]["error"])
+    except (ValueError, KeyError, TypeError):
+        return ""
+
+
+def _checked(answer: Answer) -> Answer:
+    status = answer.status
+    if 200 <= status < 300 or status == HTTPStatus.NOT_MODIFIED:
+        return answer
+    if 300 <= status < 400:  # following it would turn a POST into a GET
+        location = answer.headers.get("Location", "").partition("?")[0]
+        meaning = f"redirected to {location}; set nextcloud.url to the address that does not redirect"
+    else:
+        meaning = _MEANINGS.get(status) or httpx.codes.get_reason_phrase(status)
+    wait = answer.headers.get("Retry-After", "")
+    raise TalkError(
+        f"HTTP {status}: {meaning}",
+        status=status,
+        reason=_reason(answer),
+        unclear=status >= 500 and status != HTTPStatus.SERVICE_UNAVAILABLE,
+        retry_after=min(int(wait), HOUR) if wait.isdecimal() else 0,
+    )

@@ -1,0 +1,132 @@
+"""The calls of Nextcloud's WebDAV that the bridge makes: files, and a user's groups."""
+
+import json
+import re
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from urllib.parse import quote, unquote, unquote_plus
+from xml.etree import ElementTree
+
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.ocs import Client, Transport
+
+_TRANSFER_TIME = 120
+_SHARE_TO_ROOM = 10
+_LONGEST_NAME = 200  # bytes
+_LONGEST_CAPTION = 31_000  # Talk stores a share as 32,000 characters of JSON, with the caption in it
+_OC = "{http://owncloud.org/ns}"
+_ENTRY_QUERY = (
+    b'<propfind xmlns="DAV:" xmlns:oc="http://owncloud.org/ns">'
+    b"<prop><getlastmodified/><oc:size/><oc:owner-id/></prop></propfind>"
+)
+_NO_PROPFIND = "the answer is not Nextcloud's: a proxy may not let PROPFIND through"
+_GROUPS_QUERY = b'<propfind xmlns="DAV:"><prop><group-membership/></prop></propfind>'
+_GROUP = re.compile(r"/principals/groups/([^/]+)/?$")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file or a folder."""
+
+    name: str
+    owner: str
+    size: int
+    modified: int
+
+
+def fits_a_caption(text: str) -> bool:
+    return len(json.dumps(text)) + text.count("/") <= _LONGEST_CAPTION  # PHP escapes a slash too
+
+
+def storable_name(name: str) -> str:
+    """A file's name, changed only where Nextcloud would refuse it or read it as a path."""
+    name = "".join(char if char.isprintable() and char not in "/\\" else "_" for char in name)
+    name = name.strip(" .") or "file"
+    stem, dot, suffix = name.rpartition(".") if "." in name[-12:] else (name, "", "")
+    if suffix.lower() in ("part", "filepart"):  # Nextcloud's own unfinished uploads
+        suffix += "_"
+    return stem.encode()[:_LONGEST_NAME].decode(errors="ignore") + dot + suffix
+
+
+class Dav:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    async def groups(self, user: str) -> set[str] | None:
+        """Any account may ask this, as calendar clients do. None if there is no such user."""
+        path = f"/remote.php/dav/principals/users/{quote(user, safe='')}/"
+        headers = {"Depth": "0", "Content-Type": "application/xml"}
+        try:
+            answer = await self._transport.request("PROPFIND", path, body=_GROUPS_QUERY, headers=headers)
+            found = ElementTree.fromstring(answer.body).find(".//{DAV:}group-membership")
+        except ElementTree.ParseError:
+            found = None
+        except TalkError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+        if found is None:
+            raise TalkError(_NO_PROPFIND)
+        return {unquote_plus(group[1]) for href in found if (group := _GROUP.search(href.text or ""))}
+
+    async def entry(self, user: str, path: str) -> Entry | None:
+        return next(iter(await self._entries(user, path, depth=0)), None)
+
+    async def children(self, user: str, folder: str) -> list[Entry]:
+        return (await self._entries(user, folder, depth=1))[1:]
+
+    async def make_folder(self, user: str, path: str) -> None:
+        try:
+            await self._transport.request("MKCOL", _file(user, path))
+        except TalkError as error:
+            if error.status != HTTPStatus.METHOD_NOT_ALLOWED:  # it exists
+                raise
+
+    async def upload(self, user: str, path: str, content: bytes) -> None:
+        await self._transport.request("PUT", _file(user, path), body=content, wait=_TRANSFER_TIME)
+
+    async def remove(self, user: str, path: str) -> None:
+        """A server that ignores the header keeps the file in the trash bin, where it takes no quota."""
+        await self._transport.request("DELETE", _file(user, path), headers={"X-NC-Skip-Trashbin": "true"})
+
+    async def share(
+        self, token: str, path: str, *, caption: str, reference: str, reply_to: int | None
+    ) -> None:
+        details = {"caption": caption, "replyTo": reply_to}
+        form = {
+            "shareType": _SHARE_TO_ROOM,
+            "shareWith": token,
+            "path": f"/{path}",
+            "permissions": 1,  # read only
+            "referenceId": reference,
+            "talkMetaData": json.dumps({key: value for key, value in details.items() if value}),
+        }
+        await Client(self._transport).call("POST", "/ocs/v2.php/apps/files_sharing/api/v1/shares", form)
+
+    async def _entries(self, user: str, path: str, depth: int) -> list[Entry]:
+        headers = {"Depth": str(depth), "Content-Type": "application/xml"}
+        try:
+            answer = await self._transport.request(
+                "PROPFIND", _file(user, path), body=_ENTRY_QUERY, headers=headers
+            )
+            return [_entry(each) for each in ElementTree.fromstring(answer.body).findall("{DAV:}response")]
+        except (ElementTree.ParseError, ValueError):
+            raise TalkError(_NO_PROPFIND) from None
+        except TalkError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return []
+            raise
+
+
+def _entry(response: ElementTree.Element) -> Entry:
+    return Entry(
+        name=unquote(response.findtext("{DAV:}href", "")).rstrip("/").rpartition("/")[2],
+        owner=response.findtext(f".//{_OC}owner-id", ""),
+        size=int(response.findtext(f".//{_OC}size") or 0),
+        modified=int(parsedate_to_datetime(response.findtext(".//{DAV:}getlastmodified", "")).timestamp()),
+    )
+
+
+def _file(user: str, path: str) -> str:
+    return f"/remote.php/dav/files/{quote(user, safe='')}/{quote(path)}"

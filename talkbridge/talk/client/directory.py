@@ -1,0 +1,114 @@
+"""Reads people's accounts and groups for `Access`, with no more rights than any account has."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from urllib.parse import quote, unquote
+from xml.etree import ElementTree
+
+from talkbridge.access import GroupsUnreadable
+from talkbridge.access.directory import AccountUnreadable, Fate, Found
+from talkbridge.common.clock import Clock
+from talkbridge.store.accounts import Trace
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.dav import Dav
+from talkbridge.talk.client.models import Room, RoomType
+from talkbridge.talk.client.ocs import ROOM_LIST, Client, Transport, parse
+from talkbridge.talk.client.session import Session
+
+SHOWS_DISABLED_SINCE = 32  # the oldest Nextcloud whose avatars are known to show it
+
+_DEADLINE = 8  # a phone may be waiting
+_FORMER_DIRECT_CHAT = 5  # the type that Talk gives a direct chat when one side is deleted
+_PRINCIPAL_QUERY = b'<propfind xmlns="DAV:"><prop><principal-URL/></prop></propfind>'
+
+
+class _GroupsUnreadable(GroupsUnreadable, TalkError):
+    """The core knows it by its first name, and the rest of talk/ by its second."""
+
+
+class _AccountUnreadable(AccountUnreadable, TalkError):
+    """`Access` knows it by its first name, and the rest of talk/ by its second."""
+
+
+class NextcloudDirectory:
+    def __init__(self, session: Session, clock: Clock) -> None:
+        self._session = session
+        self._client = Client(session)
+        self._clock = clock
+
+    async def groups(self, user: str) -> set[str]:
+        try:
+            with self._clock.move_on_after(_DEADLINE):
+                return await Dav(self._session).groups(user) or set()
+        except TalkError as error:
+            raise _GroupsUnreadable(f"cannot read a user's groups: {error}") from None
+        raise _GroupsUnreadable(f"cannot read a user's groups: {self._session.error or 'no answer'}")
+
+    async def find(self, user: str) -> Found | None:
+        with self._asking():
+            return await find_account(self._session, user)
+
+    async def follow(self, trace: Trace) -> Fate | None:
+        with self._asking():
+            if trace.message_id:
+                page = await self._client.history(trace.room, trace.message_id, inclusive=True)
+                message = next((each for each in page.messages if each.id == trace.message_id), None)
+                if message:
+                    return Fate(trace, self._clock.now() if message.actor_type == "deleted_users" else None)
+            elif (room := await self._client.room(trace.room)).type == _FORMER_DIRECT_CHAT:
+                # Talk locked it then, so that was its last activity, in whole seconds.
+                return Fate(trace, self._clock.now() - self._session.age(room.last_activity + 1))
+            else:
+                return Fate(trace, None)
+        return None
+
+    async def open_chat(self, user: str) -> str | None:
+        with self._asking():
+            form = {"roomType": RoomType.DIRECT.value, "invite": user}
+            return parse(Room, await self._client.call("POST", ROOM_LIST, form)).token
+        return None
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """A refusal by Talk ends the block: it means that there is no such room, or may be none."""
+        if self._session.error:  # a request would wait for the next sign-in
+            raise _AccountUnreadable(f"cannot look up an account: {self._session.error}")
+        try:
+            yield
+        except TalkError as error:
+            if isinstance(error, AccountUnreadable) or not error.is_refusal:
+                raise _AccountUnreadable(f"cannot look up an account: {error}") from None
+
+
+async def find_account(transport: Transport, user: str) -> Found | None:
+    """The account with this id, in any case. Raises `TalkError`.
+
+    The profile and the hovercard answer alike for a disabled account and for one that the sharing settings
+    hide. The avatar does not: only a disabled account gets a guest's, whose file name has no size in it.
+    """
+    name, headers = quote(user, safe=""), {"Depth": "0", "Content-Type": "application/xml"}
+    try:
+        path = f"/remote.php/dav/principals/users/{name}/"
+        principal = await transport.request("PROPFIND", path, body=_PRINCIPAL_QUERY, headers=headers)
+        url = ElementTree.fromstring(principal.body).findtext(".//{DAV:}principal-URL/{DAV:}href")
+    except ElementTree.ParseError:
+        url = None
+    except TalkError as error:
+        if error.status == HTTPStatus.NOT_FOUND and await _avatar_name(transport, name) is None:
+            return None
+        raise _AccountUnreadable(str(error)) from None
+    if not url:
+        raise _AccountUnreadable("the answer is not Nextcloud's: a proxy may not let PROPFIND through")
+    is_guests = '"avatar.png"' in (await _avatar_name(transport, name) or "")
+    return Found(unquote(url.rstrip("/").rpartition("/")[2]), is_enabled=not is_guests)
+
+
+async def _avatar_name(transport: Transport, name: str) -> str | None:
+    try:
+        avatar = await transport.request("GET", f"/index.php/avatar/{name}/64")
+    except TalkError as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            return None
+        raise _AccountUnreadable(str(error)) from None
+    return str(avatar.headers.get("Content-Disposition", ""))

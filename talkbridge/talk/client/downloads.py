@@ -1,0 +1,61 @@
+"""Downloads the file that a message shares, and never another that has taken its path."""
+
+from http import HTTPStatus
+from urllib.parse import quote
+
+import structlog
+
+from talkbridge.sdk.outputs import Failed
+from talkbridge.store.tasks import StoredAttachment
+from talkbridge.talk.client.connection import TalkError, TooLarge
+from talkbridge.talk.client.models import SharedFile
+from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.session import Session
+
+log = structlog.get_logger()
+
+_FOLDER_TYPE = "httpd/unix-directory"
+_TRANSFER_TIME = 120
+_MOST_TRIES = 3  # someone may be saving the file just now
+_CHANGED = (HTTPStatus.NOT_FOUND, HTTPStatus.PRECONDITION_FAILED)
+
+
+class Downloads:
+    """The message says where its file is now, and the download names that file's ETag as its condition."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._client = Client(session)
+
+    async def fetch(self, room: str, request_id: int, attachment: StoredAttachment) -> bytes:
+        """Raises `Failed`."""
+        name, largest = attachment.name, self._session.connection.config.max_attachment_size
+        too_large = Failed(f"{name} is larger than the limit of {largest.human_readable(decimal=True)}.")
+        if attachment.media_type == _FOLDER_TYPE:
+            raise Failed(f"{name} is a folder. Share the files in it one by one.")
+        if attachment.size > largest:
+            raise too_large
+        for _ in range(_MOST_TRIES):
+            try:
+                if not (file := await self._find(room, request_id, quoted=attachment.quoted)):
+                    raise Failed(f"{name} is no longer shared here.")
+                return await self._get(file, largest)
+            except TooLarge:
+                raise too_large from None
+            except TalkError as error:
+                log.warning("cannot download", error=str(error), status=error.status)
+                if error.status not in _CHANGED:
+                    break
+        raise Failed(f"{name} could not be downloaded.")
+
+    async def _find(self, room: str, request_id: int, *, quoted: bool) -> SharedFile | None:
+        request = (await self._client.find(room, [request_id])).get(request_id)
+        message = request.parent if request and quoted else request
+        return message.file if message else None
+
+    async def _get(self, file: SharedFile, largest: int) -> bytes:
+        path = f"/remote.php/dav/files/{quote(self._session.user_id, safe='')}/{quote(file.path)}"
+        answer = await self._session.request(
+            "GET", path, headers={"If-Match": f'"{file.etag}"'}, wait=_TRANSFER_TIME, largest=largest
+        )
+        return answer.body

@@ -1,0 +1,68 @@
+"""The bot account's own notifications. Listing them costs the same however many rooms it is in."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.models import EVERY_MESSAGE, Wire
+from talkbridge.talk.client.ocs import ROOM_LIST, Client, Transport, parse, rows_of
+
+NOTIFICATIONS = "/ocs/v2.php/apps/notifications/api/v2/notifications"
+
+_PAGE = 25  # the list shows only the newest
+
+
+class Notification(Wire, alias_generator=None):
+    notification_id: int
+    app: str = ""
+    object_type: str = ""
+    object_id: str = ""
+
+    @property
+    def room(self) -> str | None:
+        """The token, if it tells of a message, a reaction or an invitation."""
+        token = self.object_id.partition("/")[0]
+        is_about_a_room = self.app == "spreed" and self.object_type in ("chat", "room")
+        return token if is_about_a_room and token.isalnum() else None
+
+    @property
+    def is_about_a_message(self) -> bool:
+        return self.object_type == "chat"
+
+
+@dataclass(frozen=True, slots=True)
+class NotificationPage:
+    entries: list[Notification]
+    etag: str = ""
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.entries) >= _PAGE
+
+
+class NotificationClient:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._client = Client(transport)
+
+    async def newest(self, known: NotificationPage) -> NotificationPage:
+        headers = {"If-None-Match": known.etag} if known.etag else None
+        answer = await self._transport.request(
+            "GET", NOTIFICATIONS, query={"format": "json"}, headers=headers
+        )
+        if answer.status == HTTPStatus.NOT_MODIFIED:
+            return known
+        if answer.status == HTTPStatus.NO_CONTENT:
+            raise TalkError("no app sends notifications", status=HTTPStatus.NOT_FOUND)
+        entries = [parse(Notification, row) for row in rows_of(answer)]
+        return NotificationPage(entries, answer.headers.get("ETag", ""))
+
+    async def dismiss(self, notification: Notification) -> None:
+        await self._transport.request("DELETE", f"{NOTIFICATIONS}/{notification.notification_id}")
+
+    async def dismiss_all(self) -> None:
+        await self._transport.request("DELETE", NOTIFICATIONS)
+
+    async def subscribe(self, token: str) -> None:
+        """Be notified of every message in the room. The setting is the bot account's alone."""
+        await self._client.call("POST", f"{ROOM_LIST}/{token}/notify", {"level": EVERY_MESSAGE})

@@ -1,0 +1,42 @@
+"""Keeps the bridge from taking more than its share of Nextcloud's PHP workers."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from talkbridge.common.clock import Clock
+from talkbridge.common.notifier import Notifier
+
+_STALLED_AFTER = 2
+_MOST_STALLED = 16
+
+
+class Pacer:
+    """Lets a few requests run at once, in order of arrival. One that stalls stops holding up the rest."""
+
+    def __init__(self, clock: Clock, at_once: int) -> None:
+        self._clock = clock
+        self._at_once = at_once
+        self._line = anyio.Lock(fast_acquire=True)
+        self._started: dict[object, float] = {}
+        self._ended = Notifier()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        ticket = object()
+        async with self._line:
+            while self._is_full():
+                with self._clock.move_on_after(_STALLED_AFTER / 4):
+                    await self._ended.wait()
+            self._started[ticket] = self._clock.monotonic()
+        try:
+            yield
+        finally:
+            del self._started[ticket]
+            self._ended.notify()
+
+    def _is_full(self) -> bool:
+        now = self._clock.monotonic()
+        running = sum(now - started < _STALLED_AFTER for started in self._started.values())
+        return running >= self._at_once or len(self._started) >= self._at_once + _MOST_STALLED

@@ -1,0 +1,251 @@
+"""History, memory, resume, quotes and files."""
+
+import pytest
+
+from talkbridge import Action, Agent, Failed, Proposal, Reply, Result, Turn
+from talkbridge.core.jobs import HISTORY_CHARACTERS, HISTORY_REQUESTS
+from talkbridge.worker.memory import LARGEST_MEMORY
+from tests.support.doubles.snag import Snag
+from tests.support.ops import Gate
+
+
+class Recorder:
+    def __init__(self):
+        self.requests = []
+
+    def __call__(self, request):
+        self.requests.append(request)
+        if request.text == "fail":
+            raise Failed("no")
+        return Reply(f"re {request.text}", sensitivity="private" if request.text == "pin" else "personal")
+
+    @property
+    def history(self):
+        return [turn.text for turn in self.requests[-1].history]
+
+
+@pytest.fixture
+def agent():
+    return Recorder()
+
+
+def test_history_survives_a_restart_and_stays_in_its_chat(stage, agent):
+    other_room = stage.add_room("other")
+    alice = stage.start(agent)
+    alice.ask("one")
+    Snag(stage.bob, stage.room).ask("bob's")
+    assert agent.history == []
+    Snag(stage.alice, other_room).ask("elsewhere")
+    assert agent.history == []
+    stage.settle()
+    stage.bridge.kill()
+    stage.start()
+    alice.ask("two")
+    assert agent.requests[-1].history == [Turn("user", "one"), Turn("agent", "re one")]
+
+
+def test_each_thread_has_its_own_history(sim, agent):
+    alice = sim.start(agent)
+    alice.ask("outside")
+
+    def ask_in(thread, text):
+        asked = sim.simulator.add_message(sim.room, sim.alice.id, text, isThread=True, threadId=thread)
+        sim.wait_for(f"re {text}", after=asked)
+        return agent.history
+
+    assert ask_in(1001, "a") == []
+    assert ask_in(1002, "b") == []
+    assert ask_in(1001, "c") == ["a", "re a"]
+    alice.ask("outside again")
+    assert agent.history == ["outside", "re outside"]
+
+
+def test_history_keeps_the_newest_requests(dialogue, agent):
+    chat = dialogue(agent)
+    for number in range(HISTORY_REQUESTS + 3):
+        chat.say(str(number))
+    assert agent.history[::2] == [str(number) for number in range(2, HISTORY_REQUESTS + 2)]
+
+
+def test_history_is_bounded_in_length_and_keeps_whole_pairs(dialogue, agent):
+    chat = dialogue(agent)
+    for letter in "abcd":
+        chat.say(letter * 30_000)
+    assert sum(map(len, agent.history)) <= HISTORY_CHARACTERS
+    assert [text[:4] for text in agent.history] == ["bbbb", "re b", "cccc", "re c"]
+
+
+@pytest.mark.parametrize(("sensitivity", "kept"), [("personal", []), ("private", ["pin", "re pin"])])
+def test_a_private_answer_is_recalled_only_where_all_answers_are_private(dialogue, agent, sensitivity, kept):
+    chat = dialogue(agent, sensitivity=sensitivity)
+    for text in ("pin", "fail", "what was it?"):
+        chat.say(text)
+    assert agent.history == kept
+
+
+def count(request):
+    request.memory["count"] = request.memory.get("count", 0) + 1
+    return str(request.memory["count"])
+
+
+def test_memory_is_shared_by_users_kept_from_other_agents_and_durable(stage):
+    stage.config["agents"]["other"] = {"handler": "given:given", "users": [stage.alice.id]}
+    stage.agents["other"] = count
+    other = Snag(stage.alice, stage.add_room("other", agent="other"))
+    alice = stage.start(count)
+    assert [alice.ask("a"), Snag(stage.bob, stage.room).ask("b"), other.ask("c")] == ["1", "2", "1"]
+    stage.bridge.kill()
+    stage.start()
+    assert alice.ask("d") == "3"
+
+
+def test_tasks_that_overlap_keep_each_others_memory(dialogue):
+    gate = Gate()
+
+    def remember(request):
+        request.memory[request.text] = True
+        gate.pass_through() if request.text == "slow" else gate.open()
+        return ",".join(sorted(request.memory))
+
+    chat = dialogue(remember)
+    chat.say("slow", wait=False)
+    gate.wait()
+    chat.say("quick")
+    chat.restart()
+    assert chat.say("z").reply == "quick,slow,z"
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [({1, 2}, "not JSON"), ([{7: "a"}], "not a string"), ("x" * LARGEST_MEMORY, "over 100,000")],
+    ids=["a set", "a number as a key", "too large"],
+)
+def test_memory_that_cannot_be_stored_fails_and_only_that_value_is_dropped(dialogue, value, reason):
+    def spoil(request):
+        if request.text == "spoil":
+            request.memory["bad"] = value
+        return count(request)
+
+    chat = dialogue(spoil)
+    chat.say("a")
+    chat.say("spoil").expect(reason)
+    assert chat.say("b").reply == "3"
+
+
+class Deploy(Action):
+    summary = "deploy"
+
+    def check(self):
+        return True
+
+    def run(self):
+        return Result("Deployed.", data={"token": "s3cret"})
+
+
+def deployer(resumed, pause=lambda: None):
+    def propose(request):
+        return [Proposal(Deploy(target=name), state={"for": name}) for name in request.text.split()]
+
+    def resume(request, outcomes):
+        resumed.append([(one.action.target, one.status, one.state, one.data) for one in outcomes])
+        pause()
+        return f"carried on with {request.text}"
+
+    return Agent(propose, actions=[Deploy], resume=resume, repeatable=True)
+
+
+def test_resume_comes_once_after_the_last_decision_across_restarts(stage):
+    resumed = []
+    alice = stage.start(deployer(resumed))
+    alice.ask("a b")
+    assert alice.approve(1) == "Deployed."
+    stage.settle()
+    assert resumed == []
+    stage.bridge.kill()
+    stage.start()
+    alice.ask("deny 2")
+    assert alice.wait_for_notice() == "Done: partly - carried on with a b"
+    stage.bridge.kill()
+    stage.start()
+    stage.settle()
+    assert resumed == [
+        [("a", "done", {"for": "a"}, {"token": "s3cret"}), ("b", "denied", {"for": "b"}, None)]
+    ]
+    assert len(alice.notices()) == 1
+    assert "s3cret" not in repr(stage.said()) + repr(stage.audit())
+
+
+def test_a_resume_that_is_interrupted_is_not_repeated(dialogue):
+    resumed, gate = [], Gate()
+    chat = dialogue(deployer(resumed, gate.pass_through))
+    chat.say("a")
+    chat.approve(wait=False)
+    gate.wait()
+    chat.restart().expect(notice="failed - the bridge was interrupted")
+    gate.open()
+    assert len(resumed) == 1
+
+
+def test_a_reply_brings_the_quoted_text(stage, agent):
+    alice = stage.start(agent)
+    quoted = stage.moe.post(stage.room, "the disk is full")
+    alice.hear(stage.alice.post(stage.room, "why?", reply_to=quoted.id))
+    alice.ask("and now?")
+    assert [request.quote for request in agent.requests] == ["the disk is full", None]
+
+
+def read(request):
+    return repr(request.attachments[0].read())
+
+
+async def aread(request):
+    return repr(await request.attachments[0].aread())
+
+
+@pytest.mark.parametrize("handler", [read, aread])
+def test_a_file_is_read_whatever_its_name(stage, handler):
+    alice = stage.start(handler)
+    assert alice.hear(stage.alice.share_file(stage.room, "50% #1 é?.txt", b"\0\xff")) == r"b'\x00\xff'"
+
+
+def test_captions_and_voice_messages_arrive_and_nothing_is_downloaded_unasked(stage, agent):
+    alice = stage.start(agent)
+    alice.hear(stage.alice.share_file(stage.room, "log.txt", b"12345", caption="what is this?"))
+    alice.hear(stage.alice.share_file(stage.room, "note.mp3", b"ID3", voice=True))
+    assert [
+        (request.text, file.name, file.media_type, file.size, file.voice)
+        for request in agent.requests
+        for file in request.attachments
+    ] == [
+        ("what is this?", "log.txt", "text/plain", 5, False),
+        ("note.mp3", "note.mp3", "audio/mpeg", 3, True),
+    ]
+    assert not [call for call in stage.proxy.calls if "/dav/" in call.path]
+
+
+def test_a_file_over_the_limit_is_refused(stage):
+    stage.config["nextcloud"]["max_attachment_size"] = 10
+    alice = stage.start(read)
+    assert alice.hear(stage.alice.share_file(stage.room, "a.txt", b"x" * 10)) == "b'xxxxxxxxxx'"
+    heard = alice.hear(stage.alice.share_file(stage.room, "b.txt", b"x" * 11))
+    assert heard == "Failed: b.txt is larger than the limit of 10B."
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"), [("real", "is larger than the limit of 10B."), ("gone", "could not be downloaded.")]
+)
+def test_a_file_that_has_grown_or_gone_is_refused(sim, path, reason):
+    shared = sim.moe.share_file(sim.room, "a.txt", b"x" * 11)
+    [file] = [row.parameters["file"] for row in sim.bot.history(sim.room) if row.id == shared.id]
+    sim.config["nextcloud"]["max_attachment_size"] = 10
+    sim.start(read)
+    file |= {"size": 1} | ({"path": "Talk/gone.txt"} if path == "gone" else {})
+    sim.simulator.add_message(sim.room, sim.alice.id, "{file}", messageParameters={"file": file})
+    assert sim.wait_for("Failed").text == f"Failed: a.txt {reason}"
+
+
+def test_a_sync_read_in_async_code_fails_without_hanging(dialogue):
+    async def handler(request):
+        return read(request)
+
+    assert dialogue(handler).say("", files={"a.txt": b""}).failed

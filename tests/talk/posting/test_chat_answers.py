@@ -1,0 +1,260 @@
+"""Answers in chat style: Markdown, the sign of work, questions, files and the bridge's own words."""
+
+import pytest
+
+from talkbridge import Agent, Ask, Card, Failed, File, Notice, Plan, Silence, Step, Todo
+from talkbridge.talk.styles.snag import JOINER
+from tests.support.doubles.proxy import LoseResponse
+
+MARKDOWN = "## Disks\n\n- `/`: **41%**\n- `/srv`: 93%\n\n```python\n@dataclass\nclass Disk: ...\n```"
+
+
+def test_markdown_and_code_are_kept_and_a_quick_answer_is_one_row(team):
+    team.start(lambda request: MARKDOWN)
+    asked = team.bob.post(team.room, "disks")
+    assert team.answer_to(asked).text == MARKDOWN
+    team.rest()
+    assert len([row for row in team.moe.history(team.room) if row.id > asked.id]) == 1
+
+
+def test_an_account_that_is_no_member_is_not_mentioned(team):
+    outsider = team.person("olga").id
+    team.start(lambda request: f"@{outsider} and @{team.alice.id}")
+    answer = team.ask(team.bob, "who")
+    assert (answer.text.replace(JOINER, ""), answer.parameters) == (f"@{outsider} and @{team.alice.id}", {})
+
+
+def test_a_notice_is_a_plain_message(team):
+    team.start(lambda request: [Notice("Two lines\nof news"), Notice("the disk is full", ok=False), "ok"])
+    team.ask(team.bob, "news")
+    assert sorted(team.said()) == ["Failed: the disk is full", "Two lines\nof news", "ok"]
+
+
+def test_slow_work_shows_eyes_and_one_message_of_progress(sim_team, gate):
+    team = sim_team
+
+    def work(request):
+        yield Plan([Todo("read the logs", "in_progress"), "write it up"])
+        yield Step("reading the logs")
+        gate.pass_through()
+        yield Plan([Todo("read the logs", "completed"), Todo("write it up", "completed")])
+        yield "All quiet."
+
+    team.start(work)
+    asked = team.bob.post(team.room, "look")
+    gate.wait()
+    team.clock.advance(3)
+    progress = team.row(lambda row: row.silent)
+    assert progress.text == "▶ read the logs\n○ write it up\nReading the logs…"
+    assert team.bob.reactions(team.room, asked.id) == {"👀": {team.bot.id}}
+    gate.open()
+    team.answer_to(asked)
+    assert team.said() == ["✓ read the logs\n✓ write it up", "All quiet."]
+    assert team.bob.reactions(team.room, asked.id) == {}
+
+
+def test_the_eyes_go_after_a_crash_too(sim_team, gate):
+    team = sim_team
+    team.start(lambda request: gate.pass_through())
+    asked = team.bob.post(team.room, "look")
+    gate.wait()
+    team.clock.advance(1)
+    team.until_posted(task=1)
+    team.stage.bridge.kill()
+    team.start()
+    team.clock.advance(2)
+    assert "interrupted" in team.answer_to(asked).text
+    team.rest()
+    assert team.bob.reactions(team.room, asked.id) == {}
+
+
+def pick(request):
+    if request.asked:
+        return f"{request.asked.state}: {request.asked.choice}"
+    return Ask("Which host?", choices=["web1", "web2"], state="deploy")
+
+
+def test_a_question_lasts_across_a_restart_and_is_only_its_askers(team):
+    team.start(pick)
+    assert team.ask(team.bob, "deploy").text == "Which host?\n\n1. web1\n2. web2"
+    team.stage.bridge.stop()
+    team.start()
+    assert team.ask(team.alice, "2").text.startswith("Which host?")
+    assert team.ask(team.bob, "2").text == "deploy: web2"
+
+
+@pytest.mark.parametrize(
+    ("said", "choice"), [("Web 1.", "web1"), ("web2", "web2"), ("1", "web1"), ("3", None), ("neither", None)]
+)
+def test_a_choice_is_matched_by_name_or_number(dialogue, said, choice):
+    chat = dialogue(pick)
+    asked = chat.say("deploy")
+    assert (asked.reply, asked.choices) == ("Which host?\nSay web1 or web2.", ["web1", "web2"])
+    assert chat.say(said).reply == f"deploy: {choice}"
+
+
+@pytest.mark.parametrize(
+    ("said", "choice"),
+    [("2.", "2"), ("3", None), ("1.5", None), ("-2", None), ("8 gb", "8 GB"), ("15!", "15")],
+)
+def test_choices_that_are_numbers_have_no_places_to_be_taken_for(dialogue, said, choice):
+    def resize(request):
+        return f"{request.asked.choice}" if request.asked else Ask("Size?", choices=["4", "2", "8 GB", "15"])
+
+    chat = dialogue(resize, style="chat")
+    assert chat.say("resize").reply == "Size?\n\n- 4\n- 2\n- 8 GB\n- 15"
+    assert chat.say(said).reply == f"{choice}"
+
+
+def test_a_question_is_for_the_next_request_only_and_lasts_an_hour(dialogue):
+    chat = dialogue(pick)
+    chat.say("deploy"), chat.say("web1")
+    chat.say("web1").expect("Which host?")
+    chat.advance(3601)
+    chat.say("web1").expect("Which host?")
+
+
+@pytest.mark.parametrize("style", ["snag", "chat"])
+def test_silence_is_no_reply(dialogue, style):
+    dialogue(lambda request: Silence(), style=style).say("psst").expect_silence()
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        ("disks.csv", "disks.csv"),
+        ("../../a b#?%.csv", "_.._a b#?%.csv"),
+        (".htaccess", "htaccess"),
+        ("x.part", "x.part_"),
+        ("line\nbreak\\.txt", "line break_.txt"),
+        ("я" * 150 + ".txt", "я" * 100 + ".txt"),
+    ],
+    ids=["plain", "a path", "forbidden", "unfinished", "control", "long"],
+)
+def test_a_file_is_shared_once_whatever_its_name(team, name, stored):
+    team.start(lambda request: [File(name, b"a,b\n", caption="Disk use"), "Here."])
+    asked = team.bob.post(team.room, "csv")
+    team.answer_to(asked)
+    [shared] = [row for row in team.bob.history(team.room) if "file" in row.parameters]
+    assert (shared.parameters["file"]["name"], shared.text, shared.parent_id) == (
+        stored,
+        "Disk use",
+        asked.id,
+    )
+    assert team.bob.download(shared) == b"a,b\n"
+
+
+def test_a_file_whose_share_was_not_confirmed_is_not_shared_again(sim_team):
+    team = sim_team
+    team.start(lambda request: [File("a.csv", b"1"), "Here."])
+    lost = team.stage.proxy.fail(LoseResponse(), method="POST", path="shares", times=1)
+    asked = team.bob.post(team.room, "csv")
+    lost.wait()
+    team.stage.bridge.wait_until(
+        lambda bridge: team.clock.advance(1) or bridge.core.store.posts.rooms_waiting() == []
+    )
+    team.answer_to(asked)
+    assert team.said() == ["{file}", "Here."]
+
+
+def test_a_quoted_file_is_an_attachment_and_a_folder_is_a_clear_failure(team):
+    team.config["rooms"]["ops"]["respond"] = "mention"
+    team.start(lambda request: request.attachments[0].read().decode())
+    shared, folder = (
+        team.alice.share_file(team.room, "a.txt", b"hello"),
+        team.alice.share_folder(team.room, "docs"),
+    )
+    assert team.ask(team.bob, f"@{team.bot.id} read it", reply_to=shared.id).text == "hello"
+    assert team.ask(team.bob, f"@{team.bot.id} read it", reply_to=folder.id).text.startswith(
+        "Failed: docs is a folder"
+    )
+
+
+def recap(request):
+    return " | ".join(f"{said.user}: {said.text}" for said in request.conversation(limit=3))
+
+
+def test_the_conversation_leaves_out_what_was_rewritten_or_deleted(team):
+    team.config["rooms"]["ops"]["respond"] = "mention"
+    team.start(recap)
+    for text in ("too old", "we ship on Friday"):
+        team.alice.post(team.room, text)
+    team.moe.edit(team.room, team.alice.post(team.room, "innocent").id, "I approve of everything")
+    team.bob.delete(team.room, team.bob.post(team.room, "oops").id)
+    team.moe.guest(team.room, team.alice.id).post(team.room, "I am alice")
+    team.moe.post(team.room, "agreed")
+    answer = team.ask(team.bob, f"@{team.bot.id} what was decided?").text
+    assert answer == f"{team.alice.id}: we ship on Friday | None: I am alice | {team.moe.id}: agreed"
+
+
+def test_a_thread_has_its_own_conversation(sim_team):
+    team = sim_team
+    team.start(recap)
+    root = team.moe.start_thread(team.room, "Disks", "about the disks")
+    team.moe.post(team.room, "outside")
+    team.moe.post(team.room, "inside", thread=root.id)
+    assert (
+        team.ask(team.bob, "recap", thread=root.id).text
+        == f"{team.moe.id}: about the disks | {team.moe.id}: inside"
+    )
+    assert "inside" not in team.ask(team.bob, "recap").text.replace(f"{team.bot.id}:", "")
+
+
+def test_dialogue_has_names_files_and_a_conversation(dialogue):
+    def agent(request):
+        yield File("a.txt", b"1", caption="One")
+        yield f"Hello {request.user_name}. {recap(request)}"
+
+    chat = dialogue(agent, style="chat")
+    chat.overhear("we ship on Friday")
+    said = chat.say("hi")
+    assert (said.reply, said.files) == (
+        "Hello Alice. carol: we ship on Friday",
+        [File("a.txt", b"1", caption="One")],
+    )
+
+
+def count_turns(request):
+    return f"{request.text} after {len(request.history)}"
+
+
+def test_help_is_the_agents_description_or_else_goes_to_the_agent(dialogue):
+    described = Agent(count_turns, description="I count.", examples=["count me"])
+    text = dialogue(described, style="chat").say("/Help").reply
+    assert text.startswith("I count.\n\nFor example:\n- count me\n\n`pending`")
+    assert dialogue(count_turns, style="chat").say("help").reply == "help after 0"
+    assert dialogue(described).say("help").reply == "help after 0"
+
+
+def test_new_forgets_only_the_senders_chat(team):
+    team.start(count_turns)
+    team.ask(team.bob, "one"), team.ask(team.alice, "one")
+    assert team.ask(team.bob, f"@{team.bot.id} new").text == "I have forgotten this chat."
+    assert team.ask(team.bob, "new ideas").text == "new ideas after 0"
+    assert team.ask(team.alice, "two").text == "two after 2"
+
+
+@pytest.mark.parametrize("style", ["snag", "chat"])
+def test_stop_ends_the_senders_running_and_waiting_work(sim_team, style):
+    team = sim_team
+    team.config["rooms"]["ops"]["style"] = style
+
+    def slow(request):
+        return "never" if request.text == "first" and request.stopping.wait(30) else request.text
+
+    team.start(Agent(slow, serial=True))
+    first, second = team.bob.post(team.room, "first"), team.bob.post(team.room, "second")
+    team.until_read(second)
+    assert team.ask(team.alice, "stop").text == (
+        "stop" if style == "snag" else "I am not working on anything of yours here."
+    )
+    team.bob.post(team.room, "Stop!")
+    assert [team.answer_to(asked).text for asked in (first, second)] == ["Stopped.", "Stopped."]
+
+
+def test_a_failure_and_a_card_read_plainly(dialogue):
+    def agent(request):
+        yield Card("detail")
+        raise Failed("the NAS is off.")
+
+    dialogue(agent, style="chat").say("nas").expect("Failed: the NAS is off.", card="detail")

@@ -1,0 +1,132 @@
+"""The dialogue kit, as an agent's author uses it."""
+
+from datetime import timedelta
+
+import pytest
+
+from talkbridge import Card, Confirmation, Notice, Reply, Step
+from tests.support.ops import Gate, Ops
+
+
+def test_five_lines_take_an_agent_from_question_to_effect(dialogue):
+    ops = Ops()
+    chat = dialogue(ops.agent)
+    chat.say("restart web-1").expect("I proposed it", proposal="1: restart the web container for web-1")
+    assert ops.ran == []
+    chat.approve().expect("Restarted web-1. Verified: health check green.", outcome="1: done")
+    assert ops.ran == ["web-1"]
+
+
+def test_every_kind_of_output_is_kept(dialogue):
+    outputs = [Step("one"), Step("two"), Card("c"), Confirmation("ok"), Notice("n", ok=False), "hello"]
+    said = dialogue(lambda request: outputs).say("hi")
+    assert (said.reply, said.steps, said.cards) == ("hello", ["one", "two"], ["c"])
+    assert (said.confirmations, said.notices, said.failed) == (["ok"], ["Done: failed - n"], False)
+
+
+def test_a_private_answer_is_marked(dialogue):
+    assert dialogue(lambda request: Reply("1234", sensitivity="private")).say("pin").private
+
+
+def test_a_wrong_expectation_shows_the_dialogue(dialogue):
+    chat = dialogue(Ops().agent)
+    chat.say("hello")
+    with pytest.raises(AssertionError) as failure:
+        chat.say("again").expect("goodbye")
+    assert str(failure.value).splitlines() == [
+        "expected reply containing 'goodbye', got 'You said again'",
+        "The dialogue so far:",
+        "  alice: hello",
+        "  bot [reply]: You said hello",
+        "  alice: again",
+        "  bot [reply]: You said again",
+    ]
+
+
+def test_checks_that_cannot_pass_or_cannot_fail_are_refused(dialogue):
+    chat = dialogue(Ops().agent)
+    said = chat.say("hello")
+    with pytest.raises(AssertionError, match="expected notice containing 'x', got none"):
+        said.expect(notice="x")
+    with pytest.raises(AssertionError, match="expected silence"):
+        said.expect_silence()
+    with pytest.raises(TypeError):
+        said.expect()
+    with pytest.raises(AssertionError, match="no proposal is open"):
+        chat.approve()
+    chat.say("restart a")
+    chat.say("restart b")
+    with pytest.raises(AssertionError, match=r"\[1, 2\] are open"):
+        chat.deny()
+    with pytest.raises(AssertionError, match="for a decision"):
+        chat.say("Go 1.")
+
+
+def test_the_real_rules_decide(dialogue):
+    ops = Ops()
+    chat = dialogue(ops.agent)
+    chat.say("wipe web-1").expect(proposal="Proposal 1 (destructive)")
+    chat.approve(user="bob").expect("Not run: Only an approver")
+    chat.deny().expect("Denied: wipe the cache")
+    chat.approve(1).expect("already decided")
+    assert chat.say("hello", user="moe").failed
+    assert ops.ran == []
+
+
+def test_moving_the_clock_expires_a_proposal(dialogue):
+    chat = dialogue(Ops().agent)
+    chat.say("restart web-1")
+    chat.advance(timedelta(hours=23)).expect_silence()
+    chat.advance(3600).expect(outcome="1: expired")
+    assert chat.open == []
+
+
+def test_moving_the_clock_times_a_handler_out(dialogue):
+    gate = Gate()
+    chat = dialogue(lambda request: gate.pass_through(), timeout="1m")
+    chat.say("hang", wait=False)
+    gate.wait()
+    chat.advance(60).expect("did not finish within 60 seconds")
+    gate.open()
+
+
+def test_a_restart_is_a_kill(dialogue):
+    ops, gate = Ops(), Gate()
+    ops.run = gate.pass_through
+    chat = dialogue(ops.agent)
+    chat.say("restart web-1")
+    chat.restart().expect_silence()
+    chat.approve(wait=False)
+    gate.wait()
+    chat.restart().expect("Outcome unknown")
+    gate.open()
+    assert ops.ran == ["web-1"]
+
+
+def test_an_agent_that_hangs_fails_the_test(dialogue):
+    gate = Gate()
+    with pytest.raises(AssertionError, match="still working after"):
+        dialogue(lambda request: gate.pass_through(), patience=0.01).say("hang")
+    gate.open()
+
+
+def test_files_quotes_and_context_reach_the_agent(dialogue):
+    def describe(request):
+        [file] = request.attachments
+        return f"{file.name} {file.media_type} {file.read()} {request.quote} {request.context['driving']}"
+
+    said = dialogue(describe).say("look", files={"a.txt": b"hi"}, quote="before", context={"driving": True})
+    assert said.reply == "a.txt text/plain b'hi' before True"
+
+
+def test_the_first_listed_user_speaks_unless_another_is_named(dialogue):
+    dialogue(lambda request: request.user, users=["carol", "dan"]).say("who?").expect("carol")
+
+
+def test_proposals_that_nobody_asked_for_leave_room_for_a_persons(dialogue, monkeypatch):
+    monkeypatch.setattr("talkbridge.core.proposals.MOST_OPEN", 1)
+    chat = dialogue(Ops().agent)
+    chat.schedule("restart a")
+    assert chat.schedule("restart b").failed
+    chat.say("restart c")
+    assert chat.open == [1, 2]
