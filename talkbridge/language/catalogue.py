@@ -1,0 +1,64 @@
+"""A catalogue: one language's words for every message. `en.toml` describes the format."""
+
+import gettext
+import string
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from talkbridge.common.text import capitalised, one_line, sentence
+from talkbridge.language.message import Message, Text
+
+FILES = {"en": Path(__file__).with_name("en.toml")}
+"""Each language's catalogue, by its code."""
+
+_FILTERS = {"sentence": sentence, "capitalised": capitalised, "line": one_line}
+
+
+class Catalogue(string.Formatter):
+    """Turns messages into the words of one language."""
+
+    def __init__(self, file: Path) -> None:
+        sections = tomllib.loads(file.read_text("utf-8"))
+        rules = sections.pop("language")
+        self._plural_form = gettext.c2py(rules["plural"])
+        self._thousands: str = rules["thousands"]
+        self.entries: Mapping[str, str | list[str]] = {
+            f"{section}.{name}": entry
+            for section, entries in sections.items()
+            for name, entry in entries.items()
+        }
+
+    def render(self, text: Text) -> str:
+        """The words for a message. Somebody's own words come back as they are."""
+        if not isinstance(text, Message):
+            return text
+        entry = self.entries[text.reason]
+        if isinstance(entry, list):
+            count = text.arguments["count"]
+            assert isinstance(count, int)
+            entry = entry[self._plural_form(count)]
+        return self.vformat(entry, (), text.arguments)
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        """One placeholder's words. `string.Formatter` calls it."""
+        if isinstance(value, tuple):
+            return self._joined([self.render(item) for item in value], format_spec)
+        if isinstance(value, int | float):
+            return format(value, format_spec).replace(",", self._thousands)
+        words = self.render(value)
+        return _FILTERS[format_spec](words) if format_spec else words
+
+    def _joined(self, items: list[str], how: str) -> str:
+        if how in ("and", "or") and len(items) > 1:
+            return self.render(Message(f"list.{how}", first=", ".join(items[:-1]), last=items[-1]))
+        separator = {"lines": "\n", "paragraphs": "\n\n", "spaces": " "}.get(how, ", ")
+        return separator.join(filter(None, items))
+
+
+@cache
+def catalogue(language: str = "en") -> Catalogue:
+    """The catalogue of a language in `FILES`."""
+    return Catalogue(FILES[language])

@@ -1,0 +1,42 @@
+"""A message: something that the bridge has to say, before any words are chosen for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+Argument: TypeAlias = "Text | float | Sequence[Text]"
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Message:
+    """The key of an entry in the catalogue, and the values for that entry's placeholders."""
+
+    reason: str
+    arguments: Mapping[str, Argument]
+
+    def __init__(self, reason: str, /, **arguments: Argument) -> None:
+        object.__setattr__(self, "reason", reason)
+        object.__setattr__(self, "arguments", {name: _frozen(value) for name, value in arguments.items()})
+
+
+Text: TypeAlias = str | Message
+"""A `str` is somebody's own words, such as an agent's answer. It is shown as it is in every language."""
+
+
+def to_json(value: Argument) -> Any:
+    """The value as JSON data, for the store and for a worker's pipe."""
+    if isinstance(value, Message):
+        return {"reason": value.reason, "arguments": {k: to_json(v) for k, v in value.arguments.items()}}
+    return value if isinstance(value, str | int | float) else [to_json(item) for item in value]
+
+
+def from_json(data: Any) -> Any:
+    """The value that `to_json` made this data from."""
+    if isinstance(data, dict):
+        return Message(data["reason"], **{k: from_json(v) for k, v in data["arguments"].items()})
+    return [from_json(item) for item in data] if isinstance(data, list) else data
+
+
+def _frozen(value: Argument) -> Argument:
+    # A list and a tuple of the same items must make equal messages.
+    return value if isinstance(value, str | int | float | Message) else tuple(value)
