@@ -49,7 +49,7 @@ def drop_capabilities() -> None:
     keep = sum(1 << bit for bit in _HARMLESS_CAPABILITIES.values())
     # Three sets for the first 32 capabilities, and three for the rest.
     kept = [held & (keep >> 32 * (index // 3)) for index, held in enumerate(sets)]
-    if kept != list(sets):  # a service has none, and its unit forbids this call
+    if kept != list(sets):  # a service has none, and a stricter unit may forbid this call
         _call("capset", header, struct.pack("6I", *kept))
 
 
