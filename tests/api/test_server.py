@@ -233,7 +233,7 @@ ops = Agent(lambda request: Proposal(Wipe(target=request.text)), actions=[Wipe])
 
 def test_the_phone_carries_on_across_a_kill_9_of_the_real_process(desk):
     (desk.folder / "wiper.py").write_text(AGENT)
-    desk.config["agents"]["ops"]["handler"] = "wiper:ops"
+    desk.config["agents"]["ops"] |= {"handler": "wiper:ops", "confine": False}  # so it may kill the bridge
     with desk.store() as store:
         phone = desk.enter_context(Phone("", store.keys.create("phone", "alice", SCOPES)))
 

@@ -181,7 +181,7 @@ def test_a_resume_that_is_interrupted_is_not_repeated(dialogue):
     chat.say("a")
     chat.approve(wait=False)
     gate.wait()
-    chat.restart().expect(notice="failed - the bridge was interrupted")
+    chat.restart().expect(notice="failed - deploy for a ran, but then: the bridge was interrupted")
     gate.open()
     assert len(resumed) == 1
 

@@ -5,8 +5,7 @@ import pytest
 
 from talkbridge.common.clock import Clock
 from talkbridge.config import NextcloudConfig
-from talkbridge.talk.client.connection import Connection, TalkError, TooLarge
-from talkbridge.talk.client.dav import Dav
+from talkbridge.talk.client.connection import Connection, TalkError
 from talkbridge.talk.client.ocs import Client
 
 pytestmark = pytest.mark.anyio
@@ -63,10 +62,3 @@ async def test_the_room_list_may_lack_last_messages_and_have_unknown_types(clien
         [("01234567", None), ("abcd", None)],
         7,
     )
-
-
-async def test_a_download_quotes_its_path_and_stops_at_its_limit(client, respx_mock):
-    route = respx_mock.get().respond(content=b"12345")
-    with pytest.raises(TooLarge):
-        await Dav(client._transport).download("u 1", "Talk/a#?%.txt", largest=4)
-    assert route.calls[0].request.url.raw_path == b"/cloud/remote.php/dav/files/u%201/Talk/a%23%3F%25.txt"

@@ -203,7 +203,7 @@ def test_a_first_approval_that_no_longer_stands_does_not_count(team, ops, two, h
     team.alice.react(team.room, proposal.id, "👍")
     team.answer_to(proposal)
     if how == "removed":
-        team.agent["approvers"].remove(team.alice.id)
+        team.agent["approvers"] = [two.id, team.moe.id]
         assert team.stage.reload()
     else:
         team.alice.unreact(team.room, proposal.id, "👍")

@@ -23,6 +23,11 @@ def send_carols(team):
     carol.share_file(carol.direct_chat(team.bot), "payslip.txt", b"carol's")
 
 
+def test_a_name_with_the_punctuation_of_an_address_is_downloaded(team, reading):
+    team.start(reading)
+    assert team.answer_to(team.bob.share_file(team.room, "a b#?%.txt", b"bob's")).text == "bob's"
+
+
 def test_a_deleted_file_is_not_the_next_one_of_its_name(team, gate):
     read = []
     team.start(lambda request: gate.pass_through() or read.append(request.attachments[0].read()))
