@@ -89,12 +89,12 @@ def _progress(core: Core, name: str, schedule: ScheduleConfig) -> Iterator[_Prog
 
 def _start_if_due(core: Core, name: str, schedule: ScheduleConfig) -> None:
     store, now = core.store, core.clock.now()
-    upcoming, running = next_run(schedule, now), store.timeline.running
+    upcoming, running = next_run(schedule, now), store.age_clock.running
     with _progress(core, name, schedule) as progress:
         if upcoming < progress.due:  # the clock has gone back
             progress.take(schedule, _last_run(schedule, progress.due - 1), running)
             progress.due = upcoming
-    if not store.timeline.is_steady or now < progress.due:
+    if not store.age_clock.is_steady or now < progress.due:
         return
     previous = store.tasks.get(progress.task) if progress.task else None
     if previous and not previous.ended_at:  # runs never overlap

@@ -6,8 +6,8 @@ from talkbridge import Failed
 from talkbridge.common.clock import DAY, HOUR, MINUTE
 from talkbridge.config import ScheduleConfig
 from talkbridge.schedules import next_run
+from talkbridge.store.age_clock import UNSTEADY_FOR
 from talkbridge.store.backup import open_backup, open_snapshot
-from talkbridge.store.timeline import UNSTEADY_FOR
 from tests.support.ops import Gate, Ops
 
 

@@ -57,7 +57,7 @@ class Machine:
         if kind is Copy.BLOCKS:
             # A file system would bring back the seal's inode and ctime too. A fresh seal looks the same.
             with Store(self._state) as store:
-                store.seal.renew()
+                store.sentinel.renew()
 
     def signal(self, pid: int, number: signal.Signals) -> None:
         """Only if it is still one of the daemon's processes."""

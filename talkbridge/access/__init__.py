@@ -67,11 +67,11 @@ class Access:
         settings = self.config.agents[agent]
         return any(is_same_user(user, entry) for entry in (*settings.users, *(settings.approvers or ())))
 
-    async def learn_asker(self, user: str, agent: str, token: str | None = None) -> None:
+    async def load_asker(self, user: str, agent: str, token: str | None = None) -> None:
         """Raises `GroupsUnreadable`."""
         await self._learn(user, lambda groups: self._may_ask(user, agent, token, groups), fresh=False)
 
-    async def learn_approver(self, user: str, agent: str, token: str | None, *, fresh: bool) -> bool:
+    async def load_approver(self, user: str, agent: str, token: str | None, *, fresh: bool) -> bool:
         """Returns whether groups mattered. A decision needs `fresh`. Raises `GroupsUnreadable`."""
         return await self._learn(
             user, lambda groups: self._may_approve(user, agent, token, groups), fresh=fresh

@@ -12,12 +12,12 @@ from contextlib import suppress
 import anyio
 import structlog
 
-from talkbridge.access.directory import AccountUnreadable, Directory, Fate
+from talkbridge.access.directory import AccountUnreadable, DeletionCheck, Directory
 from talkbridge.common.clock import DAY, HOUR, MINUTE, Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.config.values import folded
 from talkbridge.store import Store
-from talkbridge.store.accounts import Account, Standing, Trace
+from talkbridge.store.accounts import AccountEvidence, Standing, StoredAccount
 
 log = structlog.get_logger()
 
@@ -50,7 +50,7 @@ class KnownAccounts:
         self._news = Notifier()
         self._is_failing = False
 
-    def get(self, user: str) -> Account | None:
+    def get(self, user: str) -> StoredAccount | None:
         return self._known.get(folded(user))
 
     def is_barred(self, user: str) -> bool:
@@ -162,12 +162,12 @@ class KnownAccounts:
             self._note_deletion(user, self._clock.now())
         self._looked_up_at[folded(user)] = started
 
-    def _traces(self, user: str, room: str | None = None) -> list[Trace]:
+    def _traces(self, user: str, room: str | None = None) -> list[AccountEvidence]:
         account = self.get(user)
-        chat = [Trace(account.chat)] if account and account.chat else []
+        chat = [AccountEvidence(account.chat)] if account and account.chat else []
         return chat + self._table.messages_of(user, first=room)
 
-    async def _follow(self, user: str, traces: list[Trace]) -> Fate | None:
+    async def _follow(self, user: str, traces: list[AccountEvidence]) -> DeletionCheck | None:
         """What the first trace that Talk still has says. A deletion is acted on."""
         for trace in traces:
             if self._directory and (fate := await self._directory.follow(trace)):

@@ -4,7 +4,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 from typing import Protocol
 
-from talkbridge.store.accounts import Trace
+from talkbridge.store.accounts import AccountEvidence
 
 
 class AccountUnreadable(Exception):
@@ -12,17 +12,17 @@ class AccountUnreadable(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FoundAccount:
     user: str
     """The id as Nextcloud spells it."""
     is_enabled: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Fate:
+class DeletionCheck:
     """What a trace says of the account that left it."""
 
-    trace: Trace
+    trace: AccountEvidence
     deleted_at: float | None
     """The latest time at which it can have been deleted, or None if it has not been."""
 
@@ -32,9 +32,9 @@ class Directory(Protocol):
 
     async def groups(self, user: str) -> Set[str]: ...
 
-    async def find(self, user: str) -> Found | None: ...
+    async def find(self, user: str) -> FoundAccount | None: ...
 
-    async def follow(self, trace: Trace) -> Fate | None:
+    async def follow(self, trace: AccountEvidence) -> DeletionCheck | None:
         """None if Talk no longer shows the trace."""
 
     async def open_chat(self, user: str) -> str | None:

@@ -59,12 +59,12 @@ class Rooms:
         name = self.name(token)
         return f"{name}/{token}" if name and self._settings[name].match else name or token
 
-    def take_in(self, room: MatchedRoom) -> None:
+    def add_matched(self, room: MatchedRoom) -> None:
         self._table.add_matched(room)
         self.matched[room.token] = room
         self._names[room.token] = self.rules[room.kind]
 
-    def let_go(self, token: str) -> None:
+    def remove_matched(self, token: str) -> None:
         """Forget a matched room. One that the config lists stays as it is."""
         if self.by_match(token):
             self._table.remove_matched(token)

@@ -112,4 +112,4 @@ class AlertDispatcher:
 
     def _has_lapsed(self, alert: StoredAlert) -> bool:
         """Time in which the bridge was down does not count, since no repeat could reach it."""
-        return alert.heard_at < self._store.timeline.cutoff(alert.lapses_after or 0)
+        return alert.heard_at < self._store.age_clock.cutoff(alert.lapses_after or 0)

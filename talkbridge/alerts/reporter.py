@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from talkbridge.access import Access
 from talkbridge.alerts import wording
-from talkbridge.alerts.pace import MOST_REPORTS, may_report
+from talkbridge.alerts.rate_limit import MOST_REPORTS, may_report
 from talkbridge.alerts.requests import AgentRequests
 from talkbridge.common.clock import Clock
 from talkbridge.store import Store

@@ -49,7 +49,7 @@ class AgentRequests:
         for alert in self._alerts.in_request(request):
             if alert.id in fixed:
                 self._alerts.mark_handed([alert], None)
-            elif alert.heard_at < self._store.timeline.cutoff(_RETRIED_FOR):
+            elif alert.heard_at < self._store.age_clock.cutoff(_RETRIED_FOR):
                 self._alerts.count_failure(alert, retry_in=None)
             else:
                 wait = min(MINUTE * 2**alert.failures, LONGEST_RETRY_WAIT)

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 
-from talkbridge.common.showing import show
+from talkbridge.common.safe_display import show
 from talkbridge.common.text import how_many_fit, one_line, sentence, shorten
 from talkbridge.store.alerts import Alert, Status, StoredAlert
 

@@ -78,7 +78,7 @@ class Approvals:
 
         with groups_or_503():
             for each in self._store.proposals.in_state(*OPEN):  # a room's own list may name a group
-                await self._core.access.learn_approver(call.user, each.agent, each.room, fresh=False)
+                await self._core.access.load_approver(call.user, each.agent, each.room, fresh=False)
         rooms = {proposal.room for proposal in self._open_for(call) if proposal.room}
         with self._core.clock.move_on_after(TALK_DEADLINE):
             async with anyio.create_task_group() as group:

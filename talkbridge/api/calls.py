@@ -50,9 +50,9 @@ class Call:
         access, user = self._core.access, self.user
         with groups_or_503():
             for agent in filter(self.key.covers, list(access.config.agents)):
-                await access.learn_asker(user, agent)
+                await access.load_asker(user, agent)
                 if "approve" in self.key.scopes:
-                    await access.learn_approver(user, agent, None, fresh=False)
+                    await access.load_approver(user, agent, None, fresh=False)
 
     def authenticate_again(self) -> None:
         """After a wait, during which the key may have been revoked or its account disabled."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from talkbridge.api import speech
 from talkbridge.api.agents import spoken_name
-from talkbridge.common.showing import visible
+from talkbridge.common.safe_display import visible
 from talkbridge.common.text import capitalised, sentence
 from talkbridge.config import Config
 from talkbridge.store.proposals import StoredProposal

@@ -117,7 +117,7 @@ class Webhooks:
         access, room = self._core.access, self._core.config.rooms.get(webhook.room or "")
         token = room.token if room else None
         with self._core.clock.move_on_after(PATIENCE), suppress(GroupsUnreadable):
-            await access.learn_asker(user, webhook.agent, token)
+            await access.load_asker(user, webhook.agent, token)
             return not access.may_ask(user, webhook.agent, token)
         return False
 

@@ -16,7 +16,7 @@ from talkbridge.cli.terminal import choose, fail, plain
 from talkbridge.config.sections import Style
 
 if TYPE_CHECKING:
-    from talkbridge.cli.interview import Answers
+    from talkbridge.cli.interview import InitAnswers
 
 _AGENTS: dict[FirstAgent, str] = {
     "assistant": "a language model, from Ollama or any OpenAI-compatible server",
@@ -168,7 +168,7 @@ def _write(files: dict[Path, str], *, readable_by_all: bool) -> None:
     print("\nWrote:", *(plain(str(path)) for path in written), sep="\n  ")
 
 
-def _print_next_steps(answers: "Answers", choices: Choices, folder: Path, as_service: bool) -> None:
+def _print_next_steps(answers: "InitAnswers", choices: Choices, folder: Path, as_service: bool) -> None:
     if as_service:
         start = "systemctl enable --now talkbridge"
     elif folder == Path.cwd():

@@ -19,9 +19,9 @@ from talkbridge.common.clock import Clock
 from talkbridge.common.tls import trust_store
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.values import is_loopback, room_token, server_url
-from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.connection import HttpConnection, TalkError
 from talkbridge.talk.client.models import Room
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.setup import login, suitability
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class Flags:
 
 
 @dataclass(frozen=True)
-class Answers:
+class InitAnswers:
     nextcloud: NextcloudConfig
     certificates: str
     bot: str
@@ -53,17 +53,17 @@ class Answers:
 
 
 @contextmanager
-def interview(flags: Flags) -> Iterator[Answers]:
+def interview(flags: Flags) -> Iterator[InitAnswers]:
     """If this or the `with` block fails, an app password that was made for it is revoked."""
     certificates = _certificates(flags.ca_file) if flags.ca_file else ""
     try:
         server = prompt("Nextcloud's address", "--url", flags.url, lambda text: _server(text, flags))
         account, issued = _sign_in(server, flags)
         try:
-            bot = _call(account, lambda connection: Client(connection).user_id())
+            bot = _call(account, lambda connection: OcsClient(connection).user_id())
             _call(account, suitability.check_talk)
             print(plain(f"Signed in as {bot}."))
-            yield Answers(account, certificates, bot, *_room_and_approver(account, bot, flags))
+            yield InitAnswers(account, certificates, bot, *_room_and_approver(account, bot, flags))
         except BaseException:
             if issued:
                 _call(account, login.revoke_app_password)
@@ -76,7 +76,7 @@ def _call(config: NextcloudConfig, function: Callable[..., Awaitable[T]], *argum
     """Each call has its own event loop, so that Ctrl-C works at the prompts between them."""
 
     async def connected() -> T:
-        async with Connection(config, Clock()) as connection:
+        async with HttpConnection(config, Clock()) as connection:
             return await function(connection, *arguments)
 
     return anyio.run(connected)

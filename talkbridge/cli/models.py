@@ -23,7 +23,7 @@ MOST_SHOWN = 30
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class ModelEndpoint:
     base_url: str
     key: SecretStr | None
     model: str
@@ -37,7 +37,7 @@ class _Listing(BaseModel):
     data: list[_Model] | None  # Ollama has null for none
 
 
-def choose_model(base_url: str | None, model: str | None, key_file: Path | None) -> Endpoint:
+def choose_model(base_url: str | None, model: str | None, key_file: Path | None) -> ModelEndpoint:
     if base_url is None and not sys.stdin.isatty():  # what is piped in may be the app password
         fail("no answer: give --base-url")
     given_key = _read_key(key_file) if key_file else None
@@ -50,7 +50,7 @@ def choose_model(base_url: str | None, model: str | None, key_file: Path | None)
     url, key, models = prompt(f"The model's endpoint [{OLLAMA}]", "--base-url", base_url, reach)
     if models is None:
         print(plain(f"{url} does not list its models, so run `talkbridge doctor` afterwards to try yours."))
-    return Endpoint(url, key, _pick(models or [], model))
+    return ModelEndpoint(url, key, _pick(models or [], model))
 
 
 def _address(text: str) -> str:

@@ -41,8 +41,8 @@ def open_state(path: Path | None) -> Iterator[tuple[Config, Store]]:
     """The config and its store, for an admin command. It needs no secret, and works beside the daemon."""
     config = load_config(find_config(path), secrets=False)
     with as_owner(config.state_dir), Store(config.state_dir) as store:
-        if store.seal.is_broken:  # after a restore, a revoked key must not be listed as working
-            store.seal.mend()
+        if store.sentinel.shows_restore:  # after a restore, a revoked key must not be listed as working
+            store.sentinel.apply_sidecar()
         yield config, store
 
 

@@ -11,8 +11,8 @@ from talkbridge.cli import schema, service
 from talkbridge.config.sections import Style
 
 if TYPE_CHECKING:
-    from talkbridge.cli.interview import Answers
-    from talkbridge.cli.models import Endpoint
+    from talkbridge.cli.interview import InitAnswers
+    from talkbridge.cli.models import ModelEndpoint
 
 FirstAgent = Literal["assistant", "runbooks", "python"]
 
@@ -27,7 +27,7 @@ class Choices:
     agent: FirstAgent
     style: Style
     direct: bool
-    endpoint: "Endpoint | None"
+    endpoint: "ModelEndpoint | None"
 
 
 def name_of(agent: FirstAgent) -> str:
@@ -35,7 +35,7 @@ def name_of(agent: FirstAgent) -> str:
     return "assistant" if agent == "assistant" else "ops"
 
 
-def files(answers: "Answers", choices: Choices, state_dir: Path) -> dict[str, str]:
+def files(answers: "InitAnswers", choices: Choices, state_dir: Path) -> dict[str, str]:
     """The text of each, by its name."""
     nextcloud = answers.nextcloud
     assert nextcloud.app_password

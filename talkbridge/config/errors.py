@@ -15,7 +15,7 @@ class ConfigError(Exception):
 
 
 @dataclass(frozen=True)
-class Source:
+class ConfigSource:
     """The file as it was read, to find a key's line."""
 
     path: Path

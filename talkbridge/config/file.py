@@ -11,7 +11,7 @@ from talkbridge.common.fields import Section
 from talkbridge.common.settings import Key, anchored, secret_in
 from talkbridge.common.tls import trust_store
 from talkbridge.config import document
-from talkbridge.config.errors import ConfigError, Source
+from talkbridge.config.errors import ConfigError, ConfigSource
 from talkbridge.config.layers import Layered
 from talkbridge.config.rules import find_problems
 from talkbridge.config.sections import Config
@@ -34,7 +34,7 @@ def find_config(given: Path | None = None) -> Path:
 def load_config(path: Path, *, secrets: bool = True) -> Config:
     """Read and check the file. A command that only opens the store passes `secrets=False`."""
     try:
-        source = Source(path, path.read_bytes())
+        source = ConfigSource(path, path.read_bytes())
     except OSError as error:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
     try:
@@ -66,7 +66,7 @@ def read_secret(config: Config, key: Key, path: Path) -> str:
         raise config.error(key, str(error)) from None
 
 
-def _parse(source: Source) -> dict[str, Any]:
+def _parse(source: ConfigSource) -> dict[str, Any]:
     try:
         mapping = document.read(source.content)
     except document.Malformed as error:

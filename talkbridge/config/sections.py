@@ -19,7 +19,7 @@ from talkbridge.common.fields import (
 )
 from talkbridge.common.settings import Key
 from talkbridge.config import values
-from talkbridge.config.errors import ConfigError, Source
+from talkbridge.config.errors import ConfigError, ConfigSource
 from talkbridge.config.secret_files import SecretFiles, find_secret_files
 from talkbridge.config.values import People
 from talkbridge.sdk.action import ApprovalClass
@@ -176,7 +176,7 @@ class Config(Section):
         default={}, description="calls to take at /webhooks/NAME; needs `api`"
     )
 
-    _source: Source = PrivateAttr(default_factory=lambda: Source(Path("talkbridge.yaml"), b""))
+    _source: ConfigSource = PrivateAttr(default_factory=lambda: ConfigSource(Path("talkbridge.yaml"), b""))
     _secret_files: SecretFiles | None = PrivateAttr(default=None)
 
     @property

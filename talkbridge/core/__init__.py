@@ -75,7 +75,7 @@ class Core:
                 work.start_soon(self._executor.run)
             chores.cancel_scope.cancel()
         with self.store.transaction():
-            self.store.seal.renew()
+            self.store.sentinel.renew()
 
     async def started(self) -> None:
         """Return once the rooms have had their chance to show that the store is behind them."""
@@ -94,8 +94,8 @@ class Core:
 
     async def _keep_time(self) -> None:
         while True:
-            self.store.timeline.tick()
-            if self.store.timeline.is_steady:  # a clock that is wrong for a moment must end nothing
+            self.store.age_clock.tick()
+            if self.store.age_clock.is_steady:  # a clock that is wrong for a moment must end nothing
                 self.proposals.expire()
                 self.store.erasure.erase_expired()
             self.store.erasure.empty_log()
@@ -113,4 +113,4 @@ class Core:
 
     async def _prune(self) -> None:
         while True:
-            await self.clock.sleep(0.1 if prune(self.store.database, self.store.timeline) else HOUR)
+            await self.clock.sleep(0.1 if prune(self.store.database, self.store.age_clock) else HOUR)

@@ -53,7 +53,7 @@ class Deciders:
         users = {folded(key.user) for key in keys if "approve" in key.scopes}
         try:
             for user in users:
-                await self._access.learn_approver(user, agent, None, fresh=False)
+                await self._access.load_approver(user, agent, None, fresh=False)
         except GroupsUnreadable:
             return False
         return sum(self._access.may_approve(user, agent) for user in users) < quorum

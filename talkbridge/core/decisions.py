@@ -7,7 +7,7 @@ from typing import Literal
 
 from talkbridge.access import Access
 from talkbridge.common.clock import MINUTE
-from talkbridge.common.showing import person
+from talkbridge.common.safe_display import person
 from talkbridge.config import Config
 from talkbridge.config.values import is_same_user
 from talkbridge.store.proposals import StoredProposal

@@ -12,7 +12,7 @@ import structlog
 from talkbridge.access import Access
 from talkbridge.boundary import Proposed, Terms
 from talkbridge.common.clock import DAY
-from talkbridge.common.showing import person, visible
+from talkbridge.common.safe_display import person, visible
 from talkbridge.common.text import one_line, sentence, shorten, storable
 from talkbridge.config.values import folded
 from talkbridge.core.deciders import Deciders
@@ -115,7 +115,7 @@ class Proposals:
         """Read afresh the groups of those who have approved, and of others. Raises `GroupsUnreadable`."""
         if proposal := self._table.get(number):
             for user in {*others, *(approval.user for approval in self._table.approvals(number))}:
-                await self._access.learn_approver(user, proposal.agent, proposal.room, fresh=True)
+                await self._access.load_approver(user, proposal.agent, proposal.room, fresh=True)
 
     def approvers(self, proposal: StoredProposal) -> list[str]:
         return standing_approvers(proposal, self._store, self._access)
@@ -159,7 +159,7 @@ class Proposals:
     def start(self, number: int) -> bool:
         """Commit "running". It is true for one caller only, and only that caller may run the action."""
         with self._store.transaction():
-            self._store.seal.renew()
+            self._store.sentinel.renew()
             return self._moved(self._table.start(number, ["approved"])) is not None
 
     def end(self, number: int, start: Collection[ProposalState], closure: Closure) -> StoredProposal | None:
@@ -262,7 +262,7 @@ class Proposals:
     def _open(self, task: Task, room: str | None, proposed: Proposed) -> StoredProposal:
         proposed = replace(proposed, evidence=_reason(proposed.evidence))
         proposal = self._table.add(proposed, agent=task.agent, room=room, opener=task)
-        self._store.seal.renew()
+        self._store.sentinel.renew()
         self._audit("proposed", proposal, task.user, task.channel)
         return proposal
 

@@ -32,7 +32,7 @@ class Recovery:
         self._is_behind = False
         self.behind_until = 0.0
         """The time of the newest post that the store does not know, if there is one."""
-        store.timeline.tick()
+        store.age_clock.tick()
         with store.transaction():
             waiting = store.tasks.in_state("waiting")
             repeated = [tasks.interrupt(task, _INTERRUPTED) for task in store.tasks.in_state("running")]
@@ -48,10 +48,10 @@ class Recovery:
             for proposal in store.proposals.in_state("approved"):
                 if not proposal.room:
                     self.presume_begun(proposal.number)
-            store.seal.mend()  # a revocation does not renew the seal, so a sound seal says nothing of it
-            if store.seal.is_broken:
+            store.sentinel.apply_sidecar()  # always, since a revocation does not renew the sentinel file
+            if store.sentinel.shows_restore:
                 self.note_behind("the state folder shows that the database was put back or copied")
-            store.seal.renew()
+            store.sentinel.renew()
 
     def note_behind(self, finding: str, *, room: str | None = None, until: float = 0) -> None:
         """The store is older than what the bridge last did."""

@@ -198,7 +198,7 @@ class Tasks:
         failures = 0
         while task.user and not self._draining:
             try:
-                await self._access.learn_asker(task.user, task.agent, task.room)
+                await self._access.load_asker(task.user, task.agent, task.room)
                 break
             except GroupsUnreadable:
                 failures += 1
@@ -263,7 +263,7 @@ class Tasks:
             raise Failed("that agent is no longer served here.")
         if task.user and not self._access.may_ask(task.user, task.agent, task.room):
             raise Failed(f"{task.user} may no longer ask this agent.")
-        if is_too_old(task, self._store.timeline.cutoff(OLDEST_REQUEST)):
+        if is_too_old(task, self._store.age_clock.cutoff(OLDEST_REQUEST)):
             raise Failed(TOO_OLD)
 
     def _give_up_proposals_of(self, tasks: list[Task]) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from talkbridge.common.clock import Clock
 from talkbridge.store.accounts import AccountTable
+from talkbridge.store.age_clock import AgeClock
 from talkbridge.store.alerts import AlertTable
 from talkbridge.store.audit import AuditTrail
 from talkbridge.store.chats import ChatTable
@@ -19,9 +20,8 @@ from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.responses import ResponseTable
 from talkbridge.store.rooms import RoomTable
-from talkbridge.store.seal import Seal
+from talkbridge.store.sentinel import SentinelFile
 from talkbridge.store.tasks import TaskTable
-from talkbridge.store.timeline import Timeline
 from talkbridge.store.usage import UsageTable
 
 __all__ = ["Store", "StoreError"]
@@ -38,9 +38,9 @@ class Store:
         self.posts = PostTable(self.database)
         self.erasure = Erasure(self.database, self.tasks, self.proposals, self.posts)
         self.audit = AuditTrail(self.database)
-        self.timeline = Timeline(self.database, clock or Clock())
-        self.database.now = self.timeline.now
-        self.seal = Seal(self.database)
+        self.age_clock = AgeClock(self.database, clock or Clock())
+        self.database.now = self.age_clock.now
+        self.sentinel = SentinelFile(self.database)
         self.memories = MemoryTable(self.database)
         self.usage = UsageTable(self.database)
         self.alerts = AlertTable(self.database)
@@ -48,7 +48,7 @@ class Store:
         self.keys = KeyTable(self.database)
         self.devices = DeviceTable(self.database)
         self.chats = ChatTable(self.database)
-        self.responses = ResponseTable(self.database, self.timeline)
+        self.responses = ResponseTable(self.database, self.age_clock)
 
     def __enter__(self) -> "Store":
         return self

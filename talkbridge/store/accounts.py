@@ -7,7 +7,7 @@ from typing import Literal
 
 from talkbridge.store.audit import AuditTrail
 from talkbridge.store.database import Database
-from talkbridge.store.lasting import save_lasting
+from talkbridge.store.sidecar import save_sidecar
 from talkbridge.store.tasks import Task
 
 Standing = Literal["enabled", "disabled", "deleted"]
@@ -19,14 +19,14 @@ _USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"
 
 
 @dataclass(frozen=True, slots=True)
-class Account:
+class StoredAccount:
     user: str
     standing: Standing
     chat: str | None
 
 
 @dataclass(frozen=True, slots=True)
-class Trace:
+class AccountEvidence:
     """Something in Talk that changes for good when an account is deleted: its message, or its direct chat."""
 
     room: str
@@ -37,23 +37,23 @@ class AccountTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def all(self) -> list[Account]:
-        return [Account(**row) for row in self._db.rows("SELECT * FROM accounts")]
+    def all(self) -> list[StoredAccount]:
+        return [StoredAccount(**row) for row in self._db.rows("SELECT * FROM accounts")]
 
-    def put(self, user: str, standing: Standing, chat: str | None) -> Account:
+    def put(self, user: str, standing: Standing, chat: str | None) -> StoredAccount:
         with self._db.transaction():
             before = self._db.value("SELECT standing FROM accounts WHERE user = ?", user) or "enabled"
             if standing != before:
                 AuditTrail(self._db).record(f"account {standing}", None, user=user)
             self._db.run("REPLACE INTO accounts VALUES (?, ?, ?)", user, standing, chat)
-        return Account(user, standing, chat)
+        return StoredAccount(user, standing, chat)
 
     def askers(self) -> list[str]:
         """Everyone who has a stored task."""
         sql = "SELECT DISTINCT user COLLATE NOCASE FROM tasks WHERE user IS NOT NULL AND user NOT LIKE '%/%'"
         return [user for (user,) in self._db.rows(sql)]
 
-    def messages_of(self, user: str, first: str | None = None) -> list[Trace]:
+    def messages_of(self, user: str, first: str | None = None) -> list[AccountEvidence]:
         """The user's latest request or approval in each of a few rooms, starting with the room `first`."""
         sql = """SELECT room, max(id) AS message_id FROM (
                      SELECT room, message_id AS id FROM tasks
@@ -62,7 +62,7 @@ class AccountTable:
                      SELECT room, row_id FROM proposals JOIN approvals ON proposal = number
                      WHERE state IN ('pending', 'held', 'approved') AND user = ?1 COLLATE NOCASE AND row_id
                  ) WHERE room IS NOT NULL GROUP BY room ORDER BY room IS ?2 DESC, 2 DESC LIMIT ?3"""
-        return [Trace(**row) for row in self._db.rows(sql, user, first, _MOST_TRACES)]
+        return [AccountEvidence(**row) for row in self._db.rows(sql, user, first, _MOST_TRACES)]
 
     def unsettled_tasks_of(self, user: str) -> list[Task]:
         rows = self._db.rows("SELECT * FROM tasks WHERE user = ? COLLATE NOCASE AND NOT settled", user)
@@ -79,7 +79,7 @@ class AccountTable:
             for table, column in _USER_COLUMNS:
                 sql = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ? COLLATE NOCASE"
                 self._db.run(sql, former, user)
-            save_lasting(self._db, unclaimed=user)
+            save_sidecar(self._db, unclaimed=user)
         return former
 
     def revoke_secret(self, webhook: str, secret: str) -> None:

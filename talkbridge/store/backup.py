@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from talkbridge.store import seal
+from talkbridge.store import sentinel
 from talkbridge.store.database import MIGRATIONS, StoreError, error_family
 from talkbridge.store.drafts import draft_folder, replacing, sync
 from talkbridge.store.folder import DATABASE, exclusive, is_own_name, is_running, usable
@@ -152,7 +152,7 @@ def _format(copy: sqlite3.Connection) -> int:
 def _finish(copy: sqlite3.Connection) -> None:
     """Make it one file, which a bridge knows for a copy however it is put back."""
     copy.execute("PRAGMA journal_mode = DELETE")
-    copy.execute("REPLACE INTO facts VALUES (?, ?)", (seal.FACT, json.dumps(seal.BROKEN)))
+    copy.execute("REPLACE INTO facts VALUES (?, ?)", (sentinel.FACT, json.dumps(sentinel.BROKEN)))
 
 
 def _set_aside(folder: Path) -> Path | None:

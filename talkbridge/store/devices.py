@@ -5,8 +5,8 @@ from typing import Literal
 
 from talkbridge.store.audit import AuditTrail
 from talkbridge.store.database import Database
-from talkbridge.store.lasting import save_lasting
 from talkbridge.store.proposals import ProposalTable
+from talkbridge.store.sidecar import save_sidecar
 
 DeviceStatus = Literal["active", "pending", "revoked"]
 
@@ -63,7 +63,7 @@ class DeviceTable:
             ProposalTable(self._db).claim(device.user)
         detail = f"{device.id}, under the key {device.key_name}"
         AuditTrail(self._db).record(f"device {status}", None, user=device.user, detail=detail)
-        save_lasting(self._db, trusted=device.id if status == "active" else None)
+        save_sidecar(self._db, trusted=device.id if status == "active" else None)
 
     def _select(self, where: str, *parameters: object) -> list[Device]:
         sql = f"""SELECT devices.*, keys.name AS key_name, keys.user

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from talkbridge.store.audit import AuditTrail
 from talkbridge.store.database import Database
 from talkbridge.store.devices import DeviceTable
-from talkbridge.store.lasting import save_lasting
+from talkbridge.store.sidecar import save_sidecar
 
 SCOPES = ("ask", "dispatch", "approve")
 
@@ -87,7 +87,7 @@ class KeyTable:
             self._audit.record("key revoked", None, user=key.user, detail=key.name)
             for device in devices.under(key.id):
                 devices.set_status(device, "revoked")
-            save_lasting(self._db)
+            save_sidecar(self._db)
 
     def _select(self, where: str, *parameters: object) -> list[Key]:
         return [Key.from_row(row) for row in self._db.rows(f"SELECT * FROM keys WHERE {where}", *parameters)]

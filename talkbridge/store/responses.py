@@ -3,8 +3,8 @@
 from dataclasses import astuple, dataclass
 
 from talkbridge.common.clock import DAY
+from talkbridge.store.age_clock import AgeClock
 from talkbridge.store.database import Database
-from talkbridge.store.timeline import Timeline
 
 REPEATED_FOR = DAY
 
@@ -18,7 +18,7 @@ class StoredResponse:
 
 
 class ResponseTable:
-    def __init__(self, database: Database, timeline: Timeline) -> None:
+    def __init__(self, database: Database, timeline: AgeClock) -> None:
         self._db = database
         self._timeline = timeline
 

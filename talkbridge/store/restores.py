@@ -32,7 +32,7 @@ def note_restore(store: Store) -> Restore:
 
 def recent_restore(store: Store) -> Restore | None:
     noted = store.fact(_FACT)
-    if not noted or noted["at"] < store.timeline.cutoff(SHOWN_FOR):
+    if not noted or noted["at"] < store.age_clock.cutoff(SHOWN_FOR):
         return None
     keys = [name for prefix, name in _live_keys(store).items() if prefix in noted["keys"]]
     return Restore(

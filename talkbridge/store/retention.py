@@ -1,9 +1,9 @@
 """How long finished work is kept."""
 
 from talkbridge.common.clock import DAY
+from talkbridge.store.age_clock import AgeClock
 from talkbridge.store.database import Database
 from talkbridge.store.responses import REPEATED_FOR
-from talkbridge.store.timeline import Timeline
 
 WORK = 30 * DAY
 SEEN = 7 * DAY  # the sweep looks back one day
@@ -43,7 +43,7 @@ _RULES = (
 )
 
 
-def prune(database: Database, timeline: Timeline) -> int:
+def prune(database: Database, timeline: AgeClock) -> int:
     """Delete one batch of old rows from each table. Call it until it returns 0."""
     with database.transaction():
         return sum(

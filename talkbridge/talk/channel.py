@@ -16,7 +16,7 @@ from talkbridge.store import Store
 from talkbridge.store.health import Health
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.deciding.decisions import Decisions
@@ -66,7 +66,7 @@ class TalkChannel:
         self.posts = posts
         self._core = core
         self._session = session = posts.session
-        self._client = Client(session)
+        self._client = OcsClient(session)
         self._copies = Copies(core, session)
         self._decisions = Decisions(core, session, self._copies)
         witness = RestoreDetector(core, session)

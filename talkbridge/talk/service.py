@@ -19,7 +19,7 @@ from talkbridge.talk.client.audience import Audience
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.downloads import Downloads
 from talkbridge.talk.client.models import Row
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.marks import Marks
 from talkbridge.talk.deciding.meanings import sounds_like_a_decision
@@ -37,7 +37,7 @@ class TalkRooms(RoomService):
         self._store = store
         self._clock = clock
         self._session = session
-        self._client = Client(session)
+        self._client = OcsClient(session)
         self._audience = Audience(access, session)
         self._marks = Marks(store, clock, session)
         self._downloads = Downloads(session)

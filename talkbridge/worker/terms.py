@@ -105,6 +105,7 @@ def _fill(template: str, values: dict[str, Any]) -> str:
 
 
 def _show(value: object, *, spaces: bool = True) -> str:
-    from talkbridge.common.showing import show  # an agent without actions is spared its tables of Unicode
+    # an agent without actions is spared its tables of Unicode
+    from talkbridge.common.safe_display import show
 
     return show(value, spaces=spaces)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from talkbridge.alerts import wording
-from talkbridge.alerts.pace import MOST_REPORTS, may_report
+from talkbridge.alerts.rate_limit import MOST_REPORTS, may_report
 from talkbridge.alerts.repeats import is_news
 from talkbridge.alerts.senders import AlertmanagerBody, JsonBody, KumaBody
 from talkbridge.store.alerts import StoredAlert

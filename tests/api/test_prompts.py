@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from talkbridge.api import prompts
-from talkbridge.common.showing import show
+from talkbridge.common.safe_display import show
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def test_a_backup_is_known_for_a_copy_however_it_comes_back(desk, cli, saved, by
     else:
         cli("restore", saved)
     with desk.store() as store:
-        assert (store.fact("age"), store.seal.is_broken) == ("old", True)
+        assert (store.fact("age"), store.sentinel.shows_restore) == ("old", True)
 
 
 def test_what_is_replaced_is_kept_with_its_wal_and_can_be_restored(desk, cli, saved):

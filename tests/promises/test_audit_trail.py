@@ -51,7 +51,7 @@ def test_it_says_how_a_proposal_ended_and_no_more(sim_team, ops, method, body, d
         assert SECRET in store.proposals.get(1).result
         store.database.run("UPDATE tasks SET ended_at = ended_at - ?", 31 * DAY)
         store.database.run("UPDATE proposals SET ended_at = ended_at - ?", 31 * DAY)
-        prune(store.database, store.timeline)
+        prune(store.database, store.age_clock)
         assert (store.tasks.get(1), store.proposals.get(1)) == (None, None)
 
 

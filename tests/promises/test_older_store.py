@@ -8,7 +8,7 @@ import pytest
 from talkbridge import File
 from talkbridge.core import Decision
 from talkbridge.store.folder import DATABASE
-from talkbridge.store.seal import Seal
+from talkbridge.store.sentinel import SentinelFile
 from tests.support.desk import Desk, propose
 from tests.support.doubles.proxy import Answer
 from tests.support.doubles.snag import Snag
@@ -32,9 +32,11 @@ def forgotten(stage):
 @pytest.fixture(params=["a file put back", "a disk snapshot"])
 def either_way(request, monkeypatch):
     if request.param == "a disk snapshot":  # it brings the seal back too, so only the room can tell
-        opened = Seal.__init__
+        opened = SentinelFile.__init__
         monkeypatch.setattr(
-            Seal, "__init__", lambda seal, *rest: opened(seal, *rest) or setattr(seal, "is_broken", False)
+            SentinelFile,
+            "__init__",
+            lambda self, *rest: opened(self, *rest) or setattr(self, "shows_restore", False),
         )
 
 

@@ -38,6 +38,6 @@ def test_the_database_opens_whole(release, tmp_path):
         assert store.database.version == len(MIGRATIONS)
         assert store.database.value("PRAGMA integrity_check") == "ok"
         assert not store.database.rows("PRAGMA foreign_key_check")
-        assert not store.seal.is_broken
+        assert not store.sentinel.shows_restore
     after = row_counts()
     assert [table for table, count in before.items() if after.get(table, 0) < count] == []

@@ -95,8 +95,8 @@ def test_finished_work_is_pruned_but_numbers_and_the_audit_trail_outlast_it(sim)
     def rows_after(days):
         with sim.store() as store:
             sim.clock.advance(days * DAY)
-            store.timeline.tick()
-            while prune(store.database, store.timeline):
+            store.age_clock.tick()
+            while prune(store.database, store.age_clock):
                 pass
             tables = ("tasks", "proposals", "task_proposals", "posts", "seen", "audit")
             return {table for table in tables if store.database.value(f"SELECT count(*) FROM {table}")}

@@ -91,7 +91,7 @@ class Desk(ExitStack):
 
     def prune(self):
         self.bridge.wait_until(
-            lambda bridge: not prune(bridge.core.store.database, bridge.core.store.timeline)
+            lambda bridge: not prune(bridge.core.store.database, bridge.core.store.age_clock)
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from talkbridge.common.fields import Names, Section, Text
-from talkbridge.common.showing import show
+from talkbridge.common.safe_display import show
 from talkbridge.common.text import shorten
 
 LONGEST_VALUE = 500

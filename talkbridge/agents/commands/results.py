@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from talkbridge.agents.commands.processes import Ran
-from talkbridge.common.showing import show
+from talkbridge.common.safe_display import show
 from talkbridge.processes.refusals import explain
 from talkbridge.sdk.action import Result
 from talkbridge.sdk.outputs import File

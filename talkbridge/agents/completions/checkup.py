@@ -10,7 +10,7 @@ from pydantic_ai.direct import model_request
 from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.pydantic_ai.toolbox import Source, named
 from talkbridge.agents.pydantic_ai.troubles import Trouble
-from talkbridge.common.showing import show
+from talkbridge.common.safe_display import show
 from talkbridge.sdk.agent import Finding
 
 PATIENCE = 20

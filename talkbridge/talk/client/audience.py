@@ -3,7 +3,7 @@
 from talkbridge.access import Access
 from talkbridge.core.privacy import ANY_ONE_USER, NOBODY
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 
 _MOST_LOOKUPS = 50  # of members' groups, for one question
@@ -13,7 +13,7 @@ class Audience:
     def __init__(self, access: Access, session: Session) -> None:
         self._access = access
         self._session = session
-        self._client = Client(session)
+        self._client = OcsClient(session)
 
     async def is_only(self, room: str, reader: str) -> bool:
         """Whether this reader alone can read the room, now and by joining later. Not if that is unknown."""
@@ -26,7 +26,7 @@ class Audience:
         if reader != ANY_ONE_USER:
             return other == reader
         if settings := self._access.rooms.get(room):
-            await self._access.learn_asker(other, settings.agent, room)
+            await self._access.load_asker(other, settings.agent, room)
         return self._access.is_listed(other, room)
 
     async def has(self, room: str, user: str) -> bool:
@@ -48,7 +48,7 @@ class Audience:
         for member in members:
             if len(found) == most or lookups == _MOST_LOOKUPS:
                 return found, False
-            lookups += await self._access.learn_approver(member, agent, room, fresh=False)
+            lookups += await self._access.load_approver(member, agent, room, fresh=False)
             if self._access.may_approve(member, agent, room):
                 found.append(member)
         return found, True

@@ -1,10 +1,10 @@
 """The webhook bots that an administrator has installed. Only a room's moderators may list and enable them."""
 
-from talkbridge.talk.client.models import Wire
-from talkbridge.talk.client.ocs import API, Client, Transport, parse, rows_of
+from talkbridge.talk.client.models import ApiModel
+from talkbridge.talk.client.ocs import API, OcsClient, Transport, parse, rows_of
 
 
-class InstalledBot(Wire):
+class InstalledBot(ApiModel):
     id: int
     name: str = ""
 
@@ -18,4 +18,4 @@ class BotClient:
         return [parse(InstalledBot, row) for row in rows_of(answer)]
 
     async def enable(self, token: str, bot_id: int) -> None:
-        await Client(self._transport).call("POST", f"{API}/v1/bot/{token}/{bot_id}")
+        await OcsClient(self._transport).call("POST", f"{API}/v1/bot/{token}/{bot_id}")

@@ -68,13 +68,13 @@ class TooLarge(TalkError):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class HttpResponse:
     status: int
     headers: httpx.Headers
     body: bytes
 
 
-class Connection:
+class HttpConnection:
     """Use it as an async context manager. It is for one account, because it keeps that account's cookies."""
 
     def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
@@ -94,7 +94,7 @@ class Connection:
             trust_env=False,
         )
 
-    async def __aenter__(self) -> "Connection":
+    async def __aenter__(self) -> "HttpConnection":
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -122,7 +122,7 @@ class Connection:
         headers: dict[str, str] | None = None,
         wait: float = 0,
         largest: int = LARGEST_ANSWER,
-    ) -> Answer:
+    ) -> HttpResponse:
         """Return a 2xx or 304 answer, or raise `TalkError`. `wait` is how long the server may hold it."""
         password = self.config.app_password  # `init` has none until Login Flow ends
         auth = (self.config.user, password.get_secret_value()) if password else None
@@ -133,7 +133,9 @@ class Connection:
             with self.clock.move_on_after(wait + DEADLINE):
                 async with request as response:
                     self._note_time(response)
-                    answer = Answer(response.status_code, response.headers, await _read(response, largest))
+                    answer = HttpResponse(
+                        response.status_code, response.headers, await _read(response, largest)
+                    )
                 return _checked(answer)
         except httpx.ConnectError as error:
             raise TalkError(f"cannot connect: {error or type(error).__name__}") from None
@@ -157,14 +159,14 @@ async def _read(response: httpx.Response, largest: int) -> bytes:
     return bytes(body)
 
 
-def _reason(answer: Answer) -> str:
+def _reason(answer: HttpResponse) -> str:
     try:
         return str(json.loads(answer.body)["ocs"]["data"]["error"])
     except (ValueError, KeyError, TypeError):
         return ""
 
 
-def _checked(answer: Answer) -> Answer:
+def _checked(answer: HttpResponse) -> HttpResponse:
     status = answer.status
     if 200 <= status < 300 or status == HTTPStatus.NOT_MODIFIED:
         return answer

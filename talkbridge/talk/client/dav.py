@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote, unquote_plus
 from xml.etree import ElementTree
 
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.ocs import Client, Transport
+from talkbridge.talk.client.ocs import OcsClient, Transport
 
 _TRANSFER_TIME = 120
 _SHARE_TO_ROOM = 10
@@ -26,7 +26,7 @@ _GROUP = re.compile(r"/principals/groups/([^/]+)/?$")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class DavEntry:
     """A file or a folder."""
 
     name: str
@@ -49,7 +49,7 @@ def storable_name(name: str) -> str:
     return stem.encode()[:_LONGEST_NAME].decode(errors="ignore") + dot + suffix
 
 
-class Dav:
+class DavClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
@@ -70,10 +70,10 @@ class Dav:
             raise TalkError(_NO_PROPFIND)
         return {unquote_plus(group[1]) for href in found if (group := _GROUP.search(href.text or ""))}
 
-    async def entry(self, user: str, path: str) -> Entry | None:
+    async def entry(self, user: str, path: str) -> DavEntry | None:
         return next(iter(await self._entries(user, path, depth=0)), None)
 
-    async def children(self, user: str, folder: str) -> list[Entry]:
+    async def children(self, user: str, folder: str) -> list[DavEntry]:
         return (await self._entries(user, folder, depth=1))[1:]
 
     async def make_folder(self, user: str, path: str) -> None:
@@ -102,9 +102,9 @@ class Dav:
             "referenceId": reference,
             "talkMetaData": json.dumps({key: value for key, value in details.items() if value}),
         }
-        await Client(self._transport).call("POST", "/ocs/v2.php/apps/files_sharing/api/v1/shares", form)
+        await OcsClient(self._transport).call("POST", "/ocs/v2.php/apps/files_sharing/api/v1/shares", form)
 
-    async def _entries(self, user: str, path: str, depth: int) -> list[Entry]:
+    async def _entries(self, user: str, path: str, depth: int) -> list[DavEntry]:
         headers = {"Depth": str(depth), "Content-Type": "application/xml"}
         try:
             answer = await self._transport.request(
@@ -119,8 +119,8 @@ class Dav:
             raise
 
 
-def _entry(response: ElementTree.Element) -> Entry:
-    return Entry(
+def _entry(response: ElementTree.Element) -> DavEntry:
+    return DavEntry(
         name=unquote(response.findtext("{DAV:}href", "")).rstrip("/").rpartition("/")[2],
         owner=response.findtext(f".//{_OC}owner-id", ""),
         size=int(response.findtext(f".//{_OC}size") or 0),

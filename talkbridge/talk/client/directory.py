@@ -7,13 +7,13 @@ from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 from talkbridge.access import GroupsUnreadable
-from talkbridge.access.directory import AccountUnreadable, Fate, Found
+from talkbridge.access.directory import AccountUnreadable, DeletionCheck, FoundAccount
 from talkbridge.common.clock import Clock
-from talkbridge.store.accounts import Trace
+from talkbridge.store.accounts import AccountEvidence
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.dav import Dav
+from talkbridge.talk.client.dav import DavClient
 from talkbridge.talk.client.models import Room, RoomType
-from talkbridge.talk.client.ocs import ROOM_LIST, Client, Transport, parse
+from talkbridge.talk.client.ocs import ROOM_LIST, OcsClient, Transport, parse
 from talkbridge.talk.client.session import Session
 
 SHOWS_DISABLED_SINCE = 32  # the oldest Nextcloud whose avatars are known to show it
@@ -34,33 +34,35 @@ class _AccountUnreadable(AccountUnreadable, TalkError):
 class NextcloudDirectory:
     def __init__(self, session: Session, clock: Clock) -> None:
         self._session = session
-        self._client = Client(session)
+        self._client = OcsClient(session)
         self._clock = clock
 
     async def groups(self, user: str) -> set[str]:
         try:
             with self._clock.move_on_after(_DEADLINE):
-                return await Dav(self._session).groups(user) or set()
+                return await DavClient(self._session).groups(user) or set()
         except TalkError as error:
             raise _GroupsUnreadable(f"cannot read a user's groups: {error}") from None
         raise _GroupsUnreadable(f"cannot read a user's groups: {self._session.error or 'no answer'}")
 
-    async def find(self, user: str) -> Found | None:
+    async def find(self, user: str) -> FoundAccount | None:
         with self._asking():
             return await find_account(self._session, user)
 
-    async def follow(self, trace: Trace) -> Fate | None:
+    async def follow(self, trace: AccountEvidence) -> DeletionCheck | None:
         with self._asking():
             if trace.message_id:
                 page = await self._client.history(trace.room, trace.message_id, inclusive=True)
                 message = next((each for each in page.messages if each.id == trace.message_id), None)
                 if message:
-                    return Fate(trace, self._clock.now() if message.actor_type == "deleted_users" else None)
+                    return DeletionCheck(
+                        trace, self._clock.now() if message.actor_type == "deleted_users" else None
+                    )
             elif (room := await self._client.room(trace.room)).type == _FORMER_DIRECT_CHAT:
                 # Talk locked it then, so that was its last activity, in whole seconds.
-                return Fate(trace, self._clock.now() - self._session.age(room.last_activity + 1))
+                return DeletionCheck(trace, self._clock.now() - self._session.age(room.last_activity + 1))
             else:
-                return Fate(trace, None)
+                return DeletionCheck(trace, None)
         return None
 
     async def open_chat(self, user: str) -> str | None:
@@ -81,7 +83,7 @@ class NextcloudDirectory:
                 raise _AccountUnreadable(f"cannot look up an account: {error}") from None
 
 
-async def find_account(transport: Transport, user: str) -> Found | None:
+async def find_account(transport: Transport, user: str) -> FoundAccount | None:
     """The account with this id, in any case. Raises `TalkError`.
 
     The profile and the hovercard answer alike for a disabled account and for one that the sharing settings
@@ -101,7 +103,7 @@ async def find_account(transport: Transport, user: str) -> Found | None:
     if not url:
         raise _AccountUnreadable("the answer is not Nextcloud's: a proxy may not let PROPFIND through")
     is_guests = '"avatar.png"' in (await _avatar_name(transport, name) or "")
-    return Found(unquote(url.rstrip("/").rpartition("/")[2]), is_enabled=not is_guests)
+    return FoundAccount(unquote(url.rstrip("/").rpartition("/")[2]), is_enabled=not is_guests)
 
 
 async def _avatar_name(transport: Transport, name: str) -> str | None:

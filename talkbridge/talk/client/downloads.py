@@ -9,7 +9,7 @@ from talkbridge.sdk.outputs import Failed
 from talkbridge.store.tasks import StoredAttachment
 from talkbridge.talk.client.connection import TalkError, TooLarge
 from talkbridge.talk.client.models import SharedFile
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 
 log = structlog.get_logger()
@@ -25,7 +25,7 @@ class Downloads:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._client = Client(session)
+        self._client = OcsClient(session)
 
     async def fetch(self, room: str, request_id: int, attachment: StoredAttachment) -> bytes:
         """Raises `Failed`."""

@@ -21,13 +21,13 @@ _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 _ONLY_MENTIONS = re.compile(r"(?:[\s,:]|\{mention-[\w-]+\})*")
 
 
-class Wire(BaseModel):
+class ApiModel(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
     )
 
 
-class SharedFile(Wire):
+class SharedFile(ApiModel):
     name: str = ""
     mimetype: str = ""
     size: int = 0
@@ -36,7 +36,7 @@ class SharedFile(Wire):
     etag: str = ""
 
 
-class Row(Wire):
+class Row(ApiModel):
     """Everything but the id has a default: a purged parent is only an id and `deleted`."""
 
     id: int
@@ -145,7 +145,7 @@ class Row(Wire):
         return f"@{name}" if key.startswith("mention-") else name
 
 
-class LastMessage(Wire):
+class LastMessage(ApiModel):
     id: int | None = None
     timestamp: int = 0
     actor_id: str = ""
@@ -157,7 +157,7 @@ class RoomType(IntEnum):
     PUBLIC = 3
 
 
-class Room(Wire):
+class Room(ApiModel):
     token: str
     type: int = 0
     display_name: str = ""
@@ -197,7 +197,7 @@ class Room(Wire):
         return self.type == RoomType.PUBLIC or bool(self.listable)
 
 
-class Member(Wire):
+class Member(ApiModel):
     actor_type: str
     actor_id: str
 

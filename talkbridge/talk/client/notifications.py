@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.models import EVERY_MESSAGE, Wire
-from talkbridge.talk.client.ocs import ROOM_LIST, Client, Transport, parse, rows_of
+from talkbridge.talk.client.models import EVERY_MESSAGE, ApiModel
+from talkbridge.talk.client.ocs import ROOM_LIST, OcsClient, Transport, parse, rows_of
 
 NOTIFICATIONS = "/ocs/v2.php/apps/notifications/api/v2/notifications"
 
 _PAGE = 25  # the list shows only the newest
 
 
-class Notification(Wire, alias_generator=None):
+class TalkNotification(ApiModel, alias_generator=None):
     notification_id: int
     app: str = ""
     object_type: str = ""
@@ -32,7 +32,7 @@ class Notification(Wire, alias_generator=None):
 
 @dataclass(frozen=True, slots=True)
 class NotificationPage:
-    entries: list[Notification]
+    entries: list[TalkNotification]
     etag: str = ""
 
     @property
@@ -43,7 +43,7 @@ class NotificationPage:
 class NotificationClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
-        self._client = Client(transport)
+        self._client = OcsClient(transport)
 
     async def newest(self, known: NotificationPage) -> NotificationPage:
         headers = {"If-None-Match": known.etag} if known.etag else None
@@ -54,10 +54,10 @@ class NotificationClient:
             return known
         if answer.status == HTTPStatus.NO_CONTENT:
             raise TalkError("no app sends notifications", status=HTTPStatus.NOT_FOUND)
-        entries = [parse(Notification, row) for row in rows_of(answer)]
+        entries = [parse(TalkNotification, row) for row in rows_of(answer)]
         return NotificationPage(entries, answer.headers.get("ETag", ""))
 
-    async def dismiss(self, notification: Notification) -> None:
+    async def dismiss(self, notification: TalkNotification) -> None:
         await self._transport.request("DELETE", f"{NOTIFICATIONS}/{notification.notification_id}")
 
     async def dismiss_all(self) -> None:

@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeVar
 
 from pydantic import ValidationError
 
-from talkbridge.talk.client.connection import Answer, TalkError, TooLarge
-from talkbridge.talk.client.models import Member, Room, Row, Wire
+from talkbridge.talk.client.connection import HttpResponse, TalkError, TooLarge
+from talkbridge.talk.client.models import ApiModel, Member, Room, Row
 
 API = "/ocs/v2.php/apps/spreed/api"
 ROOM_LIST = f"{API}/v4/room"
@@ -18,7 +18,7 @@ PAGE = 200  # the most rows that Talk gives at once
 # A row and its parent can each hold 32,000 emoji of 12 bytes, so only a small page is sure to fit.
 _LARGEST_PAGE = 16_000_000
 _SMALL_PAGE = 16
-_WireT = TypeVar("_WireT", bound=Wire)
+_ModelT = TypeVar("_ModelT", bound=ApiModel)
 _Hook = Callable[[dict[str, Any]], Any]
 
 
@@ -36,7 +36,7 @@ class Transport(Protocol):
         headers: dict[str, str] | None = ...,
         wait: float = ...,
         largest: int = ...,
-    ) -> Answer: ...
+    ) -> HttpResponse: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,20 +64,20 @@ class Page:
         return replace(self, messages=[message for message in self.messages if message.id >= cursor])
 
 
-class _User(Wire):
+class _User(ApiModel):
     id: str
 
 
-class _Quota(Wire):
+class _Quota(ApiModel):
     quota: int = -1
     used: int = 0
 
 
-class _Storage(Wire):
+class _Storage(ApiModel):
     quota: _Quota
 
 
-class Client:
+class OcsClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
@@ -218,28 +218,28 @@ def _room_at_once(item: dict[str, Any]) -> Any:
     return parse(Room, item) if "lastActivity" in item and "token" in item else item
 
 
-def _data(answer: Answer, hook: _Hook | None = None) -> Any:
+def _data(answer: HttpResponse, hook: _Hook | None = None) -> Any:
     try:
         return json.loads(answer.body, object_hook=hook)["ocs"]["data"]
     except (ValueError, KeyError, TypeError):
         raise _not_talk(f"HTTP {answer.status}, but the body") from None
 
 
-def rows_of(answer: Answer, hook: _Hook | None = None) -> list[Any]:
+def rows_of(answer: HttpResponse, hook: _Hook | None = None) -> list[Any]:
     rows = _data(answer, hook)
     if not isinstance(rows, list):
         raise _not_talk("the list")
     return rows
 
 
-def parse(model: type[_WireT], data: Any) -> _WireT:
+def parse(model: type[_ModelT], data: Any) -> _ModelT:
     try:
         return model.model_validate(data)
     except ValidationError:
         raise _not_talk("the data") from None
 
 
-def _number(answer: Answer, header: str) -> int | None:
+def _number(answer: HttpResponse, header: str) -> int | None:
     value = answer.headers.get(header, "")
     return int(value) if value.isdecimal() else None
 

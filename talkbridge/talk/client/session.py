@@ -13,10 +13,10 @@ import structlog
 from talkbridge.common.clock import HOUR, MINUTE, Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.config import NextcloudConfig
-from talkbridge.talk.client.connection import Answer, Connection, TalkError
+from talkbridge.talk.client.connection import HttpConnection, HttpResponse, TalkError
+from talkbridge.talk.client.limiter import ConcurrencyLimiter
 from talkbridge.talk.client.notifications import NOTIFICATIONS
-from talkbridge.talk.client.ocs import ROOM_LIST, Client
-from talkbridge.talk.client.pacer import Pacer
+from talkbridge.talk.client.ocs import ROOM_LIST, OcsClient
 
 log = structlog.get_logger()
 
@@ -28,7 +28,7 @@ _UNPACED = (ROOM_LIST, NOTIFICATIONS)  # like polls, each has a budget of its ow
 
 class Session:
     def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
-        self.connection = Connection(config, clock)
+        self.connection = HttpConnection(config, clock)
         self.user_id = ""
         self.error: str | None = None
         self.is_stuck = False
@@ -43,8 +43,8 @@ class Session:
         self._retried_at = -math.inf
         self._missing: set[str] = set()
         # Apart, so that a start-up's thousand reads delay no reply.
-        self._reads = Pacer(clock, at_once=2)
-        self._writes = Pacer(clock, at_once=2)
+        self._reads = ConcurrencyLimiter(clock, at_once=2)
+        self._writes = ConcurrencyLimiter(clock, at_once=2)
 
     async def signed_in(self) -> None:
         await self.changed.until(lambda: self._signed_in)
@@ -86,7 +86,7 @@ class Session:
             self.connection.forget_cookies()  # a valid cookie would hide a wrong password
             password = self.connection.config.app_password
             try:
-                self.user_id = await Client(self.connection).user_id()
+                self.user_id = await OcsClient(self.connection).user_id()
             except TalkError as error:
                 failures += 1
                 self._is_refused = error.status == HTTPStatus.UNAUTHORIZED
@@ -101,8 +101,8 @@ class Session:
             self._note_accepted()
             self.changed.notify()
 
-    async def request(self, method: str, path: str, **options: Any) -> Answer:
-        """As `Connection.request`, but it waits for its turn, and for as long as we are not signed in."""
+    async def request(self, method: str, path: str, **options: Any) -> HttpResponse:
+        """As `HttpConnection.request`, but it waits for its turn, and for as long as we are not signed in."""
         unpaced = options.get("wait") or path in _UNPACED
         while True:
             await self.signed_in()
@@ -114,7 +114,7 @@ class Session:
                 if self._signed_in:
                     return await self._send(method, path, options)
 
-    async def _send(self, method: str, path: str, options: dict[str, Any]) -> Answer:
+    async def _send(self, method: str, path: str, options: dict[str, Any]) -> HttpResponse:
         sign_ins = self._sign_ins
         if self._clock.monotonic() < self._cookies_from:
             self.connection.forget_cookies()

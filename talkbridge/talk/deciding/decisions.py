@@ -13,7 +13,7 @@ from talkbridge.store.proposals import UNBEGUN, Approval
 from talkbridge.store.rooms import WaitingDecision
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Row
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.deciding.meanings import Meanings, Meant
@@ -26,7 +26,7 @@ class Decisions:
     def __init__(self, core: Core, session: Session, copies: Copies) -> None:
         self._core = core
         self._store = core.store
-        self._client = Client(session)
+        self._client = OcsClient(session)
         self._copies = copies
         self._added = Notifier()
         self._to_reread: set[int] = set()  # waiting approvals that may have changed since they were read

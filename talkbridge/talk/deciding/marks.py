@@ -16,7 +16,7 @@ from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.losses import REFUSED_FOR
 
@@ -34,7 +34,7 @@ class Marks:
     def __init__(self, store: Store, clock: Clock, session: Session) -> None:
         self._store = store
         self._clock = clock
-        self._client = Client(session)
+        self._client = OcsClient(session)
 
     async def leave(self, proposal: StoredProposal) -> Closure | None:
         """Returns why the action must not run, if it must not. It waits while Talk is down."""

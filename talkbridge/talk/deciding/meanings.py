@@ -64,7 +64,7 @@ class Meanings:
         is_bare = read_answer(text) in (("approve", ""), ("deny", ""))
         for proposal in proposals:
             if is_bare or proposal.is_confirmed_by(text):
-                await self._core.access.learn_approver(row.actor, proposal.agent, room, fresh=False)
+                await self._core.access.load_approver(row.actor, proposal.agent, room, fresh=False)
 
     def of(self, room: str, row: Row) -> list[Meant]:
         """Most rows mean none, and `deny 5 and 6` means two."""

@@ -11,10 +11,10 @@ from talkbridge.common.clock import Clock
 from talkbridge.core.descriptions import RESULT_WINDOW
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
-from talkbridge.talk.client.accounts import Accounts
 from talkbridge.talk.client.audience import Audience
 from talkbridge.talk.client.connection import DEADLINE, TalkError
 from talkbridge.talk.client.dav import fits_a_caption
+from talkbridge.talk.client.mentions import MentionLookup
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.folding import fold
 from talkbridge.talk.posting.losses import withhold
@@ -34,7 +34,7 @@ class Composer:
         self._access = access
         self._clock = clock
         self._audience = Audience(access, session)
-        self._accounts = Accounts(session, clock)
+        self._accounts = MentionLookup(session, clock)
 
     @asynccontextmanager
     async def fresh(self, queued: Post) -> AsyncIterator[tuple[Post, Draft] | None]:

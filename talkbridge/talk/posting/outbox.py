@@ -133,7 +133,7 @@ class Outbox:
         self._posts.count_failure(post)
         now = self._clock.monotonic()
         refused_since = min(earlier.refused_since if earlier else now, now) if error.is_refusal else math.inf
-        is_hopeless = post.created_at < self._store.timeline.cutoff(GIVE_UP_AFTER) or (
+        is_hopeless = post.created_at < self._store.age_clock.cutoff(GIVE_UP_AFTER) or (
             now - refused_since >= REFUSED_FOR and not self._outwaits(post, error)
         )
         if is_hopeless:

@@ -1,7 +1,7 @@
 """Gathers what a post's words depend on."""
 
 from talkbridge.access import Access
-from talkbridge.common.showing import person
+from talkbridge.common.safe_display import person
 from talkbridge.core.privacy import is_in_view, terms_only
 from talkbridge.store import Store
 from talkbridge.store.posts import Post

@@ -9,7 +9,7 @@ from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Row
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import abandon, drop
@@ -29,7 +29,7 @@ class Sender:
         self._store = store
         self._posts = store.posts
         self._session = session
-        self._client = Client(session)
+        self._client = OcsClient(session)
         self._composer = composer
         self._sharer = Sharer(store, session, composer, self.look)
 

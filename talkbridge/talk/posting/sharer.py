@@ -7,8 +7,8 @@ from http import HTTPStatus
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.dav import Dav
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.dav import DavClient
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import abandon
@@ -38,8 +38,8 @@ class Sharer:
         """`look` marks as sent the waiting posts that a room shows after a row."""
         self._store = store
         self._posts = store.posts
-        self._client = Client(session)
-        self._dav = Dav(session)
+        self._client = OcsClient(session)
+        self._dav = DavClient(session)
         self._uploads = Uploads(store, session)
         self._composer = composer
         self._look = look

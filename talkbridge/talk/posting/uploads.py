@@ -10,8 +10,8 @@ from talkbridge.common.clock import DAY
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.dav import Dav, Entry, storable_name
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.dav import DavClient, DavEntry, storable_name
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 
 log = structlog.get_logger()
@@ -36,8 +36,8 @@ class Uploads:
         self._store = store
         self._posts = store.posts
         self._session = session
-        self._client = Client(session)
-        self._dav = Dav(session)
+        self._client = OcsClient(session)
+        self._dav = DavClient(session)
         self._refused: dict[int, int] = {}
         """The free space at which each post's file did not fit."""
 
@@ -90,10 +90,10 @@ class Uploads:
             if (missing := missing - entry.size) <= 0:
                 return
 
-    def _may_go(self, entry: Entry) -> bool:
+    def _may_go(self, entry: DavEntry) -> bool:
         if not _REFERENCE.fullmatch(entry.name) or self._session.age(entry.modified) < KEPT_AT_LEAST:
             return False
         post = self._posts.by_reference(entry.name)  # it may have been shared long after its upload
         return not post or (
-            post.ended_at is not None and post.ended_at < self._store.timeline.cutoff(KEPT_AT_LEAST)
+            post.ended_at is not None and post.ended_at < self._store.age_clock.cutoff(KEPT_AT_LEAST)
         )

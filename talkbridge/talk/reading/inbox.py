@@ -119,7 +119,7 @@ class Inbox:
                 other_rooms = set()
             rows.append(_Prepared(message, other_rooms))
         for number, user in deciders:
-            await self._core.access.learn_asker(user, room.agent, token)
+            await self._core.access.load_asker(user, room.agent, token)
             await self._core.proposals.learn_approvers(number, user)
         if any(
             message.system_message == "reaction_revoked" and not self._is_ours(message) for message in new

@@ -3,7 +3,7 @@
 from talkbridge.core import Core
 from talkbridge.store.rooms import MatchedRoom
 from talkbridge.talk.client.models import LastMessage, Room, Row
-from talkbridge.talk.client.ocs import Client, Page
+from talkbridge.talk.client.ocs import OcsClient, Page
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import used_number
 from talkbridge.talk.styles.references import read_reference
@@ -19,7 +19,7 @@ class Linking:
         self._proposals = core.proposals
         self._rooms = core.access.rooms
         self._session = session
-        self._client = Client(session)
+        self._client = OcsClient(session)
         self._first_seen: dict[str, LastMessage] = {}
 
     def take_in(self, listed: list[Room], *, full: bool) -> None:
@@ -122,12 +122,12 @@ class Linking:
             self._store.set_fact(_RULES, rules)
         for room in list(self._rooms.matched.values()):
             if room.kind not in rules:
-                self._rooms.let_go(room.token)
+                self._rooms.remove_matched(room.token)
 
     def _lose(self, token: str) -> None:
         """A matched room was deleted, or the bot is out of it and cannot see what is deleted there."""
         if self._rooms.by_match(token):
-            self._rooms.let_go(token)
+            self._rooms.remove_matched(token)
             self._store.erasure.erase_room(token)
 
     def _note_direct(self, rooms: list[Room]) -> None:
@@ -146,7 +146,7 @@ class Linking:
 
     def _take_in(self, room: Room, kind: str, rule_from: int) -> None:
         self._store.rooms.unlink(room.token)  # it may have been listed once
-        self._rooms.take_in(MatchedRoom(room.token, kind, room.last_read_message))
+        self._rooms.add_matched(MatchedRoom(room.token, kind, room.last_read_message))
         newest = room.last_message
         if newest.id and newest.id <= rule_from:  # nothing has been said since, so no read is needed
             self._store.rooms.link(room.token, cursor=newest.id, after=newest.id, newest_at=newest.timestamp)

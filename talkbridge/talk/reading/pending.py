@@ -21,7 +21,7 @@ async def other_rooms_of(core: Core, audience: Audience, room: str, user: str) -
     for proposal in proposals:
         rooms |= {task.room for task in core.store.tasks.proposers(proposal.number) if task.user == user}
         if proposal.room and proposal.room not in rooms:
-            await core.access.learn_approver(user, proposal.agent, proposal.room, fresh=False)
+            await core.access.load_approver(user, proposal.agent, proposal.room, fresh=False)
             if core.access.may_approve(user, proposal.agent, proposal.room) and await audience.has(
                 proposal.room, user
             ):

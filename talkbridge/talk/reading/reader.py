@@ -13,7 +13,7 @@ from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import LastMessage
-from talkbridge.talk.client.ocs import Client, Page
+from talkbridge.talk.client.ocs import OcsClient, Page
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.gate import Gate
 from talkbridge.talk.reading.backlog import Backlog
@@ -65,7 +65,7 @@ class Reader:
         self._core = parts.core
         self._parts = parts
         self._group = group
-        self._client = Client(parts.session)
+        self._client = OcsClient(parts.session)
         self._checking = anyio.Lock()
         self._task: anyio.CancelScope | None = None
         self._is_closed = False

@@ -36,10 +36,10 @@ class Requests:
         """Ask Nextcloud what `take` will need, and return the other rooms that `pending` may show."""
         word = self._word_in(token, room, message)
         if word or self._is_addressed(room, message):
-            await self._access.learn_asker(message.actor, room.agent, token)
+            await self._access.load_asker(message.actor, room.agent, token)
         if word == "pending" and room.style == "chat" and self._access.is_listed(message.actor, token):
             for proposal in self._store.proposals.open_in(token):
-                await self._access.learn_approver(message.actor, proposal.agent, token, fresh=False)
+                await self._access.load_approver(message.actor, proposal.agent, token, fresh=False)
             return await other_rooms_of(self._core, self._audience, token, message.actor)
         return set()
 

@@ -7,8 +7,8 @@ from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.config import Config, NextcloudConfig
 from talkbridge.config.rules import own_account_listed
 from talkbridge.sdk.agent import Finding
-from talkbridge.talk.client.connection import Connection, TalkError
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.connection import HttpConnection, TalkError
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.setup import suitability
 from talkbridge.talk.setup.holders import check_holders
 from talkbridge.talk.setup.rooms import RoomChecks
@@ -28,13 +28,13 @@ async def check_nextcloud(
     """Stops at a failure that the later checks would only repeat."""
     subject = f"server {nextcloud.url}"
     try:
-        async with Connection(nextcloud.model_copy(update={"app_password": None}), Clock()) as anonymous:
+        async with HttpConnection(nextcloud.model_copy(update={"app_password": None}), Clock()) as anonymous:
             release = await suitability.check_server(anonymous)
             yield Finding("ok", f"{subject}: Nextcloud {release}")
             yield _clock(anonymous.skew)
-        async with Connection(nextcloud, Clock()) as connection:
+        async with HttpConnection(nextcloud, Clock()) as connection:
             subject = f"sign-in as {nextcloud.user}"
-            bot = await Client(connection).user_id()
+            bot = await OcsClient(connection).user_id()
             yield Finding("ok", f"{subject}: user id {bot}")
             for key, problem in own_account_listed(config, bot):
                 yield Finding("FAIL", str(config.error(key, problem)))

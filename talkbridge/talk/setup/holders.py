@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Set
 
 from talkbridge.common.text import first_few
 from talkbridge.sdk.agent import Finding
-from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.connection import HttpConnection, TalkError
 from talkbridge.talk.client.directory import SHOWS_DISABLED_SINCE, find_account
 
 _SUBJECT = "keys and webhooks"
@@ -13,7 +13,9 @@ _MISSING = "no Nextcloud account has the id {}: if that was a person who has lef
 _DISABLED = "those of {} are refused while the account is disabled"
 
 
-async def check_holders(connection: Connection, holders: Set[str], version: str) -> AsyncIterator[Finding]:
+async def check_holders(
+    connection: HttpConnection, holders: Set[str], version: str
+) -> AsyncIterator[Finding]:
     """`version` is Nextcloud's."""
     if not holders:
         return

@@ -6,9 +6,9 @@ from http import HTTPStatus
 from pydantic import SecretStr, ValidationError
 
 from talkbridge.common.clock import MINUTE
-from talkbridge.talk.client.connection import Connection, TalkError
-from talkbridge.talk.client.models import Wire
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.connection import HttpConnection, TalkError
+from talkbridge.talk.client.models import ApiModel
+from talkbridge.talk.client.ocs import OcsClient
 
 POLL_EVERY = 1
 FLOW_LASTS = 20 * MINUTE
@@ -16,29 +16,29 @@ FLOW_LASTS = 20 * MINUTE
 _FLOW = "/index.php/login/v2"
 
 
-class _Poll(Wire):
+class _Poll(ApiModel):
     token: str
 
 
-class Flow(Wire):
+class Flow(ApiModel):
     login: str
     """The page where a person grants access."""
     poll: _Poll
 
 
-class Grant(Wire):
+class Grant(ApiModel):
     login_name: str
     app_password: SecretStr
 
 
-async def start_flow(connection: Connection) -> Flow:
+async def start_flow(connection: HttpConnection) -> Flow:
     try:
         return Flow.model_validate_json((await connection.request("POST", _FLOW)).body)
     except ValidationError:
         raise TalkError("the server did not start a sign-in: a proxy may be in the way") from None
 
 
-async def wait_for_grant(connection: Connection, flow: Flow) -> Grant:
+async def wait_for_grant(connection: HttpConnection, flow: Flow) -> Grant:
     """Polls the address that we were given: behind a proxy, the one that Nextcloud names is often wrong."""
     with connection.clock.move_on_after(FLOW_LASTS):
         while True:
@@ -54,10 +54,10 @@ async def wait_for_grant(connection: Connection, flow: Flow) -> Grant:
     raise TalkError(f"nobody granted access within {FLOW_LASTS / MINUTE:g} minutes")
 
 
-async def trade_for_app_password(connection: Connection) -> SecretStr | None:
+async def trade_for_app_password(connection: HttpConnection) -> SecretStr | None:
     """A new app password if we signed in with the account's own password, which is not to be stored."""
     try:
-        issued = await Client(connection).call("GET", "/ocs/v2.php/core/getapppassword")
+        issued = await OcsClient(connection).call("GET", "/ocs/v2.php/core/getapppassword")
     except TalkError as error:
         if error.status == HTTPStatus.FORBIDDEN:  # it is an app password already
             return None
@@ -65,6 +65,6 @@ async def trade_for_app_password(connection: Connection) -> SecretStr | None:
     return SecretStr(issued["apppassword"])
 
 
-async def revoke_app_password(connection: Connection) -> None:
+async def revoke_app_password(connection: HttpConnection) -> None:
     with suppress(TalkError):
-        await Client(connection).call("DELETE", "/ocs/v2.php/core/apppassword")
+        await OcsClient(connection).call("DELETE", "/ocs/v2.php/core/apppassword")

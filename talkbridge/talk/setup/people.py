@@ -8,8 +8,8 @@ from talkbridge.common.text import first_few
 from talkbridge.config import AgentConfig, Config, RoomConfig
 from talkbridge.config.values import EVERYONE, GROUP, folded, is_group
 from talkbridge.sdk.agent import Finding
-from talkbridge.talk.client.connection import Connection, TalkError
-from talkbridge.talk.client.dav import Dav
+from talkbridge.talk.client.connection import HttpConnection, TalkError
+from talkbridge.talk.client.dav import DavClient
 
 MOST_LOOKED_UP = 200  # users whose groups are read in search of a listed group: each costs a request
 
@@ -22,10 +22,10 @@ class People:
         self._members = members
         self._groups: dict[str, set[str]] = {}
 
-    async def check(self, connection: Connection, bot: str) -> AsyncIterator[Finding]:
+    async def check(self, connection: HttpConnection, bot: str) -> AsyncIterator[Finding]:
         for finding in self._absent_users():
             yield finding
-        dav = Dav(connection)
+        dav = DavClient(connection)
         try:
             if listed := self._listed_groups():
                 await dav.groups(bot)
@@ -69,7 +69,7 @@ class People:
         entries = _entries(*self._config.agents.values(), *self._config.rooms.values())
         return {entry.removeprefix(GROUP) for entry in entries if is_group(entry)}
 
-    async def _missing(self, listed: set[str], dav: Dav) -> set[str]:
+    async def _missing(self, listed: set[str], dav: DavClient) -> set[str]:
         """The bot may not list a group's members, but it may ask for a user's groups."""
         for user in sorted(set().union(*self._members.values()))[:MOST_LOOKED_UP]:
             listed = listed - await self._groups_of(user, dav)
@@ -87,7 +87,7 @@ class People:
         groups = first_few([with_hint(group) for group in sorted(missing)], 10)
         return Finding("note", f"groups: found nobody in the rooms who is in {groups}; check the spelling")
 
-    async def _check_approval_room(self, name: str, agent: AgentConfig, room: str, dav: Dav) -> Finding:
+    async def _check_approval_room(self, name: str, agent: AgentConfig, room: str, dav: DavClient) -> Finding:
         def approves(user: str, groups: Callable[[str], bool]) -> bool:
             return may_approve(user, groups, agent, self._config.rooms[room])
 
@@ -99,7 +99,7 @@ class People:
                 return Finding("ok", f"{subject} has an approver")
         return Finding("FAIL", f"{subject} has no approver in it: add one to the room")
 
-    async def _groups_of(self, user: str, dav: Dav) -> set[str]:
+    async def _groups_of(self, user: str, dav: DavClient) -> set[str]:
         if user not in self._groups:
             self._groups[user] = await dav.groups(user) or set()
         return self._groups[user]

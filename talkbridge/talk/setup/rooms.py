@@ -7,9 +7,9 @@ from http import HTTPStatus
 from talkbridge.common.text import counted, first_few
 from talkbridge.config import Config
 from talkbridge.sdk.agent import Finding
-from talkbridge.talk.client.connection import Connection, TalkError
+from talkbridge.talk.client.connection import HttpConnection, TalkError
 from talkbridge.talk.client.models import Room
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.setup import suitability
 from talkbridge.talk.setup.people import People
 
@@ -23,7 +23,7 @@ _MAY_NOT_REACT = (
 
 
 class RoomChecks:
-    def __init__(self, config: Config, connection: Connection, bot: str, talk_version: str) -> None:
+    def __init__(self, config: Config, connection: HttpConnection, bot: str, talk_version: str) -> None:
         self._config = config
         self._connection = connection
         self._bot = bot
@@ -60,7 +60,7 @@ class RoomChecks:
         if problem := self._problem(name, room):
             return Finding("FAIL", f"{subject}: {problem}")
         try:
-            await Client(self._connection).history(token)
+            await OcsClient(self._connection).history(token)
             self._members[name] = await suitability.list_users(self._connection, token) - {bot}
         except suitability.HiddenMembers as error:
             return Finding("note", f"{subject}: {error}")

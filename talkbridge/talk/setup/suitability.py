@@ -5,9 +5,9 @@ from http import HTTPStatus
 
 from pydantic import AliasPath, Field, ValidationError
 
-from talkbridge.talk.client.connection import Connection, TalkError
-from talkbridge.talk.client.models import Room, RoomType, Wire
-from talkbridge.talk.client.ocs import ROOM_LIST, Client
+from talkbridge.talk.client.connection import HttpConnection, TalkError
+from talkbridge.talk.client.models import ApiModel, Room, RoomType
+from talkbridge.talk.client.ocs import ROOM_LIST, OcsClient
 
 NEEDED_FEATURES = ("chat-v2", "chat-replies", "conversation-v4")
 HIDDEN_MEMBERS = (
@@ -27,16 +27,16 @@ class HiddenMembers(TalkError):
     """The room shows its members only to its moderators."""
 
 
-class _Talk(Wire):
+class _Talk(ApiModel):
     version: str = ""
     features: list[str] = Field(default=[])
 
 
-class _Capabilities(Wire):
+class _Capabilities(ApiModel):
     talk: _Talk | None = Field(default=None, validation_alias=AliasPath("capabilities", "spreed"))
 
 
-async def check_server(connection: Connection) -> str:
+async def check_server(connection: HttpConnection) -> str:
     """Nextcloud's version. It needs no login, so a wrong address costs no failed one."""
     try:
         status = json.loads((await connection.request("GET", "/status.php")).body)
@@ -74,9 +74,9 @@ def _with_fix(error: TalkError) -> str:
     return str(error)
 
 
-async def check_talk(connection: Connection) -> str:
+async def check_talk(connection: HttpConnection) -> str:
     """Talk's version, if the account may use it and it has what the bridge needs."""
-    answer = await Client(connection).call("GET", "/ocs/v2.php/cloud/capabilities")
+    answer = await OcsClient(connection).call("GET", "/ocs/v2.php/cloud/capabilities")
     try:
         talk = _Capabilities.model_validate(answer).talk
     except ValidationError:
@@ -88,9 +88,9 @@ async def check_talk(connection: Connection) -> str:
     return talk.version
 
 
-async def list_rooms(connection: Connection) -> list[Room]:
+async def list_rooms(connection: HttpConnection) -> list[Room]:
     """The account's rooms that people can be in. Asking for one room by a wrong token would be throttled."""
-    rooms, _ = await Client(connection).rooms()
+    rooms, _ = await OcsClient(connection).rooms()
     return sorted((room for room in rooms if room.has_people), key=lambda room: room.display_name)
 
 
@@ -113,16 +113,16 @@ def may_react(room: Room, talk_version: str) -> bool:
     return bool(room.permissions & _MAY_REACT) if major.isdecimal() and int(major) >= 24 else room.may_post
 
 
-async def list_users(connection: Connection, token: str) -> set[str]:
+async def list_users(connection: HttpConnection, token: str) -> set[str]:
     """The ids of the members who have an account. Raises `HiddenMembers`."""
-    if (members := await Client(connection).members_if_shown(token)) is None:
+    if (members := await OcsClient(connection).members_if_shown(token)) is None:
         raise HiddenMembers(HIDDEN_MEMBERS)
     return {member for member in members if "/" not in member}
 
 
-async def create_room(connection: Connection, name: str, moderator: str) -> str | None:
+async def create_room(connection: HttpConnection, name: str, moderator: str) -> str | None:
     """The new room's token, or None if there is no such user. The user moderates, so they can add others."""
-    client = Client(connection)
+    client = OcsClient(connection)
     token = str(
         (await client.call("POST", ROOM_LIST, {"roomType": RoomType.GROUP.value, "roomName": name}))["token"]
     )

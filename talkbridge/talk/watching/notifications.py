@@ -11,9 +11,9 @@ from anyio.abc import TaskGroup
 from talkbridge.common.clock import MINUTE
 from talkbridge.core import Core
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.notifications import Notification, NotificationClient, NotificationPage
+from talkbridge.talk.client.notifications import NotificationClient, NotificationPage, TalkNotification
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.watching.pace import Timer
+from talkbridge.talk.watching.intervals import Timer
 from talkbridge.talk.watching.readers import Readers
 from talkbridge.talk.watching.room_list import RoomList
 
@@ -33,7 +33,7 @@ class Notifications:
         self._readers = readers
         self._room_list = room_list
         self._page = NotificationPage([])
-        self._seen_at: dict[Notification, float] = {}
+        self._seen_at: dict[TalkNotification, float] = {}
 
     async def run(self, gap: Callable[[], float]) -> None:
         timer, failures = Timer(self._clock), 0
@@ -64,7 +64,7 @@ class Notifications:
             self._seen_at |= dict.fromkeys(leftovers, now)
             group.start_soon(self._dismiss, leftovers)
 
-    def _follow(self, entry: Notification, group: TaskGroup) -> None:
+    def _follow(self, entry: TalkNotification, group: TaskGroup) -> None:
         if not entry.room:
             return
         if reader := self._readers.get(entry.room):
@@ -76,7 +76,7 @@ class Notifications:
         elif self._rooms.rules and not self._page.is_full:
             group.start_soon(self._room_list.look_up, entry.room)
 
-    async def _dismiss(self, entries: list[Notification]) -> None:
+    async def _dismiss(self, entries: list[TalkNotification]) -> None:
         try:
             for entry in entries:
                 await self._client.dismiss(entry)

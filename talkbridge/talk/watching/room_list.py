@@ -9,10 +9,10 @@ import structlog
 from talkbridge.common.clock import Clock
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Room
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.reading.reader import ReaderParts
 from talkbridge.talk.watching.bookmark import MANY_ROOMS, Bookmark, fingerprint
-from talkbridge.talk.watching.pace import Cost, Timer, full_list_gap, urgent_list_gap
+from talkbridge.talk.watching.intervals import Cost, Timer, full_list_gap, urgent_list_gap
 from talkbridge.talk.watching.readers import OVERLAP, Readers
 
 log = structlog.get_logger()
@@ -38,7 +38,7 @@ class RoomList:
         self._clock: Clock = parts.core.clock
         self._store = parts.core.store
         self._rooms = parts.core.access.rooms
-        self._client = Client(parts.session)
+        self._client = OcsClient(parts.session)
         self._readers = readers
         self._on_listed = on_listed
         self._are_set_up = are_set_up

@@ -6,8 +6,8 @@ from talkbridge.store.health import SILENT_AFTER, Health
 from talkbridge.talk.client.models import Room
 from talkbridge.talk.deciding.copies import Copies
 from talkbridge.talk.reading.reader import Reader, ReaderParts
+from talkbridge.talk.watching.intervals import Cover, notification_gap, safety_net_gap, urgent_list_gap
 from talkbridge.talk.watching.notifications import Notifications
-from talkbridge.talk.watching.pace import Cover, notification_gap, safety_net_gap, urgent_list_gap
 from talkbridge.talk.watching.polls import Polls
 from talkbridge.talk.watching.proposals import OpenProposals
 from talkbridge.talk.watching.readers import Readers

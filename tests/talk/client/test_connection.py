@@ -5,8 +5,8 @@ import pytest
 
 from talkbridge.common.clock import Clock
 from talkbridge.config import NextcloudConfig
-from talkbridge.talk.client.connection import Connection, TalkError
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.connection import HttpConnection, TalkError
+from talkbridge.talk.client.ocs import OcsClient
 
 pytestmark = pytest.mark.anyio
 
@@ -14,8 +14,8 @@ pytestmark = pytest.mark.anyio
 @pytest.fixture
 async def client():
     config = NextcloudConfig(url="http://127.0.0.1:9/cloud", user="bot", app_password="hunter2")
-    async with Connection(config, Clock()) as connection:
-        yield Client(connection)
+    async with HttpConnection(config, Clock()) as connection:
+        yield OcsClient(connection)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from talkbridge.common.clock import HOUR
-from talkbridge.talk.watching.pace import Cost, Cover, full_list_gap, safety_net_gap, urgent_list_gap
+from talkbridge.talk.watching.intervals import Cost, Cover, full_list_gap, safety_net_gap, urgent_list_gap
 from tests.support.doubles.proxy import Answer
 from tests.talk.watching.watched import (
     answer_to,

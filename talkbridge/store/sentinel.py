@@ -14,25 +14,25 @@ from talkbridge.store.devices import DeviceTable
 from talkbridge.store.drafts import sync
 from talkbridge.store.folder import SEAL, usable
 from talkbridge.store.keys import KeyTable
-from talkbridge.store.lasting import read_lasting, save_lasting
+from talkbridge.store.sidecar import read_sidecar, save_sidecar
 
 FACT = "seal"
 BROKEN = "broken"
 """What a backup records in place of an identity."""
 
 
-class Seal:
+class SentinelFile:
     def __init__(self, database: Database) -> None:
         self._db = database
         self._folder = database.path.parent
         recorded, present = database.fact(FACT), self._files()
-        self.is_broken = recorded not in present if recorded else bool(present)
+        self.shows_restore = recorded not in present if recorded else bool(present)
         """As it was when the store was opened."""
 
     def renew(self) -> None:
         """Call it in the transaction of a change that must not be forgotten, after making that change."""
         with self._db.transaction(), usable(self._folder):
-            save_lasting(self._db)
+            save_sidecar(self._db)
             file = self._folder / f"{SEAL}{secrets.token_hex(8)}"
             file.touch(mode=0o600)
             sync(file, self._folder)
@@ -40,11 +40,11 @@ class Seal:
             # Until the commit the old file stays too, so a kill at any moment leaves the right one.
             self._db.after_commit(self._remove_others)
 
-    def mend(self) -> None:
+    def apply_sidecar(self) -> None:
         """Bring back the revocations, claims and used numbers that the database has forgotten."""
         keys, devices = KeyTable(self._db), DeviceTable(self._db)
         with self._db.transaction():
-            lasting = read_lasting(self._db)
+            lasting = read_sidecar(self._db)
             for key in keys.all():
                 if key.prefix in lasting.revoked_keys and key.revoked_at is None:
                     keys.revoke(key)

@@ -22,7 +22,7 @@ class _Gap(NamedTuple):
     seconds: float
 
 
-class Timeline:
+class AgeClock:
     """Compares the wall clock with the bridge's running time, which no change of the date can move."""
 
     def __init__(self, database: Database, clock: Clock) -> None:

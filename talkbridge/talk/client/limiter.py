@@ -12,7 +12,7 @@ _STALLED_AFTER = 2
 _MOST_STALLED = 16
 
 
-class Pacer:
+class ConcurrencyLimiter:
     """Lets a few requests run at once, in order of arrival. One that stalls stops holding up the rest."""
 
     def __init__(self, clock: Clock, at_once: int) -> None:

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.dav import Dav
-from talkbridge.talk.client.ocs import Client
+from talkbridge.talk.client.dav import DavClient
+from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 
 _MOST_LOOKUPS = 10  # for one message
@@ -14,10 +14,10 @@ _MOST_REMEMBERED = 1000
 _REMEMBERED_FOR = 10 * MINUTE
 
 
-class Accounts:
+class MentionLookup:
     def __init__(self, session: Session, clock: Clock) -> None:
-        self._client = Client(session)
-        self._dav = Dav(session)
+        self._client = OcsClient(session)
+        self._dav = DavClient(session)
         self._clock = clock
         self._exists: dict[str, bool] = {}
         self._forget_at = 0.0

@@ -9,7 +9,7 @@ from talkbridge.store.folder import LASTING, usable
 
 
 @dataclass(frozen=True, slots=True)
-class Lasting:
+class Sidecar:
     last_proposal: int = 0
     revoked_keys: list[str] = field(default_factory=list)
     """By prefix, because a restored database gives the same ids to other keys."""
@@ -18,30 +18,30 @@ class Lasting:
     last_task: int = 0
 
 
-def read_lasting(database: Database) -> Lasting:
+def read_sidecar(database: Database) -> Sidecar:
     path = database.path.with_name(LASTING)
     with usable(path.parent):
         try:
-            return Lasting(**json.loads(path.read_bytes()))
+            return Sidecar(**json.loads(path.read_bytes()))
         except FileNotFoundError:
-            return Lasting()
+            return Sidecar()
         except (ValueError, TypeError):
             raise StoreError(
                 f"{path} is damaged: delete it, then check `talkbridge keys list` and `devices list`"
             ) from None
 
 
-def save_lasting(database: Database, *, trusted: str | None = None, unclaimed: str = "") -> None:
+def save_sidecar(database: Database, *, trusted: str | None = None, unclaimed: str = "") -> None:
     """Add what the database now shows. Only a `trusted` phone and an `unclaimed` user are taken out."""
 
     def joined(known: list[str], sql: str) -> list[str]:
         return sorted({*known, *(value for (value,) in database.rows(sql))})
 
     with database.transaction():  # its lock keeps the bridge and a command from writing at once
-        saved = read_lasting(database)
+        saved = read_sidecar(database)
         still_revoked = [device for device in saved.revoked_devices if device != trusted]
         still_claimed = [user for user in saved.claims if user.lower() != unclaimed.lower()]
-        lasting = Lasting(
+        lasting = Sidecar(
             max(saved.last_proposal, database.last_id("proposals")),
             joined(saved.revoked_keys, "SELECT prefix FROM keys WHERE revoked_at IS NOT NULL"),
             joined(still_revoked, "SELECT id FROM devices WHERE status = 'revoked'"),

@@ -16,12 +16,12 @@ def state(tmp_path):
 
 def renew(state):
     with Store(state) as store, store.transaction():
-        store.seal.renew()
+        store.sentinel.renew()
 
 
 def is_broken(state):
     with Store(state) as store:
-        return store.seal.is_broken
+        return store.sentinel.shows_restore
 
 
 def copy_by_hand(state):
@@ -71,7 +71,7 @@ def test_a_kill_on_either_side_of_the_commit_leaves_it_whole(state, committed):
     renew(state)
     with Store(state) as store, suppress(KeyboardInterrupt), store.transaction():
         store.database.after_commit(kill)
-        store.seal.renew()
+        store.sentinel.renew()
         if not committed:
             kill()
     assert len(list(state.glob("seal-*"))) == 2
@@ -92,10 +92,10 @@ def test_mending_brings_back_revocations_claims_and_numbers(state):
         devices.register("of-lost-key", 1, b"", None, "active")
         for name in ("stolen", "found"):
             devices.register(name, 2, b"", None, "pending")
-        store.seal.renew()
+        store.sentinel.renew()
         put_back = copy_by_hand(state)
         store.database.run("INSERT INTO sqlite_sequence VALUES ('proposals', 41)")
-        store.seal.renew()
+        store.sentinel.renew()
         keys.revoke(keys.named("lost"))
         for name, status in (("stolen", "revoked"), ("found", "revoked"), ("found", "active")):
             devices.set_status(devices.get(name), status)
@@ -104,9 +104,9 @@ def test_mending_brings_back_revocations_claims_and_numbers(state):
         keys = store.keys
         keys.revoke(keys.authenticate(keys.create("other", "bob", ["ask"])))
     with Store(state) as store:
-        assert store.seal.is_broken
-        store.seal.renew()
-        store.seal.mend()
+        assert store.sentinel.shows_restore
+        store.sentinel.renew()
+        store.sentinel.apply_sidecar()
         keys, devices = store.keys, store.devices
         assert (keys.authenticate(lost), keys.authenticate(kept).name) == (None, "kept")
         statuses = {device.id: device.status for device in devices.all()}

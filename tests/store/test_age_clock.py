@@ -6,21 +6,21 @@ import pytest
 
 from talkbridge.common.clock import DAY, HOUR, MINUTE
 from talkbridge.store import Store
+from talkbridge.store.age_clock import UNSTEADY_FOR
 from talkbridge.store.responses import StoredResponse
 from talkbridge.store.retention import AUDIT, prune
-from talkbridge.store.timeline import UNSTEADY_FOR
 
 
 @pytest.fixture
 def store(tmp_path, clock):
     with Store(tmp_path, clock) as store:
-        store.timeline.tick()
+        store.age_clock.tick()
         yield store
 
 
 def audited(store):
-    store.timeline.tick()
-    prune(store.database, store.timeline)
+    store.age_clock.tick()
+    prune(store.database, store.age_clock)
     return store.database.value("SELECT count(*) FROM audit")
 
 
@@ -31,7 +31,7 @@ def test_a_start_far_ahead_prunes_nothing_and_its_correction_delays_nothing(
 ):
     store.audit.record("key created", None)
     clock.advance(AUDIT - 2 * DAY)
-    store.timeline.tick()
+    store.age_clock.tick()
     clock.set_forward(days * DAY)
     with Store(tmp_path, clock) as again:
         assert audited(again) == 1
@@ -75,26 +75,26 @@ def test_an_idempotency_key_lasts_a_day_whatever_the_date(store, clock):
 
 @pytest.mark.parametrize(("jump", "steady"), [(2 * HOUR, False), (-2 * HOUR, False), (10 * MINUTE, True)])
 def test_a_large_jump_is_unsteady_for_a_minute_even_across_a_restart(store, tmp_path, clock, jump, steady):
-    assert store.timeline.is_steady
+    assert store.age_clock.is_steady
     clock.set_forward(jump)
-    store.timeline.tick()
+    store.age_clock.tick()
     with Store(tmp_path, clock) as again:
-        assert store.timeline.is_steady == again.timeline.is_steady == steady
+        assert store.age_clock.is_steady == again.age_clock.is_steady == steady
         clock.advance(UNSTEADY_FOR)
-        assert again.timeline.is_steady
+        assert again.age_clock.is_steady
 
 
 def test_ticks_seldom_write(store, clock):
     before = store.database.value("SELECT total_changes()")
     for _ in range(3600):
         clock.advance(1)
-        store.timeline.tick()
+        store.age_clock.tick()
     assert 0 < store.database.value("SELECT total_changes()") - before <= 12
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_cutoff_never_passes_a_young_row_and_its_record_stays_small(store, clock, seed):
-    chance, timeline, rows = random.Random(seed), store.timeline, []
+    chance, timeline, rows = random.Random(seed), store.age_clock, []
     for _ in range(150):
         clock.set_forward(chance.choice([5, 60, HOUR, 8 * DAY, 800 * DAY, -30, -DAY]))
         timeline.tick()
@@ -109,9 +109,9 @@ def test_the_cutoff_never_passes_a_young_row_and_its_record_stays_small(store, c
 def test_daily_restarts_do_not_keep_an_old_gap_alive(store, clock):
     for day in range(120):
         clock.set_forward(800 * DAY if day == 60 else 10)
-        store.timeline.tick()
+        store.age_clock.tick()
         clock.advance(DAY)
-    assert store.timeline.cutoff(30 * DAY) == pytest.approx(clock.now() - 30 * DAY, abs=HOUR)
+    assert store.age_clock.cutoff(30 * DAY) == pytest.approx(clock.now() - 30 * DAY, abs=HOUR)
 
 
 @pytest.mark.parametrize("killed", [False, True])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from talkbridge.common.showing import show, visible
+from talkbridge.common.safe_display import show, visible
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_emoji_and_joined_scripts_stay_as_they_are(text):
 def test_ascii_text_does_not_load_the_table_of_look_alikes():
     script = """
 import sys
-from talkbridge.common.showing import show, visible
+from talkbridge.common.safe_display import show, visible
 from talkbridge.talk.styles.phrases import read_decision
 show("nginx"), visible("nginx"), read_decision("go 5")
 sys.exit("confusable_homoglyphs" in sys.modules)
