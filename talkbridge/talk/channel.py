@@ -3,6 +3,8 @@
 `TalkPosts` comes first, because the core is built with its outlets. `TalkChannel` then adds the reading.
 """
 
+from functools import partial
+
 import anyio
 
 from talkbridge.access import Access
@@ -15,12 +17,13 @@ from talkbridge.core import Core, Outlet
 from talkbridge.store import Store
 from talkbridge.store.health import Health
 from talkbridge.store.proposals import StoredProposal
+from talkbridge.talk.catch_up import CatchUpRequests
+from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.deciding.copies import Copies
+from talkbridge.talk.deciding.copies import ProposalCopies
 from talkbridge.talk.deciding.decisions import Decisions
-from talkbridge.talk.gate import Gate
 from talkbridge.talk.posting.chat_outlet import ChatOutlet
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import withdraw_unshown
@@ -28,12 +31,15 @@ from talkbridge.talk.posting.outbox import Outbox
 from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.sender import Sender
 from talkbridge.talk.posting.snag_outlet import SnagOutlet
-from talkbridge.talk.reading.backlog import Backlog
+from talkbridge.talk.reading.background import BackgroundReads
 from talkbridge.talk.reading.inbox import Inbox
-from talkbridge.talk.reading.linking import Linking
-from talkbridge.talk.reading.reader import ReaderParts
+from talkbridge.talk.reading.linking import RoomLinker
+from talkbridge.talk.reading.matching import RoomMatcher
+from talkbridge.talk.reading.pages import Pages
+from talkbridge.talk.reading.reader import Reader
 from talkbridge.talk.reading.restore import RestoreDetector
 from talkbridge.talk.service import TalkRooms
+from talkbridge.talk.watching.readers import Readers
 from talkbridge.talk.watching.report import Report
 from talkbridge.talk.watching.wakeups import woken_room
 from talkbridge.talk.watching.watcher import Watcher
@@ -44,10 +50,11 @@ class TalkPosts:
 
     def __init__(self, store: Store, access: Access, runner: Runner, clock: Clock, session: Session) -> None:
         self.session = session
-        self.gate = Gate(access)
+        self.checked = CheckedRooms(access.rooms)
+        self.catch_ups = CatchUpRequests()
         self.sender = Sender(store, session, Composer(store, access, clock, session))
-        self.outbox = Outbox(store, access, clock, session, self.gate, self.sender)
-        self.rooms = TalkRooms(store, access, clock, session, self.gate)
+        self.outbox = Outbox(store, access, clock, session, self.checked, self.sender)
+        self.rooms = TalkRooms(store, access, clock, session, self.checked, self.catch_ups)
         self._reminders = Reminders(clock)
         self.outlets: list[Outlet] = [
             style(store, access, runner, clock, self._reminders) for style in (SnagOutlet, ChatOutlet)
@@ -67,15 +74,27 @@ class TalkChannel:
         self._core = core
         self._session = session = posts.session
         self._client = OcsClient(session)
-        self._copies = Copies(core, session)
+        self._copies = ProposalCopies(core, session)
         self._decisions = Decisions(core, session, self._copies)
         witness = RestoreDetector(core, session)
         inbox = Inbox(core, session, posts.sender, self._copies, self._decisions, witness)
-        backlog = Backlog(core.clock, core.store.posts)
-        parts = ReaderParts(
-            core, session, posts.gate, Linking(core, session), witness, inbox, backlog, Notifier()
+        store, rooms, clock = core.store, core.access.rooms, core.clock
+        linker = RoomLinker(store, rooms, core.proposals, session)
+        pages = Pages(store, rooms, clock, self._client, posts.checked, linker, witness, inbox)
+        background, changed = BackgroundReads(clock, store.posts), Notifier()
+        readers = Readers(
+            core,
+            session,
+            partial(
+                Reader, clock=clock, session=session, pages=pages, background=background, changed=changed
+            ),
+            checked=posts.checked,
+            matcher=RoomMatcher(store, rooms),
+            linker=linker,
+            background=background,
+            changed=changed,
         )
-        self._watcher = Watcher(parts, self._copies)
+        self._watcher = Watcher(core, session, readers, posts.checked, changed, self._copies)
         self._report = Report(core, session, self._watcher, [posts.outbox.errors, self._decisions.errors])
 
     async def listen(self) -> None:
@@ -87,7 +106,7 @@ class TalkChannel:
                 raise self._core.config.error(key, problem)
             group.start_soon(self._watcher.run)
             group.start_soon(withdraw_unshown, self._core.store.posts, self._core.proposals)
-            group.start_soon(self.posts.gate.serve, self._watcher.readers.catch_up)
+            group.start_soon(self.posts.catch_ups.serve, self._watcher.readers.catch_up)
             group.start_soon(self._decisions.run, self._watcher.readers.catch_up)
 
     def reload(self, config: NextcloudConfig) -> None:

@@ -15,6 +15,8 @@ from talkbridge.sdk.request import Said
 from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
+from talkbridge.talk.catch_up import CatchUpRequests
+from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.audience import Audience
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.downloads import Downloads
@@ -23,7 +25,6 @@ from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.marks import Marks
 from talkbridge.talk.deciding.meanings import sounds_like_a_decision
-from talkbridge.talk.gate import Gate
 
 log = structlog.get_logger()
 
@@ -33,7 +34,15 @@ _MOST_PAGES = 5  # of history, for one conversation
 
 
 class TalkRooms(RoomService):
-    def __init__(self, store: Store, access: Access, clock: Clock, session: Session, gate: Gate) -> None:
+    def __init__(
+        self,
+        store: Store,
+        access: Access,
+        clock: Clock,
+        session: Session,
+        checked: CheckedRooms,
+        catch_ups: CatchUpRequests,
+    ) -> None:
         self._store = store
         self._clock = clock
         self._session = session
@@ -41,22 +50,23 @@ class TalkRooms(RoomService):
         self._audience = Audience(access, session)
         self._marks = Marks(store, clock, session)
         self._downloads = Downloads(session)
-        self._gate = gate
+        self._checked = checked
+        self._catch_ups = catch_ups
         self._refreshed_at: dict[str, float] = {}
 
     def is_checked(self, room: str) -> bool:
-        return self._gate.is_checked(room)
+        return self._checked.is_checked(room)
 
     async def until_checked(self, room: str | None) -> None:
-        await self._gate.until_checked(room)
+        await self._checked.until_checked(room)
 
     async def catch_up(self, room: str) -> None:
-        await self._gate.catch_up(room)
+        await self._catch_ups.catch_up(room)
 
     async def refresh(self, room: str) -> None:
         now = self._clock.monotonic()
         if now - self._refreshed_at.get(room, -math.inf) > _FRESH_FOR:
-            await self._gate.catch_up(room)
+            await self._catch_ups.catch_up(room)
             self._refreshed_at[room] = self._clock.monotonic()
 
     async def mark(self, proposal: StoredProposal) -> Closure | None:

@@ -25,7 +25,7 @@ def used_number(text: str) -> int:
     )
 
 
-class Copies:
+class ProposalCopies:
     def __init__(self, core: Core, session: Session) -> None:
         self._store = core.store
         self._access = core.access

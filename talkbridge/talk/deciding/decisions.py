@@ -15,7 +15,7 @@ from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.deciding.copies import Copies
+from talkbridge.talk.deciding.copies import ProposalCopies
 from talkbridge.talk.deciding.meanings import Meanings, Meant
 from talkbridge.talk.deciding.objections import EDITED, objection
 
@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 
 class Decisions:
-    def __init__(self, core: Core, session: Session, copies: Copies) -> None:
+    def __init__(self, core: Core, session: Session, copies: ProposalCopies) -> None:
         self._core = core
         self._store = core.store
         self._client = OcsClient(session)

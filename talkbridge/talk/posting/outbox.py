@@ -12,9 +12,9 @@ from talkbridge.common.clock import DAY, Clock, backoff
 from talkbridge.common.notifier import Notifier
 from talkbridge.store import Store, StoreError
 from talkbridge.store.posts import PATIENCE, Post
+from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.gate import Gate
 from talkbridge.talk.posting.losses import REFUSED_FOR, abandon
 from talkbridge.talk.posting.sender import TOUCHES, Sender
 
@@ -37,14 +37,20 @@ class _Fault(NamedTuple):
 
 class Outbox:
     def __init__(
-        self, store: Store, access: Access, clock: Clock, session: Session, gate: Gate, sender: Sender
+        self,
+        store: Store,
+        access: Access,
+        clock: Clock,
+        session: Session,
+        checked: CheckedRooms,
+        sender: Sender,
     ) -> None:
         self._store = store
         self._posts = store.posts
         self._rooms = access.rooms
         self._clock = clock
         self._session = session
-        self._gate = gate
+        self._checked = checked
         self._sender = sender
         self._started_at = clock.monotonic()
         self._in_doubt = {
@@ -70,7 +76,7 @@ class Outbox:
 
         def is_flushed() -> bool:
             return bool(self._session.error) or not any(
-                map(self._gate.is_checked, self._posts.rooms_with_hope())
+                map(self._checked.is_checked, self._posts.rooms_with_hope())
             )
 
         await self._changed.until(is_flushed)
@@ -112,9 +118,9 @@ class Outbox:
 
     async def _send(self, post: Post) -> None:
         room = post.room
-        if not self._gate.is_checked(room):  # the room may show that this was said long ago
+        if not self._checked.is_checked(room):  # the room may show that this was said long ago
             with self._clock.move_on_after(_CHECKED_WITHIN):
-                return await self._gate.until_checked(room)
+                return await self._checked.until_checked(room)
             raise TalkError("the room cannot be read")
         if room in self._in_doubt:
             await self._clock.sleep(self._started_at + SETTLE - self._clock.monotonic())

@@ -15,7 +15,7 @@ from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.ocs import Page
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.deciding.copies import Copies
+from talkbridge.talk.deciding.copies import ProposalCopies
 from talkbridge.talk.deciding.decisions import Decisions
 from talkbridge.talk.posting.sender import Sender
 from talkbridge.talk.reading.requests import Requests
@@ -40,7 +40,7 @@ class Inbox:
         core: Core,
         session: Session,
         sender: Sender,
-        copies: Copies,
+        copies: ProposalCopies,
         decisions: Decisions,
         witness: RestoreDetector,
     ) -> None:
@@ -121,9 +121,7 @@ class Inbox:
         for number, user in deciders:
             await self._core.access.load_asker(user, room.agent, token)
             await self._core.proposals.learn_approvers(number, user)
-        if any(
-            message.system_message == "reaction_revoked" and not self._is_ours(message) for message in new
-        ):
+        if any(message.system_message == "reaction_revoked" and not self.is_ours(message) for message in new):
             await self._decisions.take_back_lost_thumbs(token)
         return rows
 
@@ -165,9 +163,9 @@ class Inbox:
 
     def _take(self, token: str, room: RoomConfig, row: _Prepared, swept: bool) -> None:
         message = row.message
-        if self._is_ours(message) and message.is_said:
+        if self.is_ours(message) and message.is_said:
             self._requests.note_ours(token, message)
-        if self._is_ours(message):
+        if self.is_ours(message):
             self._sender.note_own(token, message)
         self._copies.observe(token, message)
         if message.is_said:
@@ -180,9 +178,7 @@ class Inbox:
         elif message.system_message == "history_cleared":
             self._store.erasure.erase_room(token, before=message.id)
         elif (
-            message.system_message == "file_shared"
-            and room.respond == "always"
-            and not self._is_ours(message)
+            message.system_message == "file_shared" and room.respond == "always" and not self.is_ours(message)
         ):
             # Talk 19 makes this of a message whose file has gone, and takes no reply to it.
             self._store.rooms.skip(token, message.id, "file_gone")
@@ -207,7 +203,7 @@ class Inbox:
         elif message.is_said:
             self._requests.take(token, room, message, row.other_rooms)
 
-    def _is_ours(self, message: Row) -> bool:
+    def is_ours(self, message: Row) -> bool:
         return message.actor == self._session.user_id
 
     def _said_by_a_person(self, row: Row) -> Row | None:
@@ -216,4 +212,4 @@ class Inbox:
         if not message or not (message.is_said or message.reaction):
             return None
         # Two bridges that answered each other would never stop.
-        return None if self._is_ours(message) or read_reference(message.reference_id) else message
+        return None if self.is_ours(message) or read_reference(message.reference_id) else message

@@ -81,6 +81,13 @@ class RestoreDetector:
             else row in evidence.answered
         )
 
+    def check(self, room: str, own_rows: list[Row]) -> None:
+        evidence = Evidence()
+        for row in own_rows:
+            self.examine(room, row, evidence)
+        with self._store.transaction():
+            self.conclude(room, evidence)
+
     def examine(self, room: str, row: Row, evidence: Evidence) -> None:
         if row.actor != self._session.user_id:
             return

@@ -78,7 +78,7 @@ class Polls:
         deciding = self._deciding()
         if sum(reader.token in deciding for reader in self._polled) < self._budget - 1:
             free = [reader for reader in free if reader.token in deciding] or free
-        return max(free, key=attrgetter("active_at"), default=None)
+        return max(free, key=attrgetter("status.active_at"), default=None)
 
     async def _poll(self, reader: Reader) -> None:
         started, page, lost, down_at = self._clock.monotonic(), None, False, None

@@ -4,7 +4,7 @@ import math
 
 from talkbridge.core import Core
 from talkbridge.store.proposals import OPEN
-from talkbridge.talk.deciding.copies import Copies
+from talkbridge.talk.deciding.copies import ProposalCopies
 from talkbridge.talk.reading.reader import Reader
 from talkbridge.talk.watching.readers import Readers
 
@@ -17,7 +17,7 @@ _QUIET_PER_GAP = 60  # after five quiet minutes, the gap is five seconds
 
 
 class OpenProposals:
-    def __init__(self, core: Core, readers: Readers, copies: Copies) -> None:
+    def __init__(self, core: Core, readers: Readers, copies: ProposalCopies) -> None:
         self._store = core.store
         self._clock = core.clock
         self._readers = readers
@@ -32,7 +32,7 @@ class OpenProposals:
             await self._clock.sleep(_ROUND if self._looked_at else _IDLE_ROUND)
             readers = [self._readers[token] for token in self.rooms() if token in self._readers]
             self._looked_at = {each.token: self._looked_at.get(each.token, -math.inf) for each in readers}
-            sound = [reader for reader in readers if reader.read_at and not reader.error]
+            sound = [reader for reader in readers if reader.status.read_at and not reader.status.error]
             reader = max(sound, key=self._urgency, default=None)
             if reader and self._lateness(reader) >= 1:
                 self._looked_at[reader.token] = self._clock.monotonic()
@@ -47,5 +47,5 @@ class OpenProposals:
     def _lateness(self, reader: Reader) -> float:
         """The time since the last look, in gaps. The longer the room has been quiet, the longer its gap."""
         now = self._clock.monotonic()
-        gap = min(max((now - reader.active_at) / _QUIET_PER_GAP, SHORTEST_GAP), LONGEST_GAP)
+        gap = min(max((now - reader.status.active_at) / _QUIET_PER_GAP, SHORTEST_GAP), LONGEST_GAP)
         return (now - self._looked_at[reader.token]) / gap

@@ -38,7 +38,11 @@ class Report:
             return {}
         readers = self._watcher.readers.all
         # The moment between a first direct message and its reading must not fail a health check.
-        doubtful = {each.token for each in readers if each.error or not (each.read_at or each.is_newcomer)}
+        doubtful = {
+            each.token
+            for each in readers
+            if each.status.error or not (each.status.read_at or each.status.is_newcomer)
+        }
         doubtful.update(*self._faults)
         troubled: dict[str, RoomHealth] = {}
         counts = self._rooms.counts
@@ -56,11 +60,11 @@ class Report:
             return self._judge(None, _FEDERATED)
         if not (reader := self._watcher.readers.get(token)):
             return self._judge(None, self._watcher.room_list.error)
-        read_at = reader.read_at
+        read_at = reader.status.read_at
         if read_at is not None and heard_at is not None and not reader.is_behind:
             read_at = max(read_at, heard_at)
         faults = (fault for faults in self._faults if (fault := faults.get(token)))
-        return self._judge(read_at, reader.error or next(faults, None))
+        return self._judge(read_at, reader.status.error or next(faults, None))
 
     def _judge(self, read_at: float | None, error: str | None, count: int = 1) -> RoomHealth:
         if read_at is None:

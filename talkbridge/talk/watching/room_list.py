@@ -7,10 +7,12 @@ import anyio
 import structlog
 
 from talkbridge.common.clock import Clock
+from talkbridge.common.notifier import Notifier
+from talkbridge.core import Core
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Room
 from talkbridge.talk.client.ocs import OcsClient
-from talkbridge.talk.reading.reader import ReaderParts
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.watching.bookmark import MANY_ROOMS, Bookmark, fingerprint
 from talkbridge.talk.watching.intervals import Cost, Timer, full_list_gap, urgent_list_gap
 from talkbridge.talk.watching.readers import OVERLAP, Readers
@@ -23,7 +25,9 @@ class RoomList:
 
     def __init__(
         self,
-        parts: ReaderParts,
+        core: Core,
+        session: Session,
+        changed: Notifier,
         readers: Readers,
         on_listed: Callable[[list[Room]], None],
         are_set_up: Callable[[], bool],
@@ -34,11 +38,12 @@ class RoomList:
         self.fully_listed_at = -math.inf
         self.cost = Cost(guess=0)  # a start is a slow moment
         self._full_cost = Cost(guess=0)
-        self._parts = parts
-        self._clock: Clock = parts.core.clock
-        self._store = parts.core.store
-        self._rooms = parts.core.access.rooms
-        self._client = OcsClient(parts.session)
+        self._session = session
+        self._changed = changed
+        self._clock: Clock = core.clock
+        self._store = core.store
+        self._rooms = core.access.rooms
+        self._client = OcsClient(session)
         self._readers = readers
         self._on_listed = on_listed
         self._are_set_up = are_set_up
@@ -78,14 +83,14 @@ class RoomList:
         failures = 0
         while True:
             await self._timer.next_round(gap)
-            await self._parts.session.signed_in()
+            await self._session.signed_in()
             try:
                 await self._list()
             except TalkError as error:
                 failures += 1
                 self.error, self.is_stuck = f"cannot list rooms: {error}", error.is_lasting(failures)
                 log.warning("cannot list rooms", error=str(error))
-                self._parts.changed.notify()
+                self._changed.notify()
                 await self._clock.sleep(error.wait_after(failures))
             else:
                 failures, self.is_stuck = 0, False
@@ -117,7 +122,7 @@ class RoomList:
         if self._owes_bookmark and self._are_set_up():  # a restart would forget the rooms that are not
             self._leave_bookmark()
         if is_first:
-            self._parts.changed.notify()
+            self._changed.notify()
 
     def _leave_bookmark(self) -> None:
         self._owes_bookmark = False

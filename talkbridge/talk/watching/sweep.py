@@ -39,7 +39,9 @@ class Sweep:
 
     def _choose(self) -> list[str]:
         """The rooms with a reason for a sweep. If there are none, the one whose turn it is."""
-        sound = [reader.token for reader in self._readers.all if reader.read_at and not reader.error]
+        sound = [
+            reader.token for reader in self._readers.all if reader.status.read_at and not reader.status.error
+        ]
         in_turn = sorted(sound, key=lambda token: self._swept_at.get(token, -math.inf))
         unswept = self._store.rooms.unswept()
         busy = [token for token in in_turn if token in unswept][:_MOST_BUSY_ROOMS]

@@ -58,7 +58,9 @@ class Wakeups:
         """Stop trusting them once a message has been found that none announced. Returns whether it was."""
         if not self.arriving:
             return False
-        missed = {each.token for each in readers if each.said_at > self._since and self._was_missed(each)}
+        missed = {
+            each.token for each in readers if each.status.said_at > self._since and self._was_missed(each)
+        }
         if missed:
             log.warning("a message came with no wake-up, so polling has resumed", rooms=len(missed))
             self._deaf |= missed
@@ -67,5 +69,5 @@ class Wakeups:
 
     def _was_missed(self, reader: Reader) -> bool:
         heard_at = max(self._since, self._heard_at.get(reader.token, -math.inf))
-        is_overdue = heard_at + _ROUNDING < reader.said_at < self._clock.monotonic() - _GRACE
+        is_overdue = heard_at + _ROUNDING < reader.status.said_at < self._clock.monotonic() - _GRACE
         return is_overdue and reader.token not in self._deaf

@@ -2,10 +2,14 @@
 
 import anyio
 
+from talkbridge.common.notifier import Notifier
+from talkbridge.core import Core
 from talkbridge.store.health import SILENT_AFTER, Health
+from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.models import Room
-from talkbridge.talk.deciding.copies import Copies
-from talkbridge.talk.reading.reader import Reader, ReaderParts
+from talkbridge.talk.client.session import Session
+from talkbridge.talk.deciding.copies import ProposalCopies
+from talkbridge.talk.reading.reader import Reader
 from talkbridge.talk.watching.intervals import Cover, notification_gap, safety_net_gap, urgent_list_gap
 from talkbridge.talk.watching.notifications import Notifications
 from talkbridge.talk.watching.polls import Polls
@@ -22,22 +26,33 @@ _REVIEW_EVERY = 1
 
 
 class Watcher:
-    def __init__(self, parts: ReaderParts, copies: Copies) -> None:
-        core, session = parts.core, parts.session
-        self._parts = parts
+    def __init__(
+        self,
+        core: Core,
+        session: Session,
+        readers: Readers,
+        checked: CheckedRooms,
+        changed: Notifier,
+        copies: ProposalCopies,
+    ) -> None:
+        self._session = session
+        self._checked = checked
+        self._changed = changed
         self._clock = core.clock
         self._rooms = core.access.rooms
         self._before = Health.load(core.store)
-        self.readers = Readers(parts)
+        self.readers = readers
         self.wakeups = Wakeups(core.clock)
         self._subscriptions = Subscriptions(core, session)
-        self.room_list = RoomList(parts, self.readers, self._set_up, lambda: self._subscriptions.are_complete)
+        self.room_list = RoomList(
+            core, session, changed, self.readers, self._set_up, lambda: self._subscriptions.are_complete
+        )
         self._notifications = Notifications(core, session, self.readers, self.room_list)
         self._webhook_bot = WebhookBot(core, session, self.wakeups)
         self._proposals = OpenProposals(core, self.readers, copies)
         self._sweep = Sweep(core, self.readers)
         budget = session.connection.config.max_long_polls
-        self.polls = Polls(core.clock, session, budget, self._pollable, self._proposals.rooms, parts.changed)
+        self.polls = Polls(core.clock, session, budget, self._pollable, self._proposals.rooms, changed)
 
     @property
     def heard_at(self) -> float | None:
@@ -55,7 +70,7 @@ class Watcher:
     def may_be_lost(self, token: str) -> bool:
         """Whether a matched room has gone missing since the last full list. To lose one is no fault."""
         reader = self.readers.get(token)
-        missing_since = reader.missing_since if reader and self._rooms.by_match(token) else None
+        missing_since = reader.status.missing_since if reader and self._rooms.by_match(token) else None
         return missing_since is not None and missing_since > self.room_list.fully_listed_at
 
     async def run(self) -> None:
@@ -63,7 +78,7 @@ class Watcher:
             group.start_soon(self.readers.run)
             group.start_soon(self.room_list.run, self._list_gap)
             group.start_soon(self.polls.run, self._before)
-            await self._parts.changed.until(lambda: self.room_list.listed_at is not None)
+            await self._changed.until(lambda: self.room_list.listed_at is not None)
             group.start_soon(self._notifications.run, lambda: notification_gap(self._cover()))
             # What was said before a room's notifications were turned on is only in the room list.
             group.start_soon(self._subscriptions.run, self._list_unless_polled)
@@ -74,15 +89,17 @@ class Watcher:
 
     async def note_start(self) -> None:
         """The start is over once each witness has been read, or a lasting fault stands in the way."""
-        session, changed = self._parts.session, self._parts.changed
+        session, changed = self._session, self._changed
         with self._clock.move_on_after(_LONGEST_START):
             await session.changed.until(lambda: session.user_id or session.is_stuck)
             if not session.is_stuck:
                 await changed.until(lambda: self.room_list.listed_at is not None or self.room_list.is_stuck)
                 for reader in self.readers.witnesses.copy():
-                    while not (reader.read_at or reader.is_stuck) and reader.token in self.readers:
+                    while (
+                        not (reader.status.read_at or reader.status.is_stuck) and reader.token in self.readers
+                    ):
                         await changed.wait()
-        self._parts.gate.note_all_tried()
+        self._checked.note_all_tried()
         self.readers.witnesses.clear()
 
     def follow_config(self) -> None:
@@ -102,7 +119,11 @@ class Watcher:
 
     def _pollable(self) -> list[Reader]:
         tokens = self.wakeups.uncovered(self.readers.tokens)
-        return [each for each in self.readers.all if each.token in tokens and each.read_at and not each.error]
+        return [
+            each
+            for each in self.readers.all
+            if each.token in tokens and each.status.read_at and not each.status.error
+        ]
 
     def _cover(self) -> Cover:
         if len(self.wakeups.uncovered(self.readers.tokens)) > self.polls.usable:
@@ -128,8 +149,12 @@ class Watcher:
         while True:
             await self._clock.sleep(_REVIEW_EVERY)
             if self.wakeups.review(self.readers.all):
-                self._parts.changed.notify()
+                self._changed.notify()
                 self.room_list.hurry()
             listed_at = self.room_list.fully_listed_at
-            if any(each.missing_since > listed_at for each in self.readers.all if each.missing_since):
+            if any(
+                each.status.missing_since > listed_at
+                for each in self.readers.all
+                if each.status.missing_since
+            ):
                 self.room_list.hurry(full=True)  # only that shows whether the bot has been removed

@@ -137,7 +137,7 @@ def test_an_outage_fails_only_the_polled_rooms_and_a_message_after_it_is_read_at
     for room in polled_rooms(sim):
         sim.simulator.add_message(room, sim.moe.id, "ends its poll")
     pass_time(sim, lambda: outage.hits >= 30, step=10)
-    failing = sim.bridge.call(lambda _: [each for each in watcher_of(sim).readers.all if each.error])
+    failing = sim.bridge.call(lambda _: [each for each in watcher_of(sim).readers.all if each.status.error])
     assert 1 <= len(failing) <= 4
     sim.bridge.wait_until(lambda _: failing[0]._resting_until > sim.clock.monotonic() + 1)
     sim.bridge.call(lambda _: setattr(failing[0], "_resting_until", math.inf))
