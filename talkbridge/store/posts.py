@@ -62,6 +62,10 @@ class Post:
     reason: str | None
     """Why it was dropped or abandoned, or why its room was told that it has to wait."""
 
+    @property
+    def rows_after(self) -> int:
+        return self.buried
+
     def delay(self, now: float) -> float:
         """How much longer it should wait for others to join it."""
         age = now - self.created_at
@@ -238,6 +242,14 @@ class PostTable:
             "UPDATE posts SET buried = buried + ? WHERE proposal = ? AND kind = 'proposal' AND message_id < ?"
         )
         self._db.run(sql, rows, number, before)
+
+    def count_row(self, number: int, *, before: int) -> None:
+        """Count one more row after each copy of the proposal that is older than the row `before`."""
+        self.bury(number, before=before, rows=1)
+
+    def hide_copies(self, number: int, *, before: int) -> None:
+        """Count the copies that are older than the row `before` as out of sight, however few rows follow."""
+        self.bury(number, before=before, rows=1_000_000)
 
     def rewrite(self, post: Post) -> Post:
         """Store a changed form of the post, such as its first piece alone."""

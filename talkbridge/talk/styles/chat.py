@@ -8,8 +8,10 @@ from talkbridge.boundary import Traits
 from talkbridge.common.text import capitalised, shorten
 from talkbridge.core.descriptions import answer_text, listed
 from talkbridge.core.questions import are_numbered
+from talkbridge.language import Message, Text
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
+from talkbridge.talk.styles.base import ApprovalForm, Style
 from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
 
 WORKING = "👀"
@@ -157,3 +159,19 @@ def _how_to_decide(shown: StoredProposal) -> str:
     needs += [f"needs {shown.quorum} approvers"] if shown.quorum > 1 else []
     warning = f"This {listed(needs)}. " if needs else ""
     return f"{warning}To approve, {how_to_approve(shown)}. To deny, react with 👎."
+
+
+class ChatStyle(Style):
+    edits_proposals = True
+
+    def objection(
+        self, proposal: StoredProposal, form: ApprovalForm, rest: str, *, is_reply: bool, quotes: bool
+    ) -> Text | None:
+        # Every message of a thread has its first one as the parent, so a "yes" there may mean anything.
+        is_clear = form != "unclear" and (form != "answer" or quotes)
+        is_routine = proposal.approval_class == "routine"
+        if is_clear and ((is_reply and proposal.is_confirmed_by(rest)) or (is_routine and not rest)):
+            return None
+        if is_routine:
+            return Message("proposal_post.hint_reaction", command=f"go {proposal.number}")
+        return Message("proposal_post.hint_reply", phrase=proposal.confirm_phrase)

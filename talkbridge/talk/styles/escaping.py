@@ -5,7 +5,7 @@ from collections.abc import Iterable, Set
 
 from talkbridge.common.text import words
 from talkbridge.talk.styles.phrases import read_decision
-from talkbridge.talk.styles.snag import JOINER, imitated_number
+from talkbridge.talk.styles.snag_formats import JOINER, imitated_number
 
 LONGEST_MESSAGE = 32_000
 NOT_A_PROPOSAL = "(Not a proposal) "

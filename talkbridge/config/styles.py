@@ -1,0 +1,12 @@
+"""The styles that a room can have. To add one, write a subclass of `Style` and name it here."""
+
+STYLES = {
+    "snag": "talkbridge.talk.styles.snag:SnagStyle",
+    "chat": "talkbridge.talk.styles.chat:ChatStyle",
+}
+"""Each style's class, by its name in the config. It is a path because the config may not import `talk`."""
+
+DEFAULT_STYLE = "snag"
+DEFAULT_STYLE_WITH_MATCH = "chat"
+ALWAYS_ENGLISH = {"snag"}
+"""The styles whose messages a program parses, so that their rooms cannot have a `language`."""

@@ -1,0 +1,55 @@
+"""Finds text that could pass for a proposal, in any style and any language.
+
+Every room is guarded against all of these forms, because its style or language may have changed since a
+proposal was posted, and because a reader need not know which one it has.
+"""
+
+import re
+from functools import cache
+
+from talkbridge.common.text import one_line
+from talkbridge.language.catalogue import FILES, catalogue
+
+_GO = r"\bgo\W{1,3}([0-9]{1,9})\b"
+_NUMBERED = re.compile(r"\W*(?:decision |proposal )?([0-9]{1,9})\W*[:(]", re.IGNORECASE)
+_INSTRUCTIONS = ("proposal_post.approve_by_reaction", "proposal_post.approve_by_reply")
+_SLACK = 40  # characters that may stand between an instruction's first words and its `go N`
+
+
+def numbered(text: str) -> int | None:
+    """The number of a message that starts with it and asks for `go` with it, as Snag's proposals do."""
+    line = one_line(text)
+    match = _NUMBERED.match(line[:100])
+    if match and re.search(rf"\bgo 0*{int(match[1])}\b", line, re.IGNORECASE):
+        return int(match[1])
+    return None
+
+
+def copied(text: str) -> int | None:
+    """The number in a message that has a proposal's own sentence on how to approve, as a forgery would."""
+    instruction = _patterns(*FILES)[0].search(text)
+    return int(instruction[1]) if instruction else None
+
+
+def suggested(text: str) -> int | None:
+    """The number in a message that has `go N` and speaks of approving, or shows a thumb."""
+    go = re.search(_GO, text, re.IGNORECASE)
+    return int(go[1]) if go and _patterns(*FILES)[1].search(text) else None
+
+
+@cache
+def _patterns(*languages: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """The patterns for `copied` and `suggested`, made from the sentences that proposals really use."""
+    whole, openings = [], ["👍", "👎"]
+    for language in languages:
+        for reason in _INSTRUCTIONS:
+            lead, command, _ = str(catalogue(language).entries[reason]).partition("{command}")
+            if not command or not (words := re.findall(r"\w+", lead)):
+                raise ValueError(f"{reason} in the catalogue {language} must have words before {{command}}")
+            gap = max(_SLACK, len(lead))
+            whole.append(r"\W{1,3}".join(words[:3]) + rf"\b.{{0,{gap}}}?")
+            openings.append(r"\W{1,3}".join(words[:2]))
+    return (
+        re.compile(f"(?:{'|'.join(whole)}){_GO}", re.IGNORECASE),
+        re.compile("|".join(openings), re.IGNORECASE),
+    )
