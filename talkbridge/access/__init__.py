@@ -17,22 +17,23 @@ __all__ = ["Access", "GroupsUnreadable", "holders"]
 
 
 def holders(config: Config, keys: KeyTable) -> set[str]:
-    """The users who have a key or a webhook, and so can act without signing in to Nextcloud."""
+    """The users who have an API key or a webhook, and so can act without signing in to Nextcloud."""
     users = {webhook.user for webhook in config.webhooks.values() if webhook.user}
     return users | {key.user for key in keys.live()} if config.api else set()
 
 
 class Access:
-    """The `may_` questions go by the account and groups as last read, so call a `learn_` method first.
+    """Answers who may ask an agent or approve its actions, from the config, accounts and groups.
 
-    Where a method takes a room's token, None stands for outside any room.
+    The `may_` methods use the account and groups as last read, so call `load_asker` or `load_approver` first.
+    Where a method takes a room's token, None means outside any room.
     """
 
     def __init__(
         self, config: Config, store: Store, clock: Clock, directory: Directory | None = None
     ) -> None:
         self.config = config
-        """A reload replaces it, so read it at each use."""
+        """The config in force. A reload replaces it, so do not keep it."""
         self.rooms = Rooms(config, store)
         self.accounts = KnownAccounts(store, clock, directory, self.holders)
         self._keys = store.keys
@@ -40,12 +41,13 @@ class Access:
         self.accounts.on_deletion.append(lambda user, _: self._groups.forget(user))
 
     def use(self, config: Config) -> None:
+        """Apply a reloaded config."""
         self.config = config
         self.rooms.use(config)
 
     async def identify(self, user: str) -> str | None:
         """The one spelling of a key's or a webhook's user id, or None if the account is disabled or gone."""
-        await self.accounts.learn_holder(user)
+        await self.accounts.refresh(user)
         if account := self.accounts.get(user):
             return account.user if account.standing == "enabled" else None
         return as_listed(user, self.config) or self._keys.first_spelling(user) or user
@@ -58,7 +60,7 @@ class Access:
         return not is_barred and self._may_approve(user, agent, token, self._groups.of(user))
 
     def is_listed(self, actor: str, token: str) -> bool:
-        """Whether this member may ask the room's agent."""
+        """Whether this member of a room may ask the room's agent."""
         room = self.rooms.get(token)
         return bool(room and self.may_ask(actor, room.agent, token))
 
@@ -68,21 +70,24 @@ class Access:
         return any(is_same_user(user, entry) for entry in (*settings.users, *(settings.approvers or ())))
 
     async def load_asker(self, user: str, agent: str, token: str | None = None) -> None:
-        """Raises `GroupsUnreadable`."""
-        await self._learn(user, lambda groups: self._may_ask(user, agent, token, groups), fresh=False)
+        """Read what `may_ask` needs from Nextcloud, unless it is cached. Raises `GroupsUnreadable`."""
+        await self._load(user, lambda groups: self._may_ask(user, agent, token, groups), fresh=False)
 
     async def load_approver(self, user: str, agent: str, token: str | None, *, fresh: bool) -> bool:
-        """Returns whether groups mattered. A decision needs `fresh`. Raises `GroupsUnreadable`."""
-        return await self._learn(
+        """Read what `may_approve` needs, and return whether its answer depends on the user's groups.
+
+        `fresh` bypasses the cache of groups, as a decision must. Raises `GroupsUnreadable`.
+        """
+        return await self._load(
             user, lambda groups: self._may_approve(user, agent, token, groups), fresh=fresh
         )
 
-    async def _learn(self, user: str, allowed: Callable[[Membership], bool], *, fresh: bool) -> bool:
+    async def _load(self, user: str, allowed: Callable[[Membership], bool], *, fresh: bool) -> bool:
         groups_matter = allowed(ANY_GROUP) != allowed(NO_GROUP)
         if groups_matter:
             await self._groups.read(user, fresh=fresh)
         if allowed(self._groups.of(user)):
-            await self.accounts.learn(user)
+            await self.accounts.refresh_unless_heard(user)
         return groups_matter
 
     def holders(self) -> set[str]:
@@ -103,5 +108,6 @@ class Access:
         return may_approve(user, groups, settings, room)
 
     def approval_room(self, agent: str) -> str | None:
+        """The token of the agent's approval room, if it has one."""
         name = self.config.agents[agent].approval_room
         return self.config.rooms[name].token if name else None

@@ -1,7 +1,7 @@
-"""Whether the account behind a user id is enabled, and is still the one that the bridge knows by that id.
+"""Tracks whether each user's Nextcloud account is enabled, disabled or deleted.
 
-A key or a webhook outlives its account, and Nextcloud gives a deleted account's id to anyone. An id that
-has never been seen as an account, such as a script's, is left alone.
+An API key or a webhook outlives its account, and Nextcloud lets a new account take a deleted one's id. An id
+that has never been seen as an account, such as a script's, is never barred.
 """
 
 import math
@@ -22,13 +22,16 @@ from talkbridge.store.accounts import AccountEvidence, Standing, StoredAccount
 log = structlog.get_logger()
 
 TRUSTED_FOR = MINUTE
-PATIENCE = 2  # seconds that a request waits for Nextcloud, before it goes by what was last seen
+LOOKUP_TIMEOUT = 2  # seconds that a request waits for Nextcloud, before it goes by what was last seen
 
-_ROUND = 30  # seconds between looks for new keys, and between tries of a look-up that failed
+_RECHECK_EVERY = 30  # seconds between looks for new keys, and between tries of a look-up that failed
 
 
 class KnownAccounts:
-    """`holders` returns the users who have a key or a webhook. With no `directory`, nobody is ever barred."""
+    """The last known state of each account, kept up to date from Nextcloud.
+
+    `holders` returns the users who have a key or a webhook. With no `directory`, nobody is ever barred.
+    """
 
     def __init__(
         self, store: Store, clock: Clock, directory: Directory | None, holders: Callable[[], set[str]]
@@ -46,100 +49,107 @@ class KnownAccounts:
         self._heard_at: dict[str, float] = {}
         self._heard_in: defaultdict[str, set[str]] = defaultdict(set)
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self._doubted: set[str] = set()
-        self._news = Notifier()
+        self._to_recheck: set[str] = set()
+        self._recheck_added = Notifier()
         self._is_failing = False
 
     def get(self, user: str) -> StoredAccount | None:
         return self._known.get(folded(user))
 
     def is_barred(self, user: str) -> bool:
+        """Whether the account was disabled or deleted when it was last seen."""
         account = self.get(user)
         return account is not None and account.standing != "enabled"
 
-    async def learn(self, user: str) -> None:
-        """Look the account up, unless it has just been heard in Talk or looked up."""
+    async def refresh_unless_heard(self, user: str) -> None:
+        """Like `refresh`, but skipped if the user wrote in Talk within `TRUSTED_FOR`."""
         if not self._is_within(TRUSTED_FOR, self._heard_at, user):
-            await self.learn_holder(user)
+            await self.refresh(user)
 
-    async def learn_holder(self, user: str) -> None:
-        """Look the account up, unless that has just been done.
+    async def refresh(self, user: str) -> None:
+        """Look the account up, unless that was done within `TRUSTED_FOR`.
 
-        It never fails: a phone must be able to ask an agent to mend Nextcloud itself.
+        If Nextcloud does not answer, the last known state stands: a phone must be able to ask an agent to
+        repair Nextcloud itself.
         """
         if not self._directory or self._is_within(TRUSTED_FOR, self._looked_up_at, user):
             return
-        with self._clock.move_on_after(PATIENCE), suppress(AccountUnreadable):
+        with self._clock.move_on_after(LOOKUP_TIMEOUT), suppress(AccountUnreadable):
             async with self._locks[folded(user)]:
                 if not self._is_within(TRUSTED_FOR, self._looked_up_at, user):
                     await self._look_up(user)
             return
         self._looked_up_at[folded(user)] = self._clock.monotonic()  # so that the next request does not wait
-        self._doubted.add(user)
+        self._to_recheck.add(user)
 
     async def hear(self, user: str, room: str, at: float) -> None:
-        """Take a message as proof that its sender was enabled at that monotonic time.
+        """Take a message as proof that its sender was enabled at the monotonic time `at`.
 
-        Their first in a room may be a newcomer's, so it is checked. Raises `AccountUnreadable`.
+        A user's first message in a room may come from a new account with a deleted one's id, so that is
+        checked. Raises `AccountUnreadable`.
         """
         person = folded(user)
         if self.is_barred(user):
             async with self._locks[person]:
                 await self._look_up(user)
         elif room not in self._heard_in[person]:
-            traces = self._traces(user, room)
+            evidence = self._evidence(user, room)
             try:
                 async with self._locks[person]:
-                    await self._follow(user, self._traces(user, room))
+                    await self._check_deletion(user, self._evidence(user, room))
             except AccountUnreadable:
-                if any(trace.room == room for trace in traces):  # another room's fault must not hold this up
+                if any(each.room == room for each in evidence):  # another room's fault must not hold this up
                     raise
-                self._doubted.add(user)
+                self._to_recheck.add(user)
             self._heard_in[person].add(room)
             if (account := self.get(user)) and account.standing == "deleted":
                 self._record(user, "enabled", None)
         self._heard_at[person] = max(at, self._heard_at.get(person, at))
 
     def doubt(self, user: str) -> None:
-        """The user has left or joined a room, which is all that a room shows of a deletion."""
+        """Have the account checked again, because the user left or joined a room, as a deletion makes them
+        do.
+        """
         self._heard_in.pop(folded(user), None)
-        if self._traces(user):
-            self._doubted.add(user)
-            self._news.notify()
+        if self._evidence(user):
+            self._to_recheck.add(user)
+            self._recheck_added.notify()
 
     def doubt_all_in(self, room: str) -> None:
-        """A deleted account has left the room, and Talk does not say whose."""
+        """Have everyone heard in this room checked again: an unnamed, deleted account has left it."""
         for user in [user for user, rooms in self._heard_in.items() if room in rooms]:
             self.doubt(user)
 
     async def run(self) -> None:
-        """Look up those who are not asking: a deleted person's texts and keys must go all the same."""
+        """Check accounts in the background, so that a deleted user's texts and keys go even if they never
+        ask.
+        """
         async with anyio.create_task_group() as group:
-            group.start_soon(self._go_through_askers)
+            group.start_soon(self._check_askers_daily)
             while True:
                 due = {
                     user for user in self._holders() if not self._is_within(HOUR, self._looked_up_at, user)
                 }
-                due, self._doubted = due | self._doubted, set()
+                due, self._to_recheck = due | self._to_recheck, set()
                 for user in due:
-                    await self._look_up_or_doubt(user)
-                with self._clock.move_on_after(_ROUND):
-                    await self._news.wait()
+                    await self._look_up_or_defer(user)
+                with self._clock.move_on_after(_RECHECK_EVERY):
+                    await self._recheck_added.wait()
 
-    async def _go_through_askers(self) -> None:
+    async def _check_askers_daily(self) -> None:
         await self._clock.sleep(HOUR)
         while True:
             for user in self._table.askers():
                 await self._clock.sleep(1)
-                await self._look_up_or_doubt(user)
+                await self._look_up_or_defer(user)
             await self._clock.sleep(DAY)
 
-    async def _look_up_or_doubt(self, user: str) -> None:
+    async def _look_up_or_defer(self, user: str) -> None:
         try:
             async with self._locks[folded(user)]:
                 await self._look_up(user)
         except AccountUnreadable as error:
-            self._doubted.add(user)
+            self._to_recheck.add(user)
             if not self._is_failing:
                 log.warning("accounts count as they were last seen", error=str(error))
             self._is_failing = True
@@ -148,32 +158,33 @@ class KnownAccounts:
 
     async def _look_up(self, user: str) -> None:
         assert self._directory
-        started, traces = self._clock.monotonic(), self._traces(user)
-        fate = await self._follow(user, traces)
+        started, evidence = self._clock.monotonic(), self._evidence(user)
+        check = await self._check_deletion(user, evidence)
         found, known = await self._directory.find(user), self.get(user)
-        chat = known.chat if known and fate and fate.trace.room == known.chat else None
+        chat = known.chat if known and check and check.evidence.room == known.chat else None
         if found:
             if not chat and found.is_enabled and folded(user) in map(folded, self._holders()):
                 chat = await self._directory.open_chat(found.user)
             self._record(found.user, "enabled" if found.is_enabled else "disabled", chat)
-        elif fate and not fate.deleted_at:  # its back end, such as LDAP, may only be off for a while
+        elif check and not check.deleted_at:  # its back end, such as LDAP, may only be off for a while
             self._record(known.user if known else user, "disabled", chat)
-        elif (known.standing != "deleted") if known else traces:
+        elif (known.standing != "deleted") if known else evidence:
             self._note_deletion(user, self._clock.now())
         self._looked_up_at[folded(user)] = started
 
-    def _traces(self, user: str, room: str | None = None) -> list[AccountEvidence]:
+    def _evidence(self, user: str, room: str | None = None) -> list[AccountEvidence]:
+        """The direct chat and messages that would show a deletion of the account, with `room`'s first."""
         account = self.get(user)
         chat = [AccountEvidence(account.chat)] if account and account.chat else []
         return chat + self._table.messages_of(user, first=room)
 
-    async def _follow(self, user: str, traces: list[AccountEvidence]) -> DeletionCheck | None:
-        """What the first trace that Talk still has says. A deletion is acted on."""
-        for trace in traces:
-            if self._directory and (fate := await self._directory.follow(trace)):
-                if fate.deleted_at:
-                    self._note_deletion(user, fate.deleted_at)
-                return fate
+    async def _check_deletion(self, user: str, evidence: list[AccountEvidence]) -> DeletionCheck | None:
+        """Check the first piece of evidence that Talk still has, and record any deletion that it shows."""
+        for each in evidence:
+            if self._directory and (check := await self._directory.check_deletion(each)):
+                if check.deleted_at:
+                    self._note_deletion(user, check.deleted_at)
+                return check
         return None
 
     def _note_deletion(self, user: str, at: float) -> None:
@@ -191,4 +202,5 @@ class KnownAccounts:
                 log.warning(f"account {standing}", user=user)
 
     def _is_within(self, seconds: float, times: dict[str, float], user: str) -> bool:
+        """Whether the user's entry in `times` is less than `seconds` old."""
         return self._clock.monotonic() - times.get(folded(user), -math.inf) < seconds

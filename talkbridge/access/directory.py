@@ -1,4 +1,4 @@
-"""What `Access` asks Nextcloud about people."""
+"""The interface through which `Access` asks Nextcloud about accounts and groups."""
 
 from collections.abc import Set
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ class AccountUnreadable(Exception):
 
 @dataclass(frozen=True, slots=True)
 class FoundAccount:
+    """An account that exists in Nextcloud."""
+
     user: str
     """The id as Nextcloud spells it."""
     is_enabled: bool
@@ -20,22 +22,24 @@ class FoundAccount:
 
 @dataclass(frozen=True, slots=True)
 class DeletionCheck:
-    """What a trace says of the account that left it."""
+    """What one piece of evidence shows about whether its account was deleted."""
 
-    trace: AccountEvidence
+    evidence: AccountEvidence
     deleted_at: float | None
-    """The latest time at which it can have been deleted, or None if it has not been."""
+    """The latest time at which the account can have been deleted, or None if it was not."""
 
 
 class Directory(Protocol):
-    """`groups` raises `GroupsUnreadable`, and the others raise `AccountUnreadable`."""
+    """Nextcloud's users and groups. `groups` raises `GroupsUnreadable`, and the rest `AccountUnreadable`."""
 
-    async def groups(self, user: str) -> Set[str]: ...
+    async def groups(self, user: str) -> Set[str]:
+        """The ids of the user's groups."""
 
-    async def find(self, user: str) -> FoundAccount | None: ...
+    async def find(self, user: str) -> FoundAccount | None:
+        """The account with this user id, ignoring case, or None if there is none."""
 
-    async def follow(self, trace: AccountEvidence) -> DeletionCheck | None:
-        """None if Talk no longer shows the trace."""
+    async def check_deletion(self, evidence: AccountEvidence) -> DeletionCheck | None:
+        """What the evidence shows now, or None if Talk no longer has that message or chat."""
 
     async def open_chat(self, user: str) -> str | None:
         """The token of the bot's direct chat with the user, or None if the server allows none."""

@@ -11,16 +11,19 @@ CACHED_FOR = MINUTE
 
 
 class GroupsUnreadable(Exception):
-    """Nobody is admitted on a guess, so the caller has to try again later. The message says why."""
+    """Nextcloud did not give a user's groups. Try again later, since nobody is admitted on a guess."""
 
 
 class Groups:
+    """A cache of each user's groups."""
+
     def __init__(self, directory: Directory | None, clock: Clock) -> None:
         self._directory = directory
         self._clock = clock
         self._known: dict[str, tuple[float, Set[str]]] = {}
 
     def of(self, user: str) -> Membership:
+        """The user's groups as last read: none, if they have never been read."""
         known = self._known.get(folded(user))
         return known[1].__contains__ if known else NO_GROUP
 
@@ -28,6 +31,7 @@ class Groups:
         self._known.pop(folded(user), None)
 
     async def read(self, user: str, *, fresh: bool) -> None:
+        """Read the user's groups, unless they are cached and `fresh` is false. Raises `GroupsUnreadable`."""
         person = folded(user)
         started, known = self._clock.monotonic(), self._known.get(person)
         if not self._directory or (known and not fresh and started - known[0] < CACHED_FOR):

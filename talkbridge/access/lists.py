@@ -1,4 +1,4 @@
-"""Whom the config's lists admit, as pure functions."""
+"""Whom the config's `users` and `approvers` lists admit, as pure functions."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -14,6 +14,7 @@ NO_GROUP: Membership = lambda group: False  # noqa: E731
 
 
 def may_approve(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig | None = None) -> bool:
+    """Whether the user is in the agent's `approvers`, and in the room's if it has its own list."""
     narrowed = room.approvers if room else None
     return _admits(agent.approvers or (), user, groups) and (
         narrowed is None or _admits(narrowed, user, groups)
@@ -21,13 +22,13 @@ def may_approve(user: str, groups: Membership, agent: AgentConfig, room: RoomCon
 
 
 def has_enough_approvers(agent: AgentConfig, quorum: int) -> bool:
-    """A group may hold any number of people."""
+    """Whether the agent's `approvers` could make up a quorum. Any group is assumed to be large enough."""
     entries = set(map(folded, agent.approvers or ()))
     return len(entries) >= quorum or any(map(is_group, entries))
 
 
 def may_ask(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig | None = None) -> bool:
-    """An approver is also a user."""
+    """Whether the agent's lists, narrowed by the room's, admit the user. An approver may always ask."""
     if not (_admits(agent.users, user, groups) or may_approve(user, groups, agent)):
         return False
     narrowed = room.users if room else None
@@ -35,7 +36,7 @@ def may_ask(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig 
 
 
 def as_listed(user: str, config: Config) -> str | None:
-    """The user id as the config first spells it, if it names them."""
+    """The user id as the config first spells it, or None if no agent's list names the user."""
     entries = (
         entry for agent in config.agents.values() for entry in (*agent.users, *(agent.approvers or ()))
     )

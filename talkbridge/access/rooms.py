@@ -1,4 +1,4 @@
-"""The rooms that are served: those that the config lists, and those that a `match` has taken in."""
+"""The rooms that are served: those that the config lists by token, and those that a `match` covers."""
 
 from collections import Counter
 from collections.abc import Set
@@ -10,23 +10,29 @@ from talkbridge.store.rooms import MatchedRoom
 
 
 class Rooms:
-    """A room is known by its token, so that it can be renamed."""
+    """The served rooms and their settings.
+
+    Each is known by its token, so its name in the config may change.
+    """
 
     def __init__(self, config: Config, store: Store) -> None:
         self._table = store.rooms
         self.matched = {room.token: room for room in store.rooms.matched()}
-        """Also those that are not served now, because their rule has gone or the config lists them."""
+        """Every room that a `match` has added, even if that `match` has gone or the config now lists the
+        room.
+        """
         self.direct = {token for token, room in self.matched.items() if room.kind == "direct"}
-        """The one-to-one chats, listed or matched."""
+        """The tokens of the one-to-one chats, listed or matched."""
         self.use(config)
 
     def use(self, config: Config) -> None:
+        """Apply a new config."""
         self._settings = config.rooms
         self.rules: dict[str, str] = {room.match: name for name, room in config.rooms.items() if room.match}
-        """The name of each `match` in the config."""
+        """The config's name for each kind of `match` that it has: "direct" or "group"."""
         by_rule = {token: self.rules.get(room.kind) for token, room in self.matched.items()}
         self.listed = {room.token: name for name, room in config.rooms.items() if room.token}
-        """The name of each room that the config gives a token for."""
+        """The config's name for each room that it lists, by token."""
         self._names: dict[str, str] = {token: name for token, name in by_rule.items() if name} | self.listed
 
     @property
@@ -39,14 +45,18 @@ class Rooms:
         return Counter(self._names.values())
 
     def get(self, token: str | None) -> RoomConfig | None:
+        """The room's settings, or None if it is not served."""
         return self._settings.get(self.name(token) or "")
 
     def name(self, token: str | None) -> str | None:
-        """Its name in the config. All the rooms of one `match` share that."""
+        """The room's name in the config. All the rooms of one `match` have the same name."""
         return self._names.get(token or "")
 
     def style(self, token: str | None) -> Style:
-        """A room that has left the config still gets what it is owed, in the default style."""
+        """The room's style.
+
+        One that has left the config has the default, for the posts still queued for it.
+        """
         settings = self.get(token)
         return settings.style if settings else "snag"
 
@@ -55,17 +65,18 @@ class Rooms:
         return None if token in self.listed else self.matched.get(token)
 
     def label(self, token: str) -> str:
-        """What to call it for the admin."""
+        """The room's name for logs and `status`, such as `ops`, or `direct/TOKEN` for a matched room."""
         name = self.name(token)
         return f"{name}/{token}" if name and self._settings[name].match else name or token
 
     def add_matched(self, room: MatchedRoom) -> None:
+        """Start serving a room that a `match` covers."""
         self._table.add_matched(room)
         self.matched[room.token] = room
         self._names[room.token] = self.rules[room.kind]
 
     def remove_matched(self, token: str) -> None:
-        """Forget a matched room. One that the config lists stays as it is."""
+        """Stop serving a matched room. Does nothing for a room that the config lists."""
         if self.by_match(token):
             self._table.remove_matched(token)
             del self.matched[token]

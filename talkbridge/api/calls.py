@@ -62,7 +62,7 @@ class Call:
 
     async def authenticate_after_wait(self) -> None:
         """The same after a wait that can outlast what is known of the account."""
-        await self._core.access.accounts.learn_holder(self.user)
+        await self._core.access.accounts.refresh(self.user)
         self.authenticate_again()
 
     def require(self, *scopes: str) -> None:

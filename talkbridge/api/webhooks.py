@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from talkbridge.access import GroupsUnreadable
-from talkbridge.access.accounts import PATIENCE
+from talkbridge.access.accounts import LOOKUP_TIMEOUT
 from talkbridge.api import speech
 from talkbridge.api.allowance import Allowance
 from talkbridge.api.digest import Digest
@@ -116,7 +116,7 @@ class Webhooks:
         assert webhook.agent
         access, room = self._core.access, self._core.config.rooms.get(webhook.room or "")
         token = room.token if room else None
-        with self._core.clock.move_on_after(PATIENCE), suppress(GroupsUnreadable):
+        with self._core.clock.move_on_after(LOOKUP_TIMEOUT), suppress(GroupsUnreadable):
             await access.load_asker(user, webhook.agent, token)
             return not access.may_ask(user, webhook.agent, token)
         return False

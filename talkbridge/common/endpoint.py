@@ -1,4 +1,4 @@
-"""What a model's server and a transcription server have in common: both follow OpenAI's API."""
+"""Helpers for calling a server that follows OpenAI's API: a model's server or a transcription server."""
 
 import functools
 from urllib.parse import urlsplit
@@ -20,7 +20,7 @@ _REFUSALS = {
 
 
 def address(base_url: str, path: str = "") -> str:
-    """The address of a path of the API, from `base_url` as people paste it."""
+    """The full URL of an API path. `base_url` may lack `/v1`, or already end in an API path."""
     url = urlsplit(base_url)
     root = url.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/audio/transcriptions")
     return url._replace(path=(root or "/v1") + path).geturl()

@@ -1,10 +1,13 @@
-"""Field types that the config shares with the built-in agents' options. A worker imports no config."""
+"""Pydantic field types for the config and for the ready-made agents' options.
+
+They are here because a worker must not import `talkbridge.config`.
+"""
 
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +30,8 @@ _UNITS = {"": 1, "s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
 
 
 class Section(BaseModel):
+    """A group of settings. It refuses unknown keys, and its errors never quote a value."""
+
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
 
@@ -42,6 +47,7 @@ class SecretFile(BaseModel):
 
 
 def as_seconds(value: Any) -> Any:
+    """Turn a duration such as `90`, `30s` or `10m` into seconds."""
     if not isinstance(value, str):
         return value
     match = re.fullmatch(DURATION, value.strip())
@@ -51,27 +57,36 @@ def as_seconds(value: Any) -> Any:
 
 
 def as_mapping(value: Any) -> Any:
-    """A heading may have nothing under it, as when its lines are commented out."""
+    """Read a blank value as an empty mapping, as when all the lines under a heading are commented out."""
     return {} if value in BLANK else value
 
 
 def as_filled(value: Any) -> Any:
+    """Refuse a blank value."""
     if value in BLANK:
         raise ValueError("is empty: give it a value, or remove the line")
     return value
 
 
 def as_name(text: str) -> str:
+    """Check the name of an agent, room, schedule or webhook."""
     if not re.fullmatch(NAME, text):
         raise ValueError("a name takes small letters, digits, - and _")
     return text
 
 
-def _web_address(text: str) -> str:
+def split_web_address(text: str) -> SplitResult | None:
+    """The parts of an http or https address with a host and a usable port, or None for any other text."""
     with suppress(ValueError):  # its message would quote a part of the address, which may be a secret
         url = urlsplit(text)
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and text.split() == [text]:
-            return text
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in url.netloc:
+            return url
+    return None
+
+
+def _web_address(text: str) -> str:
+    if split_web_address(text) and text.split() == [text]:
+        return text
     raise ValueError("write a full address, as in https://example.com/path, with any port below 65536")
 
 

@@ -1,4 +1,4 @@
-"""What characters look like, from Unicode's own data."""
+"""Finds characters that are invisible or that look like ASCII, from Unicode's own data."""
 
 import json
 import unicodedata
@@ -12,7 +12,7 @@ INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Cs}\
 
 
 def ascii_twin(char: str) -> str | None:
-    """The ASCII letters, digits or separator that a reader could take this character for."""
+    """The ASCII letters, digits or separator that a reader could mistake this character for, if any."""
     if char.isascii():
         return None
     plain = unicodedata.normalize("NFKC", char)

@@ -10,8 +10,8 @@ import structlog
 from structlog.typing import Processor
 
 
-class _Forgiving(io.TextIOBase):
-    """A log that nobody reads any more, or one on a full disk, is no reason to stop serving."""
+class _BestEffortStream(io.TextIOBase):
+    """A stream that ignores write errors, so that a closed pipe or a full disk does not stop the bridge."""
 
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream  # None if the process was started without it
@@ -25,7 +25,8 @@ class _Forgiving(io.TextIOBase):
 
 
 def configure_logs(level: str = "info") -> None:
-    stream = cast(TextIO, _Forgiving(sys.stderr))
+    """Send our log, and the libraries' warnings, to standard error."""
+    stream = cast(TextIO, _BestEffortStream(sys.stderr))
     shared: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,

@@ -1,4 +1,4 @@
-"""Wake-ups between the coroutines of one event loop."""
+"""A condition variable for the coroutines of one event loop."""
 
 from collections.abc import Callable, Hashable
 from weakref import WeakValueDictionary
@@ -7,7 +7,10 @@ import anyio
 
 
 class Notifier:
-    """Wakes whoever is waiting now. It remembers nothing, so waiters check their own condition."""
+    """Wakes the coroutines that are waiting now.
+
+    A later waiter is not woken, so each checks its condition.
+    """
 
     def __init__(self) -> None:
         self._event: anyio.Event | None = None
@@ -22,6 +25,7 @@ class Notifier:
         await self._event.wait()
 
     async def until(self, condition: Callable[[], object]) -> None:
+        """Return once the condition is true. It is checked now, and after each `notify`."""
         while not condition():
             await self.wait()
 

@@ -1,4 +1,4 @@
-"""Shows text to an approver so that what they see is what it is."""
+"""Displays an agent's text to an approver so that invisible or look-alike characters cannot mislead them."""
 
 import json
 import re
@@ -37,7 +37,10 @@ _RESTYLED = regex.compile(r"\p{Decomposition_Type=Font}|(?<=[ij])\u0307")  # "i"
 
 
 def show(value: object, *, spaces: bool = True) -> str:
-    """A value on one line. One with anything invisible or disguised in it is spelt out, in backticks."""
+    """A value on one line. Invisible and look-alike characters are escaped, and Markdown is put in backticks.
+
+    With `spaces=False`, a string that has a space, comma or bracket in it is quoted.
+    """
     plain = r"\S+( \S+)*" if spaces else r'[^\s,()"]+'
     quoted = json.dumps(value, ensure_ascii=False)
     misleading = set() if quoted.isascii() else {*_hidden(quoted), *_disguised(_without_escapes(quoted))}
@@ -62,7 +65,10 @@ def visible(text: str) -> str:
 
 
 def person(user: str, display_name: str) -> str:
-    """What to call someone. An id from LDAP or single sign-on tells a reader nothing."""
+    """A user's display name, made safe to show, or their user id if they have no other name.
+
+    The name is preferred because an id from LDAP or single sign-on tells a reader nothing.
+    """
     name = visible(storable(display_name))
     return user if name.casefold() in ("", user.casefold()) else name
 
@@ -72,19 +78,20 @@ def _escaped(char: str) -> str:
 
 
 def _without_escapes(text: str) -> str:
-    """The letters in an escape are no part of the word that follows it. Every place stays where it is."""
+    """The text with each escape blanked out, so that its letters do not join the next word."""
     return _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
 
 
 def _hidden(text: str) -> set[int]:
+    """The positions of the invisible characters, except those that shape an emoji or a script's letters."""
     shaping = {place for match in _SHAPING.finditer(text) for place in range(*match.span())}
     return {match.start() for match in INVISIBLE.finditer(text)} - shaping
 
 
 def _disguised(text: str) -> Iterator[int]:
-    """The places of characters that pass for those around them."""
+    """The positions of characters that look like the letters around them, but are not."""
     yield from (match.start() for match in _RESTYLED.finditer(text))
-    for word in _WORD.finditer(text):  # no language mixes these two in a word, so the fewer are strangers
+    for word in _WORD.finditer(text):  # no language mixes these two in a word, so flag the rarer one
         latin, cyrillic = (list(script.finditer(text, *word.span())) for script in (_LATIN, _CYRILLIC))
         yield from (letter.start() for letter in min(cyrillic, latin, key=len))
     for run in _AMONG_ASCII.finditer(text):
@@ -93,7 +100,10 @@ def _disguised(text: str) -> Iterator[int]:
 
 
 def _script_posing_as_latin(text: str) -> str | None:
-    """The alphabet of a text in which nothing shows that it is not Latin. A capitalised name is spared."""
+    """The name of the text's script, such as Cyrillic, if all its letters look Latin.
+
+    None if the only such words are capitalised, since those are probably names.
+    """
     letters = _OTHER_ALPHABET.findall(text)
     foreign = [word for word in _WORD.findall(text) if _OTHER_ALPHABET.search(word)]
     if all(len(word) > 1 and word.istitle() for word in foreign) or not all(map(ascii_twin, letters)):
@@ -102,6 +112,6 @@ def _script_posing_as_latin(text: str) -> str | None:
 
 
 def _passes_for_ascii(char: str) -> bool:
-    """A Latin letter with an accent is just that. Any other is judged without its accent."""
+    """Whether the character looks like ASCII, ignoring any accent. An accented Latin letter does not."""
     base = unicodedata.normalize("NFD", char)
     return not (len(base) > 1 and _LATIN.match(char)) and bool(ascii_twin(char) or ascii_twin(base[0]))

@@ -1,4 +1,4 @@
-"""Rules for reading what an admin wrote. The config follows them, and so do an agent's options."""
+"""Helpers for reading settings and explaining mistakes in them, for the config and for agents' options."""
 
 import difflib
 import os
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 Key: TypeAlias = tuple[str | int, ...]
+"""The path to a setting, such as `("agents", "ops", "users")`."""
 
 BLANK = ("", "~", "null")
 
@@ -24,7 +25,7 @@ _SHAPES = {
 
 
 def as_list(value: Any) -> Any:
-    """One item, or several with commas, may stand where a list belongs."""
+    """Read `a` or `a, b` as a list."""
     if not isinstance(value, str):
         return value
     if value in BLANK:
@@ -35,12 +36,12 @@ def as_list(value: Any) -> Any:
 
 
 def anchored(folder: Path, path: Path) -> Path:
-    """A relative path starts at the config's folder, wherever the command is run."""
+    """The path with `~` expanded and, if it is relative, taken from `folder` (the config's folder)."""
     return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's would raise)
 
 
 def secret_in(path: Path) -> str:
-    """Raises ValueError with the reason."""
+    """The text of a secret file, without surrounding space. Raises `ValueError` with the reason."""
     try:
         return path.read_text(encoding="utf-8-sig").strip()
     except OSError as error:
@@ -51,6 +52,7 @@ def secret_in(path: Path) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
+    """A hint for a misspelt name: the closest known name, or else all of them."""
     names = sorted(known)
     if close := difflib.get_close_matches(name.lower(), names, n=1):
         return f"did you mean `{close[0]}`?"
@@ -58,6 +60,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def problems_in(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[Key, str]]:
+    """Each of pydantic's errors as a key and a plain description that quotes no value."""
     for item in error.errors(include_input=False):
         key, kind = item["loc"], item["type"]
         fields = _fields_at(model, key[:-1])

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 
 def notify(*assignments: str) -> None:
-    """Does nothing outside systemd."""
+    """Send assignments such as `READY=1` to systemd. Does nothing if systemd did not start us."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(OSError):
             sender.setblocking(False)

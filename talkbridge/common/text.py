@@ -12,10 +12,12 @@ def storable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
+    """The text with each run of white space, line breaks included, as one space."""
     return " ".join(text.split())
 
 
 def shorten(text: str, limit: int) -> str:
+    """The text cut to `limit` characters, the last of which is then an ellipsis."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -26,7 +28,7 @@ def sentence(text: str) -> str:
 
 
 def followed_by(first: str, second: str) -> str:
-    """Two texts as one. The fence of a code block keeps its line to itself."""
+    """Join two texts with a space, or with a line break where either has a code fence at the join."""
     gap = "\n" if first.endswith(FENCE) or second.startswith(FENCE) else " "
     return gap.join(filter(None, [first.rstrip(" "), second]))
 
@@ -49,5 +51,5 @@ def first_few(items: Sequence[str], most: int = 3) -> str:
 
 
 def how_many_fit(sizes: Iterable[int], limit: int) -> int:
-    """Counted from the first."""
+    """How many of the sizes, counted from the first, add up to no more than `limit`."""
     return sum(total <= limit for total in accumulate(sizes))

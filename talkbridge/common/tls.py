@@ -5,7 +5,10 @@ from pathlib import Path
 
 
 def trust_store(ca_file: Path | None = None) -> ssl.SSLContext:
-    """The system's store, which httpx would not use by itself, and any private CA. It is slow to load."""
+    """A TLS context that trusts the system's certificates and any private CA.
+
+    By itself, httpx would ignore the system's certificates. Loading them is slow, so keep the result.
+    """
     context = ssl.create_default_context()
     # From 3.13, Python demands extensions that a CA made by plain `openssl req -x509` lacks.
     # Without that, the chain, the dates and the host's name are still checked, as by curl.

@@ -1,4 +1,4 @@
-"""A schedule's times, from the forms that crontabs take to the five fields that cronsim reads."""
+"""Checks a schedule's cron expression, and rewrites it in the form that cronsim reads."""
 
 import re
 from datetime import UTC, datetime
@@ -19,6 +19,7 @@ _WEEKDAY = "|".join([*_WEEKDAYS, "[0-7]"])
 
 
 def cron_line(text: str) -> str:
+    """The five fields of a cron expression or of a nickname such as `@daily`. Raises `ValueError`."""
     line = _NICKNAMES.get(text.strip().lower(), text)
     if line.lstrip().startswith("@"):
         raise ValueError(f'choose from {", ".join(_NICKNAMES)}, or write five fields, as in "0 7 * * *"')
@@ -34,7 +35,7 @@ def cron_line(text: str) -> str:
 
 
 def _weekdays(term: str) -> str:
-    """Cron's week starts on Sunday, so a range such as fri-sun runs backwards. It becomes a list."""
+    """Rewrite a range that wraps around the week, such as fri-sun, as a list of days."""
     match = re.fullmatch(rf"({_WEEKDAY})-({_WEEKDAY})(?:/([1-9]))?", term.lower())
     if not match:
         return term

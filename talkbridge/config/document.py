@@ -1,4 +1,4 @@
-"""The config's YAML. Every scalar stays text, so that a token such as 01234567 is never a number."""
+"""Parses the config's YAML. Every scalar stays text, so that a token such as 01234567 is never a number."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from ruamel.yaml.error import YAMLError
 
 
 class Malformed(Exception):
-    """The problem never quotes the line, which may hold a secret."""
+    """A YAML error and its line number. The message never quotes the line, which may hold a secret."""
 
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(problem)
@@ -15,7 +15,7 @@ class Malformed(Exception):
 
 
 def read(content: bytes) -> dict[str, Any]:
-    """The file's keys. Those that start with `x-` are left out: they only hold anchors."""
+    """The file as a dict, without the top-level `x-` keys, which only hold anchors. Raises `Malformed`."""
     try:
         mapping = _plain(root) if (root := _root(content)) else None
     except YAMLError as error:
@@ -43,7 +43,7 @@ def line_of(content: bytes, key: tuple[str | int, ...]) -> int:
 
 
 def _root(content: bytes) -> Node | None:
-    """A stray `---` starts an empty document, which is no harm."""
+    """The root node of the file's one document. An empty document, as after a stray `---`, is ignored."""
     documents: list[Node] = [node for node in YAML(typ="base").compose_all(content) if node.value]
     if len(documents) > 1:
         raise Malformed(_line(documents[1]), "a `---` above this line starts a second document: remove it")
@@ -59,7 +59,7 @@ def _plain(node: Node) -> Any:
 
 
 def _entries(mapping: MappingNode) -> dict[str, tuple[Node, Node]]:
-    """Each key's two nodes. The mapping's own keys win over those that `<<` merges in."""
+    """The key node and value node for each key. The mapping's own keys win over those merged in by `<<`."""
     entries: dict[str, tuple[Node, Node]] = {}
     for name, value in mapping.value:
         if not isinstance(name, ScalarNode):
@@ -81,6 +81,7 @@ def _line(node: Any) -> int:
 
 
 def _syntax_problem(content: bytes, error: YAMLError) -> Malformed:
+    """Turn the parser's error into advice for the likeliest mistake."""
     mark, reason = getattr(error, "problem_mark", None), str(getattr(error, "problem", ""))
     if not mark:
         return Malformed(1, "the file is not UTF-8 text, or has a control character: save it as UTF-8")

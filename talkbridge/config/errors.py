@@ -11,22 +11,24 @@ from talkbridge.config.document import line_of
 
 
 class ConfigError(Exception):
-    """One line for each problem, ready to print."""
+    """The config cannot be used. The message has one line for each problem, ready to print."""
 
 
 @dataclass(frozen=True)
 class ConfigSource:
-    """The file as it was read, to find a key's line."""
+    """The config file's path and content, kept so that an error can give a key's line."""
 
     path: Path
     content: bytes = field(repr=False)
 
     def describe(self, key: Key, problem: str) -> str:
+        """One line of an error: the file and line (or the variable), the key, and the problem."""
         name = ".".join(str(part) for part in key if part != "[key]")
         variable = f"TALKBRIDGE_{name.replace('.', '__').upper()}"
         place = f"${variable}" if os.environ.get(variable) else f"{self.path}:{line_of(self.content, key)}"
         return f"{place}: {name}: {problem}"
 
     def explain(self, error: ValidationError, model: type[BaseModel], under: Key = ()) -> ConfigError:
+        """Turn pydantic's errors for the section at `under` into a `ConfigError`."""
         problems = (self.describe((*under, *key), problem) for key, problem in problems_in(error, model))
         return ConfigError("\n".join(problems))

@@ -12,7 +12,7 @@ from talkbridge.common.settings import Key, anchored, secret_in
 from talkbridge.common.tls import trust_store
 from talkbridge.config import document
 from talkbridge.config.errors import ConfigError, ConfigSource
-from talkbridge.config.layers import Layered
+from talkbridge.config.layers import LayeredConfig
 from talkbridge.config.rules import find_problems
 from talkbridge.config.sections import Config
 from talkbridge.config.values import signing_key
@@ -21,6 +21,7 @@ _PLACES = (Path("talkbridge.yaml"), Path("/etc/talkbridge/talkbridge.yaml"))
 
 
 def find_config(given: Path | None = None) -> Path:
+    """The config's path: the given one, `$TALKBRIDGE_CONFIG`, or the first default place that exists."""
     if named := given or os.environ.get("TALKBRIDGE_CONFIG"):
         return Path(named)
     for place in _PLACES:
@@ -38,7 +39,7 @@ def load_config(path: Path, *, secrets: bool = True) -> Config:
     except OSError as error:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
     try:
-        config = Layered(**_parse(source))
+        config = LayeredConfig(**_parse(source))
     except ValidationError as error:
         raise source.explain(error, Config) from None
     except SettingsError as error:
@@ -56,10 +57,12 @@ def load_config(path: Path, *, secrets: bool = True) -> Config:
 
 
 def beside(config: Config, path: Path) -> Path:
+    """A path from the config, with a relative one taken from the config's folder."""
     return anchored(config.folder, path)
 
 
 def read_secret(config: Config, key: Key, path: Path) -> str:
+    """The text of the secret file that `key` names. Raises `ConfigError`."""
     try:
         return secret_in(beside(config, path))
     except ValueError as error:

@@ -19,14 +19,18 @@ _ESSENTIAL = {"agents": "handler", "webhooks": "kind"}
 
 
 class _Credentials(NestedSecretsSettingsSource):
+    """Reads settings from systemd's credentials folder."""
+
     @classmethod
     def load_secrets(cls, path: Path, max_size: int | None = None) -> dict[str, str]:
-        """The unit may have other credentials, such as an agent's certificate."""
+        """Read only the credentials that are named for a config key. The unit may have others."""
         ours = [file for file in path.iterdir() if file.name.lower().split("__")[0] in Config.model_fields]
         return {file.name: file.read_text("utf-8-sig", "replace").strip() for file in ours}
 
 
-class Layered(BaseSettings, Config):
+class LayeredConfig(BaseSettings, Config):
+    """A `Config` whose file values are overridden by systemd credentials and the environment."""
+
     model_config = SettingsConfigDict(
         env_prefix="TALKBRIDGE_", env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False
     )
@@ -48,22 +52,26 @@ class Layered(BaseSettings, Config):
         )
         written = init_settings()
         layers = (
-            _without_strays(_spelt_as(written, read()), written) for read in (env_settings, credentials)
+            _without_orphans(_with_file_spelling(written, read()), written)
+            for read in (env_settings, credentials)
         )
         return *(InitSettingsSource(settings_cls, layer) for layer in layers), init_settings
 
 
-def _spelt_as(written: object, given: Any) -> Any:
-    """A variable's name has no dashes, and comes in small letters, so the file says how a key is spelt."""
+def _with_file_spelling(written: object, given: Any) -> Any:
+    """Rename the keys of `given` as the file spells them, since a variable's name loses dashes and case."""
     if not (isinstance(written, dict) and isinstance(given, dict)):
         return given
     spellings = {key.lower().replace("-", "_"): key for key in written} | {key: key for key in written}
     renamed = {spellings.get(key, key): value for key, value in given.items()}
-    return {key: _spelt_as(written.get(key), value) for key, value in renamed.items()}
+    return {key: _with_file_spelling(written.get(key), value) for key, value in renamed.items()}
 
 
-def _without_strays(given: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
-    """A secret outlives its agent or webhook until a restart, and must not make a reload fail."""
+def _without_orphans(given: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
+    """Drop secrets for agents and webhooks that the file no longer has.
+
+    The environment cannot change until a restart, and such a leftover must not make a reload fail.
+    """
     for section, essential in _ESSENTIAL.items():
         if isinstance(entries := given.get(section), dict):
             known = written.get(section) or ()

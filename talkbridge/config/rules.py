@@ -21,6 +21,7 @@ WEBHOOK_NEEDS: dict[WebhookKind, tuple[str, ...]] = {
 
 
 def find_problems(config: Config) -> Problems:
+    """Each key that breaks a rule, with the problem and its fix."""
     yield from _channels(config)
     yield from _people(config)
     yield from _room_identities(config)
@@ -38,6 +39,7 @@ def find_problems(config: Config) -> Problems:
 
 
 def own_account_listed(config: Config, bot: str) -> Problems:
+    """A problem for each `users` or `approvers` list that names the bot's own account."""
     for name, agent in config.agents.items():
         for key in ("users", "approvers"):
             if any(is_same_user(bot, entry) for entry in getattr(agent, key) or ()):
@@ -49,6 +51,7 @@ def own_account_listed(config: Config, bot: str) -> Problems:
 
 
 def _channels(config: Config) -> Problems:
+    """Check that requests have a way in, and that the password travels safely."""
     nextcloud = config.nextcloud
     if not nextcloud:
         if config.rooms:
@@ -80,6 +83,7 @@ def _people(config: Config) -> Problems:
 
 
 def _room_identities(config: Config) -> Problems:
+    """Check that each room has one `token` or `match`, which no other room has."""
     first_names: dict[tuple[str | None, str | None], str] = {}
     for name, room in config.rooms.items():
         if room.token and room.match:
@@ -95,6 +99,7 @@ def _room_identities(config: Config) -> Problems:
 
 
 def _room_agent(config: Config, under: Key, room: RoomConfig) -> Problems:
+    """Check that the room's agent exists, and that the room admits nobody whom the agent does not."""
     agent = config.agents.get(room.agent)
     if not agent:
         yield (*under, "agent"), f"no such agent; {suggest(room.agent, config.agents)}"
@@ -113,6 +118,7 @@ def _room_agent(config: Config, under: Key, room: RoomConfig) -> Problems:
 
 
 def _writable(config: Config, key: Key, agent: AgentConfig) -> Problems:
+    """Check that each `writable` path exists, is under the config's folder, and is outside the state."""
     folder, state = config.folder.resolve(), anchored(config.folder, config.state_dir).resolve()
     for path in agent.writable:
         real = anchored(config.folder, path).resolve()
@@ -126,6 +132,7 @@ def _writable(config: Config, key: Key, agent: AgentConfig) -> Problems:
 
 
 def _named_room(config: Config, key: Key, name: str | None) -> Problems:
+    """Check that a key which names a room names one with a `token`."""
     if name is None:
         return
     if name not in config.rooms:
@@ -158,7 +165,7 @@ def _webhook(config: Config, under: Key, webhook: WebhookConfig) -> Problems:
 
 
 def _askers(agent: AgentConfig) -> tuple[str, ...]:
-    """An approver is also a user."""
+    """The entries of everyone who may ask the agent: its users and its approvers."""
     return (*agent.users, *(agent.approvers or ()))
 
 
@@ -170,7 +177,7 @@ def _room_could_admit(room: RoomConfig, agent: AgentConfig, user: str) -> bool:
 
 
 def _could_admit(entries: tuple[str, ...], entry: str) -> bool:
-    """Who is in a group is known only at run time, so here a group could hold anyone."""
+    """Whether the list might admit this entry. Members are known only at run time, so any group might."""
     if any(is_same_user(entry, each) for each in entries) or EVERYONE in entries:
         return True
     return entry != EVERYONE and any(is_group(each) or is_group(entry) for each in entries)

@@ -1,4 +1,7 @@
-"""A JSON Schema of the config, for editors. They read YAML with its types, where the loader sees text."""
+"""A JSON Schema of the config, for editors.
+
+An editor reads YAML scalars with their types, while the loader reads them as text, so the schema allows both.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,8 +32,8 @@ _INPUTS: dict[Callable[..., Any], Callable[[JsonSchemaValue], JsonSchemaValue]] 
 
 
 def config_schema() -> dict[str, Any]:
-    """It has the rules that one section can show. Those between sections are left to the loader."""
-    schema = Config.model_json_schema(schema_generator=_AsTyped)
+    """The schema. It has the rules within each section; only the loader checks those between sections."""
+    schema = Config.model_json_schema(schema_generator=_EditorSchema)
     sections = schema["$defs"]
     sections["RoomConfig"]["oneOf"] = [{"required": ["token"]}, {"required": ["match"]}]
     sections["WebhookConfig"]["allOf"] = [
@@ -60,7 +63,9 @@ def _or_text(schema: JsonSchemaValue, pattern: str) -> JsonSchemaValue:
     return {"type": [schema["type"], "string"], "pattern": f"^({pattern})$"}
 
 
-class _AsTyped(GenerateJsonSchema):
+class _EditorSchema(GenerateJsonSchema):
+    """Generates a schema of the values as people write them, before our validators convert them."""
+
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | _SCALAR
 
@@ -78,7 +83,7 @@ class _AsTyped(GenerateJsonSchema):
         return mapping
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
-        """An optional key is left out, not left blank."""
+        """Allow no null: an optional key must be left out, not left blank."""
         return self.generate_inner(schema["schema"])
 
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:

@@ -10,9 +10,11 @@ from talkbridge.common.settings import anchored
 
 
 class SecretFiles(NamedTuple):
+    """The paths of the secret files that a config names, which confinement hides from agents."""
+
     of_the_bridge: frozenset[Path]
     of_agents: frozenset[Path]
-    """Those in the agents' options. Some may be plain files, which only an agent's own code can tell."""
+    """The files named in agents' options. Some may hold no secret, but only the agent's code could tell."""
 
 
 def find_secret_files(config: BaseModel, options: list[object], folder: Path) -> SecretFiles:

@@ -30,6 +30,8 @@ WebhookKind = Literal["command", "capture", "alertmanager", "uptime-kuma", "json
 
 
 class NextcloudConfig(Section):
+    """The server, and the bot's account on it."""
+
     url: values.ServerUrl = Field(description="the server's address, as in https://cloud.example.com")
     user: Text = Field(description="the bot account's login name")
     app_password: SecretStr | None = Field(
@@ -51,6 +53,8 @@ class NextcloudConfig(Section):
 
 
 class TranscribeConfig(Section):
+    """A server that turns voice messages into text."""
+
     base_url: WebAddress = Field(description="the endpoint, as in http://127.0.0.1:8000/v1")
     model: Text = Field(description="the model's name on that server")
     api_key: SecretStr | None = Field(default=None, description="the server's key; safer in `api_key_file`")
@@ -58,6 +62,8 @@ class TranscribeConfig(Section):
 
 
 class AgentConfig(Section):
+    """One agent: its code, who may use it, and its limits."""
+
     handler: Text = Field(description="the code to run, as in my_agents:ops or talkbridge.agents:openai")
     users: People = Field(description="who may ask, as in [alice, group:staff], or everyone")
     approvers: People | None = Field(default=None, description="who may approve, as in [alice, group:it]")
@@ -95,6 +101,8 @@ class AgentConfig(Section):
 
 
 class RoomConfig(Section):
+    """One Talk room, or all the rooms of one kind, and the agent that answers there."""
+
     token: values.RoomToken | None = Field(default=None, description="the room's link, or the token in it")
     match: Literal["direct", "group"] | None = Field(
         default=None, description="in place of `token`: every direct chat, or every other room"
@@ -121,6 +129,8 @@ class RoomConfig(Section):
 
 
 class ScheduleConfig(Section):
+    """A request that is made at set times."""
+
     room: Text = Field(description="the name of a room that has a token")
     cron: values.Cron = Field(description='when to run, as in "0 7 * * *"')
     timezone: values.TimeZone = Field(description="a time zone, as in Europe/London or UTC")
@@ -128,6 +138,8 @@ class ScheduleConfig(Section):
 
 
 class ApiConfig(Section):
+    """The port for the API, webhooks, health and metrics."""
+
     listen: values.ListenAddress = Field(
         default=values.Address("127.0.0.1", 8750), description="the host and port for plain HTTP"
     )
@@ -142,6 +154,8 @@ class ApiConfig(Section):
 
 
 class WebhookConfig(Section):
+    """One sender's calls to /webhooks/NAME."""
+
     kind: WebhookKind = Field(description="the sender: command, capture, alertmanager, uptime-kuma or json")
     agent: Text | None = Field(default=None, description="the name of one of the agents")
     user: Text | None = Field(default=None, description="the user id that the webhook acts as")
@@ -151,6 +165,8 @@ class WebhookConfig(Section):
 
 
 class Config(Section):
+    """The settings of one talkbridge."""
+
     nextcloud: Annotated[NextcloudConfig | None, MayBeEmpty] = Field(
         default=None, description="the server, and the bot's account on it"
     )
@@ -190,7 +206,7 @@ class Config(Section):
 
     @property
     def secret_files(self) -> SecretFiles:
-        """All that the file names, also in a copy of the config that keeps only some of the agents."""
+        """Every secret file that the config names, even in a copy that keeps only some of the agents."""
         options: list[object] = [agent.options for agent in self.agents.values()]
         return self._secret_files or find_secret_files(self, options, self.folder)
 

@@ -1,16 +1,18 @@
-"""Config values, in the forms that people type and paste. YAML hands every scalar over as text."""
+"""Validators for single config values, in the forms that people type and paste.
+
+Each scalar arrives as text.
+"""
 
 import base64
 import ipaddress
 import re
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
-from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator
 
-from talkbridge.common.fields import Text
+from talkbridge.common.fields import Text, split_web_address
 from talkbridge.common.settings import as_list
 from talkbridge.config.cron import cron_line
 
@@ -20,7 +22,7 @@ GROUP = "group:"  # the start of a list's entry that names a Nextcloud group
 # The schema for editors has this pattern too.
 ADDRESS = r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):)?(\d{1,5})"
 
-# Not every /apps/NAME: that is also a folder where people install Nextcloud.
+# Paths of Nextcloud's pages. Only some /apps/NAME are here, since people also install Nextcloud under /apps.
 _PAGES = (
     r"(index|remote|public|status|ocs/v[12])\.php",
     "apps/(dashboard|files|spreed)",
@@ -31,6 +33,8 @@ _PAGES = (
 
 
 class Address(NamedTuple):
+    """The host and port to listen on."""
+
     host: str
     port: int
 
@@ -43,15 +47,8 @@ def is_loopback(host: str) -> bool:
 
 
 def server_url(text: str) -> str:
-    """Nextcloud's base URL, from itself or from an address that only a page of Nextcloud could have."""
-    try:
-        url = urlsplit(text.strip())
-        is_sound = (
-            url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in url.netloc
-        )
-    except ValueError:  # its message would quote a part of the address, which may be a password
-        is_sound = False
-    if not is_sound:
+    """Nextcloud's base URL, given that URL or the address of one of Nextcloud's pages."""
+    if not (url := split_web_address(text.strip())):
         raise ValueError("write the server's full address, as in https://cloud.example.com")
     if url.username or url.password:
         raise ValueError("take the login out of the address: it belongs in `user` and `app_password_file`")
@@ -78,6 +75,7 @@ def signing_key(secret: str) -> bytes:
 
 
 def is_group(entry: str) -> bool:
+    """Whether an entry in `users` or `approvers` names a group."""
     return entry.startswith(GROUP)
 
 
@@ -91,7 +89,7 @@ def is_same_user(one: str | None, other: str | None) -> bool:
 
 
 def as_people(value: Any) -> Any:
-    """YAML reads `group: staff`, with a space, as a mapping."""
+    """Read a list of user ids and groups. It also takes `group: staff`, which YAML reads as a mapping."""
     entries = [value] if isinstance(value, dict) else as_list(value)
     if not isinstance(entries, list):
         return entries
@@ -113,6 +111,7 @@ def _group(key: Any, name: Any) -> str:
 
 
 def as_address(value: Any) -> Any:
+    """Read `host:port`, `[ipv6]:port`, or a port alone, which means loopback."""
     if not isinstance(value, str):
         return value
     match = re.fullmatch(ADDRESS, value.strip())

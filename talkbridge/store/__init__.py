@@ -28,7 +28,7 @@ __all__ = ["Store", "StoreError"]
 
 
 class Store:
-    """Opens the state in a folder, creating or migrating it. Use it as a context manager."""
+    """The database and its tables. Opening a folder creates or migrates it. Use it as a context manager."""
 
     def __init__(self, folder: Path, clock: Clock | None = None) -> None:
         self.database = open_database(folder, clock or Clock())
@@ -57,10 +57,11 @@ class Store:
         self.database.close()
 
     def transaction(self, *, synced: bool = True) -> AbstractContextManager[None]:
+        """See `Database.transaction`."""
         return self.database.transaction(synced=synced)
 
     def fact(self, name: str) -> Any:
-        """A single JSON value, or None."""
+        """The JSON value stored under this name, or None."""
         return self.database.fact(name)
 
     def set_fact(self, name: str, value: object) -> None:

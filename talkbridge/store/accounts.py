@@ -1,4 +1,4 @@
-"""Nextcloud's accounts as they were last seen, and what the store holds under each one's user id."""
+"""Nextcloud's accounts as they were last seen, and the stored rows that belong to each one."""
 
 import hashlib
 import json
@@ -14,26 +14,34 @@ Standing = Literal["enabled", "disabled", "deleted"]
 
 DELETED = "deleted_users/"  # in front of a deleted account's id. No list admits an id with a slash.
 
-_MOST_TRACES = 3
+_MOST_EVIDENCE = 3
 _USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"), ("posts", "private_to"))
 
 
 @dataclass(frozen=True, slots=True)
 class StoredAccount:
+    """An account as it was last seen."""
+
     user: str
     standing: Standing
     chat: str | None
+    """The token of its direct chat with the bot, which serves as `AccountEvidence`."""
 
 
 @dataclass(frozen=True, slots=True)
 class AccountEvidence:
-    """Something in Talk that changes for good when an account is deleted: its message, or its direct chat."""
+    """A user's message, or with no `message_id` their direct chat with the bot.
+
+    Talk changes either for good when the account is deleted, even if a new account then takes its id.
+    """
 
     room: str
     message_id: int | None = None
 
 
 class AccountTable:
+    """The stored accounts, and the webhook secrets that were revoked with a deleted account."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -41,6 +49,7 @@ class AccountTable:
         return [StoredAccount(**row) for row in self._db.rows("SELECT * FROM accounts")]
 
     def put(self, user: str, standing: Standing, chat: str | None) -> StoredAccount:
+        """Store the account, and record any change of its standing in the audit trail."""
         with self._db.transaction():
             before = self._db.value("SELECT standing FROM accounts WHERE user = ?", user) or "enabled"
             if standing != before:
@@ -62,9 +71,10 @@ class AccountTable:
                      SELECT room, row_id FROM proposals JOIN approvals ON proposal = number
                      WHERE state IN ('pending', 'held', 'approved') AND user = ?1 COLLATE NOCASE AND row_id
                  ) WHERE room IS NOT NULL GROUP BY room ORDER BY room IS ?2 DESC, 2 DESC LIMIT ?3"""
-        return [AccountEvidence(**row) for row in self._db.rows(sql, user, first, _MOST_TRACES)]
+        return [AccountEvidence(**row) for row in self._db.rows(sql, user, first, _MOST_EVIDENCE)]
 
     def unsettled_tasks_of(self, user: str) -> list[Task]:
+        """The user's tasks whose work has not ended."""
         rows = self._db.rows("SELECT * FROM tasks WHERE user = ? COLLATE NOCASE AND NOT settled", user)
         return [Task.from_row(row) for row in rows]
 

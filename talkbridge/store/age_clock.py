@@ -1,4 +1,4 @@
-"""How much time has certainly passed, whatever the wall clock says."""
+"""Tells how old a stored row is at the least, even if the wall clock has jumped."""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -18,12 +18,15 @@ class _Gap(NamedTuple):
     """Time that only the wall clock saw pass: a jump forward or downtime, which look the same."""
 
     at: float
-    """In running time."""
+    """When it was noticed, in seconds of running time."""
     seconds: float
 
 
 class AgeClock:
-    """Compares the wall clock with the bridge's running time, which no change of the date can move."""
+    """Dates rows and judges their age, so that a wrong date never expires or prunes anything early.
+
+    It compares the wall clock with the bridge's running time, which no change of the date can move.
+    """
 
     def __init__(self, database: Database, clock: Clock) -> None:
         self._db = database
@@ -36,7 +39,7 @@ class AgeClock:
         self._save_at: float | None = None  # until the first tick: a command must not save over the bridge
 
     def now(self) -> float:
-        """The time to date a row with. The timeline then knows of every wrong date that a row has."""
+        """The wall time, for dating a row. Reading it here records any jump that the row's date includes."""
         wall, _ = self._observe()
         return wall
 
@@ -52,12 +55,12 @@ class AgeClock:
         return running >= self._steady_from
 
     def cutoff(self, seconds: float) -> float:
-        """A row that is dated before this is certainly that old."""
+        """The time before which a row's date proves that the row is at least `seconds` old."""
         wall, running = self._observe()
         return wall - seconds - sum(gap.seconds for gap in self._gaps if gap.at >= running - seconds)
 
     def tick(self) -> None:
-        """For the running bridge to call at its start, and once a second."""
+        """Look for a jump, and save the record when that is due. The daemon calls it once a second."""
         wall, running = self._observe()
         if running >= (self._save_at or 0):
             self._save(wall, running)
@@ -68,7 +71,7 @@ class AgeClock:
         self._db.set_fact("timeline", record)
 
     def _first_record(self) -> dict[str, Any]:
-        # A store from before timelines shows in its health report when it last ran.
+        # An older store has no such record, but its health report shows when it last ran.
         wall = (self._db.fact("health") or {}).get("at", self._clock.now())
         return {"wall": wall, "running": 0, "gaps": [], "steady_from": 0}
 
@@ -105,7 +108,7 @@ class AgeClock:
             self._gaps[index : index + 2] = [_Gap(newer.at, older.seconds + newer.seconds)]
 
     def _take_back(self, seconds: float) -> None:
-        """A jump back undoes the latest gaps, so pruning goes on once a wrong date is corrected."""
+        """Cancel the latest gaps after a jump back, so that pruning resumes once a date is corrected."""
         while self._gaps and seconds > 0:
             gap = self._gaps.pop()
             if gap.seconds > seconds:

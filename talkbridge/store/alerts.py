@@ -1,4 +1,4 @@
-"""Alerts: the latest word on each, and who has yet to hear of it."""
+"""Stored alerts: the latest state of each, and whether its room and its agent have been told."""
 
 import json
 import sqlite3
@@ -11,7 +11,7 @@ from talkbridge.common.clock import HOUR
 from talkbridge.store.database import Database
 
 # Lapsed: its sender has stopped reporting it, and has not said that it resolved.
-# A note is said once and never resolves: a test notification, or a JSON webhook's call.
+# A note is posted once and never resolves: a test notification, or a JSON webhook's call.
 Status = Literal["firing", "resolved", "lapsed", "note"]
 
 LONGEST_RETRY_WAIT = HOUR
@@ -23,7 +23,7 @@ _JSON_COLUMNS = ("labels", "annotations", "values")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alert:
-    """As a sender gave it."""
+    """An alert as its sender reported it."""
 
     id: str
     status: Status
@@ -33,7 +33,7 @@ class Alert:
     values: Mapping[str, float] = field(default_factory=dict)
     started: float | None = None
     ended: float | None = None
-    """It is not stored."""
+    """When it resolved. This is not stored."""
     url: str = ""
     payload: str | None = None
     lapses_after: float | None = None
@@ -46,15 +46,22 @@ class Alert:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StoredAlert(Alert):
+    """An alert, and how far the bridge has got with it."""
+
     webhook: str
     room: str
     firings: int = 0
+    """How often it has fired since the room's last report. `resolvings` counts the opposite."""
     resolvings: int = 0
     for_agent: bool = False
+    """Whether the agent has yet to be asked about it."""
     report: int | None = None
+    """The id of the post that last reported it as firing."""
     heard_at: float = 0
     task: int | None = None
+    """The id of the task in which the agent was asked about it."""
     failures: int = 0
+    """How many such tasks have failed in a row."""
     retry_at: float = 0
 
     @classmethod
@@ -64,7 +71,7 @@ class StoredAlert(Alert):
 
 @dataclass(frozen=True, slots=True)
 class Fix:
-    """A proposal, as one task about alerts made it."""
+    """A proposal that an agent made in a task about alerts."""
 
     number: int
     request: int
@@ -76,6 +83,8 @@ class Fix:
 
 
 class AlertTable:
+    """The stored alerts."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -89,7 +98,7 @@ class AlertTable:
         return self._select("room = ? AND status = 'firing'", room)
 
     def record(self, alert: Alert, *, webhook: str, room: str, for_agent: bool) -> None:
-        """Keep this as the latest word, and count it for the next report."""
+        """Store the alert's new state, and count the change for the room's next report."""
         sql = """INSERT INTO alerts (
                      id, webhook, room, status, name, labels, annotations, "values", started, url, payload,
                      lapses_after, firings, resolvings, for_agent, heard_at
@@ -112,7 +121,10 @@ class AlertTable:
         )
 
     def heard_again(self, alert: Alert) -> None:
-        """Note a repeat. It keeps the alert remembered, and revives one that the agent had failed on."""
+        """Record a repeat.
+
+        That delays pruning, and has the agent asked again if it had failed on the alert.
+        """
         self._db.update("alerts", "id = ?", alert.id, heard_at=self._db.now())
         if alert.status == "firing":
             sql = """UPDATE alerts SET annotations = ?, "values" = ?, lapses_after = ?,
@@ -126,11 +138,12 @@ class AlertTable:
         return self._select("lapses_after IS NOT NULL AND heard_at + lapses_after < ?", self._db.now())
 
     def rooms_waiting(self) -> list[str]:
+        """The rooms with an alert that has yet to be reported, or to be given to the agent."""
         sql = f"SELECT room FROM alerts WHERE {_UNTOLD} UNION SELECT room FROM alerts WHERE for_agent"
         return [row[0] for row in self._db.rows(sql)]
 
     def backlog(self, room: str) -> Counter[str]:
-        """By name, the alerts that the room has yet to be told of, and the payloads that are still kept."""
+        """How many alerts of each name have yet to be reported, or keep a payload for the agent."""
         sql = f"""SELECT name, count(*) FROM (
                       SELECT name FROM alerts WHERE room = ?1 AND {_UNTOLD}
                       UNION ALL
@@ -140,9 +153,11 @@ class AlertTable:
         return Counter({row[0]: row[1] for row in self._db.rows(sql, room)})
 
     def untold(self, room: str) -> list[StoredAlert]:
+        """The alerts that have changed since the room's last report, oldest first."""
         return self._select(f"room = ? AND {_UNTOLD} ORDER BY rowid", room)
 
     def mark_told(self, room: str, report: int) -> None:
+        """Record that the post `report` has told the room of all its changed alerts."""
         sql = f"""UPDATE alerts SET report = iif(firings, ?, report), firings = 0, resolvings = 0
                   WHERE room = ? AND {_UNTOLD}"""
         self._db.run(sql, report, room)
@@ -159,7 +174,7 @@ class AlertTable:
         return [(row[0], row[1]) for row in self._db.rows(sql, room, self._db.now(), LONGEST_RETRY_WAIT)]
 
     def mark_handed(self, alerts: Iterable[Alert], task: int | None) -> None:
-        """With no task, the agent is owed nothing more about them."""
+        """Record that the agent was asked about these alerts in `task` or, with None, need not be asked."""
         ids = json.dumps([alert.id for alert in alerts])
         self._db.update("alerts", _AMONG, ids, for_agent=False, payload=None, task=task)
         if not task:
@@ -169,12 +184,15 @@ class AlertTable:
         self._db.update("alerts", "id = ?", alert.id, for_agent=True, task=None, failures=0)
 
     def count_failure(self, alert: StoredAlert, *, retry_in: float | None) -> None:
-        """With no `retry_in`, the agent is asked again only once the sender repeats the alert."""
+        """Record that the agent failed on the alert, and ask it again in `retry_in` seconds.
+
+        With None, it is asked again only when the sender repeats the alert.
+        """
         retry = {"for_agent": retry_in is not None, "retry_at": self._db.now() + (retry_in or 0)}
         self._db.update("alerts", "id = ?", alert.id, task=None, failures=alert.failures + 1, **retry)
 
     def failed_requests(self) -> list[int]:
-        """Those that hold a firing alert, and have failed or have a resume that has."""
+        """The ids of the tasks about a firing alert that have failed, or whose resume has."""
         sql = """SELECT task FROM (SELECT DISTINCT task FROM alerts WHERE task IS NOT NULL)
                  WHERE EXISTS (SELECT 1 FROM tasks WHERE (id = task OR root = task) AND state = 'failed')"""
         return [row[0] for row in self._db.rows(sql)]
@@ -187,7 +205,7 @@ class AlertTable:
         return self._names_in("NOT settled AND state IN ('waiting', 'running') AND room = ?", room)
 
     def requests_unposted(self, room: str) -> list[list[str]]:
-        """The same for each request that has a message waiting for its turn in the room."""
+        """The names of the alerts in each request that has a rate-limited post waiting in the room."""
         waiting = "FROM posts WHERE state = 'waiting' AND paced AND room = ?1"
         where = f"""id IN (SELECT task {waiting} UNION
                            SELECT min(task) FROM task_proposals
@@ -199,7 +217,7 @@ class AlertTable:
         return int(self._db.value("SELECT max(id) FROM task_proposals") or 0)
 
     def unbegun_fixes(self) -> list[Fix]:
-        """Those of each unbegun proposal that nothing but alerts has asked for."""
+        """The fixes whose proposal has not started to run, and was made only by tasks about alerts."""
         where = """proposals.state IN ('pending', 'held', 'approved') AND NOT EXISTS (
                        SELECT 1 FROM task_proposals AS other JOIN tasks AS asking ON asking.id = other.task
                        WHERE other.proposal = number AND asking.parent_post IS NULL
@@ -207,6 +225,7 @@ class AlertTable:
         return self._fixes(where)
 
     def fixes_of(self, request: int) -> list[Fix]:
+        """The fixes that this task or its resumes proposed."""
         return self._fixes("tasks.id = ?1 OR root = ?1", request)
 
     def _fixes(self, where: str, *parameters: object) -> list[Fix]:
@@ -221,7 +240,7 @@ class AlertTable:
         return [Fix(row[0], row[1], row[2], row[3], json.loads(row[4])) for row in rows]
 
     def _names_in(self, where: str, room: str) -> list[list[str]]:
-        """A JSON webhook's call has the name of the webhook."""
+        """The alerts' names in each matching task. A JSON webhook's call counts under the webhook's name."""
         rows = self._db.rows(f"SELECT context FROM tasks WHERE parent_post IS NOT NULL AND {where}", room)
         contexts = [json.loads(row[0]) for row in rows]
         return [[each["name"] for each in one.get("alerts", ())] or [one.get("webhook")] for one in contexts]

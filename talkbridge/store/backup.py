@@ -1,4 +1,7 @@
-"""Copying the database while it is in use, and putting a copy back. Neither migrates it."""
+"""Backup and restore: copying the database while it is in use, and putting a copy back.
+
+Neither migrates it.
+"""
 
 import json
 import shutil
@@ -21,13 +24,16 @@ _COMPANIONS = ("-wal", "-shm", "-journal")  # SQLite would apply these to whiche
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """The database as it was when this was opened. The bridge can go on writing meanwhile."""
+    """A read transaction on the live database, which the bridge can go on writing meanwhile."""
 
     path: Path
     connection: sqlite3.Connection
 
     def save(self, target: Path) -> None:
-        """An older backup stays in place until the new one is checked and on the disk."""
+        """Write a backup to `target`.
+
+        An older one is replaced only once the new one is checked and synced.
+        """
         with _explained(self.path, f"cannot write {target}"):
             self._check_target(target)
             with replacing(target) as draft:
@@ -49,7 +55,10 @@ class Snapshot:
             self._check_replaceable(target)
 
     def _check_replaceable(self, target: Path) -> None:
-        """A state that was lost and started afresh must not cost the only copy of the old one."""
+        """Refuse to overwrite anything but a backup of this same state.
+
+        If the state was lost and started afresh, the file may be the only copy of the old one.
+        """
         advice = "choose another name, or delete it"
         try:
             with closing(sqlite3.connect(f"{target.absolute().as_uri()}?immutable=1", uri=True)) as older:
@@ -65,6 +74,7 @@ class Snapshot:
 
 @contextmanager
 def open_snapshot(folder: Path) -> Iterator[Snapshot]:
+    """Open the database in a state folder as it is at this moment. Raises `StoreError`."""
     path = folder / DATABASE
     with ExitStack() as stack:
         with _explained(path, f"cannot read {path}"):
@@ -80,14 +90,17 @@ def open_snapshot(folder: Path) -> Iterator[Snapshot]:
 
 @dataclass(frozen=True, slots=True)
 class Backup:
-    """It is already open, so a user who could not have opened it can restore it."""
+    """A backup's open files. Root can open them, and then restore them as the state's owner."""
 
     path: Path
     files: dict[str, BinaryIO]
     """By suffix: the database and, if it has one, the WAL that holds its latest changes."""
 
     def restore(self, folder: Path) -> Path | None:
-        """Return where the database that it replaced is kept, if there was one."""
+        """Make this the folder's database.
+
+        Returns the folder that keeps the replaced one, if there was one.
+        """
         with usable(folder):
             if is_running(folder):
                 raise StoreError(f"a bridge is running on {folder}: stop it, then restore")
@@ -141,7 +154,7 @@ def _is_ours(copy: sqlite3.Connection) -> bool:
 
 
 def _identity(copy: sqlite3.Connection) -> object:
-    """None in a format that has none."""
+    """The random value that tells one state from another, or None in an old format that has none."""
     return copy.execute("SELECT value FROM facts WHERE name = 'identity'").fetchone()
 
 
@@ -150,13 +163,13 @@ def _format(copy: sqlite3.Connection) -> int:
 
 
 def _finish(copy: sqlite3.Connection) -> None:
-    """Make it one file, which a bridge knows for a copy however it is put back."""
+    """Fold the WAL into the file, and mark it as a copy, so that a bridge detects its restore."""
     copy.execute("PRAGMA journal_mode = DELETE")
     copy.execute("REPLACE INTO facts VALUES (?, ?)", (sentinel.FACT, json.dumps(sentinel.BROKEN)))
 
 
 def _set_aside(folder: Path) -> Path | None:
-    """Move the files as they are, without opening them: they may be damaged."""
+    """Move the database's files, unopened in case they are damaged, to a new subfolder, and return it."""
     files = [file for suffix in ("", *_COMPANIONS) if (file := folder / f"{DATABASE}{suffix}").exists()]
     if not files:
         return None
@@ -169,7 +182,7 @@ def _set_aside(folder: Path) -> Path | None:
 
 @contextmanager
 def _explained(origin: Path, failure: str) -> Iterator[None]:
-    """Blame `origin` for bad content, and give any other cause after the words of `failure`."""
+    """Turn errors into `StoreError`: damage is blamed on `origin`, and any other cause follows `failure`."""
     try:
         yield
     except OSError as error:

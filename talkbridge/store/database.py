@@ -34,7 +34,7 @@ class StoreError(Exception):
 
 
 class Database:
-    """One connection, used from one thread. A transaction never spans an `await`."""
+    """One SQLite connection, used from one thread. A transaction must never span an `await`."""
 
     def __init__(self, path: Path, clock: Clock) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
@@ -79,29 +79,33 @@ class Database:
         return next(iter(self.rows(sql, *parameters)), None)
 
     def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None if there is no row."""
         row = self.row(sql, *parameters)
         return row[0] if row else None
 
     def insert(self, table: str, **columns: object) -> sqlite3.Row:
+        """Insert a row, and return it as stored."""
         marks = ", ".join("?" * len(columns))
         sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) RETURNING *"
         return self.rows(sql, *columns.values())[0]
 
     def update(self, table: str, where: str, *parameters: object, **columns: object) -> int:
+        """Set the columns in the rows that match `where`, and return how many did."""
         changes = ", ".join(f"{name} = ?" for name in columns)
         return self.run(f"UPDATE {table} SET {changes} WHERE {where}", *columns.values(), *parameters)
 
     def last_id(self, table: str) -> int:
-        """AUTOINCREMENT remembers it after the row is pruned."""
+        """The highest id that the table has ever given out, even if that row has been deleted."""
         return int(self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0)
 
     def skip_ids_through(self, table: str, last: int) -> None:
+        """Make the table's next id higher than `last`."""
         if last > self.last_id(table):
             self.run("DELETE FROM sqlite_sequence WHERE name = ?", table)
             self.run("INSERT INTO sqlite_sequence VALUES (?, ?)", table, last)
 
     def fact(self, name: str) -> Any:
-        """A single JSON value, or None."""
+        """The JSON value stored under this name, or None."""
         return json.loads(self.value("SELECT value FROM facts WHERE name = ?", name) or "null")
 
     def set_fact(self, name: str, value: object) -> None:
@@ -109,9 +113,10 @@ class Database:
 
     @contextmanager
     def transaction(self, *, synced: bool = True) -> Iterator[None]:
-        """All or nothing. Inside another transaction, a failure undoes only this part.
+        """Commit the block's changes together, or none of them. If nested, a failure undoes only this block.
 
-        A power cut can undo one that is not `synced`, until the next synced write or a call of `sync`.
+        With `synced=False` the commit does not wait for the disk, so a power cut can undo it until the next
+        synced commit or `sync`.
         """
         nested = self._connection.in_transaction
         waiting, changes = len(self._after_commit), self._connection.total_changes
@@ -144,7 +149,7 @@ class Database:
                 self.set_fact("synced at", self.now())
 
     def empty_log(self) -> bool:
-        """Move the write-ahead log into the file and cut it off. False, at once, if a reader is using it."""
+        """Checkpoint and truncate the write-ahead log. Returns False at once if a reader is using it."""
         self.run("PRAGMA busy_timeout = 0")
         try:
             return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -157,6 +162,7 @@ class Database:
 
     @property
     def version(self) -> int:
+        """The store's format: how many migrations have been applied."""
         return int(self.value("PRAGMA user_version"))
 
     def migrate(self) -> None:
@@ -171,6 +177,7 @@ class Database:
                 self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def check(self) -> None:
+        """Raise `StoreError` if the file is damaged."""
         if self.value("PRAGMA quick_check(1)") != "ok":
             raise StoreError(f"{self.path}: {_ADVICE['SQLITE_CORRUPT']}")
 
@@ -186,7 +193,7 @@ class Database:
 
 
 def error_family(error: sqlite3.Error) -> str:
-    """Such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
+    """The error's primary code, such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
     return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 

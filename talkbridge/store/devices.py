@@ -13,6 +13,8 @@ DeviceStatus = Literal["active", "pending", "revoked"]
 
 @dataclass(frozen=True, slots=True)
 class Device:
+    """A registered phone, with the public keys that it signs approvals with."""
+
     id: str
     key: int
     """The API key that it is registered under."""
@@ -25,6 +27,8 @@ class Device:
 
 
 class DeviceTable:
+    """The registered phones. Each change of status is audited, and saved in the sidecar file."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -32,6 +36,7 @@ class DeviceTable:
         return next(iter(self._select("devices.id = ?", device_id)), None)
 
     def under(self, key: int) -> list[Device]:
+        """The phones that are registered under this API key."""
         return self._select("key = ?", key)
 
     def all(self) -> list[Device]:
@@ -53,6 +58,7 @@ class DeviceTable:
                 self._record(device, status)
 
     def nonce_turn(self, number: int) -> int:
+        """How many times the proposal's nonce has been replaced."""
         return int(self._db.value("SELECT turn FROM nonces WHERE proposal = ?", number) or 0)
 
     def replace_nonce(self, number: int) -> None:
@@ -63,7 +69,7 @@ class DeviceTable:
             ProposalTable(self._db).claim(device.user)
         detail = f"{device.id}, under the key {device.key_name}"
         AuditTrail(self._db).record(f"device {status}", None, user=device.user, detail=detail)
-        save_sidecar(self._db, trusted=device.id if status == "active" else None)
+        save_sidecar(self._db, reactivated=device.id if status == "active" else None)
 
     def _select(self, where: str, *parameters: object) -> list[Device]:
         sql = f"""SELECT devices.*, keys.name AS key_name, keys.user

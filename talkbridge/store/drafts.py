@@ -1,7 +1,7 @@
-"""Temporary files, which do not stay for good however their process ends.
+"""Temporary files that are cleaned up even after a kill or a power cut, and atomic replacement of a file.
 
-Each is in a folder whose lock its process holds. A folder that nobody holds was left by a kill or a power
-cut, and goes when the next one is made beside it.
+Each draft is in a folder whose lock its process holds. An unlocked folder is a leftover, and is removed when
+the next one is made beside it.
 """
 
 import fcntl
@@ -44,7 +44,7 @@ def clear_drafts(parent: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft, with mode 600, that takes the file's place if the block ends well."""
+    """Yield a temporary file, with mode 600, that atomically replaces `path` unless the block raises."""
     with draft_folder(path.parent) as folder:
         draft = folder / "draft"
         draft.touch(mode=0o600)
@@ -55,7 +55,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def sync(*paths: Path) -> None:
-    """Make these files, or the names in these folders, outlast a power cut."""
+    """Flush these files, or these folders' entries, to the disk."""
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -65,6 +65,7 @@ def sync(*paths: Path) -> None:
 
 
 def _hold(folder: Path) -> int:
+    """Lock the folder and return the lock's descriptor. Raises `BlockingIOError` if it is held."""
     lock = os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

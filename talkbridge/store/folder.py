@@ -1,4 +1,4 @@
-"""The state folder: the database, the files that vouch for it, and the daemon's lock."""
+"""The state folder: the names of its files, opening its database, and the daemon's lock on it."""
 
 import fcntl
 import os
@@ -12,14 +12,15 @@ from talkbridge.store.database import Database, StoreError
 from talkbridge.store.drafts import clear_drafts
 
 DATABASE = "talkbridge.db"
-SEAL = "seal-"  # how its name starts
-LASTING = "lasting.json"
-_MARK = "created"
+SENTINEL_PREFIX = "seal-"
+SIDECAR = "lasting.json"
+_CREATED = "created"
 _LOCK = "lock"
 
 
 def open_database(folder: Path, clock: Clock) -> Database:
-    path, mark = folder / DATABASE, folder / _MARK
+    """Open the folder's database, creating or migrating it. Raises `StoreError` if it has vanished."""
+    path, mark = folder / DATABASE, folder / _CREATED
     with usable(folder):
         clear_drafts(folder)
         if mark.exists() and not (path.exists() and path.stat().st_size):
@@ -28,7 +29,10 @@ def open_database(folder: Path, clock: Clock) -> Database:
                 f"{path} has vanished: restore it from a backup, or delete {mark} to start with no state"
             )
         if not path.exists():
-            for leftover in (folder / LASTING, *folder.glob(f"{SEAL}*")):  # of state that was given up
+            for leftover in (
+                folder / SIDECAR,
+                *folder.glob(f"{SENTINEL_PREFIX}*"),
+            ):  # of state that was given up
                 leftover.unlink(missing_ok=True)
             path.touch(mode=0o600)  # SQLite gives its other files the same mode
         database = Database(path, clock)
@@ -68,7 +72,7 @@ def is_running(folder: Path) -> bool:
 
 def is_own_name(name: str) -> bool:
     """Whether the bridge gives this name to a file in its folder."""
-    return name in (DATABASE, LASTING, _MARK, _LOCK) or name.startswith((f"{DATABASE}-", SEAL))
+    return name in (DATABASE, SIDECAR, _CREATED, _LOCK) or name.startswith((f"{DATABASE}-", SENTINEL_PREFIX))
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:
@@ -81,7 +85,7 @@ def _try_lock(descriptor: int, kind: int) -> bool:
 
 @contextmanager
 def usable(folder: Path) -> Iterator[None]:
-    """Make the folder if need be, and explain a failure to use it."""
+    """Create the folder if it is missing, and turn an `OSError` in the block into a `StoreError`."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         yield

@@ -1,4 +1,4 @@
-"""Whether the bridge is really hearing and answering its rooms."""
+"""The health report: whether the bridge is reading and answering its rooms, and its agents are up."""
 
 from pydantic import BaseModel
 
@@ -9,15 +9,19 @@ SAVED_EVERY = 10
 
 
 class RoomHealth(BaseModel):
+    """The health of one room, or of all the healthy rooms of one `match`."""
+
     read_at: float | None
-    """The last time that the bridge knew it had missed nothing."""
+    """The last time at which the bridge knew that it had missed no message."""
     error: str | None
     healthy: bool
     count: int = 1
-    """How many rooms this stands for. The sound rooms of one `match` share an entry, as in `direct/*`."""
+    """How many rooms this entry stands for: more than one in an entry such as `direct/*`."""
 
 
 class Health(BaseModel):
+    """The whole bridge's health at the time `at`."""
+
     at: float
     error: str | None = None
     """A fault that concerns every room, such as a refused password."""
@@ -29,10 +33,11 @@ class Health(BaseModel):
     restarts: dict[str, int] = {}
     """How often each agent's worker has been replaced, other than by a reload."""
     unconfined: dict[str, str] = {}
-    """Why each agent that is not confined in full is not. That is no fault."""
+    """The reason for each agent that is not fully confined. This does not make the bridge unhealthy."""
     polls: int = 0
     """Long polls that the server may be holding."""
     wakeups: bool = False
+    """Whether calls from Talk's webhook bot are arriving."""
     refused_reload: str | None = None
     """Why the last reload was refused. It is not in the summary, which systemd shows to every user."""
 
@@ -50,6 +55,7 @@ class Health(BaseModel):
 
     @property
     def summary(self) -> str:
+        """One line, for systemd and `status`."""
         refused = "; the last reload was refused, so the old config is in force"
         return self._condition + (refused if self.refused_reload else "")
 
@@ -61,12 +67,15 @@ class Health(BaseModel):
         return f"{rooms}; trouble with {', '.join(self.agents)}" if self.agents else rooms
 
     def save(self, store: Store) -> None:
-        """The admin commands run in another process, and read it from the store."""
+        """Store the report, for the commands that read it from another process."""
         store.set_fact("health", self.model_dump())
 
     @classmethod
     def note_start(cls, store: Store) -> None:
-        """The last run's report must not pass for this one's. Its time stays, since its polls may linger."""
+        """Replace the last run's report with "starting".
+
+        Its time is kept, to tell when its long polls end.
+        """
         if earlier := cls.load(store):
             cls(at=earlier.at, error="the bridge is starting").save(store)
 

@@ -18,6 +18,8 @@ SCOPES = ("ask", "dispatch", "approve")
 
 @dataclass(frozen=True, slots=True)
 class Key:
+    """An API key, without its secret."""
+
     id: int
     name: str
     prefix: str
@@ -34,16 +36,19 @@ class Key:
         return cls(**{**row, "scopes": json.loads(row["scopes"]), "agents": json.loads(row["agents"])})
 
     def covers(self, agent: str) -> bool:
+        """Whether the key may be used with this agent."""
         return not self.agents or agent in self.agents
 
 
 class KeyTable:
+    """The API keys, revoked ones included."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
         self._audit = AuditTrail(database)
 
     def create(self, name: str, user: str, scopes: Sequence[str], agents: Sequence[str] = ()) -> str:
-        """Return the new key's text, which cannot be had again."""
+        """Make a key and return its text. Only a digest is stored, so the text cannot be shown again."""
         prefix = secrets.token_hex(6)
         text = f"tb_{prefix}_{secrets.token_hex(24)}"
         with self._db.transaction():
@@ -61,18 +66,20 @@ class KeyTable:
         return text
 
     def authenticate(self, text: str) -> Key | None:
+        """The unrevoked key that has this text, or None."""
         prefix = text.removeprefix("tb_").partition("_")[0]
         found = self._select("prefix = ? AND revoked_at IS NULL", prefix)
         return next((key for key in found if hmac.compare_digest(key.digest, _digest(text))), None)
 
     def named(self, name: str) -> Key | None:
-        """A revoked key's name is free again."""
+        """The unrevoked key of this name, or None. A revoked key's name may be used again."""
         return next(iter(self._select("name = ? AND revoked_at IS NULL", name)), None)
 
     def all(self) -> list[Key]:
         return self._select("TRUE ORDER BY id")
 
     def live(self) -> list[Key]:
+        """The keys that are not revoked, oldest first."""
         return self._select("revoked_at IS NULL ORDER BY id")
 
     def first_spelling(self, user: str) -> str | None:
@@ -80,7 +87,7 @@ class KeyTable:
         return next((key.user for key in self._select("user = ? COLLATE NOCASE ORDER BY id", user)), None)
 
     def revoke(self, key: Key) -> None:
-        """Its phones go with it."""
+        """Revoke the key, and the phones that are registered under it."""
         devices = DeviceTable(self._db)
         with self._db.transaction():
             self._db.update("keys", "id = ?", key.id, revoked_at=self._db.now())

@@ -6,6 +6,8 @@ from talkbridge.store.database import Database
 
 
 class MemoryTable:
+    """Stores each agent's `memory` as one JSON object."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -1,4 +1,4 @@
-"""What an admin asks about work, in sum. These queries only read, and may pass over every task."""
+"""Read-only queries for the admin's commands and the metrics. Some scan every task."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +11,8 @@ Grouping = Literal["user", "agent", "model"]
 
 @dataclass(frozen=True, slots=True)
 class Total:
+    """The requests and tokens of one user, agent or model."""
+
     name: str | None
     """None for the requests of no user, such as a schedule's."""
     requests: int
@@ -21,7 +23,7 @@ class Total:
 def requests(
     database: Database, *, since: float, user: str | None, agent: str | None, limit: int
 ) -> list[int]:
-    """The ids of the newest tasks that are no resumes, oldest first. A `limit` of -1 is none."""
+    """The ids of the newest `limit` requests (all, with -1), oldest first. Resumes are left out."""
     sql = """SELECT id FROM tasks
              WHERE root IS NULL AND created_at >= ?1
                AND (?2 IS NULL OR user = ?2 COLLATE NOCASE) AND (?3 IS NULL OR agent = ?3)
@@ -30,7 +32,10 @@ def requests(
 
 
 def totals(database: Database, by: Grouping, *, since: float) -> list[Total]:
-    """The most tokens first. A resume adds its tokens, and is no request of its own."""
+    """The totals since a time, most tokens first.
+
+    A resume adds its tokens, but does not count as a request.
+    """
     join = "JOIN" if by == "model" else "LEFT JOIN"
     sql = f"""SELECT {by} AS name, count(DISTINCT coalesce(root, id)) AS requests,
                      coalesce(sum(input_tokens), 0) AS tokens_in,
@@ -49,19 +54,19 @@ def alert_counts(database: Database) -> tuple[int, int]:
 
 @dataclass(frozen=True, slots=True)
 class FiringAlerts:
-    """Those of one name in one room."""
+    """Counts of the firing alerts that have one name in one room."""
 
     room: str
     name: str
     firing: int
     waiting: int
-    """For their turn with the agent."""
+    """How many are waiting to be given to the agent."""
     failed: int
-    """The agent failed on these, and has not been asked again yet."""
+    """How many the agent failed on, and has not been asked about again."""
 
 
 def firing_alerts(database: Database) -> list[FiringAlerts]:
-    """Those that the agent has yet to deal with come first."""
+    """The firing alerts by room and name, with the failed and the waiting ones first."""
     sql = """SELECT room, name, count(*), sum(for_agent AND NOT failures) AS waiting,
                     sum(failures AND task IS NULL) AS failed
              FROM alerts WHERE status = 'firing' GROUP BY room, name

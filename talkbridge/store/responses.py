@@ -11,6 +11,8 @@ REPEATED_FOR = DAY
 
 @dataclass(frozen=True, slots=True)
 class StoredResponse:
+    """An API response, kept to be sent again."""
+
     request: bytes
     """A digest of the request that it answers."""
     status: int
@@ -18,13 +20,15 @@ class StoredResponse:
 
 
 class ResponseTable:
-    def __init__(self, database: Database, timeline: AgeClock) -> None:
+    """The responses of the past `REPEATED_FOR`, by API key and Idempotency-Key."""
+
+    def __init__(self, database: Database, age_clock: AgeClock) -> None:
         self._db = database
-        self._timeline = timeline
+        self._age_clock = age_clock
 
     def get(self, key: int, idempotency_key: str) -> StoredResponse | None:
         sql = "SELECT request, status, body FROM responses WHERE key = ? AND idempotency_key = ? AND at >= ?"
-        row = self._db.row(sql, key, idempotency_key, self._timeline.cutoff(REPEATED_FOR))
+        row = self._db.row(sql, key, idempotency_key, self._age_clock.cutoff(REPEATED_FOR))
         return StoredResponse(**row) if row else None
 
     def put(self, key: int, idempotency_key: str, response: StoredResponse) -> None:

@@ -1,6 +1,6 @@
-"""The keys and phones that a restore may have brought back to life.
+"""Lists the keys and phones whose revocation a restore may have undone.
 
-If the whole state folder went back, so did the record of what was revoked. Only the admin can know.
+If the whole state folder was restored, so was the record of revocations. Only the admin can know.
 """
 
 from dataclasses import dataclass
@@ -15,15 +15,17 @@ _FACT = "restore"
 
 @dataclass(frozen=True, slots=True)
 class Restore:
+    """A detected restore, with the keys and phones for the admin to review."""
+
     found_at: float
     keys: list[str]
-    """The names of those that were in the older copy, and still work."""
+    """The names of the keys that were in the restored copy, and still work."""
     devices: list[str]
     """The ids of such phones."""
 
 
 def note_restore(store: Store) -> Restore:
-    """Call it when the store is found to be an older copy."""
+    """Record that the store has just been found to be an older copy."""
     keys, devices = _live_keys(store), _live_devices(store)
     now = store.database.now()
     store.set_fact(_FACT, {"at": now, "keys": list(keys), "devices": devices})
@@ -31,6 +33,7 @@ def note_restore(store: Store) -> Restore:
 
 
 def recent_restore(store: Store) -> Restore | None:
+    """The restore detected within `SHOWN_FOR`, if any, without what has been revoked since."""
     noted = store.fact(_FACT)
     if not noted or noted["at"] < store.age_clock.cutoff(SHOWN_FOR):
         return None
@@ -41,7 +44,7 @@ def recent_restore(store: Store) -> Restore | None:
 
 
 def _live_keys(store: Store) -> dict[str, str]:
-    """Names by prefix, because a new key may take a revoked one's name."""
+    """The unrevoked keys' names, by prefix, because a new key may take a revoked one's name."""
     return {key.prefix: key.name for key in store.keys.live()}
 
 

@@ -1,4 +1,4 @@
-"""How long finished work is kept."""
+"""How long finished work is kept, and deleting it afterwards."""
 
 from talkbridge.common.clock import DAY
 from talkbridge.store.age_clock import AgeClock
@@ -43,13 +43,13 @@ _RULES = (
 )
 
 
-def prune(database: Database, timeline: AgeClock) -> int:
+def prune(database: Database, age_clock: AgeClock) -> int:
     """Delete one batch of old rows from each table. Call it until it returns 0."""
     with database.transaction():
         return sum(
             database.run(
                 f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {old} LIMIT ?2)",
-                timeline.cutoff(kept),
+                age_clock.cutoff(kept),
                 _BATCH,
             )
             for table, key, old, kept in _RULES

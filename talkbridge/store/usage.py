@@ -7,6 +7,8 @@ from talkbridge.store.database import Database
 
 
 class UsageTable:
+    """Each task's tokens, summed by model, and its tool calls."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -5,11 +5,15 @@ from talkbridge.talk.client.ocs import API, OcsClient, Transport, parse, rows_of
 
 
 class InstalledBot(ApiModel):
+    """A webhook bot, as a room's list of bots shows it."""
+
     id: int
     name: str = ""
 
 
 class BotClient:
+    """Lists and enables the webhook bots in a room."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 

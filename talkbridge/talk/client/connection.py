@@ -18,7 +18,7 @@ from talkbridge.config import NextcloudConfig
 DEADLINE = 35  # beyond any wait that we ask for; Nextcloud's login throttle alone can take 25 s
 LARGEST_ANSWER = 64_000_000
 
-_MOST_HICCUPS = 3
+_MOST_TRANSIENT_FAILURES = 3
 _MEANINGS = {
     401: "Nextcloud refused the login name or app password",
     403: "the room is read-only, or the bot account may not write there or use Talk",
@@ -30,7 +30,7 @@ _MEANINGS = {
 
 
 class TalkError(Exception):
-    """A request failed. The message holds no secret and no chat text."""
+    """A request to Nextcloud failed. The message holds no secret and no chat text."""
 
     def __init__(
         self,
@@ -43,11 +43,13 @@ class TalkError(Exception):
     ) -> None:
         super().__init__(message)
         self.status = status
+        """The HTTP status, or 0 if there was no error response."""
         self.reason = reason
         """Talk's own word for the cause, such as `reply-to`. Talk 19 seldom gives one."""
         self.unclear = unclear
-        """The server may have acted on the request, or may still be working on it."""
+        """Whether the server may have acted on the request all the same, or may still be working on it."""
         self.retry_after = retry_after
+        """The seconds that the server asked us to wait, or 0."""
 
     @property
     def is_refusal(self) -> bool:
@@ -56,7 +58,7 @@ class TalkError(Exception):
 
     def is_lasting(self, failures: int) -> bool:
         """Whether the next try is unlikely to fare better, after so many failures in a row."""
-        return not self.unclear or failures > _MOST_HICCUPS
+        return not self.unclear or failures > _MOST_TRANSIENT_FAILURES
 
     def wait_after(self, failures: int) -> float:
         """Seconds before the next try, when this is the latest of so many failures in a row."""
@@ -64,18 +66,20 @@ class TalkError(Exception):
 
 
 class TooLarge(TalkError):
-    pass
+    """The response's body is over the caller's limit."""
 
 
 @dataclass(frozen=True, slots=True)
 class HttpResponse:
+    """A response whose body has been read whole."""
+
     status: int
     headers: httpx.Headers
     body: bytes
 
 
 class HttpConnection:
-    """Use it as an async context manager. It is for one account, because it keeps that account's cookies."""
+    """An HTTP client that keeps one account's password and cookies. Use it as an async context manager."""
 
     def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
         self.config = config
@@ -123,7 +127,11 @@ class HttpConnection:
         wait: float = 0,
         largest: int = LARGEST_ANSWER,
     ) -> HttpResponse:
-        """Return a 2xx or 304 answer, or raise `TalkError`. `wait` is how long the server may hold it."""
+        """Send one request, and return its 2xx or 304 response. Raises `TalkError` for anything else.
+
+        `wait` adds seconds to the deadline, for a long poll or a transfer. `largest` limits the body, in
+        bytes.
+        """
         password = self.config.app_password  # `init` has none until Login Flow ends
         auth = (self.config.user, password.get_secret_value()) if password else None
         # Given a base, a path and a query apart, httpx would parse the address three times.
@@ -131,12 +139,10 @@ class HttpConnection:
         request = self._http.stream(method, url, data=form, content=body, headers=headers, auth=auth)
         try:
             with self.clock.move_on_after(wait + DEADLINE):
-                async with request as response:
-                    self._note_time(response)
-                    answer = HttpResponse(
-                        response.status_code, response.headers, await _read(response, largest)
-                    )
-                return _checked(answer)
+                async with request as stream:
+                    self._note_time(stream)
+                    response = HttpResponse(stream.status_code, stream.headers, await _read(stream, largest))
+                return _checked(response)
         except httpx.ConnectError as error:
             raise TalkError(f"cannot connect: {error or type(error).__name__}") from None
         except (httpx.HTTPError, OSError) as error:  # httpx lets a TLS error in mid-stream through
@@ -159,27 +165,28 @@ async def _read(response: httpx.Response, largest: int) -> bytes:
     return bytes(body)
 
 
-def _reason(answer: HttpResponse) -> str:
+def _reason(response: HttpResponse) -> str:
     try:
-        return str(json.loads(answer.body)["ocs"]["data"]["error"])
+        return str(json.loads(response.body)["ocs"]["data"]["error"])
     except (ValueError, KeyError, TypeError):
         return ""
 
 
-def _checked(answer: HttpResponse) -> HttpResponse:
-    status = answer.status
+def _checked(response: HttpResponse) -> HttpResponse:
+    """The response if it is a success. Otherwise raises the `TalkError` that describes it."""
+    status = response.status
     if 200 <= status < 300 or status == HTTPStatus.NOT_MODIFIED:
-        return answer
+        return response
     if 300 <= status < 400:  # following it would turn a POST into a GET
-        location = answer.headers.get("Location", "").partition("?")[0]
+        location = response.headers.get("Location", "").partition("?")[0]
         meaning = f"redirected to {location}; set nextcloud.url to the address that does not redirect"
     else:
         meaning = _MEANINGS.get(status) or httpx.codes.get_reason_phrase(status)
-    wait = answer.headers.get("Retry-After", "")
+    wait = response.headers.get("Retry-After", "")
     raise TalkError(
         f"HTTP {status}: {meaning}",
         status=status,
-        reason=_reason(answer),
+        reason=_reason(response),
         unclear=status >= 500 and status != HTTPStatus.SERVICE_UNAVAILABLE,
         retry_after=min(int(wait), HOUR) if wait.isdecimal() else 0,
     )

@@ -27,7 +27,7 @@ _GROUP = re.compile(r"/principals/groups/([^/]+)/?$")
 
 @dataclass(frozen=True, slots=True)
 class DavEntry:
-    """A file or a folder."""
+    """A file or a folder, with its size in bytes and its modification time in seconds since the epoch."""
 
     name: str
     owner: str
@@ -36,6 +36,7 @@ class DavEntry:
 
 
 def fits_a_caption(text: str) -> bool:
+    """Whether Talk would take the text as the caption of a shared file."""
     return len(json.dumps(text)) + text.count("/") <= _LONGEST_CAPTION  # PHP escapes a slash too
 
 
@@ -50,11 +51,16 @@ def storable_name(name: str) -> str:
 
 
 class DavClient:
+    """Makes WebDAV calls. A path is relative to the user's files. Every method may raise `TalkError`."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
     async def groups(self, user: str) -> set[str] | None:
-        """Any account may ask this, as calendar clients do. None if there is no such user."""
+        """The user's groups, or None if there is no such user.
+
+        Any account may ask, as calendar clients do.
+        """
         path = f"/remote.php/dav/principals/users/{quote(user, safe='')}/"
         headers = {"Depth": "0", "Content-Type": "application/xml"}
         try:
@@ -71,6 +77,7 @@ class DavClient:
         return {unquote_plus(group[1]) for href in found if (group := _GROUP.search(href.text or ""))}
 
     async def entry(self, user: str, path: str) -> DavEntry | None:
+        """The file or folder at this path, or None."""
         return next(iter(await self._entries(user, path, depth=0)), None)
 
     async def children(self, user: str, folder: str) -> list[DavEntry]:
@@ -87,12 +94,13 @@ class DavClient:
         await self._transport.request("PUT", _file(user, path), body=content, wait=_TRANSFER_TIME)
 
     async def remove(self, user: str, path: str) -> None:
-        """A server that ignores the header keeps the file in the trash bin, where it takes no quota."""
+        """Delete a file, bypassing the trash bin. If the server keeps it there anyway, it takes no quota."""
         await self._transport.request("DELETE", _file(user, path), headers={"X-NC-Skip-Trashbin": "true"})
 
     async def share(
         self, token: str, path: str, *, caption: str, reference: str, reply_to: int | None
     ) -> None:
+        """Share one of the bot's files into a room, read-only. Talk posts that as a message."""
         details = {"caption": caption, "replyTo": reply_to}
         form = {
             "shareType": _SHARE_TO_ROOM,

@@ -24,14 +24,16 @@ _PRINCIPAL_QUERY = b'<propfind xmlns="DAV:"><prop><principal-URL/></prop></propf
 
 
 class _GroupsUnreadable(GroupsUnreadable, TalkError):
-    """The core knows it by its first name, and the rest of talk/ by its second."""
+    """A `GroupsUnreadable` that the Talk channel can also catch as a `TalkError`."""
 
 
 class _AccountUnreadable(AccountUnreadable, TalkError):
-    """`Access` knows it by its first name, and the rest of talk/ by its second."""
+    """An `AccountUnreadable` that the Talk channel can also catch as a `TalkError`."""
 
 
 class NextcloudDirectory:
+    """The `Directory` that asks a real Nextcloud."""
+
     def __init__(self, session: Session, clock: Clock) -> None:
         self._session = session
         self._client = OcsClient(session)
@@ -46,34 +48,34 @@ class NextcloudDirectory:
         raise _GroupsUnreadable(f"cannot read a user's groups: {self._session.error or 'no answer'}")
 
     async def find(self, user: str) -> FoundAccount | None:
-        with self._asking():
+        with self._lookup_errors():
             return await find_account(self._session, user)
 
-    async def follow(self, trace: AccountEvidence) -> DeletionCheck | None:
-        with self._asking():
-            if trace.message_id:
-                page = await self._client.history(trace.room, trace.message_id, inclusive=True)
-                message = next((each for each in page.messages if each.id == trace.message_id), None)
+    async def check_deletion(self, evidence: AccountEvidence) -> DeletionCheck | None:
+        with self._lookup_errors():
+            if evidence.message_id:
+                page = await self._client.history(evidence.room, evidence.message_id, inclusive=True)
+                message = next((each for each in page.messages if each.id == evidence.message_id), None)
                 if message:
                     return DeletionCheck(
-                        trace, self._clock.now() if message.actor_type == "deleted_users" else None
+                        evidence, self._clock.now() if message.actor_type == "deleted_users" else None
                     )
-            elif (room := await self._client.room(trace.room)).type == _FORMER_DIRECT_CHAT:
+            elif (room := await self._client.room(evidence.room)).type == _FORMER_DIRECT_CHAT:
                 # Talk locked it then, so that was its last activity, in whole seconds.
-                return DeletionCheck(trace, self._clock.now() - self._session.age(room.last_activity + 1))
+                return DeletionCheck(evidence, self._clock.now() - self._session.age(room.last_activity + 1))
             else:
-                return DeletionCheck(trace, None)
+                return DeletionCheck(evidence, None)
         return None
 
     async def open_chat(self, user: str) -> str | None:
-        with self._asking():
+        with self._lookup_errors():
             form = {"roomType": RoomType.DIRECT.value, "invite": user}
             return parse(Room, await self._client.call("POST", ROOM_LIST, form)).token
         return None
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
-        """A refusal by Talk ends the block: it means that there is no such room, or may be none."""
+    def _lookup_errors(self) -> Iterator[None]:
+        """Turn a `TalkError` into `AccountUnreadable`, but suppress a refusal, which means "no such room"."""
         if self._session.error:  # a request would wait for the next sign-in
             raise _AccountUnreadable(f"cannot look up an account: {self._session.error}")
         try:
@@ -84,10 +86,10 @@ class NextcloudDirectory:
 
 
 async def find_account(transport: Transport, user: str) -> FoundAccount | None:
-    """The account with this id, in any case. Raises `TalkError`.
+    """The account with this id, ignoring case, or None if there is none. Raises `TalkError`.
 
-    The profile and the hovercard answer alike for a disabled account and for one that the sharing settings
-    hide. The avatar does not: only a disabled account gets a guest's, whose file name has no size in it.
+    Whether it is enabled is read from its avatar: only a disabled account gets a guest's, whose file name has
+    no size in it. The profile and the hovercard cannot tell a disabled account from a hidden one.
     """
     name, headers = quote(user, safe=""), {"Depth": "0", "Content-Type": "application/xml"}
     try:
@@ -102,11 +104,12 @@ async def find_account(transport: Transport, user: str) -> FoundAccount | None:
         raise _AccountUnreadable(str(error)) from None
     if not url:
         raise _AccountUnreadable("the answer is not Nextcloud's: a proxy may not let PROPFIND through")
-    is_guests = '"avatar.png"' in (await _avatar_name(transport, name) or "")
-    return FoundAccount(unquote(url.rstrip("/").rpartition("/")[2]), is_enabled=not is_guests)
+    has_guest_avatar = '"avatar.png"' in (await _avatar_name(transport, name) or "")
+    return FoundAccount(unquote(url.rstrip("/").rpartition("/")[2]), is_enabled=not has_guest_avatar)
 
 
 async def _avatar_name(transport: Transport, name: str) -> str | None:
+    """The Content-Disposition header of the user's avatar, or None if there is no such user."""
     try:
         avatar = await transport.request("GET", f"/index.php/avatar/{name}/64")
     except TalkError as error:

@@ -21,14 +21,17 @@ _CHANGED = (HTTPStatus.NOT_FOUND, HTTPStatus.PRECONDITION_FAILED)
 
 
 class Downloads:
-    """The message says where its file is now, and the download names that file's ETag as its condition."""
+    """Downloads attachments. Each download reads the message for the file's path, and requires its ETag."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._client = OcsClient(session)
 
     async def fetch(self, room: str, request_id: int, attachment: StoredAttachment) -> bytes:
-        """Raises `Failed`."""
+        """The content of a file that a request shares or quotes.
+
+        Raises `Failed` with a reason for the asker.
+        """
         name, largest = attachment.name, self._session.connection.config.max_attachment_size
         too_large = Failed(f"{name} is larger than the limit of {largest.human_readable(decimal=True)}.")
         if attachment.media_type == _FOLDER_TYPE:

@@ -13,19 +13,23 @@ _MOST_STALLED = 16
 
 
 class ConcurrencyLimiter:
-    """Lets a few requests run at once, in order of arrival. One that stalls stops holding up the rest."""
+    """Lets `at_once` requests run at a time, in order of arrival.
+
+    A request that has run for over 2 s no longer counts, so that a stalled one does not hold up the rest.
+    """
 
     def __init__(self, clock: Clock, at_once: int) -> None:
         self._clock = clock
         self._at_once = at_once
-        self._line = anyio.Lock(fast_acquire=True)
+        self._queue = anyio.Lock(fast_acquire=True)
         self._started: dict[object, float] = {}
         self._ended = Notifier()
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
+        """Wait for a free place, and hold it for the block."""
         ticket = object()
-        async with self._line:
+        async with self._queue:
             while self._is_full():
                 with self._clock.move_on_after(_STALLED_AFTER / 4):
                     await self._ended.wait()

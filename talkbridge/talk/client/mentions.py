@@ -15,6 +15,8 @@ _REMEMBERED_FOR = 10 * MINUTE
 
 
 class MentionLookup:
+    """Looks up whether names are accounts, and caches the answers for ten minutes."""
+
     def __init__(self, session: Session, clock: Clock) -> None:
         self._client = OcsClient(session)
         self._dav = DavClient(session)

@@ -13,6 +13,8 @@ _PAGE = 25  # the list shows only the newest
 
 
 class TalkNotification(ApiModel, alias_generator=None):
+    """One of the bot account's Nextcloud notifications."""
+
     notification_id: int
     app: str = ""
     object_type: str = ""
@@ -20,7 +22,7 @@ class TalkNotification(ApiModel, alias_generator=None):
 
     @property
     def room(self) -> str | None:
-        """The token, if it tells of a message, a reaction or an invitation."""
+        """The room's token, if the notification is about a message, a reaction or an invitation."""
         token = self.object_id.partition("/")[0]
         is_about_a_room = self.app == "spreed" and self.object_type in ("chat", "room")
         return token if is_about_a_room and token.isalnum() else None
@@ -32,20 +34,26 @@ class TalkNotification(ApiModel, alias_generator=None):
 
 @dataclass(frozen=True, slots=True)
 class NotificationPage:
+    """The newest notifications, newest first, and the ETag of that list."""
+
     entries: list[TalkNotification]
     etag: str = ""
 
     @property
     def is_full(self) -> bool:
+        """Whether there may be older notifications that the list leaves out."""
         return len(self.entries) >= _PAGE
 
 
 class NotificationClient:
+    """Lists and dismisses the bot's notifications, and turns them on for a room."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._client = OcsClient(transport)
 
     async def newest(self, known: NotificationPage) -> NotificationPage:
+        """The current list, which is `known` itself if nothing has changed."""
         headers = {"If-None-Match": known.etag} if known.etag else None
         answer = await self._transport.request(
             "GET", NOTIFICATIONS, query={"format": "json"}, headers=headers

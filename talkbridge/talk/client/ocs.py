@@ -23,7 +23,7 @@ _Hook = Callable[[dict[str, Any]], Any]
 
 
 class Transport(Protocol):
-    """A `Connection` for one try, or the daemon's `Session`."""
+    """Sends requests: an `HttpConnection`, or the daemon's `Session`."""
 
     async def request(
         self,
@@ -41,26 +41,29 @@ class Transport(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """One page of a room's rows."""
+
     messages: list[Row]
     unreadable: list[int]
     """The ids of rows that do not have the shape of a message."""
     cursor: int | None
-    """From the header: a page of hidden rows is empty, and still moves on. None if there are no more."""
+    """The id to read on from, or None if there are no more rows. A page of hidden rows has one too."""
     limit: int = PAGE
 
     @property
     def may_have_more(self) -> bool:
-        """Whether it is long or ends in hidden rows. Talk counts those, so a short page may be a full one."""
+        """Whether another read may find more. Talk counts hidden rows, so even a short page may be full."""
         return (
             not self.messages or self.messages[-1].id != self.cursor or len(self.messages) >= self.limit // 4
         )
 
     @property
     def newest_at(self) -> int:
+        """The timestamp of the newest row, or 0."""
         return max((message.timestamp for message in self.messages), default=0)
 
     def since(self, cursor: int) -> "Page":
-        """As a read from this later row would have returned it."""
+        """The page without the rows before `cursor`."""
         return replace(self, messages=[message for message in self.messages if message.id >= cursor])
 
 
@@ -78,19 +81,21 @@ class _Storage(ApiModel):
 
 
 class OcsClient:
+    """Calls Talk's OCS API. Rooms are named by token, and every method may raise `TalkError`."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
     async def call(self, method: str, path: str, form: dict[str, Any] | None = None) -> Any:
-        """Any OCS call. Returns the envelope's data."""
+        """Make any OCS call, and return the `data` in its envelope."""
         return _data(await self._transport.request(method, path, query={"format": "json"}, form=form))
 
     async def user_id(self) -> str:
-        """The id on our own messages, which can differ from the login name."""
+        """The bot's user id, which can differ from its login name."""
         return parse(_User, await self.call("GET", "/ocs/v2.php/cloud/user")).id
 
     async def free_space(self) -> int | None:
-        """The bytes left in our quota, less the trash bin's, which do not count toward it. None without one.
+        """The bytes left in the bot's quota, or None if it has no quota.
 
         WebDAV has this figure too, but minutes old.
         """
@@ -101,11 +106,14 @@ class OcsClient:
         """The rooms with activity since then, and the server's time for the next call."""
         query = {"format": "json", "noStatusUpdate": 1, "modifiedSince": modified_since}
         answer = await self._transport.request("GET", ROOM_LIST, query=query)
-        rooms = [parse(Room, room) for room in rows_of(answer, _room_at_once)]
+        rooms = [parse(Room, room) for room in rows_of(answer, _parse_if_room)]
         return rooms, _number(answer, "X-Nextcloud-Talk-Modified-Before") or 0
 
     async def room(self, token: str) -> Room:
-        """Talk throttles an address that asks for a room it is not in, so call `members` first."""
+        """One room.
+
+        Talk throttles an address that asks for a room it is not in, so make sure of that first.
+        """
         return parse(Room, await self.call("GET", f"{ROOM_LIST}/{token}"))
 
     async def members(self, token: str) -> set[str]:
@@ -116,7 +124,7 @@ class OcsClient:
         return {parse(Member, member).actor for member in rows_of(answer)}
 
     async def members_if_shown(self, token: str) -> set[str] | None:
-        """None in a room that shows its members only to its moderators."""
+        """Like `members`, but None in a room that shows its members only to its moderators."""
         try:
             return await self.members(token)
         except TalkError as error:
@@ -162,11 +170,16 @@ class OcsClient:
         return found
 
     async def still_stands(self, token: str, message_id: int) -> bool:
-        """Talk gives a 400 for a message that has gone, and also for a passing fault. This tells which."""
+        """Whether a message exists and is not deleted.
+
+        Talk gives the same 400 for a reply to a deleted message as for a temporary fault, and this tells
+        which.
+        """
         message = (await self.find(token, [message_id])).get(message_id)
         return bool(message and message.is_said)
 
     async def post(self, token: str, text: str, *, reference: str, reply_to: int | None, silent: bool) -> Row:
+        """Post a message, and return it as Talk stored it."""
         form = {"message": text, "referenceId": reference, "replyTo": reply_to or 0, "silent": int(silent)}
         return parse(Row, await self.call("POST", f"{API}/v1/chat/{token}", form))
 
@@ -177,7 +190,7 @@ class OcsClient:
         await self.call("PUT", f"{API}/v1/chat/{token}/{message_id}", {"message": text})
 
     async def react(self, token: str, message_id: int, emoji: str) -> bool:
-        """Returns False if the reaction was there already."""
+        """Add a reaction. Returns False if the bot had already added it."""
         path = f"{API}/v1/reaction/{token}/{message_id}"
         answer = await self._transport.request(
             "POST", path, query={"format": "json"}, form={"reaction": emoji}
@@ -213,8 +226,8 @@ class OcsClient:
         return Page(messages, unreadable, cursor, limit)
 
 
-def _room_at_once(item: dict[str, Any]) -> Any:
-    """Ten thousand rooms as plain dicts would take more memory than the rest of the bridge."""
+def _parse_if_room(item: dict[str, Any]) -> Any:
+    """A JSON hook that parses each room as it is decoded, since thousands of dicts take much memory."""
     return parse(Room, item) if "lastActivity" in item and "token" in item else item
 
 
@@ -226,6 +239,7 @@ def _data(answer: HttpResponse, hook: _Hook | None = None) -> Any:
 
 
 def rows_of(answer: HttpResponse, hook: _Hook | None = None) -> list[Any]:
+    """The list in an OCS response's envelope. Raises `TalkError` if there is none."""
     rows = _data(answer, hook)
     if not isinstance(rows, list):
         raise _not_talk("the list")
@@ -233,6 +247,7 @@ def rows_of(answer: HttpResponse, hook: _Hook | None = None) -> list[Any]:
 
 
 def parse(model: type[_ModelT], data: Any) -> _ModelT:
+    """Validate the data as this model. Raises `TalkError` if it does not fit."""
     try:
         return model.model_validate(data)
     except ValidationError:

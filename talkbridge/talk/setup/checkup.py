@@ -25,13 +25,16 @@ _SIGN_IN_FIXES: dict[int, str] = {
 async def check_nextcloud(
     config: Config, nextcloud: NextcloudConfig, holders: Set[str]
 ) -> AsyncIterator[Finding]:
-    """Stops at a failure that the later checks would only repeat."""
+    """Yield doctor's findings on the server, the sign-in, Talk, the rooms and the holders' accounts.
+
+    It stops at a failure that the later checks would only repeat.
+    """
     subject = f"server {nextcloud.url}"
     try:
         async with HttpConnection(nextcloud.model_copy(update={"app_password": None}), Clock()) as anonymous:
             release = await suitability.check_server(anonymous)
             yield Finding("ok", f"{subject}: Nextcloud {release}")
-            yield _clock(anonymous.skew)
+            yield _check_clock(anonymous.skew)
         async with HttpConnection(nextcloud, Clock()) as connection:
             subject = f"sign-in as {nextcloud.user}"
             bot = await OcsClient(connection).user_id()
@@ -50,7 +53,7 @@ async def check_nextcloud(
         yield Finding("FAIL", f"{subject}: {error}" + (f"; {fix}" if fix else ""))
 
 
-def _clock(skew: float) -> Finding:
+def _check_clock(skew: float) -> Finding:
     if not skew:
         return Finding("ok", "clock: agrees with the server's")
     way = "behind" if skew > 0 else "ahead of"

@@ -16,7 +16,10 @@ _DISABLED = "those of {} are refused while the account is disabled"
 async def check_holders(
     connection: HttpConnection, holders: Set[str], version: str
 ) -> AsyncIterator[Finding]:
-    """`version` is Nextcloud's."""
+    """Report the users of keys and webhooks whose account is missing or disabled.
+
+    `version` is Nextcloud's.
+    """
     if not holders:
         return
     noted = defaultdict(list)

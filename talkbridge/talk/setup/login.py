@@ -20,26 +20,33 @@ class _Poll(ApiModel):
     token: str
 
 
-class Flow(ApiModel):
+class LoginFlow(ApiModel):
+    """A Login Flow v2 that has been started."""
+
     login: str
     """The page where a person grants access."""
     poll: _Poll
 
 
 class Grant(ApiModel):
+    """The credentials that a finished login flow gives."""
+
     login_name: str
     app_password: SecretStr
 
 
-async def start_flow(connection: HttpConnection) -> Flow:
+async def start_flow(connection: HttpConnection) -> LoginFlow:
     try:
-        return Flow.model_validate_json((await connection.request("POST", _FLOW)).body)
+        return LoginFlow.model_validate_json((await connection.request("POST", _FLOW)).body)
     except ValidationError:
         raise TalkError("the server did not start a sign-in: a proxy may be in the way") from None
 
 
-async def wait_for_grant(connection: HttpConnection, flow: Flow) -> Grant:
-    """Polls the address that we were given: behind a proxy, the one that Nextcloud names is often wrong."""
+async def wait_for_grant(connection: HttpConnection, flow: LoginFlow) -> Grant:
+    """Poll until a person has granted access. Raises `TalkError`.
+
+    It polls the configured address, because behind a proxy the one that Nextcloud names is often wrong.
+    """
     with connection.clock.move_on_after(FLOW_LASTS):
         while True:
             try:
@@ -55,7 +62,7 @@ async def wait_for_grant(connection: HttpConnection, flow: Flow) -> Grant:
 
 
 async def trade_for_app_password(connection: HttpConnection) -> SecretStr | None:
-    """A new app password if we signed in with the account's own password, which is not to be stored."""
+    """Get an app password in place of the account's own, or None if the connection already uses one."""
     try:
         issued = await OcsClient(connection).call("GET", "/ocs/v2.php/core/getapppassword")
     except TalkError as error:
@@ -66,5 +73,6 @@ async def trade_for_app_password(connection: HttpConnection) -> SecretStr | None
 
 
 async def revoke_app_password(connection: HttpConnection) -> None:
+    """Revoke the app password that the connection uses, ignoring any failure."""
     with suppress(TalkError):
         await OcsClient(connection).call("DELETE", "/ocs/v2.php/core/apppassword")

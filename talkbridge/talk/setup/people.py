@@ -14,8 +14,8 @@ from talkbridge.talk.client.dav import DavClient
 MOST_LOOKED_UP = 200  # users whose groups are read in search of a listed group: each costs a request
 
 
-class People:
-    """`members` has the users of each room that could be read, by its name in the config."""
+class PeopleChecks:
+    """Checks the listed users and groups. `members` has each readable room's users, by its config name."""
 
     def __init__(self, config: Config, members: Mapping[str, Set[str]]) -> None:
         self._config = config
@@ -39,7 +39,10 @@ class People:
             yield Finding("FAIL", f"groups: cannot be read, so no group admits anyone: {error}")
 
     def _absent_users(self) -> Iterator[Finding]:
-        """Someone who can reach the agent another way is only noted. Anyone else is probably misspelt."""
+        """Report listed users who are not in their agent's room.
+
+        That is a failure, since the id is probably misspelt, unless the user can reach the agent another way.
+        """
         excused: dict[str, list[str]] = {}
         for name, members in self._members.items():
             room = self._config.rooms[name]
@@ -70,7 +73,10 @@ class People:
         return {entry.removeprefix(GROUP) for entry in entries if is_group(entry)}
 
     async def _missing(self, listed: set[str], dav: DavClient) -> set[str]:
-        """The bot may not list a group's members, but it may ask for a user's groups."""
+        """The listed groups that no room member is in.
+
+        The bot may read a user's groups, but not a group's users.
+        """
         for user in sorted(set().union(*self._members.values()))[:MOST_LOOKED_UP]:
             listed = listed - await self._groups_of(user, dav)
             if not listed:

@@ -11,7 +11,7 @@ from talkbridge.talk.client.connection import HttpConnection, TalkError
 from talkbridge.talk.client.models import Room
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.setup import suitability
-from talkbridge.talk.setup.people import People
+from talkbridge.talk.setup.people import PeopleChecks
 
 SAMPLED = 20  # matched rooms whose members are read, since there may be thousands
 
@@ -23,6 +23,8 @@ _MAY_NOT_REACT = (
 
 
 class RoomChecks:
+    """Checks that the bot can read, post and react in each room, and then who is in them."""
+
     def __init__(self, config: Config, connection: HttpConnection, bot: str, talk_version: str) -> None:
         self._config = config
         self._connection = connection
@@ -48,7 +50,7 @@ class RoomChecks:
                     yield Finding(
                         "note", f"room {name}, in {first_few(hiding)}: {suitability.HIDDEN_MEMBERS}"
                     )
-        async for finding in People(config, self._members).check(self._connection, self._bot):
+        async for finding in PeopleChecks(config, self._members).check(self._connection, self._bot):
             yield finding
 
     async def _check_listed(self, name: str, token: str, room: Room | None) -> Finding:
@@ -71,7 +73,7 @@ class RoomChecks:
         return Finding("ok", f'{subject}: can read and post in "{room.display_name}"')
 
     def _check_matched(self, name: str, rooms: Sequence[Room]) -> Iterator[Finding]:
-        """Anyone can add the bot to a room, so a fault in one of these is only noted."""
+        """Check the rooms of one `match`. A fault is only a note, since anyone can add the bot to a room."""
         noun = "direct chat" if self._config.rooms[name].match == "direct" else "room"
         served = sum(not room.remote_server for room in rooms)
         yield Finding("ok", f"room {name}: matches {counted(served, noun)} so far")

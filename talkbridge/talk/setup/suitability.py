@@ -1,4 +1,4 @@
-"""Whether a server and a room will do for the bridge, and making a room that will."""
+"""Checks whether the bridge can work with a server or a room, and creates a room for it."""
 
 import json
 from http import HTTPStatus
@@ -37,7 +37,7 @@ class _Capabilities(ApiModel):
 
 
 async def check_server(connection: HttpConnection) -> str:
-    """Nextcloud's version. It needs no login, so a wrong address costs no failed one."""
+    """Return Nextcloud's version, or raise `TalkError` with a fix. It does not sign in."""
     try:
         status = json.loads((await connection.request("GET", "/status.php")).body)
         version, down = str(status["versionstring"]), status["maintenance"] or status["needsDbUpgrade"]
@@ -54,6 +54,7 @@ async def check_server(connection: HttpConnection) -> str:
 
 
 def _with_fix(error: TalkError) -> str:
+    """The error's message, with advice for its likeliest cause."""
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return (
             f"{error}; use the name on the certificate and, for a private CA, "
@@ -75,7 +76,7 @@ def _with_fix(error: TalkError) -> str:
 
 
 async def check_talk(connection: HttpConnection) -> str:
-    """Talk's version, if the account may use it and it has what the bridge needs."""
+    """Return Talk's version. Raises `TalkError` if the account may not use it, or it lacks a feature."""
     answer = await OcsClient(connection).call("GET", "/ocs/v2.php/cloud/capabilities")
     try:
         talk = _Capabilities.model_validate(answer).talk
@@ -89,13 +90,13 @@ async def check_talk(connection: HttpConnection) -> str:
 
 
 async def list_rooms(connection: HttpConnection) -> list[Room]:
-    """The account's rooms that people can be in. Asking for one room by a wrong token would be throttled."""
+    """The bot's rooms that people can be in, by name. Asking for one by a wrong token would be throttled."""
     rooms, _ = await OcsClient(connection).rooms()
     return sorted((room for room in rooms if room.has_people), key=lambda room: room.display_name)
 
 
 def room_problem(room: Room) -> str | None:
-    """Why the bridge could not, or must not, serve it."""
+    """Why the bridge cannot or must not serve the room, or None if it can."""
     if room.remote_server:
         return "the room is hosted on another server, which could forge an approval: use a room of this one"
     if room.lobby_state and not room.permissions & _MAY_IGNORE_LOBBY:
@@ -108,7 +109,7 @@ def room_problem(room: Room) -> str | None:
 
 
 def may_react(room: Room, talk_version: str) -> bool:
-    """Before Talk 24, whoever may post may react."""
+    """Whether the bot may react in the room. Before Talk 24, whoever may post may react."""
     major = talk_version.partition(".")[0]
     return bool(room.permissions & _MAY_REACT) if major.isdecimal() and int(major) >= 24 else room.may_post
 
@@ -121,7 +122,7 @@ async def list_users(connection: HttpConnection, token: str) -> set[str]:
 
 
 async def create_room(connection: HttpConnection, name: str, moderator: str) -> str | None:
-    """The new room's token, or None if there is no such user. The user moderates, so they can add others."""
+    """Create a room that the given user moderates. Returns its token, or None if there is no such user."""
     client = OcsClient(connection)
     token = str(
         (await client.call("POST", ROOM_LIST, {"roomType": RoomType.GROUP.value, "roomName": name}))["token"]
