@@ -25,6 +25,7 @@ from talkbridge import Reply, Said
 from talkbridge.boundary import Emitted, TaskJob
 from talkbridge.common.clock import Clock
 from talkbridge.config import load_config
+from talkbridge.language import catalogue
 from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.store.keys import KeyTable
@@ -58,7 +59,7 @@ class Host:
 
     async def emit(self, output: Emitted) -> None:
         if isinstance(output, Reply):
-            self.answer = output.text
+            self.answer = catalogue().render(output.text)
 
     async def download(self, attachment: int) -> bytes:
         return b""

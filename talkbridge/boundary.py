@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import anyio
 
+from talkbridge.language import Text
 from talkbridge.sdk.action import ApprovalClass
 from talkbridge.sdk.outputs import Ask, Card, Confirmation, Notice, Plan, Reply, Silence, Step, ToolUse, Usage
 from talkbridge.sdk.request import Asked, Ending, Said
@@ -22,7 +23,7 @@ Spoken: TypeAlias = tuple[Literal["user", "agent"], str]
 class Traits:
     """What the daemon knows of an agent without importing it."""
 
-    description: str = ""
+    description: Text = ""
     examples: Sequence[str] = ()
     serial: bool = False
     repeatable: bool = False
@@ -34,14 +35,18 @@ class Traits:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Terms:
-    """What a person is shown of an action, and so all that their approval covers."""
+    """What a person is shown of an action, and so all that their approval covers.
+
+    Two are compared with `==`. The bridge's own part of a text is a `Message`, so no catalogue affects that.
+    """
 
     action: str
     fields: str
-    summary: str
+    summary: Text
     """It shows every field but the target."""
     target: str
-    verification: str
+    verification: Text | None
+    """What `verify` looks for. None if the action has no `verify` and names nothing."""
     approval_class: ApprovalClass
     confirm_phrase: str
     quorum: int = 1
@@ -52,9 +57,9 @@ class Proposed:
     """A `Proposal`, with its action turned into terms."""
 
     terms: Terms
-    outline: str
+    outline: Text
     """The same terms for the screen: what will be done, and then a line for each other field."""
-    evidence: str
+    evidence: Text
     state: Any
     expires_in: float
     alert: str | None = None
@@ -66,7 +71,7 @@ class Shared:
 
     name: str
     content: bytes = field(repr=False)
-    caption: str
+    caption: Text
 
 
 # A plain string becomes a `Reply`, and each of a plan's entries a `Todo`.
@@ -135,7 +140,7 @@ class Attempt:
 
     ending: Literal["returned", "failed", "cut short", "stopped"]
     """"cut short" is a timeout, a worker's death or `Unknown`: nobody knows how far the code got."""
-    text: str = ""
+    text: Text = ""
     """Why it did not return, or what `run` said, in words that the person may see."""
     detail: str = ""
     """For the admin alone, when the text cannot give the cause: a traceback, or how the worker died."""

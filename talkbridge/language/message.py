@@ -1,8 +1,9 @@
 """A message: something that the bridge has to say, before any words are chosen for it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 Argument: TypeAlias = "Text | float | Sequence[Text]"
 
@@ -17,6 +18,11 @@ class Message:
     def __init__(self, reason: str, /, **arguments: Argument) -> None:
         object.__setattr__(self, "reason", reason)
         object.__setattr__(self, "arguments", {name: _frozen(value) for name, value in arguments.items()})
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> Any:
+        """Lets pydantic read a field of this type from what `to_json` made."""
+        return {"type": "function-plain", "function": {"type": "no-info", "function": _validated}}
 
 
 Text: TypeAlias = str | Message
@@ -35,6 +41,13 @@ def from_json(data: Any) -> Any:
     if isinstance(data, dict):
         return Message(data["reason"], **{k: from_json(v) for k, v in data["arguments"].items()})
     return [from_json(item) for item in data] if isinstance(data, list) else data
+
+
+def _validated(data: Any) -> Message:
+    if isinstance(data, dict):
+        with suppress(LookupError, TypeError, AttributeError):
+            return cast(Message, from_json(data))
+    raise ValueError("not a message")
 
 
 def _frozen(value: Argument) -> Argument:

@@ -14,6 +14,7 @@ import structlog
 from talkbridge.boundary import Attempt
 from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
+from talkbridge.language import Message, Text
 from talkbridge.runner.patience import within
 from talkbridge.runner.worker import GRACE, Died, Worker
 from talkbridge.sdk.outputs import Failed
@@ -23,17 +24,17 @@ log = structlog.get_logger()
 
 MOST_WORKERS = 3  # that a job is offered to, while each dies before it starts
 
-_ENDED = "the task has ended."
+_ENDED = Message("job.task_ended")
 
 
-class Unavailable(Exception):
-    """No worker takes the job. The message is for the person."""
+class Unavailable(Failed):
+    """No worker takes the job."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
     order: Order
-    who: str
+    who: Text
     """What a failure calls the code."""
     stop: anyio.Event
     timeout: float = math.inf
@@ -89,13 +90,11 @@ class Job:
                 if isinstance(end, Finished):
                     return end
                 if self._started or not end.heard_all:
-                    text = (
-                        f"{self._assignment.who} was interrupted, as its worker ended. It may be partly done."
-                    )
+                    text = Message("job.interrupted", who=self._assignment.who)
                     return self._ended(Attempt(ending="cut short", text=text, detail=end.how))
-            raise Unavailable("the agent's worker keeps dying, so this was not started.")
+            raise Unavailable(Message("job.keeps_dying"))
         except Unavailable as reason:
-            return self._ended(Attempt(ending="failed", text=str(reason)))
+            return self._ended(Attempt(ending="failed", text=reason.text))
         finally:
             watching.cancel()
 
@@ -168,9 +167,9 @@ class Job:
 
     def _interruption(self) -> Attempt:
         if self._assignment.stop.is_set():
-            return Attempt(ending="stopped", text=f"{self._assignment.who} was stopped.")
+            return Attempt(ending="stopped", text=Message("job.stopped", who=self._assignment.who))
         log.warning("agent code timed out", seconds=self._timeout)
-        text = f"{self._assignment.who} did not finish within {self._timeout:g} seconds."
+        text = Message("job.timed_out", who=self._assignment.who, seconds=self._timeout)
         return Attempt(ending="cut short", text=text)
 
     def _ended(self, attempt: Attempt) -> Finished:
@@ -193,7 +192,7 @@ class Job:
         except asyncio.CancelledError:
             worker.send(Answer(need.need, failure=_ENDED))
         except Failed as failed:
-            worker.send(Answer(need.need, failure=str(failed)))
+            worker.send(Answer(need.need, failure=failed.text))
         except Exception as error:  # the core's own, such as a full disk, which its caller has to see
             self._error = error
             self._changed.notify()

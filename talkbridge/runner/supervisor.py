@@ -12,6 +12,7 @@ from talkbridge.common.clock import MINUTE, Clock, backoff
 from talkbridge.config import Config, ConfigError
 from talkbridge.runner.patience import within
 from talkbridge.runner.provisions import Provisions
+from talkbridge.runner.untrusted import checked_traits
 from talkbridge.runner.worker import Worker
 from talkbridge.worker.messages import Begin, Load, Loaded, NeedsFiles, Unloadable
 
@@ -70,7 +71,7 @@ class Supervisor:
         self.files = loaded.files
         if isinstance(loaded, Loaded):
             if not loaded.traits.approval_classes or self._config.agents[self._agent].approvers is not None:
-                self.traits = loaded.traits
+                self.traits = checked_traits(loaded.traits)
                 return
             problem = (
                 "is missing, and this agent has actions: list who may approve them, or write [] for nobody"

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -17,12 +18,15 @@ from talkbridge.boundary import ActionJob, Attempt, Host, Memories, TaskJob, Tra
 from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config, ConfigError
+from talkbridge.language import Message, catalogue
 from talkbridge.processes.confinement import support
 from talkbridge.runner.bodies import InProcess, OwnProcess, Starter
+from talkbridge.runner.english import in_english  # english
 from talkbridge.runner.jobs import Assignment, Job, Unavailable
 from talkbridge.runner.memory import SavedMemory
 from talkbridge.runner.provisions import Provisions
 from talkbridge.runner.supervisor import Supervisor
+from talkbridge.runner.untrusted import checked_attempt, checked_output
 from talkbridge.runner.worker import Worker
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.outputs import Failed
@@ -35,6 +39,7 @@ WAIT_FOR_RESTART = 5  # seconds, when the agent has a fault
 CHECKUP_TIMEOUT = 120
 
 
+@in_english  # english
 class Workers:
     """Each agent gets a process. One that is `given` by name, or each with `in_process`, gets a thread."""
 
@@ -148,15 +153,17 @@ class Workers:
         self, agent: str, job: TaskJob, host: Host, *, timeout: float, stop: anyio.Event
     ) -> Attempt:
         order, provide = messages.Handle(next(self._numbers), job), partial(_provide, job, host)
-        assignment = Assignment(order=order, who="the agent", stop=stop, timeout=timeout, provide=provide)
+        assignment = Assignment(
+            order=order, who=Message("code.agent"), stop=stop, timeout=timeout, provide=provide
+        )
         finished = await self._run(agent, assignment)
         if agent in self._saved:
             self._saved[agent].save()
         try:
             for output in finished.outputs:
-                await host.emit(output)
+                await host.emit(checked_output(output))
         except Failed as failed:
-            return Attempt(ending="failed", text=str(failed))
+            return Attempt(ending="failed", text=failed.text)
         return finished.attempt
 
     async def act(self, agent: str, job: ActionJob, *, stop: anyio.Event, overdue: anyio.Event) -> Attempt:
@@ -188,13 +195,13 @@ class Workers:
         for finding in findings:
             yield finding
         if attempt.ending != "returned":
-            yield Finding("FAIL", attempt.text)
+            yield Finding("FAIL", catalogue().render(attempt.text))
 
     async def _run(self, agent: str, assignment: Assignment) -> Finished:
         finished = await Job(assignment, self._clock).run(partial(self._worker_for, agent))
         if finished.attempt.ending == "failed" and finished.attempt.detail:
             log.error("agent code raised", agent=agent, exception=finished.attempt.detail)
-        return finished
+        return replace(finished, attempt=checked_attempt(finished.attempt))
 
     def _ready(self, agent: str) -> Worker | None:
         supervisor = self._supervisors.get(agent)
@@ -208,12 +215,12 @@ class Workers:
         give_up = self._clock.monotonic() + WAIT_FOR_RESTART
         while not (worker := self._ready(agent)):
             if self._closed:
-                raise Unavailable("the bridge is stopping, so this was not started.")
+                raise Unavailable(Message("job.bridge_stopping"))
             if agent not in self._supervisors:
-                raise Unavailable("that agent is no longer served here.")
+                raise Unavailable(Message("job.agent_gone"))
             left = give_up - self._clock.monotonic() if self._supervisors[agent].fault else math.inf
             if left <= 0:
-                raise Unavailable("the agent is not running. `talkbridge status` says why.")
+                raise Unavailable(Message("job.agent_down"))
             with self._clock.move_on_after(left):
                 await self._changed.wait()
         return worker
@@ -259,7 +266,7 @@ def _files(supervisors: Mapping[str, Supervisor]) -> set[Path]:
 async def _provide(job: TaskJob, host: Host, need: Need) -> Answer:
     match need.wanted:
         case messages.Emit(output):
-            await host.emit(output)
+            await host.emit(checked_output(output))
         case messages.Download(attachment) if 0 <= attachment < len(job.attachments):
             return Answer(need.need, content=await host.download(attachment))
         case messages.ReadRoom(limit):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from talkbridge.common.text import words
+from talkbridge.language import Message, Text
 
 ApprovalClass = Literal["routine", "consequential", "destructive"]
 
@@ -46,7 +47,7 @@ class ActionContext:
 class Result:
     """What `run` returns when a string is not enough."""
 
-    text: str = ""
+    text: Text = ""
     """What to tell the person."""
     _: KW_ONLY
     data: Any = None
@@ -72,11 +73,11 @@ class Action(BaseModel):
 
     target: str = Field(min_length=1)
 
-    summary: ClassVar[str]
+    summary: ClassVar[Text]
     """What will be done. It may name fields, as in "scale to {replicas} replicas"."""
     summary_shows_target: ClassVar[bool] = False
     """Whether the summary says it all, so that chat style need not add "for" and the target."""
-    verification: ClassVar[str] = ""
+    verification: ClassVar[Text] = ""
     """What `verify` looks for, as in "health check green"."""
     approval_class: ClassVar[ApprovalClass] = "routine"
     confirm_phrase: ClassVar[str] = "confirm"
@@ -133,7 +134,7 @@ def check_complete(cls: type[Action]) -> None:
     for name in ("summary", "check", "run"):
         if not getattr(cls, name, None):
             raise TypeError(f"{cls.__name__} needs `{name}`")
-    for text in (cls.summary, cls.verification):
+    for text in map(template_of, (cls.summary, cls.verification)):
         for _, named, spec, conversion in string.Formatter().parse(text):
             if named is not None and (named not in cls.model_fields or spec or conversion):
                 raise TypeError(
@@ -145,6 +146,14 @@ def check_complete(cls: type[Action]) -> None:
             raise TypeError(f"{cls.__name__}.{name} must take (self) or (self, context)")
         if inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method):
             raise TypeError(f"{cls.__name__}.{name} must return its result, not yield it")
+
+
+def template_of(setting: Text) -> str:
+    """The part of a `summary` or `verification` that may name fields.
+
+    An author's is all template. A ready-made action's is a `Message`, with the template as its `text`.
+    """
+    return str(setting.arguments.get("text", "")) if isinstance(setting, Message) else setting
 
 
 def accepts(function: Callable[..., Any], count: int) -> bool:

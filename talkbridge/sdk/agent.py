@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from talkbridge.language import Text
 from talkbridge.sdk.action import Action, accepts, check_complete
 from talkbridge.sdk.request import Outcome, Request
 
@@ -33,7 +34,7 @@ class Agent:
     """Whether the handler is safe to run again after a crash."""
     resume: Callable[[Request, Sequence[Outcome]], Any] | None = None
     """Called once, as a new task, when all of a task's proposals have ended."""
-    description: str = ""
+    description: Text = ""
     """What `help` says. With none, the agent gets that message itself."""
     examples: Sequence[str] = ()
     serial: bool = False

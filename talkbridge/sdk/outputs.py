@@ -2,19 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, cast, get_args
 
+from talkbridge.language import Message, Text, catalogue
 from talkbridge.sdk.action import Action
 
 Sensitivity = Literal["personal", "private"]
 
 
-class Failed(Exception):
+class _ShownError(Exception):
+    """An exception whose text is shown to a person. `str(error)` is that text in English."""
+
+    @cached_property  # not a `property`, so that a subclass may still set an attribute of this name
+    def text(self) -> Text:
+        """The bridge's own `Message` if it was raised with one, and otherwise the author's words."""
+        return cast(Message, self.args[0]) if self._has_message() else str(self)
+
+    def __str__(self) -> str:
+        return catalogue().render(self.args[0]) if self._has_message() else super().__str__()
+
+    def _has_message(self) -> bool:
+        return len(self.args) == 1 and isinstance(self.args[0], Message)
+
+
+class Failed(_ShownError):
     """A failure whose text the person sees. Any other exception shows no detail."""
 
 
-class Unknown(Exception):
+class Unknown(_ShownError):
     """Raised by an action's `run` that cannot tell whether it took effect. The person sees its text."""
 
 
@@ -22,7 +39,7 @@ class Unknown(Exception):
 class Reply:
     """The answer, when a plain string is not enough."""
 
-    text: str
+    text: Text
     _: KW_ONLY
     sensitivity: Sensitivity = "personal"
     detail_url: str | None = None
@@ -36,7 +53,7 @@ class Reply:
 class Notice:
     """News that stands on its own: in Snag style, a `Done:` line."""
 
-    text: str
+    text: Text
     ok: bool = True
 
 
@@ -44,14 +61,14 @@ class Notice:
 class Card:
     """Detail for the screen. Snag does not speak it."""
 
-    text: str
+    text: Text
 
 
 @dataclass(frozen=True, slots=True)
 class Confirmation:
     """A short acknowledgement. Snag does not take it for the answer."""
 
-    text: str
+    text: Text
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +76,7 @@ class Proposal:
     """Ask a person to approve an action. `state` is any JSON value, handed back to `resume`."""
 
     action: Action
-    evidence: str = ""
+    evidence: Text = ""
     state: Any = None
     _: KW_ONLY
     alert: str | None = None
@@ -70,11 +87,13 @@ class Proposal:
 class Step:
     """What the agent is doing now, in a few plain words: "checking the containers"."""
 
-    text: str
+    text: Text
 
 
 @dataclass(frozen=True, slots=True)
 class Todo:
+    """One entry of a `Plan`."""
+
     text: str
     status: Literal["pending", "in_progress", "completed"] = "pending"
 
@@ -93,14 +112,14 @@ class File:
     name: str
     data: bytes | Path
     _: KW_ONLY
-    caption: str = ""
+    caption: Text = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Ask:
     """A question, as the reply. For an hour, the chat's next request has it as `request.asked`."""
 
-    text: str
+    text: Text
     _: KW_ONLY
     choices: Sequence[str] = ()
     state: Any = None
@@ -134,7 +153,7 @@ class ToolUse:
 
 
 Output: TypeAlias = (
-    str
+    Text
     | Reply
     | Notice
     | Card

@@ -3,9 +3,10 @@
 from functools import partial
 
 from talkbridge.boundary import ActionJob, Attempt
+from talkbridge.language import Message
 from talkbridge.sdk.action import ActionContext, Result, accepts
 from talkbridge.sdk.outputs import Failed
-from talkbridge.worker.job import Job, call, report
+from talkbridge.worker.job import Job, call, report_text
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.merging import copied
 from talkbridge.worker.terms import load_action
@@ -14,7 +15,7 @@ from talkbridge.worker.terms import load_action
 async def act(job: Job, given: ActionJob, loaded: LoadedAgent) -> Attempt:
     action = load_action(given.terms, loaded.agent)
     if not action:
-        raise Failed("the agent's code has changed since this was proposed. Ask again.")
+        raise Failed(Message("job.code_changed"))
     method = getattr(action, given.method, None)
     if not method:
         return Attempt(ending="returned")  # `verify` is optional
@@ -27,13 +28,14 @@ async def act(job: Job, given: ActionJob, loaded: LoadedAgent) -> Attempt:
     always_true = not (hasattr(value, "__bool__") or hasattr(value, "__len__"))
     if value is None or always_true:
         kind = "None" if value is None else type(value).__name__
-        raise Failed(f"the action's {given.method} returned {kind}, and must return True or False.")
+        raise Failed(Message("job.not_a_verdict", method=given.method, kind=kind))
     return Attempt(ending="returned", verdict=bool(value))
 
 
 def _result(value: object) -> Attempt:
     result = value if isinstance(value, Result) else Result("" if value is None else str(value))
-    text, data = report(result.text), copied(result.data)
+    text, data = report_text(result.text), copied(result.data)
     if result.ok:
         return Attempt(ending="returned", text=text, data=data)
-    return Attempt(ending="failed", text=text or "the action gave no reason.", data=data)
+    reason = text or Message("job.no_reason", who=Message("code.action_run"))
+    return Attempt(ending="failed", text=reason, data=data)

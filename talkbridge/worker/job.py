@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import anyio.lowlevel
@@ -16,6 +16,7 @@ import anyio.to_thread
 
 from talkbridge.boundary import LONGEST_REPORT, Attempt
 from talkbridge.common.text import shorten, storable
+from talkbridge.language import Message, Text
 from talkbridge.processes.refusals import explain_error
 from talkbridge.sdk.outputs import Failed, Unknown
 from talkbridge.worker.line import Line
@@ -42,10 +43,10 @@ class Job:
 
     async def need(self, wanted: Wanted) -> Answer:
         if self.ended or self.stopping.is_set():
-            raise Failed("the task has ended.")
+            raise Failed(Message("job.task_ended"))
         return await self._line.need(self.number, wanted)
 
-    async def attempt(self, work: Callable[[], Awaitable[Attempt]], who: str) -> Attempt:
+    async def attempt(self, work: Callable[[], Awaitable[Attempt]], who: Text) -> Attempt:
         """Returns when the code has really ended, whatever it does."""
         current_job.set(self)
         attempt = Attempt(ending="stopped")
@@ -53,13 +54,13 @@ class Job:
             try:
                 attempt = attempt if self.stopping.is_set() else await work()
             except (Failed, Unknown) as error:
-                text = report(error) or f"{who} gave no reason."
+                text = report_text(error.text) or Message("job.no_reason", who=who)
                 attempt = Attempt(ending="failed" if isinstance(error, Failed) else "cut short", text=text)
             except GeneratorExit:
                 raise
             except BaseException as error:  # sys.exit and a stray CancelledError included
                 await anyio.lowlevel.checkpoint_if_cancelled()
-                text = f"{who} hit an error. The details are in the bridge's log."
+                text = Message("job.raised", who=who)
                 attempt = Attempt(ending="failed", text=text, detail=describe(error))
         self.ended = True
         if not self.stopping.is_set():
@@ -102,6 +103,19 @@ def is_async(function: Callable[[], Any]) -> bool:
 def report(value: object) -> str:
     """An agent's words, made fit to store and show."""
     return shorten(storable(str(value)).strip(), LONGEST_REPORT)
+
+
+def report_text(text: object) -> Text:
+    """Like `report`, but a `Message` stays one, with each of its arguments made fit."""
+    return cast(Message, _fit_argument(text)) if isinstance(text, Message) else report(text)
+
+
+def _fit_argument(value: object) -> Any:
+    if isinstance(value, Message):
+        return Message(value.reason, **{name: _fit_argument(each) for name, each in value.arguments.items()})
+    if isinstance(value, tuple):
+        return [_fit_argument(item) for item in value]
+    return value if isinstance(value, int | float) else shorten(storable(str(value)), LONGEST_REPORT)
 
 
 def describe(error: BaseException) -> str:

@@ -7,6 +7,7 @@ import threading
 from contextlib import suppress
 from typing import BinaryIO
 
+from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.worker.messages import Answer, Need, ToRunner, Wanted
 from talkbridge.worker.wire import LONGEST_LINE, encode
@@ -23,7 +24,7 @@ class Line:
         """Any thread may call it. It returns once the message would outlive this process."""
         line = encode(message)
         if len(line) > LONGEST_LINE:
-            raise Failed("the agent gave more than the bridge can take at once.")
+            raise Failed(Message("output.too_large"))
         with self._writing, suppress(OSError, ValueError):  # the runner has gone, and this worker is ending
             self._pipe.write(line)
             self._pipe.flush()

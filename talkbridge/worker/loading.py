@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from talkbridge.boundary import Traits
 from talkbridge.common.settings import suggest
 from talkbridge.common.text import one_line
+from talkbridge.language import Message
 from talkbridge.processes.refusals import explain_error
 from talkbridge.sdk.agent import Agent, AgentFactory
 from talkbridge.worker.messages import Load
@@ -29,7 +30,9 @@ class LoadedAgent:
     def traits(self) -> Traits:
         agent = self.agent
         return Traits(
-            description=str(agent.description),
+            description=agent.description
+            if isinstance(agent.description, Message)
+            else str(agent.description),
             examples=[str(example) for example in agent.examples],
             serial=bool(agent.serial),
             repeatable=bool(agent.repeatable),

@@ -9,8 +9,9 @@ import logging
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from talkbridge.language import Message, catalogue
 from talkbridge.worker.additions import additions, size
 from talkbridge.worker.job import Job, current_job
 from talkbridge.worker.merging import NOT_JSON, copied, merge, same
@@ -23,14 +24,13 @@ LARGEST_MEMORY = 100_000  # characters of JSON
 
 _MOST_PASSES = 10  # a task that keeps storing bad values must not hold up the others
 
-_UNSTORABLE = "holds a value that is not JSON, or a key that is not a string"
-_TOO_LARGE = f"is over {LARGEST_MEMORY:,} characters"
+_Problem = Literal["not_json", "too_large"]
 
 
 class Loss(NamedTuple):
     """A change that was not kept, as one task hears of it."""
 
-    text: str
+    text: Message
     is_own: bool
 
 
@@ -109,14 +109,14 @@ class Memory:
                 self._checked |= copy
                 return
 
-    def _drop_unstorable(self, changed: list[Any]) -> Iterator[tuple[object, str]]:
+    def _drop_unstorable(self, changed: list[Any]) -> Iterator[tuple[object, _Problem]]:
         for key in changed:
             for addition in list(additions(self.values, self._checked, [key])):
                 if not addition.is_json:
                     addition.undo()
-                    yield key, _UNSTORABLE
+                    yield key, "not_json"
 
-    def _trim(self, changed: list[Any]) -> Iterator[tuple[object, str]]:
+    def _trim(self, changed: list[Any]) -> Iterator[tuple[object, _Problem]]:
         """Undo the largest additions until the memory fits."""
         before = size(self._checked) if self._checked else 0
         growth = {key: self._growth(key) for key in changed}
@@ -135,21 +135,20 @@ class Memory:
                 with suppress(*NOT_JSON):
                     merge(self.values, copied(_entry(self.values, key)), _entry(self._checked, key))
             excess += self._growth(key)
-            yield key, _TOO_LARGE
+            yield key, "too_large"
 
     def _growth(self, key: Any) -> int:
         """An entry's braces count for the comma and the space between two entries."""
         now, before = _entry(self.values, key), _entry(self._checked, key)
         return (size(now) if now else 0) - (size(before) if before else 0)
 
-    def _note_loss(self, key: object, problem: str) -> None:
+    def _note_loss(self, key: object, problem: _Problem) -> None:
         users = self._users.get(key, set())
         if len(users) == 1 and None not in users:
-            loss = Loss(f"the agent's memory {problem}, so that change was not kept.", is_own=True)
+            loss = Loss(Message(f"memory.own_{problem}", limit=LARGEST_MEMORY), is_own=True)
         else:
-            log.warning("the agent's memory %s, so a change was not kept", problem)
-            text = f"The agent's memory {problem}, so one change was not kept. It may be another request's."
-            loss = Loss(text, is_own=False)
+            loss = Loss(Message(f"memory.shared_{problem}", limit=LARGEST_MEMORY), is_own=False)
+            log.warning("%s", catalogue().render(loss.text))
         for job in filter(None, users):
             if loss.is_own or job not in self._losses:
                 self._losses[job] = loss

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeAlias
 
 from talkbridge.boundary import ActionJob, Attempt, Emitted, TaskJob, Traits
 from talkbridge.common.settings import Key
+from talkbridge.language import Message, Text
 from talkbridge.processes.policy import Policy
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.request import Said
@@ -66,9 +67,9 @@ class Act:
     action: ActionJob
 
     @property
-    def who(self) -> str:
+    def who(self) -> Message:
         """What a failure calls the code."""
-        return "the action" if self.action.method == "run" else f"the action's {self.action.method}"
+        return Message(f"code.action_{self.action.method}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,7 @@ class Stop:
 @dataclass(frozen=True, slots=True)
 class Answer:
     need: int
-    failure: str | None = None
+    failure: Text | None = None
     content: bytes = field(default=b"", repr=False)
     said: Sequence[Said] = ()
 

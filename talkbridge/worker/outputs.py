@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast, get_args
 
 from talkbridge.boundary import LARGEST_FILE, Emitted, Proposed, Shared
 from talkbridge.common.text import one_line, shorten, storable
+from talkbridge.language import Message
 from talkbridge.sdk.action import Action, seconds
 from talkbridge.sdk.agent import Agent
 from talkbridge.sdk.outputs import Ask, Failed, File, Notice, Plan, Proposal, Reply, Todo
@@ -27,6 +28,8 @@ def convert(output: object, agent: Agent) -> Emitted:
     match output:
         case str():
             return Reply(storable(output))
+        case Message():
+            return _checked(Reply(output))
         case File():
             return _shared(output)
         case Proposal():
@@ -36,15 +39,14 @@ def convert(output: object, agent: Agent) -> Emitted:
         case Plan():
             return _checked(Plan([Todo(todo) if isinstance(todo, str) else todo for todo in output.todos]))
         case Ask():
-            state = _as_json(output.state, "question")
+            state = _as_json(output.state, Message("output.question_state"))
             return _checked(Ask(output.text, choices=list(output.choices), state=state))
         case Action():
-            raise Failed(f"the agent gave {type(output).__name__}, which has to be inside Proposal(...).")
+            raise Failed(Message("output.bare_action", kind=type(output).__name__))
     for kind in get_args(Emitted):
         if isinstance(output, kind) and kind not in (Proposed, Shared):
             return _checked(kind(**{name: getattr(output, name) for name in kind.__dataclass_fields__}))
-    name = type(output).__name__
-    raise Failed(f"the agent gave {name}, which is neither text nor one of talkbridge's outputs.")
+    raise Failed(Message("output.unknown_kind", kind=type(output).__name__))
 
 
 def _checked(output: Emitted) -> Emitted:
@@ -56,7 +58,9 @@ def _storable(value: T) -> T:
     plain: Any = value
     if isinstance(plain, str):
         plain = storable(plain)
-    elif isinstance(plain, list):
+    elif isinstance(plain, Message):
+        plain = Message(plain.reason, **{name: _storable(each) for name, each in plain.arguments.items()})
+    elif isinstance(plain, list | tuple):
         plain = [_storable(item) for item in plain]
     elif hasattr(plain, "__dataclass_fields__"):
         names = plain.__dataclass_fields__.keys() - {"state", "terms"}  # those must come back as they were
@@ -70,17 +74,17 @@ def _proposed(proposal: Proposal, agent: Agent) -> Proposed:
         terms=terms,
         outline=outline_of(type(proposal.action), terms),
         evidence=proposal.evidence,
-        state=_as_json(proposal.state, "proposal"),
+        state=_as_json(proposal.state, Message("output.proposal_state")),
         expires_in=seconds(proposal.action.expires_in),
         alert=proposal.alert,
     )
 
 
-def _as_json(state: object, owner: str) -> Any:
+def _as_json(state: object, refusal: Message) -> Any:
     try:
         return copied(state)
     except NOT_JSON:
-        raise Failed(f"the agent's {owner} has a `state` that is not JSON.") from None
+        raise Failed(refusal) from None
 
 
 def _shared(file: File) -> Shared | Notice:
@@ -91,11 +95,12 @@ def _shared(file: File) -> Shared | Notice:
             with file.data.open("rb") as opened:
                 content = opened.read(LARGEST_FILE + 1)
         except OSError as error:
-            return Notice(f"{name} was not sent: it could not be read ({error.strerror}).", ok=False)
+            return Notice(Message("output.file_unreadable", name=name, error=str(error.strerror)), ok=False)
     elif isinstance(file.data, bytes | bytearray):
         content = bytes(file.data)
     else:
-        raise Failed(f"the agent gave a File with {type(file.data).__name__} in it: give bytes or a Path.")
+        raise Failed(Message("output.file_content", kind=type(file.data).__name__))
     if len(content) > LARGEST_FILE:
-        return Notice(f"{name} was not sent: it is over the limit of {LARGEST_FILE / 1e6:g} MB.", ok=False)
-    return Shared(name, content, storable(file.caption))
+        return Notice(Message("output.file_too_large", name=name, megabytes=LARGEST_FILE / 1e6), ok=False)
+    caption = _storable(file.caption) if isinstance(file.caption, Message) else storable(file.caption)
+    return Shared(name, content, caption)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from talkbridge.boundary import Attempt
 from talkbridge.common.text import one_line, shorten
+from talkbridge.language import Message
 from talkbridge.sdk.action import accepts, seconds
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.outputs import Failed, Notice, Unknown
@@ -134,14 +135,14 @@ class _Worker:
         try:
             self._line.send(finished)
         except Failed as too_large:
-            attempt = Attempt(ending="cut short", text=str(too_large))
+            attempt = Attempt(ending="cut short", text=too_large.text)
             self._line.send(replace(finished, attempt=attempt, outputs=()))
 
     async def _handle(self, job: Job, order: messages.Handle) -> Finished:
         job.labels["task"] = order.task.task
         handling = Handling(job, order.task, self._loaded, self._memory.values)
         self._line.send(Started(job.number))
-        attempt = await job.attempt(handling.run, "the agent")
+        attempt = await job.attempt(handling.run, Message("code.agent"))
         change, loss = self._memory.settle(job)
         if loss and attempt.ending == "returned":
             if loss.is_own:

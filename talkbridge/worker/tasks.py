@@ -9,6 +9,7 @@ import anyio.from_thread
 import anyio.lowlevel
 
 from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
+from talkbridge.language import Message, Text
 from talkbridge.sdk.outputs import Failed, File, Reply
 from talkbridge.sdk.request import Attachment, Outcome, Request, Said, Turn
 from talkbridge.worker.job import Job, call, is_async
@@ -45,7 +46,7 @@ class Handling:
         if outcomes is None:
             return partial(agent.handler, self._request())
         if not agent.resume:
-            raise Failed("the agent's code has changed, so this work cannot continue.")
+            raise Failed(Message("job.cannot_resume"))
         return partial(agent.resume, self._request(), [self._outcome(ended) for ended in outcomes])
 
     def _drain(self, handler: Callable[[], Any]) -> Any:
@@ -67,7 +68,7 @@ class Handling:
         if output is not None and self.returned:
             await self._job.need(Emit(self.returned.pop()))
         converted = partial(convert, output, self._loaded.agent)
-        if output is None or isinstance(output, str):
+        if output is None or isinstance(output, Text):
             self.returned += [converted()] if output else []
             await anyio.lowlevel.checkpoint()
         else:

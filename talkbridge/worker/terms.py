@@ -7,7 +7,8 @@ from typing import Any
 
 from talkbridge.boundary import Terms
 from talkbridge.common.text import capitalised, one_line, storable
-from talkbridge.sdk.action import Action
+from talkbridge.language import Message, Text
+from talkbridge.sdk.action import Action, template_of
 from talkbridge.sdk.agent import Agent
 from talkbridge.sdk.outputs import Failed
 
@@ -20,26 +21,33 @@ def terms_of(action: Action, agent: Agent) -> Terms:
     """Raises `Failed` for an action that cannot be stored and shown whole."""
     name = type(action).__name__
     if type(action) not in agent.actions:
-        raise Failed(f"the agent proposed {name}, which is not among its `actions=`.")
+        raise Failed(Message("terms.not_listed", action=name))
     try:
         stored = type(action).model_validate_json(_dump(action), by_name=True)
     except ValueError:
         stored = None
     if stored is None or stored != action:
-        raise Failed(f"the agent proposed {name}, which is not the same after being stored as JSON.")
+        raise Failed(Message("terms.not_storable", action=name))
     terms = _describe(stored)
-    if len(terms.summary + terms.target + terms.verification) > LONGEST_TERMS:
-        raise Failed(f"the agent proposed {name}, which takes over {LONGEST_TERMS} characters to show.")
+    if (
+        sum(len(template_of(text or "")) for text in (terms.summary, terms.target, terms.verification))
+        > LONGEST_TERMS
+    ):
+        raise Failed(Message("terms.too_long", action=name, limit=LONGEST_TERMS))
     return terms
 
 
-def outline_of(kind: type[Action], terms: Terms) -> str:
+def outline_of(kind: type[Action], terms: Terms) -> Message:
     """The terms as Markdown: what will be done, and a line for each field that this does not name."""
     values = json.loads(terms.fields)
-    # The template is capitalised, not the result: a value must be shown as it is.
-    summary = kind.summary.lstrip()
-    lead = _fill(capitalised(summary), values)
-    lines = [lead if kind.summary_shows_target else f"{lead} for {terms.target}"]
+    template = template_of(kind.summary).lstrip()
+    if isinstance(kind.summary, Message):
+        lead: Text = Message("terms.heading", summary=_with_text(kind.summary, _fill(template, values)))
+    else:  # the template is capitalised, not the result: a value must be shown as it is
+        lead = _fill(capitalised(template), values)
+    lines = [
+        lead if kind.summary_shows_target else Message("terms.with_target", summary=lead, target=terms.target)
+    ]
     for name, value in _unnamed(kind, values).items():
         if isinstance(value, dict) and value:
             lines += [
@@ -48,7 +56,7 @@ def outline_of(kind: type[Action], terms: Terms) -> str:
             ]
         else:
             lines.append(f"- {_show(name)}: {_show(value)}")
-    return "\n".join(lines)
+    return Message("joined.lines", parts=lines)
 
 
 def class_of(terms: Terms, agent: Agent) -> type[Action] | None:
@@ -82,13 +90,16 @@ def _describe(action: Action) -> Terms:
     values = json.loads(fields)
     unnamed = _unnamed(type(action), values)
     rest = ", ".join(f"{_show(name)}={_show(value, spaces=False)}" for name, value in unnamed.items())
-    unstated = "the action's own check" if hasattr(action, "verify") else "not checked"
+    summary = _fill(template_of(action.summary), values) + (f" ({rest})" if rest else "")
+    verification = _with_text(action.verification, _fill(template_of(action.verification), values))
+    if isinstance(verification, str):
+        verification = verification.removesuffix(".")
     return Terms(
         action=type(action).__name__,
         fields=fields,
-        summary=_fill(action.summary, values) + (f" ({rest})" if rest else ""),
+        summary=_with_text(action.summary, summary),
         target=_show(values["target"]),
-        verification=_fill(action.verification, values).removesuffix(".") or unstated,
+        verification=verification or (Message("terms.own_check") if hasattr(action, "verify") else None),
         approval_class=action.approval_class,
         confirm_phrase=one_line(action.confirm_phrase),
         quorum=action.quorum,
@@ -96,8 +107,13 @@ def _describe(action: Action) -> Terms:
 
 
 def _unnamed(kind: type[Action], values: dict[str, Any]) -> dict[str, Any]:
-    named = {"target"} | {name for _, name, _, _ in string.Formatter().parse(kind.summary)}
+    named = {"target"} | {name for _, name, _, _ in string.Formatter().parse(template_of(kind.summary))}
     return {name: value for name, value in values.items() if name not in named}
+
+
+def _with_text(setting: Text, text: str) -> Text:
+    """A class's `summary` or `verification`, with this text in place of its template."""
+    return Message(setting.reason, text=text) if isinstance(setting, Message) else text
 
 
 def _fill(template: str, values: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, BinaryIO, Generic, TypeVar, Union, get_args
 from pydantic import ConfigDict, Discriminator, GetPydanticSchema, Tag, TypeAdapter
 
 from talkbridge.boundary import LARGEST_FILE
+from talkbridge.language.message import Message, to_json
 
 T = TypeVar("T")
 
@@ -27,6 +28,8 @@ def encode(message: object) -> bytes:
 
 
 def _plain(value: Any) -> object:
+    if isinstance(value, Message):
+        return to_json(value)
     if is_dataclass(value):
         fields = {name: getattr(value, name) for name in value.__dataclass_fields__}
         return {_CLASS: type(value).__name__, **fields}

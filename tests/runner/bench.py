@@ -1,10 +1,11 @@
 """Stands in for the core: it gives jobs to workers, and keeps what they give back."""
 
 import asyncio
+import inspect
 import json
 import textwrap
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
@@ -12,6 +13,7 @@ import anyio
 from talkbridge import Failed, Reply, Step
 from talkbridge.boundary import ActionJob, Attempt, TaskJob
 from talkbridge.config import load_config
+from talkbridge.language import catalogue
 from talkbridge.runner import Workers
 
 IMPORTS = """\
@@ -53,6 +55,8 @@ class Call:
     """One job, and its host."""
 
     outputs: list = field(default_factory=list)
+    as_given: list = field(default_factory=list)
+    """The outputs and then the attempt, before their messages were put into English."""
     stop: anyio.Event = field(default_factory=anyio.Event)
     overdue: anyio.Event = field(default_factory=anyio.Event)
     running: asyncio.Task | None = None
@@ -60,7 +64,7 @@ class Call:
     said: tuple = ()
 
     def __await__(self):
-        self.attempt = yield from self.running.__await__()
+        self.attempt = self._in_english((yield from self.running.__await__()))
         return self
 
     @property
@@ -81,7 +85,12 @@ class Call:
             raise Failed("that is too much.")
         if output == Reply("fill the disk"):
             raise OSError("the disk is full")
-        self.outputs.append(output)
+        self.outputs.append(self._in_english(output))
+
+    def _in_english(self, given):
+        self.as_given.append(given)
+        texts = {name: getattr(given, name) for name in ("text", "outline") if hasattr(given, name)}
+        return replace(given, **{name: catalogue().render(text) for name, text in texts.items()})
 
     async def download(self, attachment):
         if attachment:
@@ -130,14 +139,18 @@ class Bench:
 
     def ask(self, text="", agent="ops", timeout=600, **fields):
         call = Call()
-        handling = self.workers.handle(agent, task(text, **fields), call, timeout=timeout, stop=call.stop)
+        handling = inspect.unwrap(Workers.handle)(
+            self.workers, agent, task(text, **fields), call, timeout=timeout, stop=call.stop
+        )
         call.running = asyncio.create_task(handling)
         return call
 
     def act(self, terms, method="run", approvers=("alice",)):
         call = Call()
         job = ActionJob(method=method, number=7, terms=terms, approvers=approvers)
-        call.running = asyncio.create_task(self.workers.act("ops", job, stop=call.stop, overdue=call.overdue))
+        call.running = asyncio.create_task(
+            inspect.unwrap(Workers.act)(self.workers, "ops", job, stop=call.stop, overdue=call.overdue)
+        )
         return call
 
     async def terms(self, text="propose"):

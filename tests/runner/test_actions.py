@@ -10,6 +10,7 @@ import pytest
 from talkbridge import Action, Agent, Failed, Proposal, Result, Unknown
 from talkbridge.boundary import Attempt, Ended, Terms
 from talkbridge.common.clock import DAY
+from talkbridge.language import catalogue
 from talkbridge.worker.terms import outline_of, terms_of
 from tests.runner.bench import eventually
 
@@ -36,7 +37,7 @@ STORED_BY_THE_FIRST_RELEASE = Terms(
     fields='{"labels": {"tier": 1, "zone": 2}, "reason": "too slow", "replicas": 3, "target": "web"}',
     summary='scale to 3 replicas (labels={"tier": 1, "zone": 2}, reason="too slow")',
     target="web",
-    verification="not checked",
+    verification=None,
     approval_class="routine",
     confirm_phrase="confirm",
 )
@@ -73,7 +74,7 @@ def test_an_outline_never_changes_the_case_of_a_value():
         summary = "{reason} now"
 
     terms = terms_of(Run(target="web", reason="rm", labels={}), Agent(print, actions=[Run]))
-    assert outline_of(Run, terms) == "rm now for web\n- labels: {}\n- replicas: 3"
+    assert catalogue().render(outline_of(Run, terms)) == "rm now for web\n- labels: {}\n- replicas: 3"
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from pydantic import Field, SecretStr
 
 from talkbridge import Action, Agent, Failed, Reply
+from talkbridge.language import Message
 from talkbridge.worker.terms import load_action, terms_of
 
 
@@ -123,6 +124,13 @@ def test_what_runs_is_what_was_shown_whatever_the_agent_does_afterwards():
     assert (loaded.hosts, loaded.tags, loaded.on) == (["a"], {"p", "q"}, date(2027, 1, 1))
 
 
+def test_the_terms_hold_no_words_of_the_bridges():
+    assert terms(Base(target="x")).verification is None
+    assert terms(define(verify=lambda self: True)(target="x")).verification == Message("terms.own_check")
+    ready_made = define({"lines": int}, summary=Message("toy.run", text="{target}"))
+    assert terms(ready_made(target="df", lines=2)).summary == Message("toy.run", text="df (lines=2)")
+
+
 @pytest.mark.parametrize(
     "changed",
     [
@@ -130,6 +138,8 @@ def test_what_runs_is_what_was_shown_whatever_the_agent_does_afterwards():
         define(),
         define({"replicas": int}, model_post_init=lambda self, _: {}["gone"]),
         define({"replicas": int}, summary="do something else"),
+        define({"replicas": int}, verify=lambda self: True),
+        define({"replicas": int}, verification="it is up"),
         define({"replicas": int}, approval_class="destructive"),
         define({"replicas": int, "force": bool}, force=True),
     ],
