@@ -74,6 +74,7 @@ def _root(
 
 
 def main() -> None:
+    """Run the command line, and turn a config or store error into its message and exit code."""
     try:
         with arguments_checked():
             app()

@@ -1,4 +1,4 @@
-"""`talkbridge audit`."""
+"""`talkbridge audit`: prints the audit trail."""
 
 import json
 import sys
@@ -15,8 +15,8 @@ from talkbridge.cli.options import (
     SinceOption,
     UserOption,
     find_room,
-    moment,
     open_state,
+    parse_since,
     room_names,
 )
 from talkbridge.cli.terminal import fail, local_time, plain
@@ -52,7 +52,7 @@ def audit(
         fail(f"--proposal and --last take a number from 0 to {LARGEST_NUMBER}")
     with open_state(config) as (settings, store):
         entries = store.audit.entries(
-            since=moment(since),
+            since=parse_since(since),
             limit=-1 if last is None else last,
             proposal=proposal,
             event=event,

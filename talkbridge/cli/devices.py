@@ -1,4 +1,4 @@
-"""`talkbridge devices`."""
+"""`talkbridge devices`: lists, trusts and revokes phones."""
 
 import sys
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`talkbridge init`."""
+"""`talkbridge init`: sets up a new bridge."""
 
 import os
 import shlex
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from talkbridge.cli import schema, service, starter
-from talkbridge.cli.starter import Choices, FirstAgent
+from talkbridge.cli.starter import FirstAgent, InitChoices
 from talkbridge.cli.terminal import choose, fail, plain
 from talkbridge.config.sections import Style
 
@@ -80,7 +80,7 @@ def init(
     It asks for whatever no flag gives, and overwrites nothing. With no terminal and no --agent, it writes
     the Python agent, for Snag.
     """
-    from talkbridge.cli.interview import Flags, interview
+    from talkbridge.cli.interview import InitFlags, interview
     from talkbridge.cli.models import choose_model
 
     for flags, clash in (
@@ -106,9 +106,13 @@ def init(
     endpoint = choose_model(base_url, model, api_key_file) if agent == "assistant" else None
 
     name = starter.name_of(agent)
-    given = Flags(url, user, app_password_file, browser, room, new_room, approver, ca_file, allow_http, name)
+    given = InitFlags(
+        url, user, app_password_file, browser, room, new_room, approver, ca_file, allow_http, name
+    )
     with interview(given) as answers:
-        choices = Choices(agent, style or _ask_style(), _ask_direct() if direct is None else direct, endpoint)
+        choices = InitChoices(
+            agent, style or _ask_style(), _ask_direct() if direct is None else direct, endpoint
+        )
         state_dir = service.STATE if as_service else Path("state")
         files = {folder / file: text for file, text in starter.files(answers, choices, state_dir).items()}
         if as_service:
@@ -121,7 +125,7 @@ def init(
 
 
 def _default_folder() -> Path:
-    """Agents can only read in the config's folder, so it must not be one that holds everything else."""
+    """The current folder, or `talkbridge` in it if this is ~, / or /tmp, where agents need to write."""
     shared = {os.path.realpath(one) for one in (os.path.expanduser("~"), "/", tempfile.gettempdir())}  # noqa: PTH111
     return Path("talkbridge") if str(Path.cwd()) in shared else Path()
 
@@ -137,7 +141,7 @@ def _ask_direct() -> bool:
 
 
 def _check_free(paths: list[Path]) -> None:
-    """Before any question, so that nobody signs in for nothing."""
+    """Exit unless all these files can be created. Call it before any question, so nobody signs in in vain."""
     for path in paths:
         if os.path.lexists(path):
             fail(f"{path} exists, and init overwrites nothing: move it away, or use another folder")
@@ -147,7 +151,7 @@ def _check_free(paths: list[Path]) -> None:
 
 
 def _write(files: dict[Path, str], *, readable_by_all: bool) -> None:
-    """All or none, so that init can be run again."""
+    """Write all the files or none of them, so that init can be run again."""
     umask = os.umask(0o022) if readable_by_all else None  # the service reads what root writes
     written: list[Path] = []
     try:
@@ -168,7 +172,7 @@ def _write(files: dict[Path, str], *, readable_by_all: bool) -> None:
     print("\nWrote:", *(plain(str(path)) for path in written), sep="\n  ")
 
 
-def _print_next_steps(answers: "InitAnswers", choices: Choices, folder: Path, as_service: bool) -> None:
+def _print_next_steps(answers: "InitAnswers", choices: InitChoices, folder: Path, as_service: bool) -> None:
     if as_service:
         start = "systemctl enable --now talkbridge"
     elif folder == Path.cwd():

@@ -30,7 +30,9 @@ _CERTIFICATE = re.compile("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-
 
 
 @dataclass(frozen=True)
-class Flags:
+class InitFlags:
+    """The answers that were given as flags, and the name to suggest for a new room."""
+
     url: str | None
     user: str | None
     app_password_file: Path | None
@@ -45,6 +47,8 @@ class Flags:
 
 @dataclass(frozen=True)
 class InitAnswers:
+    """A working account, its user id (`bot`), the room's token, the approver, and a private CA's PEM."""
+
     nextcloud: NextcloudConfig
     certificates: str
     bot: str
@@ -53,8 +57,11 @@ class InitAnswers:
 
 
 @contextmanager
-def interview(flags: Flags) -> Iterator[InitAnswers]:
-    """If this or the `with` block fails, an app password that was made for it is revoked."""
+def interview(flags: InitFlags) -> Iterator[InitAnswers]:
+    """Ask for the server, account, room and approver.
+
+    If this or the block fails, a new app password is revoked.
+    """
     certificates = _certificates(flags.ca_file) if flags.ca_file else ""
     try:
         server = prompt("Nextcloud's address", "--url", flags.url, lambda text: _server(text, flags))
@@ -73,7 +80,9 @@ def interview(flags: Flags) -> Iterator[InitAnswers]:
 
 
 def _call(config: NextcloudConfig, function: Callable[..., Awaitable[T]], *arguments: Any) -> T:
-    """Each call has its own event loop, so that Ctrl-C works at the prompts between them."""
+    """Run `function(connection, *arguments)` in an event loop of its own, so that Ctrl-C works at the
+    prompts.
+    """
 
     async def connected() -> T:
         async with HttpConnection(config, Clock()) as connection:
@@ -83,7 +92,7 @@ def _call(config: NextcloudConfig, function: Callable[..., Awaitable[T]], *argum
 
 
 def _certificates(path: Path) -> str:
-    """Only the certificates: the file may hold the CA's key too, and the copy is not secret."""
+    """The certificates in a PEM file, without any private key, since our copy of them is not secret."""
     try:
         trust_store(path)
         return "".join(f"{block}\n" for block in _CERTIFICATE.findall(path.read_text("latin-1")))
@@ -91,7 +100,8 @@ def _certificates(path: Path) -> str:
         fail(f"--ca-file: {path} is not a readable PEM certificate: {error.strerror}")
 
 
-def _server(text: str, flags: Flags) -> NextcloudConfig:
+def _server(text: str, flags: InitFlags) -> NextcloudConfig:
+    """Find Nextcloud at or above the typed address. Raises `ValueError` with the reason."""
     url = server_url(text if "://" in text else f"https://{text}")
     parts = urlsplit(url)
     if parts.scheme == "http" and not is_loopback(parts.hostname or "") and not flags.allow_http:
@@ -114,8 +124,11 @@ def _server(text: str, flags: Flags) -> NextcloudConfig:
     raise ValueError(f"{url}: {errors[0]}")
 
 
-def _sign_in(server: NextcloudConfig, flags: Flags) -> tuple[NextcloudConfig, bool]:
-    """The account, and whether its app password was made just now. There is one try: failures throttle."""
+def _sign_in(server: NextcloudConfig, flags: InitFlags) -> tuple[NextcloudConfig, bool]:
+    """Return the account, and whether its app password was made just now.
+
+    There is only one try, because Nextcloud throttles an address after failed logins.
+    """
     if flags.browser:
         user = ""
     elif flags.app_password_file or flags.user:
@@ -156,7 +169,8 @@ def _password(file: Path | None) -> SecretStr:
     return SecretStr(text.strip())
 
 
-def _room_and_approver(account: NextcloudConfig, bot: str, flags: Flags) -> tuple[str, str]:
+def _room_and_approver(account: NextcloudConfig, bot: str, flags: InitFlags) -> tuple[str, str]:
+    """The token of the chosen or newly made room, and the approver's user id."""
     room = None if flags.new_room else _choose_room(account, bot, flags.room)
     if room:
         users = _call(account, suitability.list_users, room.token) - {bot}
@@ -176,7 +190,7 @@ def _room_and_approver(account: NextcloudConfig, bot: str, flags: Flags) -> tupl
     return _ask_approver(bot, flags, create)
 
 
-def _ask_approver(bot: str, flags: Flags, accept: Callable[[str], T]) -> T:
+def _ask_approver(bot: str, flags: InitFlags, accept: Callable[[str], T]) -> T:
     def another(user: str) -> T:
         if _required(user).casefold() == bot.casefold():
             raise ValueError(
@@ -189,7 +203,7 @@ def _ask_approver(bot: str, flags: Flags, accept: Callable[[str], T]) -> T:
 
 
 def _choose_room(account: NextcloudConfig, bot: str, given: str | None) -> Room | None:
-    """None stands for a new room."""
+    """The existing room that the user chose, or None if they want a new one."""
     rooms = _call(account, suitability.list_rooms)
     numbered = {str(number): room for number, room in enumerate(rooms, 1)} if given is None else {}
     if given is None and not rooms:
@@ -223,7 +237,7 @@ def _find_room(text: str, rooms: list[Room], bot: str) -> Room:
 
 
 def _member(user: str, users: set[str]) -> str:
-    """The id as Talk writes it, which is what the bridge compares."""
+    """The user's id as Talk spells it. Raises `ValueError` if they are not among `users`."""
     if user in users:
         return user
     for member in users:

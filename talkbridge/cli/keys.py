@@ -1,4 +1,4 @@
-"""`talkbridge keys`."""
+"""`talkbridge keys`: creates, lists and revokes API keys."""
 
 import re
 import sys
@@ -74,6 +74,7 @@ def revoke(name: Annotated[str, typer.Argument(metavar="NAME")], config: ConfigO
 
 
 def _chosen(option: str, given: list[str] | None, known: Sequence[str]) -> list[str]:
+    """The names that a list option gives, in the order of `known`. Exits if any is unknown."""
     names = ",".join(given or ()).lower().replace(",", " ").split()
     if given and not names:  # an unset shell variable must not widen the key
         fail(f"{option} is empty: choose from {', '.join(known)}")
@@ -84,7 +85,7 @@ def _chosen(option: str, given: list[str] | None, known: Sequence[str]) -> list[
 
 
 def _check_rights(config: Config, user: str, scopes: list[str], agents: list[str]) -> None:
-    """A key can never do more than its user, so one that asks for more is a mistake."""
+    """Exit if the key would have a right that its user lacks, since that right could never be used."""
     if not user or user != user.strip() or not user.isprintable():
         fail("--user takes a user id, as in alice")
     for agent in agents:

@@ -24,6 +24,8 @@ MOST_SHOWN = 30
 
 @dataclass(frozen=True)
 class ModelEndpoint:
+    """A model, and the address and key of its server."""
+
     base_url: str
     key: SecretStr | None
     model: str
@@ -38,6 +40,7 @@ class _Listing(BaseModel):
 
 
 def choose_model(base_url: str | None, model: str | None, key_file: Path | None) -> ModelEndpoint:
+    """Ask for the endpoint, key and model, except those that flags gave."""
     if base_url is None and not sys.stdin.isatty():  # what is piped in may be the app password
         fail("no answer: give --base-url")
     given_key = _read_key(key_file) if key_file else None
@@ -82,7 +85,7 @@ def _key(text: str) -> SecretStr:
 
 
 def _list_models(url: str, key: SecretStr | None) -> list[str] | None:
-    """None if the server has no such list, as some gateways do not."""
+    """The server's models, or None if it has no such list. Raises `ValueError` with the reason."""
     try:
         with httpx.Client(verify=endpoint.tls(), timeout=endpoint.CONNECT_TIMEOUT, trust_env=False) as http:
             response = http.get(endpoint.address(url, "/models"), headers=bearer(key))

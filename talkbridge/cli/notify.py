@@ -1,4 +1,4 @@
-"""`talkbridge notify`."""
+"""`talkbridge notify`: queues a notice for a room."""
 
 import os
 import sys
@@ -37,6 +37,7 @@ def notify(
 
 
 def _notice(words: list[str] | None) -> str:
+    """The notice's text, from the arguments or standard input. Exits if it is empty or too long."""
     if words and words != ["-"]:
         data = os.fsencode(" ".join(words))
     elif not words and sys.stdin.isatty():

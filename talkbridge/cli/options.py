@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share, and what turns them into values."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +38,10 @@ LARGEST_NUMBER = 2**63 - 1  # of SQLite's integers
 
 @contextmanager
 def open_state(path: Path | None) -> Iterator[tuple[Config, Store]]:
-    """The config and its store, for an admin command. It needs no secret, and works beside the daemon."""
+    """Open the config and its store for an admin command.
+
+    This needs no secret, and works beside the daemon.
+    """
     config = load_config(find_config(path), secrets=False)
     with as_owner(config.state_dir), Store(config.state_dir) as store:
         if store.sentinel.shows_restore:  # after a restore, a revoked key must not be listed as working
@@ -46,8 +49,8 @@ def open_state(path: Path | None) -> Iterator[tuple[Config, Store]]:
         yield config, store
 
 
-def moment(since: str | None) -> float:
-    """The time that `--since` names."""
+def parse_since(since: str | None) -> float:
+    """The time that `--since` names, in seconds since the epoch, or 0 if it was not given."""
     if not since:
         return 0
     try:
@@ -72,6 +75,6 @@ def find_room(config: Config, given: str) -> str | None:
 
 
 def room_names(config: Config, store: Store) -> dict[str, str]:
-    """What each served room is called, by token."""
+    """Each served room's label, by token."""
     rooms = Rooms(config, store)
     return {token: rooms.label(token) for token in rooms.tokens}

@@ -12,17 +12,17 @@ from talkbridge.store import StoreError
 
 @contextmanager
 def as_owner(folder: Path) -> Iterator[None]:
-    """Act as the folder's owner or, before it exists, as the owner of the folder that will hold it.
+    """When run as root, act as the folder's owner or, if it does not exist yet, as its parent's owner.
 
-    A file that root made there would lock the daemon out, and root must not follow a link planted there.
-    The owner may be unable to read root's Python, so the block must not be the first to import a module.
+    A file that root made there would lock the daemon out, and root must not follow a link planted there. The
+    owner may be unable to read root's Python, so the block must not be the first to import a module.
     """
     nearest = next(place for place in (folder, *folder.parents) if os.path.exists(place))  # noqa: PTH110
     owner = nearest.stat()
     if os.geteuid() == owner.st_uid:
         yield
     elif os.geteuid() == 0:
-        with _as_user(owner.st_uid, owner.st_gid), _at_home(owner.st_uid):
+        with _as_user(owner.st_uid, owner.st_gid), _with_home_of(owner.st_uid):
             yield
     elif nearest == folder and not os.access(folder, os.W_OK):
         raise StoreError(f"{folder} belongs to another user: run this command as that user, or with sudo")
@@ -31,13 +31,13 @@ def as_owner(folder: Path) -> Iterator[None]:
 
 
 def check_not_intruding(folder: Path) -> None:
-    """A daemon that root ran on another user's state would leave files that lock that user out."""
+    """Refuse to run the daemon as root on another user's state, which would lock that user out."""
     if os.geteuid() == 0 and folder.is_dir() and (uid := folder.stat().st_uid):
         raise StoreError(f"{folder} belongs to user {uid}: run the bridge as that user, not as root")
 
 
 def check_install_readable() -> None:
-    """Call it as the owner, before work that loads more code."""
+    """Raise `StoreError` if this user cannot read Python or talkbridge. Call it inside `as_owner`."""
     for part in (os.__file__, __file__):
         if not os.access(part, os.R_OK):
             raise StoreError(
@@ -64,8 +64,8 @@ def _as_user(uid: int, gid: int) -> Iterator[None]:
 
 
 @contextmanager
-def _at_home(uid: int) -> Iterator[None]:
-    """Programs such as git give up on settings that they may not read, as root's are."""
+def _with_home_of(uid: int) -> Iterator[None]:
+    """Set HOME to the user's home, since programs such as git fail on root's unreadable settings."""
     own = os.environ.pop("HOME", None)
     with suppress(KeyError):
         os.environ["HOME"] = pwd.getpwuid(uid).pw_dir
@@ -77,7 +77,7 @@ def _at_home(uid: int) -> Iterator[None]:
 
 
 def _set_real_ids(uid: int, gid: int) -> None:
-    """A shell goes back to the real ids, so a worker's commands would run as root.
+    """Set the real user and group ids, since a shell would switch back to them and run commands as root.
 
     Only the saved id stays root's, and no program that is started inherits that.
     """

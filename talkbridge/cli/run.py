@@ -1,4 +1,4 @@
-"""`talkbridge run`."""
+"""`talkbridge run`: runs the daemon."""
 
 import importlib
 import sys
@@ -27,7 +27,7 @@ def run(
 
 
 def _import_without_rich() -> None:
-    """These two load rich if it is installed, for features that we do not use. It would cost 7 MB."""
+    """Import httpx and structlog with rich hidden. They would load 7 MB of it for features we never use."""
     if "rich" not in sys.modules:
         sys.modules["rich"] = None  # type: ignore[assignment]
         for name in ("httpx", "structlog"):

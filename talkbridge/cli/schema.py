@@ -1,4 +1,4 @@
-"""`talkbridge schema`."""
+"""`talkbridge schema`: prints the config's JSON Schema."""
 
 import json
 

@@ -23,7 +23,9 @@ OWN_FILES: dict[FirstAgent, list[str]] = {"assistant": [MODEL_KEY], "runbooks": 
 
 
 @dataclass(frozen=True)
-class Choices:
+class InitChoices:
+    """What to write: the first agent, the room's style, whether to answer direct chats, and any model."""
+
     agent: FirstAgent
     style: Style
     direct: bool
@@ -35,8 +37,8 @@ def name_of(agent: FirstAgent) -> str:
     return "assistant" if agent == "assistant" else "ops"
 
 
-def files(answers: "InitAnswers", choices: Choices, state_dir: Path) -> dict[str, str]:
-    """The text of each, by its name."""
+def files(answers: "InitAnswers", choices: InitChoices, state_dir: Path) -> dict[str, str]:
+    """The text of each file to write, by its name."""
     nextcloud = answers.nextcloud
     assert nextcloud.app_password
     texts = {service.PASSWORD: nextcloud.app_password.get_secret_value() + "\n"}
@@ -62,7 +64,8 @@ def files(answers: "InitAnswers", choices: Choices, state_dir: Path) -> dict[str
     return texts
 
 
-def _agent_keys(choices: Choices) -> str:
+def _agent_keys(choices: InitChoices) -> str:
+    """The agent's lines of the config."""
     text = service.template(f"{choices.agent}.yaml")
     if not (endpoint := choices.endpoint):
         return text

@@ -1,4 +1,4 @@
-"""`talkbridge status`."""
+"""`talkbridge status`: reports the bridge's health, and what is waiting."""
 
 import json
 from collections import defaultdict
@@ -46,6 +46,7 @@ def status(config: ConfigOption = None, as_json: JsonOption = False) -> None:
 
 
 def _report(config: Config, store: Store) -> dict[str, Any]:
+    """The whole status as JSON data, from which `_lines` makes the text."""
     health = Health.load(store)
     state, summary = _verdict(config, health, store.database.now())
     live = state in ("healthy", "unhealthy")
@@ -98,6 +99,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
 
 
 def _count(rooms: dict[str, Any], prefix: str) -> dict[str, int]:
+    """How many rooms have a label with this prefix, and how many of those are healthy."""
     chosen = [room for label, room in rooms.items() if label.startswith(prefix)]
     healthy = sum(room["count"] for room in chosen if room["healthy"])
     return {"rooms": sum(room["count"] for room in chosen), "healthy": healthy}
@@ -115,6 +117,7 @@ def _agents(health: Health) -> dict[str, Any]:
 
 
 def _verdict(config: Config, health: Health | None, now: float) -> tuple[str, str]:
+    """The state (healthy, unhealthy, stuck or stopped) and a one-line summary."""
     if not is_running(config.state_dir):
         return "stopped", f"no bridge is running on {config.state_dir}"
     if not health:
@@ -201,5 +204,6 @@ def _alerts_line(alerts: dict[str, Any]) -> str:
 
 
 def _cut(lines: list[str]) -> list[str]:
+    """The first `MOST_LINES` lines, and a line that counts the rest."""
     more = len(lines) - MOST_LINES
     return lines[:MOST_LINES] + ([f"and {more:,} more, which --json lists"] if more > 0 else [])

@@ -17,8 +17,8 @@ from talkbridge.cli.options import (
     JsonOption,
     SinceOption,
     UserOption,
-    moment,
     open_state,
+    parse_since,
     room_names,
 )
 from talkbridge.cli.terminal import duration, fail, local_time, plain
@@ -61,7 +61,9 @@ def tasks(
             print(json.dumps(told, indent=2) if as_json else "\n".join(map(plain, story.lines(told))))
             return
         limit = last if last is not None else -1 if since else NEWEST
-        roots = reports.requests(store.database, since=moment(since), user=user, agent=agent, limit=limit)
+        roots = reports.requests(
+            store.database, since=parse_since(since), user=user, agent=agent, limit=limit
+        )
         works = filter(None, (Work(store, root) for root in roots))  # one may have been pruned since
         (_print_json if as_json else _print_lines)(_summary(work, store, names) for work in works)
     if not roots and not as_json:

@@ -1,4 +1,4 @@
-"""What the commands print and ask. Much that they print was written by someone in a room, or by a server."""
+"""Printing and prompting for the commands."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +14,9 @@ T = TypeVar("T")
 
 
 def plain(text: str) -> str:
-    """One line that cannot drive a terminal: control and direction characters are spelt out."""
+    """The text with control characters escaped, so that words from a room or server cannot drive the
+    terminal.
+    """
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
@@ -23,6 +25,7 @@ def local_time(at: float) -> datetime:
 
 
 def duration(seconds: float) -> str:
+    """A length of time in one rounded unit, such as "250 ms" or "3 h"."""
     for size, unit in ((DAY, "days"), (HOUR, "h"), (MINUTE, "min")):
         if seconds >= 2 * size:
             return f"{seconds // size:.0f} {unit}"
@@ -32,13 +35,17 @@ def duration(seconds: float) -> str:
 
 
 def fail(message: str) -> NoReturn:
+    """Print the message on standard error, and exit with 1."""
     print(plain(message), file=sys.stderr)
     raise typer.Exit(1)
 
 
 @contextmanager
 def arguments_checked() -> Iterator[None]:
-    """Name an argument that is not UTF-8, if it was needed as text. A file's name need not be."""
+    """If the block raises `ValueError` and an argument is not UTF-8, say so and exit.
+
+    Arguments are not checked beforehand, because a file's name need not be UTF-8.
+    """
     try:
         yield
     except ValueError:  # as SQLite, pydantic and httpx raise for it
@@ -52,7 +59,10 @@ def arguments_checked() -> Iterator[None]:
 
 
 def prompt(question: str, flag: str, given: str | None, accept: Callable[[str], T]) -> T:
-    """`accept` raises ValueError with the reason. A person is then asked again, and a flag is refused."""
+    """Return `accept` of the flag's value or, if none was `given`, of a typed answer.
+
+    `accept` raises `ValueError` with a reason. A typed answer is then asked for again, and a flag's is fatal.
+    """
     while True:
         try:
             return accept((input(f"{question}: ") if given is None else given).strip())
@@ -65,7 +75,7 @@ def prompt(question: str, flag: str, given: str | None, accept: Callable[[str], 
 
 
 def choose(question: str, flag: str, choices: Mapping[T, str]) -> T:
-    """By number or name. Enter takes the first."""
+    """Show a menu, and return the choice that is typed by number or name. Enter takes the first."""
     numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
     known = {"": numbered["1"]} | numbered | {str(choice): choice for choice in choices}
 

@@ -10,7 +10,7 @@ from structlog.typing import EventDict
 
 
 def log_only_errors() -> None:
-    """An agent's traceback is what its author needs. The rest of the log would bury the chat."""
+    """Print only the log's errors, with their tracebacks. The rest would drown out the chat."""
 
     def show(_logger: object, _method: str, event: EventDict) -> NoReturn:
         print(f"error: {event['event']}", file=sys.stderr)
@@ -25,7 +25,7 @@ def log_only_errors() -> None:
 
 
 def read_file(path: Path, largest: int) -> bytes:
-    """A file to attach. Raises `typer.BadParameter` with the reason."""
+    """The content of a file to attach, up to `largest` bytes. Raises `typer.BadParameter` with the reason."""
     try:
         with path.expanduser().open("rb") as file:
             content = file.read(largest + 1)

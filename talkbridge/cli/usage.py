@@ -1,4 +1,4 @@
-"""`talkbridge usage`."""
+"""`talkbridge usage`: counts requests and tokens."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from talkbridge.cli.options import ConfigOption, JsonOption, SinceOption, moment, open_state
+from talkbridge.cli.options import ConfigOption, JsonOption, SinceOption, open_state, parse_since
 from talkbridge.cli.terminal import plain
 from talkbridge.store import reports
 from talkbridge.store.reports import Grouping, Total
@@ -24,7 +24,7 @@ def usage(
 ) -> None:
     """Count requests, and the tokens that models used for them."""
     with open_state(config) as (_, store):
-        totals = reports.totals(store.database, by, since=moment(since))
+        totals = reports.totals(store.database, by, since=parse_since(since))
     if as_json:
         rows = [dict(zip((by, *_COUNTS), astuple(total), strict=True)) for total in totals]
         print(json.dumps(rows, indent=2))

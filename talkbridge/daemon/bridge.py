@@ -1,4 +1,4 @@
-"""The bridge's life: the core and its channels in one task group, from the start to an orderly end."""
+"""Runs the core and its channels in one task group, from the start to an orderly stop."""
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -31,7 +31,10 @@ DRAIN = 25  # seconds for tasks, actions and posts to finish after SIGTERM
 
 
 class Bridge:
-    """`agents` stand in for the handlers that the config names, and `clock` for real time."""
+    """The whole daemon.
+
+    For tests, `agents` replace the handlers that the config names, and `clock` real time.
+    """
 
     core: Core
     workers: Workers
@@ -43,14 +46,17 @@ class Bridge:
         self, config: Config, *, agents: Mapping[str, object] | None = None, clock: Clock | None = None
     ) -> None:
         self._first_config = config
-        self._given = agents
+        self._agents = agents
         self._clock = clock or Clock()
         self._built = anyio.Event()
         self._loading: anyio.CancelScope | None = None
         self._stopped = anyio.Event()
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
-        """Run until `stop`, or raise `ConfigError` or `StoreError`. Started means each room was tried."""
+        """Run until `stop`, or raise `ConfigError` or `StoreError`.
+
+        It reports started once the rooms were tried.
+        """
         config, clock = self._first_config, self._clock
         async with AsyncExitStack() as stack:
             stack.enter_context(exclusive(config.state_dir))
@@ -58,7 +64,7 @@ class Bridge:
             store.database.check()
             Health.note_start(store)
             clear_temporary_files(config)
-            self.workers = Workers(config, clock, store.memories, self._given)
+            self.workers = Workers(config, clock, store.memories, self._agents)
             with anyio.CancelScope() as self._loading:
                 if not self._stopped.is_set():
                     await stack.enter_async_context(self.workers)
@@ -68,24 +74,26 @@ class Bridge:
             self.core, self.talk, self.api = build(config, store, self.workers, clock)
             if self.api:
                 stack.callback(self.api.close)
-            self._reloader = Reloader(self.core, self.workers, self.talk)
+            self._reloader = Reloader(self.core.access, self.workers, self.talk, clock)
             self._built.set()
             try:
                 await self._serve(task_status)
             except BaseExceptionGroup as group:
-                raise explained(group) from None
+                raise admin_error(group) from None
 
     def stop(self) -> None:
-        """Agents that are still loading have no work to finish, so they are not waited for."""
+        """Begin an orderly stop. Agents that are still loading are cancelled, since they have no work."""
         self._stopped.set()
         if self._loading:
             self._loading.cancel()
 
     async def reload(self) -> bool:
+        """Reload the config and the agents' code, and return whether that worked."""
         await self._built.wait()
         return await self._reloader.reload()
 
     async def reload_on_save(self) -> None:
+        """Keep reloading whenever the config or an agent's code is saved."""
         await self._built.wait()
         await self._reloader.follow_files()
 
@@ -95,6 +103,7 @@ class Bridge:
         return health
 
     async def _serve(self, task_status: TaskStatus[None]) -> None:
+        """Take requests until `stop`, then give running work and queued posts `DRAIN` seconds to finish."""
         async with anyio.create_task_group() as background:
             background.start_soon(self._report_health)
             if self.talk:
@@ -129,6 +138,7 @@ class Bridge:
             channels.cancel_scope.cancel()
 
     async def _announce(self, task_status: TaskStatus[None]) -> None:
+        """Tell the log, systemd and the caller of `run` when the bridge is ready."""
         await self.core.started()
         health = self.health()
         health.save(self.core.store)
@@ -145,11 +155,14 @@ class Bridge:
         draining.cancel()
 
     async def _report_health(self) -> None:
-        """Runs on the event loop, so that the watchdog goes hungry if anything blocks it."""
+        """Each second, feed systemd's watchdog, and save the health report if it has changed or is due.
+
+        This runs on the event loop, so that systemd restarts the bridge if anything blocks the loop.
+        """
         saved_at, saved = 0.0, None
         while True:
             health = self.health()
-            gist = (
+            essentials = (
                 health.summary,
                 health.refused_reload,
                 health.agents,
@@ -157,15 +170,15 @@ class Bridge:
                 health.unconfined,
                 [room.error for room in health.rooms.values()],
             )
-            if gist != saved or abs(health.at - saved_at) >= SAVED_EVERY - 1:
+            if essentials != saved or abs(health.at - saved_at) >= SAVED_EVERY - 1:
                 health.save(self.core.store)
-                saved_at, saved = health.at, gist
+                saved_at, saved = health.at, essentials
             systemd.notify("WATCHDOG=1", f"STATUS={health.summary}")
             await self._clock.sleep(1)
 
 
-def explained(group: BaseExceptionGroup[Any]) -> BaseException:
-    """The error that has a message for the admin, if the group holds one."""
+def admin_error(group: BaseExceptionGroup[Any]) -> BaseException:
+    """The group's first `ConfigError` or `StoreError`, whose message is for the admin, or else the group."""
     found: Any = group.subgroup((ConfigError, StoreError))
     while isinstance(found, BaseExceptionGroup):
         found = found.exceptions[0]

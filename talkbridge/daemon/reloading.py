@@ -5,8 +5,9 @@ from pathlib import Path
 import anyio
 import structlog
 
+from talkbridge.access import Access
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
-from talkbridge.core import Core
 from talkbridge.runner import Workers
 from talkbridge.talk.channel import TalkChannel
 
@@ -17,27 +18,30 @@ _FIXED_AT_START = {"nextcloud": ("url", "user", "ca_file", "max_long_polls"), "a
 
 
 class Reloader:
-    def __init__(self, core: Core, workers: Workers, talk: TalkChannel | None) -> None:
-        self._core = core
+    """Reloads the config and the agents' code, one reload at a time."""
+
+    def __init__(self, access: Access, workers: Workers, talk: TalkChannel | None, clock: Clock) -> None:
+        self._access = access
+        self._clock = clock
         self._workers = workers
         self._talk = talk
-        self._turn = anyio.Lock()
+        self._lock = anyio.Lock()
         self.refusal: str | None = None
-        """Why the last reload changed nothing, if it did not."""
+        """Why the last reload was refused, or None if it worked."""
 
     async def reload(self) -> bool:
-        """Read the config and the agents' code again. A fault in either changes nothing."""
-        async with self._turn:
+        """Read the config and the code again, and return whether that worked. If not, nothing changes."""
+        async with self._lock:
             try:
-                config = load_config(self._core.config.path)
-                _keep_fixed_settings(self._core.config, config)
+                config = load_config(self._access.config.path)
+                _keep_fixed_settings(self._access.config, config)
                 await self._workers.reload(config)
             except Exception as error:  # whatever it is, the running bridge is worth more
                 self.refusal = str(error) if isinstance(error, ConfigError) else type(error).__name__
                 log.error("config not reloaded, so the old one stays in force", error=self.refusal)
                 return False
             self.refusal = None
-            self._core.access.use(config)
+            self._access.use(config)
             if self._talk and config.nextcloud:
                 self._talk.reload(config.nextcloud)
         log.info("config reloaded", rooms=len(config.rooms))
@@ -51,14 +55,17 @@ class Reloader:
             if any(seen.get(file, at) != at for file, at in now.items()):
                 await self.reload()
             seen = self._change_times() | now  # the reload may have brought in new files
-            await self._core.clock.sleep(_LOOK_EVERY)
+            await self._clock.sleep(_LOOK_EVERY)
 
     def _change_times(self) -> dict[Path, int | None]:
-        return {file: _changed_at(file) for file in (self._core.config.path, *self._workers.files)}
+        return {file: _changed_at(file) for file in (self._access.config.path, *self._workers.files)}
 
 
 def _keep_fixed_settings(old: Config, new: Config) -> None:
-    """The rest of the file still applies, so that a removed approver never waits for a restart."""
+    """Copy into `new` the old values of the settings that only a restart can change, and log them.
+
+    The rest of the file still applies, so that removing an approver never has to wait for a restart.
+    """
     kept = [key for key in ("state_dir", "log_level") if getattr(new, key) != getattr(old, key)]
     new.state_dir, new.log_level = old.state_dir, old.log_level
     for name, keys in _FIXED_AT_START.items():

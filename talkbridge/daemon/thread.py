@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class BridgeThread:
-    """Entering waits until the bridge is ready. Leaving is a `kill`, unless `stop` came first."""
+    """A context manager that starts a bridge and waits until it is ready. Leaving it kills the bridge."""
 
     def __init__(
         self, config: Config, *, agents: Mapping[str, object] | None = None, clock: Clock | None = None
@@ -40,7 +40,7 @@ class BridgeThread:
         return self._portal.call(function, self.bridge)
 
     def wait_until(self, condition: Callable[[Bridge], T], timeout: float = 30) -> T:
-        """The condition's first true value. It is asked on the bridge's thread, as often as that is free."""
+        """Poll the condition on the bridge's thread, and return its first true value."""
 
         async def wait() -> T:
             with anyio.move_on_after(timeout):
@@ -54,11 +54,11 @@ class BridgeThread:
         return self._portal.call(wait)
 
     def reload(self) -> bool:
-        """What SIGHUP does."""
+        """Reload, as SIGHUP does, and return whether that worked."""
         return self._portal.call(self.bridge.reload)
 
     def stop(self, *, wait: bool = True) -> None:
-        """What SIGTERM does."""
+        """Stop in an orderly way, as SIGTERM does."""
         self.call(Bridge.stop)
         if wait:
             self.join()

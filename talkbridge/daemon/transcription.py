@@ -18,7 +18,7 @@ class _Transcript(BaseModel):
 
 
 async def transcribe(settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
-    """Raises `Failed` if there is no text to be had. It takes as long as the caller lets it."""
+    """The words in a voice message. Raises `Failed` if there are none. The caller sets the time limit."""
     text = (await transcript_of(settings, name, media_type, content)).replace(_SILENCE, "")
     if not words(text):
         raise Failed("no words could be heard in that voice message.")
@@ -26,7 +26,7 @@ async def transcribe(settings: TranscribeConfig, name: str, media_type: str, con
 
 
 async def transcript_of(settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
-    """What the server heard, which may be nothing. Raises `Failed`."""
+    """The server's transcript, which may be empty. Raises `Failed`."""
     key = settings.api_key
     try:
         async with httpx.AsyncClient(
@@ -51,7 +51,11 @@ async def transcript_of(settings: TranscribeConfig, name: str, media_type: str, 
 
 
 def _upload(name: str, media_type: str, content: bytes) -> tuple[str, bytes, str]:
-    """Servers choose a decoder by the name's ending. The rest of it names the room, so it is left out."""
+    """The name, content and media type to send.
+
+    Servers choose a decoder by the name's suffix. The rest of the name has the room's title, so it is left
+    out.
+    """
     if content[4:8] == b"ftyp":  # phones record AAC in MP4, and call it .mp3
         return "voice.m4a", content, "audio/mp4"
     return "voice" + PurePosixPath(name).suffix.lower(), content, media_type
