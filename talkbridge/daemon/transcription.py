@@ -8,6 +8,8 @@ from pydantic import BaseModel, ValidationError
 from talkbridge.common import endpoint
 from talkbridge.common.text import storable, words
 from talkbridge.config.sections import TranscribeConfig
+from talkbridge.language import Message
+from talkbridge.language.server_status import explain_status
 from talkbridge.sdk.outputs import Failed
 
 _SILENCE = "[BLANK_AUDIO]"  # as whisper.cpp writes it
@@ -21,7 +23,7 @@ async def transcribe(settings: TranscribeConfig, name: str, media_type: str, con
     """The words in a voice message. Raises `Failed` if there are none. The caller sets the time limit."""
     text = (await transcript_of(settings, name, media_type, content)).replace(_SILENCE, "")
     if not words(text):
-        raise Failed("no words could be heard in that voice message.")
+        raise Failed(Message("transcription.no_words"))
     return storable(text.strip())
 
 
@@ -41,13 +43,13 @@ async def transcript_of(settings: TranscribeConfig, name: str, media_type: str, 
                 files={"file": _upload(name, media_type, content)},
             )
     except httpx.RequestError:
-        raise Failed("the transcription server cannot be reached, or hung up.") from None
+        raise Failed(Message("transcription.unreachable")) from None
     if not response.is_success:
-        raise Failed(f"the transcription server {endpoint.refusal(response.status_code)}")
+        raise Failed(explain_status(Message("transcription.server"), response.status_code))
     try:
         return _Transcript.model_validate_json(response.content).text
     except ValidationError:
-        raise Failed("the transcription server did not answer with a transcript. Check `base_url`.") from None
+        raise Failed(Message("transcription.not_a_transcript")) from None
 
 
 def _upload(name: str, media_type: str, content: bytes) -> tuple[str, bytes, str]:

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import structlog
 
+from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store.tasks import StoredAttachment
 from talkbridge.talk.client.connection import TalkError, TooLarge
@@ -33,15 +34,17 @@ class Downloads:
         Raises `Failed` with a reason for the asker.
         """
         name, largest = attachment.name, self._session.connection.config.max_attachment_size
-        too_large = Failed(f"{name} is larger than the limit of {largest.human_readable(decimal=True)}.")
+        too_large = Failed(
+            Message("download.too_large", name=name, limit=largest.human_readable(decimal=True))
+        )
         if attachment.media_type == _FOLDER_TYPE:
-            raise Failed(f"{name} is a folder. Share the files in it one by one.")
+            raise Failed(Message("download.folder", name=name))
         if attachment.size > largest:
             raise too_large
         for _ in range(_MOST_TRIES):
             try:
                 if not (file := await self._find(room, request_id, quoted=attachment.quoted)):
-                    raise Failed(f"{name} is no longer shared here.")
+                    raise Failed(Message("download.unshared", name=name))
                 return await self._get(file, largest)
             except TooLarge:
                 raise too_large from None
@@ -49,7 +52,7 @@ class Downloads:
                 log.warning("cannot download", error=str(error), status=error.status)
                 if error.status not in _CHANGED:
                     break
-        raise Failed(f"{name} could not be downloaded.")
+        raise Failed(Message("download.failed", name=name))
 
     async def _find(self, room: str, request_id: int, *, quoted: bool) -> SharedFile | None:
         request = (await self._client.find(room, [request_id])).get(request_id)
