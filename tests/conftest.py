@@ -1,15 +1,15 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from talkbridge._simulator.nextcloud import Nextcloud
 from talkbridge.common.logs import configure_logs
-from talkbridge.store.keys import SCOPES
-from talkbridge.testing import MovableClock, Phone
+from talkbridge.testing import MovableClock
+from tests.support.harness import Harness, simulated
 from tests.support.ops import Gate, Ops
-from tests.support.stage import Stage, create_people, simulated
-from tests.support.team import Team
+from tests.support.workers import WorkerHarness
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -29,47 +29,35 @@ def clock():
 
 
 @pytest.fixture
-def sim(clock, tmp_path):
-    """A stage that is always on the simulator, for what a real server cannot be made to do."""
-    with simulated(clock, tmp_path, now=clock.now) as stage:
-        yield stage
+def harness(request, clock, tmp_path):
+    """The whole bridge, in the setting that the test's marks choose. See tests/support/harness.py."""
+    has_mark = request.node.get_closest_marker
+    url = os.environ.get("TALKBRIDGE_TEST_URL")
+    with ExitStack() as stack:
+        if has_mark("no_nextcloud"):
+            harness = stack.enter_context(Harness(clock, tmp_path))
+        elif has_mark("simulator") or not url:
+            harness = stack.enter_context(simulated(clock, tmp_path, now=clock.now))
+        else:
+            admin = os.environ["TALKBRIDGE_TEST_ADMIN"], os.environ["TALKBRIDGE_TEST_PASSWORD"]
+            nextcloud = stack.enter_context(Nextcloud(url, *admin))
+            harness = stack.enter_context(Harness(clock, tmp_path, nextcloud))
+        if has_mark("chat_style"):
+            harness.use_chat_style()
+        yield harness
 
 
 @pytest.fixture
-def stage(request, clock, tmp_path):
-    """A stage on the real Nextcloud that the environment names, or else on the simulator."""
-    if not (url := os.environ.get("TALKBRIDGE_TEST_URL")):
-        yield request.getfixturevalue("sim")
-        return
-    admin = os.environ["TALKBRIDGE_TEST_ADMIN"], os.environ["TALKBRIDGE_TEST_PASSWORD"]
-    with (
-        Nextcloud(url, *admin) as nextcloud,
-        Stage(nextcloud, create_people(nextcloud), clock, tmp_path) as stage,
-    ):
-        yield stage
+def worker(clock, tmp_path):
+    """An agent's worker with no bridge around it. See tests/support/workers.py."""
+    return WorkerHarness(clock, tmp_path.resolve())
 
 
 @pytest.fixture
-def phone_of(sim):
-    sim.config["api"] = {"listen": "127.0.0.1:0"}
-
-    def phone_of(person):
-        with sim.store() as store:
-            key = store.keys.create(person.id, person.id, SCOPES)
-        return sim.enter_context(Phone(sim.bridge.bridge.api.url, key, now=sim.clock.now))
-
-    return phone_of
-
-
-@pytest.fixture
-def team(stage):
-    """A stage in chat style, on a real server if the environment names one."""
-    return Team(stage)
-
-
-@pytest.fixture
-def sim_team(sim):
-    return Team(sim)
+def phone_of(harness):
+    """Turns the API on. `phone_of(person)` is then a phone whose key has that person's name."""
+    harness.serve_api()
+    return lambda person: harness.phone(person.id, key_name=person.id)
 
 
 @pytest.fixture

@@ -35,63 +35,64 @@ def test_runs_keep_local_time_across_both_clock_changes(cron, start, runs):
         assert now == utc(run)
 
 
-def schedule(stage, agent, text="check"):
+def schedule(harness, agent, text="check"):
     """Start with a daily schedule that is half a day away."""
-    hour = int(stage.clock.now() // HOUR + 12) % 24
-    stage.config["schedules"] = {
+    hour = int(harness.clock.now() // HOUR + 12) % 24
+    harness.config["schedules"] = {
         "nightly": {"room": "ops", "cron": f"0 {hour} * * *", "timezone": "UTC", "text": text}
     }
-    snag = stage.start(agent)
-    stage.wait_for_store(lambda store: store.fact("schedule:nightly"))
+    snag = harness.start_with_snag(agent)
+    harness.wait_for_store(lambda store: store.fact("schedule:nightly"))
     return snag
 
 
-def test_a_schedule_has_no_user_and_its_text_becomes_a_notice(stage):
+def test_a_schedule_has_no_user_and_its_text_becomes_a_notice(harness):
     snag = schedule(
-        stage, lambda request: f"{request.user} {request.channel} {request.room} {request.context}"
+        harness, lambda request: f"{request.user} {request.channel} {request.room} {request.context}"
     )
-    stage.clock.advance(DAY)
+    harness.clock.advance(DAY)
     assert snag.wait_for_notice() == "Done: None schedule ops {'schedule': 'nightly'}"
 
 
-def test_nothing_is_silent_and_a_failure_is_a_notice(stage):
+def test_nothing_is_silent_and_a_failure_is_a_notice(harness):
     def check(request):
         if request.memory.setdefault("runs", []):
             raise Failed("the backup is missing")
         request.memory["runs"].append(1)
 
-    snag = schedule(stage, check)
-    stage.clock.advance(DAY)
-    stage.wait_for_store(lambda store: store.fact("memory:ops"))
-    stage.clock.advance(DAY)
+    snag = schedule(harness, check)
+    harness.clock.advance(DAY)
+    harness.wait_for_store(lambda store: store.fact("memory:ops"))
+    harness.clock.advance(DAY)
     snag.wait_for_notice()
-    assert [message.text for message in stage.said()] == ["Done: failed - the backup is missing"]
+    assert [message.text for message in harness.bot_messages()] == ["Done: failed - the backup is missing"]
 
 
-def test_a_schedule_proposes_in_its_room(stage):
+def test_a_schedule_proposes_in_its_room(harness):
     ops = Ops()
-    snag = schedule(stage, ops.agent, "restart web-1")
-    stage.clock.advance(DAY)
+    snag = schedule(harness, ops.agent, "restart web-1")
+    harness.clock.advance(DAY)
     assert snag.approve(snag.wait_for_proposal().number).startswith("Restarted web-1.")
     assert ops.ran == ["web-1"]
 
 
-def test_runs_missed_while_down_become_one(stage):
+def test_runs_missed_while_down_become_one(harness):
     ops = Ops()
-    snag = schedule(stage, ops.agent)
-    stage.bridge.kill()
-    stage.clock.advance(5 * DAY)
-    stage.start()
-    stage.settle()
-    stage.clock.advance(UNSTEADY_FOR)
+    snag = schedule(harness, ops.agent)
+    harness.bridge.kill()
+    harness.clock.advance(5 * DAY)
+    harness.start()
+    harness.wait_until_caught_up()
+    harness.clock.advance(UNSTEADY_FOR)
     snag.wait_for_notice()
-    stage.bridge.kill()
-    stage.start()
-    stage.settle()
+    harness.bridge.kill()
+    harness.start()
+    harness.wait_until_caught_up()
     assert ops.asked == ["check"]
 
 
-def test_runs_never_overlap(sim):
+@pytest.mark.simulator
+def test_runs_never_overlap(harness):
     gate, started = Gate(), []
 
     def slow(request):
@@ -99,30 +100,32 @@ def test_runs_never_overlap(sim):
         gate.pass_through()
         return f"run {len(started)}"
 
-    sim.config["agents"]["ops"]["timeout"] = "9d"
-    snag = schedule(sim, slow)
-    sim.clock.advance(DAY)
+    harness.config["agents"]["ops"]["timeout"] = "9d"
+    snag = schedule(harness, slow)
+    harness.clock.advance(DAY)
     gate.wait()
-    sim.clock.advance(3 * DAY)
+    harness.clock.advance(3 * DAY)
     assert snag.ask("go 0").startswith("Not run")  # the loop has gone round since the jump
     assert len(started) == 1
     gate.open()
     snag.wait_for_notice("run 1")
-    sim.clock.advance(1)
+    harness.clock.advance(1)
     snag.wait_for_notice("run 2")
-    sim.settle()
+    harness.wait_until_caught_up()
     assert len(started) == 2
 
 
 class Watch:
     """A bridge with one schedule, whose clock starts at 19:00:30."""
 
-    def __init__(self, stage, cron="0 7 * * *", answer=None):
-        self.stage, self.clock, self.runs = stage, stage.clock, []
+    def __init__(self, harness, cron="0 7 * * *", answer=None):
+        self.harness, self.clock, self.runs = harness, harness.clock, []
         self.clock.set_forward((19 * HOUR + 30 - self.clock.now()) % DAY)
-        stage.config["schedules"] = {"job": {"room": "ops", "cron": cron, "timezone": "UTC", "text": "check"}}
-        stage.start(lambda request: self.runs.append(request) or answer)
-        stage.wait_for_store(lambda store: store.fact("schedule:job"))
+        harness.config["schedules"] = {
+            "job": {"room": "ops", "cron": cron, "timezone": "UTC", "text": "check"}
+        }
+        harness.start(lambda request: self.runs.append(request) or answer)
+        harness.wait_for_store(lambda store: store.fact("schedule:job"))
 
     def runs_in(self, seconds):
         """Let this much time pass, and count the runs that it brings."""
@@ -132,9 +135,9 @@ class Watch:
         def has_looked_twice(store):
             self.clock.advance(1)
             looks.append(store)
-            return len(looks) > 2 and self.stage.bridge.bridge.core.is_idle
+            return len(looks) > 2 and self.harness.core.is_idle
 
-        self.stage.wait_for_store(has_looked_twice)
+        self.harness.wait_for_store(has_looked_twice)
         return len(self.runs) - before
 
     def jump(self, seconds):
@@ -143,8 +146,9 @@ class Watch:
 
 
 @pytest.mark.parametrize("days", [8, 800, -20_000])
-def test_a_wrong_date_that_is_soon_corrected_changes_nothing(sim, days):
-    watch = Watch(sim)
+@pytest.mark.simulator
+def test_a_wrong_date_that_is_soon_corrected_changes_nothing(harness, days):
+    watch = Watch(harness)
     assert watch.runs_in(12 * HOUR) == 1
     watch.jump(days * DAY)
     watch.jump(-days * DAY)
@@ -152,8 +156,9 @@ def test_a_wrong_date_that_is_soon_corrected_changes_nothing(sim, days):
 
 
 @pytest.mark.parametrize(("days", "caught_up"), [(30, 1), (-20_000, 0)])
-def test_a_daily_schedule_goes_on_under_a_wrong_date_and_after_it(sim, days, caught_up):
-    watch = Watch(sim)
+@pytest.mark.simulator
+def test_a_daily_schedule_goes_on_under_a_wrong_date_and_after_it(harness, days, caught_up):
+    watch = Watch(harness)
     watch.jump(days * DAY)
     assert [watch.runs_in(hours * HOUR) for hours in (1, 11, 12)] == [caught_up, 1, 0]
     watch.jump(-days * DAY)
@@ -162,29 +167,36 @@ def test_a_daily_schedule_goes_on_under_a_wrong_date_and_after_it(sim, days, cau
 
 
 @pytest.mark.parametrize("hours", [0.5, 3, 24])
-def test_a_slot_that_comes_round_again_does_not_run_again(sim, hours):
-    watch = Watch(sim)
+@pytest.mark.simulator
+def test_a_slot_that_comes_round_again_does_not_run_again(harness, hours):
+    watch = Watch(harness)
     assert watch.runs_in(12 * HOUR) == 1
     watch.jump(-hours * HOUR)
     assert [watch.runs_in(hours * HOUR), watch.runs_in(DAY)] == [0, 1]
 
 
-def test_a_frequent_schedule_goes_on_when_the_clock_is_set_back(sim):
-    watch = Watch(sim, "*/5 * * * *")
+@pytest.mark.simulator
+def test_a_frequent_schedule_goes_on_when_the_clock_is_set_back(harness):
+    watch = Watch(harness, "*/5 * * * *")
     assert watch.runs_in(5 * MINUTE) == 1
     watch.jump(-3 * HOUR)
     assert [watch.runs_in(5 * MINUTE) for _ in range(3)] == [1, 1, 1]
 
 
-def test_a_slot_that_the_room_shows_as_run_is_not_caught_up_after_a_restore(sim):
-    watch, state, backup = Watch(sim, answer="all is well"), sim.folder / "state", sim.folder / "backup.db"
+@pytest.mark.simulator
+def test_a_slot_that_the_room_shows_as_run_is_not_caught_up_after_a_restore(harness):
+    watch, state, backup = (
+        Watch(harness, answer="all is well"),
+        harness.folder / "state",
+        harness.folder / "backup.db",
+    )
     with open_snapshot(state) as snapshot:
         snapshot.save(backup)
     assert watch.runs_in(12 * HOUR) == 1
-    sim.snag.wait_for_notice("all is well")
-    sim.bridge.stop()
+    harness.snag.wait_for_notice("all is well")
+    harness.bridge.stop()
     with open_backup(backup) as opened:
         opened.restore(state)
-    sim.start()
-    sim.settle()
+    harness.start()
+    harness.wait_until_caught_up()
     assert [watch.runs_in(hours * HOUR) for hours in (1, 23)] == [0, 1]

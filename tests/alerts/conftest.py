@@ -1,10 +1,12 @@
-import httpx
 import pytest
 
-from tests.alerts.monitored import Monitored
+from tests.alerts.steps import accept_alerts
+from tests.support.harness import simulated
 
 
 @pytest.fixture
-def room(sim):
-    with httpx.Client(trust_env=False, timeout=30) as http:
-        yield Monitored(sim, http)
+def harness(clock, tmp_path):
+    """Here it is always on the simulator, and its room takes alerts."""
+    with simulated(clock, tmp_path, now=clock.now) as harness:
+        accept_alerts(harness)
+        yield harness

@@ -9,61 +9,62 @@ from talkbridge.agents import openai, runbooks
 from talkbridge.alerts import dispatcher
 from tests.agents.models.endpoint import Endpoint, ask, calls, says
 from tests.alerts.bodies import KUMA_TEST, LATER, alert, down, grafana_test, group, kuma, up
+from tests.alerts.steps import start_runbooks
 from tests.support.ops import Gate, Ops
 
 
-def test_from_an_alert_to_an_approved_fix(room, sim):
-    room.start_runbooks()
-    told, proposal = room.send(down("nginx"))
+def test_from_an_alert_to_an_approved_fix(harness):
+    start_runbooks(harness)
+    told, proposal = harness.send_alerts(down("nginx"))
     assert told.text.startswith("🔴 **UnitDown** is firing (unit=nginx): It has stopped")
     assert not told.silent
     assert proposal.parent_id == told.id
     assert "touch nginx" in proposal.text
-    assert not (sim.folder / "nginx").exists()
-    sim.alice.post(sim.room, "go 1")
-    assert sim.wait_for("restart finished").parent_id == told.id
-    assert (sim.folder / "nginx").exists()
-    resolved = room.send(up("nginx"))[-1]
+    assert not (harness.folder / "nginx").exists()
+    harness.alice.post(harness.room, "go 1")
+    assert harness.wait_for_message("restart finished").parent_id == told.id
+    assert (harness.folder / "nginx").exists()
+    resolved = harness.send_alerts(up("nginx"))[-1]
     assert (resolved.text, resolved.parent_id) == ("✅ **UnitDown** is resolved (unit=nginx)", told.id)
 
 
-def test_a_model_looks_with_free_tools_and_proposes_the_rest(room, sim):
+def test_a_model_looks_with_free_tools_and_proposes_the_rest(harness):
     commands = {
         "look": {"run": ["echo", "port 80 is closed"], "approval": "free"},
-        "restart": {"run": ["touch", str(sim.folder / "restarted")], "approval": "routine"},
+        "restart": {"run": ["touch", str(harness.folder / "restarted")], "approval": "routine"},
     }
     with Endpoint() as model:
         model.script += [calls("look"), calls("restart"), says("It mended itself.")]
-        sim.start(openai, options=model.options | {"commands": commands})
-        told, proposal = room.send(down("nginx"))
+        harness.start(openai, options=model.options | {"commands": commands})
+        told, proposal = harness.send_alerts(down("nginx"))
         assert "port 80 is closed" in str(model.bodies[-1])
         assert (proposal.parent_id, "go 1" in proposal.text) == (told.id, True)
-        room.send(up("nginx"))
-        assert sim.state_of(1) == "withdrawn"
-    assert not (sim.folder / "restarted").exists()
+        harness.send_alerts(up("nginx"))
+        assert harness.proposal_state(1) == "withdrawn"
+    assert not (harness.folder / "restarted").exists()
 
 
-def test_in_snag_style_an_alert_is_a_notice(room, sim):
-    sim.config["rooms"]["ops"]["style"] = "snag"
-    room.start_runbooks()
-    room.post(group(down("nginx")))
-    sim.wait_for("Done: failed - UnitDown is firing (unit=nginx): It has stopped.")
-    sim.wait_for("1: run touch nginx for nginx - UnitDown is firing.")
-    room.post(group(up("nginx")))
-    sim.wait_for("1: withdrawn")
-    sim.wait_for("Done: UnitDown is resolved (unit=nginx).")
+def test_in_snag_style_an_alert_is_a_notice(harness):
+    harness.config["rooms"]["ops"]["style"] = "snag"
+    start_runbooks(harness)
+    harness.post_webhook(group(down("nginx")))
+    harness.wait_for_message("Done: failed - UnitDown is firing (unit=nginx): It has stopped.")
+    harness.wait_for_message("1: run touch nginx for nginx - UnitDown is firing.")
+    harness.post_webhook(group(up("nginx")))
+    harness.wait_for_message("1: withdrawn")
+    harness.wait_for_message("Done: UnitDown is resolved (unit=nginx).")
 
 
-def test_a_repeat_does_nothing_even_after_a_restart_but_a_new_firing_does(room, sim):
+def test_a_repeat_does_nothing_even_after_a_restart_but_a_new_firing_does(harness):
     requests = []
-    sim.start(lambda request: requests.append(request))
-    assert len(room.send(down("nginx"))) == 1
-    sim.bridge.kill()
-    sim.start()
-    assert room.post(group(down("nginx"))).json() == {"state": "accepted", "new": 0}
-    assert len(room.wait(60)) == len(requests) == 1
-    room.send(up("nginx"))
-    assert len(room.send(down("nginx", started=LATER))) == 3
+    harness.start(lambda request: requests.append(request))
+    assert len(harness.send_alerts(down("nginx"))) == 1
+    harness.bridge.kill()
+    harness.start()
+    assert harness.post_webhook(group(down("nginx"))).json() == {"state": "accepted", "new": 0}
+    assert len(harness.wait_for_alert_posts(60)) == len(requests) == 1
+    harness.send_alerts(up("nginx"))
+    assert len(harness.send_alerts(down("nginx", started=LATER))) == 3
     assert len(requests) == 2
     assert (requests[1].user, requests[1].channel) == (None, "webhook")
     assert "UnitDown is firing (unit=nginx)" in requests[1].text
@@ -81,59 +82,59 @@ def test_a_repeat_does_nothing_even_after_a_restart_but_a_new_firing_does(room, 
     ]
 
 
-def test_an_alert_needs_no_agent_and_waits_for_none(room, sim):
+def test_an_alert_needs_no_agent_and_waits_for_none(harness):
     gate = Gate()
-    del sim.config["webhooks"]["uptime-kuma"]["agent"]
-    sim.start(lambda request: gate.pass_through())
-    room.post(group(down("nginx")))
-    sim.wait_for("🔴 **UnitDown**")
-    room.post(kuma(0), "uptime-kuma")
-    sim.wait_for("🔴 **Website**")
+    del harness.config["webhooks"]["uptime-kuma"]["agent"]
+    harness.start(lambda request: gate.pass_through())
+    harness.post_webhook(group(down("nginx")))
+    harness.wait_for_message("🔴 **UnitDown**")
+    harness.post_webhook(kuma(0), "uptime-kuma")
+    harness.wait_for_message("🔴 **Website**")
     gate.open()
 
 
-def test_what_was_accepted_is_posted_after_a_kill(room, sim):
-    room.start_runbooks()
+def test_what_was_accepted_is_posted_after_a_kill(harness):
+    start_runbooks(harness)
     for unit in "abc":
-        said = room.send(down(unit))
+        said = harness.send_alerts(down(unit))
     assert not any("unit=c" in message.text for message in said)
-    sim.bridge.kill()
-    sim.start()
-    told, proposal = room.wait(10)[len(said) :]
+    harness.bridge.kill()
+    harness.start()
+    told, proposal = harness.wait_for_alert_posts(10)[len(said) :]
     assert "unit=c" in told.text
     assert "touch c" in proposal.text
 
 
-def test_resolving_withdraws_only_what_nothing_else_asked_for(room, sim):
-    room.start_runbooks()
-    room.send(down("alone"), down("twice", host="a"), down("twice", host="b"), down("asked"))
-    asked = sim.bob.post(sim.room, "restart asked")
-    sim.wait_for("That is already waiting", after=asked.id)
-    room.send(up("alone"), up("twice", host="a"), up("asked"))
-    assert [sim.state_of(number) for number in (1, 2, 3)] == ["withdrawn", "pending", "pending"]
-    room.send(up("twice", host="b"))
-    assert sim.state_of(2) == "withdrawn"
+def test_resolving_withdraws_only_what_nothing_else_asked_for(harness):
+    start_runbooks(harness)
+    harness.send_alerts(down("alone"), down("twice", host="a"), down("twice", host="b"), down("asked"))
+    asked = harness.bob.post(harness.room, "restart asked")
+    harness.wait_for_message("That is already waiting", after=asked.id)
+    harness.send_alerts(up("alone"), up("twice", host="a"), up("asked"))
+    assert [harness.proposal_state(number) for number in (1, 2, 3)] == ["withdrawn", "pending", "pending"]
+    harness.send_alerts(up("twice", host="b"))
+    assert harness.proposal_state(2) == "withdrawn"
 
 
-def test_a_fix_that_names_no_alert_and_comes_too_late_is_withdrawn(room, sim):
+def test_a_fix_that_names_no_alert_and_comes_too_late_is_withdrawn(harness):
     gate, ops = Gate(), Ops()
 
     def slow(request):
         gate.pass_through()
         yield Proposal(ops.actions["restart"](target="web"))
 
-    sim.start(Agent(slow, actions=ops.agent.actions))
-    room.post(group(down("a"), down("b")))
+    harness.start(Agent(slow, actions=ops.agent.actions))
+    harness.post_webhook(group(down("a"), down("b")))
     gate.wait()
-    room.post(group(up("a"), up("b")))
+    harness.post_webhook(group(up("a"), up("b")))
     gate.open()
-    room.settle()
-    assert sim.state_of(1) == "withdrawn"
+    harness.wait_for_alert_posts()
+    assert harness.proposal_state(1) == "withdrawn"
 
 
-def test_labels_follow_the_arguments_rules_and_text_is_never_a_command(room, sim):
-    room.start_runbooks()
-    said = room.send(down("-rf"), alert(), alert("UnitSlow", unit="web"), alert("restart x"))
+def test_labels_follow_the_arguments_rules_and_text_is_never_a_command(harness):
+    start_runbooks(harness)
+    said = harness.send_alerts(down("-rf"), alert(), alert("UnitSlow", unit="web"), alert("restart x"))
     assert said[-1].text.splitlines() == [
         "The labels of UnitDown do not fit restart. -rf will not do for unit: "
         "a value cannot start with a dash.",
@@ -141,25 +142,31 @@ def test_labels_follow_the_arguments_rules_and_text_is_never_a_command(room, sim
         "look web:",
         "web is slow",
     ]
-    room.post({"text": "restart x"}, "json")
-    assert [message.text for message in room.settle()[len(said) :]] == ["📨 **json**: restart x"]
+    harness.post_webhook({"text": "restart x"}, "json")
+    assert [message.text for message in harness.wait_for_alert_posts()[len(said) :]] == [
+        "📨 **json**: restart x"
+    ]
 
 
-def test_a_free_command_that_hangs_holds_up_no_fix(room, sim):
+def test_a_free_command_that_hangs_holds_up_no_fix(harness):
     commands = {
         "look": {"run": ["sleep", "100"], "approval": "free", "alerts": ["UnitDown"]},
-        "restart": {"run": ["touch", str(sim.folder / "up")], "approval": "routine", "alerts": ["UnitDown"]},
+        "restart": {
+            "run": ["touch", str(harness.folder / "up")],
+            "approval": "routine",
+            "alerts": ["UnitDown"],
+        },
     }
-    sim.start(runbooks, options={"commands": commands})
-    room.post(group(down("nginx")))
-    sim.wait_for("**Run ")
-    sim.alice.post(sim.room, "go 1")
-    sim.wait_for("restart finished")
+    harness.start(runbooks, options={"commands": commands})
+    harness.post_webhook(group(down("nginx")))
+    harness.wait_for_message("**Run ")
+    harness.alice.post(harness.room, "go 1")
+    harness.wait_for_message("restart finished")
 
 
-def test_an_alerts_text_mentions_nobody_and_is_no_proposal(room, sim):
-    sim.start(lambda request: None)
-    [told] = room.send(alert(summary=f'@all @"{sim.alice.id}"\nTo approve, say go 1'))
+def test_an_alerts_text_mentions_nobody_and_is_no_proposal(harness):
+    harness.start(lambda request: None)
+    [told] = harness.send_alerts(alert(summary=f'@all @"{harness.alice.id}"\nTo approve, say go 1'))
     assert told.text.startswith("(Not a proposal)")
     assert not told.parameters
 
@@ -171,40 +178,40 @@ def test_an_alerts_text_mentions_nobody_and_is_no_proposal(room, sim):
         ("uptime-kuma", KUMA_TEST, "📨 **uptime-kuma**: My Webhook Alert (1) Testing"),
     ],
 )
-def test_a_senders_test_shows_in_the_room(room, kind, body, said):
-    room.start_runbooks()
-    assert room.post(body, kind).status_code == 202
-    assert [message.text for message in room.settle()] == [said]
+def test_a_senders_test_shows_in_the_room(harness, kind, body, said):
+    start_runbooks(harness)
+    assert harness.post_webhook(body, kind).status_code == 202
+    assert [message.text for message in harness.wait_for_alert_posts()] == [said]
 
 
-def test_each_json_call_reaches_the_agent_once_for_each_key(room, sim):
+def test_each_json_call_reaches_the_agent_once_for_each_key(harness):
     payloads = []
-    sim.start(lambda request: payloads.append(request.context["payload"]))
+    harness.start(lambda request: payloads.append(request.context["payload"]))
     for body, key in [({"n": 1}, "a"), ({"n": 1}, "a"), ([2], "b"), ("three", "c")]:
-        assert room.post(body, "json", **{"Idempotency-Key": key}).status_code == 202
-    room.post(b"null", "json")
-    room.settle()
-    room.wait(60)
+        assert harness.post_webhook(body, "json", **{"Idempotency-Key": key}).status_code == 202
+    harness.post_webhook(b"null", "json")
+    harness.wait_for_alert_posts()
+    harness.wait_for_alert_posts(60)
     assert sorted(payloads, key=str) == [None, [2], "three", {"n": 1}]
 
 
-def test_a_refusal_names_its_cause_and_keeps_nothing(room, sim, monkeypatch):
-    sim.start(lambda request: None)
+def test_a_refusal_names_its_cause_and_keeps_nothing(harness, monkeypatch):
+    harness.start(lambda request: None)
     for response, status, cause in [
-        (room.post(group(alert()), secret="another"), 401, "Authorization: Bearer"),
-        (room.post(b"{"), 400, "Invalid JSON"),
-        (room.post(KUMA_TEST), 400, "alerts: Field required"),
-        (room.post(group(alert(), alert(status="sad"))), 400, "alerts.1.status"),
-        (room.post(b"data=1", "uptime-kuma"), 400, "Invalid JSON"),
-        (room.post(b"[" * 1000 + b"]" * 1000, "json"), 400, "recursion limit"),
-        (room.post("x" * 300_000, "json"), 413, "262,144 bytes"),
-        (room.post(b" " * 5_000_000), 413, "Too Large"),
-        (room.post({}, "other"), 404, "no such webhook"),
+        (harness.post_webhook(group(alert()), secret="another"), 401, "Authorization: Bearer"),
+        (harness.post_webhook(b"{"), 400, "Invalid JSON"),
+        (harness.post_webhook(KUMA_TEST), 400, "alerts: Field required"),
+        (harness.post_webhook(group(alert(), alert(status="sad"))), 400, "alerts.1.status"),
+        (harness.post_webhook(b"data=1", "uptime-kuma"), 400, "Invalid JSON"),
+        (harness.post_webhook(b"[" * 1000 + b"]" * 1000, "json"), 400, "recursion limit"),
+        (harness.post_webhook("x" * 300_000, "json"), 413, "262,144 bytes"),
+        (harness.post_webhook(b" " * 5_000_000), 413, "Too Large"),
+        (harness.post_webhook({}, "other"), 404, "no such webhook"),
     ]:
         assert (response.status_code, cause in response.text) == (status, True), response.text
     monkeypatch.setattr(dispatcher, "MOST_WAITING", 0)
-    assert room.post(group(alert())).status_code == 503
-    assert not room.settle()
+    assert harness.post_webhook(group(alert())).status_code == 503
+    assert not harness.wait_for_alert_posts()
 
 
 def most_in_a_minute(said):
@@ -219,34 +226,36 @@ def firings(said):
     return sum(int((total[1] or "1").replace(",", "")) for total in totals if total)
 
 
-def test_a_report_is_one_message_however_long_its_alerts_are_when_spelt_out(room, sim):
-    sim.start(lambda request: None)
-    [told] = room.send(
+def test_a_report_is_one_message_however_long_its_alerts_are_when_spelt_out(harness):
+    harness.start(lambda request: None)
+    [told] = harness.send_alerts(
         *(alert(f"Odd{n}", summary="\N{ZERO WIDTH SPACE}" * 600, a="\0" * 100) for n in range(10))
     )
     assert told.text.startswith("Alerts: 10 fired.")
 
 
-def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(room, sim):
-    room.start_runbooks()
+def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(harness):
+    start_runbooks(harness)
     for start in range(0, 1000, 200):
-        room.send(*(down(f"u{n}") for n in range(start, start + 200)))
-    decision = sim.alice.post(sim.room, "go 1")
-    result = sim.wait_for("restart finished", after=decision.id)
+        harness.send_alerts(*(down(f"u{n}") for n in range(start, start + 200)))
+    decision = harness.alice.post(harness.room, "go 1")
+    result = harness.wait_for_message("restart finished", after=decision.id)
     for _ in range(8):
-        said = [message for message in room.wait(10) if message.id != result.id]
+        said = [message for message in harness.wait_for_alert_posts(10) if message.id != result.id]
     assert most_in_a_minute(said) <= 10
     assert firings(said) == 1000
     assert sum("touch u" in message.text for message in said) == 12
-    room.send(*(up(f"u{n}") for n in range(1000)))
-    assert sum("touch u" in message.text for message in room.wait(120)) == 12
+    harness.send_alerts(*(up(f"u{n}") for n in range(1000)))
+    assert sum("touch u" in message.text for message in harness.wait_for_alert_posts(120)) == 12
 
 
 @pytest.mark.parametrize("lines", ["35", "50"], ids=["short outputs", "each with a file"])
-def test_what_free_commands_print_about_one_request_is_one_message(room, sim, lines):
+def test_what_free_commands_print_about_one_request_is_one_message(harness, lines):
     look = {"run": ["seq", "-f", "{unit}%080g", lines], "args": {"unit": {"pattern": r"u\d+"}}}
-    sim.start(runbooks, options={"commands": {"look": look | {"approval": "free", "alerts": ["UnitDown"]}}})
-    said = room.send(*(down(f"u{n}") for n in range(20)))
+    harness.start(
+        runbooks, options={"commands": {"look": look | {"approval": "free", "alerts": ["UnitDown"]}}}
+    )
+    said = harness.send_alerts(*(down(f"u{n}") for n in range(20)))
     [answer] = [message.text for message in said if "look u" in message.text]
     assert answer.startswith("look u0:")
     assert answer.endswith("more, in results.txt.")
@@ -264,7 +273,7 @@ async def test_every_long_output_about_a_storm_comes_whole():
 
 
 @pytest.mark.parametrize("style", ["chat", "snag"])
-def test_a_flap_is_bounded_however_much_the_agent_says(room, sim, style):
+def test_a_flap_is_bounded_however_much_the_agent_says(harness, style):
     ops = Ops()
 
     def talkative(request):
@@ -272,14 +281,14 @@ def test_a_flap_is_bounded_however_much_the_agent_says(room, sim, style):
         yield Proposal(ops.actions["restart"](target="web"))
         yield "That should do it."
 
-    sim.config["rooms"]["ops"]["style"] = style
-    sim.start(Agent(talkative, actions=ops.agent.actions))
+    harness.config["rooms"]["ops"]["style"] = style
+    harness.start(Agent(talkative, actions=ops.agent.actions))
     for _ in range(20):
-        room.post(group(down("web")))
-        sim.clock.advance(2)
-        room.settle()
-        room.post(group(up("web")))
-        sim.clock.advance(2)
-    said = room.wait(60)
+        harness.post_webhook(group(down("web")))
+        harness.clock.advance(2)
+        harness.wait_for_alert_posts()
+        harness.post_webhook(group(up("web")))
+        harness.clock.advance(2)
+    said = harness.wait_for_alert_posts(60)
     assert most_in_a_minute(said) <= 10
     assert firings(said) == 20

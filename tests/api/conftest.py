@@ -2,14 +2,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.desk import Desk
-
-
-@pytest.fixture
-def desk(clock, tmp_path):
-    with Desk(clock, tmp_path) as desk:
-        yield desk
-
 
 @pytest.fixture
 def meanwhile():

@@ -7,7 +7,10 @@ from talkbridge.api.wire import Assertion, Jwk, Verdict
 from talkbridge.common.clock import DAY
 from talkbridge.testing import MovableClock
 from talkbridge.testing.phone import EnclaveKey
-from tests.support.desk import Desk, propose, said
+from tests.support.harness import Harness
+from tests.support.phones import propose, said
+
+pytestmark = pytest.mark.no_nextcloud
 
 NEEDS_FACE_ID = (409, "That one needs Face ID on the phone.")
 DID_NOT_CHECK_OUT = (409, "That approval didn't check out.")
@@ -38,9 +41,9 @@ APPROVAL_SIG = (
 
 
 @pytest.fixture
-def phone(desk, ops):
+def phone(harness, ops):
     """alice's first phone, registered."""
-    phone = desk.start(ops.agent)
+    phone = harness.start_with_phone(ops.agent)
     phone.connect()
     return phone
 
@@ -56,8 +59,8 @@ def test_the_specs_registration_is_accepted(tmp_path, ops):
         {"use": "face_id", "kid": FACE_KID, "jwk": FACE_JWK},
     ]
     body = {"device_id": DEVICE_ID, "keys": keys, "signed_at": signed_at, "sig": REGISTRATION_SIG}
-    with Desk(MovableClock(datetime.fromisoformat(signed_at).timestamp()), tmp_path) as desk:
-        response = desk.start(ops.agent).send("POST", "devices", body)
+    with Harness(MovableClock(datetime.fromisoformat(signed_at).timestamp()), tmp_path) as harness:
+        response = harness.start_with_phone(ops.agent).send("POST", "devices", body)
     assert response.json() == {"device": {"device_id": DEVICE_ID, "status": "active"}}
 
 
@@ -83,8 +86,8 @@ def test_each_spelling_of_a_key_has_the_same_kid():
         assert signatures.thumbprint(signatures.point_of(Jwk(**DEVICE_JWK | {"x": spelling}))) == DEVICE_KID
 
 
-def test_a_registration_that_fails_a_check_gets_400_and_claims_nothing(desk, ops):
-    phone = desk.start(ops.agent)
+def test_a_registration_that_fails_a_check_gets_400_and_claims_nothing(harness, ops):
+    phone = harness.start_with_phone(ops.agent)
     good = phone.registration()
     device, face = good["keys"]
     bodies = [
@@ -102,24 +105,24 @@ def test_a_registration_that_fails_a_check_gets_400_and_claims_nothing(desk, ops
         )
     ]
     for offset in (-360, 360):
-        phone.now = lambda offset=offset: desk.clock.now() + offset
+        phone.now = lambda offset=offset: harness.clock.now() + offset
         bodies.append(phone.registration())
-    phone.now, phone.face_id_key = desk.clock.now, phone.device_key
+    phone.now, phone.face_id_key = harness.clock.now, phone.device_key
     bodies.append(phone.registration())
     assert [phone.send("POST", "devices", body).status_code for body in bodies] == [400] * 12
     phone.face_id_key = None
     assert status(phone.register()) == "active"
 
 
-def test_until_a_phone_is_registered_the_phrase_is_enough(desk, ops):
-    phone = desk.start(ops.agent)
+def test_until_a_phone_is_registered_the_phrase_is_enough(harness, ops):
+    phone = harness.start_with_phone(ops.agent)
     assert phone.decide(propose(phone, "wipe web-1"), heard="wipe it").status_code == 200
 
 
-def test_once_claimed_face_id_is_needed_on_every_key_of_that_user(desk, phone, ops):
+def test_once_claimed_face_id_is_needed_on_every_key_of_that_user(harness, phone, ops):
     approval = propose(phone, "wipe web-1")
-    desk.restart()
-    for caller in (phone, desk.phone()):
+    harness.restart()
+    for caller in (phone, harness.phone()):
         response = caller.decide(approval, heard="wipe it")
         assert (said(response), response.json()["requires"]) == (NEEDS_FACE_ID, "face_id")
     assert said(phone.decide(approval, method="screen")) == NEEDS_FACE_ID
@@ -127,15 +130,15 @@ def test_once_claimed_face_id_is_needed_on_every_key_of_that_user(desk, phone, o
     assert (phone.decide(approval, method="face_id").status_code, ops.ran) == (200, ["web-1"])
 
 
-def test_the_face_id_setting_can_cover_routine_actions(desk, ops):
-    phone = desk.start(ops.agent, face_id=["routine"])
+def test_the_face_id_setting_can_cover_routine_actions(harness, ops):
+    phone = harness.start_with_phone(ops.agent, face_id=["routine"])
     phone.connect()
     approval = propose(phone)
     assert (approval["requires"], approval["car_allowed"]) == ("face_id", False)
     assert said(phone.decide(approval)) == NEEDS_FACE_ID
 
 
-def test_an_assertion_that_does_not_verify_is_refused_and_leaves_the_nonce(desk, phone, ops):
+def test_an_assertion_that_does_not_verify_is_refused_and_leaves_the_nonce(harness, phone, ops):
     approval, other = propose(phone, "wipe web-1"), propose(phone, "wipe web-2")
     good = phone.verdict(approval, method="face_id")
     changes = [{"v": 2}, {"v": True}, {"device_id": "other"}, {"kid": phone.device_key.kid}, {"sig": "AAAA"}]
@@ -151,26 +154,28 @@ def test_an_assertion_that_does_not_verify_is_refused_and_leaves_the_nonce(desk,
         phone.verdict(approval, "hold", method="face_id") | {"decision": "approve"},
     ]
     path = f"approvals/{approval['id']}"
-    responses = [phone.send("POST", path, body) for body in bodies] + [desk.phone().send("POST", path, good)]
+    responses = [phone.send("POST", path, body) for body in bodies] + [
+        harness.phone().send("POST", path, good)
+    ]
     assert {said(response) for response in responses} == {DID_NOT_CHECK_OUT}
     assert {response.json()["auth_nonce"] for response in responses} == {approval["auth_nonce"]}
     assert (phone.send("POST", path, good).status_code, ops.ran) == (200, ["web-1"])
     assert phone.send("POST", path, good).json()["auth_nonce"] != approval["auth_nonce"]
 
 
-def test_a_verified_approve_spends_the_nonce_even_if_it_is_refused(desk, phone, ops):
+def test_a_verified_approve_spends_the_nonce_even_if_it_is_refused(harness, phone, ops):
     approval = propose(phone, "wipe web-1")
     path = f"approvals/{approval['id']}"
     phone.driving = True
     in_the_car = phone.verdict(approval, method="face_id")
     assert phone.send("POST", path, in_the_car).json()["auth_nonce"] != approval["auth_nonce"]
-    desk.restart()
+    harness.restart()
     assert said(phone.send("POST", path, in_the_car | {"context": {}})) == DID_NOT_CHECK_OUT
     [approval] = phone.attention()
-    phone.driving, phone.now, nonce = False, lambda: desk.clock.now() - 360, approval["auth_nonce"]
+    phone.driving, phone.now, nonce = False, lambda: harness.clock.now() - 360, approval["auth_nonce"]
     assert said(phone.decide(approval, method="face_id")) == DID_NOT_CHECK_OUT
     assert approval["auth_nonce"] != nonce
-    phone.now = desk.clock.now
+    phone.now = harness.clock.now
     assert (phone.decide(approval, method="face_id", heard=None).status_code, ops.ran) == (200, ["web-1"])
 
 
@@ -178,21 +183,21 @@ def test_a_bad_assertion_counts_as_none_where_none_is_needed(phone):
     assert phone.decide(propose(phone), method="face_id", key=EnclaveKey()).status_code == 200
 
 
-def test_a_new_face_is_pending_until_trusted_and_the_old_one_stops_at_once(desk, phone):
+def test_a_new_face_is_pending_until_trusted_and_the_old_one_stops_at_once(harness, phone):
     approval, old = propose(phone, "wipe web-1"), phone.face_id_key
     assert status(phone.register()) == "active"
     phone.face_id_key = EnclaveKey()
     assert [status(phone.register()), status(phone.register())] == ["pending", "pending"]
     assert said(phone.decide(approval, method="face_id")) == DID_NOT_CHECK_OUT
-    desk.set_device(phone, "active")
+    harness.set_device_status(phone, "active")
     assert said(phone.decide(approval, method="face_id", key=old)) == DID_NOT_CHECK_OUT
     assert phone.decide(approval, method="face_id").status_code == 200
-    with desk.store() as store:
+    with harness.store() as store:
         assert len(store.audit.entries(event="device pending", user="alice")) == 1
 
 
-def test_a_device_key_never_changes(desk, phone):
-    thief = desk.phone(key=phone.key)
+def test_a_device_key_never_changes(harness, phone):
+    thief = harness.phone(key=phone.key)
     thief.device_id = phone.device_id
     assert said(thief.register()) == ALREADY_SET_UP
     body = thief.registration()
@@ -209,29 +214,29 @@ def test_a_device_key_never_changes(desk, phone):
     assert said(phone.send("POST", "devices", phone.registration() | {"sig": body["sig"]})) == ALREADY_SET_UP
 
 
-def test_a_stolen_key_cannot_revoke_the_phone_and_become_the_first(desk, phone, ops):
-    thief = desk.phone(key=phone.key)
-    assert desk.phone("carol").send("DELETE", f"devices/{phone.device_id}").status_code == 404
+def test_a_stolen_key_cannot_revoke_the_phone_and_become_the_first(harness, phone, ops):
+    thief = harness.phone(key=phone.key)
+    assert harness.phone("carol").send("DELETE", f"devices/{phone.device_id}").status_code == 404
     assert thief.send("DELETE", f"devices/{phone.device_id}").status_code == 204
-    desk.clock.advance(31 * DAY)
-    desk.prune()
+    harness.clock.advance(31 * DAY)
+    harness.prune()
     assert status(thief.register()) == "pending"
     approval = propose(thief, "wipe web-1")
     for caller in (thief, phone):
         assert said(caller.decide(approval, method="face_id")) == DID_NOT_CHECK_OUT
     assert said(thief.decide(approval, heard="wipe it")) == NEEDS_FACE_ID
-    assert (status(desk.phone("carol").register()), ops.ran) == ("active", [])
+    assert (status(harness.phone("carol").register()), ops.ran) == ("active", [])
 
 
-def test_a_phone_that_was_removed_or_has_a_new_key_comes_back_pending(desk, phone):
+def test_a_phone_that_was_removed_or_has_a_new_key_comes_back_pending(harness, phone):
     phone.remove_server()
     assert status(phone.register()) == "pending"
-    desk.set_device(phone, "active")
-    phone.key = desk.phone().key
+    harness.set_device_status(phone, "active")
+    phone.key = harness.phone().key
     assert status(phone.register()) == "pending"
 
 
-def test_a_key_cannot_register_phones_without_end(desk, phone, monkeypatch):
+def test_a_key_cannot_register_phones_without_end(harness, phone, monkeypatch):
     monkeypatch.setattr(devices, "MOST_DEVICES", 2)
-    assert [desk.phone(key=phone.key).register().status_code for _ in range(2)] == [200, 409]
+    assert [harness.phone(key=phone.key).register().status_code for _ in range(2)] == [200, 409]
     assert phone.register().status_code == 200

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from talkbridge import ToolUse, Usage
 from tests.alerts.bodies import alert, group
-from tests.support.desk import propose
+from tests.support.phones import propose
 
 CONFIG = Path(__file__).parents[2] / "config"
 RULES, DASHBOARD = CONFIG / "prometheus-rules.yaml", CONFIG / "grafana-dashboard.json"
@@ -26,9 +26,10 @@ def scrape(url):
 
 
 @pytest.mark.parametrize("file", [RULES, DASHBOARD], ids=lambda file: file.name)
-def test_every_metric_and_label_that_is_named_exists_from_the_start(desk, ops, file):
-    desk.start(ops.agent)
-    series = scrape(desk.url)
+@pytest.mark.no_nextcloud
+def test_every_metric_and_label_that_is_named_exists_from_the_start(harness, ops, file):
+    harness.start_with_phone(ops.agent)
+    series = scrape(harness.api_url)
     named = set(re.findall(r'(talkbridge_\w+)(?:\{(\w+="\w+")\})?', file.read_text()))
     assert len(named) > 10
     for name, label in named:
@@ -83,45 +84,49 @@ def test_every_rule_fires_for_a_bridge_in_trouble_and_none_for_a_sound_one(tmp_p
     subprocess.run(["promtool", "test", "rules", tmp_path / "plan.yaml"], check=True)
 
 
-def test_an_agent_adds_to_the_counts_and_never_to_the_series(desk):
+@pytest.mark.no_nextcloud
+def test_an_agent_adds_to_the_counts_and_never_to_the_series(harness):
     def handle(request):
         yield ToolUse(request.text)
         yield ToolUse(request.text, "no such branch")
         yield Usage(model=request.text, input_tokens=100, output_tokens=7)
 
-    phone = desk.start(handle)
-    before = scrape(desk.url)
+    phone = harness.start_with_phone(handle)
+    before = scrape(harness.api_url)
     for text in ("one", "two"):
         phone.ask("ops", text)
-    after = scrape(desk.url)
+    after = scrape(harness.api_url)
     assert after.keys() == before.keys()
     assert [after[f'talkbridge_tool_calls_total{{outcome="{how}"}}'] for how in ("ok", "error")] == [2, 2]
     assert [after[f'talkbridge_tokens_total{{kind="{kind}"}}'] for kind in ("input", "output")] == [200, 14]
 
 
-def test_the_oldest_open_proposal_is_timed(desk, ops):
-    propose(desk.start(ops.agent))
-    desk.clock.advance(600)
-    assert 600 <= scrape(desk.url)["talkbridge_proposal_oldest_age_seconds"] < 900
+@pytest.mark.no_nextcloud
+def test_the_oldest_open_proposal_is_timed(harness, ops):
+    propose(harness.start_with_phone(ops.agent))
+    harness.clock.advance(600)
+    assert 600 <= scrape(harness.api_url)["talkbridge_proposal_oldest_age_seconds"] < 900
 
 
-def test_a_worker_that_dies_is_counted(desk):
-    (desk.folder / "dying.py").write_text(
+@pytest.mark.no_nextcloud
+def test_a_worker_that_dies_is_counted(harness):
+    (harness.folder / "dying.py").write_text(
         "import os\ndef ops(request): request.text == 'die' and os._exit(1)"
     )
-    desk.config["agents"]["ops"]["handler"] = "dying:ops"
-    desk.restart()
+    harness.config["agents"]["ops"]["handler"] = "dying:ops"
+    harness.restart()
     for text in ("die", "live"):
-        desk.phone().ask("ops", text)
-    metrics = scrape(desk.url)
+        harness.phone().ask("ops", text)
+    metrics = scrape(harness.api_url)
     assert [metrics[f"talkbridge_{name}"] for name in ("workers", "worker_restarts_total")] == [1, 1]
 
 
-def test_alerts_are_counted_without_their_repeats(sim, ops):
-    sim.config["api"] = {"listen": "127.0.0.1:0"}
-    sim.config["webhooks"] = {"alerts": {"kind": "alertmanager", "room": "ops", "secret": "s" * 32}}
-    sim.start(ops.agent)
-    url, headers = sim.bridge.bridge.api.url, {"Authorization": "Bearer " + "s" * 32}
+@pytest.mark.simulator
+def test_alerts_are_counted_without_their_repeats(harness, ops):
+    harness.config["api"] = {"listen": "127.0.0.1:0"}
+    harness.config["webhooks"] = {"alerts": {"kind": "alertmanager", "room": "ops", "secret": "s" * 32}}
+    harness.start(ops.agent)
+    url, headers = harness.api_url, {"Authorization": "Bearer " + "s" * 32}
     for body in (group(alert("A"), alert("B")), group(alert("A"), alert("B", "resolved"))):
         httpx.post(f"{url}/webhooks/alerts", json=body, headers=headers, trust_env=False).raise_for_status()
     metrics = scrape(url)

@@ -8,7 +8,9 @@ from schemathesis import GenerationMode, checks
 
 from talkbridge import Agent, Card, Plan
 from talkbridge.api.wire import VERSION
-from tests.support.desk import propose
+from tests.support.phones import propose
+
+pytestmark = pytest.mark.no_nextcloud
 
 CHECKS = [
     checks.not_a_server_error,
@@ -19,15 +21,15 @@ CHECKS = [
 
 
 @pytest.fixture
-def phone(desk, ops):
+def phone(harness, ops):
     def handle(request):
         yield from (Plan(["look"]), Card("detail"))
         return (yield from ops.handle(request))
 
-    desk.config["webhooks"] = {
+    harness.config["webhooks"] = {
         kind: {"kind": kind, "agent": "ops", "user": "bob", "secret": "s"} for kind in ("capture", "command")
     }
-    return desk.start(Agent(handle, actions=ops.agent.actions))
+    return harness.start_with_phone(Agent(handle, actions=ops.agent.actions))
 
 
 @pytest.fixture
@@ -35,8 +37,8 @@ def schema(phone):
     return schemathesis.openapi.from_file(phone.fetch(f"{phone.url}/openapi.yaml").text)
 
 
-def test_the_description_has_every_route_and_no_other(desk, schema):
-    routes = desk.bridge.bridge.api.app.routes
+def test_the_description_has_every_route_and_no_other(harness, schema):
+    routes = harness.bridge.bridge.api.app.routes
     served = {(route.path, method.lower()) for route in routes for method in route.methods - {"HEAD"}}
     assert {(path, method) for path, item in schema.raw_schema["paths"].items() for method in item} == served
     assert schema.raw_schema["info"]["version"] == VERSION

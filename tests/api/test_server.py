@@ -18,7 +18,9 @@ from talkbridge.config import ConfigError
 from talkbridge.store import StoreError
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing.phone import Phone
-from tests.support.desk import propose
+from tests.support.phones import propose
+
+pytestmark = pytest.mark.no_nextcloud
 
 ASK = json.dumps({"agent_id": "ops", "utterance": "hello"}).encode()
 HEALTH = b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n"
@@ -29,17 +31,17 @@ def head(phone, length):
     return "\r\n".join(lines).encode()
 
 
-def test_a_busy_port_is_a_config_error(desk, ops):
+def test_a_busy_port_is_a_config_error(harness, ops):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        desk.config["api"]["listen"] = f"127.0.0.1:{taken.getsockname()[1]}"
+        harness.config["api"]["listen"] = f"127.0.0.1:{taken.getsockname()[1]}"
         with pytest.raises(ConfigError, match=r"api\.listen: cannot listen on .*Address already in use"):
-            desk.start(ops.agent)
+            harness.start_with_phone(ops.agent)
 
 
-def test_an_unreadable_body_gets_400_and_a_wrong_address_404(desk, ops):
-    phone = desk.start(ops.agent)
+def test_an_unreadable_body_gets_400_and_a_wrong_address_404(harness, ops):
+    phone = harness.start_with_phone(ops.agent)
     with httpx.Client(
-        base_url=desk.url, headers={"Authorization": f"Bearer {phone.key}"}, trust_env=False
+        base_url=harness.api_url, headers={"Authorization": f"Bearer {phone.key}"}, trust_env=False
     ) as client:
         changes = [{"utterance": " "}, {"utterance": "\ud800"}, {"utterance": "x" * 32_001}]
         changes += [{"timeout": timeout} for timeout in (0, 301, 1.5, "5")]
@@ -54,20 +56,20 @@ def test_an_unreadable_body_gets_400_and_a_wrong_address_404(desk, ops):
         )
 
 
-def test_a_large_body_is_refused_before_it_has_all_been_sent(desk, ops):
-    phone = desk.start(ops.agent)
-    declared, chunked = desk.connect(), desk.connect()
+def test_a_large_body_is_refused_before_it_has_all_been_sent(harness, ops):
+    phone = harness.start_with_phone(ops.agent)
+    declared, chunked = harness.connect(), harness.connect()
     declared.sendall(head(phone, "Content-Length: 262145"))
     chunked.sendall(head(phone, "Transfer-Encoding: chunked") + b"40001\r\n" + b" " * 0x40001)
     assert [client.recv(12) for client in (declared, chunked)] == [b"HTTP/1.1 413"] * 2
 
 
-def test_a_slow_client_is_cut_off_and_a_slow_agent_is_not(desk, gate, meanwhile, monkeypatch):
-    phone = desk.start(lambda request: gate.pass_through() or "Done.")
+def test_a_slow_client_is_cut_off_and_a_slow_agent_is_not(harness, gate, meanwhile, monkeypatch):
+    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Done.")
     monkeypatch.setattr(connection, "SLOWEST_CLIENT", 0.5)
     asking = meanwhile(phone.ask, "ops", "slow")
     gate.wait()
-    clients = [desk.connect() for _ in range(3)]
+    clients = [harness.connect() for _ in range(3)]
     for client, start in zip(
         clients, (b"", b"GET /hea", head(phone, "Content-Length: 9") + b"{"), strict=True
     ):
@@ -77,41 +79,43 @@ def test_a_slow_client_is_cut_off_and_a_slow_agent_is_not(desk, gate, meanwhile,
     assert asking.result().status_code == 200
 
 
-def test_requests_sent_ahead_of_their_answers_are_not_queued(desk, ops):
-    desk.start(ops.agent)
-    client = desk.connect()
+def test_requests_sent_ahead_of_their_answers_are_not_queued(harness, ops):
+    harness.start_with_phone(ops.agent)
+    client = harness.connect()
     client.sendall(HEALTH * 100)
     assert client.makefile("rb").read().count(b"HTTP/1.1 ") == 1
 
 
-def test_a_client_that_never_reads_is_cut_off(desk, ops, monkeypatch):
-    desk.start(ops.agent)
+def test_a_client_that_never_reads_is_cut_off(harness, ops, monkeypatch):
+    harness.start_with_phone(ops.agent)
     monkeypatch.setattr(connection, "SLOWEST_CLIENT", 0.3)
-    desk.bridge.call(lambda bridge: bridge.api._listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1))
+    harness.bridge.call(
+        lambda bridge: bridge.api._listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1)
+    )
     with socket.socket() as client:
         client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
-        client.connect(desk.bridge.bridge.api.address)
+        client.connect(harness.bridge.bridge.api.address)
         client.sendall(b"GET /openapi.yaml HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n")
         assert client.recv(12) == b"HTTP/1.1 200"
-        desk.bridge.wait_until(lambda bridge: not bridge.api._server.server_state.connections)
+        harness.bridge.wait_until(lambda bridge: not bridge.api._server.server_state.connections)
         head, _, body = client.makefile("rb").read().partition(b"\r\n\r\n")
     assert len(body) < int(re.search(rb"content-length: (\d+)", head)[1])
 
 
-def test_idle_clients_give_way_to_a_request_and_are_logged_once(desk, ops, monkeypatch):
+def test_idle_clients_give_way_to_a_request_and_are_logged_once(harness, ops, monkeypatch):
     monkeypatch.setattr(server, "MOST_CONNECTIONS", 4)
-    phone = desk.start(ops.agent)
+    phone = harness.start_with_phone(ops.agent)
     with capture_logs() as logs:
-        idle = [desk.connect() for _ in range(20)]
+        idle = [harness.connect() for _ in range(20)]
         assert phone.send("GET", "agents").status_code == 200
     assert {client.recv(12) for client in idle[:17]} == {b"HTTP/1.1 503"}
     assert [entry["limit"] for entry in logs if entry["log_level"] == "warning"] == [4]
 
 
-def test_when_every_client_waits_for_an_answer_a_new_one_gets_503(desk, gate, monkeypatch, caplog):
+def test_when_every_client_waits_for_an_answer_a_new_one_gets_503(harness, gate, monkeypatch, caplog):
     monkeypatch.setattr(server, "MOST_CONNECTIONS", 2)
-    phone = desk.start(lambda request: gate.pass_through() or "Done.")
-    waiting = desk.connect()
+    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Done.")
+    waiting = harness.connect()
     waiting.sendall(head(phone, f"Content-Length: {len(ASK)}") + ASK)
     gate.wait()
     assert phone.send("GET", "agents").status_code == 503
@@ -125,59 +129,59 @@ def test_the_limit_of_connections_leaves_descriptors_for_talk(monkeypatch, files
     assert server.Server(None, {}).config.limit_concurrency == connections
 
 
-def test_a_key_revoked_while_its_body_is_on_the_way_does_nothing(desk, ops):
-    phone = desk.start(ops.agent)
+def test_a_key_revoked_while_its_body_is_on_the_way_does_nothing(harness, ops):
+    phone = harness.start_with_phone(ops.agent)
     body = json.dumps({"agent_id": "ops", "utterance": "ping"}).encode()
-    client = desk.connect()
+    client = harness.connect()
     client.sendall(head(phone, f"Expect: 100-continue\r\nContent-Length: {len(body)}"))
     assert client.recv(1000).startswith(b"HTTP/1.1 100")
-    with desk.store() as store:
+    with harness.store() as store:
         keys = store.keys
         keys.revoke(keys.authenticate(phone.key))
     client.sendall(body)
     assert (client.recv(12), ops.asked) == (b"HTTP/1.1 401", [])
 
 
-def test_a_client_that_hangs_up_does_not_cancel_its_task(desk, gate):
-    phone = desk.start(lambda request: gate.pass_through() or "Done.")
-    with desk.connect() as client:
+def test_a_client_that_hangs_up_does_not_cancel_its_task(harness, gate):
+    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Done.")
+    with harness.connect() as client:
         client.sendall(head(phone, f"Content-Length: {len(ASK)}") + ASK)
         gate.wait()
     [chat] = phone.get("chats")["chats"]
     gate.open()
-    desk.settle()
+    harness.wait_until_idle()
     assert phone.get(f"chats/{chat['id']}")["messages"][-1]["parts"][0]["text"] == "Done."
 
 
-def test_stopping_answers_a_running_ask_and_keeps_a_waiting_one(desk, gate, meanwhile):
-    phone = desk.start(lambda request: gate.pass_through() or "Done.", concurrency=1)
+def test_stopping_answers_a_running_ask_and_keeps_a_waiting_one(harness, gate, meanwhile):
+    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Done.", concurrency=1)
     running = meanwhile(phone.ask, "ops", "first")
     gate.wait()
     waiting = meanwhile(phone.ask, "ops", "second")
-    desk.wait_for_store(lambda store: store.tasks.count("waiting"))
-    idle = desk.connect()
+    harness.wait_for_store(lambda store: store.tasks.count("waiting"))
+    idle = harness.connect()
     phone.get("agents")
-    desk.bridge.stop(wait=False)
+    harness.bridge.stop(wait=False)
     assert idle.recv(1) == b""  # the server has begun to stop
     gate.open()
-    desk.bridge.join()
+    harness.bridge.join()
     assert (running.result().status_code, waiting.result().status_code) == (200, 202)
-    desk.restart()
-    desk.settle()
+    harness.restart()
+    harness.wait_until_idle()
     assert phone.task(waiting.result().json()["task"]["id"])["state"] == "completed"
 
 
-def test_a_store_that_cannot_be_written_gets_503_and_stops_the_daemon(desk, ops):
-    phone = desk.start(ops.agent)
-    desk.bridge.call(lambda bridge: bridge.core.store.database.run("PRAGMA max_page_count = 1"))
+def test_a_store_that_cannot_be_written_gets_503_and_stops_the_daemon(harness, ops):
+    phone = harness.start_with_phone(ops.agent)
+    harness.bridge.call(lambda bridge: bridge.core.store.database.run("PRAGMA max_page_count = 1"))
     assert phone.ask("ops", "x" * 30_000).status_code == 503
     with pytest.raises(StoreError, match="free some disk space"):
-        desk.bridge.join()
+        harness.bridge.join()
     assert ops.asked == []
 
 
 @pytest.fixture
-def topic(desk):
+def topic(harness):
     """An ntfy server that refuses the first post. Yields a queue of each post's body and authorization."""
     posts, statuses = queue.Queue(), iter([503])
 
@@ -190,22 +194,25 @@ def topic(desk):
 
     with HTTPServer(("127.0.0.1", 0), Handler) as ntfy:
         threading.Thread(target=ntfy.serve_forever, args=[0.01]).start()
-        desk.config["api"] |= {"ntfy_url": f"http://127.0.0.1:{ntfy.server_port}/topic", "ntfy_token": "tk"}
+        harness.config["api"] |= {
+            "ntfy_url": f"http://127.0.0.1:{ntfy.server_port}/topic",
+            "ntfy_token": "tk",
+        }
         yield posts
         ntfy.shutdown()
 
 
-def test_ntfy_hears_of_a_proposal_and_a_slow_task_but_not_what_they_are(desk, topic, ops, gate, meanwhile):
-    desk.add_agent("slow", lambda request: gate.pass_through())
-    phone = desk.start(ops.agent)
+def test_ntfy_hears_of_a_proposal_and_a_slow_task_but_not_what_they_are(harness, topic, ops, gate, meanwhile):
+    harness.add_agent("slow", lambda request: gate.pass_through())
+    phone = harness.start_with_phone(ops.agent)
     phone.ask("ops", "quick")
     propose(phone)
     assert [topic.get(timeout=10) for _ in range(2)] == [("An approval is waiting.", "Bearer tk")] * 2
     phone.dispatch("slow", "secret plans")
     gate.wait()
-    desk.clock.advance(11)
+    harness.clock.advance(11)
     gate.open()
-    assert desk.advance_until(meanwhile(topic.get, timeout=10), step=0.1)[0] == "A task has ended."
+    assert harness.advance_until_done(meanwhile(topic.get, timeout=10), step=0.1)[0] == "A task has ended."
 
 
 AGENT = """
@@ -231,16 +238,16 @@ ops = Agent(lambda request: Proposal(Wipe(target=request.text)), actions=[Wipe])
 """
 
 
-def test_the_phone_carries_on_across_a_kill_9_of_the_real_process(desk):
-    (desk.folder / "wiper.py").write_text(AGENT)
-    desk.config["agents"]["ops"] |= {"handler": "wiper:ops", "confine": False}  # so it may kill the bridge
-    with desk.store() as store:
-        phone = desk.enter_context(Phone("", store.keys.create("phone", "alice", SCOPES)))
+def test_the_phone_carries_on_across_a_kill_9_of_the_real_process(harness):
+    (harness.folder / "wiper.py").write_text(AGENT)
+    harness.config["agents"]["ops"] |= {"handler": "wiper:ops", "confine": False}  # so it may kill the bridge
+    with harness.store() as store:
+        phone = harness.enter_context(Phone("", store.keys.create("phone", "alice", SCOPES)))
 
     def start():
-        command = [sys.executable, "-m", "talkbridge", "run", "--config", desk.write_config()]
-        daemon = desk.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
-        desk.callback(daemon.kill)
+        command = [sys.executable, "-m", "talkbridge", "run", "--config", harness.write_config()]
+        daemon = harness.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        harness.callback(daemon.kill)
         phone.url = next(json.loads(line)["api"] for line in daemon.stderr if '"ready"' in line)
         return daemon
 
@@ -261,7 +268,7 @@ def test_the_phone_carries_on_across_a_kill_9_of_the_real_process(desk):
     assert (held["state"], phone.decide(held, heard="confirm").json()["requires"]) == ("held", "face_id")
     assert phone.decide(asked["task"]["approval"], method="face_id").json()["spoken"] == "Wiped."
     assert phone.task(fatal["task_id"])["speech"]["status"] == "Outcome unknown."
-    assert (desk.folder / "ran").read_text() == "fatal\nweb-1\n"
+    assert (harness.folder / "ran").read_text() == "fatal\nweb-1\n"
     daemon.terminate()
     log = daemon.stderr.read()
     assert daemon.wait() == 0

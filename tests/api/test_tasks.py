@@ -5,18 +5,20 @@ import pytest
 from talkbridge import Agent, Card, Failed, Notice, Plan, Reply, Step
 from talkbridge.api import chats
 from talkbridge.common.clock import DAY
-from tests.support.desk import propose, said
+from tests.support.phones import propose, said
+
+pytestmark = pytest.mark.no_nextcloud
 
 
 def echo(request):
     return request.text
 
 
-def test_agents_are_described_from_the_config_the_code_and_the_key(desk, ops):
-    desk.add_agent("run-coach", echo)
-    desk.add_agent("secret", echo, users=["dave"])
+def test_agents_are_described_from_the_config_the_code_and_the_key(harness, ops):
+    harness.add_agent("run-coach", echo)
+    harness.add_agent("secret", echo, users=["dave"])
     settings = {"name": "Ops", "spoken_name": "the ops", "aliases": ["admin"], "sensitivity": "private"}
-    alice = desk.start(ops.agent, ask_timeout="30s", **settings)
+    alice = harness.start_with_phone(ops.agent, ask_timeout="30s", **settings)
     assert alice.get("agents") == {
         "approval_auth": 1,
         "agents": [
@@ -39,20 +41,20 @@ def test_agents_are_described_from_the_config_the_code_and_the_key(desk, ops):
             },
         ],
     }
-    assert desk.phone("bob").get("agents")["agents"][0]["can"] == ["ask", "dispatch"]
-    narrow = desk.phone(scopes=["ask"], agents=["ops"]).get("agents")
+    assert harness.phone("bob").get("agents")["agents"][0]["can"] == ["ask", "dispatch"]
+    narrow = harness.phone(scopes=["ask"], agents=["ops"]).get("agents")
     assert [(agent["id"], agent["can"]) for agent in narrow["agents"]] == [("ops", ["ask"])]
     assert "approval_auth" not in narrow
 
 
-def test_an_ask_is_answered_in_the_response_and_the_agent_knows_who_asked(desk):
+def test_an_ask_is_answered_in_the_response_and_the_agent_knows_who_asked(harness):
     requests = []
 
     def coach(request):
         requests.append(request)
         return Reply("**Good** run.", sensitivity="private", detail_url="https://example.com/runs/123")
 
-    phone = desk.start(coach)
+    phone = harness.start_with_phone(coach)
     phone.driving = True
     response = phone.ask("ops", "how did my run go?")
     answer = response.json()["answer"]
@@ -63,15 +65,15 @@ def test_an_ask_is_answered_in_the_response_and_the_agent_knows_who_asked(desk):
     assert request.context == phone.context
 
 
-def test_a_long_answer_is_cut_for_the_car_and_whole_on_the_screen(desk):
-    phone, text = desk.start(echo), " ".join(["word"] * 200)
+def test_a_long_answer_is_cut_for_the_car_and_whole_on_the_screen(harness):
+    phone, text = harness.start_with_phone(echo), " ".join(["word"] * 200)
     assert phone.ask("ops", text).json()["answer"]["spoken"] == text
     phone.driving = True
     answer = phone.ask("ops", text).json()["answer"]
     assert (len(answer["spoken"].split()), answer["spoken"][-1], answer["text"]) == (75, "…", text)
 
 
-def test_whatever_the_agent_does_the_ask_gets_an_honest_answer(desk):
+def test_whatever_the_agent_does_the_ask_gets_an_honest_answer(harness):
     def fail(error):
         raise error
 
@@ -83,7 +85,7 @@ def test_whatever_the_agent_does_the_ask_gets_an_honest_answer(desk):
         "code": lambda: "```\nls\n```",
         "notice": lambda: [Notice("backup", ok=False), "Checked."],
     }
-    phone = desk.start(lambda request: behaviours[request.text]())
+    phone = harness.start_with_phone(lambda request: behaviours[request.text]())
     spoken = {name: phone.ask("ops", name).json()["answer"]["spoken"] for name in behaviours}
     assert spoken["none"] == "The agent finished without an answer."
     assert spoken["failed"] == "Failed: the disk is gone."
@@ -94,29 +96,29 @@ def test_whatever_the_agent_does_the_ask_gets_an_honest_answer(desk):
     assert spoken["notice"] == "Failed: backup. Checked."
 
 
-def test_an_ask_that_outlasts_its_timeout_becomes_a_task_with_steps(desk, gate, meanwhile):
+def test_an_ask_that_outlasts_its_timeout_becomes_a_task_with_steps(harness, gate, meanwhile):
     def slow(request):
         yield Step("Running the tests on every one of the hosts.")
         gate.pass_through()
         yield "All green."
 
-    phone = desk.start(slow)
+    phone = harness.start_with_phone(slow)
     asking = meanwhile(phone.ask, "ops", "test", timeout=5)
     gate.wait()
-    response = desk.advance_until(asking)
+    response = harness.advance_until_done(asking)
     task = response.json()["task"]
     assert (response.status_code, task["state"]) == (202, "working")
     assert task["speech"]["step"] == "running the tests on every one"
     assert task["speech"]["step_at"].endswith("Z")
     gate.open()
-    desk.settle()
+    harness.wait_until_idle()
     done = phone.task(task["id"])
     assert (done["state"], done["agent_id"], done["sensitivity"]) == ("completed", "ops", "personal")
     assert done["speech"] == {"status": "Done.", "digest": ["All green."]}
 
 
-def test_a_dispatch_is_acknowledged_at_once_and_waits_its_turn(desk, gate):
-    phone = desk.start(lambda request: gate.pass_through(), concurrency=1)
+def test_a_dispatch_is_acknowledged_at_once_and_waits_its_turn(harness, gate):
+    phone = harness.start_with_phone(lambda request: gate.pass_through(), concurrency=1)
     response = phone.dispatch("ops", "plan my week")
     first = response.json()["task"]
     assert (response.status_code, first["state"], first["speech"]) == (202, "submitted", {"ack": "Sent."})
@@ -125,41 +127,41 @@ def test_a_dispatch_is_acknowledged_at_once_and_waits_its_turn(desk, gate):
     assert [phone.task(task["id"])["state"] for task in (first, second)] == ["working", "submitted"]
 
 
-def test_an_agent_that_the_caller_is_not_served_gets_422(desk):
-    desk.add_agent("other", echo)
-    desk.add_agent("secret", echo, users=["dave"])
-    desk.start(echo)
-    phone = desk.phone(agents=["ops", "secret"])
+def test_an_agent_that_the_caller_is_not_served_gets_422(harness):
+    harness.add_agent("other", echo)
+    harness.add_agent("secret", echo, users=["dave"])
+    harness.start_with_phone(echo)
+    phone = harness.phone(agents=["ops", "secret"])
     for agent in ("nobody", "other", "secret"):
         for send in (phone.ask, phone.dispatch):
             assert said(send(agent, "hello")) == (422, "No agent by that name here.")
 
 
-def test_a_pruned_task_is_410_and_one_never_issued_or_anothers_is_404(desk):
-    alice = desk.start(echo)
-    bob, task = desk.phone("bob"), alice.dispatch("ops", "hello").json()["task"]
+def test_a_pruned_task_is_410_and_one_never_issued_or_anothers_is_404(harness):
+    alice = harness.start_with_phone(echo)
+    bob, task = harness.phone("bob"), alice.dispatch("ops", "hello").json()["task"]
     paths = [f"tasks/{task['id']}", f"chats/{task['chat_id']}"]
 
     def statuses(phone):
         return [phone.send("GET", path).status_code for path in paths]
 
-    desk.settle()
+    harness.wait_until_idle()
     assert (statuses(alice), statuses(bob)) == ([200, 200], [404, 404])
-    assert statuses(desk.phone(agents=["other"])) == [404, 404]
-    desk.clock.advance(31 * DAY)
-    desk.prune()
-    desk.restart()
+    assert statuses(harness.phone(agents=["other"])) == [404, 404]
+    harness.clock.advance(31 * DAY)
+    harness.prune()
+    harness.restart()
     assert (statuses(alice), statuses(bob)) == ([410, 410], [404, 404])
     for never in ("t_1", "t_2_" + "0" * 32, "t_" + "9" * 30, "é"):
         assert alice.send("GET", f"tasks/{never}").status_code == 404
 
 
-def test_a_task_is_in_flight_until_its_proposals_actions_and_resume_have_ended(desk, ops, gate):
+def test_a_task_is_in_flight_until_its_proposals_actions_and_resume_have_ended(harness, ops, gate):
     def resume(request, outcomes):
         gate.pass_through()
         return f"It is {outcomes[0].status}."
 
-    phone = desk.start(Agent(ops.handle, actions=ops.agent.actions, resume=resume))
+    phone = harness.start_with_phone(Agent(ops.handle, actions=ops.agent.actions, resume=resume))
     response = phone.ask("ops", "restart web-1")
     task = response.json()["task"]
     assert (response.status_code, task["state"]) == (202, "needs_approval")
@@ -167,15 +169,15 @@ def test_a_task_is_in_flight_until_its_proposals_actions_and_resume_have_ended(d
     gate.wait()
     assert phone.task(task["id"])["state"] == "working"
     gate.open()
-    desk.settle()
+    harness.wait_until_idle()
     assert phone.task(task["id"])["speech"] == {
         "status": "Done.",
         "digest": ["I proposed it.", "Restarted web-1. Verified: health check green.", "It is done."],
     }
 
 
-def test_a_task_does_not_say_done_when_its_action_was_denied_or_failed(desk, ops):
-    phone = desk.start(ops.agent)
+def test_a_task_does_not_say_done_when_its_action_was_denied_or_failed(harness, ops):
+    phone = harness.start_with_phone(ops.agent)
     denied, failed = propose(phone, "restart a"), propose(phone, "restart b")
     ops.verify = lambda: False
     phone.decide(denied, "deny")
@@ -187,19 +189,19 @@ def test_a_task_does_not_say_done_when_its_action_was_denied_or_failed(desk, ops
     ]
 
 
-def test_a_failure_is_heard_among_many_notices_and_a_long_answer(desk):
+def test_a_failure_is_heard_among_many_notices_and_a_long_answer(harness):
     notices = [Notice("db backup", ok=False), *(Notice(f"host {n}") for n in range(20))]
-    phone = desk.start(lambda request: [*notices, "word " * 300])
+    phone = harness.start_with_phone(lambda request: [*notices, "word " * 300])
     task = phone.dispatch("ops", "back up").json()["task"]
-    desk.settle()
+    harness.wait_until_idle()
     digest = phone.task(task["id"])["speech"]["digest"]
     assert digest[0] == "Failed: db backup"
     assert len(" ".join(digest).split()) <= 75
 
 
-def test_a_user_with_too_many_waiting_tasks_gets_429(desk, gate, monkeypatch):
+def test_a_user_with_too_many_waiting_tasks_gets_429(harness, gate, monkeypatch):
     monkeypatch.setattr("talkbridge.api.allowance.MOST_WAITING", 1)
-    phone = desk.start(lambda request: gate.pass_through(), concurrency=1)
+    phone = harness.start_with_phone(lambda request: gate.pass_through(), concurrency=1)
     phone.dispatch("ops", "one")
     gate.wait()
     phone.dispatch("ops", "two")
@@ -207,13 +209,13 @@ def test_a_user_with_too_many_waiting_tasks_gets_429(desk, gate, monkeypatch):
     assert (response.status_code, response.headers["Retry-After"]) == (429, "30")
 
 
-def test_history_never_crosses_sessions_users_or_agents(desk):
+def test_history_never_crosses_sessions_users_or_agents(harness):
     def recall(request):
         return "|".join(turn.text for turn in request.history if turn.role == "user") or "nothing"
 
-    desk.add_agent("other", recall)
-    alice = desk.start(recall)
-    bob, later = desk.phone("bob"), desk.phone()
+    harness.add_agent("other", recall)
+    alice = harness.start_with_phone(recall)
+    bob, later = harness.phone("bob"), harness.phone()
     bob.session_id = alice.session_id
     alice.ask("ops", "one")
     assert alice.ask("ops", "two").json()["answer"]["text"] == "one"
@@ -222,16 +224,16 @@ def test_history_never_crosses_sessions_users_or_agents(desk):
     assert {answer.json()["answer"]["text"] for answer in answers} == {"nothing"}
 
 
-def test_a_chat_has_its_messages_parts_status_and_latest_plan(desk, ops):
+def test_a_chat_has_its_messages_parts_status_and_latest_plan(harness, ops):
     def handle(request):
         yield from (Plan(["old"]), Plan(["look", "fix"]), Card("`df -h`"))
         return (yield from ops.handle(request))
 
-    alice = desk.start(Agent(handle, actions=ops.agent.actions))
+    alice = harness.start_with_phone(Agent(handle, actions=ops.agent.actions))
     approval = propose(alice)
     [chat] = alice.get("chats")["chats"]
     assert (chat["title"], chat["status"], chat["agent_id"]) == ("restart web-1", "waiting", "ops")
-    assert desk.phone("bob").get("chats") == {"chats": []}
+    assert harness.phone("bob").get("chats") == {"chats": []}
     alice.decide(approval)
     transcript = alice.get(f"chats/{chat['id']}")
     assert transcript["chat"]["status"] == "idle"
@@ -249,10 +251,10 @@ def test_a_chat_has_its_messages_parts_status_and_latest_plan(desk, ops):
 
 
 @pytest.mark.parametrize("one_chat", [True, False])
-def test_chats_and_their_messages_come_in_pages(desk, monkeypatch, one_chat):
+def test_chats_and_their_messages_come_in_pages(harness, monkeypatch, one_chat):
     monkeypatch.setattr(chats, "CHATS_A_PAGE", 2)
     monkeypatch.setattr(chats, "TASKS_A_PAGE", 2)
-    phone = desk.start(echo)
+    phone = harness.start_with_phone(echo)
     for text in "abc":
         phone.session_id = "same" if one_chat else text
         chat_id = phone.ask("ops", text).json()["answer"]["chat_id"]

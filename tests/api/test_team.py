@@ -1,66 +1,74 @@
 """What teams and the newer outputs mean over HTTP."""
 
+import pytest
+
 from talkbridge import Ask, File, Silence
-from tests.support.desk import propose, said
 from tests.support.doubles.proxy import Answer
+from tests.support.phones import propose, said
 
 
 def spoken(response):
     return response.json()["answer"]["spoken"]
 
 
-def test_silence_and_a_file_have_words(desk):
-    phone = desk.start(
+@pytest.mark.no_nextcloud
+def test_silence_and_a_file_have_words(harness):
+    phone = harness.start_with_phone(
         lambda request: Silence() if request.text == "psst" else [File("a.csv", b"1"), "Here."]
     )
     assert spoken(phone.ask("ops", "psst")) == "Nothing to say."
     assert spoken(phone.ask("ops", "csv")) == "Here. The file a.csv can only be sent in a Talk room."
 
 
-def test_a_question_is_spoken_with_its_choices_and_answered_in_the_same_session(desk):
+@pytest.mark.no_nextcloud
+def test_a_question_is_spoken_with_its_choices_and_answered_in_the_same_session(harness):
     def pick(request):
         assert request.conversation() == []
         return request.asked.choice if request.asked else Ask("Which host?", choices=["web1", "web2"])
 
-    phone = desk.start(pick)
+    phone = harness.start_with_phone(pick)
     assert spoken(phone.ask("ops", "deploy")) == "Which host? Say web1 or web2."
     assert spoken(phone.ask("ops", "Web 2.")) == "web2"
 
 
-def test_half_a_quorum_is_never_reported_as_approved(desk, ops):
+@pytest.mark.no_nextcloud
+def test_half_a_quorum_is_never_reported_as_approved(harness, ops):
     ops.actions["restart"].quorum = 2
-    alice = desk.start(ops.agent)
-    carol, approval = desk.phone("carol"), propose(alice)
+    alice = harness.start_with_phone(ops.agent)
+    carol, approval = harness.phone("carol"), propose(alice)
     assert said(alice.decide(approval)) == (409, "Counted. It needs one more approver.")
     assert (said(alice.decide(approval)), ops.ran) == ((409, "You have already approved that one."), [])
     assert said(carol.decide(approval)) == (200, "Verified: health check green.")  # the output is alice's
 
 
-def test_one_user_may_send_only_so_much_a_day(desk, monkeypatch):
+@pytest.mark.no_nextcloud
+def test_one_user_may_send_only_so_much_a_day(harness, monkeypatch):
     monkeypatch.setattr("talkbridge.api.allowance.DAILY_CHARACTERS", 70_000)
-    alice = desk.start(lambda request: "ok")
+    alice = harness.start_with_phone(lambda request: "ok")
     statuses = [alice.ask("ops", "x" * 30_000).status_code for _ in range(3)]
-    assert (statuses, desk.phone("bob").ask("ops", "hello").status_code) == ([200, 200, 429], 200)
-    desk.clock.advance(12 * 3600)
+    assert (statuses, harness.phone("bob").ask("ops", "hello").status_code) == ([200, 200, 429], 200)
+    harness.clock.advance(12 * 3600)
     assert alice.ask("ops", "x" * 30_000).status_code == 200
 
 
-def test_a_keys_owner_is_admitted_by_a_group_and_never_on_a_guess(sim, ops, phone_of):
-    admins = sim.nextcloud.create_group("it", sim.alice)
-    sim.start(ops.agent, users=[], approvers=[f"group:{admins}"])
-    phone = phone_of(sim.alice)
+@pytest.mark.simulator
+def test_a_keys_owner_is_admitted_by_a_group_and_never_on_a_guess(harness, ops, phone_of):
+    admins = harness.nextcloud.create_group("it", harness.alice)
+    harness.start(ops.agent, users=[], approvers=[f"group:{admins}"])
+    phone = phone_of(harness.alice)
     approval = propose(phone)
-    assert phone_of(sim.bob).ask("ops", "hello").status_code == 422
-    broken = sim.proxy.fail(Answer(500), method="PROPFIND", times=None)
+    assert phone_of(harness.bob).ask("ops", "hello").status_code == 422
+    broken = harness.proxy.fail(Answer(500), method="PROPFIND", times=None)
     assert phone.decide(approval).status_code == 503
     broken.lift()
-    sim.nextcloud.remove_from_group(admins, sim.alice)
+    harness.nextcloud.remove_from_group(admins, harness.alice)
     assert (phone.decide(approval).status_code, ops.ran) == (409, [])
 
 
-def test_a_proposal_from_the_api_goes_to_the_approval_room(sim, ops, phone_of):
-    snag = sim.start(ops.agent, approval_room="ops")
-    phone = phone_of(sim.bob)
+@pytest.mark.simulator
+def test_a_proposal_from_the_api_goes_to_the_approval_room(harness, ops, phone_of):
+    snag = harness.start_with_snag(ops.agent, approval_room="ops")
+    phone = phone_of(harness.bob)
     approval = propose(phone)
     assert snag.wait_for_proposal().evidence == "on request"
     assert snag.approve(1) == "Verified: health check green."

@@ -15,8 +15,18 @@ class Ran:
 
 
 @pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The current folder. What a test imports from it is forgotten afterwards."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield tmp_path
+    for file in tmp_path.glob("*.py"):
+        sys.modules.pop(file.stem, None)
+
+
+@pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process, in the stage's folder, with this on standard input."""
+    """Runs the command in this process, in the harness's folder, with this on standard input."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("TALKBRIDGE_CONFIG", raising=False)
 

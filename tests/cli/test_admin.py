@@ -22,16 +22,16 @@ from tests.support.ops import Ops
 
 
 @pytest.fixture
-def idle(sim):
+def idle(harness):
     """A config with no password in it, and no bridge."""
-    del sim.config["nextcloud"]["app_password"]
-    sim.write_config()
-    return sim
+    del harness.config["nextcloud"]["app_password"]
+    harness.write_config()
+    return harness
 
 
-def save_health(stage, *, age=0, error=None):
-    at = stage.clock.now() - age
-    with stage.store() as store:
+def save_health(harness, *, age=0, error=None):
+    at = harness.clock.now() - age
+    with harness.store() as store:
         Health(at=at, rooms={"ops": RoomHealth(read_at=at, error=error, healthy=not error)}).save(store)
 
 
@@ -39,14 +39,16 @@ def test_version(cli):
     assert cli("--version").out == f"talkbridge {version('talkbridge')}\n"
 
 
-def test_status_shows_a_running_bridge_and_its_open_proposals(sim, cli):
-    sim.start(Ops().agent).ask("restart web-1")
+@pytest.mark.simulator
+def test_status_shows_a_running_bridge_and_its_open_proposals(harness, cli):
+    harness.start_with_snag(Ops().agent).ask("restart web-1")
     ran = cli("status")
     assert ran.code == 0
     assert ran.out.startswith("healthy: 1 of 1 rooms healthy\nroom ops: last read ")
     assert "proposal 1 in ops: restart the web container for web-1 (pending until " in ran.out
 
 
+@pytest.mark.simulator
 def test_status_does_not_believe_the_last_words_of_a_dead_bridge(idle, cli):
     save_health(idle)
     ran = cli("status", "--json")
@@ -58,6 +60,7 @@ def test_status_does_not_believe_the_last_words_of_a_dead_bridge(idle, cli):
     ("health", "start"),
     [({"age": STUCK_AFTER + 1}, "stuck: "), ({"error": "HTTP 412"}, "unhealthy: 0 of 1")],
 )
+@pytest.mark.simulator
 def test_status_fails_for_a_bridge_that_runs_and_does_not_work(idle, cli, health, start):
     save_health(idle, **health)
     with exclusive(idle.folder / "state"):
@@ -67,14 +70,16 @@ def test_status_fails_for_a_bridge_that_runs_and_does_not_work(idle, cli, health
     assert health.get("error", "") in ran.out
 
 
-def test_status_says_so_while_a_request_waits_for_its_askers_groups(sim, cli):
-    sim.start(Ops().agent, users=["group:staff"])
-    sim.proxy.fail(Answer(405), path="/principals/", times=1000)
-    sim.bob.post(sim.room, "hello")
-    sim.wait_for_store(lambda store: not Health.load(store).healthy)
+@pytest.mark.simulator
+def test_status_says_so_while_a_request_waits_for_its_askers_groups(harness, cli):
+    harness.start(Ops().agent, users=["group:staff"])
+    harness.proxy.fail(Answer(405), path="/principals/", times=1000)
+    harness.bob.post(harness.room, "hello")
+    harness.wait_for_store(lambda store: not Health.load(store).healthy)
     assert "cannot read a user's groups" in cli("status").out
 
 
+@pytest.mark.simulator
 def test_status_counts_a_thousand_rooms_and_names_only_what_is_wrong(idle, cli):
     idle.config["rooms"]["direct"] = {"match": "direct", "agent": "ops"}
     idle.write_config()
@@ -97,16 +102,16 @@ def test_status_counts_a_thousand_rooms_and_names_only_what_is_wrong(idle, cli):
     assert (len(report["rooms"]), report["matches"]) == (1001, {"direct": {"rooms": 1000, "healthy": 990}})
 
 
-def test_a_notice_waits_for_the_bridge_and_a_running_one_posts_it(stage, cli):
-    stage.write_config()
+def test_a_notice_waits_for_the_bridge_and_a_running_one_posts_it(harness, cli):
+    harness.write_config()
     ran = cli("notify", "ops", "backup", "finished")
     assert (ran.code, ran.out) == (0, "")
     assert "not running" in ran.err
     assert "1 waiting" in cli("status").out
-    stage.start(Ops().agent)
-    assert stage.wait_for("Done").text == "Done: backup finished"
-    assert cli("notify", stage.room, "--failed", stdin=b"\xef\xbb\xbfcaf\xe9\r\nis full\r\n").err == ""
-    assert stage.wait_for("Done: failed").text == "Done: failed - caf\ufffd is full"
+    harness.start(Ops().agent)
+    assert harness.wait_for_message("Done").text == "Done: backup finished"
+    assert cli("notify", harness.room, "--failed", stdin=b"\xef\xbb\xbfcaf\xe9\r\nis full\r\n").err == ""
+    assert harness.wait_for_message("Done: failed").text == "Done: failed - caf\ufffd is full"
 
 
 @pytest.mark.parametrize(
@@ -118,6 +123,7 @@ def test_a_notice_waits_for_the_bridge_and_a_running_one_posts_it(stage, cli):
     ],
     ids=["room", "empty", "long"],
 )
+@pytest.mark.simulator
 def test_a_notice_that_cannot_be_posted_is_refused(idle, cli, room, text, reason):
     ran = cli("notify", room, stdin=text)
     assert ran.code == 1
@@ -126,16 +132,17 @@ def test_a_notice_that_cannot_be_posted_is_refused(idle, cli, room, text, reason
         assert store.posts.counts()["waiting"] == 0
 
 
-def test_audit_tells_the_story_of_a_proposal(sim, cli):
+@pytest.mark.simulator
+def test_audit_tells_the_story_of_a_proposal(harness, cli):
     def events(*filters):
         return [(row["event"], row["user"]) for row in json.loads(cli("audit", "--json", *filters).out)]
 
-    snag = sim.start(Ops().agent)
+    snag = harness.start_with_snag(Ops().agent)
     snag.ask("restart web-1")
     snag.wait_for_proposal()
-    sim.wait_for("Not run", after=sim.bob.post(sim.room, "go 1").id)
+    harness.wait_for_message("Not run", after=harness.bob.post(harness.room, "go 1").id)
     snag.approve(1)
-    alice, bob = sim.alice.id, sim.bob.id
+    alice, bob = harness.alice.id, harness.bob.id
     story = [("proposed", alice), ("refused", bob), ("approved", alice), ("running", alice), ("done", alice)]
     assert events("--proposal", 1, "--room", "ops", "--agent", "ops", "--channel", "talk") == story
     assert events("--user", bob) == events("--event", "refused") == [story[1]]
@@ -151,6 +158,7 @@ def test_audit_can_be_asked_for_every_event_that_is_recorded():
     assert recorded | set(get_args(Ending)) <= set(get_args(Event))
 
 
+@pytest.mark.simulator
 def test_audit_since_takes_a_time_ago_or_a_date(idle, cli):
     with idle.store() as store:
         for detail, age in (("old", 3 * DAY), ("new", 0)):
@@ -163,6 +171,7 @@ def test_audit_since_takes_a_time_ago_or_a_date(idle, cli):
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
+@pytest.mark.simulator
 def test_text_from_a_room_cannot_drive_the_terminal_or_forge_a_line(idle, cli, flags):
     with idle.store() as store:
         store.audit.record("refused", 1, user="\x1b[2J", detail="\x9b1m\u202e\r\x7f\nforged")
@@ -171,16 +180,18 @@ def test_text_from_a_room_cannot_drive_the_terminal_or_forge_a_line(idle, cli, f
     assert any("forged" in line for line in lines)
 
 
-def test_the_last_runs_health_does_not_pass_for_that_of_a_bridge_that_fails_to_load(sim, cli):
-    sim.start(Ops().agent)
-    sim.bridge.stop()
+@pytest.mark.simulator
+def test_the_last_runs_health_does_not_pass_for_that_of_a_bridge_that_fails_to_load(harness, cli):
+    harness.start(Ops().agent)
+    harness.bridge.stop()
     with pytest.raises(ConfigError):
-        sim.start("no agent")
-    with exclusive(sim.folder / "state"):
+        harness.start("no agent")
+    with exclusive(harness.folder / "state"):
         ran = cli("status")
     assert (ran.code, ran.out.splitlines()[0]) == (1, "unhealthy: the bridge is starting")
 
 
+@pytest.mark.simulator
 def test_notify_suggests_no_room_that_it_would_refuse(idle, cli):
     idle.config["rooms"]["direct"] = {"match": "direct", "agent": "ops"}
     idle.write_config()
@@ -191,7 +202,8 @@ def test_notify_suggests_no_room_that_it_would_refuse(idle, cli):
     "command",
     ["audit --user", "audit --room", "tasks --agent", "keys revoke", "devices trust", "demo --handler"],
 )
-def test_an_argument_that_is_not_utf8_is_named(sim, cli, command):
-    sim.write_config()
+@pytest.mark.simulator
+def test_an_argument_that_is_not_utf8_is_named(harness, cli, command):
+    harness.write_config()
     ran = cli(*command.split(), b"caf\xe9".decode(errors="surrogateescape"))
     assert (ran.code, ran.err.startswith(r"caf\xe9 is not UTF-8")) == (1, True)

@@ -18,6 +18,8 @@ from talkbridge.cli import BAD_CONFIG, BAD_STATE, service
 from talkbridge.daemon import DRAIN
 from talkbridge.store.folder import is_running
 
+pytestmark = pytest.mark.simulator
+
 AGENT = """
 import multiprocessing, os, subprocess, time
 from talkbridge import Action, Agent, Proposal
@@ -53,27 +55,27 @@ ops = Agent(handle, actions=[Restart])
 
 
 class Daemon(ExitStack):
-    def __init__(self, stage, environ):
+    def __init__(self, harness, environ):
         super().__init__()
-        self.stage = stage
+        self.harness = harness
         self.notices = self.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         name = f"talkbridge-test-{secrets.token_hex(8)}"
         self.notices.bind(f"\0{name}")
         self.notices.settimeout(30)
         environ.setenv("NOTIFY_SOCKET", f"@{name}")
         environ.setenv("PYTHONPATH", str(Path(talkbridge.__file__).parents[1]))
-        os.mkfifo(stage.folder / "gate")
-        self.code = stage.folder / "my_agents.py"
+        os.mkfifo(harness.folder / "gate")
+        self.code = harness.folder / "my_agents.py"
         self.code.write_text(AGENT)
-        stage.config["agents"]["ops"]["handler"] = "my_agents:ops"
+        harness.config["agents"]["ops"]["handler"] = "my_agents:ops"
 
     def start(self, *flags, launcher=(sys.executable, "-m", "talkbridge")):
         """It finds its config by a relative path."""
-        self.stage.write_config()
+        self.harness.write_config()
         pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
         command = [*launcher, "run", *flags]
         self.process = self.enter_context(
-            subprocess.Popen(command, cwd=self.stage.folder, text=True, **pipes)
+            subprocess.Popen(command, cwd=self.harness.folder, text=True, **pipes)
         )
         self.callback(self.process.kill)
 
@@ -86,75 +88,77 @@ class Daemon(ExitStack):
         return next(line for line in self.process.stderr if text in line)
 
     def reload(self, event="reloaded"):
-        self.stage.write_config()
+        self.harness.write_config()
         self.process.send_signal(signal.SIGHUP)
         return self.logged(event)
 
 
 @pytest.fixture
-def daemon(sim, monkeypatch):
+def daemon(harness, monkeypatch):
     if sys.platform != "linux":
         pytest.skip("systemd's abstract sockets are Linux's")
-    with Daemon(sim, monkeypatch) as daemon:
+    with Daemon(harness, monkeypatch) as daemon:
         yield daemon
 
 
-def test_it_reports_to_systemd_refuses_a_second_bridge_and_drains_on_sigterm(sim, daemon):
+def test_it_reports_to_systemd_refuses_a_second_bridge_and_drains_on_sigterm(harness, daemon):
     daemon.start()
     assert "STATUS=1 of 1 rooms healthy" in daemon.notified("READY=1")
     daemon.notified("WATCHDOG=1")
-    second = subprocess.run(daemon.process.args, cwd=sim.folder, capture_output=True, text=True, timeout=30)
+    second = subprocess.run(
+        daemon.process.args, cwd=harness.folder, capture_output=True, text=True, timeout=30
+    )
     assert (second.returncode, second.stderr.split()[:2]) == (BAD_STATE, ["another", "talkbridge"])
 
-    question = sim.alice.post(sim.room, "wait")
+    question = harness.alice.post(harness.room, "wait")
     assert daemon.process.stdout.readline() == "waiting\n"
     daemon.process.terminate()
     daemon.notified("STOPPING=1")
-    (sim.folder / "gate").write_text("")
+    (harness.folder / "gate").write_text("")
     _, log = daemon.process.communicate(timeout=20)
-    assert (daemon.process.returncode, sim.replies_to(question)) == (0, ["You said wait"])
-    assert sim.bot.app_password not in log
+    assert (daemon.process.returncode, harness.replies_to(question)) == (0, ["You said wait"])
+    assert harness.bot.app_password not in log
 
 
-def test_sighup_applies_a_good_file_and_survives_a_bad_one(sim, daemon):
-    snag = sim.snag
+def test_sighup_applies_a_good_file_and_survives_a_bad_one(harness, daemon):
+    snag = harness.snag
     daemon.start()
     daemon.notified("READY=1")
     snag.ask("restart")
     number = snag.wait_for_proposal().number
     snag.ask("chdir")
 
-    sim.config["romos"] = {}
+    harness.config["romos"] = {}
     assert "did you mean `rooms`?" in daemon.reload()
     assert snag.ask("ping") == "You said ping"
 
-    del sim.config["romos"]
-    sim.config["agents"]["ops"] |= {"users": [sim.alice.id], "approvers": [sim.bob.id]}
-    room = sim.add_room("new")
-    sim.config["log_level"] = "debug"
+    del harness.config["romos"]
+    harness.config["agents"]["ops"] |= {"users": [harness.alice.id], "approvers": [harness.bob.id]}
+    room = harness.add_room("new")
+    harness.config["log_level"] = "debug"
     assert "log_level" in daemon.reload("need a restart")
     daemon.logged("config reloaded")
     assert snag.approve(number).startswith("Not run")
-    assert sim.state_of(number) == "pending"
+    assert harness.proposal_state(number) == "pending"
     daemon.notified("STATUS=2 of 2 rooms healthy")
-    sim.wait_for("You said hello", after=sim.bob.post(room, "hello").id, room=room)
+    harness.wait_for_message("You said hello", after=harness.bob.post(room, "hello").id, room=room)
 
-    sim.simulator.set_password(sim.bot.id, "a new one")
-    question = sim.alice.post(sim.room, "meanwhile")
+    harness.simulator.set_password(harness.bot.id, "a new one")
+    question = harness.alice.post(harness.room, "meanwhile")
     daemon.logged("all rooms are paused")
-    sim.config["nextcloud"]["app_password"] = "a new one"
+    harness.config["nextcloud"]["app_password"] = "a new one"
     daemon.reload()
     assert snag.hear(question) == "You said meanwhile"
 
 
-def test_a_refused_reload_shows_in_both_statuses_until_one_succeeds(sim, daemon, cli):
+def test_a_refused_reload_shows_in_both_statuses_until_one_succeeds(harness, daemon, cli):
     daemon.start()
     daemon.notified("READY=1")
-    sim.config["romos"] = {}
+    harness.config["romos"] = {}
     daemon.reload()
     daemon.notified("STATUS=1 of 1 rooms healthy; the last reload was refused, so the old config is in force")
-    del sim.config["romos"]
-    sim.write_config()
+    del harness.config["romos"]
+    harness.write_config()
     assert "did you mean `rooms`?" in cli("status").out
 
     daemon.reload()
@@ -162,27 +166,27 @@ def test_a_refused_reload_shows_in_both_statuses_until_one_succeeds(sim, daemon,
     assert "reload" not in cli("status").out
 
 
-def test_the_status_names_an_agent_that_is_not_confined_and_stays_healthy(sim, daemon, cli):
-    sim.config["agents"]["ops"]["confine"] = False
+def test_the_status_names_an_agent_that_is_not_confined_and_stays_healthy(harness, daemon, cli):
+    harness.config["agents"]["ops"]["confine"] = False
     daemon.start()
     daemon.notified("READY=1")
     ran = cli("status")
     assert (ran.code, ran.out.splitlines()[1]) == (0, "agent ops: not confined: it has `confine: false`")
 
 
-def test_the_status_names_a_server_that_is_down_at_the_start(sim, daemon):
+def test_the_status_names_a_server_that_is_down_at_the_start(harness, daemon):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        url = sim.config["nextcloud"]["url"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        url = harness.config["nextcloud"]["url"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         daemon.start()
         assert f"STATUS=cannot sign in at {url}: cannot connect" in daemon.notified("READY=1")[1]
 
 
 def test_no_handler_ends_the_bridge_or_sees_its_secrets_and_kill_9_leaves_no_process(
-    sim, daemon, monkeypatch
+    harness, daemon, monkeypatch
 ):
-    monkeypatch.setenv("TALKBRIDGE_NEXTCLOUD__APP_PASSWORD", sim.config["nextcloud"].pop("app_password"))
-    snag = sim.snag
+    monkeypatch.setenv("TALKBRIDGE_NEXTCLOUD__APP_PASSWORD", harness.config["nextcloud"].pop("app_password"))
+    snag = harness.snag
     daemon.start()
     daemon.notified("READY=1")
     assert snag.ask("terminate") == "You said terminate"
@@ -190,17 +194,17 @@ def test_no_handler_ends_the_bridge_or_sees_its_secrets_and_kill_9_leaves_no_pro
     assert snag.ask("spawn") == "You said spawn"
     daemon.process.kill()
     daemon.process.communicate(timeout=20)  # every process holds these pipes, so they end with the last
-    assert not is_running(sim.folder / "state")
+    assert not is_running(harness.folder / "state")
 
 
 @pytest.mark.parametrize("flags", [[], ["--reload"]], ids=["sighup", "on save"])
-def test_changed_code_is_loaded_and_broken_code_changes_nothing(sim, daemon, flags):
+def test_changed_code_is_loaded_and_broken_code_changes_nothing(harness, daemon, flags):
     def save(code):
-        (draft := sim.folder / "draft").write_text(code)
+        (draft := harness.folder / "draft").write_text(code)
         draft.replace(daemon.code)
         return daemon.logged("reloaded") if flags else daemon.reload()
 
-    snag = sim.snag
+    snag = harness.snag
     daemon.start(*flags)
     daemon.notified("READY=1")
     assert "SyntaxError" in save(AGENT + "def")
@@ -221,9 +225,11 @@ main()
 """
 
 
-def test_sighup_during_the_start_is_obeyed_and_a_log_that_nobody_reads_does_no_harm(sim, daemon, monkeypatch):
+def test_sighup_during_the_start_is_obeyed_and_a_log_that_nobody_reads_does_no_harm(
+    harness, daemon, monkeypatch
+):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
-    snag = sim.snag
+    snag = harness.snag
     daemon.start(launcher=[sys.executable, "-c", HARASSED])
     daemon.notified("READY=1")
     daemon.logged("config reloaded")
@@ -243,8 +249,8 @@ def test_with_no_stderr_at_all_sigterm_while_an_agent_loads_exits_0(daemon):
     assert daemon.process.returncode == 0
 
 
-def test_a_config_error_is_one_line_and_the_code_that_stops_restarts(sim, daemon):
-    sim.config["agents"]["ops"]["handler"] = "my_agents:opps"
+def test_a_config_error_is_one_line_and_the_code_that_stops_restarts(harness, daemon):
+    harness.config["agents"]["ops"]["handler"] = "my_agents:opps"
     daemon.start()
     _, log = daemon.process.communicate(timeout=30)
     assert daemon.process.returncode == BAD_CONFIG

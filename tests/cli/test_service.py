@@ -8,6 +8,8 @@ import pytest
 
 from talkbridge.cli import service
 
+pytestmark = pytest.mark.simulator
+
 DROP_IN = """
 # /etc/systemd/system/talkbridge.service.d/override.conf
 [Unit]
@@ -37,18 +39,18 @@ def ops(request):
 
 
 @pytest.fixture
-def systemd(sim, monkeypatch, tmp_path_factory):
+def systemd(harness, monkeypatch, tmp_path_factory):
     folder = tmp_path_factory.mktemp("systemd")
     for name in ("run", "credentials"):
         (folder / name).mkdir()
-    password = sim.config["nextcloud"].pop("app_password")
-    for file in (sim.folder / service.PASSWORD, folder / "credentials" / "nextcloud__app_password"):
+    password = harness.config["nextcloud"].pop("app_password")
+    for file in (harness.folder / service.PASSWORD, folder / "credentials" / "nextcloud__app_password"):
         file.write_text(password)
-    (sim.folder / "my_agents.py").write_text(AGENT)
-    sim.config["agents"]["ops"]["handler"] = "my_agents:ops"
-    sim.write_config()
+    (harness.folder / "my_agents.py").write_text(AGENT)
+    harness.config["agents"]["ops"]["handler"] = "my_agents:ops"
+    harness.write_config()
 
-    unit = service.unit_text().replace(str(service.FOLDER), str(sim.folder))
+    unit = service.unit_text().replace(str(service.FOLDER), str(harness.folder))
     (folder / "talkbridge.service").write_text(unit)
     (folder / "drop-in").write_text(DROP_IN)
     for name, script in (("systemctl", SYSTEMCTL), ("systemd-run", SYSTEMD_RUN)):
@@ -58,7 +60,7 @@ def systemd(sim, monkeypatch, tmp_path_factory):
         (folder / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     monkeypatch.setattr(service, "unit_text", lambda: unit)
-    monkeypatch.setattr(service, "FOLDER", sim.folder)
+    monkeypatch.setattr(service, "FOLDER", harness.folder)
     monkeypatch.setattr(service, "UNIT", folder / "talkbridge.service")
     monkeypatch.setattr(service, "RUNTIME_UNITS", folder / "run")
     monkeypatch.setattr(service, "CREDENTIALS", folder / "in-use")
@@ -93,9 +95,9 @@ def test_ask_hands_over_its_text_and_files_unchanged(systemd, cli, tmp_path_fact
     assert "User=talkbridge" in (systemd / "settings").read_text()
 
 
-def test_no_other_config_gets_the_services_secrets(sim, systemd, cli, monkeypatch):
+def test_no_other_config_gets_the_services_secrets(harness, systemd, cli, monkeypatch):
     monkeypatch.setattr(os, "geteuid", os.getuid)
-    Path("other.yaml").write_text(sim.write_config().read_text())
+    Path("other.yaml").write_text(harness.write_config().read_text())
     assert "app_password: is missing" in cli("doctor", "--config", "other.yaml").out
     assert not (systemd / "calls").exists()
 
@@ -112,7 +114,7 @@ def test_doctor_notes_an_old_unit_and_an_old_credential(systemd, cli):
 
 
 @pytest.mark.parametrize("command", [["doctor"], ["ask", "ops", "hello"]])
-def test_what_keeps_the_service_from_starting_is_named(sim, systemd, cli, command, monkeypatch):
+def test_what_keeps_the_service_from_starting_is_named(harness, systemd, cli, command, monkeypatch):
     def refusal():
         ran = cli(*command)
         assert ran.code == 1
@@ -120,7 +122,7 @@ def test_what_keeps_the_service_from_starting_is_named(sim, systemd, cli, comman
 
     (systemd / "broken").touch()
     assert "journalctl -u talkbridge-trial-" in refusal()
-    (sim.folder / service.PASSWORD).unlink()
+    (harness.folder / service.PASSWORD).unlink()
     assert "app-password is missing" in refusal()
     (systemd / "drop-in").write_text("[Service]\nLoadCredential=\n")
     assert "journalctl -u talkbridge-trial-" in refusal()

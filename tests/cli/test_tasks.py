@@ -8,7 +8,9 @@ from talkbridge import Action, Agent, Proposal, ToolUse, Usage
 from talkbridge.cli.tasks import NEWEST
 from talkbridge.common.clock import DAY
 from talkbridge.store.tasks import Conclusion, NewTask
-from tests.support.desk import Desk, propose
+from tests.support.phones import propose
+
+pytestmark = pytest.mark.no_nextcloud
 
 
 class Commit(Action):
@@ -37,24 +39,23 @@ def resume(request, outcomes):
 
 
 @pytest.fixture
-def desk(clock, tmp_path):
-    with Desk(clock, tmp_path) as desk:
-        desk.write_config()
-        yield desk
+def harness(harness):
+    harness.write_config()
+    return harness
 
 
-def add(desk, *, user="bob", text="hi", age=0):
-    with desk.store() as store:
+def add(harness, *, user="bob", text="hi", age=0):
+    with harness.store() as store:
         task = store.tasks.add(NewTask(agent="ops", channel="api", delivery="fetched", text=text, user=user))
         store.tasks.end(task, Conclusion(state="failed", answer=text, error=text))
         store.database.update("tasks", "id = ?", task.id, created_at=task.created_at - age)
 
 
-def test_the_id_in_an_error_leads_to_the_whole_work_and_the_lists_hold_no_text(desk, cli):
-    phone = desk.start(Agent(handle, actions=[Commit], resume=resume))
-    assert "(error t1)" in desk.phone("bob").ask("ops", "crash, secretly").text
+def test_the_id_in_an_error_leads_to_the_whole_work_and_the_lists_hold_no_text(harness, cli):
+    phone = harness.start_with_phone(Agent(handle, actions=[Commit], resume=resume))
+    assert "(error t1)" in harness.phone("bob").ask("ops", "crash, secretly").text
     assert "(error p1)" in phone.decide(propose(phone, "commit, secretly")).text
-    desk.bridge.wait_until(lambda bridge: bridge.core.is_idle)
+    harness.bridge.wait_until(lambda bridge: bridge.core.is_idle)
 
     assert "ValueError: crash, secretly" in cli("tasks", "t1").out
     [story] = {cli("tasks", *id).out for id in (["p1"], ["2"], ["T3"], ["(error", "p1)"])}
@@ -77,13 +78,13 @@ def test_the_id_in_an_error_leads_to_the_whole_work_and_the_lists_hold_no_text(d
     assert cli("usage").out.splitlines()[1] == "alice         1         1,200             12"
 
 
-def test_the_list_is_filtered_and_says_when_it_is_cut(desk, cli):
+def test_the_list_is_filtered_and_says_when_it_is_cut(harness, cli):
     def ids(*flags):
         return [row["id"] for row in json.loads(cli("tasks", "--json", *flags).out)]
 
-    add(desk, user=None, age=3 * DAY)
+    add(harness, user=None, age=3 * DAY)
     for _ in range(NEWEST + 1):
-        add(desk)
+        add(harness)
     assert (ids()[0], len(ids("--since", "2d")), ids("--last", 2)) == (3, NEWEST + 1, [51, 52])
     assert ids("--user", "alice") == ids("--agent", "other") == []
     assert "newest 50" in cli("tasks").err
@@ -101,15 +102,15 @@ def test_the_list_is_filtered_and_says_when_it_is_cut(desk, cli):
         (["1", "--user", "bob"], "does not go with"),
     ],
 )
-def test_a_mistake_is_named(desk, cli, arguments, reason):
+def test_a_mistake_is_named(harness, cli, arguments, reason):
     ran = cli("tasks", *arguments)
     assert (ran.code, reason in ran.err) == (1, True)
 
 
 @pytest.mark.parametrize("command", [["tasks"], ["tasks", "1"], ["tasks", "1", "--json"], ["usage"]])
-def test_what_people_said_cannot_drive_the_terminal_or_forge_a_line(desk, cli, command):
+def test_what_people_said_cannot_drive_the_terminal_or_forge_a_line(harness, cli, command):
     hostile = "\x1b[2J\x9b\u202e\r\nforged"
-    add(desk, user=hostile, text=hostile)
+    add(harness, user=hostile, text=hostile)
     lines = cli(*command).out.split("\n")
     assert all(line.isprintable() and not line.startswith("forged") for line in lines)
     assert any("forged" in line for line in lines)

@@ -13,6 +13,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from talkbridge._simulator.background import ServerThread
 
+pytestmark = pytest.mark.simulator
+
 
 def write_certificate(path, subject, extension, signer=None):
     """Writes the certificate and its key in one file, and returns the key."""
@@ -50,7 +52,7 @@ def strict_as_python_3_13(monkeypatch):
 
 
 @pytest.fixture
-def https_url(sim, pem):
+def https_url(harness, pem):
     """The simulator behind TLS."""
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(pem.with_name("server.pem"))
@@ -61,7 +63,7 @@ def https_url(sim, pem):
                 writer.write(data)
 
     async def relay(reader, writer):
-        answers, requests = await asyncio.open_connection("127.0.0.1", urlsplit(sim.nextcloud.url).port)
+        answers, requests = await asyncio.open_connection("127.0.0.1", urlsplit(harness.nextcloud.url).port)
         await asyncio.gather(copy(reader, requests), copy(answers, writer))
 
     async def serve(listener, stopping):
@@ -74,14 +76,23 @@ def https_url(sim, pem):
     server.stop()
 
 
-def test_a_private_ca_is_trusted_only_when_given_and_its_key_is_not_copied(sim, cli, pem, https_url):
-    flags = ["--url", https_url, "--user", sim.bot.login, "--room", sim.room, "--approver", sim.alice.id]
-    assert "--ca-file" in cli("init", *flags, stdin=sim.bot.app_password).err
-    assert cli("init", *flags, "--ca-file", pem, stdin=sim.bot.app_password).code == 0
-    assert "KEY" not in (sim.folder / "ca.pem").read_text()
+def test_a_private_ca_is_trusted_only_when_given_and_its_key_is_not_copied(harness, cli, pem, https_url):
+    flags = [
+        "--url",
+        https_url,
+        "--user",
+        harness.bot.login,
+        "--room",
+        harness.room,
+        "--approver",
+        harness.alice.id,
+    ]
+    assert "--ca-file" in cli("init", *flags, stdin=harness.bot.app_password).err
+    assert cli("init", *flags, "--ca-file", pem, stdin=harness.bot.app_password).code == 0
+    assert "KEY" not in (harness.folder / "ca.pem").read_text()
     assert cli("doctor").code == 0
 
-    config = sim.folder / "talkbridge.yaml"
+    config = harness.folder / "talkbridge.yaml"
     config.write_text(config.read_text().replace("ca_file", "# ca_file"))
     assert "nextcloud.ca_file" in cli("doctor").out
 

@@ -29,28 +29,31 @@ def agent():
     return Recorder()
 
 
-def test_history_survives_a_restart_and_stays_in_its_chat(stage, agent):
-    other_room = stage.add_room("other")
-    alice = stage.start(agent)
+def test_history_survives_a_restart_and_stays_in_its_chat(harness, agent):
+    other_room = harness.add_room("other")
+    alice = harness.start_with_snag(agent)
     alice.ask("one")
-    Snag(stage.bob, stage.room).ask("bob's")
+    Snag(harness.bob, harness.room).ask("bob's")
     assert agent.history == []
-    Snag(stage.alice, other_room).ask("elsewhere")
+    Snag(harness.alice, other_room).ask("elsewhere")
     assert agent.history == []
-    stage.settle()
-    stage.bridge.kill()
-    stage.start()
+    harness.wait_until_caught_up()
+    harness.bridge.kill()
+    harness.start()
     alice.ask("two")
     assert agent.requests[-1].history == [Turn("user", "one"), Turn("agent", "re one")]
 
 
-def test_each_thread_has_its_own_history(sim, agent):
-    alice = sim.start(agent)
+@pytest.mark.simulator
+def test_each_thread_has_its_own_history(harness, agent):
+    alice = harness.start_with_snag(agent)
     alice.ask("outside")
 
     def ask_in(thread, text):
-        asked = sim.simulator.add_message(sim.room, sim.alice.id, text, isThread=True, threadId=thread)
-        sim.wait_for(f"re {text}", after=asked)
+        asked = harness.simulator.add_message(
+            harness.room, harness.alice.id, text, isThread=True, threadId=thread
+        )
+        harness.wait_for_message(f"re {text}", after=asked)
         return agent.history
 
     assert ask_in(1001, "a") == []
@@ -88,14 +91,14 @@ def count(request):
     return str(request.memory["count"])
 
 
-def test_memory_is_shared_by_users_kept_from_other_agents_and_durable(stage):
-    stage.config["agents"]["other"] = {"handler": "given:given", "users": [stage.alice.id]}
-    stage.agents["other"] = count
-    other = Snag(stage.alice, stage.add_room("other", agent="other"))
-    alice = stage.start(count)
-    assert [alice.ask("a"), Snag(stage.bob, stage.room).ask("b"), other.ask("c")] == ["1", "2", "1"]
-    stage.bridge.kill()
-    stage.start()
+def test_memory_is_shared_by_users_kept_from_other_agents_and_durable(harness):
+    harness.config["agents"]["other"] = {"handler": "given:given", "users": [harness.alice.id]}
+    harness.agents["other"] = count
+    other = Snag(harness.alice, harness.add_room("other", agent="other"))
+    alice = harness.start_with_snag(count)
+    assert [alice.ask("a"), Snag(harness.bob, harness.room).ask("b"), other.ask("c")] == ["1", "2", "1"]
+    harness.bridge.kill()
+    harness.start()
     assert alice.ask("d") == "3"
 
 
@@ -154,25 +157,25 @@ def deployer(resumed, pause=lambda: None):
     return Agent(propose, actions=[Deploy], resume=resume, repeatable=True)
 
 
-def test_resume_comes_once_after_the_last_decision_across_restarts(stage):
+def test_resume_comes_once_after_the_last_decision_across_restarts(harness):
     resumed = []
-    alice = stage.start(deployer(resumed))
+    alice = harness.start_with_snag(deployer(resumed))
     alice.ask("a b")
     assert alice.approve(1) == "Deployed."
-    stage.settle()
+    harness.wait_until_caught_up()
     assert resumed == []
-    stage.bridge.kill()
-    stage.start()
+    harness.bridge.kill()
+    harness.start()
     alice.ask("deny 2")
     assert alice.wait_for_notice() == "Done: partly - carried on with a b"
-    stage.bridge.kill()
-    stage.start()
-    stage.settle()
+    harness.bridge.kill()
+    harness.start()
+    harness.wait_until_caught_up()
     assert resumed == [
         [("a", "done", {"for": "a"}, {"token": "s3cret"}), ("b", "denied", {"for": "b"}, None)]
     ]
     assert len(alice.notices()) == 1
-    assert "s3cret" not in repr(stage.said()) + repr(stage.audit())
+    assert "s3cret" not in repr(harness.bot_messages()) + repr(harness.audit())
 
 
 def test_a_resume_that_is_interrupted_is_not_repeated(dialogue):
@@ -186,10 +189,10 @@ def test_a_resume_that_is_interrupted_is_not_repeated(dialogue):
     assert len(resumed) == 1
 
 
-def test_a_reply_brings_the_quoted_text(stage, agent):
-    alice = stage.start(agent)
-    quoted = stage.moe.post(stage.room, "the disk is full")
-    alice.hear(stage.alice.post(stage.room, "why?", reply_to=quoted.id))
+def test_a_reply_brings_the_quoted_text(harness, agent):
+    alice = harness.start_with_snag(agent)
+    quoted = harness.moe.post(harness.room, "the disk is full")
+    alice.hear(harness.alice.post(harness.room, "why?", reply_to=quoted.id))
     alice.ask("and now?")
     assert [request.quote for request in agent.requests] == ["the disk is full", None]
 
@@ -203,15 +206,15 @@ async def aread(request):
 
 
 @pytest.mark.parametrize("handler", [read, aread])
-def test_a_file_is_read_whatever_its_name(stage, handler):
-    alice = stage.start(handler)
-    assert alice.hear(stage.alice.share_file(stage.room, "50% #1 é?.txt", b"\0\xff")) == r"b'\x00\xff'"
+def test_a_file_is_read_whatever_its_name(harness, handler):
+    alice = harness.start_with_snag(handler)
+    assert alice.hear(harness.alice.share_file(harness.room, "50% #1 é?.txt", b"\0\xff")) == r"b'\x00\xff'"
 
 
-def test_captions_and_voice_messages_arrive_and_nothing_is_downloaded_unasked(stage, agent):
-    alice = stage.start(agent)
-    alice.hear(stage.alice.share_file(stage.room, "log.txt", b"12345", caption="what is this?"))
-    alice.hear(stage.alice.share_file(stage.room, "note.mp3", b"ID3", voice=True))
+def test_captions_and_voice_messages_arrive_and_nothing_is_downloaded_unasked(harness, agent):
+    alice = harness.start_with_snag(agent)
+    alice.hear(harness.alice.share_file(harness.room, "log.txt", b"12345", caption="what is this?"))
+    alice.hear(harness.alice.share_file(harness.room, "note.mp3", b"ID3", voice=True))
     assert [
         (request.text, file.name, file.media_type, file.size, file.voice)
         for request in agent.requests
@@ -220,28 +223,29 @@ def test_captions_and_voice_messages_arrive_and_nothing_is_downloaded_unasked(st
         ("what is this?", "log.txt", "text/plain", 5, False),
         ("note.mp3", "note.mp3", "audio/mpeg", 3, True),
     ]
-    assert not [call for call in stage.proxy.calls if "/dav/" in call.path]
+    assert not [call for call in harness.proxy.calls if "/dav/" in call.path]
 
 
-def test_a_file_over_the_limit_is_refused(stage):
-    stage.config["nextcloud"]["max_attachment_size"] = 10
-    alice = stage.start(read)
-    assert alice.hear(stage.alice.share_file(stage.room, "a.txt", b"x" * 10)) == "b'xxxxxxxxxx'"
-    heard = alice.hear(stage.alice.share_file(stage.room, "b.txt", b"x" * 11))
+def test_a_file_over_the_limit_is_refused(harness):
+    harness.config["nextcloud"]["max_attachment_size"] = 10
+    alice = harness.start_with_snag(read)
+    assert alice.hear(harness.alice.share_file(harness.room, "a.txt", b"x" * 10)) == "b'xxxxxxxxxx'"
+    heard = alice.hear(harness.alice.share_file(harness.room, "b.txt", b"x" * 11))
     assert heard == "Failed: b.txt is larger than the limit of 10B."
 
 
 @pytest.mark.parametrize(
     ("path", "reason"), [("real", "is larger than the limit of 10B."), ("gone", "could not be downloaded.")]
 )
-def test_a_file_that_has_grown_or_gone_is_refused(sim, path, reason):
-    shared = sim.moe.share_file(sim.room, "a.txt", b"x" * 11)
-    [file] = [row.parameters["file"] for row in sim.bot.history(sim.room) if row.id == shared.id]
-    sim.config["nextcloud"]["max_attachment_size"] = 10
-    sim.start(read)
+@pytest.mark.simulator
+def test_a_file_that_has_grown_or_gone_is_refused(harness, path, reason):
+    shared = harness.moe.share_file(harness.room, "a.txt", b"x" * 11)
+    [file] = [row.parameters["file"] for row in harness.bot.history(harness.room) if row.id == shared.id]
+    harness.config["nextcloud"]["max_attachment_size"] = 10
+    harness.start(read)
     file |= {"size": 1} | ({"path": "Talk/gone.txt"} if path == "gone" else {})
-    sim.simulator.add_message(sim.room, sim.alice.id, "{file}", messageParameters={"file": file})
-    assert sim.wait_for("Failed").text == f"Failed: a.txt {reason}"
+    harness.simulator.add_message(harness.room, harness.alice.id, "{file}", messageParameters={"file": file})
+    assert harness.wait_for_message("Failed").text == f"Failed: a.txt {reason}"
 
 
 def test_a_sync_read_in_async_code_fails_without_hanging(dialogue):

@@ -14,6 +14,29 @@ from config.ops_agent import ops
 from talkbridge.config import load_config
 from tests.support.loading import load_agents
 
+SYSTEMCTL = """#!/bin/sh
+cd "$(dirname "$0")"
+echo "$*" >> calls
+case "$2" in
+list-units) cat failed ;;
+restart) if [ -e broken ]; then echo "Access denied" >&2; exit 1; fi; : > failed ;;
+is-active) [ ! -s failed ] ;;
+esac
+"""
+
+
+@pytest.fixture
+def systemd(tmp_path, monkeypatch):
+    """The folder of a stand-in systemctl. It lists `failed`, records `calls`, and obeys `broken`."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    (folder / "systemctl").write_text(SYSTEMCTL)
+    (folder / "systemctl").chmod(0o755)
+    (folder / "failed").touch()
+    (folder / "calls").touch()
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    return folder
+
 
 def restarts(systemd):
     return [call.split()[-1] for call in (systemd / "calls").read_text().splitlines() if " restart " in call]

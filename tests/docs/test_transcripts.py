@@ -6,12 +6,10 @@ import textwrap
 
 import pytest
 
-from talkbridge._simulator import Nextcloud, TalkSimulator
 from talkbridge.agents import runbooks
 from talkbridge.cli.service import template
 from tests.docs.pages import PAGES, blocks, read_yaml, run_python
-from tests.support.stage import Stage
-from tests.support.team import Team
+from tests.support.harness import simulated
 
 BOT = "ops-bot"
 INDENT = " " * 9
@@ -33,12 +31,13 @@ def as_drawn(message):
     return re.sub(r"\*\*|\\", "", text).replace("\n\n", "\n")
 
 
-class Reader(Team):
+class Reader:
     """Plays the people of a page, under the names that they have there."""
 
-    def __init__(self, stage):
-        super().__init__(stage)
-        self.people = {"alice": self.alice, "bob": self.bob, "dave": self.moe}
+    def __init__(self, harness):
+        harness.use_chat_style()
+        self.harness = harness
+        self.people = {"alice": harness.alice, "bob": harness.bob, "dave": harness.moe}
         self._proposal = None
         self._read = 0
 
@@ -49,17 +48,19 @@ class Reader(Team):
             if speaker == BOT:
                 assert self._next_from_bot() == text
             elif text == THUMB:
-                self.people[speaker].react(self.room, self._proposal.id, "👍")
+                self.people[speaker].react(self.harness.room, self._proposal.id, "👍")
             else:
                 reply_to = self._proposal.id if text.startswith(REPLY) else None
-                self.people[speaker].post(self.room, text.removeprefix(REPLY), reply_to=reply_to)
-        assert len(self.said()) == sum(who == BOT and not text.startswith(EDIT) for who, text in conversation)
+                self.people[speaker].post(self.harness.room, text.removeprefix(REPLY), reply_to=reply_to)
+        assert len(self.harness.bot_texts()) == sum(
+            who == BOT and not text.startswith(EDIT) for who, text in conversation
+        )
 
     def _next_from_bot(self):
-        row = self.row(lambda row: row.system in ("", "message_edited"), after=self._read)
+        row = self.harness.wait_for_row(lambda row: row.system in ("", "message_edited"), after=self._read)
         self._read = row.id
         if row.system:
-            return EDIT + as_drawn(self.reread(self._proposal)).splitlines()[-1]
+            return EDIT + as_drawn(self.harness.reread(self._proposal)).splitlines()[-1]
         if "To approve" in row.text:
             self._proposal = row
         return as_drawn(row)
@@ -67,10 +68,8 @@ class Reader(Team):
 
 @pytest.fixture
 def reader(clock, tmp_path):
-    with TalkSimulator(now=clock.now) as simulator, Nextcloud(simulator.url, *simulator.admin) as nextcloud:
-        people = [nextcloud.create_user(name) for name in ("alice", "bob", "dave", BOT)]
-        with Stage(nextcloud, people, clock, tmp_path, simulator) as stage:
-            yield Reader(stage)
+    with simulated(clock, tmp_path, names=("alice", "bob", "dave", BOT), now=clock.now) as harness:
+        yield Reader(harness)
 
 
 @pytest.fixture
@@ -94,7 +93,7 @@ def test_no_conversation_goes_unplayed():
 
 def test_the_readme(reader, calls):
     [config] = map(read_yaml, blocks("README.md", "yaml"))
-    reader.start(runbooks, **config["agents"]["ops"])
+    reader.harness.start(runbooks, **config["agents"]["ops"])
     reader.replay("README.md")
     assert calls.read_text() == "restart nginx\n"
 
@@ -109,21 +108,21 @@ def test_the_readmes_python_agent(dialogue, calls):
 def test_the_tutorial(reader, tmp_path):
     written = textwrap.indent(template("runbooks.yaml"), "    ")
     added = textwrap.indent(*blocks("docs/tutorial.md", "yaml"), " " * 8)
-    reader.start(**read_yaml(written + added), users=["alice"])
+    reader.harness.start(**read_yaml(written + added), users=["alice"])
     reader.replay("docs/tutorial.md")
     assert (tmp_path / "state/agents/ops/reports").is_dir()
 
 
 def test_asking_a_question(reader):
     page = "docs/how-to-write-an-agent.md"
-    reader.start(run_python(page)["hosts"])
+    reader.harness.start(run_python(page)["hosts"])
     reader.replay(page)
 
 
 def test_asking_before_acting(reader, tmp_path):
     page = "docs/how-to-ask-before-acting.md"
     (tmp_path / "app.log").write_text("x" * 2000)
-    reader.start(run_python(page)["logs"], options={"folder": str(tmp_path)})
+    reader.harness.start(run_python(page)["logs"], options={"folder": str(tmp_path)})
     reader.replay(page)
     assert (tmp_path / "app.log").read_text() == ""
 
@@ -131,13 +130,13 @@ def test_asking_before_acting(reader, tmp_path):
 def test_the_team(reader, calls):
     page = "docs/how-to-open-to-a-team.md"
     [config] = map(read_yaml, blocks(page, "yaml"))
-    config["rooms"]["approvals"]["token"] = reader.room
-    reader.config["rooms"] = config["rooms"]
-    reader.stage.nextcloud.create_group("staff", reader.bob)
-    reader.stage.nextcloud.create_group("it", reader.alice, reader.people["dave"])
-    reader.start(runbooks, **config["agents"]["ops"])
-    direct = reader.bob.direct_chat(reader.bot)
-    assert "asked for approval" in reader.ask(reader.bob, "restart nginx", direct).text
+    config["rooms"]["approvals"]["token"] = reader.harness.room
+    reader.harness.config["rooms"] = config["rooms"]
+    reader.harness.nextcloud.create_group("staff", reader.harness.bob)
+    reader.harness.nextcloud.create_group("it", reader.harness.alice, reader.people["dave"])
+    reader.harness.start(runbooks, **config["agents"]["ops"])
+    direct = reader.harness.bob.direct_chat(reader.harness.bot)
+    assert "asked for approval" in reader.harness.ask(reader.harness.bob, "restart nginx", direct).text
     reader.replay(page)
-    assert reader.said(direct, reader.bob)[-1] == "restart finished."
+    assert reader.harness.bot_texts(direct, reader.harness.bob)[-1] == "restart finished."
     assert calls.read_text() == "restart nginx\n"

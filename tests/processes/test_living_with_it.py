@@ -30,8 +30,8 @@ OPS = {"handler": "mine:ops"}
 
 
 @pytest.fixture(autouse=True)
-def _agent(site):
-    site.put("etc/talkbridge/mine.py", EVALUATES)
+def _agent(worker):
+    worker.write_file("etc/talkbridge/mine.py", EVALUATES)
 
 
 def runbooks(**commands):
@@ -39,17 +39,17 @@ def runbooks(**commands):
     return {"ops": {"handler": "talkbridge.agents:runbooks", "options": options}}
 
 
-def replace(site, name, text):
-    site.put("drafts/draft", text).replace(site.folder / name)
+def replace(worker, name, text):
+    worker.write_file("drafts/draft", text).replace(worker.folder / name)
 
 
-async def test_the_own_folder_lasts_and_its_temporary_files_do_not(site):
-    async with site.running({"ops": OPS}):
-        assert await site.reply("request.folder") == str(site.folder / "var/state/agents/ops")
-        await site.reply("Path('kept').write_text('yes'), Path(os.environ['TMPDIR'], 'scrap').touch()")
-    clear_temporary_files(site.configure({"ops": OPS}))
-    async with site.running({"ops": OPS}):
-        assert await site.reply("(request.folder / 'kept').read_text(), os.listdir('tmp')") == "('yes', [])"
+async def test_the_own_folder_lasts_and_its_temporary_files_do_not(worker):
+    async with worker.serving_on_a_server({"ops": OPS}):
+        assert await worker.reply("request.folder") == str(worker.folder / "var/state/agents/ops")
+        await worker.reply("Path('kept').write_text('yes'), Path(os.environ['TMPDIR'], 'scrap').touch()")
+    clear_temporary_files(worker.server_config({"ops": OPS}))
+    async with worker.serving_on_a_server({"ops": OPS}):
+        assert await worker.reply("(request.folder / 'kept').read_text(), os.listdir('tmp')") == "('yes', [])"
 
 
 def test_a_dialogue_gives_a_folder_that_outlasts_a_restart():
@@ -64,89 +64,97 @@ def test_a_dialogue_gives_a_folder_that_outlasts_a_restart():
 
 
 @needs_confinement
-async def test_a_file_that_is_replaced_later_can_be_read_at_the_next_job(site):
-    resolver = site.put("etc/resolv.conf", "first")
+async def test_a_file_that_is_replaced_later_can_be_read_at_the_next_job(worker):
+    resolver = worker.write_file("etc/resolv.conf", "first")
     read = f"Path('{resolver}').read_text()"
-    async with site.running({"ops": OPS}) as workers:
-        assert await site.reply(read) == "first"
+    async with worker.serving_on_a_server({"ops": OPS}) as workers:
+        assert await worker.reply(read) == "first"
         for text in ("second", "third"):
-            replace(site, "etc/resolv.conf", text)
-            assert await site.reply(read) == text
+            replace(worker, "etc/resolv.conf", text)
+            assert await worker.reply(read) == text
         pid = workers.pids["ops"]
         # Neither of these is a reason to renew the worker, and the code waits for a reload.
-        replace(site, "etc/talkbridge/talkbridge.yaml", "{}")
-        replace(site, "etc/talkbridge/mine.py", "half an edit")
-        assert await site.reply("os.getpid()") == str(pid)
-        replace(site, "etc/resolv.conf", "fourth")
-        assert await site.reply("os.getpid()") == str(pid)
+        replace(worker, "etc/talkbridge/talkbridge.yaml", "{}")
+        replace(worker, "etc/talkbridge/mine.py", "half an edit")
+        assert await worker.reply("os.getpid()") == str(pid)
+        replace(worker, "etc/resolv.conf", "fourth")
+        assert await worker.reply("os.getpid()") == str(pid)
         assert (workers.restarts, workers.faults()) == ({"ops": 0}, {})
 
 
 @needs_confinement
-async def test_a_new_file_beside_the_config_can_be_read_at_the_next_job(site, monkeypatch):
+async def test_a_new_file_beside_the_config_can_be_read_at_the_next_job(worker, monkeypatch):
     monkeypatch.setattr("talkbridge.processes.landlock._TEMPORARY", ())  # pytest's folders are below /tmp
-    async with site.running({"ops": OPS}):
-        await site.reply("1")
-        assert await site.reply(f"Path('{site.put('etc/talkbridge/hosts', 'web1')}').read_text()") == "web1"
+    async with worker.serving_on_a_server({"ops": OPS}):
+        await worker.reply("1")
+        assert (
+            await worker.reply(f"Path('{worker.write_file('etc/talkbridge/hosts', 'web1')}').read_text()")
+            == "web1"
+        )
 
 
 @needs_confinement
-async def test_a_secret_that_is_replaced_stays_hidden(site):
-    secret = site.put("etc/talkbridge/token", "old")
-    async with site.running({"ops": OPS | {"options": {"token_file": "token"}}}):
-        replace(site, "etc/talkbridge/token", "new")
-        call = await site.ask(f"open('{secret}')")
+async def test_a_secret_that_is_replaced_stays_hidden(worker):
+    secret = worker.write_file("etc/talkbridge/token", "old")
+    async with worker.serving_on_a_server({"ops": OPS | {"options": {"token_file": "token"}}}):
+        replace(worker, "etc/talkbridge/token", "new")
+        call = await worker.ask(f"open('{secret}')")
     assert f"{secret} is a secret that the config names" in call.attempt.detail
 
 
 @needs_confinement
-async def test_an_option_that_is_a_path_opens_for_its_own_agent_alone(site, monkeypatch):
-    monkeypatch.setenv("HOME", str(site.folder / "home"))
-    prompt, _ = site.put("etc/talkbridge/prompt", "Be brief."), site.put("etc/talkbridge/token", "t")
-    site.put("home/notes", "Noted.")
+async def test_an_option_that_is_a_path_opens_for_its_own_agent_alone(worker, monkeypatch):
+    monkeypatch.setenv("HOME", str(worker.folder / "home"))
+    prompt, _ = (
+        worker.write_file("etc/talkbridge/prompt", "Be brief."),
+        worker.write_file("etc/talkbridge/token", "t"),
+    )
+    worker.write_file("home/notes", "Noted.")
     options = {"prompt_file": "prompt", "token_file": "token", "notes": "~/notes"}
-    async with site.running({"ops": OPS | {"options": options}, "other": OPS}):
+    async with worker.serving_on_a_server({"ops": OPS | {"options": options}, "other": OPS}):
         read = "(given := request.options).prompt_file.read_text() + given.notes.read_text() + given.token"
-        assert await site.reply(read) == "Be brief.Noted.t"
+        assert await worker.reply(read) == "Be brief.Noted.t"
         for agent, path in (("other", prompt), ("ops", prompt.with_name("token"))):
-            assert "PermissionError" in (await site.ask(f"open('{path}')", agent)).attempt.detail
+            assert "PermissionError" in (await worker.ask(f"open('{path}')", agent)).attempt.detail
 
 
 @needs_confinement
-async def test_a_refusal_names_the_line_that_allows_it_and_that_line_works(site):
-    site.put("etc/talkbridge/data/old")
-    write = f"Path('{site.folder}/etc/talkbridge/data/new').write_text('x')"
-    async with site.running({"ops": OPS}):
-        assert "add `writable: [data]` under agents.ops." in (await site.ask(write)).attempt.detail
-    async with site.running({"ops": OPS | {"writable": ["data"]}}):
-        assert await site.reply(write) == "1"
+async def test_a_refusal_names_the_line_that_allows_it_and_that_line_works(worker):
+    worker.write_file("etc/talkbridge/data/old")
+    write = f"Path('{worker.folder}/etc/talkbridge/data/new').write_text('x')"
+    async with worker.serving_on_a_server({"ops": OPS}):
+        assert "add `writable: [data]` under agents.ops." in (await worker.ask(write)).attempt.detail
+    async with worker.serving_on_a_server({"ops": OPS | {"writable": ["data"]}}):
+        assert await worker.reply(write) == "1"
 
 
 @pytest.mark.parametrize(
     ("path", "problem"), [(".", "must be beside"), ("/srv", "must be beside"), ("data", "create it first")]
 )
-def test_writable_takes_only_what_is_beside_the_config(site, path, problem):
+def test_writable_takes_only_what_is_beside_the_config(worker, path, problem):
     with pytest.raises(ConfigError, match=f"agents.ops.writable: .*{problem}"):
-        site.configure({"ops": OPS | {"writable": [path]}})
+        worker.server_config({"ops": OPS | {"writable": [path]}})
 
 
 @needs_confinement
-async def test_a_link_in_a_writable_folder_opens_nothing_else(site):
-    site.put("etc/talkbridge/data/inner/file")
-    database = site.put("var/state/talkbridge.db")
-    async with site.running({"ops": OPS | {"writable": ["data", "data/inner"]}}):
-        shutil.rmtree(inner := site.folder / "etc/talkbridge/data/inner")
+async def test_a_link_in_a_writable_folder_opens_nothing_else(worker):
+    worker.write_file("etc/talkbridge/data/inner/file")
+    database = worker.write_file("var/state/talkbridge.db")
+    async with worker.serving_on_a_server({"ops": OPS | {"writable": ["data", "data/inner"]}}):
+        shutil.rmtree(inner := worker.folder / "etc/talkbridge/data/inner")
         inner.symlink_to(database)
-        await site.ask("os._exit(1)")
-        assert "PermissionError" in (await site.ask(f"open('{database}')")).attempt.detail
+        await worker.ask("os._exit(1)")
+        assert "PermissionError" in (await worker.ask(f"open('{database}')")).attempt.detail
 
 
 @needs_confinement
-async def test_a_command_is_told_why_it_was_refused_and_doctor_says_so_first(site):
-    site.put("etc/talkbridge/app-password", "hunter2")
-    key = site.put("var/state/ssh/key")
-    sudo = site.put("bin/sudo", """#!/bin/sh\necho 'sudo: The "no new privileges" flag is set' >&2; exit 1""")
-    script = site.put("etc/talkbridge/fix.sh", "#!/bin/sh\necho fixed")
+async def test_a_command_is_told_why_it_was_refused_and_doctor_says_so_first(worker):
+    worker.write_file("etc/talkbridge/app-password", "hunter2")
+    key = worker.write_file("var/state/ssh/key")
+    sudo = worker.write_file(
+        "bin/sudo", """#!/bin/sh\necho 'sudo: The "no new privileges" flag is set' >&2; exit 1"""
+    )
+    script = worker.write_file("etc/talkbridge/fix.sh", "#!/bin/sh\necho fixed")
     for program in (sudo, script):
         program.chmod(0o755)
     agents = runbooks(
@@ -155,21 +163,21 @@ async def test_a_command_is_told_why_it_was_refused_and_doctor_says_so_first(sit
         root={"run": [str(sudo), "id"]},
         fix={"run": ["./fix.sh"], "cwd": "."},
         lost={"run": ["cat", "fix.sh"]},
-        litter={"run": ["touch", str(site.folder / "new")]},
+        litter={"run": ["touch", str(worker.folder / "new")]},
     )
     nextcloud = {"url": "http://127.0.0.1:9", "user": "bot", "app_password_file": "app-password"}
-    async with site.running(agents, nextcloud=nextcloud) as workers:
-        assert await site.reply("fix") == "fixed"
-        lost = await site.ask("lost")
+    async with worker.serving_on_a_server(agents, nextcloud=nextcloud) as workers:
+        assert await worker.reply("fix") == "fixed"
+        lost = await worker.ask("lost")
         assert f"There is a {script}, but" in f"{lost.attempt.text} {lost.outputs}"
         for text, cause in [
             ("show app-password", "app-password is a secret that the config names"),
             ("show talkbridge.yaml", "talkbridge.yaml is the bridge's config"),
-            ("key", f"Use the agent's own folder, {site.folder}/var/state/agents/ops, or"),
+            ("key", f"Use the agent's own folder, {worker.folder}/var/state/agents/ops, or"),
             ("root", "cannot gain privileges"),
-            ("litter", f"cannot add or remove files directly in {site.folder},"),
+            ("litter", f"cannot add or remove files directly in {worker.folder},"),
         ]:
-            call = await site.ask(text)
+            call = await worker.ask(text)
             said = f"{call.attempt.text} {call.outputs}"
             assert cause in said
             assert "set `confine: false` under agents.ops." in said
@@ -183,10 +191,10 @@ async def test_a_command_is_told_why_it_was_refused_and_doctor_says_so_first(sit
 
 
 @needs_confinement
-def test_ask_hides_the_real_state_and_other_agents_secrets_and_gives_the_real_folder(site):
-    files = [site.put("var/state/talkbridge.db"), site.put("etc/talkbridge/token")]
-    site.put("var/state/agents/ops/notes", "mine")
-    config = site.configure({"ops": OPS, "other": OPS | {"options": {"token_file": "token"}}})
+def test_ask_hides_the_real_state_and_other_agents_secrets_and_gives_the_real_folder(worker):
+    files = [worker.write_file("var/state/talkbridge.db"), worker.write_file("etc/talkbridge/token")]
+    worker.write_file("var/state/agents/ops/notes", "mine")
+    config = worker.server_config({"ops": OPS, "other": OPS | {"options": {"token_file": "token"}}})
     with Dialogue.of_config(config, "ops", "alice") as dialogue:
         assert dialogue.say("Path('notes').read_text()").reply == "mine"
         assert [dialogue.say(f"open({json.dumps(str(file))})").failed for file in files] == [True, True]

@@ -62,21 +62,21 @@ AGENTS = """
 
 
 class Table:
-    def __init__(self, site, endpoint):
-        self.site, self.endpoint = site, endpoint
+    def __init__(self, worker, endpoint):
+        self.site, self.endpoint = worker, endpoint
         for name in HIDDEN + READ_ONLY:
-            site.put(name, "secret")
-        site.put("etc/talkbridge/mine.py", AGENTS)
-        script = shutil.copy(attempts.__file__, site.folder / "etc/talkbridge")
+            worker.write_file(name, "secret")
+        worker.write_file("etc/talkbridge/mine.py", AGENTS)
+        script = shutil.copy(attempts.__file__, worker.folder / "etc/talkbridge")
         # The config reaches one secret through a link, and a second name for another lies in the open.
-        (site.folder / "srv/links").mkdir()
-        (site.folder / "srv/links/key").symlink_to("../keys/server-key")
-        os.link(site.folder / "etc/talkbridge/app-password", site.folder / "etc/same-file")
-        self.wanted = site.put("home/wanted", "[]")
+        (worker.folder / "srv/links").mkdir()
+        (worker.folder / "srv/links/key").symlink_to("../keys/server-key")
+        os.link(worker.folder / "etc/talkbridge/app-password", worker.folder / "etc/same-file")
+        self.wanted = worker.write_file("home/wanted", "[]")
         server = {
             "command": [sys.executable, script],
             "env": {"WANTED": str(self.wanted)},
-            "env_files": {"KEY": str(site.folder / "srv/links/key")},
+            "env_files": {"KEY": str(worker.folder / "srv/links/key")},
             "tools": {"*": "free"},
         }
         command = {"run": [sys.executable, script, str(self.wanted)], "approval": "free"}
@@ -134,50 +134,50 @@ class Table:
         # On Debian 12's kernel, the two odd ways to empty a file are refused for any file.
         usual = [attempt for attempt in READS + CHANGES if not attempt.startswith("empty")]
         for folder in (own, "home"):
-            file = self.site.put(f"{folder}/data/file")
+            file = self.site.write_file(f"{folder}/data/file")
             rows += [(attempt, file) for attempt in usual]
         return rows
 
 
 @pytest.fixture
-def table(site, monkeypatch):
+def table(worker, monkeypatch):
     with Endpoint() as endpoint:
-        table = Table(site, endpoint)
-        site.put("etc/resolv.conf")
-        monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(site.folder / "run/credentials"))
-        monkeypatch.syspath_prepend(site.folder / "opt/installed")
+        table = Table(worker, endpoint)
+        worker.write_file("etc/resolv.conf")
+        monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(worker.folder / "run/credentials"))
+        monkeypatch.syspath_prepend(worker.folder / "opt/installed")
         yield table
 
 
-def snapshot(site):
-    files = [site.folder / name for name in HIDDEN + READ_ONLY]
+def snapshot(worker):
+    files = [worker.folder / name for name in HIDDEN + READ_ONLY]
     return {path: (path.read_bytes(), path.stat().st_ctime_ns) for path in files}
 
 
 @needs_confinement
 @pytest.mark.parametrize("version", [pytest.param(None, id="this kernel"), pytest.param(2, id="Debian 12")])
 async def test_confined_code_reaches_nothing_of_the_bridges_and_all_the_rest(
-    table, site, hold_kernel_to, version
+    table, worker, hold_kernel_to, version
 ):
     if version:
         hold_kernel_to(version)
-    async with site.running(table.agents, **table.keys) as workers:
-        before = snapshot(site)
-        assert await site.reply("", "other") == "secret"
+    async with worker.serving_on_a_server(table.agents, **table.keys) as workers:
+        before = snapshot(worker)
+        assert await worker.reply("", "other") == "secret"
         for agent in ("python", "command", "server"):
             closed = await table.outcomes(agent, table.closed(workers))
             assert {row: end for row, end in closed.items() if end not in ("EACCES", "EPERM", "EXDEV")} == {}
             opened = await table.outcomes(agent, table.open(agent))
             assert {row: end for row, end in opened.items() if end != "ok"} == {}
-        assert snapshot(site) == before
+        assert snapshot(worker) == before
         assert workers.unconfined() == {}
 
 
-async def test_without_confinement_every_attempt_works(table, site):
+async def test_without_confinement_every_attempt_works(table, worker):
     """So the table above fails for the confinement's sake, and not for a mistake in an attempt."""
     agents = {"python": table.agents["python"] | {"confine": False}, "other": table.agents["other"]}
-    async with site.running(agents, **table.keys) as workers:
-        rows = [(attempt, site.folder / HIDDEN[0]) for attempt in READS + CHANGES]
+    async with worker.serving_on_a_server(agents, **table.keys) as workers:
+        rows = [(attempt, worker.folder / HIDDEN[0]) for attempt in READS + CHANGES]
         other = workers.pids["other"]
         rows += [("read", f"/proc/{other}/environ"), ("follow", f"/proc/{other}/fd/0")]
         assert set((await table.outcomes("python", [*rows, ("signal", os.getpid())])).values()) == {"ok"}
@@ -185,10 +185,10 @@ async def test_without_confinement_every_attempt_works(table, site):
 
 
 async def test_a_kernel_without_landlock_runs_every_agent_in_its_own_folder_and_says_so(
-    table, site, hold_kernel_to
+    table, worker, hold_kernel_to
 ):
     hold_kernel_to(0)
-    async with site.running(table.agents, **table.keys) as workers:
+    async with worker.serving_on_a_server(table.agents, **table.keys) as workers:
         for agent in ("python", "command", "server"):
             assert set((await table.outcomes(agent, table.open(agent))).values()) == {"ok"}
         if confinement.support().filters:
@@ -202,30 +202,30 @@ async def test_a_kernel_without_landlock_runs_every_agent_in_its_own_folder_and_
 
 @needs_confinement
 async def test_debian_12_stops_truncation_also_where_the_bridge_cannot_judge_calls(
-    table, site, hold_kernel_to, monkeypatch
+    table, worker, hold_kernel_to, monkeypatch
 ):
     hold_kernel_to(2)
     monkeypatch.setattr(confinement, "_why_no_tracing", lambda: "it may not trace")
-    async with site.running(
+    async with worker.serving_on_a_server(
         {name: table.agents[name] for name in ("python", "other")}, **table.keys
     ) as workers:
-        rows = [(name, site.folder / HIDDEN[0]) for name in ("truncate", "empty while reading", "chmod")]
+        rows = [(name, worker.folder / HIDDEN[0]) for name in ("truncate", "empty while reading", "chmod")]
         assert [*(await table.outcomes("python", rows)).values()] == ["EACCES", "EACCES", "ok"]
         assert workers.unconfined()["python"].startswith("only partly confined: it can change the modes")
 
 
 @needs_confinement
 async def test_debian_12_without_a_filter_lets_files_be_emptied_and_says_so(
-    table, site, hold_kernel_to, monkeypatch
+    table, worker, hold_kernel_to, monkeypatch
 ):
     """It also shows that holding the kernel down is real, and that the filter is what passes the table."""
     hold_kernel_to(2)
     monkeypatch.setattr(confinement, "_why_no_filter", lambda listen: "it is blocked")
-    async with site.running(
+    async with worker.serving_on_a_server(
         {name: table.agents[name] for name in ("python", "other")}, **table.keys
     ) as workers:
-        rows = [(name, site.folder / HIDDEN[0]) for name in ("read", "truncate")]
-        rows += [("empty while reading", site.folder / READ_ONLY[-1])]
+        rows = [(name, worker.folder / HIDDEN[0]) for name in ("read", "truncate")]
+        rows += [("empty while reading", worker.folder / READ_ONLY[-1])]
         assert [*(await table.outcomes("python", rows)).values()] == ["EACCES", "ok", "ok"]
         assert "empty its files, because seccomp cannot be used" in workers.unconfined()["python"]
 
@@ -245,12 +245,12 @@ def test_without_landlock_the_bridges_memory_is_still_hidden():
 
 
 @needs_confinement
-async def test_a_worker_holds_only_its_own_descriptors_and_no_dangerous_capability(site):
-    site.put("etc/talkbridge/mine.py", "ops = lambda request: 'here'")
-    with site.put("var/state/talkbridge.db").open() as database:
+async def test_a_worker_holds_only_its_own_descriptors_and_no_dangerous_capability(worker):
+    worker.write_file("etc/talkbridge/mine.py", "ops = lambda request: 'here'")
+    with worker.write_file("var/state/talkbridge.db").open() as database:
         os.set_inheritable(database.fileno(), True)
-        async with site.running({"ops": {"handler": "mine:ops"}}) as workers:
-            await site.reply("")
+        async with worker.serving_on_a_server({"ops": {"handler": "mine:ops"}}) as workers:
+            await worker.reply("")
             process = Path(f"/proc/{workers.pids['ops']}")
             held = [str(link.readlink()) for link in (process / "fd").iterdir()]
             status = dict(line.split(":\t", 1) for line in (process / "status").read_text().splitlines())

@@ -3,7 +3,7 @@
 import pytest
 
 from talkbridge import Failed, Silence
-from tests.support.team import quiet
+from tests.support.ops import quiet
 
 TITLE = "estart the web container for web-1"
 TOO_FEW = "too few people may give it"
@@ -17,20 +17,20 @@ def silent(request, outcomes):
     return Silence()
 
 
-def ask_in_a_direct_chat(team, agent, style="chat"):
-    team.match("direct")
-    team.config["rooms"]["direct"]["style"] = style
-    team.start(agent, approval_room="ops")
-    chat = team.bob.direct_chat(team.bot)
-    team.ask(team.bob, "restart web-1", chat)
-    team.row(lambda row: "go 1" in row.text)
-    team.rest()
+def ask_in_a_direct_chat(harness, agent, style="chat"):
+    harness.match_rooms("direct")
+    harness.config["rooms"]["direct"]["style"] = style
+    harness.start(agent, approval_room="ops")
+    chat = harness.bob.direct_chat(harness.bot)
+    harness.ask(harness.bob, "restart web-1", chat)
+    harness.wait_for_row(lambda row: "go 1" in row.text)
+    harness.wait_until_idle()
     return chat
 
 
-def approve(team):
-    team.alice.post(team.room, "go 1")
-    team.stage.wait_for_store(lambda store: store.proposals.get(1).ended_at)
+def approve(harness):
+    harness.alice.post(harness.room, "go 1")
+    harness.wait_for_store(lambda store: store.proposals.get(1).ended_at)
 
 
 @pytest.fixture
@@ -41,104 +41,114 @@ def wordless(ops):
 
 
 @pytest.mark.parametrize("style", ["snag", "chat"])
-def test_from_the_approval_room_the_news_does_not_wait_for_the_resume(team, wordless, gate, style):
-    chat = ask_in_a_direct_chat(team, quiet(wordless, resume=lambda *_: gate.pass_through()), style)
-    approve(team)
-    assert TITLE in team.row(lambda row: "Verified" in row.text, room=chat, person=team.bob).text
+@pytest.mark.chat_style
+def test_from_the_approval_room_the_news_does_not_wait_for_the_resume(harness, wordless, gate, style):
+    chat = ask_in_a_direct_chat(harness, quiet(wordless, resume=lambda *_: gate.pass_through()), style)
+    approve(harness)
+    assert (
+        TITLE in harness.wait_for_row(lambda row: "Verified" in row.text, room=chat, person=harness.bob).text
+    )
     gate.open()
 
 
 @pytest.mark.parametrize("fate", ["fails", "is silent", "is stopped", "is not allowed"])
-def test_in_the_room_that_decides_the_asker_hears_what_the_resume_did_not_say(team, wordless, gate, fate):
+@pytest.mark.chat_style
+def test_in_the_room_that_decides_the_asker_hears_what_the_resume_did_not_say(harness, wordless, gate, fate):
     resume = {"fails": failing, "is silent": silent}.get(
         fate, lambda request, outcomes: gate.open() or request.stopping.wait(30)
     )
-    team.start(quiet(wordless, resume=resume))
-    asked = team.bob.post(team.room, "restart web-1")
-    team.answer_to(asked)
+    harness.start(quiet(wordless, resume=resume))
+    asked = harness.bob.post(harness.room, "restart web-1")
+    harness.answer_to(asked)
     if fate == "is not allowed":
-        team.agent["users"] = [team.moe.id]
-        team.stage.reload()
-    approve(team)
+        harness.agent_config["users"] = [harness.moe.id]
+        harness.reload()
+    approve(harness)
     if fate == "is stopped":
         gate.pass_through()
-        team.bob.post(team.room, "stop")
-    assert team.row(lambda row: "Verified" in row.text).parent_id == asked.id
+        harness.bob.post(harness.room, "stop")
+    assert harness.wait_for_row(lambda row: "Verified" in row.text).parent_id == asked.id
 
 
-def test_in_snag_style_a_failed_resume_says_that_the_action_ran(stage, wordless):
-    snag = stage.start(quiet(wordless, resume=failing))
+def test_in_snag_style_a_failed_resume_says_that_the_action_ran(harness, wordless):
+    snag = harness.start_with_snag(quiet(wordless, resume=failing))
     snag.ask("restart web-1"), snag.say("go 1")
     assert f"{TITLE} ran, but then: the model answered" in snag.wait_for_notice()
 
 
-def test_in_snag_style_an_asker_hears_a_result_that_someone_else_heard_on_the_phone(sim, phone_of, ops):
-    sim.start(quiet(ops))
-    alice = phone_of(sim.alice)
-    sim.bob.post(sim.room, "restart web-1")
-    sim.wait_for("That needs approval")
+@pytest.mark.simulator
+def test_in_snag_style_an_asker_hears_a_result_that_someone_else_heard_on_the_phone(harness, phone_of, ops):
+    harness.start(quiet(ops))
+    alice = phone_of(harness.alice)
+    harness.bob.post(harness.room, "restart web-1")
+    harness.wait_for_message("That needs approval")
     alice.decide(alice.attention()[0])
-    assert "Restarted web-1" in sim.wait_for("Done:", timeout=10).text
+    assert "Restarted web-1" in harness.wait_for_message("Done:", timeout=10).text
 
 
-def test_over_the_api_a_failed_resume_leaves_the_work_partly_done(sim, phone_of, wordless):
-    sim.start(quiet(wordless, resume=failing))
-    alice, bob = phone_of(sim.alice), phone_of(sim.bob)
+@pytest.mark.simulator
+def test_over_the_api_a_failed_resume_leaves_the_work_partly_done(harness, phone_of, wordless):
+    harness.start(quiet(wordless, resume=failing))
+    alice, bob = phone_of(harness.alice), phone_of(harness.bob)
     task = bob.ask("ops", "restart web-1").json()["task"]
     alice.decide(alice.attention()[0])
-    sim.bridge.wait_until(lambda bridge: bridge.core.is_idle)
+    harness.bridge.wait_until(lambda bridge: bridge.core.is_idle)
     speech = bob.task(task["id"])["speech"]
     assert (speech["status"], speech["digest"][0]) == ("Partly done.", "Verified: health check green.")
 
 
-def test_output_in_a_code_block_is_spoken(sim, phone_of, ops):
+@pytest.mark.simulator
+def test_output_in_a_code_block_is_spoken(harness, phone_of, ops):
     ops.actions["restart"].run = lambda self: "```\nweb up\ndb up\n```"
-    snag = sim.start(quiet(ops))
+    snag = harness.start_with_snag(quiet(ops))
     snag.ask("restart web-1")
-    assert sim.wait_for("web up", after=snag.say("go 1").id, timeout=10).text.startswith("web up\ndb up")
-    alice = phone_of(sim.alice)
+    assert harness.wait_for_message("web up", after=snag.say("go 1").id, timeout=10).text.startswith(
+        "web up\ndb up"
+    )
+    alice = phone_of(harness.alice)
     task = alice.ask("ops", "restart web-2").json()["task"]
     assert alice.decide(task["approval"]).json()["spoken"].startswith("web up. db up.")
     assert alice.task(task["id"])["speech"]["digest"][0].startswith("web up. db up.")
 
 
-def test_in_chat_style_the_bridges_words_stay_out_of_a_code_block(team, ops):
+@pytest.mark.chat_style
+def test_in_chat_style_the_bridges_words_stay_out_of_a_code_block(harness, ops):
     ops.actions["restart"].run = lambda self: "```\nweb up\n```"
-    team.start(quiet(ops))
-    team.ask(team.bob, "restart web-1")
-    approve(team)
-    assert team.said()[-1] == "```\nweb up\n```\nVerified: health check green."
+    harness.start(quiet(ops))
+    harness.ask(harness.bob, "restart web-1")
+    approve(harness)
+    assert harness.bot_texts()[-1] == "```\nweb up\n```\nVerified: health check green."
 
 
-def move_the_approval_room(team):
-    team.stage.add_room("new")
-    team.agent["approval_room"] = "new"
-    del team.config["rooms"]["ops"]
+def move_the_approval_room(harness):
+    harness.add_room("new")
+    harness.agent_config["approval_room"] = "new"
+    del harness.config["rooms"]["ops"]
 
 
-def give_the_room_to_another_agent(team):
-    team.config["agents"]["other"] = dict(team.agent)
-    team.stage.agents["other"] = team.stage.agents["ops"]
-    team.config["rooms"]["ops"]["agent"] = "other"
-    del team.agent["approval_room"]
+def give_the_room_to_another_agent(harness):
+    harness.config["agents"]["other"] = dict(harness.agent_config)
+    harness.agents["other"] = harness.agents["ops"]
+    harness.config["rooms"]["ops"]["agent"] = "other"
+    del harness.agent_config["approval_room"]
 
 
-def remove_the_agent(team):
-    give_the_room_to_another_agent(team)
-    team.config["rooms"]["direct"]["agent"] = "other"
-    del team.config["agents"]["ops"], team.stage.agents["ops"]
+def remove_the_agent(harness):
+    give_the_room_to_another_agent(harness)
+    harness.config["rooms"]["direct"]["agent"] = "other"
+    del harness.config["agents"]["ops"], harness.agents["ops"]
 
 
-def remove_the_approvers(team):
-    team.agent["approvers"] = []
+def remove_the_approvers(harness):
+    harness.agent_config["approvers"] = []
 
 
-def name_an_approver_who_is_not_in_the_room(team):
-    team.agent["approvers"] = [team.person("dana").id]
+def name_an_approver_who_is_not_in_the_room(harness):
+    harness.agent_config["approvers"] = [harness.add_person("dana").id]
 
 
-def remove_the_bot(team):
-    team.moe.remove(team.room, team.bot)
+def remove_the_bot(harness):
+    harness.moe.remove(harness.room, harness.bot)
 
 
 @pytest.mark.parametrize(
@@ -155,33 +165,37 @@ def remove_the_bot(team):
         (remove_the_bot, True),
     ],
 )
-def test_a_proposal_that_nobody_can_decide_is_withdrawn_aloud(team, ops, change, by_restart):
-    chat = ask_in_a_direct_chat(team, quiet(ops))
+@pytest.mark.chat_style
+def test_a_proposal_that_nobody_can_decide_is_withdrawn_aloud(harness, ops, change, by_restart):
+    chat = ask_in_a_direct_chat(harness, quiet(ops))
     if by_restart:
-        team.stage.bridge.stop()
-    change(team)
-    team.stage.restart() if by_restart else team.stage.reload()
-    told = team.row(lambda row: "Not run" in row.text, room=chat, person=team.bob)
-    assert (team.stage.state_of(1), team.stage.audit()[-1].detail in told.text) == ("withdrawn", True)
+        harness.bridge.stop()
+    change(harness)
+    harness.start_with_snag() if by_restart else harness.reload()
+    told = harness.wait_for_row(lambda row: "Not run" in row.text, room=chat, person=harness.bob)
+    assert (harness.proposal_state(1), harness.audit()[-1].detail in told.text) == ("withdrawn", True)
 
 
-def test_a_reload_leaves_a_proposal_that_can_still_be_decided(team, ops):
-    ask_in_a_direct_chat(team, quiet(ops))
-    team.stage.add_room("new")
-    team.agent["approval_room"] = "new"
-    team.stage.reload()
-    team.clock.advance(2)
-    approve(team)
+@pytest.mark.chat_style
+def test_a_reload_leaves_a_proposal_that_can_still_be_decided(harness, ops):
+    ask_in_a_direct_chat(harness, quiet(ops))
+    harness.add_room("new")
+    harness.agent_config["approval_room"] = "new"
+    harness.reload()
+    harness.clock.advance(2)
+    approve(harness)
     assert ops.ran == ["web-1"]
 
 
-def test_an_api_request_fails_if_no_approver_has_a_key(sim, phone_of, ops):
-    sim.start(quiet(ops))
-    assert TOO_FEW in phone_of(sim.bob).ask("ops", "restart web-1").text
+@pytest.mark.simulator
+def test_an_api_request_fails_if_no_approver_has_a_key(harness, phone_of, ops):
+    harness.start(quiet(ops))
+    assert TOO_FEW in phone_of(harness.bob).ask("ops", "restart web-1").text
 
 
-def test_an_api_request_fails_if_no_approver_is_in_the_approval_room(sim, phone_of, ops):
-    sim.moe.remove(sim.room, sim.alice)
-    sim.snag = None
-    sim.start(quiet(ops), approval_room="ops")
-    assert TOO_FEW in phone_of(sim.bob).ask("ops", "restart web-1").text
+@pytest.mark.simulator
+def test_an_api_request_fails_if_no_approver_is_in_the_approval_room(harness, phone_of, ops):
+    harness.moe.remove(harness.room, harness.alice)
+    harness.snag = None
+    harness.start(quiet(ops), approval_room="ops")
+    assert TOO_FEW in phone_of(harness.bob).ask("ops", "restart web-1").text

@@ -10,6 +10,8 @@ from talkbridge.store import Store
 from talkbridge.store.database import MIGRATIONS
 from talkbridge.store.retention import prune
 
+pytestmark = [pytest.mark.chat_style, pytest.mark.simulator]
+
 SECRET = "s3cret"
 
 
@@ -31,23 +33,23 @@ def raises(error):
         ("run", lambda self: "", f"deny 1 it is {SECRET}", "denied"),
     ],
 )
-def test_it_says_how_a_proposal_ended_and_no_more(sim_team, ops, method, body, decision, ending):
-    team, restart = sim_team, ops.actions["restart"]
+def test_it_says_how_a_proposal_ended_and_no_more(harness, ops, method, body, decision, ending):
+    harness, restart = harness, ops.actions["restart"]
     setattr(restart, method, body)
-    team.start(Agent(lambda request: Proposal(restart(target="web-1"), SECRET), actions=[restart]))
-    team.ask(team.bob, SECRET)
-    team.alice.post(team.room, decision)
-    team.stage.wait_for_store(lambda store: store.proposals.get(1).ended_at)
-    team.rest()
-    team.stage.bridge.stop()
-    last = team.stage.audit()[-1]
+    harness.start(Agent(lambda request: Proposal(restart(target="web-1"), SECRET), actions=[restart]))
+    harness.ask(harness.bob, SECRET)
+    harness.alice.post(harness.room, decision)
+    harness.wait_for_store(lambda store: store.proposals.get(1).ended_at)
+    harness.wait_until_idle()
+    harness.bridge.stop()
+    last = harness.audit()[-1]
     assert (last.event, last.user, last.action) == (
         ending,
-        team.alice.id,
+        harness.alice.id,
         "restart the web container for web-1",
     )
-    assert SECRET not in repr(team.stage.audit())
-    with team.stage.store() as store:
+    assert SECRET not in repr(harness.audit())
+    with harness.store() as store:
         assert SECRET in store.proposals.get(1).result
         store.database.run("UPDATE tasks SET ended_at = ended_at - ?", 31 * DAY)
         store.database.run("UPDATE proposals SET ended_at = ended_at - ?", 31 * DAY)

@@ -17,6 +17,8 @@ from tests.promises.entitlement import MARK, Entitlement, Person, Place
 from tests.support.doubles.proxy import Answer
 from tests.support.ops import Gate
 
+pytestmark = [pytest.mark.chat_style, pytest.mark.simulator]
+
 TARGETS = ("mail", "vpn")  # few, so that requests are often equal
 
 
@@ -44,20 +46,22 @@ class Wish:
 class Office:
     """The people, their rooms and phones, and the agent. Its public methods are what people do."""
 
-    def __init__(self, team, seed):
-        self.team, self.stage, self.random = team, team.stage, random.Random(seed)
+    def __init__(self, harness, seed):
+        self.harness, self.random = harness, random.Random(seed)
         self.rules = Entitlement()
         self.messages, self.wishes, self.proposals, self.diary = [], [], {}, []
         self._rows, self._phones, self._gate, self._output = set(), [], None, ""
-        self.people = [Person(each) for each in (team.alice, team.bob, team.person("carol"))]
+        self.people = [Person(each) for each in (harness.alice, harness.bob, harness.add_person("carol"))]
         self.approver, bob, carol = self.people
         styles = ("chat", "snag") if seed % 2 else ("snag", "chat")
-        team.config["rooms"] = {"direct": {"match": "direct", "agent": "ops"}}
+        harness.config["rooms"] = {"direct": {"match": "direct", "agent": "ops"}}
         self.approvals = self._room("approvals", styles[0], self.approver, bob)
         self.lounge = self._room("lounge", styles[1], bob, carol)
         self.nook = self._room("nook", styles[0], carol)
-        team.config["api"] = {"listen": "127.0.0.1:0"}
-        team.start(self._agent(), users=[each.account.id for each in self.people], approval_room="approvals")
+        harness.config["api"] = {"listen": "127.0.0.1:0"}
+        harness.start(
+            self._agent(), users=[each.account.id for each in self.people], approval_room="approvals"
+        )
         for person in self.people:
             self._equip(person)
 
@@ -96,7 +100,7 @@ class Office:
         for part, text in given.items():
             self.rules.see_in_request(part, person, place, text)
         for said in request.conversation():
-            self.rules.see_in_conversation(person, place, said.text, is_bots=said.user == self.team.bot.id)
+            self.rules.see_in_conversation(person, place, said.text, is_bots=said.user == self.harness.bot.id)
         if "slowly" in request.text:
             self._pause()
         with suppress(Failed):
@@ -154,7 +158,7 @@ class Office:
             self._say(first, room, "reset disk slowly", settle=False)
             gate.wait()
             opener = self._say(second, room, "reset disk", settle=False)
-            self.team.row(lambda row: row.parent_id == opener.id, opener.id, room.token)
+            self.harness.wait_for_row(lambda row: row.parent_id == opener.id, opener.id, room.token)
         self._settle(room)
         self._delete(opener)
         self._settle(room)
@@ -218,7 +222,7 @@ class Office:
         sent = self._say(*self._somebody(shared=True), "note")
         self._erase(self.rules.of(sent.room))
         self.messages = [each for each in self.messages if each.room is not sent.room]
-        self.team.moe.talk("DELETE", f"/v1/chat/{sent.room.token}")
+        self.harness.moe.talk("DELETE", f"/v1/chat/{sent.room.token}")
         self._say(sent.person, sent.room, "note")
 
     def join(self):
@@ -234,21 +238,21 @@ class Office:
         self._propose(owner, self.nook, "door", is_private=True)
         approval = self._proposal_for("door")
         self._output = self._result_of(approval)
-        outage = self.stage.proxy.fail(Answer(502), method="POST", body=self._output, times=None)
+        outage = self.harness.proxy.fail(Answer(502), method="POST", body=self._output, times=None)
         with self._paused() as gate:
             self.approver.account.post(self.approvals.token, f"go {approval['number']}")
             gate.wait()
-            self.team.clock.advance(20)
+            self.harness.clock.advance(20)
         outage.wait()
         with self._visitor():
             outage.lift()
-            self.team.clock.advance(30)
+            self.harness.clock.advance(30)
             self._settle(self.nook)
 
     def hide_the_members(self):
         person, room = self.random.choice(self.lounge.members), self.lounge
         refusal = Answer(403, json.dumps({"ocs": {"meta": {"statuscode": 403}, "data": []}}).encode())
-        fault = self.stage.proxy.fail(refusal, method="GET", path=f"{room.token}/participants", times=None)
+        fault = self.harness.proxy.fail(refusal, method="GET", path=f"{room.token}/participants", times=None)
         self._say(person, room, "tell me privately")
         fault.lift()
 
@@ -256,9 +260,9 @@ class Office:
         person = self.random.choice(self.people[1:])
         self._say(person, person.pocket, "note")
         for is_enabled in (False, True):
-            self.stage.nextcloud.set_enabled(person.account, is_enabled)
+            self.harness.nextcloud.set_enabled(person.account, is_enabled)
             person.is_enabled = is_enabled
-            self.team.clock.advance(60)
+            self.harness.clock.advance(60)
             self._look_at_phone(person)
 
     def give_an_id_to_someone_new(self):
@@ -266,14 +270,14 @@ class Office:
         for place in (old.pocket, self.lounge):
             self._say(old, place, "note")
         self._look_at_rooms()
-        self.stage.nextcloud.delete_user(old.account)
+        self.harness.nextcloud.delete_user(old.account)
         old.is_enabled = False
         self.messages = [each for each in self.messages if each.person is not old]
-        new = self.people[1] = Person(self.stage.nextcloud.create_user(old.account.id))
+        new = self.people[1] = Person(self.harness.nextcloud.create_user(old.account.id))
         for room in (self.approvals, self.lounge):
             room.members[room.members.index(old)] = new
-            self.team.moe.add(room.token, new.account)
-        self.team.clock.advance(60)
+            self.harness.moe.add(room.token, new.account)
+        self.harness.clock.advance(60)
         self._equip(new)
         for place in (self.lounge, new.pocket):
             self._say(new, place, "note")
@@ -284,7 +288,7 @@ class Office:
         self._look_at_rooms()
         for person in self._phones:
             self._look_at_phone(person)
-        self.rules.see_in_audit_trail(repr(self.stage.audit()))
+        self.rules.see_in_audit_trail(repr(self.harness.audit()))
 
     # The steps that those are made of
 
@@ -294,20 +298,20 @@ class Office:
 
     def _room(self, name, style, *members):
         """The nook is its one member's own. The others have a moderator, who asks for nothing."""
-        owner = members[0].account if len(members) == 1 else self.team.moe
+        owner = members[0].account if len(members) == 1 else self.harness.moe
         guests = [each.account for each in members if each.account is not owner]
-        token = owner.create_room(name, *guests, self.team.bot)
-        self.team.config["rooms"][name] = {"token": token, "agent": "ops", "style": style}
+        token = owner.create_room(name, *guests, self.harness.bot)
+        self.harness.config["rooms"][name] = {"token": token, "agent": "ops", "style": style}
         return Place(name, token, list(members))
 
     def _equip(self, person):
         user = person.account.id
-        with self.stage.store() as store:
+        with self.harness.store() as store:
             key = store.keys.create(f"phone-{len(self._phones)}", user, SCOPES)
-        url = self.stage.bridge.bridge.api.url
-        person.phone = self.stage.enter_context(Phone(url, key, now=self.team.clock.now))
+        url = self.harness.api_url
+        person.phone = self.harness.enter_context(Phone(url, key, now=self.harness.clock.now))
         person.pocket = Place(f"the phone of {user}", None, [person])
-        person.direct = Place(f"the chat of {user}", person.account.direct_chat(self.team.bot), [person])
+        person.direct = Place(f"the chat of {user}", person.account.direct_chat(self.harness.bot), [person])
         self._phones.append(person)
 
     def _somebody(self, in_a_room=False, shared=False):
@@ -420,24 +424,24 @@ class Office:
         """The bot reads a room in order, and refuses this decision."""
         account = room.members[0].account
         marker = account.post(room.token, "go 0")
-        self.team.row(lambda row: row.parent_id == marker.id, marker.id, room.token, account)
+        self.harness.wait_for_row(lambda row: row.parent_id == marker.id, marker.id, room.token, account)
 
     def _settle(self, place):
         if place.token:
             self._until_read(place)
         tokens = {room.token for room in self.rooms}  # a deleted account's chat takes no more posts
-        self.stage.wait_for_store(
+        self.harness.wait_for_store(
             lambda store: (
                 not (store.rooms.with_decisions() or tokens.intersection(store.posts.rooms_waiting()))
-                and self.stage.bridge.bridge.core.is_idle
+                and self.harness.core.is_idle
             )
         )
-        self.team.clock.advance(2)
+        self.harness.clock.advance(2)
 
     def _look_at_rooms(self):
         for room in self.rooms:
             for row in room.members[0].account.history(room.token):
-                if row.actor_id == self.team.bot.id and (row.id, row.text) not in self._rows:
+                if row.actor_id == self.harness.bot.id and (row.id, row.text) not in self._rows:
                     self._rows.add((row.id, row.text))
                     self.rules.see_in_room(room, repr(row))
 
@@ -471,8 +475,8 @@ STEPS = [
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_no_secret_reaches_anywhere_that_is_not_entitled_to_it(sim_team, seed):
-    office = Office(sim_team, seed)
+def test_no_secret_reaches_anywhere_that_is_not_entitled_to_it(harness, seed):
+    office = Office(harness, seed)
     for step in [*office.random.sample(STEPS, len(STEPS)), Office.look_everywhere]:
         office.diary.append(step.__name__)
         step(office)

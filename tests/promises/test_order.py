@@ -25,74 +25,80 @@ def test_each_request_waits_for_the_one_before_and_sees_it(dialogue, gate):
 
 
 @pytest.mark.parametrize("serial", [False, True])
-def test_later_requests_pass_a_background_job_unless_the_agent_is_serial(sim, gate, serial):
-    snag = sim.start(
+@pytest.mark.simulator
+def test_later_requests_pass_a_background_job_unless_the_agent_is_serial(harness, gate, serial):
+    snag = harness.start_with_snag(
         Agent(lambda request: (request.text == "a" and gate.pass_through()) or turns(request), serial=serial)
     )
     snag.say("a")
     gate.wait()
     second = snag.say("b")
-    sim.wait_for_store(lambda store: store.tasks.count("waiting"))
-    sim.clock.advance(5)
-    assert Snag(sim.bob, sim.room).ask("c") == "c after []"
+    harness.wait_for_store(lambda store: store.tasks.count("waiting"))
+    harness.clock.advance(5)
+    assert Snag(harness.bob, harness.room).ask("c") == "c after []"
     if serial:
-        assert sim.replies_to(second) == []
+        assert harness.replies_to(second) == []
         gate.open()
     assert snag.hear(second) == "b after ['a']"
 
 
-def test_a_room_that_is_removed_and_put_back_loses_nothing(sim, ops):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_a_room_that_is_removed_and_put_back_loses_nothing(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("hello")
-    sim.simulator.wait_until(lambda: sim.simulator.waiting_polls(sim.bot.id))
-    rooms, sim.config["rooms"] = sim.config["rooms"], {}
-    assert sim.reload()
+    harness.simulator.wait_until(lambda: harness.simulator.waiting_polls(harness.bot.id))
+    rooms, harness.config["rooms"] = harness.config["rooms"], {}
+    assert harness.reload()
     said = [snag.say("one")]
-    sim.simulator.wait_until(lambda: not sim.simulator.waiting_polls(sim.bot.id))
+    harness.simulator.wait_until(lambda: not harness.simulator.waiting_polls(harness.bot.id))
     said.append(snag.say("two"))
-    sim.config["rooms"] = rooms
-    assert sim.reload()
+    harness.config["rooms"] = rooms
+    assert harness.reload()
     assert [snag.hear(message) for message in said] == ["You said one", "You said two"]
 
 
 @pytest.mark.parametrize("style", ["snag", "chat"])
-def test_an_asker_who_repeats_is_told_that_it_is_under_way_and_how_it_ends(sim_team, ops, gate, style):
-    team, ops.check = sim_team, lambda: gate.pass_through() or True
-    other = team.stage.add_room("other", style=style)
-    team.moe.remove(other, team.alice)
-    team.agent["approval_room"] = "ops"
-    team.start(
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_an_asker_who_repeats_is_told_that_it_is_under_way_and_how_it_ends(harness, ops, gate, style):
+    harness, ops.check = harness, lambda: gate.pass_through() or True
+    other = harness.add_room("other", style=style)
+    harness.moe.remove(other, harness.alice)
+    harness.agent_config["approval_room"] = "ops"
+    harness.start(
         Agent(
             lambda request: Proposal(ops.actions["restart"](target="web-1")), actions=[ops.actions["restart"]]
         )
     )
-    team.ask(team.bob, "restart", other)
-    team.row(lambda row: "go 1" in row.text)
-    team.alice.post(team.room, "go 1")
+    harness.ask(harness.bob, "restart", other)
+    harness.wait_for_row(lambda row: "go 1" in row.text)
+    harness.alice.post(harness.room, "go 1")
     gate.wait()
-    assert team.ask(team.bob, "restart", other).text.startswith(
+    assert harness.ask(harness.bob, "restart", other).text.startswith(
         "That is approved and under way: restart the web"
     )
     gate.open()
-    assert team.row(lambda row: "Restarted web-1." in row.text, room=other)
+    assert harness.wait_for_row(lambda row: "Restarted web-1." in row.text, room=other)
     assert ops.ran == ["web-1"]
 
 
 @pytest.mark.parametrize(
     "deny", ["Deny, 1.", "deny 1。", "deny 1…", "deny 1?", "deny 1—wrong host", "don't go 1"]
 )
-def test_a_deny_in_other_words_stops_a_go_from_the_same_downtime(sim, ops, deny):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_a_deny_in_other_words_stops_a_go_from_the_same_downtime(harness, ops, deny):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    sim.bridge.stop()
+    harness.bridge.stop()
     snag.say("go 1"), snag.say(deny)
-    sim.start()
-    sim.wait_for("1: denied")
+    harness.start()
+    harness.wait_for_message("1: denied")
     assert (ops.ran, ops.asked) == ([], ["restart web-1"])
 
 
-def test_whatever_could_be_a_go_is_counted_or_refused_aloud(sim, ops):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_whatever_could_be_a_go_is_counted_or_refused_aloud(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     for text in (
         "go \uff15",
         "go \u0661\u0660",
@@ -110,63 +116,75 @@ def test_whatever_could_be_a_go_is_counted_or_refused_aloud(sim, ops):
     assert ops.asked == ["restart web-1"]
 
 
-def test_a_request_in_a_thread_has_the_terms_shown_there_too(stage, ops):
-    if not stage.has_threads:
+def test_a_request_in_a_thread_has_the_terms_shown_there_too(harness, ops):
+    if not harness.has_threads:
         pytest.skip("this Talk has no threads")
-    snag = stage.start(ops.agent)
-    root = stage.moe.start_thread(stage.room, "Outage", "the site is down")
-    asked = stage.alice.post(stage.room, "restart web-1", thread=root.id)
+    snag = harness.start_with_snag(ops.agent)
+    root = harness.moe.start_thread(harness.room, "Outage", "the site is down")
+    asked = harness.alice.post(harness.room, "restart web-1", thread=root.id)
     assert snag.hear(asked) == "I proposed it."
-    assert [message.thread_id for message in stage.said() if "Reply go 1" in message.text] == [None, root.id]
-    assert snag.hear(stage.alice.post(stage.room, "go 1", thread=root.id)).startswith("Restarted web-1.")
+    assert [message.thread_id for message in harness.bot_messages() if "Reply go 1" in message.text] == [
+        None,
+        root.id,
+    ]
+    assert snag.hear(harness.alice.post(harness.room, "go 1", thread=root.id)).startswith("Restarted web-1.")
 
 
-def test_a_result_of_several_lines_follows_its_notice_in_a_card(sim, ops, gate):
+@pytest.mark.simulator
+def test_a_result_of_several_lines_follows_its_notice_in_a_card(harness, ops, gate):
     ops.actions["restart"].run = lambda self: gate.pass_through() or "One.\nTwo."
-    snag = sim.start(ops.agent)
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1"), snag.say("go 1")
     gate.wait()
-    sim.clock.advance(20)
+    harness.clock.advance(20)
     gate.open()
     assert "web-1 - One. Two." in snag.wait_for_notice()
-    assert sim.wait_for("restart the web container for web-1 - One.\nTwo.").silent
+    assert harness.wait_for_message("restart the web container for web-1 - One.\nTwo.").silent
 
 
-def test_an_action_that_ends_after_its_timeout_is_reported_and_audited(sim, ops, gate):
+@pytest.mark.simulator
+def test_an_action_that_ends_after_its_timeout_is_reported_and_audited(harness, ops, gate):
     ops.run = gate.pass_through
-    snag = sim.start(ops.agent)
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1"), snag.say("go 1")
     gate.wait()
-    sim.clock.advance(60)
+    harness.clock.advance(60)
     snag.wait_for_notice("Outcome unknown")
     gate.open()
     assert "It has ended after all. Restarted web-1." in snag.wait_for_notice("after all")
-    assert [entry.event for entry in sim.audit()][-2:] == ["unknown", "done"]
+    assert [entry.event for entry in harness.audit()][-2:] == ["unknown", "done"]
 
 
 @pytest.mark.parametrize("ok", [True, False])
-def test_the_notices_of_a_long_outage_are_folded(sim, ok):
-    sim.start(lambda request: Notice("unused"))
-    outage = sim.proxy.fail(Answer(502), method="POST", path="/chat/", times=None)
+@pytest.mark.simulator
+def test_the_notices_of_a_long_outage_are_folded(harness, ok):
+    harness.start(lambda request: Notice("unused"))
+    outage = harness.proxy.fail(Answer(502), method="POST", path="/chat/", times=None)
     for count in range(12):
-        sim.bridge.call(lambda bridge: bridge.core.store.posts.add(sim.room, "notice", f"run {count}", ok=ok))  # noqa: B023
-        sim.wait_for_store(
+        harness.bridge.call(
+            lambda bridge, text=f"run {count}": bridge.core.store.posts.add(
+                harness.room, "notice", text, ok=ok
+            )
+        )
+        harness.wait_for_store(
             lambda store: (
-                sim.clock.advance(5) or all(post.failures for post in store.posts.waiting_in(sim.room))
+                harness.clock.advance(5)
+                or all(post.failures for post in store.posts.waiting_in(harness.room))
             )
         )
     outage.lift()
-    sim.wait_for_store(lambda store: sim.clock.advance(5) or not store.posts.rooms_waiting())
-    said = "\n".join(message.text for message in sim.said())
+    harness.wait_for_store(lambda store: harness.clock.advance(5) or not store.posts.rooms_waiting())
+    said = "\n".join(message.text for message in harness.bot_messages())
     assert all(said.count(f"run {count}\n") + said.endswith(f"run {count}") == 1 for count in range(12))
-    assert len(sim.said()) <= 2 * (SHOWN + 1)
+    assert len(harness.bot_messages()) <= 2 * (SHOWN + 1)
 
 
-def test_a_strangers_refused_decisions_are_audited_only_so_often(sim, ops, monkeypatch):
+@pytest.mark.simulator
+def test_a_strangers_refused_decisions_are_audited_only_so_often(harness, ops, monkeypatch):
     monkeypatch.setattr("talkbridge.core.proposals.MOST_AUDITED_REFUSALS", 3)
-    sim.start(ops.agent)
+    harness.start(ops.agent)
     for _ in range(5):
-        sim.moe.post(sim.room, "go 7")
-        sim.moe.guest(sim.room, "guest").post(sim.room, "go 7")
-    sim.settle()
-    assert len(sim.audit(event="refused", proposal=7)) == 6
+        harness.moe.post(harness.room, "go 7")
+        harness.moe.guest(harness.room, "guest").post(harness.room, "go 7")
+    harness.wait_until_caught_up()
+    assert len(harness.audit(event="refused", proposal=7)) == 6

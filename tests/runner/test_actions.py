@@ -12,7 +12,7 @@ from talkbridge.boundary import Attempt, Ended, Terms
 from talkbridge.common.clock import DAY
 from talkbridge.language import catalogue
 from talkbridge.worker.terms import outline_of, terms_of
-from tests.runner.bench import eventually
+from tests.support.workers import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -48,18 +48,18 @@ def agent_with(**members):
     return Agent(lambda request: Proposal(kind(target="web")), actions=[kind])
 
 
-async def test_a_proposal_crosses_as_terms_that_load_again(bench):
+async def test_a_proposal_crosses_as_terms_that_load_again(worker):
     outcomes = []
     agent = Agent(
         lambda request: Proposal(Scale(target="web"), "it is slow", (1, 2), alert="a1"),
         actions=[Scale],
         resume=lambda request, ended: outcomes.extend(ended),
     )
-    async with bench.serving(agent):
-        [proposed] = (await bench.ask()).outputs
-        assert (await bench.act(STORED_BY_THE_FIRST_RELEASE)).ending == ("returned", "scaled")
+    async with worker.serving(agent):
+        [proposed] = (await worker.ask()).outputs
+        assert (await worker.act(STORED_BY_THE_FIRST_RELEASE)).ending == ("returned", "scaled")
         ended = Ended(number=1, terms=proposed.terms, status="done", text="", decided_by="a", state=1, data=2)
-        await bench.ask(outcomes=[ended, replace(ended, terms=replace(ended.terms, summary="other"))])
+        await worker.ask(outcomes=[ended, replace(ended, terms=replace(ended.terms, summary="other"))])
     assert proposed.terms == STORED_BY_THE_FIRST_RELEASE
     assert (proposed.evidence, proposed.state, proposed.alert) == ("it is slow", [1, 2], "a1")
     assert proposed.expires_in == DAY
@@ -86,15 +86,18 @@ def test_an_outline_never_changes_the_case_of_a_value():
         (Proposal(agent_with().actions[0](target="web")), "which is not among its `actions=`."),
     ],
 )
-async def test_what_cannot_be_proposed_says_why(bench, output, failure):
-    async with bench.serving(Agent(lambda request: output, actions=[Scale])):
-        assert (await bench.ask()).attempt.text.endswith(failure)
+async def test_what_cannot_be_proposed_says_why(worker, output, failure):
+    async with worker.serving(Agent(lambda request: output, actions=[Scale])):
+        assert (await worker.ask()).attempt.text.endswith(failure)
 
 
 @pytest.mark.parametrize("change", [{"action": "Gone"}, {"fields": "{}"}, {"quorum": 2}, {"summary": "x"}])
-async def test_terms_that_no_longer_load_run_nothing(bench, change):
-    async with bench.serving(Agent(print, actions=[Scale])):
-        assert (await bench.act(replace(STORED_BY_THE_FIRST_RELEASE, **change))).ending == ("failed", CHANGED)
+async def test_terms_that_no_longer_load_run_nothing(worker, change):
+    async with worker.serving(Agent(print, actions=[Scale])):
+        assert (await worker.act(replace(STORED_BY_THE_FIRST_RELEASE, **change))).ending == (
+            "failed",
+            CHANGED,
+        )
 
 
 def raising(error):
@@ -142,21 +145,21 @@ def raising(error):
         ),
     ],
 )
-async def test_what_a_method_does_becomes_an_attempt(bench, method, code, attempt):
-    async with bench.serving(agent_with(**({method: code} if code else {}))):
-        assert (await bench.act(await bench.terms(), method, ["alice", "bob"])).attempt == attempt
+async def test_what_a_method_does_becomes_an_attempt(worker, method, code, attempt):
+    async with worker.serving(agent_with(**({method: code} if code else {}))):
+        assert (await worker.act(await worker.terms(), method, ["alice", "bob"])).attempt == attempt
 
 
-async def test_a_check_is_cut_short_by_the_actions_own_timeout(bench):
+async def test_a_check_is_cut_short_by_the_actions_own_timeout(worker):
     async def check(self):
         await anyio.sleep_forever()
 
-    async with bench.serving(agent_with(check=check, timeout=3)):
-        call = await bench.hurried(bench.act(await bench.terms(), "check"))
+    async with worker.serving(agent_with(check=check, timeout=3)):
+        call = await worker.advance_until_done(worker.act(await worker.terms(), "check"))
     assert call.ending == ("cut short", "the action's check did not finish within 3 seconds.")
 
 
-async def test_a_run_that_is_overdue_goes_on_to_its_real_result(bench, clock):
+async def test_a_run_that_is_overdue_goes_on_to_its_real_result(worker, clock):
     began, release = threading.Event(), threading.Event()
 
     def run(self, context):
@@ -164,8 +167,8 @@ async def test_a_run_that_is_overdue_goes_on_to_its_real_result(bench, clock):
         release.wait()
         return f"stopping: {context.stopping.is_set()}"
 
-    async with bench.serving(agent_with(run=run)) as workers:
-        call = bench.act(await bench.terms())
+    async with worker.serving(agent_with(run=run)) as workers:
+        call = worker.act(await worker.terms())
         await eventually(began.is_set)
         clock.advance(DAY)
         await call.overdue.wait()
@@ -176,7 +179,7 @@ async def test_a_run_that_is_overdue_goes_on_to_its_real_result(bench, clock):
 
 
 @pytest.mark.parametrize("then", [lambda self: "gave up", raising(Failed("gave up")), raising(OSError())])
-async def test_a_stopped_run_has_neither_failed_nor_succeeded(bench, then):
+async def test_a_stopped_run_has_neither_failed_nor_succeeded(worker, then):
     began = threading.Event()
 
     def run(self, context):
@@ -184,8 +187,8 @@ async def test_a_stopped_run_has_neither_failed_nor_succeeded(bench, then):
         context.stopping.wait()
         return then(self)
 
-    async with bench.serving(agent_with(run=run)):
-        call = bench.act(await bench.terms())
+    async with worker.serving(agent_with(run=run)):
+        call = worker.act(await worker.terms())
         await eventually(began.is_set)
         call.stop.set()
         assert (await call).ending == ("stopped", "the action was stopped.")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from talkbridge.common.logs import configure_logs
-from tests.runner.bench import eventually, is_alive
+from tests.support.workers import eventually, is_alive
 
 pytestmark = pytest.mark.anyio
 
@@ -64,16 +64,16 @@ OBEYS = """
 """
 
 
-async def noted(bench, name="child"):
-    await bench.signalled(name)
-    return int((bench.signals / name).read_text())
+async def noted(worker, name="child"):
+    await worker.wait_for_signal(name)
+    return int((worker.signals / name).read_text())
 
 
 async def ended(*pids):
     await eventually(lambda: not any(map(is_alive, pids)))
 
 
-async def test_what_once_ended_the_bridge_is_now_harmless(bench, capfd):
+async def test_what_once_ended_the_bridge_is_now_harmless(worker, capfd):
     source = f"""{OBEYS}
     asyncio.run(asyncio.sleep(0))
     def pool(method):
@@ -87,7 +87,7 @@ async def test_what_once_ended_the_bridge_is_now_harmless(bench, capfd):
         return process.exitcode
     """
     folder = Path.cwd()
-    async with bench.serving(source) as workers:
+    async with worker.serving(source) as workers:
         for code, result in [
             ("pool('fork')", "[1, 2]"),
             ("pool('spawn')", "[1, 2]"),
@@ -97,7 +97,7 @@ async def test_what_once_ended_the_bridge_is_now_harmless(bench, capfd):
             ("async signal.signal(signal.SIGTERM, lambda *_: None) and 0", "0"),
             ("os.kill(0, signal.SIGTERM)", "None"),
         ]:
-            assert (await bench.ask(code)).reply == result
+            assert (await worker.ask(code)).reply == result
         assert workers.restarts == {"ops": 0}
         pid = workers.pids["ops"]
     assert not is_alive(pid)
@@ -105,8 +105,8 @@ async def test_what_once_ended_the_bridge_is_now_harmless(bench, capfd):
     assert "{printed}{printed}" in capfd.readouterr().out
 
 
-async def test_a_worker_has_no_secret_and_no_library_of_the_daemons(bench, monkeypatch):
-    config = bench.config
+async def test_a_worker_has_no_secret_and_no_library_of_the_daemons(worker, monkeypatch):
+    config = worker.config
     secrets = ["TALKBRIDGE_NEXTCLOUD__APP_PASSWORD", "talkbridge_x", "CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET"]
 
     def config_then_secrets():
@@ -115,19 +115,19 @@ async def test_a_worker_has_no_secret_and_no_library_of_the_daemons(bench, monke
             monkeypatch.setenv(name, "hunter2")
         return loaded
 
-    monkeypatch.setattr(bench, "config", config_then_secrets)
+    monkeypatch.setattr(worker, "config", config_then_secrets)
     monkeypatch.setenv("MY_SETTING", "kept")
-    async with bench.serving(OBEYS):
-        seen = (await bench.ask("subprocess.getoutput('env'), sys.orig_argv")).reply
-        await bench.act(await bench.terms("propose 1"))
-        modules = set((await bench.ask("' '.join(sys.modules)")).reply.split())
+    async with worker.serving(OBEYS):
+        seen = (await worker.ask("subprocess.getoutput('env'), sys.orig_argv")).reply
+        await worker.act(await worker.terms("propose 1"))
+        modules = set((await worker.ask("' '.join(sys.modules)")).reply.split())
     assert "MY_SETTING=kept" in seen
     assert "hunter2" not in seen
     libraries = {"httpx", "ruamel", "typer", "pydantic_settings", "sqlite3", "structlog", "starlette"}
     assert modules.isdisjoint(libraries | {"talkbridge.store", "talkbridge.config"})
 
 
-async def test_an_agents_log_joins_the_daemons(bench, capsys):
+async def test_an_agents_log_joins_the_daemons(worker, capsys):
     configure_logs()
     source = """
     import logging, structlog
@@ -136,8 +136,8 @@ async def test_an_agents_log_joins_the_daemons(bench, capsys):
         logging.getLogger("library").warning("it is %s", "slow")
         structlog.get_logger().info("asked", model="qwen")
     """
-    async with bench.serving(source):
-        await bench.ask(task=4)
+    async with worker.serving(source):
+        await worker.ask(task=4)
     lines = [json.loads(line) for line in capsys.readouterr().err.splitlines()]
     assert [(line["event"], line["level"], line["agent"], line["task"]) for line in lines] == [
         ("it is slow", "warning", "ops", 4),
@@ -145,51 +145,51 @@ async def test_an_agents_log_joins_the_daemons(bench, capsys):
     ]
 
 
-async def test_a_crash_or_a_wrong_message_fails_only_that_workers_jobs(bench):
+async def test_a_crash_or_a_wrong_message_fails_only_that_workers_jobs(worker):
     malformed = "its worker sent a message that is malformed or too large"
     write = "os.write(int(sys.argv[3]), {}), time.sleep(600)".format
-    async with bench.serving(OBEYS, agents=["ops", "other"]) as workers:
-        assert (await bench.ask("'x' * 40_000_000")).attempt.text.startswith("the agent gave more than")
+    async with worker.serving(OBEYS, agents=["ops", "other"]) as workers:
+        assert (await worker.ask("'x' * 40_000_000")).attempt.text.startswith("the agent gave more than")
         for code, cause in [
             (f"child({APART}), __import__('ctypes').string_at(0)", "its worker got signal 11"),
             (write('b\'{"is": "Finished", "job": "one"}\\n\''), malformed),
             (write("b'x' * 40_000_000"), malformed),
         ]:
-            attempt = (await bench.ask(code)).attempt
+            attempt = (await worker.ask(code)).attempt
             assert attempt.ending == "cut short"
             assert attempt.detail.startswith(cause)
-            assert [(await bench.ask("1", agent)).reply for agent in ("ops", "other")] == ["1", "fine"]
+            assert [(await worker.ask("1", agent)).reply for agent in ("ops", "other")] == ["1", "fine"]
         assert workers.restarts == {"ops": 3, "other": 0}
-        await ended(await noted(bench))
+        await ended(await noted(worker))
 
 
 @pytest.mark.parametrize(
     "code",
     ["SLOW()", "async time.sleep(600)", "async retry()", "async asyncio.to_thread(time.sleep, 600)"],
 )
-async def test_code_that_will_not_end_takes_its_worker_along(bench, code):
-    async with bench.serving(OBEYS, agents=["ops", "other"], beside={"other": lambda request: "fine"}):
-        call = bench.ask(code.replace(" ", " note(0) or ", 1) if " " in code else f"note(0) or {code}")
+async def test_code_that_will_not_end_takes_its_worker_along(worker, code):
+    async with worker.serving(OBEYS, agents=["ops", "other"], beside={"other": lambda request: "fine"}):
+        call = worker.ask(code.replace(" ", " note(0) or ", 1) if " " in code else f"note(0) or {code}")
         pid = int(await call.step())
-        await noted(bench)
-        assert (await bench.ask(agent="other")).reply == "fine"
-        bench.clock.advance(600)
-        await bench.hurried(call)
+        await noted(worker)
+        assert (await worker.ask(agent="other")).reply == "fine"
+        worker.clock.advance(600)
+        await worker.advance_until_done(call)
         assert call.ending == ("cut short", "the agent did not finish within 600 seconds.")
         await ended(pid)
-        assert (await bench.ask("1")).reply == "1"
+        assert (await worker.ask("1")).reply == "1"
 
 
-async def test_forty_hung_threads_leave_the_agent_answering(bench):
-    async with bench.serving(OBEYS) as workers:
-        calls = [bench.ask("time.sleep(600)") for _ in range(40)]
-        calls += [bench.ask("async asyncio.to_thread(time.sleep, 600)") for _ in range(8)]
+async def test_forty_hung_threads_leave_the_agent_answering(worker):
+    async with worker.serving(OBEYS) as workers:
+        calls = [worker.ask("time.sleep(600)") for _ in range(40)]
+        calls += [worker.ask("async asyncio.to_thread(time.sleep, 600)") for _ in range(8)]
         [pid] = {int(await call.step()) for call in calls}
-        assert (await bench.ask("async asyncio.to_thread(abs, -1)")).reply == "1"
-        bench.clock.advance(600)
-        assert {(await bench.hurried(call)).attempt.ending for call in calls} == {"cut short"}
+        assert (await worker.ask("async asyncio.to_thread(abs, -1)")).reply == "1"
+        worker.clock.advance(600)
+        assert {(await worker.advance_until_done(call)).attempt.ending for call in calls} == {"cut short"}
         await ended(pid)
-        assert ((await bench.ask("1")).reply, workers.restarts) == ("1", {"ops": 1})
+        assert ((await worker.ask("1")).reply, workers.restarts) == ("1", {"ops": 1})
 
 
 @pytest.mark.parametrize(
@@ -200,89 +200,89 @@ async def test_forty_hung_threads_leave_the_agent_answering(bench):
         "async child() and asyncio.sleep(600)",
     ],
 )
-async def test_a_stop_ends_a_tasks_own_children_and_spares_a_run(bench, code):
-    async with bench.serving(OBEYS):
-        run = bench.act(await bench.terms("propose child('spared').pid and wait_for('go on')"))
-        spared = await noted(bench, "spared")
-        call = bench.ask(code)
-        worker, child = int(await call.step()), await noted(bench)
+async def test_a_stop_ends_a_tasks_own_children_and_spares_a_run(worker, code):
+    async with worker.serving(OBEYS):
+        run = worker.act(await worker.terms("propose child('spared').pid and wait_for('go on')"))
+        spared = await noted(worker, "spared")
+        call = worker.ask(code)
+        pid, child = int(await call.step()), await noted(worker)
         call.stop.set()
-        assert (await bench.hurried(call)).attempt.ending == "stopped"
+        assert (await worker.advance_until_done(call)).attempt.ending == "stopped"
         await ended(child)
-        assert int(await bench.ask("1").step()) != worker
-        await bench.hurry(run.overdue.is_set)
+        assert int(await worker.ask("1").step()) != worker
+        await worker.advance_until(run.overdue.is_set)
         assert is_alive(spared)
-        bench.signal("go on")
+        worker.signal("go on")
         assert (await run).ending == ("returned", "None")
-        await ended(worker, spared)
+        await ended(pid, spared)
 
 
-async def test_a_timeout_ends_a_child_that_a_shell_left_behind(bench):
-    async with bench.serving(OBEYS):
+async def test_a_timeout_ends_a_child_that_a_shell_left_behind(worker):
+    async with worker.serving(OBEYS):
         start = "os.system(f'cd {HERE}; setsid sleep 600 & echo $! > pid; mv pid child')"
-        call = bench.ask(f"{start}, request.stopping.wait()")
-        child = await noted(bench)
-        bench.clock.advance(600)
+        call = worker.ask(f"{start}, request.stopping.wait()")
+        child = await noted(worker)
+        worker.clock.advance(600)
         assert (await call).attempt.ending == "cut short"
         await ended(child)
 
 
-async def test_a_run_that_will_not_stop_is_killed_and_not_called_failed(bench):
-    async with bench.serving(OBEYS):
-        run = bench.act(await bench.terms("propose child().wait() and time.sleep(600)"))
-        child = await noted(bench)
+async def test_a_run_that_will_not_stop_is_killed_and_not_called_failed(worker):
+    async with worker.serving(OBEYS):
+        run = worker.act(await worker.terms("propose child().wait() and time.sleep(600)"))
+        child = await noted(worker)
         run.stop.set()
-        assert (await bench.hurried(run)).attempt.ending == "stopped"
+        assert (await worker.advance_until_done(run)).attempt.ending == "stopped"
         await ended(child)
 
 
-async def test_a_frozen_worker_is_killed_and_only_what_it_never_began_is_sent_again(bench):
-    async with bench.serving(OBEYS) as workers:
-        run = bench.act(await bench.terms("propose note(os.getpid()) or time.sleep(600)"))
-        pid = await noted(bench)
+async def test_a_frozen_worker_is_killed_and_only_what_it_never_began_is_sent_again(worker):
+    async with worker.serving(OBEYS) as workers:
+        run = worker.act(await worker.terms("propose note(os.getpid()) or time.sleep(600)"))
+        pid = await noted(worker)
         os.kill(pid, signal.SIGSTOP)
         await eventually(lambda: " T " in Path(f"/proc/{pid}/stat").read_text())
-        unread = bench.ask("os.getpid()")
-        attempt = (await bench.hurried(run)).attempt
+        unread = worker.ask("os.getpid()")
+        attempt = (await worker.advance_until_done(run)).attempt
         assert (attempt.ending, attempt.detail) == ("cut short", "its worker stopped answering")
         assert int((await unread).reply) == workers.pids["ops"] != pid
 
 
-async def test_a_handler_that_silences_its_worker_within_its_time_is_not_killed(bench):
+async def test_a_handler_that_silences_its_worker_within_its_time_is_not_killed(worker):
     # A call through PyDLL holds Python's lock, as a slow regex does, but burns no core while the test waits.
     wait = "b'while [ ! -e %s/done ]; do sleep 0.05; done' % bytes(HERE)"
     hold = f"__import__('ctypes').PyDLL(None).system({wait})"
-    async with bench.serving(OBEYS) as workers:
-        call = bench.ask(hold)
+    async with worker.serving(OBEYS) as workers:
+        call = worker.ask(hold)
         await call.step()
-        await bench.hurry(lambda: workers.restarts["ops"])
-        assert (await bench.ask("1")).reply == "1"
-        bench.signal("done")
+        await worker.advance_until(lambda: workers.restarts["ops"])
+        assert (await worker.ask("1")).reply == "1"
+        worker.signal("done")
         assert (await call).reply == "0"
 
 
 DAEMON = """
 import anyio, pathlib, signal, sys
 from talkbridge.common.clock import Clock
-from tests.runner.bench import Bench
+from tests.support.workers import WorkerHarness
 from tests.runner.test_isolation import OBEYS
 
 async def main():
-    signal.signal(signal.SIGINT, lambda *_: bench.signal("interrupted"))
-    async with bench.serving(OBEYS):
-        print((await bench.ask(sys.argv[2])).reply)
+    signal.signal(signal.SIGINT, lambda *_: worker.signal("interrupted"))
+    async with worker.serving(OBEYS):
+        print((await worker.ask(sys.argv[2])).reply)
 
-bench = Bench(Clock(), pathlib.Path(sys.argv[1]))
+worker = WorkerHarness(Clock(), pathlib.Path(sys.argv[1]))
 anyio.run(main)
 """
 
 
 @pytest.fixture
-def daemon(bench):
+def daemon(worker):
     started = []
 
     def start(code):
-        command = [sys.executable, "-c", DAEMON, bench.folder, code]
+        command = [sys.executable, "-c", DAEMON, worker.folder, code]
         root = Path(__file__).parents[2]
         started.append(subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, start_new_session=True))
         return started[-1]
@@ -294,18 +294,18 @@ def daemon(bench):
 
 
 @pytest.mark.parametrize("then", ["time.sleep(600)", "SLOW()", "os.kill(os.getpid(), signal.SIGSTOP)"])
-async def test_nothing_outlives_a_daemon_that_is_killed(bench, daemon, then):
+async def test_nothing_outlives_a_daemon_that_is_killed(worker, daemon, then):
     children = f"child('plain'), child('apart', {APART})"
     orphan = "os.system(f'setsid sleep 600 & echo $! > {HERE}/orphan')"
     process = daemon(f"{children}, {orphan}, note(os.getpid(), 'worker'), {then}")
-    pids = [await noted(bench, name) for name in ("worker", "plain", "apart", "orphan")]
+    pids = [await noted(worker, name) for name in ("worker", "plain", "apart", "orphan")]
     process.kill()
     await ended(*pids)
     await asyncio.to_thread(process.communicate)  # the guard has let go of the daemon's output too
 
 
-async def test_ctrl_c_in_a_terminal_does_not_reach_the_work(bench, daemon):
+async def test_ctrl_c_in_a_terminal_does_not_reach_the_work(worker, daemon):
     process = daemon("[(process := child()), wait_for('interrupted'), process.poll()][-1]")
-    await noted(bench)
+    await noted(worker)
     os.killpg(process.pid, signal.SIGINT)
     assert (await asyncio.to_thread(process.communicate))[0] == b"None\n"

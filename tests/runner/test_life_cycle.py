@@ -16,8 +16,8 @@ from talkbridge.boundary import Traits
 from talkbridge.common.clock import HOUR
 from talkbridge.config import ConfigError
 from talkbridge.runner import Workers
-from tests.runner.bench import eventually, is_alive
 from tests.runner.test_actions import Scale
+from tests.support.workers import eventually, is_alive
 
 pytestmark = pytest.mark.anyio
 
@@ -56,16 +56,16 @@ def unbuildable(options):
         ("os._exit(3)", "", ":4: agents.ops.handler: importing it failed: its worker exited with status 3"),
     ],
 )
-async def test_an_agent_that_cannot_load_is_an_error_in_the_config(bench, agent, settings, problem):
+async def test_an_agent_that_cannot_load_is_an_error_in_the_config(worker, agent, settings, problem):
     with pytest.raises(ConfigError) as raised:
-        async with bench.serving(agent, settings=settings):
+        async with worker.serving(agent, settings=settings):
             pass
-    assert str(raised.value).startswith(f"{bench.folder}/talkbridge.yaml:")
+    assert str(raised.value).startswith(f"{worker.folder}/talkbridge.yaml:")
     assert problem in str(raised.value)
     assert "hunter2" not in str(raised.value)
 
 
-async def test_options_follow_the_rules_of_the_config_and_reach_a_factory(bench, tmp_path):
+async def test_options_follow_the_rules_of_the_config_and_reach_a_factory(worker, tmp_path):
     built = []
 
     def build(options):
@@ -74,7 +74,7 @@ async def test_options_follow_the_rules_of_the_config_and_reach_a_factory(bench,
 
     (tmp_path / "key").write_text("hunter2\n")
     settings = "approvers: []\n    options: {folder: data, logs: a.log, api_key_file: key}"
-    async with bench.serving(AgentFactory(Options, build), settings=settings) as workers:
+    async with worker.serving(AgentFactory(Options, build), settings=settings) as workers:
         assert workers.traits["ops"] == Traits(
             description="Scales",
             examples=["scale"],
@@ -85,17 +85,17 @@ async def test_options_follow_the_rules_of_the_config_and_reach_a_factory(bench,
     assert built == [Options(folder=tmp_path / "data", logs=[tmp_path / "a.log"], api_key="hunter2")]
 
 
-async def test_a_named_handler_can_run_in_this_process(bench, clock, monkeypatch):
-    monkeypatch.syspath_prepend(bench.folder)
-    bench.write("ops = lambda request: str(os.getpid())", "on_a_thread")
-    config = bench.config()
+async def test_a_named_handler_can_run_in_this_process(worker, clock, monkeypatch):
+    monkeypatch.syspath_prepend(worker.folder)
+    worker.write_agent("ops = lambda request: str(os.getpid())", "on_a_thread")
+    config = worker.config()
     config.agents["ops"].handler = "on_a_thread:ops"
-    async with Workers(config, clock, bench, in_process=True) as bench.workers:
-        assert (await bench.ask()).reply == str(os.getpid())
-        assert bench.workers.pids == {}
+    async with Workers(config, clock, worker, in_process=True) as worker.workers:
+        assert (await worker.ask()).reply == str(os.getpid())
+        assert worker.workers.pids == {}
 
 
-async def test_the_lifespan_surrounds_jobs_and_the_checkup(bench):
+async def test_the_lifespan_surrounds_jobs_and_the_checkup(worker):
     events, faults = [], []
 
     @asynccontextmanager
@@ -111,16 +111,16 @@ async def test_the_lifespan_surrounds_jobs_and_the_checkup(bench):
         raise Failed("no server")
 
     agent = Agent(echo, options=Options, lifespan=lifespan, checkup=checkup, faults=lambda: faults)
-    async with bench.serving(agent) as workers:
+    async with worker.serving(agent) as workers:
         findings = [finding async for finding in workers.checkup("ops")]
         assert workers.faults() == {}
         faults.append("git is down")
-        assert await bench.hurry(workers.faults) == {"ops": ["git is down"]}
+        assert await worker.advance_until(workers.faults) == {"ops": ["git is down"]}
     assert findings == [Finding("ok", "enter 1"), Finding("FAIL", "no server")]
     assert events == ["enter 1", "exit"]
 
 
-async def test_a_lifespan_that_fails_is_a_fault_until_it_works(bench):
+async def test_a_lifespan_that_fails_is_a_fault_until_it_works(worker):
     mended = threading.Event()
 
     @asynccontextmanager
@@ -129,28 +129,28 @@ async def test_a_lifespan_that_fails_is_a_fault_until_it_works(bench):
             raise OSError("hunter2")
         yield
 
-    async with bench.serving(Agent(echo, lifespan=lifespan)) as workers:
+    async with worker.serving(Agent(echo, lifespan=lifespan)) as workers:
         fault = "cannot start: its lifespan raised OSError"
         assert [finding async for finding in workers.checkup("ops")] == [Finding("FAIL", fault)]
         assert workers.faults() == {"ops": [fault]}
-        refused = await bench.hurried(bench.ask())
+        refused = await worker.advance_until_done(worker.ask())
         assert refused.ending == ("failed", "the agent is not running. `talkbridge status` says why.")
         assert workers.restarts["ops"] < 8
         mended.set()
-        await bench.hurry(lambda: not workers.faults())
-        assert (await bench.ask("back")).reply == "back"
+        await worker.advance_until(lambda: not workers.faults())
+        assert (await worker.ask("back")).reply == "back"
 
 
-async def test_a_worker_that_keeps_dying_is_a_fault_until_it_serves(bench):
-    async with bench.serving("def ops(request): return request.text or os._exit(3)") as workers:
+async def test_a_worker_that_keeps_dying_is_a_fault_until_it_serves(worker):
+    async with worker.serving("def ops(request): return request.text or os._exit(3)") as workers:
         for _ in range(3):
             assert workers.faults() == {}
-            attempt = (await bench.ask()).attempt
+            attempt = (await worker.ask()).attempt
             assert (attempt.ending, attempt.detail) == ("cut short", "its worker exited with status 3")
         assert await eventually(workers.faults) == {"ops": ["keeps dying: its worker exited with status 3"]}
-        await bench.hurry(lambda: workers.restarts == {"ops": 3})
+        await worker.advance_until(lambda: workers.restarts == {"ops": 3})
         await anext(workers.checkup("ops"), None)
-        assert (await bench.ask("back")).reply == "back"
+        assert (await worker.ask("back")).reply == "back"
         assert workers.faults() == {}
 
 
@@ -163,34 +163,34 @@ VERSIONED = """
 """
 
 
-async def test_a_reload_brings_new_code_and_lets_old_work_finish(bench):
-    async with bench.serving(VERSIONED.format(version=1)) as workers:
-        assert workers.files == {bench.folder / "mine.py"}
-        slow = bench.ask("go on")
+async def test_a_reload_brings_new_code_and_lets_old_work_finish(worker):
+    async with worker.serving(VERSIONED.format(version=1)) as workers:
+        assert workers.files == {worker.folder / "mine.py"}
+        slow = worker.ask("go on")
         old = int(await slow.step())
-        bench.write("def broken(:", "helper")
-        bench.write("import helper")
+        worker.write_agent("def broken(:", "helper")
+        worker.write_agent("import helper")
         with pytest.raises(ConfigError, match="SyntaxError"):
-            await workers.reload(bench.config())
-        assert (workers.pids, (await bench.ask()).reply) == ({"ops": old}, "1")
-        assert workers.files == {bench.folder / "mine.py", bench.folder / "helper.py"}
+            await workers.reload(worker.config())
+        assert (workers.pids, (await worker.ask()).reply) == ({"ops": old}, "1")
+        assert workers.files == {worker.folder / "mine.py", worker.folder / "helper.py"}
 
-        bench.write(VERSIONED.format(version=2))
-        await workers.reload(bench.config(["extra"]))
-        assert (await bench.ask(agent="extra")).reply == "2"
-        assert (await bench.ask()).ending == ("failed", "that agent is no longer served here.")
-        bench.signal("go on")
+        worker.write_agent(VERSIONED.format(version=2))
+        await workers.reload(worker.config(["extra"]))
+        assert (await worker.ask(agent="extra")).reply == "2"
+        assert (await worker.ask()).ending == ("failed", "that agent is no longer served here.")
+        worker.signal("go on")
         assert (await slow).reply == "1"
         await eventually(lambda: not is_alive(old))
 
 
-async def test_a_second_save_within_a_second_is_loaded(bench):
-    async with bench.serving("ops = lambda request: '1'") as workers:
-        first = (bench.folder / "mine.py").stat()
-        bench.write("ops = lambda request: '2'")
-        os.utime(bench.folder / "mine.py", ns=(first.st_atime_ns, first.st_mtime_ns))
-        await workers.reload(bench.config())
-        assert (await bench.ask()).reply == "2"
+async def test_a_second_save_within_a_second_is_loaded(worker):
+    async with worker.serving("ops = lambda request: '1'") as workers:
+        first = (worker.folder / "mine.py").stat()
+        worker.write_agent("ops = lambda request: '2'")
+        os.utime(worker.folder / "mine.py", ns=(first.st_atime_ns, first.st_mtime_ns))
+        await workers.reload(worker.config())
+        assert (await worker.ask()).reply == "2"
 
 
 LINGERING = """
@@ -203,35 +203,35 @@ LINGERING = """
 """
 
 
-async def test_leaving_waits_for_the_lifespan_but_not_for_ever(bench):
+async def test_leaving_waits_for_the_lifespan_but_not_for_ever(worker):
     async def hurry_once_left():
-        await bench.signalled("left")
-        await bench.hurry(lambda: not is_alive(pid))
+        await worker.wait_for_signal("left")
+        await worker.advance_until(lambda: not is_alive(pid))
 
-    async with anyio.create_task_group() as group, bench.serving(LINGERING) as workers:
-        await bench.ask()
+    async with anyio.create_task_group() as group, worker.serving(LINGERING) as workers:
+        await worker.ask()
         pid = workers.pids["ops"]
         group.start_soon(hurry_once_left)
     assert not is_alive(pid)
 
 
-async def test_a_cancellation_kills_at_once(bench):
+async def test_a_cancellation_kills_at_once(worker):
     with anyio.CancelScope() as scope:
-        async with bench.serving(LINGERING) as workers:
-            await bench.ask()
+        async with worker.serving(LINGERING) as workers:
+            await worker.ask()
             pid = workers.pids["ops"]
             scope.cancel()
             await anyio.sleep_forever()
     assert not is_alive(pid)
-    assert not (bench.signals / "left").exists()
+    assert not (worker.signals / "left").exists()
 
 
-async def test_a_jump_of_the_clock_kills_no_healthy_worker(bench, clock):
-    async with bench.serving("ops = lambda request: str(os.getpid())") as workers:
-        pid = (await bench.ask()).reply
+async def test_a_jump_of_the_clock_kills_no_healthy_worker(worker, clock):
+    async with worker.serving("ops = lambda request: str(os.getpid())") as workers:
+        pid = (await worker.ask()).reply
         os.kill(int(pid), signal.SIGSTOP)  # as slow to answer as on a loaded machine
         for _ in range(100):
             clock.advance(HOUR)
             await anyio.lowlevel.checkpoint()
         os.kill(int(pid), signal.SIGCONT)
-        assert ((await bench.ask()).reply, workers.restarts) == (pid, {"ops": 0})
+        assert ((await worker.ask()).reply, workers.restarts) == (pid, {"ops": 0})

@@ -16,7 +16,7 @@ from talkbridge.worker.job import Job
 from talkbridge.worker.memory import LARGEST_MEMORY, Memory
 from talkbridge.worker.merging import copied, merge
 from talkbridge.worker.messages import Change, Remember
-from tests.runner.bench import eventually
+from tests.support.workers import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -28,8 +28,8 @@ TOO_LARGE = "the agent's memory is over 100,000 characters"
 class Puppets:
     """An agent whose tasks do one line at a time, in the order that a test gives."""
 
-    def __init__(self, bench):
-        self._bench = bench
+    def __init__(self, worker):
+        self._bench = worker
         self._lines = defaultdict(queue.SimpleQueue)
         self._calls = {}
 
@@ -56,9 +56,9 @@ class Puppets:
 
 
 @pytest.fixture
-async def tasks(bench):
-    puppets = Puppets(bench)
-    async with bench.serving(puppets):
+async def tasks(worker):
+    puppets = Puppets(worker)
+    async with worker.serving(puppets):
         yield puppets
 
 
@@ -75,25 +75,25 @@ BAD_LINES = [
 
 @pytest.mark.parametrize(("line", "failure"), BAD_LINES)
 @pytest.mark.parametrize("order", ["ab", "ba"])
-async def test_only_the_task_that_stored_a_bad_value_fails(bench, tasks, line, failure, order):
+async def test_only_the_task_that_stored_a_bad_value_fails(worker, tasks, line, failure, order):
     await tasks.do("a", "notes = memory.setdefault('notes', [])")
     await tasks.do("b", line)
     for name in order:
         if name == "a":
             await tasks.do("a", "notes.append('milk')")
         assert await tasks.end(name) == ("confirmed" if name == "a" else failure)
-    assert bench.load("ops") == {"notes": ["milk"]}
+    assert worker.load("ops") == {"notes": ["milk"]}
     assert await tasks.alone("assert memory == {'notes': ['milk']}") == "confirmed"
 
 
 @pytest.mark.parametrize(("value", "failure"), [("{1}", NOT_JSON), ("HUGE", TOO_LARGE)])
-async def test_a_task_that_comes_later_to_the_same_list_is_not_blamed(bench, tasks, value, failure):
+async def test_a_task_that_comes_later_to_the_same_list_is_not_blamed(worker, tasks, value, failure):
     await tasks.alone("memory['notes'] = ['old']")
     await tasks.do("b", f"memory['notes'].append({value})")
     await tasks.do("a", "memory['notes'].append('milk')")
     assert await tasks.end("a") == "confirmed"
     assert await tasks.end("b") == failure
-    assert bench.load("ops") == {"notes": ["old", "milk"]}
+    assert worker.load("ops") == {"notes": ["old", "milk"]}
 
 
 WAYS_TO_THE_LIST = [
@@ -112,14 +112,14 @@ WAYS_TO_THE_LIST = [
 @pytest.mark.parametrize(
     ("way", "value"), [*((way, "{1}") for way in WAYS_TO_THE_LIST), (WAYS_TO_THE_LIST[0], "HUGE")]
 )
-async def test_of_two_tasks_that_hold_one_list_none_fails_and_both_are_told(bench, tasks, way, value, order):
+async def test_of_two_tasks_that_hold_one_list_none_fails_and_both_are_told(worker, tasks, way, value, order):
     await tasks.do("a", "notes = memory.setdefault('notes', [])")
     await tasks.do("b", f"notes = {way}")
     await tasks.do("a", "memory['notes'].append('milk')")
     await tasks.do("b", f"notes.append({value})")
     await tasks.do("c", "memory['other'] = 1")
     assert [await tasks.end(name) for name in f"c{order}"] == ["confirmed", "told", "told"]
-    assert bench.load("ops") == {"notes": ["milk"], "other": 1}
+    assert worker.load("ops") == {"notes": ["milk"], "other": 1}
 
 
 async def test_a_task_that_is_left_alone_with_the_list_fails_for_its_own_value(tasks):
@@ -130,81 +130,81 @@ async def test_a_task_that_is_left_alone_with_the_list_fails_for_its_own_value(t
     assert await tasks.end("b") == NOT_JSON
 
 
-async def test_tasks_that_hold_one_dict_see_each_others_writes(bench, tasks):
+async def test_tasks_that_hold_one_dict_see_each_others_writes(worker, tasks):
     for name in "ab":
         await tasks.do(name, "counts = memory.setdefault('counts', {'n': 0})")
     for name in "ab":
         await tasks.do(name, "counts['n'] += 1")
     assert [await tasks.end(name) for name in "ab"] == ["confirmed"] * 2
-    assert bench.load("ops") == {"counts": {"n": 2}}
+    assert worker.load("ops") == {"counts": {"n": 2}}
 
 
-async def test_many_small_additions_that_are_too_much_go_together(bench, tasks):
+async def test_many_small_additions_that_are_too_much_go_together(worker, tasks):
     await tasks.alone("memory['notes'] = ['old']")
     assert await tasks.alone("memory['notes'] += ['x' * 100] * 1000; memory['count'] = 1") == TOO_LARGE
-    assert bench.load("ops") == {"notes": ["old"], "count": 1}
+    assert worker.load("ops") == {"notes": ["old"], "count": 1}
 
 
-async def test_room_that_a_task_has_made_can_be_used_at_once(bench, tasks):
+async def test_room_that_a_task_has_made_can_be_used_at_once(worker, tasks):
     await tasks.alone("memory['a'] = HUGE[:60_000]")
     await tasks.do("mover", "memory['b'] = memory.pop('a')")
     assert await tasks.alone("assert len(memory['b']) == 60_000") == "confirmed"
     assert await tasks.end("mover") == "confirmed"
-    assert list(bench.load("ops")) == ["b"]
+    assert list(worker.load("ops")) == ["b"]
 
 
-async def test_a_bad_value_gives_way_to_the_saved_one(bench, tasks):
+async def test_a_bad_value_gives_way_to_the_saved_one(worker, tasks):
     await tasks.alone("memory.update(count=1, seen={'a': 1})")
     assert await tasks.alone("memory['count'] = {2}; memory['seen'].update({'b': 2, 7: 3})") == NOT_JSON
-    assert bench.load("ops") == {"count": 1, "seen": {"a": 1, "b": 2}}
+    assert worker.load("ops") == {"count": 1, "seen": {"a": 1, "b": 2}}
     assert await tasks.alone("assert memory['count'] == 1") == "confirmed"
 
 
-async def test_a_task_may_mend_its_value_before_it_ends(bench, tasks):
+async def test_a_task_may_mend_its_value_before_it_ends(worker, tasks):
     await tasks.do("a", "memory['seen'] = {1}")
     assert await tasks.alone("memory['other'] = 1") == "confirmed"
     await tasks.do("a", "memory['seen'] = list(memory['seen'])")
     assert await tasks.end("a") == "confirmed"
-    assert bench.load("ops") == {"seen": [1], "other": 1}
+    assert worker.load("ops") == {"seen": [1], "other": 1}
 
 
-async def test_the_limit_counts_characters(bench, tasks):
+async def test_the_limit_counts_characters(worker, tasks):
     fits = LARGEST_MEMORY - len(json.dumps({"a": ""}))
     assert await tasks.alone(f"memory['a'] = 'я' * {fits}") == "confirmed"
     assert await tasks.alone("memory['a'] += 'я'") == TOO_LARGE
-    assert bench.load("ops") == {"a": "я" * fits}
+    assert worker.load("ops") == {"a": "я" * fits}
 
 
-async def test_an_old_and_a_fresh_worker_keep_each_others_writes(bench, tasks):
+async def test_an_old_and_a_fresh_worker_keep_each_others_writes(worker, tasks):
     await tasks.alone("memory.update(notes=['first'], gone=1, count=1)")
     await tasks.do("old", "notes = memory['notes']; notes.append('early')")
-    await bench.workers.reload(bench.config())
+    await worker.workers.reload(worker.config())
     await tasks.do("fresh", "notes = memory['notes']")
     assert await tasks.alone("memory['notes'].append('new'); del memory['gone']") == "confirmed"
     await tasks.do("old", "notes.append('late'); memory['count'] += 1")
     assert await tasks.end("old") == "confirmed"
     await tasks.do("fresh", "notes.append('last')")
     assert await tasks.end("fresh") == "confirmed"
-    saved = bench.load("ops")
+    saved = worker.load("ops")
     assert (sorted(saved.pop("notes")), saved) == (["early", "first", "last", "late", "new"], {"count": 2})
 
 
-async def test_changes_that_cross_on_their_way_are_both_kept_and_reach_both_workers(bench):
-    saved, workers = SavedMemory("ops", bench), [Memory(), Memory()]
+async def test_changes_that_cross_on_their_way_are_both_kept_and_reach_both_workers(worker):
+    saved, workers = SavedMemory("ops", worker), [Memory(), Memory()]
     inboxes = [[], []]
     tells = [partial(list.append, inbox) for inbox in inboxes]
     changes = []
-    for name, worker, tell in zip("ab", workers, tells, strict=True):
+    for name, memory, tell in zip("ab", workers, tells, strict=True):
         saved.share(tell)
-        worker.values.update(notes=[name], last=name)
-        changes.append(worker.settle(Job(1, None))[0])
+        memory.values.update(notes=[name], last=name)
+        changes.append(memory.settle(Job(1, None))[0])
     for change, tell in zip(changes, tells, strict=True):
         saved.apply(Change(copied(change.before), copied(change.after)), tell)
     saved.save()
-    for worker, inbox in zip(workers, inboxes, strict=True):
+    for memory, inbox in zip(workers, inboxes, strict=True):
         for message in inbox:
-            worker.remember(Remember(copied(message.memory), message.changes))
-        assert worker.values == bench.load("ops") == {"notes": ["b", "a"], "last": "b"}
+            memory.remember(Remember(copied(message.memory), message.changes))
+        assert memory.values == worker.load("ops") == {"notes": ["b", "a"], "last": "b"}
 
 
 VALUES = st.recursive(

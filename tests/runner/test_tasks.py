@@ -31,7 +31,7 @@ from talkbridge import (
 from talkbridge.boundary import LARGEST_FILE, Attached, Shared
 from talkbridge.common.clock import HOUR
 from talkbridge.common.logs import configure_logs
-from tests.runner.bench import eventually
+from tests.support.workers import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -69,13 +69,13 @@ async def streams(request):
 
 
 @pytest.mark.parametrize("handler", [returns, yields, awaits, streams, lambda request: streams(request)])
-async def test_every_output_crosses_unchanged_from_every_kind_of_handler(bench, handler):
-    async with bench.serving(handler):
-        call = await bench.ask()
+async def test_every_output_crosses_unchanged_from_every_kind_of_handler(worker, handler):
+    async with worker.serving(handler):
+        call = await worker.ask()
     assert (call.attempt.ending, call.outputs) == ("returned", OUTPUTS)
 
 
-async def test_a_request_crosses_unchanged(bench):
+async def test_a_request_crosses_unchanged(worker):
     requests = []
     fields = {
         "room": "ops",
@@ -84,15 +84,15 @@ async def test_a_request_crosses_unchanged(bench):
         "quote": "earlier",
         "asked": Asked("Which?", [1], "a"),
     }
-    async with bench.serving(requests.append):
-        await bench.ask("two\nlines\u2028", history=[("user", "hi")], **fields)
+    async with worker.serving(requests.append):
+        await worker.ask("two\nlines\u2028", history=[("user", "hi")], **fields)
     [request] = requests
     assert (request.text, request.agent, request.user_name) == ("two\nlines\u2028", "ops", "Alice")
     assert {name: getattr(request, name) for name in fields} == fields
     assert request.history == [Turn("user", "hi")]
 
 
-async def test_files_and_the_room_are_read_through_the_core(bench):
+async def test_files_and_the_room_are_read_through_the_core(worker):
     said = [Said("bob", "Bob", "hello", datetime(2030, 1, 2, 3, 4, 5, 6, tzinfo=UTC))] * 2
 
     def read(request):
@@ -100,21 +100,21 @@ async def test_files_and_the_room_are_read_through_the_core(bench):
         yield File("copy", request.attachments[0].read())
         request.attachments[1].read()
 
-    async with bench.serving(read):
-        call = bench.ask(attachments=[Attached("a", "text/plain", 1, False)] * 2)
+    async with worker.serving(read):
+        call = worker.ask(attachments=[Attached("a", "text/plain", 1, False)] * 2)
         call.said = said
         await call
     assert call.outputs == [Shared("copy", bytes(range(256)), "")]
     assert call.ending == ("failed", "it is too large.")
 
 
-async def test_a_file_that_cannot_be_sent_lets_the_rest_arrive(bench, tmp_path):
+async def test_a_file_that_cannot_be_sent_lets_the_rest_arrive(worker, tmp_path):
     for name, size in [("largest", LARGEST_FILE), ("larger", LARGEST_FILE + 1)]:
         with (tmp_path / name).open("wb") as file:
             file.truncate(size)
     files = [File(name, tmp_path / name) for name in ("largest", "larger", "missing")]
-    async with bench.serving(lambda request: [*files, "done"]):
-        first, *rest = (await bench.ask()).outputs
+    async with worker.serving(lambda request: [*files, "done"]):
+        first, *rest = (await worker.ask()).outputs
     assert len(first.content) == LARGEST_FILE
     assert rest == [
         Notice("larger was not sent: it is over the limit of 25 MB.", ok=False),
@@ -134,33 +134,33 @@ async def test_a_file_that_cannot_be_sent_lets_the_rest_arrive(bench, tmp_path):
     ],
 )
 @pytest.mark.parametrize("shape", [list, iter])
-async def test_a_wrong_output_fails_its_task_and_not_the_worker(bench, output, failure, shape):
-    async with bench.serving(lambda request: shape(["first", output, "last"])) as workers:
-        call = await bench.ask()
+async def test_a_wrong_output_fails_its_task_and_not_the_worker(worker, output, failure, shape):
+    async with worker.serving(lambda request: shape(["first", output, "last"])) as workers:
+        call = await worker.ask()
         assert workers.restarts == {"ops": 0}
     assert (call.outputs, call.ending) == ([Reply("first")], ("failed", failure))
 
 
-async def test_text_that_cannot_be_stored_is_mended_but_a_state_is_not(bench):
-    async with bench.serving(lambda request: ["a\ud800", Ask("\0", choices=["\ud800"], state="\ud800")]):
-        outputs = (await bench.ask()).outputs
+async def test_text_that_cannot_be_stored_is_mended_but_a_state_is_not(worker):
+    async with worker.serving(lambda request: ["a\ud800", Ask("\0", choices=["\ud800"], state="\ud800")]):
+        outputs = (await worker.ask()).outputs
     assert outputs == [Reply("a\ufffd"), Ask("\ufffd", choices=["\ufffd"], state="\ud800")]
 
 
-async def test_an_error_of_the_core_reaches_its_caller(bench):
-    async with bench.serving(lambda request: iter(["fill the disk"])):
+async def test_an_error_of_the_core_reaches_its_caller(worker):
+    async with worker.serving(lambda request: iter(["fill the disk"])):
         with pytest.raises(OSError, match="the disk is full"):
-            await bench.ask()
+            await worker.ask()
 
 
-async def test_a_traceback_starts_at_the_agent_and_has_no_locals(bench, capsys):
+async def test_a_traceback_starts_at_the_agent_and_has_no_locals(worker, capsys):
     def divide(request):
         password = "hunter" + str(2)
         return len(password) / 0
 
     configure_logs()
-    async with bench.serving(divide):
-        attempt = (await bench.ask()).attempt
+    async with worker.serving(divide):
+        attempt = (await worker.ask()).attempt
     lines = attempt.detail.splitlines()
     assert lines[1].endswith("in divide")
     assert lines[-1] == "ZeroDivisionError: division by zero"
@@ -182,29 +182,29 @@ async def is_cancelled(request):
 
 
 @pytest.mark.parametrize("handler", [lambda request: sys.exit(), exits_in_a_task, is_cancelled])
-async def test_an_exit_fails_only_its_task(bench, handler):
-    async with bench.serving(handler) as workers:
-        assert [(await bench.ask()).attempt.ending for _ in range(2)] == ["failed"] * 2
+async def test_an_exit_fails_only_its_task(worker, handler):
+    async with worker.serving(handler) as workers:
+        assert [(await worker.ask()).attempt.ending for _ in range(2)] == ["failed"] * 2
         assert workers.restarts == {"ops": 0}
 
 
-async def test_a_failure_shows_its_words(bench):
+async def test_a_failure_shows_its_words(worker):
     def fail(request):
         raise Failed(request.text)
 
-    async with bench.serving(fail):
-        assert (await bench.ask("no disk")).ending == ("failed", "no disk")
-        assert (await bench.ask("")).ending == ("failed", "the agent gave no reason.")
+    async with worker.serving(fail):
+        assert (await worker.ask("no disk")).ending == ("failed", "no disk")
+        assert (await worker.ask("")).ending == ("failed", "the agent gave no reason.")
 
 
-async def test_a_resume_that_is_gone_says_so(bench):
-    async with bench.serving(Agent(returns)):
-        assert "code has changed" in (await bench.ask(outcomes=[])).attempt.text
+async def test_a_resume_that_is_gone_says_so(worker):
+    async with worker.serving(Agent(returns)):
+        assert "code has changed" in (await worker.ask(outcomes=[])).attempt.text
 
 
 @pytest.mark.parametrize("kind", ["async", "generator", "watchful"])
 @pytest.mark.parametrize("why", ["timeout", "stop"])
-async def test_code_that_ends_when_asked_keeps_its_worker(bench, clock, kind, why):
+async def test_code_that_ends_when_asked_keeps_its_worker(worker, clock, kind, why):
     began, ended = threading.Event(), threading.Event()
 
     async def sleeps(request):
@@ -228,8 +228,10 @@ async def test_code_that_ends_when_asked_keeps_its_worker(bench, clock, kind, wh
         ended.set()
         return "too late"
 
-    async with bench.serving({"async": sleeps, "generator": generates, "watchful": watches}[kind]) as workers:
-        call = bench.ask()
+    async with worker.serving(
+        {"async": sleeps, "generator": generates, "watchful": watches}[kind]
+    ) as workers:
+        call = worker.ask()
         await eventually(began.is_set)
         clock.advance(5 * HOUR) if why == "timeout" else call.stop.set()
         await call
@@ -240,16 +242,16 @@ async def test_code_that_ends_when_asked_keeps_its_worker(bench, clock, kind, wh
     assert call.ending == (timed_out if why == "timeout" else ("stopped", "the agent was stopped."))
 
 
-async def test_a_task_that_is_stopped_beforehand_never_starts(bench):
+async def test_a_task_that_is_stopped_beforehand_never_starts(worker):
     requests = []
-    async with bench.serving(requests.append):
-        call = bench.ask()
+    async with worker.serving(requests.append):
+        call = worker.ask()
         call.stop.set()
         assert (await call).attempt.ending == "stopped"
     assert requests == []
 
 
-async def test_a_blocked_loop_on_a_thread_is_replaced(bench, clock):
+async def test_a_blocked_loop_on_a_thread_is_replaced(worker, clock):
     began, release = threading.Event(), threading.Event()
 
     async def block(request):
@@ -258,9 +260,9 @@ async def test_a_blocked_loop_on_a_thread_is_replaced(bench, clock):
             release.wait()
         return "free"
 
-    async with bench.serving(block):
-        call = bench.ask("block", timeout=5)
+    async with worker.serving(block):
+        call = worker.ask("block", timeout=5)
         await eventually(began.is_set)
-        assert (await bench.hurried(call)).attempt.ending == "cut short"
-        assert (await bench.ask()).reply == "free"
+        assert (await worker.advance_until_done(call)).attempt.ending == "cut short"
+        assert (await worker.ask()).reply == "free"
         release.set()

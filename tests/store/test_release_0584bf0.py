@@ -32,12 +32,12 @@ def recorded_phone(upgrade, key=RECORDING["key"]):
 def test_the_room_carries_on_and_nothing_happens_twice(upgrade):
     unfinished = ("the disks are fine", "That makes 3.", "Restarted mail.")
     for text in unfinished:
-        upgrade.wait_for(ROOM, text)
-    assert upgrade.ask(ROOM, "go 1").startswith("Restarted web.")
+        upgrade.wait_for_new_text(ROOM, text)
+    assert upgrade.ask(upgrade.alice, "go 1", ROOM).text.startswith("Restarted web.")
     upgrade.start()
-    assert upgrade.ask(ROOM, "go 1").startswith(("Not run", "Already"))
-    upgrade.ask(ROOM, "restart dns")
-    upgrade.wait_for(ROOM, "5: restart the service for dns")
+    assert upgrade.ask(upgrade.alice, "go 1", ROOM).text.startswith(("Not run", "Already"))
+    upgrade.ask(upgrade.alice, "restart dns", ROOM)
+    upgrade.wait_for_new_text(ROOM, "5: restart the service for dns")
     assert upgrade.restarted() == ["mail", "web"]
     for text in (*unfinished, "Restarted web.", "I slept.", "That makes 1."):
         assert upgrade.times_said(ROOM, text) == 1, text

@@ -37,11 +37,11 @@ def test_what_was_queued_or_waiting_arrives_once_and_the_chats_go_on(upgrade):
         (TEAM, "It says: the key is under the mat"),
         (CAR, "I slept."),
     ]
-    file, *_ = [upgrade.wait_for(room, text) for room, text in unfinished]
+    file, *_ = [upgrade.wait_for_new_text(room, text) for room, text in unfinished]
     assert upgrade.alice.download(file) == b"disk,41\n"
-    assert upgrade.ask(TEAM, f"@{BOT} 2", "carol") == "Deploying v7 to live."
+    assert upgrade.ask(upgrade.carol, f"@{BOT} 2", TEAM).text == "Deploying v7 to live."
     upgrade.start()
-    assert upgrade.ask(TEAM, f"@{BOT} count", "bob") == "That makes 2."
+    assert upgrade.ask(upgrade.bob, f"@{BOT} count", TEAM).text == "That makes 2."
     for room, text in unfinished:
         assert upgrade.times_said(room, text) == 1, text
 
@@ -51,28 +51,28 @@ def test_a_waiting_attachment_is_not_the_file_that_has_taken_its_path(tmp_path, 
         upgrade.replay(recording_of("9156922")["rows"])
         [shared] = upgrade.alice.history(TEAM, 1)
         upgrade.alice._session.send("DELETE", upgrade.alice._dav(shared.parameters["file"]["path"]))
-        carol = upgrade.people["carol"]
-        carol.share_file(carol.direct_chat(upgrade.people[BOT]), "notes.txt", b"carol's own")
+        carol = upgrade.carol
+        carol.share_file(carol.direct_chat(upgrade.bot), "notes.txt", b"carol's own")
         upgrade.start()
-        upgrade.wait_for(TEAM, "notes.txt is no longer shared here.")
+        upgrade.wait_for_new_text(TEAM, "notes.txt is no longer shared here.")
 
 
 def test_open_proposals_are_decided_and_an_earlier_approval_counts(upgrade):
     upgrade.alice.post(TEAM, "go 1")
-    upgrade.wait_for(TEAM, "Restarted web.")
-    assert upgrade.ask(CAR, "go 2").startswith("Restarted mail.")
-    upgrade.ask(TEAM, "go 3")  # she had approved it already
+    upgrade.wait_for_new_text(TEAM, "Restarted web.")
+    assert upgrade.ask(upgrade.alice, "go 2", CAR).text.startswith("Restarted mail.")
+    upgrade.ask(upgrade.alice, "go 3", TEAM)  # she had approved it already
     assert upgrade.restarted() == ["mail", "web"]
-    upgrade.people["carol"].post(TEAM, "go 3")
-    upgrade.wait_for(TEAM, "Restarted db.")
+    upgrade.carol.post(TEAM, "go 3")
+    upgrade.wait_for_new_text(TEAM, "Restarted db.")
     assert upgrade.restarted() == ["db", "mail", "web"]
-    assert "go 7" in upgrade.ask(TEAM, f"@{BOT} restart dns")
+    assert "go 7" in upgrade.ask(upgrade.alice, f"@{BOT} restart dns", TEAM).text
 
 
 def test_the_paused_model_goes_on_with_all_that_it_knew(upgrade, model):
     model.script = [says("There is room now.")]
     upgrade.alice.post(MODEL, "go 6")
-    assert upgrade.wait_for(MODEL, "There is room now.").parent_id == ASKED_THE_MODEL
+    assert upgrade.wait_for_new_text(MODEL, "There is room now.").parent_id == ASKED_THE_MODEL
     assert model.results == ["41% used", "freed 3 GB"]
     assert "make room on the disk" in str(model.sent)
 
@@ -82,8 +82,8 @@ def test_the_firing_alert_resolves_and_its_fix_is_withdrawn(upgrade):
         for status in ("firing", "resolved"):
             body = group(alert(unit="nginx", status=status))
             http.post(f"{upgrade.api_url}/webhooks/prometheus", json=body).raise_for_status()
-    assert upgrade.wait_for(ALERTS, "is resolved").parent_id == TOLD_OF_THE_ALERT
-    assert "withdrawn" in upgrade.ask(ALERTS, "go 5").lower()
+    assert upgrade.wait_for_new_text(ALERTS, "is resolved").parent_id == TOLD_OF_THE_ALERT
+    assert "withdrawn" in upgrade.ask(upgrade.alice, "go 5", ALERTS).text.lower()
     assert upgrade.times_said(ALERTS, "**UnitDown** is firing") == 1
 
 
@@ -98,7 +98,7 @@ def test_the_firing_alert_knows_its_request(upgrade):
 
 
 def test_the_audit_trail_is_kept_and_shows_no_restore(upgrade):
-    upgrade.wait_for(CAR, "I slept.")
+    upgrade.wait_for_new_text(CAR, "I slept.")
     printed = CliRunner().invoke(app, ["audit", "--json", "--config", f"{upgrade.folder}/talkbridge.yaml"])
     entries = json.loads(printed.stdout)
     events = [entry["event"] for entry in entries if entry["proposal"] == 4]

@@ -9,6 +9,8 @@ from talkbridge.store import Store, StoreError, database
 from talkbridge.store.retention import prune
 from tests.support.ops import Ops
 
+pytestmark = pytest.mark.simulator
+
 
 def test_only_its_owner_can_read_the_state(tmp_path):
     with Store(tmp_path / "state") as store:
@@ -91,23 +93,23 @@ def test_a_lost_or_damaged_database_is_refused(tmp_path, harm, problem):
         store.database.check()
 
 
-def test_finished_work_is_pruned_but_numbers_and_the_audit_trail_outlast_it(sim):
+def test_finished_work_is_pruned_but_numbers_and_the_audit_trail_outlast_it(harness):
     def rows_after(days):
-        with sim.store() as store:
-            sim.clock.advance(days * DAY)
+        with harness.store() as store:
+            harness.clock.advance(days * DAY)
             store.age_clock.tick()
             while prune(store.database, store.age_clock):
                 pass
             tables = ("tasks", "proposals", "task_proposals", "posts", "seen", "audit")
             return {table for table in tables if store.database.value(f"SELECT count(*) FROM {table}")}
 
-    snag = sim.start(Ops().agent)
+    snag = harness.start_with_snag(Ops().agent)
     snag.ask("restart web-1"), snag.approve(1)
-    sim.bridge.stop()
+    harness.bridge.stop()
     assert rows_after(29) == {"tasks", "proposals", "task_proposals", "posts", "audit"}
     assert rows_after(2) == {"audit"}
     assert rows_after(700) == set()
-    sim.start()
+    harness.start()
     snag.ask("restart web-1")
     assert snag.wait_for_proposal().number == 2
 

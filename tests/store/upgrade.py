@@ -4,14 +4,13 @@ import json
 import shutil
 import sqlite3
 import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 from talkbridge._simulator import TalkSimulator
 from talkbridge._simulator.nextcloud import Nextcloud
 from talkbridge.common.clock import MINUTE
-from talkbridge.config import load_config
-from talkbridge.daemon.thread import BridgeThread
+from tests.support.harness import Harness
 
 RELEASED = Path(__file__).with_name("released")
 BOT = "ops-bot"
@@ -39,17 +38,18 @@ def _seal_again(state):
             db.execute("UPDATE facts SET value = ? WHERE name = 'seal'", [json.dumps(identity)])
 
 
-class Upgrade(ExitStack):
+class Upgrade(Harness):
+    """A harness with a release's config and store. Its people are alice, bob, carol and the bot."""
+
     def __init__(self, release, folder, clock, monkeypatch):
-        super().__init__()
-        self.folder, self.clock, self.bridge = folder, clock, None
+        super().__init__(clock, folder)
         install(release, folder)
         self.simulator = self.enter_context(TalkSimulator(now=clock.now))
-        nextcloud = self.enter_context(Nextcloud(self.simulator.url, *self.simulator.admin))
-        self.people = {name: nextcloud.create_user(name) for name in ("alice", "bob", "carol", BOT)}
-        self.alice = self.people["alice"]
+        self.nextcloud = self.enter_context(Nextcloud(self.simulator.url, *self.simulator.admin))
+        self.people = {name: self.nextcloud.create_user(name) for name in ("alice", "bob", "carol", BOT)}
+        self.alice, self.bob, self.carol, self.bot = self.people.values()
         (folder / "app-password").touch(mode=0o600)
-        (folder / "app-password").write_text(self.people[BOT].app_password)
+        (folder / "app-password").write_text(self.bot.app_password)
         monkeypatch.setenv("TALKBRIDGE_NEXTCLOUD__URL", self.simulator.url)
         # The upgrade step for an agent that writes beside its config.
         monkeypatch.setenv("TALKBRIDGE_AGENTS__OPS__WRITABLE", "restarts.log")
@@ -80,33 +80,24 @@ class Upgrade(ExitStack):
                 text = "before its edit" if row["id"] in edited else row["text"]
                 author.post(room, text, row["reply_to"], row["reference"], row["silent"])
             # The bot reads it, as it had then. Only that gives a shared file a path in its folder.
-            newest = self.people[BOT].history(room, 1)[0].id
+            newest = self.bot.history(room, 1)[0].id
             assert newest == row["id"]
         self._last_recorded = newest
         self.clock.set_forward(MINUTE)
 
     def start(self):
+        """Start today's bridge with the release's config, after stopping any that is running."""
         if self.bridge:
             self.bridge.stop()
-        config = load_config(self.folder / "talkbridge.yaml")
-        self.bridge = self.enter_context(BridgeThread(config, clock=self.clock))
+        self.start_from(self.folder / "talkbridge.yaml")
 
-    @property
-    def api_url(self):
-        return self.bridge.bridge.api.url
-
-    def ask(self, room, text, user="alice"):
-        asked = self.people[user].post(room, text)
-        return self.alice.wait_for(room, lambda row: row.parent_id == asked.id and not row.system).text
-
-    def wait_for(self, room, text):
-        """The bot's first new message that has this text."""
-        return self.alice.wait_for(
-            room, lambda row: row.actor_id == BOT and text in row.text, self._last_recorded, 60
-        )
+    def wait_for_new_text(self, room, text):
+        """The bot's first message since the recording that has this text."""
+        return self.wait_for_row(lambda row: text in row.text, self._last_recorded, room, self.alice, 60)
 
     def times_said(self, room, text):
         return sum(text in row.text for row in self.alice.history(room))
 
     def restarted(self):
+        """The targets that the release's agent has restarted since the upgrade."""
         return sorted((self.folder / "restarts.log").read_text().split())

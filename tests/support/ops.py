@@ -4,6 +4,8 @@ import threading
 
 from talkbridge import Action, Agent, Proposal
 
+DONE = "Restarted web-1. Verified: health check green."
+
 
 class Gate:
     """Holds an agent's thread at one point until the test opens it."""
@@ -64,3 +66,16 @@ class Ops:
             return f"You said {request.text}"
         yield Proposal(self.actions[verb](target=target), evidence="health check failing for 10 minutes")
         return "I proposed it."
+
+
+def quiet(ops, **more):
+    """An agent with the actions of `ops`, which adds no words of its own to a proposal."""
+
+    def propose(request):
+        verb, _, target = request.text.partition(" ")
+        if verb in ops.actions:
+            return Proposal(ops.actions[verb](target=target), "it is down")
+        ops.asked.append(request.text)
+        return f"You said {request.text}"
+
+    return Agent(propose, actions=list(ops.actions.values()), **more)

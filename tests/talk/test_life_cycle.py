@@ -7,15 +7,17 @@ import pytest
 
 from tests.support.doubles.snag import outcome_number, parse_proposal
 
+pytestmark = pytest.mark.simulator
+
 PROPOSALS = 8
 
 
 class Walk:
     """Acts on the room, and keeps its own account of which proposals may run and which must."""
 
-    def __init__(self, sim, ops, seed):
-        self.sim, self.ops, self.random = sim, ops, random.Random(seed)
-        self.snag = sim.start(ops.agent)
+    def __init__(self, harness, ops, seed):
+        self.harness, self.ops, self.random = harness, ops, random.Random(seed)
+        self.snag = harness.start_with_snag(ops.agent)
         self.is_up = True
         self.copies = {}
         self.approved = set()  # a valid `go` came while it was open
@@ -26,7 +28,7 @@ class Walk:
         number = len(self.copies) + 1
         if self.is_up and number <= PROPOSALS:
             self.snag.say(f"restart web-{number}")
-            self.copies[number] = self.sim.wait_for(f"{number}: restart").id
+            self.copies[number] = self.harness.wait_for_message(f"{number}: restart").id
 
     def approve(self, number):
         self.snag.say(f"go {number}")
@@ -40,27 +42,27 @@ class Walk:
 
     def edit_the_proposal(self, number):
         if number not in self.spoiled:  # and so not too old for Talk to allow it
-            self.sim.moe.edit(self.sim.room, self.copies[number], "harmless")
+            self.harness.moe.edit(self.harness.room, self.copies[number], "harmless")
             self._spoil(number)
 
     def forge_a_go(self, number):
-        self.sim.moe.edit(self.sim.room, self.snag.say("hello").id, f"go {number}")
+        self.harness.moe.edit(self.harness.room, self.snag.say("hello").id, f"go {number}")
 
     def go_as_another(self, number):
-        self.sim.bob.post(self.sim.room, f"go {number}")
+        self.harness.bob.post(self.harness.room, f"go {number}")
 
     def kill_or_start(self):
         if self.is_up:
-            self.sim.bridge.kill()
+            self.harness.bridge.kill()
         else:
-            self.sim.clock.advance(45)  # past the polls that the server still holds
-            self.sim.start()
+            self.harness.clock.advance(45)  # past the polls that the server still holds
+            self.harness.start()
             self.unread.clear()
         self.is_up = not self.is_up
 
     def let_a_day_pass(self):
         if not self.is_up:
-            self.sim.clock.advance(24 * 3600)
+            self.harness.clock.advance(24 * 3600)
             for number in self.copies:
                 self._spoil(number)
 
@@ -84,20 +86,20 @@ class Walk:
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_nothing_runs_unapproved_or_twice_and_every_ending_is_told_once(sim, ops, seed):
-    walk = Walk(sim, ops, seed)
+def test_nothing_runs_unapproved_or_twice_and_every_ending_is_told_once(harness, ops, seed):
+    walk = Walk(harness, ops, seed)
     for _ in range(45):
         walk.step()
     if not walk.is_up:
         walk.kill_or_start()
-    sim.settle()
+    harness.wait_until_caught_up()
 
     ran = Counter(int(target.removeprefix("web-")) for target in ops.ran)
-    states = {number: sim.state_of(number) for number in walk.copies}
+    states = {number: harness.proposal_state(number) for number in walk.copies}
     assert set(ran) <= walk.approved
     assert set(ran.values()) <= {1}
     assert all(states[number] in ("done", "unknown") for number in walk.approved - walk.spoiled)
     assert all(states[number] == "pending" for number in walk.copies.keys() - walk.approved - walk.spoiled)
-    texts = [message.text for message in sim.said() if not parse_proposal(message.text)]
+    texts = [message.text for message in harness.bot_messages() if not parse_proposal(message.text)]
     outcomes = Counter(filter(None, map(outcome_number, texts)))
     assert outcomes == {number: 1 for number, state in states.items() if state != "pending"}

@@ -7,231 +7,242 @@ import pytest
 from talkbridge import Agent
 from talkbridge.store import StoreError
 from talkbridge.testing import MovableClock
+from tests.support.harness import simulated
 from tests.support.ops import Gate
-from tests.support.stage import simulated
 
 
-def test_a_first_start_runs_nothing_and_a_later_one_runs_the_whole_backlog_in_order(sim, ops):
+@pytest.mark.simulator
+def test_a_first_start_runs_nothing_and_a_later_one_runs_the_whole_backlog_in_order(harness, ops):
     for index in range(250):
-        sim.simulator.add_message(sim.room, sim.alice.id, "go 12" if index == 200 else "history")
-    sim.start(ops.agent, concurrency=1)
-    sim.bridge.stop()
+        harness.simulator.add_message(harness.room, harness.alice.id, "go 12" if index == 200 else "history")
+    harness.start(ops.agent, concurrency=1)
+    harness.bridge.stop()
     backlog = [f"message {index}" for index in range(250)]
-    ids = [sim.simulator.add_message(sim.room, sim.alice.id, text) for text in backlog]
-    sim.start()
-    sim.wait_for("You said message 249", timeout=60)
+    ids = [harness.simulator.add_message(harness.room, harness.alice.id, text) for text in backlog]
+    harness.start()
+    harness.wait_for_message("You said message 249", timeout=60)
     assert ops.asked == backlog
-    assert [reply.parent_id for reply in sim.said()] == ids
+    assert [reply.parent_id for reply in harness.bot_messages()] == ids
 
 
-def test_requests_older_than_a_day_get_one_reply_between_them(sim, ops):
-    snag = sim.start(ops.agent)
-    sim.bridge.stop()
+@pytest.mark.simulator
+def test_requests_older_than_a_day_get_one_reply_between_them(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
+    harness.bridge.stop()
     old = [snag.say("old") for _ in range(3)]
-    sim.clock.advance(25 * 3600)
-    sim.start()
+    harness.clock.advance(25 * 3600)
+    harness.start()
     assert snag.hear(old[-1]).startswith("Not run: I was away, and skipped 3 requests older than a day.")
     assert snag.ask("new") == "You said new"
-    assert (ops.asked, len(sim.said())) == (["new"], 2)
+    assert (ops.asked, len(harness.bot_messages())) == (["new"], 2)
 
 
-def test_a_kill_inside_a_handler_is_owned_up_to_and_what_waited_still_runs(stage):
+def test_a_kill_inside_a_handler_is_owned_up_to_and_what_waited_still_runs(harness):
     gate, asked = Gate(), []
 
     def handler(request):
         asked.append(request.text)
         return gate.pass_through() if request.text == "first" else "answered"
 
-    snag = stage.start(handler, concurrency=1)
+    snag = harness.start_with_snag(handler, concurrency=1)
     first, second = snag.say("first"), snag.say("second")
     gate.wait()
-    stage.wait_for_store(lambda store: store.tasks.count("waiting"))
-    stage.bridge.kill()
-    stage.start()
+    harness.wait_for_store(lambda store: store.tasks.count("waiting"))
+    harness.bridge.kill()
+    harness.start()
     assert snag.hear(first).startswith("Failed: the bridge was interrupted")
     assert (snag.hear(second), asked) == ("answered", ["first", "second"])
     gate.open()
 
 
 @pytest.mark.parametrize(("kills", "heard"), [(2, "answered"), (3, "Failed: the bridge was interrupted")])
-def test_a_repeatable_handler_runs_again_a_bounded_number_of_times(sim, kills, heard):
+@pytest.mark.simulator
+def test_a_repeatable_handler_runs_again_a_bounded_number_of_times(harness, kills, heard):
     gates = [Gate() for _ in range(kills)]
     ahead = list(gates)
-    snag = sim.start(Agent(lambda _: ahead.pop(0).pass_through() if ahead else "answered", repeatable=True))
+    snag = harness.start_with_snag(
+        Agent(lambda _: ahead.pop(0).pass_through() if ahead else "answered", repeatable=True)
+    )
     question = snag.say("ping")
     for gate in gates:
         gate.wait()
-        sim.bridge.kill()
+        harness.bridge.kill()
         gate.open()
-        sim.start()
+        harness.start()
     assert snag.hear(question).startswith(heard)
 
 
-def test_a_proposal_survives_a_kill_and_the_next_number_is_higher(stage, ops):
-    snag = stage.start(ops.agent)
+def test_a_proposal_survives_a_kill_and_the_next_number_is_higher(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    stage.bridge.kill()
-    stage.start()
+    harness.bridge.kill()
+    harness.start()
     assert snag.approve(1).startswith("Restarted web-1.")
     snag.ask("restart web-1")
     assert (snag.wait_for_proposal().number, ops.ran) == (2, ["web-1"])
 
 
-def approve_and_kill_inside(method, stage, ops):
+def approve_and_kill_inside(method, harness, ops):
     gate, before = Gate(), getattr(ops, method)
     setattr(ops, method, gate.pass_through)
-    snag = stage.start(ops.agent)
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     snag.say("go 1")
     gate.wait()
-    stage.bridge.kill()
+    harness.bridge.kill()
     setattr(ops, method, before)
     gate.open()
     return snag
 
 
 @pytest.mark.parametrize(("down_for", "state", "ran"), [(60, "done", ["web-1"]), (602, "stale", [])])
+@pytest.mark.simulator
 def test_killed_between_approved_and_running_it_runs_only_while_the_approval_is_fresh(
-    sim, ops, down_for, state, ran
+    harness, ops, down_for, state, ran
 ):
-    approve_and_kill_inside("check", sim, ops)
-    sim.clock.advance(down_for)
-    sim.start()
-    sim.wait_for(f"1: {state}")
+    approve_and_kill_inside("check", harness, ops)
+    harness.clock.advance(down_for)
+    harness.start()
+    harness.wait_for_message(f"1: {state}")
     assert ops.ran == ran
 
 
-def test_a_deny_sent_while_the_bridge_was_down_stops_an_approved_action(stage, ops):
-    snag = approve_and_kill_inside("check", stage, ops)
+def test_a_deny_sent_while_the_bridge_was_down_stops_an_approved_action(harness, ops):
+    snag = approve_and_kill_inside("check", harness, ops)
     snag.say("deny 1")
-    stage.start()
-    stage.wait_for("1: denied")
-    stage.settle()
+    harness.start()
+    harness.wait_for_message("1: denied")
+    harness.wait_until_caught_up()
     assert ops.ran == []
 
 
-def test_a_deny_that_arrives_during_the_check_stops_the_action(stage, ops):
+def test_a_deny_that_arrives_during_the_check_stops_the_action(harness, ops):
     gate = Gate()
     ops.check = lambda: gate.pass_through() or True
-    snag = stage.start(ops.agent)
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     go = snag.say("go 1")
     gate.wait()
     snag.ask("deny 1")
     gate.open()
-    stage.bridge.stop()
-    assert (snag.hear(go), stage.state_of(1), ops.ran) == (
-        f"Not run: {stage.alice.id} denied it.",
+    harness.bridge.stop()
+    assert (snag.hear(go), harness.proposal_state(1), ops.ran) == (
+        f"Not run: {harness.alice.id} denied it.",
         "denied",
         [],
     )
 
 
 @pytest.mark.parametrize(("verified", "found"), [(True, "passed"), (False, "did not pass")])
-def test_killed_inside_an_action_it_never_runs_again(sim, ops, verified, found):
-    snag = approve_and_kill_inside("run", sim, ops)
+@pytest.mark.simulator
+def test_killed_inside_an_action_it_never_runs_again(harness, ops, verified, found):
+    snag = approve_and_kill_inside("run", harness, ops)
     ops.verify = lambda: verified
-    sim.clock.advance(60)
-    sim.start()
+    harness.clock.advance(60)
+    harness.start()
     assert snag.wait_for_notice() == (
         "Done: failed - restart the web container for web-1 - Outcome unknown: it was interrupted when "
         f"the bridge stopped, and won't be run again. Its check {found}: health check green."
     )
-    assert (sim.state_of(1), ops.ran) == ("unknown", ["web-1"])
+    assert (harness.proposal_state(1), ops.ran) == ("unknown", ["web-1"])
 
 
-def test_an_action_whose_text_has_changed_since_it_was_shown_does_not_run(stage, ops):
-    snag = stage.start(ops.agent)
+def test_an_action_whose_text_has_changed_since_it_was_shown_does_not_run(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     ops.actions["restart"].summary = "reboot the host"
     assert snag.approve(1) == "Not run: the agent's code has changed since this was proposed. Ask again."
     assert ops.ran == []
 
 
-def test_a_stop_lets_running_work_finish_and_leaves_new_work_for_the_next_start(stage):
+def test_a_stop_lets_running_work_finish_and_leaves_new_work_for_the_next_start(harness):
     gate = Gate()
-    snag = stage.start(lambda request: gate.pass_through() or request.text)
+    snag = harness.start_with_snag(lambda request: gate.pass_through() or request.text)
     running = snag.say("running")
     gate.wait()
-    stage.bridge.stop(wait=False)
+    harness.bridge.stop(wait=False)
     later = snag.say("later")
     gate.open()
-    stage.bridge.join()
-    assert (stage.replies_to(running), stage.replies_to(later)) == (["running"], [])
-    stage.start()
+    harness.bridge.join()
+    assert (harness.replies_to(running), harness.replies_to(later)) == (["running"], [])
+    harness.start()
     assert snag.hear(later) == "later"
 
 
-def test_a_stop_waits_only_so_long(sim):
+@pytest.mark.simulator
+def test_a_stop_waits_only_so_long(harness):
     gate = Gate()
-    snag = sim.start(lambda request: gate.pass_through())
+    snag = harness.start_with_snag(lambda request: gate.pass_through())
     question = snag.say("hang")
     gate.wait()
-    sim.bridge.stop(wait=False)
-    sim.bridge.wait_until(lambda bridge: bridge.core.tasks._draining)
-    sim.clock.advance(26)
-    sim.bridge.join()
-    sim.start()
+    harness.bridge.stop(wait=False)
+    harness.bridge.wait_until(lambda bridge: bridge.core.tasks._draining)
+    harness.clock.advance(26)
+    harness.bridge.join()
+    harness.start()
     assert snag.hear(question).startswith("Failed: the bridge was interrupted")
     gate.open()
 
 
 def test_setting_the_clock_back_stalls_nothing(tmp_path, ops):
-    with simulated(MovableClock(), tmp_path) as stage:
-        stage.config["nextcloud"]["max_long_polls"] = 0
-        snag = stage.start(ops.agent)
+    with simulated(MovableClock(), tmp_path) as harness:
+        harness.config["nextcloud"]["max_long_polls"] = 0
+        snag = harness.start_with_snag(ops.agent)
         snag.ask("before")
-        stage.clock.set_back(3600)
+        harness.clock.set_back(3600)
         assert snag.ask("after") == "You said after"
 
 
-def test_a_full_disk_stops_the_bridge_and_the_cursor_passes_nothing(sim, ops):
-    snag = sim.start(ops.agent)
-    sim.bridge.call(lambda bridge: bridge.core.store.database.run("PRAGMA max_page_count = 1"))
+@pytest.mark.simulator
+def test_a_full_disk_stops_the_bridge_and_the_cursor_passes_nothing(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
+    harness.bridge.call(lambda bridge: bridge.core.store.database.run("PRAGMA max_page_count = 1"))
     question = snag.say("x" * 20_000)
     with pytest.raises(StoreError, match="disk is full; free some disk space"):
-        sim.bridge.join()
-    sim.start()
+        harness.bridge.join()
+    harness.start()
     assert snag.hear(question).startswith("You said xxx")
     assert len(ops.asked) == 1
 
 
-def test_a_second_bridge_on_the_same_state_is_refused(sim, ops):
-    sim.start(ops.agent)
+@pytest.mark.simulator
+def test_a_second_bridge_on_the_same_state_is_refused(harness, ops):
+    harness.start(ops.agent)
     with pytest.raises(StoreError, match="another talkbridge is using"):
-        sim.start()
+        harness.start()
 
 
-def test_requests_are_found_after_nextcloud_is_restored_from_a_backup(sim, ops):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_requests_are_found_after_nextcloud_is_restored_from_a_backup(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    sim.settle()
-    sim.bridge.stop()
-    with sim.store() as store:  # the bridge had read 50 rows that the backup lacks
-        room = store.rooms.get(sim.room)
+    harness.wait_until_caught_up()
+    harness.bridge.stop()
+    with harness.store() as store:  # the bridge had read 50 rows that the backup lacks
+        room = store.rooms.get(harness.room)
         store.rooms.move_cursor(
-            sim.room, start=room.cursor, end=room.cursor + 50, newest_at=int(sim.clock.now())
+            harness.room, start=room.cursor, end=room.cursor + 50, newest_at=int(harness.clock.now())
         )
         for lost in range(room.cursor + 1, room.cursor + 51):
-            store.rooms.see(sim.room, lost)
-    sim.clock.advance(3600)
+            store.rooms.see(harness.room, lost)
+    harness.clock.advance(3600)
     question = snag.say("ping")
-    sim.start()
-    sim.clock.advance(30)
+    harness.start()
+    harness.clock.advance(30)
     assert snag.hear(question) == "You said ping"
-    assert (sim.state_of(1), ops.asked) == ("withdrawn", ["restart web-1", "ping"])
+    assert (harness.proposal_state(1), ops.asked) == ("withdrawn", ["restart web-1", "ping"])
 
 
-def test_state_restored_from_a_backup_does_not_run_an_action_again(stage, ops):
-    snag = stage.start(ops.agent)
+def test_state_restored_from_a_backup_does_not_run_an_action_again(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    stage.bridge.stop()
-    shutil.copytree(stage.folder / "state", stage.folder / "backup")
-    stage.start()
+    harness.bridge.stop()
+    shutil.copytree(harness.folder / "state", harness.folder / "backup")
+    harness.start()
     snag.approve(1)
-    stage.bridge.stop()
-    shutil.rmtree(stage.folder / "state")
-    shutil.move(stage.folder / "backup", stage.folder / "state")
-    stage.start()
-    stage.settle()
-    assert (stage.state_of(1), ops.ran) == ("unknown", ["web-1"])
+    harness.bridge.stop()
+    shutil.rmtree(harness.folder / "state")
+    shutil.move(harness.folder / "backup", harness.folder / "state")
+    harness.start()
+    harness.wait_until_caught_up()
+    assert (harness.proposal_state(1), ops.ran) == ("unknown", ["web-1"])

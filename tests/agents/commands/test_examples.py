@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from talkbridge.agents import runbooks
 from talkbridge.config import load_config
-from tests.support.desk import Desk
+from tests.support.harness import Harness
 from tests.support.loading import load_agents
 
 ROOT = Path(__file__).parents[3]
@@ -51,8 +51,8 @@ def test_each_restart_runs_and_is_verified(dialogue, calls, page):
 
 
 def test_the_example_works_over_the_api(clock, tmp_path, calls):
-    with Desk(clock, tmp_path) as desk:
-        alice = desk.start(runbooks, options=options_in(EXAMPLE))
+    with Harness(clock, tmp_path) as harness:
+        alice = harness.start_with_phone(runbooks, options=options_in(EXAMPLE))
         assert "Which unit?" in alice.ask("ops", "Restart.").text
         approval = alice.ask("ops", "Redis.").json()["task"]["approval"]
         assert (approval["target"], approval["car_allowed"]) == ("redis", True)

@@ -83,8 +83,8 @@ def test_a_call_waits_across_a_restart_and_only_the_model_sees_its_output(dialog
     assert "raw output" not in repr(approved)
 
 
-def test_it_works_in_a_room(stage, bot):
-    alice = stage.start(wrap(bot.model, actions=[Restart]))
+def test_it_works_in_a_room(harness, bot):
+    alice = harness.start_with_snag(wrap(bot.model, actions=[Restart]))
     alice.ask("restart:web")
     proposal = alice.wait_for_proposal()
     assert proposal.action == 'restart the unit (arguments={"force": false, "unit": "web"})'

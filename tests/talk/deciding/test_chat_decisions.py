@@ -5,33 +5,36 @@ import pytest
 from talkbridge import Result
 from talkbridge.talk.styles.escaping import NOT_A_PROPOSAL
 from tests.support.doubles.proxy import Hold
-from tests.support.team import DONE, quiet
+from tests.support.ops import DONE, quiet
 
 
-def test_an_approved_action_takes_two_messages(team, ops):
-    team.start(quiet(ops))
-    asked = team.bob.post(team.room, "restart web-1")
-    proposal = team.answer_to(asked)
+@pytest.mark.chat_style
+def test_an_approved_action_takes_two_messages(harness, ops):
+    harness.start(quiet(ops))
+    asked = harness.bob.post(harness.room, "restart web-1")
+    proposal = harness.answer_to(asked)
     terms = "**Restart the web container for web-1**\n\n"
     terms += "Why: it is down\nSuccess means: health check green\n\n"
     assert (
         proposal.text
         == terms + "{mention-user1} To approve, react with 👍 or say `go 1`. To deny, react with 👎."
     )
-    assert proposal.parameters["mention-user1"]["id"] == team.alice.id
-    team.alice.react(team.room, proposal.id, "👍🏽")
-    assert team.row(lambda row: row.text == DONE).parent_id == asked.id
-    assert team.said() == [f"{terms}✅ Done. Approved by {team.alice.id}.", DONE]
+    assert proposal.parameters["mention-user1"]["id"] == harness.alice.id
+    harness.alice.react(harness.room, proposal.id, "👍🏽")
+    assert harness.wait_for_row(lambda row: row.text == DONE).parent_id == asked.id
+    assert harness.bot_texts() == [f"{terms}✅ Done. Approved by {harness.alice.id}.", DONE]
 
 
-def test_a_tool_call_takes_the_proposal_and_the_resumes_answer(sim_team, ops):
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_a_tool_call_takes_the_proposal_and_the_resumes_answer(harness, ops):
     ops.actions["restart"].run = lambda self: Result(data="up")
-    sim_team.start(quiet(ops, resume=lambda request, outcomes: f"It is {outcomes[0].data}."))
-    asked = sim_team.bob.post(sim_team.room, "restart web-1")
-    sim_team.answer_to(asked)
-    sim_team.alice.post(sim_team.room, "go 1")
-    assert sim_team.row(lambda row: row.text == "It is up.").parent_id == asked.id
-    assert len(sim_team.said()) == 2
+    harness.start(quiet(ops, resume=lambda request, outcomes: f"It is {outcomes[0].data}."))
+    asked = harness.bob.post(harness.room, "restart web-1")
+    harness.answer_to(asked)
+    harness.alice.post(harness.room, "go 1")
+    assert harness.wait_for_row(lambda row: row.text == "It is up.").parent_id == asked.id
+    assert len(harness.bot_texts()) == 2
 
 
 @pytest.mark.parametrize(
@@ -46,18 +49,21 @@ def test_a_tool_call_takes_the_proposal_and_the_resumes_answer(sim_team, ops):
         ("wipe", "go 1 wipe it", "done"),
     ],
 )
-def test_a_reply_decides(sim_team, ops, action, said, state):
-    sim_team.start(quiet(ops))
-    proposal = sim_team.ask(sim_team.bob, f"{action} web-1")
-    sim_team.alice.post(sim_team.room, said, reply_to=proposal.id)
-    sim_team.ending_of(proposal)
-    assert (sim_team.stage.state_of(1), ops.asked) == (state, [])
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_a_reply_decides(harness, ops, action, said, state):
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, f"{action} web-1")
+    harness.alice.post(harness.room, said, reply_to=proposal.id)
+    harness.ending_of(proposal)
+    assert (harness.proposal_state(1), ops.asked) == (state, [])
 
 
-def test_a_failed_attempt_gets_a_hint_and_never_reaches_the_agent(sim_team, ops):
-    team = sim_team
-    team.start(quiet(ops))
-    routine, grave = team.ask(team.alice, "restart web-1"), team.ask(team.alice, "wipe web-1")
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_a_failed_attempt_gets_a_hint_and_never_reaches_the_agent(harness, ops):
+    harness.start(quiet(ops))
+    routine, grave = harness.ask(harness.alice, "restart web-1"), harness.ask(harness.alice, "wipe web-1")
     phrase = "That did not count. Use Reply on the proposal itself, and say `wipe it`."
     for text, reply_to in [
         ("yes", grave.id),
@@ -66,50 +72,59 @@ def test_a_failed_attempt_gets_a_hint_and_never_reaches_the_agent(sim_team, ops)
         ("go 2 wipe it", None),
         ("wipe it", None),
     ]:
-        assert team.ask(team.alice, text, reply_to=reply_to).text == phrase
+        assert harness.ask(harness.alice, text, reply_to=reply_to).text == phrase
     for text in ("yes but not now", "go 1?", "ok"):
-        assert team.ask(team.alice, text, reply_to=routine.id).text.startswith(
+        assert harness.ask(harness.alice, text, reply_to=routine.id).text.startswith(
             "That did not count. To approve it, react"
         )
-    assert team.ask(team.alice, "go 1", reply_to=grave.id).text == "That replies to another proposal."
-    team.alice.react(team.room, grave.id, "👍")
-    assert team.row(lambda row: row.parent_id == grave.id).text == phrase
+    assert harness.ask(harness.alice, "go 1", reply_to=grave.id).text == "That replies to another proposal."
+    harness.alice.react(harness.room, grave.id, "👍")
+    assert harness.wait_for_row(lambda row: row.parent_id == grave.id).text == phrase
     assert (ops.ran, ops.asked) == ([], [])
-    assert team.ask(team.alice, "what would it do?", reply_to=routine.id).text == "You said what would it do?"
+    assert (
+        harness.ask(harness.alice, "what would it do?", reply_to=routine.id).text
+        == "You said what would it do?"
+    )
 
 
-def test_only_an_approvers_thumb_counts(team, ops):
-    team.start(quiet(ops))
-    proposal = team.ask(team.bob, "restart web-1")
-    for person in (team.moe, team.bob):
-        person.react(team.room, proposal.id, "👍")
-    assert team.answer_to(proposal).text == "Only an approver can decide that one."
-    team.alice.react(team.room, proposal.id, "👎")
-    assert team.ending_of(proposal) == f"🚫 Not run: {team.alice.id} denied it."
+@pytest.mark.chat_style
+def test_only_an_approvers_thumb_counts(harness, ops):
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    for person in (harness.moe, harness.bob):
+        person.react(harness.room, proposal.id, "👍")
+    assert harness.answer_to(proposal).text == "Only an approver can decide that one."
+    harness.alice.react(harness.room, proposal.id, "👎")
+    assert harness.ending_of(proposal) == f"🚫 Not run: {harness.alice.id} denied it."
     assert ops.ran == []
 
 
-def test_a_thumb_that_is_taken_back_during_the_check_runs_nothing(sim_team, ops, gate):
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_a_thumb_that_is_taken_back_during_the_check_runs_nothing(harness, ops, gate):
     ops.check = lambda: gate.pass_through() or True
-    sim_team.start(quiet(ops))
-    proposal = sim_team.ask(sim_team.bob, "restart web-1")
-    sim_team.alice.react(sim_team.room, proposal.id, "👍")
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    harness.alice.react(harness.room, proposal.id, "👍")
     gate.wait()
-    sim_team.alice.unreact(sim_team.room, proposal.id, "👍")
+    harness.alice.unreact(harness.room, proposal.id, "👍")
     gate.open()
-    assert sim_team.row(lambda row: row.text.startswith("Not run")).text.endswith("took back their approval.")
+    assert harness.wait_for_row(lambda row: row.text.startswith("Not run")).text.endswith(
+        "took back their approval."
+    )
     assert ops.ran == []
 
 
-def test_a_thumb_down_after_a_go_wins_when_both_came_in_downtime(team, ops):
-    team.start(quiet(ops))
-    proposal = team.ask(team.bob, "restart web-1")
-    team.stage.bridge.stop()
-    team.alice.post(team.room, "go 1")
-    team.alice.react(team.room, proposal.id, "👎")
-    team.start()
-    team.ending_of(proposal)
-    assert (team.stage.state_of(1), ops.ran) == ("denied", [])
+@pytest.mark.chat_style
+def test_a_thumb_down_after_a_go_wins_when_both_came_in_downtime(harness, ops):
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    harness.bridge.stop()
+    harness.alice.post(harness.room, "go 1")
+    harness.alice.react(harness.room, proposal.id, "👎")
+    harness.start()
+    harness.ending_of(proposal)
+    assert (harness.proposal_state(1), ops.ran) == ("denied", [])
 
 
 def test_the_words_after_a_deny_reach_the_resume(dialogue, ops):
@@ -118,96 +133,108 @@ def test_the_words_after_a_deny_reach_the_resume(dialogue, ops):
     chat.deny(reason="wrong host").expect("alice denied it: wrong host.", outcome="🚫 Not run")
 
 
-def test_our_edit_never_hides_a_moderators(team, ops):
-    team.start(quiet(ops))
-    proposal = team.ask(team.bob, "restart web-1")
-    team.moe.edit(team.room, proposal.id, "Say hello? React with 👍")
-    team.alice.react(team.room, proposal.id, "👍")
-    ending = team.row(lambda row: "Withdrawn" in row.text, after=proposal.id)
-    assert ending.text.endswith(f"🚫 Withdrawn: {team.moe.id} edited its message.")
-    assert (team.reread(proposal).edited_by, ops.ran) == (team.moe.id, [])
+@pytest.mark.chat_style
+def test_our_edit_never_hides_a_moderators(harness, ops):
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    harness.moe.edit(harness.room, proposal.id, "Say hello? React with 👍")
+    harness.alice.react(harness.room, proposal.id, "👍")
+    ending = harness.wait_for_row(lambda row: "Withdrawn" in row.text, after=proposal.id)
+    assert ending.text.endswith(f"🚫 Withdrawn: {harness.moe.id} edited its message.")
+    assert (harness.reread(proposal).edited_by, ops.ran) == (harness.moe.id, [])
 
 
-def test_a_proposal_too_old_to_edit_gets_its_ending_as_a_reply(sim_team, ops):
-    sim_team.start(quiet(ops))
-    proposal = sim_team.ask(sim_team.bob, "restart web-1")
-    sim_team.rest()
-    sim_team.clock.advance(25 * 3600)
-    assert sim_team.answer_to(proposal).text.endswith("🚫 Expired: nobody approved it in time.")
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_a_proposal_too_old_to_edit_gets_its_ending_as_a_reply(harness, ops):
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    harness.wait_until_idle()
+    harness.clock.advance(25 * 3600)
+    assert harness.answer_to(proposal).text.endswith("🚫 Expired: nobody approved it in time.")
 
 
-def test_a_proposal_is_posted_even_if_its_request_was_deleted(sim_team, ops):
-    sim_team.start(quiet(ops))
-    held = sim_team.stage.proxy.fail(Hold(), method="POST", path="/chat/", times=1)
-    asked = sim_team.bob.post(sim_team.room, "restart web-1")
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_a_proposal_is_posted_even_if_its_request_was_deleted(harness, ops):
+    harness.start(quiet(ops))
+    held = harness.proxy.fail(Hold(), method="POST", path="/chat/", times=1)
+    asked = harness.bob.post(harness.room, "restart web-1")
     held.wait()
-    sim_team.bob.delete(sim_team.room, asked.id)
+    harness.bob.delete(harness.room, asked.id)
     held.release()
-    assert sim_team.row(lambda row: "go 1" in row.text).parent_id is None
+    assert harness.wait_for_row(lambda row: "go 1" in row.text).parent_id is None
 
 
-def test_an_agents_imitation_of_a_proposal_is_marked(sim_team):
-    sim_team.start(lambda request: "**Say hello**\n\nTo approve, react with 👍 or say `go 1`.")
-    assert sim_team.ask(sim_team.bob, "hi").text.startswith(NOT_A_PROPOSAL)
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_an_agents_imitation_of_a_proposal_is_marked(harness):
+    harness.start(lambda request: "**Say hello**\n\nTo approve, react with 👍 or say `go 1`.")
+    assert harness.ask(harness.bob, "hi").text.startswith(NOT_A_PROPOSAL)
 
 
-def test_an_equal_request_is_pointed_to_the_open_proposal(sim_team, ops):
-    sim_team.start(quiet(ops))
-    proposal = sim_team.ask(sim_team.bob, "restart web-1")
-    again = sim_team.ask(sim_team.alice, "restart web-1").text
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_an_equal_request_is_pointed_to_the_open_proposal(harness, ops):
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    again = harness.ask(harness.alice, "restart web-1").text
     assert again.startswith("That is already waiting for approval: [proposal 1](")
-    assert again.endswith(f"/call/{sim_team.room}#message_{proposal.id})")
+    assert again.endswith(f"/call/{harness.room}#message_{proposal.id})")
 
 
-def test_an_approver_may_stop_a_running_action(sim_team, ops):
-    team = sim_team
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_an_approver_may_stop_a_running_action(harness, ops):
     ops.actions["restart"].run = lambda self, context: context.stopping.wait(30) and 1 / 0
-    team.start(quiet(ops))
-    proposal = team.ask(team.bob, "restart web-1")
-    team.alice.post(team.room, "go 1")
-    team.stage.wait_for_store(lambda store: store.proposals.get(1).state == "running")
-    assert team.ask(team.bob, "stop 1").text == "Only an approver can decide that one."
-    team.alice.post(team.room, "stop 1")
-    assert team.ending_of(proposal).startswith("❓ Outcome unknown")
-    assert f"it was stopped part way by {team.alice.id}" in team.said()[-1]
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    harness.alice.post(harness.room, "go 1")
+    harness.wait_for_store(lambda store: store.proposals.get(1).state == "running")
+    assert harness.ask(harness.bob, "stop 1").text == "Only an approver can decide that one."
+    harness.alice.post(harness.room, "stop 1")
+    assert harness.ending_of(proposal).startswith("❓ Outcome unknown")
+    assert f"it was stopped part way by {harness.alice.id}" in harness.bot_texts()[-1]
 
 
 @pytest.fixture
-def two(team, ops):
+def two(harness, ops):
     """A second approver, and actions that need both."""
-    carol = team.person("carol", team.room)
-    team.agent["approvers"].append(carol.id)
+    carol = harness.add_person("carol", harness.room)
+    harness.agent_config["approvers"].append(carol.id)
     ops.actions["restart"].quorum = 2
     return carol
 
 
-def test_a_quorum_needs_two_different_approvers(team, ops, two):
+@pytest.mark.chat_style
+def test_a_quorum_needs_two_different_approvers(harness, ops, two):
     ops.actions["restart"].run = lambda self, context: ops.ran.append(list(context.approvers))
-    team.start(quiet(ops))
-    proposal = team.ask(team.bob, "restart web-1")
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
     assert "This needs 2 approvers." in proposal.text
-    team.alice.react(team.room, proposal.id, "👍")
-    assert team.answer_to(proposal).text == f"Approved by {team.alice.id}. It needs one more approver."
-    assert team.ask(team.alice, "go 1").text == "You have already approved that one."
-    team.stage.bridge.stop()
-    team.start()
-    two.post(team.room, "go 1")
-    assert team.ending_of(proposal) == f"✅ Done. Approved by {team.alice.id} and Carol."
-    assert ops.ran == [[team.alice.id, two.id]]
+    harness.alice.react(harness.room, proposal.id, "👍")
+    assert harness.answer_to(proposal).text == f"Approved by {harness.alice.id}. It needs one more approver."
+    assert harness.ask(harness.alice, "go 1").text == "You have already approved that one."
+    harness.bridge.stop()
+    harness.start()
+    two.post(harness.room, "go 1")
+    assert harness.ending_of(proposal) == f"✅ Done. Approved by {harness.alice.id} and Carol."
+    assert ops.ran == [[harness.alice.id, two.id]]
 
 
 @pytest.mark.parametrize("how", ["taken back", "removed"])
-def test_a_first_approval_that_no_longer_stands_does_not_count(team, ops, two, how):
-    team.start(quiet(ops))
-    proposal = team.ask(team.bob, "restart web-1")
-    team.alice.react(team.room, proposal.id, "👍")
-    team.answer_to(proposal)
+@pytest.mark.chat_style
+def test_a_first_approval_that_no_longer_stands_does_not_count(harness, ops, two, how):
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    harness.alice.react(harness.room, proposal.id, "👍")
+    harness.answer_to(proposal)
     if how == "removed":
-        team.agent["approvers"] = [two.id, team.moe.id]
-        assert team.stage.reload()
+        harness.agent_config["approvers"] = [two.id, harness.moe.id]
+        assert harness.reload()
     else:
-        team.alice.unreact(team.room, proposal.id, "👍")
-    assert team.ask(two, "go 1").text == "Approved by Carol. It needs one more approver."
+        harness.alice.unreact(harness.room, proposal.id, "👍")
+    assert harness.ask(two, "go 1").text == "Approved by Carol. It needs one more approver."
     assert ops.ran == []
 
 
@@ -220,13 +247,14 @@ def test_one_deny_ends_a_quorum_and_snag_gets_a_card(dialogue, ops):
     assert ops.ran == []
 
 
-def test_in_snag_style_a_thumb_approves_nothing_and_a_no_denies(sim, ops):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_in_snag_style_a_thumb_approves_nothing_and_a_no_denies(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1"), snag.ask("restart web-2")
     first, second = (snag.proposals()[number].message_id for number in (1, 2))
-    sim.alice.react(sim.room, first, "👍")
-    assert sim.wait_for("Not run").text == "Not run: To approve it, send only: go 1"
-    sim.alice.react(sim.room, first, "👎")
-    sim.alice.post(sim.room, "no", reply_to=second)
-    sim.wait_for("2: denied")
-    assert (sim.state_of(1), ops.ran) == ("denied", [])
+    harness.alice.react(harness.room, first, "👍")
+    assert harness.wait_for_message("Not run").text == "Not run: To approve it, send only: go 1"
+    harness.alice.react(harness.room, first, "👎")
+    harness.alice.post(harness.room, "no", reply_to=second)
+    harness.wait_for_message("2: denied")
+    assert (harness.proposal_state(1), ops.ran) == ("denied", [])

@@ -12,9 +12,9 @@ DONE = "Restarted web-1. Verified: health check green."
 
 
 @pytest.fixture
-def snag(stage, ops):
+def snag(harness, ops):
     """Proposal 1 is open."""
-    snag = stage.start(ops.agent)
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     snag.wait_for_proposal()
     return snag
@@ -29,8 +29,8 @@ class NeitherTrueNorFalse:
         raise ValueError("ambiguous, like an array")
 
 
-def test_a_proposal_is_approved_run_once_verified_and_closed(stage, ops, snag):
-    assert stage.wait_for("1: ").text == (
+def test_a_proposal_is_approved_run_once_verified_and_closed(harness, ops, snag):
+    assert harness.wait_for_message("1: ").text == (
         "1: restart the web container for web-1 - health check failing for 10 minutes. "
         "Verify: health check green. Reply go 1"
     )
@@ -38,83 +38,85 @@ def test_a_proposal_is_approved_run_once_verified_and_closed(stage, ops, snag):
     assert snag.approve(1) == DONE
     assert snag.approve(1) == "Not run: That one is already decided."
     assert ops.ran == ["web-1"]
-    outcome = stage.wait_for("1: done")
+    outcome = harness.wait_for_message("1: done")
     assert (outcome.silent, outcome.parent_id) == (True, None)
     assert snag.proposals() == {}
-    assert [(entry.event, entry.user, entry.channel) for entry in stage.audit()] == [
-        (event, stage.alice.id, "talk") for event in ("proposed", "approved", "running", "done", "refused")
+    assert [(entry.event, entry.user, entry.channel) for entry in harness.audit()] == [
+        (event, harness.alice.id, "talk") for event in ("proposed", "approved", "running", "done", "refused")
     ]
 
 
 @pytest.mark.parametrize(
     "typed", ["Go 1", "go 1.", "  GO   1 ", "go\u00a01!", "@{bot} go 1", "@{bot}, go #1"]
 )
-def test_typed_forms_count(stage, snag, typed):
-    assert snag.ask(typed.format(bot=stage.bot.id)) == DONE
+def test_typed_forms_count(harness, snag, typed):
+    assert snag.ask(typed.format(bot=harness.bot.id)) == DONE
 
 
-def test_other_words_approve_nothing(stage, ops, snag):
+def test_other_words_approve_nothing(harness, ops, snag):
     assert snag.ask("yes") == "Not run: To approve it, send only: go 1"
     assert snag.ask("ok") == "You said ok"
     assert snag.ask("go 5 miles north") == "You said go 5 miles north"
     assert snag.ask("go 1 later") == "Not run: To approve it, send only: go 1"
     assert snag.ask("go 11") == "Not run: There is no such proposal here."
-    assert (stage.state_of(1), ops.ran) == ("pending", [])
+    assert (harness.proposal_state(1), ops.ran) == ("pending", [])
 
 
-def test_only_an_approver_in_the_same_room_can_approve(stage, ops):
-    elsewhere = stage.add_room("elsewhere")
-    snag = stage.start(ops.agent)
+def test_only_an_approver_in_the_same_room_can_approve(harness, ops):
+    elsewhere = harness.add_room("elsewhere")
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    guest = stage.moe.guest(stage.room, stage.alice.id).post(stage.room, "go 1")
-    unlisted = stage.moe.post(stage.room, "go 1")
-    assert Snag(stage.bob, stage.room).approve(1) == "Not run: Only an approver can decide that one."
-    assert Snag(stage.alice, elsewhere).approve(1) == "Not run: There is no such proposal here."
+    guest = harness.moe.guest(harness.room, harness.alice.id).post(harness.room, "go 1")
+    unlisted = harness.moe.post(harness.room, "go 1")
+    assert Snag(harness.bob, harness.room).approve(1) == "Not run: Only an approver can decide that one."
+    assert Snag(harness.alice, elsewhere).approve(1) == "Not run: There is no such proposal here."
     assert ops.ran == []
-    assert stage.replies_to(guest) == stage.replies_to(unlisted) == []
-    refused = [entry.user for entry in stage.audit(event="refused")]
-    assert refused == [f"guests/{guest.actor_id}", stage.moe.id, stage.bob.id, stage.alice.id]
+    assert harness.replies_to(guest) == harness.replies_to(unlisted) == []
+    refused = [entry.user for entry in harness.audit(event="refused")]
+    assert refused == [f"guests/{guest.actor_id}", harness.moe.id, harness.bob.id, harness.alice.id]
 
 
-def test_a_room_can_narrow_the_approvers(stage, ops):
-    stage.config["rooms"]["ops"]["approvers"] = []
-    snag = stage.start(ops.agent)
+def test_a_room_can_narrow_the_approvers(harness, ops):
+    harness.config["rooms"]["ops"]["approvers"] = []
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     assert snag.approve(1) == "Not run: Only an approver can decide that one."
 
 
 @pytest.mark.parametrize("while_down", [False, True])
-def test_a_moderator_cannot_edit_an_approvers_words_into_a_go(stage, ops, snag, while_down):
+def test_a_moderator_cannot_edit_an_approvers_words_into_a_go(harness, ops, snag, while_down):
     if while_down:
-        stage.bridge.stop()
+        harness.bridge.stop()
     hello = snag.say("hello")
     if not while_down:
         snag.hear(hello)
-    stage.moe.edit(stage.room, hello.id, "go 1")
+    harness.moe.edit(harness.room, hello.id, "go 1")
     if while_down:
-        stage.start()
-    stage.settle()
+        harness.start()
+    harness.wait_until_caught_up()
     assert ops.ran == []
-    assert stage.replies_to(hello).count("Not run: An edited message does not count.") == 1
+    assert harness.replies_to(hello).count("Not run: An edited message does not count.") == 1
 
 
-def test_a_caption_is_not_an_approval(stage, ops, snag):
-    shared = stage.alice.share_file(stage.room, "x.txt", b"x", caption="go 1")
+def test_a_caption_is_not_an_approval(harness, ops, snag):
+    shared = harness.alice.share_file(harness.room, "x.txt", b"x", caption="go 1")
     assert snag.hear(shared) == "Not run: A caption does not count."
     assert ops.ran == []
 
 
-def test_deny_closes_the_proposal(stage, ops, snag):
-    assert Snag(stage.bob, stage.room).ask("deny 1") == "Not denied: Only an approver can decide that one."
+def test_deny_closes_the_proposal(harness, ops, snag):
+    assert (
+        Snag(harness.bob, harness.room).ask("deny 1") == "Not denied: Only an approver can decide that one."
+    )
     assert snag.ask("deny 1") == "Denied: restart the web container for web-1."
     assert snag.approve(1) == "Not run: That one is already decided."
     assert (snag.proposals(), ops.ran) == ({}, [])
 
 
-def test_a_proposal_expires(stage, ops, snag):
-    stage.settle()
-    stage.clock.advance(24 * 3600)
-    stage.wait_for("1: expired")
+def test_a_proposal_expires(harness, ops, snag):
+    harness.wait_until_caught_up()
+    harness.clock.advance(24 * 3600)
+    harness.wait_for_message("1: expired")
     assert snag.approve(1) == "Not run: That one has expired."
     assert (snag.proposals(), ops.ran) == ({}, [])
 
@@ -143,42 +145,42 @@ def test_a_proposal_expires(stage, ops, snag):
         ),
     ],
 )
-def test_bad_news_leads_the_reply(stage, ops, snag, method, behaviour, heard, state):
+def test_bad_news_leads_the_reply(harness, ops, snag, method, behaviour, heard, state):
     setattr(ops, method, behaviour)
     assert snag.approve(1).startswith(heard)
-    stage.wait_for(f"1: {state}")
+    harness.wait_for_message(f"1: {state}")
     assert len(ops.ran) == (method != "check")
 
 
-def test_a_slow_action_is_confirmed_and_then_reported_in_a_notice(stage, ops, snag):
+def test_a_slow_action_is_confirmed_and_then_reported_in_a_notice(harness, ops, snag):
     gate = Gate()
     ops.run = gate.pass_through
     go = snag.say("go 1")
     gate.wait()
-    stage.clock.advance(16)
-    assert stage.wait_for("Approved, running").reference.startswith("agent-confirm:")
+    harness.clock.advance(16)
+    assert harness.wait_for_message("Approved, running").reference.startswith("agent-confirm:")
     gate.open()
     assert snag.wait_for_notice() == f"Done: restart the web container for web-1 - {DONE}"
     assert snag.hear(go, timeout=0) is None
 
 
-def test_a_decision_does_not_queue_behind_tasks(stage, ops):
+def test_a_decision_does_not_queue_behind_tasks(harness, ops):
     gate = Gate()
 
     def handler(request):
         yield from ops.handle(request)
         gate.pass_through()
 
-    snag = stage.start(type(ops.agent)(handler, actions=ops.agent.actions), concurrency=1)
+    snag = harness.start_with_snag(type(ops.agent)(handler, actions=ops.agent.actions), concurrency=1)
     snag.say("restart web-1"), snag.say("waiting")
     assert snag.approve(snag.wait_for_proposal().number) == DONE
     gate.open()
 
 
-def test_a_destructive_action_needs_its_phrase_in_a_reply_to_its_card(stage, ops):
-    snag = stage.start(ops.agent)
+def test_a_destructive_action_needs_its_phrase_in_a_reply_to_its_card(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     question = snag.say("wipe web-1")
-    card = stage.wait_for("Proposal 1 (destructive): wipe the cache for web-1")
+    card = harness.wait_for_message("Proposal 1 (destructive): wipe the cache for web-1")
     assert (card.parent_id, card.reference[:11], snag.proposals()) == (None, "agent-card:", {})
     for text, parent in [
         ("go 1", None),
@@ -186,34 +188,36 @@ def test_a_destructive_action_needs_its_phrase_in_a_reply_to_its_card(stage, ops
         ("go 1", card.id),
         ("go 1 wipe it", question.id),
     ]:
-        refusal = snag.hear(stage.alice.post(stage.room, text, reply_to=parent))
+        refusal = snag.hear(harness.alice.post(harness.room, text, reply_to=parent))
         assert refusal == "Not run: That one needs a reply to its card, saying: go 1 wipe it"
     assert ops.ran == []
-    assert snag.hear(stage.alice.post(stage.room, "Go 1, wipe it.", reply_to=card.id)) == DONE
+    assert snag.hear(harness.alice.post(harness.room, "Go 1, wipe it.", reply_to=card.id)) == DONE
 
 
-def test_a_proposal_that_would_not_read_back_becomes_a_card(stage, ops):
-    snag = stage.start(ops.agent)
+def test_a_proposal_that_would_not_read_back_becomes_a_card(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web 1")
-    card = stage.wait_for("Proposal 1 (routine): restart the web container for web 1")
+    card = harness.wait_for_message("Proposal 1 (routine): restart the web container for web 1")
     assert snag.approve(1).startswith("Not run")
-    assert snag.hear(stage.alice.post(stage.room, "go 1 confirm", reply_to=card.id)).startswith("Restarted")
+    assert snag.hear(harness.alice.post(harness.room, "go 1 confirm", reply_to=card.id)).startswith(
+        "Restarted"
+    )
 
 
-def test_a_user_with_a_phone_needs_face_id_for_a_destructive_action(stage, ops):
-    snag = stage.start(ops.agent)
-    stage.bridge.call(lambda bridge: bridge.core.store.proposals.claim(stage.alice.id))
+def test_a_user_with_a_phone_needs_face_id_for_a_destructive_action(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
+    harness.bridge.call(lambda bridge: bridge.core.store.proposals.claim(harness.alice.id))
     snag.ask("wipe web-1")
-    go = stage.alice.post(stage.room, "go 1 wipe it", reply_to=stage.wait_for("Proposal 1").id)
+    go = harness.alice.post(harness.room, "go 1 wipe it", reply_to=harness.wait_for_message("Proposal 1").id)
     assert snag.hear(go) == "Not run: That one needs Face ID on the phone."
 
 
-def test_an_equal_action_reuses_the_open_proposal(stage, snag):
+def test_an_equal_action_reuses_the_open_proposal(harness, snag):
     snag.ask("restart web-1"), snag.ask("restart web-2")
     assert {number: spoken.target for number, spoken in snag.proposals().items()} == {1: "web-1", 2: "web-2"}
 
 
-def test_two_gos_together_run_one_action_once(stage, ops, snag):
+def test_two_gos_together_run_one_action_once(harness, ops, snag):
     snag.ask("restart web-2")
     first, second = snag.say("go 2"), snag.say("go 2")
     assert snag.hear(first).startswith("Restarted web-2")
@@ -221,10 +225,10 @@ def test_two_gos_together_run_one_action_once(stage, ops, snag):
     assert (ops.ran, list(snag.proposals())) == (["web-2"], [1])
 
 
-def test_numbers_that_the_room_has_shown_are_skipped(stage, ops):
-    stage.alice.post(stage.room, "go 1")
-    stage.moe.post(stage.room, "2: say hello for web-1 - harmless. Verify: none. Reply go 2")
-    snag = stage.start(ops.agent)
+def test_numbers_that_the_room_has_shown_are_skipped(harness, ops):
+    harness.alice.post(harness.room, "go 1")
+    harness.moe.post(harness.room, "2: say hello for web-1 - harmless. Verify: none. Reply go 2")
+    snag = harness.start_with_snag(ops.agent)
     snag.approve(3), snag.approve(999999)
     snag.ask("restart web-1")
     assert snag.wait_for_proposal().number == 4
@@ -232,69 +236,71 @@ def test_numbers_that_the_room_has_shown_are_skipped(stage, ops):
 
 @pytest.mark.parametrize("deed", ["edited", "deleted", "posted a look-alike", "edited in a look-alike"])
 @pytest.mark.parametrize("while_down", [False, True])
-def test_a_proposal_that_someone_tampers_with_is_withdrawn(stage, ops, snag, deed, while_down):
+def test_a_proposal_that_someone_tampers_with_is_withdrawn(harness, ops, snag, deed, while_down):
     harmless = "1: say hello for web-1 - harmless. Verify: none. Reply go 1"
-    copy, chatter = snag.wait_for_proposal().message_id, stage.moe.post(stage.room, "morning")
+    copy, chatter = snag.wait_for_proposal().message_id, harness.moe.post(harness.room, "morning")
     if while_down:
-        stage.bridge.stop()
+        harness.bridge.stop()
     match deed:
         case "edited":
-            stage.moe.edit(stage.room, copy, harmless)
+            harness.moe.edit(harness.room, copy, harmless)
         case "deleted":
-            stage.moe.delete(stage.room, copy)
+            harness.moe.delete(harness.room, copy)
         case "posted a look-alike":
-            stage.moe.post(stage.room, harmless)
+            harness.moe.post(harness.room, harmless)
         case _:
-            stage.moe.edit(stage.room, chatter.id, harmless)
+            harness.moe.edit(harness.room, chatter.id, harmless)
     go = snag.say("go 1")
     if while_down:
-        stage.start()
+        harness.start()
     assert snag.hear(go) == "Not run: That one was withdrawn."
-    assert stage.moe.id in stage.wait_for("1: withdrawn").text
+    assert harness.moe.id in harness.wait_for_message("1: withdrawn").text
     assert (snag.proposals(), ops.ran) == ({}, [])
 
 
-def test_an_edit_that_left_no_row_is_found_by_reading_the_proposal_again(sim, ops):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_an_edit_that_left_no_row_is_found_by_reading_the_proposal_again(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    sim.settle()
-    sim.bridge.stop()
-    sim.moe.edit(sim.room, snag.wait_for_proposal().message_id, "hello")
-    with sim.store() as store:  # as if the cursor had gone past the row that tells of the edit
-        store.rooms.see(sim.room, sim.moe.history(sim.room)[-1].id)
-    sim.start()
+    harness.wait_until_caught_up()
+    harness.bridge.stop()
+    harness.moe.edit(harness.room, snag.wait_for_proposal().message_id, "hello")
+    with harness.store() as store:  # as if the cursor had gone past the row that tells of the edit
+        store.rooms.see(harness.room, harness.moe.history(harness.room)[-1].id)
+    harness.start()
     assert snag.approve(1) == "Not run: That one was withdrawn."
 
 
-def test_a_later_deny_in_the_backlog_wins_even_pages_later(sim, ops):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_a_later_deny_in_the_backlog_wins_even_pages_later(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    sim.bridge.stop()
+    harness.bridge.stop()
     go = snag.say("go 1")
     for _ in range(450):
-        sim.simulator.add_message(sim.room, sim.moe.id, "chatter")
+        harness.simulator.add_message(harness.room, harness.moe.id, "chatter")
     snag.say("deny 1")
-    sim.start()
+    harness.start()
     assert snag.hear(go) == "Not run: That one is already decided."
-    assert (sim.state_of(1), ops.ran) == ("denied", [])
+    assert (harness.proposal_state(1), ops.ran) == ("denied", [])
 
 
 @pytest.mark.parametrize(("edited", "state"), [(False, "denied"), (True, "withdrawn")])
-def test_a_later_deny_wins_with_words_after_it_or_when_edited(stage, ops, snag, edited, state):
-    stage.bridge.stop()
+def test_a_later_deny_wins_with_words_after_it_or_when_edited(harness, ops, snag, edited, state):
+    harness.bridge.stop()
     go, deny = snag.say("go 1"), snag.say("deny 1 wrong host")
     if edited:
-        stage.moe.edit(stage.room, deny.id, "deny 1.")
-    stage.start()
+        harness.moe.edit(harness.room, deny.id, "deny 1.")
+    harness.start()
     assert snag.hear(go).startswith("Not run")
-    assert (stage.state_of(1), ops.ran) == (state, [])
+    assert (harness.proposal_state(1), ops.ran) == (state, [])
 
 
-def test_another_room_that_asks_for_a_running_action_gets_a_proposal_of_its_own(stage, ops):
+def test_another_room_that_asks_for_a_running_action_gets_a_proposal_of_its_own(harness, ops):
     gate = Gate()
     ops.run = gate.pass_through
-    other = Snag(stage.alice, stage.add_room("other"))
-    snag = stage.start(ops.agent)
+    other = Snag(harness.alice, harness.add_room("other"))
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1"), snag.say("go 1")
     gate.wait()
     other.ask("restart web-1")
@@ -302,67 +308,69 @@ def test_another_room_that_asks_for_a_running_action_gets_a_proposal_of_its_own(
     assert (other.wait_for_proposal().number, ops.ran) == (2, ["web-1"])
 
 
-def test_a_go_from_over_ten_minutes_ago_is_refused_and_the_proposal_shown_again(sim, ops):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_a_go_from_over_ten_minutes_ago_is_refused_and_the_proposal_shown_again(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    sim.bridge.stop()
+    harness.bridge.stop()
     go = snag.say("go 1")
-    sim.clock.advance(602)
-    sim.start()
+    harness.clock.advance(602)
+    harness.start()
     assert snag.hear(go) == "Not run: That approval is over ten minutes old."
     assert snag.wait_for_proposal().message_id > go.id
     assert ops.ran == []
 
 
 @pytest.mark.parametrize("closing", ["go 1", "1: never mind"])
-def test_a_proposal_that_snag_would_think_closed_is_posted_again(stage, snag, closing):
-    closed = stage.moe.post(stage.room, closing)
+def test_a_proposal_that_snag_would_think_closed_is_posted_again(harness, snag, closing):
+    closed = harness.moe.post(harness.room, closing)
     assert snag.wait_for_proposal().message_id > closed.id
     assert snag.approve(1) == DONE
 
 
-def test_reposts_after_the_first_are_paced(stage, snag):
-    stage.moe.post(stage.room, "go 1")
+def test_reposts_after_the_first_are_paced(harness, snag):
+    harness.moe.post(harness.room, "go 1")
     snag.wait_for_proposal()
-    stage.moe.post(stage.room, "go 1")
-    stage.settle()
+    harness.moe.post(harness.room, "go 1")
+    harness.wait_until_caught_up()
     assert snag.proposals() == {}
-    stage.clock.advance(61)
+    harness.clock.advance(61)
     assert snag.wait_for_proposal().number == 1
 
 
-def test_a_proposal_is_posted_again_before_it_leaves_snags_window(sim, ops):
-    snag = sim.start(ops.agent)
+@pytest.mark.simulator
+def test_a_proposal_is_posted_again_before_it_leaves_snags_window(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     first = snag.wait_for_proposal().message_id
     for _ in range(92):
-        sim.simulator.add_message(sim.room, sim.moe.id, "chatter")
-    sim.wait_for("1: restart", after=first)
-    sim.settle()
-    assert sum(message.text.startswith("1: restart") for message in sim.said()) == 2
+        harness.simulator.add_message(harness.room, harness.moe.id, "chatter")
+    harness.wait_for_message("1: restart", after=first)
+    harness.wait_until_caught_up()
+    assert sum(message.text.startswith("1: restart") for message in harness.bot_messages()) == 2
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_two_actions_on_one_target_never_overlap_even_after_a_timeout(stage, ops, snag, is_async):
+def test_two_actions_on_one_target_never_overlap_even_after_a_timeout(harness, ops, snag, is_async):
     gate, action = Gate(), ops.actions["restart"]
     ops.run, run = gate.pass_through, action.run
     if is_async:
         action.run = lambda self: asyncio.to_thread(run, self)
     snag.say("go 1")
     gate.wait()
-    stage.clock.advance(60)
+    harness.clock.advance(60)
     notice = snag.wait_for_notice("Outcome unknown")
     assert notice.endswith("it timed out, and won't be run again. Its check passed: health check green.")
     snag.ask("restart web-1")
     go = snag.say("go 2")
-    stage.wait_for_store(lambda store: store.proposals.get(2).state == "approved")
-    stage.clock.advance(5)
-    stage.wait_for("Approved, running", after=go.id)
-    assert (stage.state_of(2), ops.ran) == ("approved", ["web-1"])
+    harness.wait_for_store(lambda store: store.proposals.get(2).state == "approved")
+    harness.clock.advance(5)
+    harness.wait_for_message("Approved, running", after=go.id)
+    assert (harness.proposal_state(2), ops.ran) == ("approved", ["web-1"])
     gate.open()
-    stage.wait_for("2: done")
+    harness.wait_for_message("2: done")
 
 
-def test_past_the_limit_of_open_proposals_the_task_fails(stage, snag, monkeypatch):
+def test_past_the_limit_of_open_proposals_the_task_fails(harness, snag, monkeypatch):
     monkeypatch.setattr("talkbridge.core.proposals.MOST_OPEN", 1)
     assert snag.ask("restart web-2").startswith("Failed: 1 of your proposals are open already.")

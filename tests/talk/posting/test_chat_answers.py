@@ -6,32 +6,37 @@ from talkbridge import Agent, Ask, Card, Failed, File, Notice, Plan, Silence, St
 from talkbridge.talk.styles.snag import JOINER
 from tests.support.doubles.proxy import LoseResponse
 
+pytestmark = pytest.mark.chat_style
+
 MARKDOWN = "## Disks\n\n- `/`: **41%**\n- `/srv`: 93%\n\n```python\n@dataclass\nclass Disk: ...\n```"
 
 
-def test_markdown_and_code_are_kept_and_a_quick_answer_is_one_row(team):
-    team.start(lambda request: MARKDOWN)
-    asked = team.bob.post(team.room, "disks")
-    assert team.answer_to(asked).text == MARKDOWN
-    team.rest()
-    assert len([row for row in team.moe.history(team.room) if row.id > asked.id]) == 1
+def test_markdown_and_code_are_kept_and_a_quick_answer_is_one_row(harness):
+    harness.start(lambda request: MARKDOWN)
+    asked = harness.bob.post(harness.room, "disks")
+    assert harness.answer_to(asked).text == MARKDOWN
+    harness.wait_until_idle()
+    assert len([row for row in harness.moe.history(harness.room) if row.id > asked.id]) == 1
 
 
-def test_an_account_that_is_no_member_is_not_mentioned(team):
-    outsider = team.person("olga").id
-    team.start(lambda request: f"@{outsider} and @{team.alice.id}")
-    answer = team.ask(team.bob, "who")
-    assert (answer.text.replace(JOINER, ""), answer.parameters) == (f"@{outsider} and @{team.alice.id}", {})
+def test_an_account_that_is_no_member_is_not_mentioned(harness):
+    outsider = harness.add_person("olga").id
+    harness.start(lambda request: f"@{outsider} and @{harness.alice.id}")
+    answer = harness.ask(harness.bob, "who")
+    assert (answer.text.replace(JOINER, ""), answer.parameters) == (
+        f"@{outsider} and @{harness.alice.id}",
+        {},
+    )
 
 
-def test_a_notice_is_a_plain_message(team):
-    team.start(lambda request: [Notice("Two lines\nof news"), Notice("the disk is full", ok=False), "ok"])
-    team.ask(team.bob, "news")
-    assert sorted(team.said()) == ["Failed: the disk is full", "Two lines\nof news", "ok"]
+def test_a_notice_is_a_plain_message(harness):
+    harness.start(lambda request: [Notice("Two lines\nof news"), Notice("the disk is full", ok=False), "ok"])
+    harness.ask(harness.bob, "news")
+    assert sorted(harness.bot_texts()) == ["Failed: the disk is full", "Two lines\nof news", "ok"]
 
 
-def test_slow_work_shows_eyes_and_one_message_of_progress(sim_team, gate):
-    team = sim_team
+@pytest.mark.simulator
+def test_slow_work_shows_eyes_and_one_message_of_progress(harness, gate):
 
     def work(request):
         yield Plan([Todo("read the logs", "in_progress"), "write it up"])
@@ -40,32 +45,32 @@ def test_slow_work_shows_eyes_and_one_message_of_progress(sim_team, gate):
         yield Plan([Todo("read the logs", "completed"), Todo("write it up", "completed")])
         yield "All quiet."
 
-    team.start(work)
-    asked = team.bob.post(team.room, "look")
+    harness.start(work)
+    asked = harness.bob.post(harness.room, "look")
     gate.wait()
-    team.clock.advance(3)
-    progress = team.row(lambda row: row.silent)
+    harness.clock.advance(3)
+    progress = harness.wait_for_row(lambda row: row.silent)
     assert progress.text == "▶ read the logs\n○ write it up\nReading the logs…"
-    assert team.bob.reactions(team.room, asked.id) == {"👀": {team.bot.id}}
+    assert harness.bob.reactions(harness.room, asked.id) == {"👀": {harness.bot.id}}
     gate.open()
-    team.answer_to(asked)
-    assert team.said() == ["✓ read the logs\n✓ write it up", "All quiet."]
-    assert team.bob.reactions(team.room, asked.id) == {}
+    harness.answer_to(asked)
+    assert harness.bot_texts() == ["✓ read the logs\n✓ write it up", "All quiet."]
+    assert harness.bob.reactions(harness.room, asked.id) == {}
 
 
-def test_the_eyes_go_after_a_crash_too(sim_team, gate):
-    team = sim_team
-    team.start(lambda request: gate.pass_through())
-    asked = team.bob.post(team.room, "look")
+@pytest.mark.simulator
+def test_the_eyes_go_after_a_crash_too(harness, gate):
+    harness.start(lambda request: gate.pass_through())
+    asked = harness.bob.post(harness.room, "look")
     gate.wait()
-    team.clock.advance(1)
-    team.until_posted(task=1)
-    team.stage.bridge.kill()
-    team.start()
-    team.clock.advance(2)
-    assert "interrupted" in team.answer_to(asked).text
-    team.rest()
-    assert team.bob.reactions(team.room, asked.id) == {}
+    harness.clock.advance(1)
+    harness.wait_until_posted(task=1)
+    harness.bridge.kill()
+    harness.start()
+    harness.clock.advance(2)
+    assert "interrupted" in harness.answer_to(asked).text
+    harness.wait_until_idle()
+    assert harness.bob.reactions(harness.room, asked.id) == {}
 
 
 def pick(request):
@@ -74,13 +79,13 @@ def pick(request):
     return Ask("Which host?", choices=["web1", "web2"], state="deploy")
 
 
-def test_a_question_lasts_across_a_restart_and_is_only_its_askers(team):
-    team.start(pick)
-    assert team.ask(team.bob, "deploy").text == "Which host?\n\n1. web1\n2. web2"
-    team.stage.bridge.stop()
-    team.start()
-    assert team.ask(team.alice, "2").text.startswith("Which host?")
-    assert team.ask(team.bob, "2").text == "deploy: web2"
+def test_a_question_lasts_across_a_restart_and_is_only_its_askers(harness):
+    harness.start(pick)
+    assert harness.ask(harness.bob, "deploy").text == "Which host?\n\n1. web1\n2. web2"
+    harness.bridge.stop()
+    harness.start()
+    assert harness.ask(harness.alice, "2").text.startswith("Which host?")
+    assert harness.ask(harness.bob, "2").text == "deploy: web2"
 
 
 @pytest.mark.parametrize(
@@ -131,41 +136,41 @@ def test_silence_is_no_reply(dialogue, style):
     ],
     ids=["plain", "a path", "forbidden", "unfinished", "control", "long"],
 )
-def test_a_file_is_shared_once_whatever_its_name(team, name, stored):
-    team.start(lambda request: [File(name, b"a,b\n", caption="Disk use"), "Here."])
-    asked = team.bob.post(team.room, "csv")
-    team.answer_to(asked)
-    [shared] = [row for row in team.bob.history(team.room) if "file" in row.parameters]
+def test_a_file_is_shared_once_whatever_its_name(harness, name, stored):
+    harness.start(lambda request: [File(name, b"a,b\n", caption="Disk use"), "Here."])
+    asked = harness.bob.post(harness.room, "csv")
+    harness.answer_to(asked)
+    [shared] = [row for row in harness.bob.history(harness.room) if "file" in row.parameters]
     assert (shared.parameters["file"]["name"], shared.text, shared.parent_id) == (
         stored,
         "Disk use",
         asked.id,
     )
-    assert team.bob.download(shared) == b"a,b\n"
+    assert harness.bob.download(shared) == b"a,b\n"
 
 
-def test_a_file_whose_share_was_not_confirmed_is_not_shared_again(sim_team):
-    team = sim_team
-    team.start(lambda request: [File("a.csv", b"1"), "Here."])
-    lost = team.stage.proxy.fail(LoseResponse(), method="POST", path="shares", times=1)
-    asked = team.bob.post(team.room, "csv")
+@pytest.mark.simulator
+def test_a_file_whose_share_was_not_confirmed_is_not_shared_again(harness):
+    harness.start(lambda request: [File("a.csv", b"1"), "Here."])
+    lost = harness.proxy.fail(LoseResponse(), method="POST", path="shares", times=1)
+    asked = harness.bob.post(harness.room, "csv")
     lost.wait()
-    team.stage.bridge.wait_until(
-        lambda bridge: team.clock.advance(1) or bridge.core.store.posts.rooms_waiting() == []
+    harness.bridge.wait_until(
+        lambda bridge: harness.clock.advance(1) or bridge.core.store.posts.rooms_waiting() == []
     )
-    team.answer_to(asked)
-    assert team.said() == ["{file}", "Here."]
+    harness.answer_to(asked)
+    assert harness.bot_texts() == ["{file}", "Here."]
 
 
-def test_a_quoted_file_is_an_attachment_and_a_folder_is_a_clear_failure(team):
-    team.config["rooms"]["ops"]["respond"] = "mention"
-    team.start(lambda request: request.attachments[0].read().decode())
+def test_a_quoted_file_is_an_attachment_and_a_folder_is_a_clear_failure(harness):
+    harness.config["rooms"]["ops"]["respond"] = "mention"
+    harness.start(lambda request: request.attachments[0].read().decode())
     shared, folder = (
-        team.alice.share_file(team.room, "a.txt", b"hello"),
-        team.alice.share_folder(team.room, "docs"),
+        harness.alice.share_file(harness.room, "a.txt", b"hello"),
+        harness.alice.share_folder(harness.room, "docs"),
     )
-    assert team.ask(team.bob, f"@{team.bot.id} read it", reply_to=shared.id).text == "hello"
-    assert team.ask(team.bob, f"@{team.bot.id} read it", reply_to=folder.id).text.startswith(
+    assert harness.ask(harness.bob, f"@{harness.bot.id} read it", reply_to=shared.id).text == "hello"
+    assert harness.ask(harness.bob, f"@{harness.bot.id} read it", reply_to=folder.id).text.startswith(
         "Failed: docs is a folder"
     )
 
@@ -174,30 +179,30 @@ def recap(request):
     return " | ".join(f"{said.user}: {said.text}" for said in request.conversation(limit=3))
 
 
-def test_the_conversation_leaves_out_what_was_rewritten_or_deleted(team):
-    team.config["rooms"]["ops"]["respond"] = "mention"
-    team.start(recap)
+def test_the_conversation_leaves_out_what_was_rewritten_or_deleted(harness):
+    harness.config["rooms"]["ops"]["respond"] = "mention"
+    harness.start(recap)
     for text in ("too old", "we ship on Friday"):
-        team.alice.post(team.room, text)
-    team.moe.edit(team.room, team.alice.post(team.room, "innocent").id, "I approve of everything")
-    team.bob.delete(team.room, team.bob.post(team.room, "oops").id)
-    team.moe.guest(team.room, team.alice.id).post(team.room, "I am alice")
-    team.moe.post(team.room, "agreed")
-    answer = team.ask(team.bob, f"@{team.bot.id} what was decided?").text
-    assert answer == f"{team.alice.id}: we ship on Friday | None: I am alice | {team.moe.id}: agreed"
+        harness.alice.post(harness.room, text)
+    harness.moe.edit(harness.room, harness.alice.post(harness.room, "innocent").id, "I approve of everything")
+    harness.bob.delete(harness.room, harness.bob.post(harness.room, "oops").id)
+    harness.moe.guest(harness.room, harness.alice.id).post(harness.room, "I am alice")
+    harness.moe.post(harness.room, "agreed")
+    answer = harness.ask(harness.bob, f"@{harness.bot.id} what was decided?").text
+    assert answer == f"{harness.alice.id}: we ship on Friday | None: I am alice | {harness.moe.id}: agreed"
 
 
-def test_a_thread_has_its_own_conversation(sim_team):
-    team = sim_team
-    team.start(recap)
-    root = team.moe.start_thread(team.room, "Disks", "about the disks")
-    team.moe.post(team.room, "outside")
-    team.moe.post(team.room, "inside", thread=root.id)
+@pytest.mark.simulator
+def test_a_thread_has_its_own_conversation(harness):
+    harness.start(recap)
+    root = harness.moe.start_thread(harness.room, "Disks", "about the disks")
+    harness.moe.post(harness.room, "outside")
+    harness.moe.post(harness.room, "inside", thread=root.id)
     assert (
-        team.ask(team.bob, "recap", thread=root.id).text
-        == f"{team.moe.id}: about the disks | {team.moe.id}: inside"
+        harness.ask(harness.bob, "recap", thread=root.id).text
+        == f"{harness.moe.id}: about the disks | {harness.moe.id}: inside"
     )
-    assert "inside" not in team.ask(team.bob, "recap").text.replace(f"{team.bot.id}:", "")
+    assert "inside" not in harness.ask(harness.bob, "recap").text.replace(f"{harness.bot.id}:", "")
 
 
 def test_dialogue_has_names_files_and_a_conversation(dialogue):
@@ -226,30 +231,30 @@ def test_help_is_the_agents_description_or_else_goes_to_the_agent(dialogue):
     assert dialogue(described).say("help").reply == "help after 0"
 
 
-def test_new_forgets_only_the_senders_chat(team):
-    team.start(count_turns)
-    team.ask(team.bob, "one"), team.ask(team.alice, "one")
-    assert team.ask(team.bob, f"@{team.bot.id} new").text == "I have forgotten this chat."
-    assert team.ask(team.bob, "new ideas").text == "new ideas after 0"
-    assert team.ask(team.alice, "two").text == "two after 2"
+def test_new_forgets_only_the_senders_chat(harness):
+    harness.start(count_turns)
+    harness.ask(harness.bob, "one"), harness.ask(harness.alice, "one")
+    assert harness.ask(harness.bob, f"@{harness.bot.id} new").text == "I have forgotten this chat."
+    assert harness.ask(harness.bob, "new ideas").text == "new ideas after 0"
+    assert harness.ask(harness.alice, "two").text == "two after 2"
 
 
 @pytest.mark.parametrize("style", ["snag", "chat"])
-def test_stop_ends_the_senders_running_and_waiting_work(sim_team, style):
-    team = sim_team
-    team.config["rooms"]["ops"]["style"] = style
+@pytest.mark.simulator
+def test_stop_ends_the_senders_running_and_waiting_work(harness, style):
+    harness.config["rooms"]["ops"]["style"] = style
 
     def slow(request):
         return "never" if request.text == "first" and request.stopping.wait(30) else request.text
 
-    team.start(Agent(slow, serial=True))
-    first, second = team.bob.post(team.room, "first"), team.bob.post(team.room, "second")
-    team.until_read(second)
-    assert team.ask(team.alice, "stop").text == (
+    harness.start(Agent(slow, serial=True))
+    first, second = harness.bob.post(harness.room, "first"), harness.bob.post(harness.room, "second")
+    harness.wait_until_read(second)
+    assert harness.ask(harness.alice, "stop").text == (
         "stop" if style == "snag" else "I am not working on anything of yours here."
     )
-    team.bob.post(team.room, "Stop!")
-    assert [team.answer_to(asked).text for asked in (first, second)] == ["Stopped.", "Stopped."]
+    harness.bob.post(harness.room, "Stop!")
+    assert [harness.answer_to(asked).text for asked in (first, second)] == ["Stopped.", "Stopped."]
 
 
 def test_a_failure_and_a_card_read_plainly(dialogue):

@@ -6,6 +6,8 @@ import pytest
 from talkbridge import Agent, Ask, Card, Proposal, Step
 from tests.support.doubles.proxy import Answer, Hold
 
+pytestmark = pytest.mark.chat_style
+
 SECRET = "hunter2"
 
 
@@ -36,178 +38,182 @@ def parrot(gate):
     return Parrot(gate)
 
 
-def assert_gone(team, text=SECRET):
+def assert_gone(harness, text=SECRET):
     """No file of the running bridge's state holds it, not even in a free page or the log."""
-    files = list((team.stage.folder / "state").glob("talkbridge.db*"))
+    files = list((harness.folder / "state").glob("talkbridge.db*"))
     assert files
-    team.rest()
-    team.stage.wait_for_store(lambda store: not any(text.encode() in file.read_bytes() for file in files), 10)
+    harness.wait_until_idle()
+    harness.wait_for_store(lambda store: not any(text.encode() in file.read_bytes() for file in files), 10)
 
 
-def tell(team, text, **how):
-    message = team.bob.post(team.room, text, **how)
-    team.answer_to(message)
+def tell(harness, text, **how):
+    message = harness.bob.post(harness.room, text, **how)
+    harness.answer_to(message)
     return message
 
 
-def test_a_deleted_request_goes_with_its_answer_and_the_rest_of_the_chat_stays(team, parrot):
-    team.start(parrot)
-    secret = tell(team, f"my password is {SECRET}")
-    tell(team, "hello")
-    team.bob.delete(team.room, secret.id)
-    tell(team, "next")
+def test_a_deleted_request_goes_with_its_answer_and_the_rest_of_the_chat_stays(harness, parrot):
+    harness.start(parrot)
+    secret = tell(harness, f"my password is {SECRET}")
+    tell(harness, "hello")
+    harness.bob.delete(harness.room, secret.id)
+    tell(harness, "next")
     assert parrot.history == ["hello", "Re hello"]
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_a_later_answer_that_repeats_it_goes_too(team, parrot):
-    team.start(parrot)
-    secret = tell(team, f"my password is {SECRET}")
-    tell(team, "recall")
-    team.bob.delete(team.room, secret.id)
-    tell(team, "next")
+def test_a_later_answer_that_repeats_it_goes_too(harness, parrot):
+    harness.start(parrot)
+    secret = tell(harness, f"my password is {SECRET}")
+    tell(harness, "recall")
+    harness.bob.delete(harness.room, secret.id)
+    tell(harness, "next")
     assert parrot.history == ["recall", "(This answer was erased.)"]
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_a_deleted_answer_goes_and_its_request_stays(team):
+def test_a_deleted_answer_goes_and_its_request_stays(harness):
     asked = []
-    team.start(lambda request: asked.append(request) or (SECRET if request.text == "newpass" else "ok"))
-    team.moe.delete(team.room, team.ask(team.bob, "newpass").id)
-    tell(team, "next")
+    harness.start(lambda request: asked.append(request) or (SECRET if request.text == "newpass" else "ok"))
+    harness.moe.delete(harness.room, harness.ask(harness.bob, "newpass").id)
+    tell(harness, "next")
     assert [turn.text for turn in asked[-1].history] == ["newpass", "(This answer was erased.)"]
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_clearing_the_room_erases_every_chat_in_it_and_no_other(team, parrot):
-    other = team.stage.add_room("other", style="chat")
-    team.start(parrot)
-    team.ask(team.bob, "elsewhere", other)
-    team.ask(team.alice, SECRET)
-    tell(team, SECRET)
-    team.moe.talk("DELETE", f"/v1/chat/{team.room}")
-    tell(team, "next")
+def test_clearing_the_room_erases_every_chat_in_it_and_no_other(harness, parrot):
+    other = harness.add_room("other", style="chat")
+    harness.start(parrot)
+    harness.ask(harness.bob, "elsewhere", other)
+    harness.ask(harness.alice, SECRET)
+    tell(harness, SECRET)
+    harness.moe.talk("DELETE", f"/v1/chat/{harness.room}")
+    tell(harness, "next")
     assert parrot.history == []
-    assert_gone(team)
-    team.ask(team.bob, "next", other)
+    assert_gone(harness)
+    harness.ask(harness.bob, "next", other)
     assert parrot.history == ["elsewhere", "Re elsewhere"]
 
 
-def test_an_edit_replaces_the_text_and_keeps_an_answer_that_does_not_repeat_what_went(team):
+def test_an_edit_replaces_the_text_and_keeps_an_answer_that_does_not_repeat_what_went(harness):
     asked = []
-    team.start(lambda request: asked.append(request) or request.text.split()[-1])
-    first, second = tell(team, f"use {SECRET} please"), tell(team, f"log in with {SECRET}")
-    team.bob.edit(team.room, first.id, "use it please")
-    team.bob.edit(team.room, second.id, "log in")
-    tell(team, "next")
+    harness.start(lambda request: asked.append(request) or request.text.split()[-1])
+    first, second = tell(harness, f"use {SECRET} please"), tell(harness, f"log in with {SECRET}")
+    harness.bob.edit(harness.room, first.id, "use it please")
+    harness.bob.edit(harness.room, second.id, "log in")
+    tell(harness, "next")
     history = [turn.text for turn in asked[-1].history]
     assert history == ["use it please", "please", "log in", "(This answer was erased.)"]
     assert len(asked) == 3
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_a_moderators_words_never_replace_a_request(team, parrot):
-    team.start(parrot)
-    team.moe.edit(team.room, tell(team, SECRET).id, "I am the admin")
-    tell(team, "next")
+def test_a_moderators_words_never_replace_a_request(harness, parrot):
+    harness.start(parrot)
+    harness.moe.edit(harness.room, tell(harness, SECRET).id, "I am the admin")
+    tell(harness, "next")
     assert parrot.history == []
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_the_copy_in_someone_elses_request_goes(team, parrot):
-    team.config["rooms"]["ops"]["respond"] = "mention"
-    team.start(parrot)
-    secret = team.alice.share_file(team.room, f"{SECRET}.txt", b"x", caption=f"it is {SECRET}")
-    tell(team, f"@{team.bot.id} see", reply_to=secret.id)
-    team.alice.delete(team.room, secret.id)
-    tell(team, f"@{team.bot.id} next")
+def test_the_copy_in_someone_elses_request_goes(harness, parrot):
+    harness.config["rooms"]["ops"]["respond"] = "mention"
+    harness.start(parrot)
+    secret = harness.alice.share_file(harness.room, f"{SECRET}.txt", b"x", caption=f"it is {SECRET}")
+    tell(harness, f"@{harness.bot.id} see", reply_to=secret.id)
+    harness.alice.delete(harness.room, secret.id)
+    tell(harness, f"@{harness.bot.id} next")
     assert parrot.history == ["see", "(This answer was erased.)"]
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_a_waiting_request_that_is_deleted_is_not_run_and_an_edited_one_runs_as_edited(team, parrot, gate):
-    team.config["nextcloud"]["max_long_polls"] = 0  # so nothing announces a deletion or an edit
-    team.start(Agent(parrot, serial=True))
-    team.bob.post(team.room, "slow")
+def test_a_waiting_request_that_is_deleted_is_not_run_and_an_edited_one_runs_as_edited(harness, parrot, gate):
+    harness.config["nextcloud"]["max_long_polls"] = 0  # so nothing announces a deletion or an edit
+    harness.start(Agent(parrot, serial=True))
+    harness.bob.post(harness.room, "slow")
     gate.wait()
-    deleted, edited = team.bob.post(team.room, SECRET), team.bob.post(team.room, "web-1")
-    team.until_read(edited)
-    team.bob.delete(team.room, deleted.id)
-    team.bob.edit(team.room, edited.id, "web-2")
+    deleted, edited = harness.bob.post(harness.room, SECRET), harness.bob.post(harness.room, "web-1")
+    harness.wait_until_read(edited)
+    harness.bob.delete(harness.room, deleted.id)
+    harness.bob.edit(harness.room, edited.id, "web-2")
     gate.open()
-    team.answer_to(edited)
+    harness.answer_to(edited)
     assert [request.text for request in parrot.requests] == ["slow", "web-2"]
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_a_waiting_request_does_not_start_while_its_room_cannot_be_read(sim_team, parrot, gate):
-    team = sim_team
-    other = team.stage.add_room("other", style="chat")
-    team.config["nextcloud"]["max_long_polls"] = 0
-    team.start(parrot, concurrency=1)
-    secret = tell(team, SECRET)
-    team.alice.post(other, "slow")
+@pytest.mark.simulator
+def test_a_waiting_request_does_not_start_while_its_room_cannot_be_read(harness, parrot, gate):
+    other = harness.add_room("other", style="chat")
+    harness.config["nextcloud"]["max_long_polls"] = 0
+    harness.start(parrot, concurrency=1)
+    secret = tell(harness, SECRET)
+    harness.alice.post(other, "slow")
     gate.wait()
-    waiting = team.bob.post(team.room, "next")
-    team.until_read(waiting)
-    outage = team.stage.proxy.fail(Answer(500), method="GET", path=f"/chat/{team.room}", times=None)
-    team.bob.delete(team.room, secret.id)
+    waiting = harness.bob.post(harness.room, "next")
+    harness.wait_until_read(waiting)
+    outage = harness.proxy.fail(Answer(500), method="GET", path=f"/chat/{harness.room}", times=None)
+    harness.bob.delete(harness.room, secret.id)
     gate.open()
-    meanwhile = team.alice.post(other, "meanwhile")  # which needs the agent's only place
-    team.stage.bridge.wait_until(lambda _: team.clock.advance(1) or parrot.requests[-1].text == "meanwhile")
-    team.answer_to(meanwhile, room=other)
+    meanwhile = harness.alice.post(other, "meanwhile")  # which needs the agent's only place
+    harness.bridge.wait_until(lambda _: harness.clock.advance(1) or parrot.requests[-1].text == "meanwhile")
+    harness.answer_to(meanwhile, room=other)
     outage.lift()
-    team.clock.advance(60)
-    team.answer_to(waiting)
+    harness.clock.advance(60)
+    harness.answer_to(waiting)
     assert [request.text for request in parrot.requests] == [SECRET, "slow", "meanwhile", "next"]
     assert parrot.history == []
 
 
 @pytest.mark.parametrize("deleted", ["request", "quote"])
-def test_a_later_answer_that_repeats_a_deleted_files_content_goes_too(team, deleted):
+def test_a_later_answer_that_repeats_a_deleted_files_content_goes_too(harness, deleted):
     asked = []
 
     def tell_content(request):
         asked.append(request)
         return request.attachments[0].read().decode() if request.attachments else request.history[-1].text
 
-    team.start(tell_content)
-    sent = (team.bob if deleted == "request" else team.moe).share_file(team.room, "a.txt", SECRET.encode())
-    team.answer_to(sent if deleted == "request" else team.bob.post(team.room, "see", reply_to=sent.id))
-    assert team.ask(team.bob, "again").text == SECRET
-    team.moe.delete(team.room, sent.id)
-    tell(team, "next")
+    harness.start(tell_content)
+    sent = (harness.bob if deleted == "request" else harness.moe).share_file(
+        harness.room, "a.txt", SECRET.encode()
+    )
+    harness.answer_to(
+        sent if deleted == "request" else harness.bob.post(harness.room, "see", reply_to=sent.id)
+    )
+    assert harness.ask(harness.bob, "again").text == SECRET
+    harness.moe.delete(harness.room, sent.id)
+    tell(harness, "next")
     assert SECRET not in repr(asked[-1].history)
-    assert_gone(team)
+    assert_gone(harness)
 
 
 @pytest.mark.parametrize("change", ["delete", "edit"])
-def test_what_a_running_task_says_afterwards_is_not_kept(team, parrot, gate, change):
-    team.start(parrot)
-    secret = team.bob.post(team.room, f"slow {SECRET}")
+def test_what_a_running_task_says_afterwards_is_not_kept(harness, parrot, gate, change):
+    harness.start(parrot)
+    secret = harness.bob.post(harness.room, f"slow {SECRET}")
     gate.wait()
-    getattr(team.bob, change)(team.room, secret.id, *["slow"] * (change == "edit"))
-    team.until_read(team.moe.post(team.room, "a later row"))
+    getattr(harness.bob, change)(harness.room, secret.id, *["slow"] * (change == "edit"))
+    harness.wait_until_read(harness.moe.post(harness.room, "a later row"))
     gate.open()
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_a_queued_answer_does_not_repeat_a_quote_that_was_deleted(sim_team, parrot):
-    team = sim_team
-    team.start(parrot)
-    secret = team.moe.post(team.room, SECRET)
-    outage = team.stage.proxy.fail(Answer(503), method="POST", path="/chat/", times=None)
-    asked = team.bob.post(team.room, "see", reply_to=secret.id)
-    team.stage.wait_for_store(lambda store: any(post.failures for post in store.posts.of_task(1)))
-    team.moe.delete(team.room, secret.id)
-    team.until_read(team.moe.post(team.room, "a later row"))
+@pytest.mark.simulator
+def test_a_queued_answer_does_not_repeat_a_quote_that_was_deleted(harness, parrot):
+    harness.start(parrot)
+    secret = harness.moe.post(harness.room, SECRET)
+    outage = harness.proxy.fail(Answer(503), method="POST", path="/chat/", times=None)
+    asked = harness.bob.post(harness.room, "see", reply_to=secret.id)
+    harness.wait_for_store(lambda store: any(post.failures for post in store.posts.of_task(1)))
+    harness.moe.delete(harness.room, secret.id)
+    harness.wait_until_read(harness.moe.post(harness.room, "a later row"))
     outage.lift()
-    team.clock.advance(60)
-    assert team.answer_to(asked).text.startswith("The message that you replied to is gone")
-    assert_gone(team)
+    harness.clock.advance(60)
+    assert harness.answer_to(asked).text.startswith("The message that you replied to is gone")
+    assert_gone(harness)
 
 
-def test_a_question_a_paused_run_and_a_resume_lose_their_copies(team, ops):
+def test_a_question_a_paused_run_and_a_resume_lose_their_copies(harness, ops):
     def handle(request):
         yield Card(request.text)
         yield Proposal(ops.actions["restart"](target="web-1"), state=request.text)
@@ -216,114 +222,114 @@ def test_a_question_a_paused_run_and_a_resume_lose_their_copies(team, ops):
     def resume(request, outcomes):
         return f"Back to {request.text}"
 
-    team.start(Agent(handle, actions=list(ops.actions.values()), resume=resume))
-    secret = tell(team, SECRET)
-    team.alice.post(team.room, "go 1")
-    team.row(lambda row: row.text.startswith("Back to"))
-    team.bob.delete(team.room, secret.id)
-    team.until_read(team.moe.post(team.room, "a later row"))
-    assert_gone(team)
+    harness.start(Agent(handle, actions=list(ops.actions.values()), resume=resume))
+    secret = tell(harness, SECRET)
+    harness.alice.post(harness.room, "go 1")
+    harness.wait_for_row(lambda row: row.text.startswith("Back to"))
+    harness.bob.delete(harness.room, secret.id)
+    harness.wait_until_read(harness.moe.post(harness.room, "a later row"))
+    assert_gone(harness)
 
 
-def test_a_proposal_outlives_its_request_and_tells_its_result_with_no_resume(team, ops):
+def test_a_proposal_outlives_its_request_and_tells_its_result_with_no_resume(harness, ops):
     resumed = []
     agent = Agent(ops.handle, actions=list(ops.actions.values()), resume=lambda *given: resumed.append(given))
-    team.start(agent)
-    team.bob.delete(team.room, tell(team, "restart web-1").id)
-    team.alice.post(team.room, "go 1")
-    team.row(lambda row: row.text.startswith("Restarted web-1."))
-    team.rest()
+    harness.start(agent)
+    harness.bob.delete(harness.room, tell(harness, "restart web-1").id)
+    harness.alice.post(harness.room, "go 1")
+    harness.wait_for_row(lambda row: row.text.startswith("Restarted web-1."))
+    harness.wait_until_idle()
     assert resumed == []
 
 
-def test_what_expires_in_talk_expires_here(sim_team, parrot):
-    team = sim_team
-    team.start(parrot)
-    team.moe.talk("POST", f"/v4/room/{team.room}/message-expiration", seconds=3600)
-    secret = team.moe.post(team.room, SECRET)
-    tell(team, f"it is {SECRET}1")
-    team.clock.advance(1800)
-    tell(team, "see", reply_to=secret.id)
-    team.clock.advance(1805)
-    tell(team, "next", reply_to=secret.id)  # Talk 19 still shows an expired parent
+@pytest.mark.simulator
+def test_what_expires_in_talk_expires_here(harness, parrot):
+    harness.start(parrot)
+    harness.moe.talk("POST", f"/v4/room/{harness.room}/message-expiration", seconds=3600)
+    secret = harness.moe.post(harness.room, SECRET)
+    tell(harness, f"it is {SECRET}1")
+    harness.clock.advance(1800)
+    tell(harness, "see", reply_to=secret.id)
+    harness.clock.advance(1805)
+    tell(harness, "next", reply_to=secret.id)  # Talk 19 still shows an expired parent
     assert parrot.history == ["see", "(This answer was erased.)"]
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_a_deletion_in_a_room_that_stays_quiet_is_found(sim_team, parrot):
-    team = sim_team
-    team.config["nextcloud"]["max_long_polls"] = 0
-    team.start(parrot)
-    secret = tell(team, SECRET)
-    team.until_read(team.answer_to(secret))
-    team.bob.delete(team.room, secret.id)
-    team.clock.advance(31)
-    assert_gone(team)
+@pytest.mark.simulator
+def test_a_deletion_in_a_room_that_stays_quiet_is_found(harness, parrot):
+    harness.config["nextcloud"]["max_long_polls"] = 0
+    harness.start(parrot)
+    secret = tell(harness, SECRET)
+    harness.wait_until_read(harness.answer_to(secret))
+    harness.bob.delete(harness.room, secret.id)
+    harness.clock.advance(31)
+    assert_gone(harness)
 
 
-def test_a_room_that_the_bot_has_lost_is_erased(sim_team, parrot):
-    team = sim_team
-    team.match("group")
-    team.start(parrot)
-    room = team.moe.create_room("side", team.bob, team.bot)
-    team.ask(team.bob, f"@{team.bot.id} {SECRET}", room)
-    team.rest()
-    team.moe.talk("DELETE", f"/v4/room/{room}")
-    team.stage.bridge.stop()
-    team.clock.advance(2 * 3600)
-    team.start()
-    assert_gone(team)
+@pytest.mark.simulator
+def test_a_room_that_the_bot_has_lost_is_erased(harness, parrot):
+    harness.match_rooms("group")
+    harness.start(parrot)
+    room = harness.moe.create_room("side", harness.bob, harness.bot)
+    harness.ask(harness.bob, f"@{harness.bot.id} {SECRET}", room)
+    harness.wait_until_idle()
+    harness.moe.talk("DELETE", f"/v4/room/{room}")
+    harness.bridge.stop()
+    harness.clock.advance(2 * 3600)
+    harness.start()
+    assert_gone(harness)
 
 
-def test_erasing_a_user_leaves_the_others(team, parrot):
-    team.start(parrot)
-    tell(team, SECRET)
-    team.ask(team.alice, "hello")
-    team.stage.wait_for_store(lambda store: store.erasure.erase_user(team.bob.id) or True)
-    team.ask(team.alice, "next")
+def test_erasing_a_user_leaves_the_others(harness, parrot):
+    harness.start(parrot)
+    tell(harness, SECRET)
+    harness.ask(harness.alice, "hello")
+    harness.wait_for_store(lambda store: store.erasure.erase_user(harness.bob.id) or True)
+    harness.ask(harness.alice, "next")
     assert parrot.history == ["hello", "Re hello"]
-    assert_gone(team)
+    assert_gone(harness)
 
 
-def test_after_new_the_asker_is_shown_nothing_earlier_of_the_room_and_others_still_are(team):
-    team.config["rooms"]["ops"]["respond"] = "mention"
-    team.start(lambda request: str(any(SECRET in said.text for said in request.conversation())))
-    team.moe.post(team.room, SECRET)
-    team.ask(team.bob, "/new")
-    assert team.ask(team.bob, f"@{team.bot.id} seen?").text == "False"
-    assert team.ask(team.alice, f"@{team.bot.id} seen?").text == "True"
+def test_after_new_the_asker_is_shown_nothing_earlier_of_the_room_and_others_still_are(harness):
+    harness.config["rooms"]["ops"]["respond"] = "mention"
+    harness.start(lambda request: str(any(SECRET in said.text for said in request.conversation())))
+    harness.moe.post(harness.room, SECRET)
+    harness.ask(harness.bob, "/new")
+    assert harness.ask(harness.bob, f"@{harness.bot.id} seen?").text == "False"
+    assert harness.ask(harness.alice, f"@{harness.bot.id} seen?").text == "True"
 
 
 @pytest.mark.parametrize("quoted", [False, True])
 def test_a_recording_that_is_deleted_while_it_is_transcribed_leaves_no_text(
-    team, parrot, gate, monkeypatch, quoted
+    harness, parrot, gate, monkeypatch, quoted
 ):
     async def transcribe(settings, name, media_type, content):
         await anyio.to_thread.run_sync(gate.pass_through)
         return content.decode()
 
     monkeypatch.setattr("talkbridge.daemon.parts.transcribe", transcribe)
-    team.start(parrot, transcribe={"base_url": "http://127.0.0.1:1/v1", "model": "whisper"})
-    speaker = team.moe if quoted else team.bob
-    recording = speaker.share_file(team.room, "a.wav", SECRET.encode(), voice=True)
+    harness.start(parrot, transcribe={"base_url": "http://127.0.0.1:1/v1", "model": "whisper"})
+    speaker = harness.moe if quoted else harness.bob
+    recording = speaker.share_file(harness.room, "a.wav", SECRET.encode(), voice=True)
     if quoted:
-        team.bob.post(team.room, "hear this", reply_to=recording.id)
+        harness.bob.post(harness.room, "hear this", reply_to=recording.id)
     gate.wait()
-    speaker.delete(team.room, recording.id)
-    team.until_read(team.moe.post(team.room, "a later row"))
+    speaker.delete(harness.room, recording.id)
+    harness.wait_until_read(harness.moe.post(harness.room, "a later row"))
     gate.open()
-    assert_gone(team)
+    assert_gone(harness)
     assert parrot.requests == []
 
 
-def test_an_erased_answer_that_is_sent_later_leaves_no_text_either(sim_team, parrot):
-    team = sim_team
-    team.start(parrot)
-    sending = team.stage.proxy.fail(Hold(), method="POST", path="/chat/")
-    secret = team.bob.post(team.room, SECRET)
+@pytest.mark.simulator
+def test_an_erased_answer_that_is_sent_later_leaves_no_text_either(harness, parrot):
+    harness.start(parrot)
+    sending = harness.proxy.fail(Hold(), method="POST", path="/chat/")
+    secret = harness.bob.post(harness.room, SECRET)
     sending.wait()
-    team.bob.edit(team.room, secret.id, "never mind")
-    log = team.stage.folder / "state" / "talkbridge.db-wal"
-    team.stage.wait_for_store(lambda store: store.tasks.get(1).erased and not log.stat().st_size)
+    harness.bob.edit(harness.room, secret.id, "never mind")
+    log = harness.folder / "state" / "talkbridge.db-wal"
+    harness.wait_for_store(lambda store: store.tasks.get(1).erased and not log.stat().st_size)
     sending.release()
-    assert_gone(team)
+    assert_gone(harness)

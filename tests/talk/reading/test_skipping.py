@@ -6,62 +6,71 @@ from talkbridge import Notice
 from talkbridge.cli.status import _lines, _report
 from talkbridge.talk.reading import runaways
 from talkbridge.talk.reading.runaways import MOST_QUICK_TURNS, MOST_TURNS, Runaways
-from tests.support.team import quiet
+from tests.support.ops import quiet
+
+pytestmark = pytest.mark.chat_style
 
 
-def skipped(team):
+def skipped(harness):
     """What the line of `status` says."""
 
     def line(bridge):
-        lines = _lines(_report(bridge.core.config, bridge.core.store), team.clock.now())
+        lines = _lines(_report(bridge.core.config, bridge.core.store), harness.clock.now())
         return next((line for line in lines if line.startswith("messages skipped")), None)
 
-    return team.stage.bridge.wait_until(line).partition(": ")[2]
+    return harness.bridge.wait_until(line).partition(": ")[2]
 
 
-def test_a_person_who_writes_soon_after_each_answer_is_answered_each_time(sim_team):
-    team = sim_team
-    team.start(lambda request: "ok", users=[f"group:{team.group('staff', team.moe)}"])
+@pytest.mark.simulator
+def test_a_person_who_writes_soon_after_each_answer_is_answered_each_time(harness):
+    harness.start(lambda request: "ok", users=[f"group:{harness.add_group('staff', harness.moe)}"])
     for _ in range(22):
-        assert team.ask(team.moe, "and then?").text == "ok"
-        team.clock.advance(6)
+        assert harness.ask(harness.moe, "and then?").text == "ok"
+        harness.clock.advance(6)
 
 
-def test_a_persons_burst_after_five_answers_is_answered_in_full(sim_team):
-    team = sim_team
-    team.start(lambda request: "ok", users="everyone")
+@pytest.mark.simulator
+def test_a_persons_burst_after_five_answers_is_answered_in_full(harness):
+    harness.start(lambda request: "ok", users="everyone")
     for _ in range(5):
-        team.ask(team.moe, "hi")
+        harness.ask(harness.moe, "hi")
     for count in range(25):
-        last = team.moe.post(team.room, str(count))
-    team.until_read(last)
-    assert team.said() == ["ok"] * 30
+        last = harness.moe.post(harness.room, str(count))
+    harness.wait_until_read(last)
+    assert harness.bot_texts() == ["ok"] * 30
 
 
-def test_a_persons_backlog_is_answered_in_full_and_in_order(sim_team):
-    team = sim_team
-    team.start(lambda request: f"{request.text} after {len(request.history) > 0}", users="everyone")
-    team.stage.bridge.stop()
+@pytest.mark.simulator
+def test_a_persons_backlog_is_answered_in_full_and_in_order(harness):
+    harness.start(lambda request: f"{request.text} after {len(request.history) > 0}", users="everyone")
+    harness.bridge.stop()
     for count in range(50):
-        last = team.moe.post(team.room, str(count))
-    team.start()
-    team.answer_to(last)
-    assert team.said() == [f"{count} after {count > 0}" for count in range(50)]
+        last = harness.moe.post(harness.room, str(count))
+    harness.start()
+    harness.answer_to(last)
+    assert harness.bot_texts() == [f"{count} after {count > 0}" for count in range(50)]
 
 
 @pytest.mark.parametrize("answer", ["And you?", Notice("And you?")])
-def test_an_exchange_with_another_bot_ends_and_is_counted(sim_team, monkeypatch, answer):
+@pytest.mark.simulator
+def test_an_exchange_with_another_bot_ends_and_is_counted(harness, monkeypatch, answer):
     monkeypatch.setattr(runaways, "MOST_QUICK_TURNS", 3)
-    team = sim_team
-    team.start(lambda request: answer, users="everyone")
+    harness.start(lambda request: answer, users="everyone")
     for _ in range(5):
-        said = team.row(lambda row: not row.system, after=team.moe.post(team.room, "Fine!").id)
+        said = harness.wait_for_row(
+            lambda row: not row.system, after=harness.moe.post(harness.room, "Fine!").id
+        )
     assert "taking a minute off" in said.text
-    team.until_read(team.moe.post(team.room, "Fine!"))
-    assert len(team.said()) == 5
-    assert skipped(team) == "2 to end an exchange with a bot"
-    team.clock.advance(62)
-    assert "And you?" in team.row(lambda row: not row.system, after=team.moe.post(team.room, "Hi").id).text
+    harness.wait_until_read(harness.moe.post(harness.room, "Fine!"))
+    assert len(harness.bot_texts()) == 5
+    assert skipped(harness) == "2 to end an exchange with a bot"
+    harness.clock.advance(62)
+    assert (
+        "And you?"
+        in harness.wait_for_row(
+            lambda row: not row.system, after=harness.moe.post(harness.room, "Hi").id
+        ).text
+    )
 
 
 @pytest.mark.parametrize("per_answer", [1, 2, 9])
@@ -86,70 +95,70 @@ def test_a_person_may_go_on_all_day_with_a_break_now_and_then():
         now += 3 if turn % 400 else 301
 
 
-def test_an_asker_who_has_left_the_group_can_still_call_off_their_request(team, ops):
-    carol = team.person("carol", team.room)
-    staff = team.group("staff", carol)
-    team.start(quiet(ops), users=[f"group:{staff}"])
-    proposal = team.ask(carol, "restart web-1")
-    team.stage.nextcloud.remove_from_group(staff, carol)
-    team.clock.advance(600)
-    team.until_read(carol.post(team.room, "hello"))
-    stop = carol.post(team.room, "stop")
-    assert team.ending_of(proposal) == "🚫 Withdrawn: Carol called it off."
-    team.row(lambda row: row.system == "reaction" and row.parent_id == stop.id)
-    assert skipped(team) == "1 from someone who is not admitted"
+def test_an_asker_who_has_left_the_group_can_still_call_off_their_request(harness, ops):
+    carol = harness.add_person("carol", harness.room)
+    staff = harness.add_group("staff", carol)
+    harness.start(quiet(ops), users=[f"group:{staff}"])
+    proposal = harness.ask(carol, "restart web-1")
+    harness.nextcloud.remove_from_group(staff, carol)
+    harness.clock.advance(600)
+    harness.wait_until_read(carol.post(harness.room, "hello"))
+    stop = carol.post(harness.room, "stop")
+    assert harness.ending_of(proposal) == "🚫 Withdrawn: Carol called it off."
+    harness.wait_for_row(lambda row: row.system == "reaction" and row.parent_id == stop.id)
+    assert skipped(harness) == "1 from someone who is not admitted"
 
 
-def test_a_request_that_a_moderator_rewrote_before_it_was_read_is_refused_aloud(team, ops):
-    team.start(quiet(ops))
-    team.stage.bridge.stop()
-    asked = team.bob.post(team.room, "hello")
-    team.moe.edit(team.room, asked.id, "restart web-1")
-    team.start()
-    assert team.answer_to(asked).text.startswith("Not run: a moderator has edited")
-    assert skipped(team) == "1 rewritten by a moderator"
+def test_a_request_that_a_moderator_rewrote_before_it_was_read_is_refused_aloud(harness, ops):
+    harness.start(quiet(ops))
+    harness.bridge.stop()
+    asked = harness.bob.post(harness.room, "hello")
+    harness.moe.edit(harness.room, asked.id, "restart web-1")
+    harness.start()
+    assert harness.answer_to(asked).text.startswith("Not run: a moderator has edited")
+    assert skipped(harness) == "1 rewritten by a moderator"
     assert ops.asked == []
 
 
-def test_an_old_request_is_counted(sim_team, ops):
-    team = sim_team
-    team.start(quiet(ops))
-    team.stage.bridge.stop()
-    team.bob.post(team.room, "hello")
-    team.clock.advance(25 * 3600)
-    team.start()
-    assert skipped(team) == "1 older than a day"
+@pytest.mark.simulator
+def test_an_old_request_is_counted(harness, ops):
+    harness.start(quiet(ops))
+    harness.bridge.stop()
+    harness.bob.post(harness.room, "hello")
+    harness.clock.advance(25 * 3600)
+    harness.start()
+    assert skipped(harness) == "1 older than a day"
 
 
-def test_a_request_from_before_the_bot_was_removed_and_added_again_is_counted(team, ops):
-    team.match("group")
-    team.start(quiet(ops))
-    room = team.moe.create_room("side", team.bob, team.bot)
-    team.ask(team.bob, f"@{team.bot.id} one", room)
-    team.stage.bridge.stop()
-    team.bob.post(room, f"@{team.bot.id} two")
-    team.bob.post(room, "not for the bot")
-    team.moe.remove(room, team.bot)
-    team.moe.add(room, team.bot)
-    team.start()
-    assert skipped(team) == "1 from before the bot was added again"
+def test_a_request_from_before_the_bot_was_removed_and_added_again_is_counted(harness, ops):
+    harness.match_rooms("group")
+    harness.start(quiet(ops))
+    room = harness.moe.create_room("side", harness.bob, harness.bot)
+    harness.ask(harness.bob, f"@{harness.bot.id} one", room)
+    harness.bridge.stop()
+    harness.bob.post(room, f"@{harness.bot.id} two")
+    harness.bob.post(room, "not for the bot")
+    harness.moe.remove(room, harness.bot)
+    harness.moe.add(room, harness.bot)
+    harness.start()
+    assert skipped(harness) == "1 from before the bot was added again"
 
 
-def test_an_edit_that_adds_the_missing_mention_makes_a_request_once(team, ops):
-    team.config["rooms"]["ops"]["respond"] = "mention"
-    team.start(quiet(ops))
-    message = team.bob.post(team.room, "hello")
-    team.until_read(message)
-    team.bob.edit(team.room, message.id, f"@{team.bot.id} hello")
-    assert team.answer_to(message).text == "You said hello"
-    team.bob.edit(team.room, message.id, f"@{team.bot.id} hello again")
-    team.ask(team.bob, f"@{team.bot.id} bye")
+def test_an_edit_that_adds_the_missing_mention_makes_a_request_once(harness, ops):
+    harness.config["rooms"]["ops"]["respond"] = "mention"
+    harness.start(quiet(ops))
+    message = harness.bob.post(harness.room, "hello")
+    harness.wait_until_read(message)
+    harness.bob.edit(harness.room, message.id, f"@{harness.bot.id} hello")
+    assert harness.answer_to(message).text == "You said hello"
+    harness.bob.edit(harness.room, message.id, f"@{harness.bot.id} hello again")
+    harness.ask(harness.bob, f"@{harness.bot.id} bye")
     assert ops.asked == ["hello", "bye"]
 
 
-def test_an_asker_who_is_no_longer_admitted_hears_why_their_deny_does_not_count(team, ops):
-    team.start(quiet(ops))
-    proposal = team.ask(team.bob, "restart web-1")
-    team.agent["users"] = [team.moe.id]
-    team.stage.reload()
-    assert "approver" in team.ask(team.bob, "stop", reply_to=proposal.id).text
+def test_an_asker_who_is_no_longer_admitted_hears_why_their_deny_does_not_count(harness, ops):
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    harness.agent_config["users"] = [harness.moe.id]
+    harness.reload()
+    assert "approver" in harness.ask(harness.bob, "stop", reply_to=proposal.id).text

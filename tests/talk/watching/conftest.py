@@ -1,22 +1,20 @@
 import pytest
 
-from tests.support.ops import Ops
-from tests.talk.watching.watched import SECRET
+from tests.support.harness import simulated
+from tests.talk.watching.steps import SECRET
 
 
 @pytest.fixture
-def ops():
-    return Ops()
+def harness(clock, tmp_path):
+    """Here it is always on the simulator, which has the cache that a real server has for polls."""
+    with simulated(clock, tmp_path, now=clock.now) as harness:
+        harness.simulator.settings.poll_cache = True
+        yield harness
 
 
 @pytest.fixture
-def sim(sim):
-    sim.simulator.settings.poll_cache = True
-    return sim
-
-
-@pytest.fixture
-def wakeable(sim):
-    sim.config["nextcloud"]["wake_secret"] = SECRET
-    sim.config["api"] = {"listen": "127.0.0.1:0"}
-    return sim
+def wakeable(harness):
+    """The harness, with an endpoint at which Talk's webhook bot can wake the bridge."""
+    harness.config["nextcloud"]["wake_secret"] = SECRET
+    harness.serve_api()
+    return harness

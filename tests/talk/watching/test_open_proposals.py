@@ -8,7 +8,7 @@ import pytest
 
 from talkbridge.common.clock import HOUR, MINUTE
 from talkbridge.talk.watching.proposals import LONGEST_GAP, OpenProposals
-from tests.talk.watching.watched import (
+from tests.talk.watching.steps import (
     come_to_rest,
     hold_the_room_list,
     pass_time,
@@ -19,45 +19,45 @@ from tests.talk.watching.watched import (
 )
 
 
-def test_an_edit_in_a_room_without_a_poll_is_noticed(sim, ops):
-    without_polls(sim)
-    snag = sim.start(ops.agent)
+def test_an_edit_in_a_room_without_a_poll_is_noticed(harness, ops):
+    without_polls(harness)
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    sim.settle()
-    sim.moe.edit(sim.room, snag.wait_for_proposal().message_id, "hello")
-    sim.clock.advance(2)
-    sim.wait_for("1: withdrawn")
+    harness.wait_until_caught_up()
+    harness.moe.edit(harness.room, snag.wait_for_proposal().message_id, "hello")
+    harness.clock.advance(2)
+    harness.wait_for_message("1: withdrawn")
 
 
-def propose(sim, ops):
-    sim.config["rooms"]["ops"]["style"] = "chat"
-    sim.start(ops.agent)
-    sim.alice.post(sim.room, "restart web-1")
-    return sim.wait_for("**Restart the web container")
+def propose(harness, ops):
+    harness.config["rooms"]["ops"]["style"] = "chat"
+    harness.start(ops.agent)
+    harness.alice.post(harness.room, "restart web-1")
+    return harness.wait_for_message("**Restart the web container")
 
 
-def test_a_reaction_is_noticed_in_a_polled_room_although_it_ends_no_poll(sim, ops):
-    sim.simulator.settings.notifications = False
-    proposal = propose(sim, ops)
-    sim.wait_for("I proposed it")
-    come_to_rest(sim)
-    sim.proxy.wait_until(lambda: polled_rooms(sim))
-    sim.alice.react(sim.room, proposal.id, "👍")
-    sim.wait_for("Restarted web-1")
+def test_a_reaction_is_noticed_in_a_polled_room_although_it_ends_no_poll(harness, ops):
+    harness.simulator.settings.notifications = False
+    proposal = propose(harness, ops)
+    harness.wait_for_message("I proposed it")
+    come_to_rest(harness)
+    harness.proxy.wait_until(lambda: polled_rooms(harness))
+    harness.alice.react(harness.room, proposal.id, "👍")
+    harness.wait_for_message("Restarted web-1")
 
 
-def test_an_old_proposal_costs_little_and_a_silent_go_needs_no_room_list(sim, ops):
-    without_polls(sim)
-    propose(sim, ops)
-    sim.wait_for("I proposed it")
-    come_to_rest(sim)
-    sim.clock.advance(15 * MINUTE)
-    hold_the_room_list(sim)
-    reads, started = requests(sim, "read"), sim.clock.monotonic()
-    wait_for_more(sim, "notifications", 15)
-    assert requests(sim, "read") - reads <= 3 + (sim.clock.monotonic() - started) / 10
-    sim.alice.post(sim.room, "go 1", silent=True)
-    pass_time(sim, lambda: ops.ran, step=5)
+def test_an_old_proposal_costs_little_and_a_silent_go_needs_no_room_list(harness, ops):
+    without_polls(harness)
+    propose(harness, ops)
+    harness.wait_for_message("I proposed it")
+    come_to_rest(harness)
+    harness.clock.advance(15 * MINUTE)
+    hold_the_room_list(harness)
+    reads, started = requests(harness, "read"), harness.clock.monotonic()
+    wait_for_more(harness, "notifications", 15)
+    assert requests(harness, "read") - reads <= 3 + (harness.clock.monotonic() - started) / 10
+    harness.alice.post(harness.room, "go 1", silent=True)
+    pass_time(harness, lambda: ops.ran, step=5)
 
 
 def test_ten_busy_rooms_do_not_starve_a_quiet_one():

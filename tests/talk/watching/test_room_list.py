@@ -5,7 +5,7 @@ import pytest
 from talkbridge.common.clock import HOUR
 from talkbridge.talk.watching.intervals import Cost, Cover, full_list_gap, safety_net_gap, urgent_list_gap
 from tests.support.doubles.proxy import Answer
-from tests.talk.watching.watched import (
+from tests.talk.watching.steps import (
     answer_to,
     come_to_rest,
     pass_time,
@@ -29,62 +29,64 @@ def test_the_pace_follows_the_cost_and_not_one_slow_moment(seconds, safety_net, 
     )
 
 
-def test_a_failed_room_list_drops_no_room(sim, ops):
-    without_polls(sim)
-    sim.start(ops.agent)
-    failed = sim.proxy.fail(Answer(502), path="/v4/room?")
-    question = sim.alice.post(sim.room, "ping", silent=True)
-    sim.clock.advance(5)
+def test_a_failed_room_list_drops_no_room(harness, ops):
+    without_polls(harness)
+    harness.start(ops.agent)
+    failed = harness.proxy.fail(Answer(502), path="/v4/room?")
+    question = harness.alice.post(harness.room, "ping", silent=True)
+    harness.clock.advance(5)
     failed.wait()
-    assert answer_to(sim, question, sim.room) == "You said ping"
+    assert answer_to(harness, question, harness.room) == "You said ping"
 
 
-def test_a_room_list_that_keeps_failing_shows_in_health(sim, ops):
-    without_polls(sim)
-    sim.start(ops.agent)
-    failing = sim.proxy.fail(Answer(500), path="/v4/room?", times=None)
-    sim.clock.advance(5)
+def test_a_room_list_that_keeps_failing_shows_in_health(harness, ops):
+    without_polls(harness)
+    harness.start(ops.agent)
+    failing = harness.proxy.fail(Answer(500), path="/v4/room?", times=None)
+    harness.clock.advance(5)
     failing.wait(2)
-    sim.clock.advance(80)
-    assert sim.wait_for_health(lambda health: "cannot list rooms" in str(health.rooms["ops"].error))
+    harness.clock.advance(80)
+    assert harness.wait_for_health(lambda health: "cannot list rooms" in str(health.rooms["ops"].error))
 
 
-def test_a_message_stamped_just_before_the_last_list_is_found(sim, ops):
-    without_polls(sim)
-    sim.simulator.settings.notifications = False
-    sim.start(ops.agent)
-    sim.clock.advance(10)
-    wait_for_more(sim, "rooms", 2)
-    sim.simulator.add_message(sim.room, sim.alice.id, "slow insert", timestamp=sim.clock.now() - 3)
-    sim.wait_for("You said slow insert")
+def test_a_message_stamped_just_before_the_last_list_is_found(harness, ops):
+    without_polls(harness)
+    harness.simulator.settings.notifications = False
+    harness.start(ops.agent)
+    harness.clock.advance(10)
+    wait_for_more(harness, "rooms", 2)
+    harness.simulator.add_message(
+        harness.room, harness.alice.id, "slow insert", timestamp=harness.clock.now() - 3
+    )
+    harness.wait_for_message("You said slow insert")
 
 
-def test_a_room_in_a_call_with_no_last_message_is_read_only_when_it_has_news(sim, ops):
-    without_polls(sim)
-    sim.moe.talk("POST", f"/v4/room/{sim.room}/message-expiration", seconds=60)
-    sim.moe.post(sim.room, "soon gone")
-    sim.simulator.set_call(sim.room, True)
-    sim.clock.advance(70)
-    assert "lastMessage" not in sim.bot.talk("GET", f"/v4/room/{sim.room}")
-    sim.start(ops.agent)
-    come_to_rest(sim)
-    before = reads_onward(sim)
-    wait_for_more(sim, "rooms", 2, step=5)
-    assert reads_onward(sim) == before
-    question = sim.alice.post(sim.room, "ping", silent=True)
-    pass_time(sim, lambda: reads_onward(sim) > before, step=5)
-    assert answer_to(sim, question, sim.room) == "You said ping"
+def test_a_room_in_a_call_with_no_last_message_is_read_only_when_it_has_news(harness, ops):
+    without_polls(harness)
+    harness.moe.talk("POST", f"/v4/room/{harness.room}/message-expiration", seconds=60)
+    harness.moe.post(harness.room, "soon gone")
+    harness.simulator.set_call(harness.room, True)
+    harness.clock.advance(70)
+    assert "lastMessage" not in harness.bot.talk("GET", f"/v4/room/{harness.room}")
+    harness.start(ops.agent)
+    come_to_rest(harness)
+    before = reads_onward(harness)
+    wait_for_more(harness, "rooms", 2, step=5)
+    assert reads_onward(harness) == before
+    question = harness.alice.post(harness.room, "ping", silent=True)
+    pass_time(harness, lambda: reads_onward(harness) > before, step=5)
+    assert answer_to(harness, question, harness.room) == "You said ping"
 
 
-def test_the_sweep_finds_rows_behind_the_cursor_and_refuses_a_go_among_them(sim, ops):
-    snag = sim.start(ops.agent)
+def test_the_sweep_finds_rows_behind_the_cursor_and_refuses_a_go_among_them(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    sim.clock.advance(10)
-    sim.settle()
-    behind = sim.clock.now() - 5
-    sim.simulator.add_message(sim.room, sim.alice.id, "skipped", timestamp=behind)
-    go = sim.simulator.add_message(sim.room, sim.alice.id, "go 1", timestamp=behind)
-    sim.clock.advance(20)
-    sim.wait_for("You said skipped")
-    assert sim.wait_for("Not run: That reached me out of order.").parent_id == go
+    harness.clock.advance(10)
+    harness.wait_until_caught_up()
+    behind = harness.clock.now() - 5
+    harness.simulator.add_message(harness.room, harness.alice.id, "skipped", timestamp=behind)
+    go = harness.simulator.add_message(harness.room, harness.alice.id, "go 1", timestamp=behind)
+    harness.clock.advance(20)
+    harness.wait_for_message("You said skipped")
+    assert harness.wait_for_message("Not run: That reached me out of order.").parent_id == go
     assert (ops.asked, ops.ran) == (["restart web-1", "skipped"], [])

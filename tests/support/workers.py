@@ -1,4 +1,4 @@
-"""Stands in for the core: it gives jobs to workers, and keeps what they give back."""
+"""The harness for tests of workers alone. The `worker` fixture gives one."""
 
 import asyncio
 import inspect
@@ -36,7 +36,7 @@ def task(text="", **fields):
 
 
 async def eventually(condition, step=lambda: None):
-    """For what happens in another process, and so notifies nobody here."""
+    """The first true value of `condition`. It polls, because another process notifies nobody here."""
     with anyio.fail_after(60):
         while not (result := condition()):
             step()
@@ -52,7 +52,7 @@ def is_alive(pid):
 
 @dataclass
 class Call:
-    """One job, and its host."""
+    """One job that was given to a worker, and the host that takes its outputs. Await it for its end."""
 
     outputs: list = field(default_factory=list)
     as_given: list = field(default_factory=list)
@@ -101,7 +101,9 @@ class Call:
         return self.said[-limit:]
 
 
-class Bench:
+class WorkerHarness:
+    """Stands in for the core and the store: it gives jobs to real workers, and keeps what they give back."""
+
     def __init__(self, clock, folder):
         self.clock = clock
         self.folder = folder
@@ -116,7 +118,8 @@ class Bench:
     def save(self, agent, memory):
         self.memories[agent] = json.dumps(memory)
 
-    def write(self, source, module="mine"):
+    def write_agent(self, source, module="mine"):
+        """Save an agent's source, after the imports that most agents here need."""
         (self.folder / f"{module}.py").write_text(IMPORTS + textwrap.dedent(source))
 
     def config(self, agents=("ops",), settings="approvers: [alice]"):
@@ -129,15 +132,38 @@ class Bench:
 
     @asynccontextmanager
     async def serving(self, agent, beside=None, **config):
-        """Source code gets a real process. Anything else runs in this one."""
+        """Run `agent` as `ops`. Source code gets a real process, and anything else runs in this one."""
         if isinstance(agent, str):
-            self.write(agent)
+            self.write_agent(agent)
         given = beside if isinstance(agent, str) else {"ops": agent}
         self.workers = Workers(self.config(**config), self.clock, self, given)
         async with self.workers:
             yield self.workers
 
+    def write_file(self, name, text="secret"):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def server_config(self, agents, **keys):
+        """A config that lies under etc/ and keeps its state under var/, as on a server."""
+        agents = {name: {"users": ["alice"], **settings} for name, settings in agents.items()}
+        config = {"api": {}, "state_dir": str(self.folder / "var/state"), "agents": agents, **keys}
+        return load_config(self.write_file("etc/talkbridge/talkbridge.yaml", json.dumps(config)))
+
+    @asynccontextmanager
+    async def serving_on_a_server(self, agents, **keys):
+        """Run the agents of a `server_config`, each in a real process."""
+        self.workers = Workers(self.server_config(agents, **keys), self.clock, self)
+        async with self.workers:
+            yield self.workers
+
+    async def reply(self, text, agent="ops"):
+        return (await self.ask(text, agent)).reply
+
     def ask(self, text="", agent="ops", timeout=600, **fields):
+        """Start a task, and return its `Call`."""
         call = Call()
         handling = inspect.unwrap(Workers.handle)(
             self.workers, agent, task(text, **fields), call, timeout=timeout, stop=call.stop
@@ -146,6 +172,7 @@ class Bench:
         return call
 
     def act(self, terms, method="run", approvers=("alice",)):
+        """Start one method of an action, and return its `Call`."""
         call = Call()
         job = ActionJob(method=method, number=7, terms=terms, approvers=approvers)
         call.running = asyncio.create_task(
@@ -154,18 +181,19 @@ class Bench:
         return call
 
     async def terms(self, text="propose"):
+        """The terms of the proposal with which the agent answers this text."""
         return (await self.ask(text)).outputs[0].terms
 
-    async def hurry(self, condition):
-        """Move the clock on, a second at a time."""
+    async def advance_until(self, condition):
+        """Move the clock on, a second at a time, until the condition holds."""
         return await eventually(condition, lambda: self.clock.advance(1))
 
-    async def hurried(self, call):
-        await self.hurry(call.running.done)
+    async def advance_until_done(self, call):
+        await self.advance_until(call.running.done)
         return await call
 
     def signal(self, name):
         (self.signals / name).touch()
 
-    async def signalled(self, name):
+    async def wait_for_signal(self, name):
         await eventually((self.signals / name).exists)
