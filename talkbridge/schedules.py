@@ -10,6 +10,7 @@ from cronsim import CronSim
 
 from talkbridge.config import RoomConfig, ScheduleConfig
 from talkbridge.core import Core
+from talkbridge.store.origin import Origin
 from talkbridge.store.tasks import NewTask
 
 
@@ -29,8 +30,7 @@ def scheduled_task(name: str, room: RoomConfig, text: str) -> NewTask:
     """It has no user and no chat, and its answer is a notice."""
     return NewTask(
         agent=room.agent,
-        channel="schedule",
-        delivery="notice",
+        origin=Origin.SCHEDULE,
         text=text,
         room=room.token,
         context={"schedule": name},

@@ -75,9 +75,9 @@ def _fill(bridge: Bridge, rows: int) -> None:
     requests, chat = rows // 4, chat_key("agent", user, "room", room, 0)
     with Store(bridge.installation.state_dir) as store, store.transaction():
         store.database.run(
-            f"""{_EACH} INSERT INTO tasks (key, agent, channel, delivery, user, room, message_id, chat, text,
+            f"""{_EACH} INSERT INTO tasks (key, agent, origin, user, room, message_id, chat, text,
                     context, files, state, attempts, answer, settled, created_at, ended_at)
-                SELECT 'talk:' || ?2 || ':' || -n, 'agent', 'talk', 'reply', ?3, ?2, -n, ?4, ?5,
+                SELECT 'talk:' || ?2 || ':' || -n, 'agent', 'message', ?3, ?2, -n, ?4, ?5,
                     '{{}}', '[]', 'completed', 1, ?5, 1, ?6, ?6 FROM each""",
             *(requests, room, user, chat, QUESTION, now),
         )

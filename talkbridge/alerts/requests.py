@@ -16,6 +16,7 @@ from talkbridge.core.proposals import MOST_OPEN
 from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store
 from talkbridge.store.alerts import LONGEST_RETRY_WAIT, Alert, StoredAlert
+from talkbridge.store.origin import Origin
 from talkbridge.store.pacing import MOST_PACED
 from talkbridge.store.proposals import OPEN
 from talkbridge.store.tasks import NewTask
@@ -101,7 +102,7 @@ class AgentRequests:
     def _open_proposals(self, room: str) -> set[int]:
         """The numbers of those that count towards the same limit as this room's next fix."""
         proposals = self._store.proposals.in_state(*OPEN)
-        return {each.number for each in proposals if each.origin == room and not each.asker}
+        return {each.number for each in proposals if each.asked_in == room and not each.asker}
 
     def _names_fixed_by(self, numbers: set[int]) -> Counter[str]:
         fixes = [fix for fix in self._alerts.unbegun_fixes() if fix.number in numbers]
@@ -126,8 +127,7 @@ class AgentRequests:
         data = {"payload": json.loads(first.payload)} if first.payload else {"alerts": [*map(_entry, alerts)]}
         new = NewTask(
             agent=settings.agent,
-            channel="webhook",
-            delivery="notice",
+            origin=Origin.ALERT,
             text=wording.briefing(alerts),
             room=first.room,
             parent_post=max(alert.report or 0 for alert in alerts),

@@ -18,6 +18,7 @@ from talkbridge.core import Core, Decision, Refusal, Refused
 from talkbridge.core.decisions import needs_face_id
 from talkbridge.core.descriptions import RESULT_WINDOW, result_text, still_needed
 from talkbridge.core.privacy import as_spoken_to
+from talkbridge.store.origin import Origin, Person
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.store.tasks import Task
 
@@ -106,7 +107,7 @@ class Approvals:
     def _task(self, call: Call, proposal: StoredProposal) -> Task | None:
         """The caller's own task, if one made this proposal."""
         tasks = self._store.tasks.proposers(proposal.number)
-        return next((task for task in tasks if task.channel == "api" and task.user == call.user), None)
+        return next((task for task in tasks if task.origin is Origin.API and task.user == call.user), None)
 
     async def _decide(self, call: Call) -> Response:
         verdict, proposal = parse(Verdict, call.body), self._ids.proposal(call.id)
@@ -156,7 +157,7 @@ class Approvals:
         decision = Decision(
             number=proposal.number,
             verb=verdict.decision,
-            user=call.user,
+            person=Person(call.user),
             channel="api",
             at=call.at,
             phrase=verdict.heard_phrase or "",

@@ -60,7 +60,7 @@ class Chats:
             "agent_id": chat.agent,
             "title": shorten(one_line(chat.opening), 80),
             "status": "running" if chat.working else "idle" if chat.settled else "waiting",
-            "sensitivity": "private" if chat.private else "personal",
+            "sensitivity": "private" if chat.is_private else "personal",
             "created_at": timestamp(chat.created_at),
             "updated_at": timestamp(chat.updated_at),
         }

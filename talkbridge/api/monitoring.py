@@ -19,11 +19,12 @@ from talkbridge.sdk.outputs import ToolUse, Usage
 from talkbridge.sdk.request import Ending
 from talkbridge.store import alerts, reports
 from talkbridge.store.health import Health
+from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import OPEN, UNENDED, StoredProposal
 from talkbridge.store.tasks import Task, TaskEnding
 
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 20, 60, 300, 1800)
-_CHANNELS = ("talk", "api", "webhook", "schedule")
+_CHANNELS = dict.fromkeys(origin.channel for origin in Origin)
 
 
 class Counters(Outlet):
@@ -62,7 +63,7 @@ class Counters(Outlet):
             self._tokens.labels("output").inc(output.output_tokens)
 
     def task_ended(self, task: Task) -> None:
-        self._tasks.labels(task.channel, task.state).observe((task.ended_at or 0) - task.created_at)
+        self._tasks.labels(task.origin.channel, task.state).observe((task.ended_at or 0) - task.created_at)
 
     def proposed(self, task: Task, proposal: StoredProposal, is_new: bool) -> None:
         if is_new:

@@ -57,7 +57,7 @@ class Ntfy(Outlet):
 
     def task_ended(self, task: Task) -> None:
         slow = task.resumes or (task.ended_at or 0) - task.created_at > SLOW_AFTER
-        if task.delivery == "fetched" and slow:
+        if task.origin.is_fetched and slow:
             self._add(_ENDED, task.user)
 
     async def _is_wanted(self, user: str | None) -> bool:

@@ -12,7 +12,7 @@ class ApiOutlet(Outlet):
         self._tasks = store.tasks
 
     def emitted(self, task: Task, output: Emitted) -> None:
-        if task.delivery != "fetched":
+        if not task.origin.is_fetched:
             return
         match output:
             case Notice() if not task.room:  # a webhook's room gets its notices

@@ -14,6 +14,7 @@ from talkbridge.api.waits import Waits
 from talkbridge.api.wire import Ask, Dispatch, Json, Rejected, Utterance, parse, present, timestamp
 from talkbridge.config.values import is_same_user
 from talkbridge.core import Core, Work
+from talkbridge.store.origin import Origin, Person
 from talkbridge.store.tasks import NewTask, Task
 
 _MARGIN = 0.25  # seconds of an ask's timeout that are left for sending the 202
@@ -84,10 +85,9 @@ class TaskRoutes:
         session = said.context.session_id or secrets.token_hex()  # with none, it is a chat of its own
         new = NewTask(
             agent=said.agent_id,
-            channel="api",
-            delivery="fetched",
+            origin=Origin.API,
             text=said.utterance,
-            user=call.user,
+            person=Person(call.user),
             chat=self._ids.chat(said.agent_id, call.user, session),
             context=said.context.model_dump(exclude_none=True) | extra,
         )
@@ -118,9 +118,9 @@ def _speech(work: Work, digest: Digest) -> Json:
     if latest.ended_at:  # only its actions are left
         approved_at = max(proposal.decided_at or 0 for proposal in work.proposals)
         return {"step": "running the approved action", "step_at": timestamp(approved_at)}
-    step = None if work.private else speech.step(latest.step or "")
+    step = None if work.audience.is_private else speech.step(latest.step or "")
     return {"step": step, "step_at": timestamp(latest.step_at)} if step and latest.step_at else {}
 
 
 def _sensitivity(work: Work) -> str:
-    return "private" if work.private else "personal"
+    return "private" if work.audience.is_private else "personal"

@@ -37,6 +37,7 @@ from talkbridge.common.clock import DAY
 from talkbridge.config.sections import WebhookConfig
 from talkbridge.config.values import is_same_user, signing_key
 from talkbridge.core import Core, Work
+from talkbridge.store.origin import Origin, Person
 from talkbridge.store.tasks import NewTask, Task
 
 log = structlog.get_logger()
@@ -125,7 +126,7 @@ class Webhooks:
         capture = parse(Capture, body)
         context = present(locale=capture.locale)
         new = self._new_task(name, user, capture.capture_id, capture.text or "", body, context)
-        self._allowance.submit(replace(new, delivery="notice"))  # Snag reads only the status
+        self._allowance.submit(replace(new, origin=Origin.CAPTURE))  # Snag reads only the status
         return JSONResponse({"state": "accepted"}, 202)
 
     async def _command(self, request: Request, name: str, user: str, body: bytes) -> Response:
@@ -166,17 +167,18 @@ class Webhooks:
             key = f"webhook/{user}:{name}:{call_id}"  # the name was someone else's, and so is that answer
         return NewTask(
             agent=webhook.agent,
-            channel="webhook",
-            delivery="fetched",
+            origin=Origin.COMMAND,
             text=text,
-            user=user,
+            person=Person(user),
             room=config.rooms[webhook.room].token if webhook.room else None,
             key=key,
             context={**context, "webhook": name, "payload": json.loads(without_bom(body))},
         )
 
     def _reply(self, work: Work) -> str:
-        return _WITHHELD if work.private else speech.joined(Digest(work, self._core.store).spoken())
+        return (
+            _WITHHELD if work.audience.is_private else speech.joined(Digest(work, self._core.store).spoken())
+        )
 
     def _status_url(self, request: Request, name: str, task: Task) -> str:
         api = self._core.config.api

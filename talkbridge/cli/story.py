@@ -23,7 +23,7 @@ def heading(work: Work, names: Mapping[str, str]) -> dict[str, Any]:
         "state": "stopped" if work.ended_at and work.tasks[-1].state == "stopped" else work.state,
         "user": root.user,
         "agent": root.agent,
-        "channel": root.channel,
+        "channel": root.origin.channel,
         "room": root.room,
         "room_name": names.get(root.room or ""),
     }
@@ -38,7 +38,9 @@ def tell(
     if tasks and (work := Work(store, tasks[0].root or tasks[0].id)):
         root, proposals = work.root, work.proposals
         said = {"text": root.text, "quote": root.quote, "files": [file.name for file in root.files]}
-        told["request"] = heading(work, names) | said | {"private": work.private, "erased": root.erased}
+        told["request"] = (
+            heading(work, names) | said | {"private": work.audience.is_private, "erased": root.erased}
+        )
         told["tasks"] = [_task(store, *pair) for pair in zip(work.tasks, work.rounds, strict=True)]
     return told | {"proposals": [_proposal(store, each) for each in proposals]}
 

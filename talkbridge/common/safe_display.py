@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import regex
 
 from talkbridge.common.glyphs import INVISIBLE, ascii_twin
-from talkbridge.common.text import one_line, storable
+from talkbridge.common.text import one_line
 
 # What Markdown would hide or change: links, tags, emphasis, code, escapes and entities.
 _MARKUP = re.compile(r"\][(\[]|[<*~`\\]|&#?\w+;|(?<![^\W_])_|_(?![^\W_])")
@@ -62,15 +62,6 @@ def visible(text: str) -> str:
     line = one_line(text)
     hidden = _hidden(line)
     return "".join(f"[U+{ord(char):04X}]" if place in hidden else char for place, char in enumerate(line))
-
-
-def person(user: str, display_name: str) -> str:
-    """A user's display name, made safe to show, or their user id if they have no other name.
-
-    The name is preferred because an id from LDAP or single sign-on tells a reader nothing.
-    """
-    name = visible(storable(display_name))
-    return user if name.casefold() in ("", user.casefold()) else name
 
 
 def _escaped(char: str) -> str:

@@ -7,9 +7,9 @@ from typing import Literal
 
 from talkbridge.access import Access
 from talkbridge.common.clock import MINUTE
-from talkbridge.common.safe_display import person
 from talkbridge.config import Config
 from talkbridge.config.values import is_same_user
+from talkbridge.store.origin import Person
 from talkbridge.store.proposals import StoredProposal
 
 Verb = Literal["approve", "hold", "deny", "stop"]  # "stop" is a deny that also ends a running action
@@ -21,8 +21,7 @@ FRESH_FOR = 10 * MINUTE  # an older approval was given in another situation
 class Decision:
     number: int
     verb: Verb
-    user: str
-    user_name: str = ""
+    person: Person
     channel: str
     at: float
     room: str | None = None
@@ -43,8 +42,12 @@ class Decision:
     """A reason to refuse that only the channel can see, such as an edited message."""
 
     @property
+    def user(self) -> str:
+        return self.person.id
+
+    @property
     def who(self) -> str:
-        return person(self.user, self.user_name)
+        return self.person.label
 
 
 class Refusal(StrEnum):

@@ -6,9 +6,11 @@ from typing import cast
 from talkbridge.boundary import Attached, Ended, Spoken, TaskJob
 from talkbridge.common.text import shorten
 from talkbridge.core.ports import Ports
+from talkbridge.core.privacy import may_draw_on
 from talkbridge.core.questions import asked_before
 from talkbridge.sdk.request import Ending
 from talkbridge.store import Store
+from talkbridge.store.audience import Audience
 from talkbridge.store.tasks import Task
 
 HISTORY_REQUESTS = 20
@@ -24,8 +26,8 @@ def job_for(task: Task, ports: Ports) -> TaskJob:
         task=task.id,
         text=task.text,
         user=task.user,
-        user_name=task.user_name or task.user or "",
-        channel=task.channel,
+        user_name=(task.person.name or task.person.id) if task.person else "",
+        channel=task.origin.channel,
         room=ports.access.rooms.name(task.room),
         style=room.style if room else None,
         direct=task.room in ports.access.rooms.direct,
@@ -41,8 +43,8 @@ def job_for(task: Task, ports: Ports) -> TaskJob:
 def _history(task: Task, store: Store) -> list[Spoken]:
     turns: list[Spoken] = []
     characters = 0
-    for text, answer, resumes, private, erased in store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
-        if private and not task.private:  # a model could repeat it in an answer that is not private
+    for text, answer, resumes, audience, erased in store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
+        if not may_draw_on(task, Audience.from_json(audience)):
             continue
         earlier: list[Spoken] = [] if resumes else [("user", shorten(text, _LONGEST_TURN))]
         if answer or (erased and not resumes):

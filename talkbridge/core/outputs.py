@@ -7,6 +7,7 @@ from dataclasses import replace
 from talkbridge.boundary import Emitted, Proposed, Shared
 from talkbridge.common.text import one_line, shorten, storable
 from talkbridge.core.ports import Ports
+from talkbridge.core.privacy import narrowed_to_asker
 from talkbridge.core.proposals import Proposals
 from talkbridge.sdk.outputs import (
     Ask,
@@ -81,8 +82,8 @@ class Outputs:
         )
 
     def _reply(self, reply: Reply) -> None:
-        if reply.sensitivity == "private" and not self._task.private:
-            self._task = self._store.tasks.make_private(self._task)
+        if reply.sensitivity == "private":
+            self._task = self._store.tasks.narrow(self._task, narrowed_to_asker(self._task))
         if reply.text.strip():
             self._texts.append(self._counted(reply.text))
         if reply.detail_url:

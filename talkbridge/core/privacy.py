@@ -1,85 +1,121 @@
-"""Who may read what a piece of work says.
+"""The privacy rules: which audience each part of a piece of work has, and who may share a proposal.
 
-Work is private from the moment that its agent is, or that it gives a private reply. It stays so through
-its resumes, and that covers all that it says. A proposal's evidence and result belong to the chat that
-asked, private or not. Only its terms are shown to others. All who share a proposal asked in one room.
+Work is private from the moment that its agent is, or that it gives a private reply. Its audience is then
+its asker, for all that it says and through all its resumes. A proposal's evidence and result belong to the
+chat that asked, private or not, and others are shown only its terms.
 
-A "sole reader" is the one user who may read something, or None if anyone in its room may.
+`store/audience.py` compares an audience with who is in a room.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from talkbridge.config import Config
+from talkbridge.store.audience import EVERYONE, NOBODY, Audience
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.store.tasks import Task
-
-ANY_ONE_USER = ""  # the sole reader of private work that has no asker, such as a schedule's
-NOBODY = "/"  # no user id has a slash
+from talkbridge.store.tasks import NewTask, Task
 
 
-def starts_private(agent: str, config: Config) -> bool:
-    return agent in config.agents and config.agents[agent].sensitivity == "private"
+def audience_at_start(task: NewTask, config: Config) -> Audience:
+    """The task's audience, narrowed to its asker if the config makes its agent private."""
+    agent = config.agents.get(task.agent)
+    return narrowed_to_asker(task) if agent and agent.sensitivity == "private" else task.audience
 
 
-def sole_reader(task: Task) -> str | None:
-    return (task.user or ANY_ONE_USER) if task.private else None
+def narrowed_to_asker(task: NewTask) -> Audience:
+    return task.audience.narrowed(Audience.only(task.user))
 
 
-def may_join(task: Task, proposal: StoredProposal, opener: Task, *, is_undecided: bool) -> bool:
-    """Whether the task may share an equal proposal. An approval covers who asked and where the result goes.
+def may_draw_on(task: Task, source: Audience) -> bool:
+    """Whether the agent may be shown something with this audience. A model could repeat it in its answer."""
+    return task.audience.narrowed(source) == task.audience
 
-    So it is the same asker with the same readers, or someone whom the approvers see ask before they decide.
+
+def audience_of_tasks(tasks: Iterable[Task]) -> Audience:
+    """Those who may read what all of these tasks say."""
+    return reduce(Audience.narrowed, (task.audience for task in tasks), EVERYONE)
+
+
+def audience_of_evidence(proposal: StoredProposal, room: str | None) -> Audience:
+    """Who may read the proposal's evidence in this room."""
+    return _as_shown_in(room, proposal, proposal.audience)
+
+
+def audience_of_result(proposal: StoredProposal, proposers: Sequence[Task], room: str | None) -> Audience:
+    """Who may read the proposal's result in this room. A task may have become private since it proposed."""
+    return _as_shown_in(room, proposal, proposal.audience.narrowed(audience_of_tasks(proposers)))
+
+
+def _as_shown_in(room: str | None, proposal: StoredProposal, audience: Audience) -> Audience:
+    # With no asker there is nobody's chat to protect, so the approval room may see all that is not private.
+    is_confined = proposal.asker or audience.is_private
+    return NOBODY if is_confined and room != proposal.asked_in else audience
+
+
+def terms_only(proposal: StoredProposal) -> StoredProposal:
+    """The proposal as those outside its audience see it. The bridge's own reason for an ending is kept."""
+    return replace(proposal, evidence="", result=None if proposal.agents_words else proposal.result)
+
+
+def as_spoken_to(user: str, proposal: StoredProposal, proposers: Sequence[Task]) -> StoredProposal:
+    """The proposal as this user's phone may say it. Anyone may overhear that, so nothing private is left.
+
+    Its asker hears what the room where they asked may see, and others what its own room may see.
     """
-    if _asker_and_readers(task) == _asker_and_readers(opener):
-        return True
-    return (
-        is_undecided
-        and not proposal.private
-        and task.thread == opener.thread
-        and all(is_in_view(each, proposal.room) and not each.private for each in (task, opener))
+    bare = terms_only(proposal)
+    room = proposal.asked_in if proposal.asker == user else proposal.room
+    if not room and proposal.asker not in (None, user):  # outside rooms, there is only the asker's own chat
+        return bare
+    return replace(
+        proposal,
+        evidence=(bare if audience_of_evidence(proposal, room).is_private else proposal).evidence,
+        result=(bare if audience_of_result(proposal, proposers, room).is_private else proposal).result,
     )
 
 
 def is_in_view(task: Task, room: str | None) -> bool:
     """Whether the request was made in this room and is answered there."""
-    return room is not None and task.room == room and task.delivery != "fetched"
+    return room is not None and task.room == room and not task.origin.is_fetched
 
 
-def reader_of_evidence(proposal: StoredProposal, room: str | None) -> str | None:
-    return _reader_in(room, proposal, proposal.private)
+def may_join(task: Task, proposal: StoredProposal, opener: Task, *, is_undecided: bool) -> bool:
+    """Whether the task may share a proposal with the same terms, which the task `opener` made.
 
-
-def reader_of_result(proposal: StoredProposal, proposers: Sequence[Task], room: str | None) -> str | None:
-    """A task may have become private since it proposed."""
-    return _reader_in(room, proposal, any(task.private for task in proposers))
-
-
-def terms_only(proposal: StoredProposal) -> StoredProposal:
-    """The proposal as others may see it. The bridge's own reason for an ending is no secret."""
-    return replace(proposal, evidence="", result=None if proposal.agents_words else proposal.result)
-
-
-def as_spoken_to(user: str, proposal: StoredProposal, proposers: Sequence[Task]) -> StoredProposal:
-    """The proposal as a phone may say it aloud: as its room sees it, unless this user asked for it."""
-    room = proposal.origin if proposal.asker == user else proposal.room
-    if not room and proposal.asker not in (None, user):  # outside rooms, there is only the asker's own chat
-        return terms_only(proposal)
-    bare = terms_only(proposal)
-    return replace(
-        proposal,
-        evidence=(proposal if reader_of_evidence(proposal, room) is None else bare).evidence,
-        result=(proposal if reader_of_result(proposal, proposers, room) is None else bare).result,
+    An approval covers who asked and where the result goes. So the task has the same asker and readers, or
+    it is a request that the approvers can see in the same thread before they decide.
+    """
+    if _asker_and_readers(task) == _asker_and_readers(opener):
+        return True
+    return (
+        is_undecided
+        and task.thread == opener.thread
+        and all(is_in_view(each, proposal.room) for each in (task, opener))
+        and not audience_of_result(proposal, [task, opener], proposal.asked_in).is_private
     )
 
 
 def _asker_and_readers(task: Task) -> tuple[str | None, ...]:
     """An answer that is fetched is also read by whoever has that user's key, or that webhook's secret."""
-    fetcher = (task.channel, task.context.get("webhook")) if task.delivery == "fetched" else ()
+    fetcher = (task.origin, task.context.get("webhook")) if task.origin.is_fetched else ()
     return (task.user, task.room, *fetcher)
 
 
-def _reader_in(room: str | None, proposal: StoredProposal, private: bool) -> str | None:
-    if room != proposal.origin:  # with no asker there is nobody's chat to protect
-        return NOBODY if proposal.asker or private else None
-    return (proposal.asker or ANY_ONE_USER) if private else None
+# The rest is for `posts.private_to`, until a post stores an `Audience`.
+ANY_ONE_USER = ""
+
+
+def _reader(audience: Audience) -> str | None:
+    return {"room": None, "any_one_user": "", "nobody": "/"}.get(audience.kind, audience.user)
+
+
+def sole_reader(task: Task) -> str | None:
+    return _reader(task.audience)
+
+
+def reader_of_evidence(proposal: StoredProposal, room: str | None) -> str | None:
+    return _reader(audience_of_evidence(proposal, room))
+
+
+def reader_of_result(proposal: StoredProposal, proposers: Sequence[Task], room: str | None) -> str | None:
+    return _reader(audience_of_result(proposal, proposers, room))

@@ -12,7 +12,7 @@ import structlog
 from talkbridge.access import Access
 from talkbridge.boundary import Proposed, Terms
 from talkbridge.common.clock import DAY
-from talkbridge.common.safe_display import person, visible
+from talkbridge.common.safe_display import visible
 from talkbridge.common.text import one_line, sentence, shorten, storable
 from talkbridge.config.values import folded
 from talkbridge.core.deciders import Deciders
@@ -21,6 +21,7 @@ from talkbridge.core.ports import Ports
 from talkbridge.core.privacy import may_join
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
+from talkbridge.store.origin import Person
 from talkbridge.store.proposals import (
     OPEN,
     UNBEGUN,
@@ -85,14 +86,14 @@ class Proposals:
         staying = [
             task for task in self._store.tasks.proposers(number) if task.id not in gone and not task.settled
         ]
-        self._audit("called off", proposal, asker.user, asker.channel)
+        self._audit("called off", proposal, asker.user, asker.origin.channel)
         if any(task.user == proposal.asker for task in staying):
             for task in leaving:
                 self._table.detach(number, task.id)
             return
         for task in staying:
             self._propose_afresh(task, proposal)
-        who = person(asker.user or "", asker.user_name)
+        who = asker.person.label if asker.person else ""
         self._table.call_off(number, who)
         self.withdraw(number, f"{who} called it off.")
 
@@ -211,7 +212,9 @@ class Proposals:
             if other.number == besides or other.agent != task.agent or other.terms != terms:
                 continue
             # A task that is run again after a crash has let go of its proposals, so it stands for itself.
-            opener = self._opener(other) or replace(task, user=other.asker, room=other.origin)
+            opener = self._opener(other) or replace(
+                task, person=Person(other.asker) if other.asker else None, room=other.asked_in
+            )
             if may_join(task, other, opener, is_undecided=not self._table.approvals(other.number)):
                 return other
         return None
@@ -220,7 +223,7 @@ class Proposals:
         """The task in whose name it stands. One that still waits for it comes first."""
         tasks = sorted(self._store.tasks.proposers(proposal.number), key=lambda task: task.settled)
         return next(
-            (task for task in tasks if (task.user, task.room) == (proposal.asker, proposal.origin)), None
+            (task for task in tasks if (task.user, task.room) == (proposal.asker, proposal.asked_in)), None
         )
 
     def _propose_afresh(self, task: Task, old: StoredProposal) -> None:
@@ -249,7 +252,7 @@ class Proposals:
             for other in self._table.open_in(room)
             if other.agent == task.agent
             and other.asker == task.user
-            and (task.user or other.origin == task.room)
+            and (task.user or other.asked_in == task.room)
         ]
         if len(theirs) >= MOST_OPEN:
             whose = "of your proposals" if task.user else "proposals"
@@ -257,13 +260,13 @@ class Proposals:
 
     def _audit_joining(self, task: Task, proposal: StoredProposal) -> None:
         if all(other.user != task.user for other in self._store.tasks.proposers(proposal.number)):
-            self._audit("joined", proposal, task.user, task.channel)
+            self._audit("joined", proposal, task.user, task.origin.channel)
 
     def _open(self, task: Task, room: str | None, proposed: Proposed) -> StoredProposal:
         proposed = replace(proposed, evidence=_reason(proposed.evidence))
         proposal = self._table.add(proposed, agent=task.agent, room=room, opener=task)
         self._store.sentinel.renew()
-        self._audit("proposed", proposal, task.user, task.channel)
+        self._audit("proposed", proposal, task.user, task.origin.channel)
         return proposal
 
     def _apply(self, decision: Decision) -> StoredProposal | None:

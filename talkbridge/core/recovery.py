@@ -9,6 +9,7 @@ from talkbridge.boundary import Proposed, Terms
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.tasks import OLDEST_REQUEST, TOO_OLD, Tasks, is_too_old
 from talkbridge.store import Store
+from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import UNBEGUN, UNENDED, Closure
 from talkbridge.store.restores import note_restore
 from talkbridge.store.tasks import Conclusion, Task
@@ -43,7 +44,7 @@ class Recovery:
                 else:
                     tasks.enqueue(task)
             # No room can vouch for these.
-            self._unwitnessed_tasks = [task.id for task in waiting if not task.message_id]
+            self._unwitnessed_tasks = [task.id for task in waiting if task.origin is not Origin.MESSAGE]
             self._unwitnessed_proposals = [proposal.number for proposal in store.proposals.open_in(None)]
             for proposal in store.proposals.in_state("approved"):
                 if not proposal.room:

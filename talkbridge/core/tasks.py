@@ -16,12 +16,13 @@ from talkbridge.core.jobs import job_for
 from talkbridge.core.order import BACKGROUND_AFTER, Order
 from talkbridge.core.outputs import Outputs
 from talkbridge.core.ports import Ports
-from talkbridge.core.privacy import starts_private
+from talkbridge.core.privacy import audience_at_start
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.voice import transcribed
 from talkbridge.core.work import resume_of, will_resume
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import StoreError
+from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import UNBEGUN, StoredProposal
 from talkbridge.store.tasks import Conclusion, NewTask, Task
 
@@ -38,7 +39,7 @@ _STOPPED = Conclusion(state="stopped", answer="this was stopped before it finish
 
 def is_too_old(task: Task, cutoff: float) -> bool:
     """Only a message grows stale: a caller is still waiting, and a resume is owed."""
-    return bool(task.message_id) and not task.resumes and task.created_at < cutoff
+    return task.origin is Origin.MESSAGE and not task.resumes and task.created_at < cutoff
 
 
 class Overloaded(Exception):
@@ -71,8 +72,7 @@ class Tasks:
             new,
             text=storable(new.text),
             quote=new.quote and storable(new.quote),
-            user_name=storable(new.user_name),
-            private=starts_private(new.agent, self._access.config),
+            audience=audience_at_start(new, self._access.config),
         )
         task = self._store.tasks.add(new)
         self._just_asked.add(task.id)
@@ -158,7 +158,7 @@ class Tasks:
 
     async def _work(self, queued: Task, has_waited: bool) -> None:
         with structlog.contextvars.bound_contextvars(agent=queued.agent, task=queued.id):
-            if has_waited and queued.room and queued.message_id:
+            if has_waited and queued.room and queued.origin is Origin.MESSAGE:
                 await self._refresh(queued.room, queued.agent)
             if await self._learn_asker(queued) and (task := self._start(queued)):
                 async with anyio.create_task_group() as group:
@@ -212,10 +212,9 @@ class Tasks:
         # It may have been stopped, or come from a transaction that was undone: the store has the last word.
         with self._store.transaction():
             self._store.erasure.erase_expired()
-            task = self._store.tasks.start(
-                queued.id, private=starts_private(queued.agent, self._access.config)
-            )
+            task = self._store.tasks.start(queued.id)
             if task:
+                task = self._store.tasks.narrow(task, audience_at_start(task, self._access.config))
                 self._stops[task.id] = anyio.Event()
                 self._ports.outlets.tell(lambda outlet: outlet.task_started(task))
         return task

@@ -7,7 +7,9 @@ from dataclasses import replace
 from typing import Literal
 
 from talkbridge.boundary import Runner
+from talkbridge.core.privacy import audience_of_tasks
 from talkbridge.store import Store
+from talkbridge.store.audience import Audience
 from talkbridge.store.tasks import NewTask, Task
 
 WorkState = Literal["submitted", "working", "needs_approval", "completed", "failed"]
@@ -40,8 +42,8 @@ class Work:
         return self.tasks[0]
 
     @property
-    def private(self) -> bool:
-        return any(task.private for task in self.tasks)
+    def audience(self) -> Audience:
+        return audience_of_tasks(self.tasks)
 
     @property
     def ended_at(self) -> float | None:

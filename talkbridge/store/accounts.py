@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
+from talkbridge.store.audience import NOBODY
 from talkbridge.store.audit import AuditTrail
 from talkbridge.store.database import Database
 from talkbridge.store.sidecar import save_sidecar
@@ -89,6 +90,9 @@ class AccountTable:
             for table, column in _USER_COLUMNS:
                 sql = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ? COLLATE NOCASE"
                 self._db.run(sql, former, user)
+            for table in ("tasks", "proposals"):
+                is_theirs = "json_extract(audience, '$.user') = ? COLLATE NOCASE"
+                self._db.update(table, is_theirs, user, audience=NOBODY.to_json())
             save_sidecar(self._db, unclaimed=user)
         return former
 

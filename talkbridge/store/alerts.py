@@ -220,7 +220,7 @@ class AlertTable:
         """The fixes whose proposal has not started to run, and was made only by tasks about alerts."""
         where = """proposals.state IN ('pending', 'held', 'approved') AND NOT EXISTS (
                        SELECT 1 FROM task_proposals AS other JOIN tasks AS asking ON asking.id = other.task
-                       WHERE other.proposal = number AND asking.parent_post IS NULL
+                       WHERE other.proposal = number AND asking.origin != 'alert'
                    )"""
         return self._fixes(where)
 
@@ -241,7 +241,7 @@ class AlertTable:
 
     def _names_in(self, where: str, room: str) -> list[list[str]]:
         """The alerts' names in each matching task. A JSON webhook's call counts under the webhook's name."""
-        rows = self._db.rows(f"SELECT context FROM tasks WHERE parent_post IS NOT NULL AND {where}", room)
+        rows = self._db.rows(f"SELECT context FROM tasks WHERE origin = 'alert' AND {where}", room)
         contexts = [json.loads(row[0]) for row in rows]
         return [[each["name"] for each in one.get("alerts", ())] or [one.get("webhook")] for one in contexts]
 

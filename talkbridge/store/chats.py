@@ -17,7 +17,7 @@ class ChatSummary:
     latest_task: int
     working: bool
     settled: bool
-    private: bool
+    is_private: bool
     created_at: float
     updated_at: float
 
@@ -30,16 +30,17 @@ class ChatTable:
         sql = """SELECT chat AS id, agent,
                         (SELECT text FROM tasks WHERE chat = ?1 ORDER BY id LIMIT 1) AS opening,
                         max(id) AS latest_task, max(ended_at IS NULL) AS working, min(settled) AS settled,
-                        max(private) AS private, min(created_at) AS created_at,
+                        max(json_extract(audience, '$.kind') != 'room') AS is_private,
+                        min(created_at) AS created_at,
                         max(coalesce(ended_at, created_at)) AS updated_at
-                 FROM tasks WHERE chat = ?1 AND channel = 'api' AND +user = ?2 COLLATE NOCASE GROUP BY chat"""
+                 FROM tasks WHERE chat = ?1 AND origin = 'api' AND +user = ?2 COLLATE NOCASE GROUP BY chat"""
         row = self._db.row(sql, chat, user)
         return ChatSummary(**row) if row else None
 
     def of_user(self, user: str, agents: Collection[str], *, before: int, limit: int) -> list[ChatSummary]:
         """The chats whose latest task is older than `before`, the most recent first."""
         sql = """SELECT chat FROM tasks
-                 WHERE channel = 'api' AND user = ? COLLATE NOCASE
+                 WHERE origin = 'api' AND user = ? COLLATE NOCASE
                    AND agent IN (SELECT value FROM json_each(?))
                  GROUP BY chat HAVING max(id) < ? ORDER BY max(id) DESC LIMIT ?"""
         rows = self._db.rows(sql, user, json.dumps(list(agents)), before, limit)

@@ -1,6 +1,7 @@
 """Proposals and their numbers."""
 
 import json
+import sqlite3
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from talkbridge.boundary import Proposed, Terms
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.text import words
 from talkbridge.sdk.request import Ending
+from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.database import Database
 from talkbridge.store.tasks import Task
 
@@ -28,9 +30,10 @@ class StoredProposal(Terms):
     room: str | None
     """Where it is shown and decided, which need not be where it was asked for."""
     asker: str | None
-    origin: str | None
+    asked_in: str | None
     """The room of the request that opened it."""
-    private: bool
+    audience: Audience
+    """That of the task which opened it, at that moment."""
     outline: str
     evidence: str
     state: ProposalState
@@ -48,6 +51,12 @@ class StoredProposal(Terms):
     stopped_by: str | None
     """Who stopped its action, or which asker called it off before that began."""
     ended_at: float | None
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row) -> "StoredProposal":
+        columns = dict(zip(row.keys(), row, strict=True))
+        columns["audience"] = Audience.from_json(row["audience"])
+        return cls(**columns)
 
     @property
     def is_open(self) -> bool:
@@ -118,14 +127,14 @@ class ProposalTable:
             agent=agent,
             room=room,
             asker=opener and opener.user,
-            origin=opener.room if opener else room,
-            private=bool(opener and opener.private),
+            asked_in=opener.room if opener else room,
+            audience=(opener.audience if opener else EVERYONE).to_json(),
             outline=proposed.outline,
             evidence=proposed.evidence,
             created_at=now,
             expires_at=now + proposed.expires_in,
         )
-        return StoredProposal(**row)
+        return StoredProposal.from_row(row)
 
     def skip_number(self, number: int) -> None:
         """Only this number is skipped, so that one `go 999999` cannot use up the rest."""
@@ -232,7 +241,7 @@ class ProposalTable:
     def _select(self, where: str, *parameters: object) -> list[StoredProposal]:
         # The + keeps SQLite from scanning the whole table to save a sort.
         rows = self._db.rows(f"SELECT * FROM proposals WHERE {where} ORDER BY +number", *parameters)
-        return [StoredProposal(**row) for row in rows]
+        return [StoredProposal.from_row(row) for row in rows]
 
 
 def _marks(items: Iterable[object]) -> str:

@@ -76,6 +76,6 @@ def firing_alerts(database: Database) -> list[FiringAlerts]:
 
 def untold_failures(database: Database) -> list[int]:
     """The ids of the past week's failed tasks that had neither a room nor a caller to tell, newest first."""
-    sql = """SELECT id FROM tasks WHERE state = 'failed' AND delivery = 'notice' AND room IS NULL
+    sql = """SELECT id FROM tasks WHERE state = 'failed' AND origin = 'capture' AND room IS NULL
              AND ended_at > ? ORDER BY id DESC"""
     return [row[0] for row in database.rows(sql, database.now() - 7 * DAY)]

@@ -7,14 +7,14 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 from talkbridge.common.notifier import Notifier
+from talkbridge.common.text import storable
 from talkbridge.sdk.outputs import Ask, Todo
+from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.database import Database
+from talkbridge.store.origin import FETCHED, Origin, Person
 
 TaskEnding = Literal["completed", "failed", "stopped"]
 TaskState = Literal["waiting", "running"] | TaskEnding
-# Where the answer goes: a reply to `message_id`, a notice in `room`, or nowhere until the caller asks.
-# A channel sets it and an outlet reads it. The core only keeps it.
-Delivery = Literal["reply", "notice", "fetched"]
 # How much of a task has been erased: all that it said; that and the message that it quotes; or everything.
 Erased = Literal["answer", "quote", "request"]
 PartKind = Literal["card", "confirmation", "notice", "file"]
@@ -33,11 +33,10 @@ class StoredAttachment:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NewTask:
     agent: str
-    channel: str
-    delivery: Delivery
+    origin: Origin
     text: str
-    user: str | None = None
-    user_name: str = ""
+    person: Person | None = None
+    """Who asked. An alert and a schedule have nobody."""
     room: str | None = None
     thread: int | None = None
     message_id: int | None = None
@@ -51,9 +50,14 @@ class NewTask:
     quote_expires_at: float | None = None
     context: Mapping[str, Any] = field(default_factory=dict)
     files: Sequence[StoredAttachment] = ()
-    private: bool = False
+    audience: Audience = EVERYONE
     root: int | None = None
     resumes: int | None = None
+
+    @property
+    def user(self) -> str | None:
+        """The id of the person who asked."""
+        return self.person.id if self.person else None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,13 +82,18 @@ class Task(NewTask):
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Task":
+        columns = dict(zip(row.keys(), row, strict=True))
+        user, name = columns.pop("user"), columns.pop("user_name")
         decoded = {
+            "origin": Origin(row["origin"]),
+            "person": Person(user, name) if user else None,
+            "audience": Audience.from_json(row["audience"]),
             "context": json.loads(row["context"]),
             "files": [StoredAttachment(**file) for file in json.loads(row["files"])],
             "plan": row["plan"] and json.loads(row["plan"]),
             "question": row["question"] and Ask(**json.loads(row["question"])),
         }
-        return cls(**dict(zip(row.keys(), row, strict=True)) | decoded)
+        return cls(**columns | decoded)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -128,6 +137,9 @@ class TaskTable:
 
     def add(self, new: NewTask) -> Task:
         columns = {column.name: getattr(new, column.name) for column in fields(NewTask)}
+        person = columns.pop("person")
+        columns |= {"user": new.user, "user_name": storable(person.name) if person else ""}
+        columns["audience"] = new.audience.to_json()
         columns["context"] = json.dumps(dict(new.context))
         columns["files"] = json.dumps([asdict(file) for file in new.files])
         return Task.from_row(self._db.insert("tasks", **columns, created_at=self._db.now()))
@@ -156,7 +168,7 @@ class TaskTable:
 
     def earlier_in_chat(self, task: Task, limit: int) -> list[sqlite3.Row]:
         """The columns that make a history, of tasks that have not failed, newest first."""
-        sql = """SELECT text, answer, resumes, private, erased FROM tasks
+        sql = """SELECT text, answer, resumes, audience, erased FROM tasks
                  WHERE chat = ? AND id < ? AND state IN ('completed', 'running') AND NOT forgotten
                    AND erased IS NOT 'request'
                  ORDER BY id DESC LIMIT ?"""
@@ -175,7 +187,7 @@ class TaskTable:
 
     def shown_in(self, room: str) -> list[Task]:
         """The tasks that answer in this room, and whose requests have not been erased."""
-        return self._select("room = ? AND delivery != 'fetched' AND erased IS NOT 'request'", room)
+        return self._select("room = ? AND origin NOT IN (?, ?) AND erased IS NOT 'request'", room, *FETCHED)
 
     def of_user(self, user: str) -> list[Task]:
         return self._select("user = ? ORDER BY id", user)
@@ -216,12 +228,11 @@ class TaskTable:
         sql = "SELECT message_id FROM chat_starts WHERE chat = ? AND message_id < ?"
         return int(self._db.value(sql, task.chat, task.message_id) or 0)
 
-    def start(self, task_id: int, *, private: bool) -> Task | None:
+    def start(self, task_id: int) -> Task | None:
         """Compare and set: returns None, and changes nothing, unless the task is waiting."""
-        sql = """UPDATE tasks SET state = 'running', attempts = attempts + 1, started_at = ?,
-                                  private = private OR ?
+        sql = """UPDATE tasks SET state = 'running', attempts = attempts + 1, started_at = ?
                  WHERE id = ? AND state = 'waiting' RETURNING *"""
-        row = self._db.row(sql, self._db.now(), private, task_id)
+        row = self._db.row(sql, self._db.now(), task_id)
         return Task.from_row(row) if row else None
 
     def put_back(self, task: Task) -> Task:
@@ -234,8 +245,10 @@ class TaskTable:
             return task
         return self._change(task, quote=said) if voice.quoted else self._change(task, text=said)
 
-    def make_private(self, task: Task) -> Task:
-        return self._change(task, private=True)
+    def narrow(self, task: Task, audience: Audience) -> Task:
+        """Leave only those in the task's audience who are in this one too."""
+        narrowed = task.audience.narrowed(audience)
+        return task if narrowed == task.audience else self._change(task, audience=narrowed.to_json())
 
     def set_step(self, task: Task, step: str) -> Task:
         return self._change(task, step=step, step_at=self._db.now())

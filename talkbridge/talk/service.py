@@ -90,7 +90,7 @@ class TalkRooms(RoomService):
         return await self._downloads.fetch(task.room or "", task.message_id or 0, attachment)
 
     async def conversation(self, task: Task, limit: int) -> Sequence[Said]:
-        if not task.room or task.delivery == "fetched":  # that caller need not be a member
+        if not task.room or task.origin.is_fetched:  # that caller need not be a member
             return ()
         said: list[Said] = []
         pages, start = 0, self._store.tasks.start_of_chat(task)

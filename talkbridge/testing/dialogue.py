@@ -18,6 +18,7 @@ from talkbridge.core.decisions import Verb
 from talkbridge.schedules import scheduled_task
 from talkbridge.sdk.action import seconds
 from talkbridge.sdk.request import Said
+from talkbridge.store.origin import Origin, Person
 from talkbridge.store.tasks import NewTask, StoredAttachment, chat_key
 from talkbridge.talk.deciding.meanings import sounds_like_a_decision
 from talkbridge.talk.reading.words import obey, word_in
@@ -104,13 +105,11 @@ class Dialogue:
         message_id = self._note_said(text, user)
         task = NewTask(
             agent=self._name,
-            channel="talk",
-            delivery="reply",
+            origin=Origin.MESSAGE,
             text=text,
-            user=user,
+            person=Person(user, user.capitalize()),
             room=ROOM,
             message_id=message_id,
-            user_name=user.capitalize(),
             chat=chat_key(self._name, user),
             quote=quote,
             context=context or {},
@@ -208,7 +207,7 @@ class Dialogue:
         decision = Decision(
             number=number,
             verb=verb,
-            user=user,
+            person=Person(user),
             channel="talk",
             at=self._clock.now(),
             room=ROOM,

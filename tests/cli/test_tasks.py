@@ -7,6 +7,7 @@ import pytest
 from talkbridge import Action, Agent, Proposal, ToolUse, Usage
 from talkbridge.cli.tasks import NEWEST
 from talkbridge.common.clock import DAY
+from talkbridge.store.origin import Origin, Person
 from talkbridge.store.tasks import Conclusion, NewTask
 from tests.support.phones import propose
 
@@ -46,7 +47,7 @@ def harness(harness):
 
 def add(harness, *, user="bob", text="hi", age=0):
     with harness.store() as store:
-        task = store.tasks.add(NewTask(agent="ops", channel="api", delivery="fetched", text=text, user=user))
+        task = store.tasks.add(NewTask(agent="ops", origin=Origin.API, text=text, person=Person(user)))
         store.tasks.end(task, Conclusion(state="failed", answer=text, error=text))
         store.database.update("tasks", "id = ?", task.id, created_at=task.created_at - age)
 

@@ -15,6 +15,7 @@ from talkbridge.boundary import Proposed
 from talkbridge.config import Config
 from talkbridge.core import Core, Decision, Refused, RoomService
 from talkbridge.store import Store
+from talkbridge.store.origin import Origin, Person
 from talkbridge.store.proposals import Closure
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.posting.reminders import Reminders
@@ -55,9 +56,7 @@ class ProposalStates(RuleBasedStateMachine):
 
     @rule(target=numbers)
     def propose(self):
-        task = self.store.tasks.add(
-            NewTask(agent="ops", channel="talk", delivery="reply", text="", room=ROOM)
-        )
+        task = self.store.tasks.add(NewTask(agent="ops", origin=Origin.MESSAGE, text="", room=ROOM))
         action = self.ops.actions["restart"](target=f"web-{task.id}")
         proposed = Proposed(
             terms=terms_of(action, self.ops.agent), outline="", evidence="", state=None, expires_in=86400
@@ -85,7 +84,13 @@ class ProposalStates(RuleBasedStateMachine):
         try:
             self.core.proposals.decide(
                 Decision(
-                    number=number, verb=verb, user=user, channel="talk", at=at, room=room, objection=objection
+                    number=number,
+                    verb=verb,
+                    person=Person(user),
+                    channel="talk",
+                    at=at,
+                    room=room,
+                    objection=objection,
                 )
             )
         except Refused:

@@ -8,6 +8,7 @@ import pytest
 from talkbridge import File
 from talkbridge.core import Decision
 from talkbridge.store.folder import DATABASE
+from talkbridge.store.origin import Person
 from talkbridge.store.sentinel import SentinelFile
 from tests.support.doubles.proxy import Answer
 from tests.support.doubles.snag import Snag
@@ -275,7 +276,7 @@ def test_a_proposal_of_the_api_that_was_open_at_the_backup_cannot_be_approved_ag
 
 
 def approve(number, clock):
-    return Decision(number=number, verb="approve", user="alice", channel="api", at=clock.now())
+    return Decision(number=number, verb="approve", person=Person("alice"), channel="api", at=clock.now())
 
 
 @pytest.mark.chat_style

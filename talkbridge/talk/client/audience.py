@@ -1,7 +1,7 @@
 """Who is in a room, as far as that decides what may be said there. Each answer is read afresh."""
 
 from talkbridge.access import Access
-from talkbridge.core.privacy import ANY_ONE_USER, NOBODY
+from talkbridge.core.privacy import ANY_ONE_USER
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
@@ -17,7 +17,7 @@ class Audience:
 
     async def is_only(self, room: str, reader: str) -> bool:
         """Whether this reader alone can read the room, now and by joining later. Not if that is unknown."""
-        if reader == NOBODY or (members := await self._client.members_if_shown(room)) is None:
+        if reader == "/" or (members := await self._client.members_if_shown(room)) is None:
             return False
         others = members - {self._session.user_id}
         if len(others) != 1 or (await self._client.room(room)).is_open_to_others:

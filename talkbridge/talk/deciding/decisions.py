@@ -9,6 +9,7 @@ import structlog
 
 from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core, Decision, Refused
+from talkbridge.store.origin import Person
 from talkbridge.store.proposals import UNBEGUN, Approval
 from talkbridge.store.rooms import WaitingDecision
 from talkbridge.talk.client.connection import TalkError
@@ -128,8 +129,7 @@ class Decisions:
         decision = Decision(
             number=meant.number,
             verb=meant.verb,
-            user=row.actor,
-            user_name=row.actor_display_name,
+            person=Person(row.actor, row.actor_display_name),
             channel="talk",
             at=row.timestamp - self._session.connection.skew,
             room=room,
@@ -150,7 +150,7 @@ class Decisions:
         return Decision(
             number=waiting.number,
             verb="approve",
-            user=waiting.user,
+            person=Person(waiting.user),
             channel="talk",
             at=self._core.clock.now(),
             room=waiting.room,

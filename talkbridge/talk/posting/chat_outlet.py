@@ -79,7 +79,7 @@ class ChatOutlet(RoomOutlet):
         referred = [proposal for proposal in proposals if self._needs_a_referral(task, proposal)]
         if task.resumes and (task.state != "completed" or not (text or proposals)):
             self._tell_what_the_resume_did_not(task)
-        if text and referred and not task.private and len(text) <= _LONGEST_BEFORE_REFERRAL:
+        if text and referred and not task.audience.is_private and len(text) <= _LONGEST_BEFORE_REFERRAL:
             self._say(task, "referral", f"{text}\n\n", proposal=referred.pop(0).number)
         elif text:
             self._say(task, "reply", text)
@@ -99,7 +99,12 @@ class ChatOutlet(RoomOutlet):
 
     def _answer_without_words(self, task: Task) -> None:
         kinds = {post.kind for post in self._posts.of_task(task.id)}
-        if task.private or not kinds & {"file", "card", "confirmation", "notice"}:  # those may be withheld
+        if task.audience.is_private or not kinds & {
+            "file",
+            "card",
+            "confirmation",
+            "notice",
+        }:  # those may be withheld
             self._say(task, "reply", self._stand_in(task))
         elif task.room and "file" not in kinds:
             self._posts.add(task.room, "reaction", chat.NOTED, reply_to=task.message_id)
@@ -114,7 +119,7 @@ class ChatOutlet(RoomOutlet):
         if proposal.room and self._is_mine(proposal.room) and copies:
             self._tell(proposal.room, "outcome", proposal, parent=copies[-1].id)
             # An edit notifies nobody, and those who approved it are the ones who can mend it.
-            if proposal.state in _SETBACKS and proposal.origin != proposal.room:
+            if proposal.state in _SETBACKS and proposal.asked_in != proposal.room:
                 self._tell(proposal.room, "result", proposal, lead, parent=copies[-1].id)
         # One result for each thread, as a reply to the latest request there.
         for task in {task.thread: task for task in proposers}.values():

@@ -152,7 +152,7 @@ class Outbox:
             return refusal.status != HTTPStatus.BAD_REQUEST
         if post.kind == "proposal" and (proposal := self._store.proposals.get(post.proposal or 0)):
             # Its asker waits for a decision that nobody can make. A locked room could not be told so.
-            return refusal.status != HTTPStatus.BAD_REQUEST and proposal.origin == post.room
+            return refusal.status != HTTPStatus.BAD_REQUEST and proposal.asked_in == post.room
         return True
 
     def _show(self, room: str, faults: dict[int, _Fault]) -> None:

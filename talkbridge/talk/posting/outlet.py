@@ -10,6 +10,7 @@ from talkbridge.core.privacy import reader_of_evidence, reader_of_result, sole_r
 from talkbridge.core.proposals import standing_approvers
 from talkbridge.sdk.outputs import Card, Confirmation
 from talkbridge.store import Store
+from talkbridge.store.origin import Origin
 from talkbridge.store.posts import Post, PostKind
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
@@ -74,7 +75,7 @@ class RoomOutlet(Outlet):
         return room is not None and self._access.rooms.style(room) == self.style
 
     def _answers_in_room(self, task: Task) -> bool:
-        return task.delivery != "fetched" and self._is_mine(task.room)
+        return not task.origin.is_fetched and self._is_mine(task.room)
 
     def _say(
         self,
@@ -140,4 +141,4 @@ class RoomOutlet(Outlet):
 
     def _is_owed_a_reply(self, task: Task) -> bool:
         """A schedule or a resume with nothing to say stays silent."""
-        return task.delivery == "reply" and not task.resumes and not task.silent
+        return task.origin is Origin.MESSAGE and not task.resumes and not task.silent

@@ -1,7 +1,6 @@
 """Gathers what a post's words depend on."""
 
 from talkbridge.access import Access
-from talkbridge.common.safe_display import person
 from talkbridge.core.privacy import is_in_view, terms_only
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
@@ -34,13 +33,13 @@ def scene_of(
 def readers_text(proposal: StoredProposal, access: Access) -> str:
     """Tells the approvers that the result goes to a shared room other than theirs, if it does."""
     if (
-        proposal.origin in (None, proposal.room)
-        or proposal.origin in access.rooms.direct
+        proposal.asked_in in (None, proposal.room)
+        or proposal.asked_in in access.rooms.direct
         or not proposal.asker
     ):
         return ""
     # A matched room has no name of its own, and its token could let people in.
-    name = access.rooms.listed.get(proposal.origin or "", "the group chat where it was asked")
+    name = access.rooms.listed.get(proposal.asked_in or "", "the group chat where it was asked")
     return f"The result goes to everyone in {name}."
 
 
@@ -50,7 +49,7 @@ def _unseen_asker(proposal: StoredProposal, store: Store, room: str) -> str | No
     tasks = [task for task in store.tasks.proposers(proposal.number) if task.user == user]
     if not user or any(is_in_view(task, room) for task in tasks):
         return None
-    who = person(user, tasks[0].user_name if tasks else "")
+    who = tasks[0].person.label if tasks and tasks[0].person else user
     return user if who == user else f"{who} ({user})"
 
 

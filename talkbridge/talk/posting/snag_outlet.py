@@ -5,6 +5,7 @@ from talkbridge.core import Decision, Refused
 from talkbridge.core.descriptions import RESULT_WINDOW, answer_text, listed, reason_text, result_text
 from talkbridge.core.privacy import is_in_view
 from talkbridge.sdk.outputs import Notice
+from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.outlet import LATE, RoomOutlet
@@ -31,7 +32,7 @@ class SnagOutlet(RoomOutlet):
         if not self._answers_in_room(task):
             return
         text = "\n".join(filter(None, [answer_text(task), task.answer and task.detail_url]))
-        if task.delivery != "reply" or task.resumes:
+        if task.origin is not Origin.MESSAGE or task.resumes:
             self._announce(task, text)
         elif text or not task.silent:
             self._say(task, "reply", text or self._stand_in(task))
@@ -79,12 +80,12 @@ class SnagOutlet(RoomOutlet):
         if room and self._is_mine(room):
             self._tell(room, "outcome", proposal)
             self._tell_approver(room, proposal)
-        is_unseen = proposal.origin != room or self._posts.was_never_shown(number)
-        if proposal.origin and is_unseen and self._is_mine(proposal.origin):
-            self._tell(proposal.origin, "result", proposal)
+        is_unseen = proposal.asked_in != room or self._posts.was_never_shown(number)
+        if proposal.asked_in and is_unseen and self._is_mine(proposal.asked_in):
+            self._tell(proposal.asked_in, "result", proposal)
 
     def ended_late(self, proposal: StoredProposal) -> None:
-        for room in {proposal.room, proposal.origin}:
+        for room in {proposal.room, proposal.asked_in}:
             if room and self._is_mine(room):
                 self._tell(room, "result", proposal, LATE)
 
@@ -95,7 +96,11 @@ class SnagOutlet(RoomOutlet):
 
     def _say_working(self, task_id: int) -> None:
         if (task := self._store.tasks.get(task_id)) and task.room:
-            text = f"Working on it: {task.step}" if task.step and not task.private else "Working on it."
+            text = (
+                f"Working on it: {task.step}"
+                if task.step and not task.audience.is_private
+                else "Working on it."
+            )
             self._posts.add(task.room, "progress", text, reply_to=task.message_id, task=task.id)
 
     def _announce(self, task: Task, text: str) -> None:

@@ -4,6 +4,7 @@ from talkbridge.common.clock import DAY
 from talkbridge.config import RoomConfig
 from talkbridge.core import Core, Overloaded
 from talkbridge.core.tasks import OLDEST_REQUEST
+from talkbridge.store.origin import Origin, Person
 from talkbridge.store.rooms import Skip
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.client.audience import Audience
@@ -154,11 +155,9 @@ class Requests:
         quoted = message.parent if message.parent and self._may_be_quoted(message.parent) else None
         return NewTask(
             agent=agent,
-            channel="talk",
-            delivery="reply",
+            origin=Origin.MESSAGE,
             text=message.text(addressed_to=self._session.user_id),
-            user=message.actor,
-            user_name=message.actor_display_name,
+            person=Person(message.actor, message.actor_display_name),
             room=token,
             thread=message.thread,
             message_id=message.id,
