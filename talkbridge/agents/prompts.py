@@ -42,7 +42,7 @@ class Prompter:
         if request.context.get("alerts") or (not request.user and "payload" in request.context):
             alert = _quoted("An alert from monitoring", request.text)
             return [*data, alert, _ALERTS if len(request.context.get("alerts", ())) > 1 else _ALERT]
-        return [*data, f"The request, from {asker(request)}:\n{request.text}"] if data else request.text
+        return [*data, f"The request, from {_asker(request)}:\n{request.text}"] if data else request.text
 
     async def _room(self, request: Request) -> list[Piece]:
         limit = self.room_context
@@ -92,7 +92,7 @@ def history(request: Request) -> list[ModelMessage]:
     ]
 
 
-def asker(request: Request) -> str:
+def _asker(request: Request) -> str:
     return request.user or ("a schedule" if request.channel == "schedule" else "a webhook")
 
 

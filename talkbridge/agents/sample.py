@@ -1,10 +1,11 @@
-"""The demo's agent. Its containers are pretend, and the rest is how a real agent is written."""
+"""The demo's agent. Its containers are pretend. Where it gives a `Message`, an author would give a string."""
 
 import time
 from collections.abc import Iterator
 
 from talkbridge.common.text import words
-from talkbridge.sdk.action import Action
+from talkbridge.language import Message
+from talkbridge.sdk.action import Action, Result
 from talkbridge.sdk.agent import Agent
 from talkbridge.sdk.outputs import Ask, Card, Failed, File, Output, Proposal, Step
 from talkbridge.sdk.request import Request
@@ -18,12 +19,12 @@ class Restart(Action):
 
     def check(self) -> bool:
         if _healthy[self.target]:
-            raise Failed(f"{self.target} is healthy now.")
+            raise Failed(Message("sample.healthy_now", name=self.target))
         return True
 
-    def run(self) -> str:
+    def run(self) -> Result:
         _healthy[self.target] = True
-        return f"Restarted {self.target}."
+        return Result(Message("sample.restarted", name=self.target))
 
     def verify(self) -> bool:
         return _healthy[self.target]
@@ -37,8 +38,8 @@ class WipeCache(Action):
     def check(self) -> bool:
         return True
 
-    def run(self) -> str:
-        return f"Wiped the cache of {self.target}."
+    def run(self) -> Result:
+        return Result(Message("sample.wiped", name=self.target))
 
 
 def handle(request: Request) -> Iterator[Output]:
@@ -46,38 +47,41 @@ def handle(request: Request) -> Iterator[Output]:
     if request.asked and request.asked.choice:
         yield _log_of(request.asked.choice)
     elif said & {"log", "logs"}:
-        yield Ask("Which container?", choices=list(_healthy))
+        yield Ask(Message("sample.which"), choices=list(_healthy))
     elif said & {"wipe", "cache"}:
-        yield Proposal(WipeCache(target="db-1"), evidence=f"{request.user} asked for it")
+        yield Proposal(WipeCache(target="db-1"), evidence=Message("sample.asked", user=str(request.user)))
         if request.style != "chat":  # there, the proposal is the reply
-            yield "That cannot be undone, so it needs a typed confirmation."
+            yield Message("sample.needs_phrase")
     elif said & {"status", "check", "how", "health", "restart", "fix", "wrong"}:
         yield from _check_containers(request)
     else:
-        yield 'I know three things: "status", "logs" and "wipe the cache".'
+        yield Message("sample.unknown")
 
 
 def _check_containers(request: Request) -> Iterator[Output]:
-    yield Step("checking the containers")
+    yield Step(Message("sample.checking"))
     time.sleep(1.5)  # long enough for the room to show that the agent is working
-    yield Card("\n".join(f"- {name}: {'healthy' if ok else 'failing'}" for name, ok in _healthy.items()))
+    lines = [
+        Message(f"sample.is_{'healthy' if ok else 'failing'}", name=name) for name, ok in _healthy.items()
+    ]
+    yield Card(Message("joined.lines", parts=lines))
     failing = [name for name, ok in _healthy.items() if not ok]
     for name in failing:
-        yield Proposal(Restart(target=name), evidence="health check failing for 10 minutes")
+        yield Proposal(Restart(target=name), evidence=Message("sample.evidence"))
         if request.style != "chat":
-            yield f"{name} is unhealthy, so I proposed a restart."
+            yield Message("sample.proposed", name=name)
     if not failing:
-        yield "All the containers are healthy."
+        yield Message("sample.all_healthy")
 
 
 def _log_of(name: str) -> File:
     log = f"09:00 {name} started\n09:12 health check {'passed' if _healthy[name] else 'failed'}\n"
-    return File(f"{name}.log", log.encode(), caption=f"Today's log of {name}")
+    return File(f"{name}.log", log.encode(), caption=Message("sample.log", name=name))
 
 
 sample = Agent(
     handle,
     actions=[Restart, WipeCache],
-    description="I look after three pretend containers.",
+    description=Message("sample.description"),
     examples=["status", "logs", "wipe the cache"],
 )

@@ -1,14 +1,15 @@
 """The runbooks agent: runs or proposes the command that a person names, or that an alert calls for."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from talkbridge.agents.commands import phrases
-from talkbridge.agents.commands.arguments import BadValue, named, quoted, suggestion
+from talkbridge.agents.commands.arguments import BadValue, closest, named, quoted
 from talkbridge.agents.commands.options import Options
 from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
 from talkbridge.common.text import how_many_fit, one_line, sentence
+from talkbridge.language import Message, Text, catalogue
 from talkbridge.sdk.agent import Agent, AgentFactory, Finding
 from talkbridge.sdk.outputs import Ask, Failed, File, Output, Proposal, Silence, Step, ToolUse
 from talkbridge.sdk.request import Outcome, Request
@@ -18,6 +19,20 @@ _NEVER_MIND = ("cancel", "never mind", "no", "none", "stop")
 # For all the alerts of one request. A storm would otherwise pass the limits on a task's outputs.
 _LONGEST_ANSWER = 20_000
 _MOST_FILES = 3
+
+
+class _Call(NamedTuple):
+    """A command, with a checked value for each of its arguments."""
+
+    runbook: Runbook
+    values: dict[str, str]
+
+
+class _Incomplete(NamedTuple):
+    """A command that lacks a usable value: why, and the question that asks for one."""
+
+    problem: Text
+    question: Ask
 
 
 class _Runbooks:
@@ -38,8 +53,8 @@ class _Runbooks:
             for finding in runbook.findings():
                 yield finding
 
-    def _help(self) -> str:
-        return "\n".join(["I run these commands:", *map(_help_line, self._runbooks.values())])
+    def _help(self) -> Message:
+        return Message("runbooks.help", commands=[_help_line(book) for book in self._runbooks.values()])
 
     async def _handle(self, request: Request) -> AsyncIterator[Output]:
         # Nobody wrote an alert's text for us, so it is never read as a command.
@@ -49,10 +64,10 @@ class _Runbooks:
 
     async def _answer_words(self, request: Request) -> AsyncIterator[Output]:
         read = self._read(request)
-        if isinstance(read, str | Ask):
+        if not isinstance(read, _Call):
             if request.user is None:  # a schedule, which can neither answer nor try again
-                raise Failed(read if isinstance(read, str) else read.state["problem"])
-            yield read
+                raise Failed(read.problem if isinstance(read, _Incomplete) else read)
+            yield read.question if isinstance(read, _Incomplete) else read
             return
         runbook, values = read
         if runbook.action_class:
@@ -61,10 +76,10 @@ class _Runbooks:
         async for output in _run(runbook, values, request):
             yield output
 
-    def _read(self, request: Request) -> tuple[Runbook, dict[str, str]] | Ask | str:
+    def _read(self, request: Request) -> _Call | _Incomplete | Message:
         """The command that is meant and its values, or else what to say."""
         if len(request.text) > phrases.LONGEST_PHRASE:
-            return f"That is too long for a command, which takes {phrases.LONGEST_PHRASE:,} characters."
+            return Message("runbooks.too_long", limit=phrases.LONGEST_PHRASE)
         words = phrases.command_words(request.text)
         if not words or named(" ".join(words), ["help"]):
             return self._help()
@@ -72,19 +87,19 @@ class _Runbooks:
         if answered := self._read_answer(request, is_a_command=bool(name)):
             return answered
         if not name:
-            hint = suggestion(words[0], self._runbooks) or " Say help for the list."
-            return f"There is no command {quoted(words[0])}.{hint}"
+            if close := closest(words[0], self._runbooks):
+                return Message("runbooks.near_a_command", name=quoted(words[0]), command=close)
+            return Message("runbooks.no_command", name=quoted(words[0]))
         runbook = self._runbooks[name]
         given, extra = phrases.assign(runbook.command, rest)
         if extra:
-            usage = _usage(runbook)
-            return f"I did not run {name}, because it has no use for {quoted(' '.join(extra))}. Say: {usage}"
+            return Message(
+                "runbooks.extra_words", name=name, words=quoted(" ".join(extra)), usage=_usage(runbook)
+            )
         meant = {key: phrases.as_meant(runbook.command.args[key], given[key], request.text) for key in given}
         return _complete(runbook, meant)
 
-    def _read_answer(
-        self, request: Request, *, is_a_command: bool
-    ) -> tuple[Runbook, dict[str, str]] | Ask | str | None:
+    def _read_answer(self, request: Request, *, is_a_command: bool) -> _Call | _Incomplete | Message | None:
         """None if no question is open, or the person has moved on to another command."""
         asked = request.asked
         state = asked.state if asked and isinstance(asked.state, dict) else {}
@@ -95,14 +110,14 @@ class _Runbooks:
         text = " ".join(phrases.split(request.text)).removeprefix(f"{name}=")
         choice = named(text, argument.choices or ()) or asked.choice
         if not choice and named(text, _NEVER_MIND):
-            return f"I did not run {runbook.name}."
+            return Message("runbooks.cancelled", name=runbook.name)
         if not choice and is_a_command:
             return None
         value = choice or phrases.as_meant(argument, text, request.text)
         return _complete(runbook, state["given"] | {name: value})
 
     async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:
-        said: dict[str, None] = {}  # in order, and once however many alerts lead to it
+        said: list[Text] = []
         ran: list[object] = []
         files: dict[str, File] = {}  # by the command and values that printed each
         proposed = False
@@ -113,27 +128,33 @@ class _Runbooks:
             try:
                 values = runbook.command.accept(labels)
             except BadValue as refusal:
-                said[f"The labels of {alert['name']} do not fit {runbook.name}. {refusal}"] = None
+                said.append(
+                    Message(
+                        "runbooks.unfit_labels", alert=alert["name"], name=runbook.name, problem=refusal.text
+                    )
+                )
                 continue
             if runbook.action_class:
                 proposed = True
-                yield Proposal(runbook.action(values), f"{alert['name']} is firing", alert=alert["id"])
+                evidence = Message("runbooks.firing", alert=alert["name"])
+                yield Proposal(runbook.action(values), evidence, alert=alert["id"])
             elif (runbook, values) not in ran:
                 ran.append((runbook, values))
+                title = " ".join([runbook.name, *values.values()])
                 try:
                     async for output in _run(runbook, values, request):
-                        if isinstance(output, str):
-                            said[f"{' '.join([runbook.name, *values.values()])}:\n{output}"] = None
+                        if isinstance(output, Text):
+                            said.append(Message("joined.lines", parts=[f"{title}:", output]))
                         elif isinstance(output, File):
-                            files[" ".join([runbook.name, *values.values()])] = output
+                            files[title] = output
                         else:
                             yield output
                 except Failed as failure:  # the other alerts still get their fixes
-                    said[sentence(str(failure))] = None
+                    said.append(Message("runbooks.failure", reason=failure.text))
         for file in _in_few_files(files):
             yield file
         if said:
-            for output in _in_one_message(list(said)):
+            for output in _in_one_message(said):
                 yield output
         elif not proposed:
             yield Silence()
@@ -153,30 +174,35 @@ def _in_few_files(files: Mapping[str, File]) -> list[File]:
     return [File("outputs.txt", b"\n".join(parts))]
 
 
-def _in_one_message(texts: Sequence[str]) -> Iterator[Output]:
-    """The texts that fit, and all of them as a file if some do not."""
-    fitting = how_many_fit((len(text) + 1 for text in texts), _LONGEST_ANSWER)
+def _in_one_message(said: Sequence[Text]) -> Iterator[Output]:
+    """The texts that fit, each once however many alerts led to it, and all as a file if some do not fit."""
+    by_words = {catalogue().render(text): text for text in said}
+    texts = list(by_words.values())
+    fitting = how_many_fit((len(words) + 1 for words in by_words), _LONGEST_ANSWER)
     if rest := texts[fitting:]:
-        yield File("results.txt", "\n".join([*texts, ""]).encode())
-        texts = [*texts[:fitting], f"And {len(rest):,} more, in results.txt."]
-    yield "\n".join(texts)
+        yield File("results.txt", "\n".join([*by_words, ""]).encode())
+        texts = [*texts[:fitting], Message("runbooks.more_in_file", count=len(rest), file="results.txt")]
+    yield Message("joined.lines", parts=texts)
 
 
-def _complete(runbook: Runbook, given: dict[str, str]) -> tuple[Runbook, dict[str, str]] | Ask:
+def _complete(runbook: Runbook, given: dict[str, str]) -> _Call | _Incomplete:
     try:
-        return runbook, runbook.command.accept(given)
+        return _Call(runbook, runbook.command.accept(given))
     except BadValue as refusal:
         name, argument = refusal.argument, runbook.command.args[refusal.argument]
-        question = argument.ask or f"Which {name}?"
-        return Ask(
-            f"{refusal} {question}" if given.get(name) else question,
+        question = argument.ask or Message("argument.question", name=name)
+        ask = Ask(
+            Message("argument.asked_again", problem=refusal.text, question=question)
+            if given.get(name)
+            else question,
             choices=argument.choices or (),
-            state={"command": runbook.name, "given": given, "argument": name, "problem": str(refusal)},
+            state={"command": runbook.name, "given": given, "argument": name},
         )
+        return _Incomplete(refusal.text, ask)
 
 
 async def _run(runbook: Runbook, values: Mapping[str, str], request: Request) -> AsyncIterator[Output]:
-    yield Step(f"running {runbook.name}")
+    yield Step(Message("runbooks.step", name=runbook.name))
     result = await runbook.run_free(values, aloud=request.style != "chat")
     yield ToolUse(runbook.name, None if result.ok else "failed")
     for file in files_of(result):
@@ -198,15 +224,16 @@ def _usage(runbook: Runbook) -> str:
     return " ".join([runbook.name, *(f"[{n.upper()}]" if args[n].default else n.upper() for n in args)])
 
 
-def _help_line(runbook: Runbook) -> str:
+def _help_line(runbook: Runbook) -> Text:
     command = runbook.command
-    notes = [sentence(one_line(command.description))] if command.description else []
+    notes: list[Text] = [sentence(one_line(command.description))] if command.description else []
     for name, argument in command.args.items():
         if argument.choices:
-            notes.append(f"{name.upper()} is one of {', '.join(argument.choices)}.")
+            notes.append(Message("runbooks.help_choices", name=name.upper(), choices=argument.choices))
     if runbook.action_class:
-        notes.append("Needs approval." if command.quorum == 1 else f"Needs {command.quorum} approvers.")
-    return f"- {_usage(runbook)}: {' '.join(notes)}".removesuffix(": ")
+        notes.append(Message("runbooks.help_approval", count=command.quorum))
+    usage = f"- {_usage(runbook)}"
+    return Message("runbooks.help_line", usage=usage, notes=notes) if notes else usage
 
 
 runbooks = AgentFactory(Options, lambda options: _Runbooks(options).agent())

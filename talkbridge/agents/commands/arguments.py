@@ -10,6 +10,8 @@ from pydantic import field_validator, model_validator
 from talkbridge.common.fields import Names, Section, Text
 from talkbridge.common.safe_display import show
 from talkbridge.common.text import shorten
+from talkbridge.language import Message
+from talkbridge.sdk.outputs import Failed
 
 LONGEST_VALUE = 500
 
@@ -18,10 +20,10 @@ SENTENCE_END = ".!?, "  # French puts a space before some of them
 _GAP = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W\d_])|(?<=[^\W\d_])[\s_-]+(?=\d)")
 
 
-class BadValue(ValueError):
+class BadValue(Failed, ValueError):
     """An argument is missing, or its value is refused. The text is for whoever gave it."""
 
-    def __init__(self, argument: str, problem: str) -> None:
+    def __init__(self, argument: str, problem: Message) -> None:
         super().__init__(problem)
         self.argument = argument
 
@@ -37,11 +39,11 @@ def named(text: str, names: Iterable[str]) -> str | None:
     return text if text in found else found[0] if len(found) == 1 else None
 
 
-def suggestion(text: str, names: Iterable[str]) -> str:
-    """A sentence to add to a refusal, if a name is close."""
+def closest(text: str, names: Iterable[str]) -> str | None:
+    """The name that the text may be a misspelling of."""
     known = {spoken(name): name for name in names}
     close = difflib.get_close_matches(spoken(text), known, n=1)
-    return f" Did you mean {known[close[0]]}?" if close else ""
+    return known[close[0]] if close else None
 
 
 def quoted(text: str) -> str:
@@ -79,18 +81,22 @@ class Argument(Section):
     def accept(self, name: str, text: str) -> str:
         """The value that the text stands for. Raises `BadValue`."""
         if len(text) > LONGEST_VALUE:
-            raise BadValue(name, f"A value for {name} takes at most {LONGEST_VALUE} characters.")
-        refusal = f"{quoted(text)} will not do for {name}"
+            raise BadValue(name, Message("argument.too_long", name=name, limit=LONGEST_VALUE))
+        value = quoted(text)
         if self.choices:
             if choice := named(text, self.choices):
                 return choice
-            raise BadValue(name, f"{refusal}: it is not one of the choices.{suggestion(text, self.choices)}")
+            if close := closest(text, self.choices):
+                raise BadValue(name, Message("argument.near_a_choice", value=value, name=name, choice=close))
+            raise BadValue(name, Message("argument.no_choice", value=value, name=name))
         if text.startswith("-"):
-            raise BadValue(name, f"{refusal}: a value cannot start with a dash.")
+            raise BadValue(name, Message("argument.dash", value=value, name=name))
         if not text.isprintable():
-            raise BadValue(name, f"{refusal}: it has a line break or an invisible character.")
+            raise BadValue(name, Message("argument.invisible", value=value, name=name))
         if not self.matches(text):
-            raise BadValue(name, f"{refusal}: it must match {show(self.pattern)}.")
+            raise BadValue(
+                name, Message("argument.no_match", value=value, name=name, pattern=show(self.pattern))
+            )
         return text
 
     def matches(self, text: str) -> bool:

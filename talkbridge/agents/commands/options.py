@@ -13,6 +13,7 @@ from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.common.clock import MINUTE
 from talkbridge.common.fields import Duration, MayBeEmpty, Name, Names, Section
 from talkbridge.common.settings import suggest
+from talkbridge.language import Message
 from talkbridge.sdk.action import ApprovalClass
 
 _BRIDGE_WORDS = ("help", "new", "pending", "stop")
@@ -73,19 +74,18 @@ class Command(Section):
     def accept(self, given: Mapping[str, object]) -> dict[str, str]:
         """A checked value for every argument, in order. Raises `BadValue` for the first that has none."""
         if stray := next((name for name in given if name not in self.args), None):
-            raise BadValue(stray, f"There is no argument called {quoted(stray)}.")
+            raise BadValue(stray, Message("argument.unknown", name=quoted(stray)))
         return {name: self._value(name, given.get(name)) for name in self.args}
 
     def _value(self, name: str, given: object) -> str:
         argument = self.args[name]
         text = argument.default if given in (None, "") else str(given)
         if not text:
-            raise BadValue(name, f"A value for {name} is missing.")
+            raise BadValue(name, Message("argument.missing", name=name))
         value = argument.accept(name, text)
         reaches_a_shell = any(name in line.read_by_a_shell for line in self.lines)
         if argument.pattern and reaches_a_shell and shlex.quote(value) != value:
-            rule = "a shell reads it, so it takes only letters, digits and `_@%+=:,./-`"
-            raise BadValue(name, f"{quoted(value)} will not do for {name}: {rule}.")
+            raise BadValue(name, Message("argument.shell", value=quoted(value), name=name))
         return value
 
     def json_schema(self) -> dict[str, Any]:

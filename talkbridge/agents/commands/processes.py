@@ -9,6 +9,7 @@ from typing import IO
 
 import anyio
 
+from talkbridge.language import Message
 from talkbridge.processes.launcher import Process, read_chunks
 from talkbridge.processes.refusals import explain
 from talkbridge.sdk.outputs import Failed
@@ -85,5 +86,6 @@ def _start(words: Sequence[str], cwd: Path | None) -> Process:
     try:
         return Process(words, cwd=cwd, stdout=PIPE, stderr=PIPE)
     except OSError as error:
-        problem = f"{error.filename or words[0]} could not be used: {error.strerror}."
-        raise Failed(f"{problem} {explain(problem, cwd)}".strip()) from None
+        file, cause = str(error.filename or words[0]), str(error.strerror)
+        problem = Message("command_result.not_started", file=file, error=cause)
+        raise Failed(Message("joined.spaces", parts=[problem, explain(f"{file}: {cause}", cwd)])) from None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from talkbridge.agents.commands.processes import Ran
 from talkbridge.common.safe_display import show
+from talkbridge.language import Message, Text, catalogue
 from talkbridge.processes.refusals import explain
 from talkbridge.sdk.action import Result
 from talkbridge.sdk.outputs import File
@@ -18,7 +19,7 @@ _REFUSED = re.compile(
     r"|no new privileges|read-only file system",
     re.IGNORECASE,
 )
-_GRANT = "If the bridge needs the right to do this, docs/how-to-run-under-systemd.md shows how to grant it."
+_GRANT = Message("command_result.may_need_a_grant")
 
 
 def result_of(name: str, ran: Ran, *, aloud: bool = False) -> Result:
@@ -29,11 +30,10 @@ def result_of(name: str, ran: Ran, *, aloud: bool = False) -> Result:
         text = _told(name, shown, whole=shown == output, aloud=aloud)
     else:
         shown = _end(ran.stderr or ran.stdout)
-        lead = f"{name} {_ending(ran.code)}"
-        text = _quote(lead, shown, aloud) if shown else f"{lead}."
+        lead = _ending(name, ran.code)
+        text = _quote(lead, shown, aloud) if shown else Message("command_result.no_output", lead=lead)
         if advice := explain(shown, ran.cwd) or (_REFUSED.search(shown) and _GRANT):
-            has_code = aloud and "`" in advice
-            text += f"\n{_fenced(advice) if has_code else advice}"
+            text = Message("joined.lines", parts=[text, *(_unspoken(advice) if aloud else [advice])])
     return Result(text, data={"name": name, "output": output, "cut": shown != output}, ok=ran.code == 0)
 
 
@@ -48,24 +48,26 @@ def files_of(ended: Result | Outcome) -> Iterator[File]:
         yield File(f"{ended.data['name']}.txt", f"{output_of(ended)}\n".encode())
 
 
-def _told(name: str, shown: str, *, whole: bool, aloud: bool) -> str:
+def _told(name: str, shown: str, *, whole: bool, aloud: bool) -> Text:
     if not shown:
-        return f"{name} finished."
+        return Message("command_result.finished", name=name)
     if not whole:
-        return _quote(f"{name} printed more than fits here. It starts", shown, aloud)
+        return _quote(Message("command_result.too_long", name=name), shown, aloud)
     return shown if aloud or _is_plain(shown) else _fenced(shown)
 
 
-def _ending(code: int | None) -> str:
+def _ending(name: str, code: int | None) -> Message:
     if code is None:
-        return "timed out and was ended"
-    return f"was ended by signal {-code}" if code < 0 else f"exited with status {code}"
+        return Message("command_result.timed_out", name=name)
+    if code < 0:
+        return Message("command_result.signalled", name=name, signal=-code)
+    return Message("command_result.exited", name=name, status=code)
 
 
-def _quote(lead: str, text: str, aloud: bool) -> str:
+def _quote(lead: Message, text: str, aloud: bool) -> Text:
     if _is_plain(text):
-        return f"{lead}: {text}"
-    return f"{lead}:\n{text if aloud else _fenced(text)}"
+        return Message("command_result.with_line", lead=lead, output=text)
+    return Message("command_result.with_block", lead=lead, output=text if aloud else _fenced(text))
 
 
 def _is_plain(text: str) -> bool:
@@ -73,9 +75,18 @@ def _is_plain(text: str) -> bool:
     return show(text) == text and text[0] not in "#>-+="
 
 
+def _unspoken(advice: Text) -> list[Text]:
+    """The advice's lines. If it quotes code it is fenced, so that Snag shows it and does not speak it."""
+    words = catalogue().render(advice)
+    return [_fence_for(words), advice, _fence_for(words)] if "`" in words else [advice]
+
+
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return f"{_fence_for(text)}\n{text}\n{_fence_for(text)}"
+
+
+def _fence_for(text: str) -> str:
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _start(text: str) -> str:

@@ -14,6 +14,7 @@ from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.commands.options import Command
 from talkbridge.agents.commands.processes import Ran, execute
 from talkbridge.agents.commands.results import result_of
+from talkbridge.language import Message
 from talkbridge.processes.grants import caution, why_not_found
 from talkbridge.processes.refusals import why_not_read, why_not_run
 from talkbridge.sdk.action import Action, Result
@@ -46,12 +47,12 @@ class Runbook:
             raise TypeError(f"{self.name} needs approval")
         try:
             if not await self._passes(self.command.check, values):
-                return Result(f"{self.name} was not run, because its check said no.", ok=False)
+                return Result(Message("command_result.check_said_no", name=self.name), ok=False)
             result = result_of(self.name, await self._execute(self.command.run, values), aloud=aloud)
             if result.ok and not await self._passes(self.command.verify, values):
-                return replace(result, text=f"{self.name} ran, but did not pass its check.", ok=False)
+                return replace(result, text=Message("command_result.not_verified", name=self.name), ok=False)
         except Failed as failure:
-            return Result(str(failure), ok=False)
+            return Result(failure.text, ok=False)
         return result
 
     def findings(self) -> Iterator[Finding]:
@@ -86,7 +87,7 @@ class Runbook:
             return True
         ran = await self._execute(line, values)
         if ran.code is None:
-            raise Failed(f"{line.program} timed out and was ended.")
+            raise Failed(Message("command_result.check_timed_out", name=line.program))
         return ran.code == 0
 
     def _define_action(self) -> type[Action]:

@@ -11,6 +11,7 @@ from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.pydantic_ai.toolbox import Source, named
 from talkbridge.agents.pydantic_ai.troubles import Trouble
 from talkbridge.common.safe_display import show
+from talkbridge.language import catalogue
 from talkbridge.sdk.agent import Finding
 
 PATIENCE = 20
@@ -31,7 +32,7 @@ async def check_model(model: EndpointModel) -> Finding:
                 model_settings={"extra_body": settings | ({limit: 16} if limit in settings else {})},
             )
         except ModelAPIError as error:
-            return Finding("FAIL", f"{name}: {Trouble.of(error).reason}")
+            return Finding("FAIL", f"{name}: {catalogue().render(Trouble.of(error).reason)}")
         return Finding("ok", f"{name} answers")
     return Finding("note", f"{name} did not answer within {PATIENCE} seconds. It may be loading, or slow.")
 

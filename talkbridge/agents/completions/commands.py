@@ -10,6 +10,7 @@ from pydantic_ai import ToolFailed
 from talkbridge.agents.commands import BadValue, Command, Runbook, output_of
 from talkbridge.agents.pydantic_ai.paused import for_the_model
 from talkbridge.agents.pydantic_ai.toolbox import Offer
+from talkbridge.language import catalogue
 from talkbridge.sdk.action import Action, Result
 
 
@@ -69,7 +70,7 @@ def _values(book: Runbook, arguments: dict[str, Any]) -> dict[str, str]:
 
 
 def _report(result: Result) -> str:
-    output = output_of(result)
+    output, text = output_of(result), catalogue().render(result.text)
     if result.ok:
-        return output or result.text
-    return result.text if output in result.text else f"{result.text}\nAll that it printed:\n{output}"
+        return output or text
+    return text if output in text else f"{text}\nAll that it printed:\n{output}"

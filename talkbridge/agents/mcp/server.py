@@ -14,6 +14,7 @@ from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.agents.mcp.transports import Child, Remote
 from talkbridge.common.clock import backoff
 from talkbridge.common.notifier import Notifier
+from talkbridge.language import Message, catalogue
 from talkbridge.sdk.outputs import Failed, Unknown
 
 log = structlog.get_logger()
@@ -34,7 +35,7 @@ class Server:
         self.transport = Child(options) if options.command else Remote(options)
         self.tools: dict[str, Tool] | None = None
         """As last seen. They outlast the connection, which may be back by the time of a call."""
-        self._fault: str | None = None
+        self._fault: Message | None = None
         self._timeout = options.timeout
         self._client: Client | None = None
         self._calls = 0
@@ -51,7 +52,7 @@ class Server:
                 await self._stay_connected()
             except Exception as error:
                 failures = failures + 1 if self._fault or self.tools is None else 0
-                self._report(_cause(error))
+                self._report(error)
             if failures:  # a connection that was good until now is made again at once
                 self._end_look(wanted)
                 await self._rest(backoff(failures))
@@ -68,7 +69,8 @@ class Server:
     @property
     def fault(self) -> str | None:
         is_late = time.monotonic() - self._looking_since > LATE_AFTER
-        return self._fault or (f"the MCP server {self.name} does not answer" if is_late else None)
+        fault = self._fault or (Message("mcp.fault_silent", server=self.name) if is_late else None)
+        return catalogue().render(fault) if fault else None
 
     @property
     def is_connected(self) -> bool:
@@ -77,15 +79,13 @@ class Server:
     async def call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
         """Sends it once. Raises `Failed` if it did not begin, and `Unknown` if it may have."""
         if not self._client:
-            raise Failed(f"the MCP server {self.name} is down.")
+            raise Failed(Message("mcp.down", server=self.name))
         self._calls += 1
         try:
             with anyio.fail_after(self._timeout):
                 return await self._client.call_tool(tool, arguments)
         except TimeoutError:
-            raise Unknown(
-                f"the MCP server {self.name} did not answer within {self._timeout:g} seconds."
-            ) from None
+            raise Unknown(Message("mcp.timed_out", server=self.name, seconds=self._timeout)) from None
         except Exception as error:
             if isinstance(error, MCPError) and error.code in _NOT_BEGUN:
                 return CallToolResult.model_validate(
@@ -93,7 +93,7 @@ class Server:
                 )
             self._wanted += 1
             self._changed.notify()
-            raise Unknown(f"the MCP server {self.name} {_cause(error)} during the call.") from None
+            raise Unknown(Message("mcp.during_call", fault=_fault_of(self.name, error))) from None
         finally:
             self._calls -= 1
 
@@ -117,7 +117,7 @@ class Server:
         except TimeoutError as error:
             if not self._calls:
                 raise
-            self._report(_cause(error))  # it may do one thing at a time, and closing would cut that short
+            self._report(error)  # it may do one thing at a time, and closing would cut that short
             return
         if self._fault:
             log.info("an MCP server is back", server=self.name)
@@ -136,10 +136,10 @@ class Server:
         with anyio.move_on_after(seconds):
             await self._changed.until(lambda: self._wanted > self._served)
 
-    def _report(self, cause: str) -> None:
-        if not self._fault:
-            log.warning("an MCP server is down", server=self.name, cause=cause)
-        self._fault = f"the MCP server {self.name} {cause}"
+    def _report(self, error: BaseException) -> None:
+        was_up, self._fault = not self._fault, _fault_of(self.name, error)
+        if was_up:
+            log.warning("an MCP server is down", server=self.name, cause=self.fault)
 
 
 async def _all_tools(client: Client) -> dict[str, Tool]:
@@ -153,16 +153,18 @@ async def _all_tools(client: Client) -> dict[str, Tool]:
     return tools
 
 
-def _cause(error: BaseException) -> str:
-    """In our own words, because the server's may hold a secret."""
+def _fault_of(server: str, error: BaseException) -> Message:
+    """What went wrong, in our own words, because the server's may hold a secret."""
     if isinstance(error, BaseExceptionGroup):
-        return _cause(error.exceptions[0])
+        return _fault_of(server, error.exceptions[0])
     if isinstance(error, TimeoutError):
-        return "does not answer"
+        return Message("mcp.fault_silent", server=server)
     if isinstance(error, OSError):
-        return f"cannot be started: {error.strerror}: {error.filename}"
+        return Message("mcp.fault_start", server=server, error=str(error.strerror), file=str(error.filename))
+    if isinstance(error, ConnectionClosedError) and error.__cause__:
+        return Message("mcp.fault_unreachable", server=server)
     if isinstance(error, ConnectionClosedError):
-        return "could not be reached, or hung up" if error.__cause__ else "closed the connection"
+        return Message("mcp.fault_closed", server=server)
     if isinstance(error, MCPError):
-        return f"answered with error {error.code}"
-    return f"caused {type(error).__name__}"
+        return Message("mcp.fault_code", server=server, code=error.code)
+    return Message("mcp.fault_other", server=server, error=type(error).__name__)

@@ -20,6 +20,7 @@ from talkbridge.agents.pydantic_ai.paused import UNKNOWN, for_the_model
 from talkbridge.agents.pydantic_ai.toolbox import Offer
 from talkbridge.agents.pydantic_ai.tools import fingerprint_of
 from talkbridge.common.settings import suggest
+from talkbridge.language import Message
 from talkbridge.processes.refusals import explain
 from talkbridge.sdk.action import Action, ApprovalClass, Result
 from talkbridge.sdk.agent import Finding
@@ -79,14 +80,12 @@ class ServerTools:
 
     async def reach(self) -> None:
         if not await self.server.look(_WHOLE_START):
-            raise Failed(f"the MCP server {self.name} is down.")
+            raise Failed(Message("mcp.down", server=self.name))
 
     def check_unchanged(self, call: ServerCall) -> None:
         tool = self._current(call.tool, call.approval_class)
         if self._fingerprint(tool) != call.fingerprint:
-            raise Failed(
-                f"the server {self.name}, or its tool, has changed since this was proposed. Ask again."
-            )
+            raise Failed(Message("mcp.changed", server=self.name))
 
     def content_of(self, result: CallToolResult) -> str | list[str | BinaryContent]:
         """If a server that runs here was refused something, its error gains the line that would allow it."""
@@ -162,7 +161,7 @@ class ServerTools:
     def _current(self, name: str, level: Level) -> Tool:
         tool = (self.server.tools or {}).get(name)
         if not tool or self._level(tool) != level:
-            raise Failed(f"that tool of {self.name} is gone, or its level has changed. Ask again.")
+            raise Failed(Message("mcp.tool_gone", server=self.name))
         return tool
 
     def _level(self, tool: Tool) -> Level:

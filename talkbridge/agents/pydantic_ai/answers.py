@@ -25,6 +25,7 @@ from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
 from talkbridge.agents.pydantic_ai.troubles import Trouble
 from talkbridge.common.clock import MINUTE, backoff
+from talkbridge.language import Message, catalogue
 from talkbridge.sdk.outputs import Failed, Usage
 
 log = structlog.get_logger()
@@ -34,25 +35,14 @@ BLIND_WAITS = 2  # for one that does not say
 
 _THINK = ("<think>", "</think>")
 
-# By finish reason: what follows a part of an answer, and what is said if there is none.
-_ENDINGS = {
-    "length": ("cut off at the model's limit", "the model reached its limit before it could answer."),
-    "content_filter": (
-        "cut off by the model's content filter",
-        "the model's content filter withheld the answer.",
-    ),
-    "error": (
-        "cut off by an error in the model's server",
-        "the model's server failed while it was answering.",
-    ),
-}
+_CUT_OFF = ("length", "content_filter", "error")  # the finish reasons of an answer that is only a part
 
 
 @dataclass
 class Answers(AbstractCapability[Any]):
     emit: Emit
-    ending: str = ""
-    """To follow the latest answer, if that is only a part."""
+    cut_off_by: str | None = None
+    """The finish reason of the latest answer, if that answer is only a part."""
     was_empty: bool = False
     _fit: Fit = field(default_factory=Fit)
     _smaller: Fit | None = None
@@ -87,7 +77,8 @@ class Answers(AbstractCapability[Any]):
             self._try(replace(self._fit, system_role=False))
         if trouble.remedy in ("vary", "send less") and self._smaller:
             self._try(self._smaller)
-        log.warning("the model's server failed", status=trouble.status, code=trouble.code, why=trouble.reason)
+        why = catalogue().render(trouble.reason)
+        log.warning("the model's server failed", status=trouble.status, code=trouble.code, why=why)
         raise Failed(trouble.reason) from None
 
     async def after_model_request(
@@ -97,23 +88,22 @@ class Answers(AbstractCapability[Any]):
         self.emit(Usage(model=model, input_tokens=used.input_tokens, output_tokens=used.output_tokens))
         details = response.provider_details or {}
         if refusal := details.get("refusal"):
-            raise Failed(f"the model refused: {refusal}")
+            raise Failed(Message("model.refused", words=str(refusal)))
         finish = response.finish_reason or details.get("finish_reason")
-        mark, nothing = _ENDINGS.get(str(finish), ("", ""))
-        parts, reasoned = _without_inline_thoughts(response, whole=not mark)
-        self.ending = mark and f"… ({mark})"
+        self.cut_off_by = finish if finish in _CUT_OFF else None
+        parts, reasoned = _without_inline_thoughts(response, whole=not self.cut_off_by)
         self.was_empty = all(isinstance(part, ThinkingPart) for part in parts)
-        if mark and response.tool_calls:  # its arguments may be only a part
-            raise Failed(f"the model's tool call was {mark}.")
+        if self.cut_off_by and response.tool_calls:  # its arguments may be only a part
+            raise Failed(Message(f"model.call_cut_by_{finish}"))
         if self.was_empty:
             # A full context looks like this on some servers. Reasoning is slow, so it gets one more try.
             smaller = self._without_history if reasoned else self._smaller
             if smaller and finish != "content_filter":
                 self._try(smaller)
             if reasoned and finish == "length":
-                raise Failed("the model spent its whole limit on reasoning, and gave no answer.")
-            if nothing:
-                raise Failed(nothing)
+                raise Failed(Message("model.only_reasoned"))
+            if self.cut_off_by:
+                raise Failed(Message(f"model.all_cut_by_{finish}"))
         return replace(response, parts=parts)
 
     def _try(self, fit: Fit) -> NoReturn:

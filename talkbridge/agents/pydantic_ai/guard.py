@@ -25,6 +25,7 @@ from talkbridge.agents.pydantic_ai.paused import NOT_RUN
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import tool_use
 from talkbridge.agents.pydantic_ai.tools import Tools
+from talkbridge.language import Message
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.outputs import Failed, Step
 
@@ -32,7 +33,7 @@ MOST_CALLS = 10  # in one turn of the model
 
 # Keys of a tool's metadata.
 PROPOSE = "talkbridge_propose"  # makes the action for a call's arguments, in place of a `ToolCall`
-STEP = "talkbridge_step"
+NAME_IN_STEP = "talkbridge_step"  # the person is shown the name of the tool that is running
 _OWN = "talkbridge_own"
 
 _ONLY_FINDS_TOOLS = ("tool-search", "capability-load")  # pydantic-ai's own
@@ -57,7 +58,10 @@ class Guard(AbstractCapability[Any]):
         for call in response.tool_calls[: self.most_calls]:
             tool = self._definitions.get(call.tool_name)
             if tool and tool.kind == "function" and not self._asks(tool):
-                default = (tool.metadata or {}).get(STEP, "looking into it")
+                is_named = NAME_IN_STEP in (tool.metadata or {})
+                default = (
+                    Message("model_tool.using", tool=tool.name) if is_named else Message("model_tool.working")
+                )
                 self.emit(Step(self.steps.get(tool.name, default)))
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
@@ -70,7 +74,7 @@ class Guard(AbstractCapability[Any]):
         toolsets = [toolset for toolset in self.tools.agent.toolsets if isinstance(toolset, FunctionToolset)]
         known = {*self._definitions, *(name for toolset in toolsets for name in toolset.tools)}
         for name in self.tools.actions.keys() - known:  # a misspelling would leave the real tool unguarded
-            raise Failed(f"{self.tools.actions[name].__name__}.tool is not one of the agent's tools.")
+            raise Failed(Message("model_tool.unknown", action=self.tools.actions[name].__name__))
         return tool_defs
 
     async def before_tool_validate(

@@ -17,6 +17,7 @@ from pydantic_ai import (
 
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import bounded, changed, share_files, tool_use
+from talkbridge.language import Message
 from talkbridge.sdk.action import Result
 from talkbridge.sdk.request import Outcome
 
@@ -31,7 +32,6 @@ _LEADS = {
     "unknown": UNKNOWN,
 }
 _STARTED = ("done", "failed", "unknown")
-_PROBLEM = "the tool reported a problem."
 
 
 class Paused(BaseModel):
@@ -71,11 +71,16 @@ def for_the_model(content: Any, *, ok: bool) -> Result:
 
 
 def stored(parts: Sequence[ModelRequestPart]) -> Result:
-    ok = any(isinstance(part, ToolReturnPart) and part.outcome == "success" for part in parts)
+    """A tool's result as an action's. The parts are its `data`, which only the model gets."""
+    ok = _succeeded(parts)
     data = ModelMessagesTypeAdapter.dump_python(
         [ModelRequest([bounded(part) for part in parts])], mode="json"
     )
-    return Result("" if ok else _PROBLEM, data=data, ok=ok)
+    return Result("" if ok else Message("model_tool.problem"), data=data, ok=ok)
+
+
+def _succeeded(parts: Sequence[ModelRequestPart]) -> bool:
+    return any(isinstance(part, ToolReturnPart) and part.outcome == "success" for part in parts)
 
 
 def _tell(placeholder: ToolReturnPart, outcome: Outcome) -> list[ModelRequestPart]:
@@ -95,7 +100,7 @@ def _tell(placeholder: ToolReturnPart, outcome: Outcome) -> list[ModelRequestPar
         else part
         for part in returned.parts
     ]
-    if outcome.status == "failed" and outcome.text != _PROBLEM:  # as when `verify` objects
+    if outcome.status == "failed" and _succeeded(parts):  # the tool was content, and `verify` was not
         parts.append(UserPromptPart(f"{placeholder.tool_name} failed: {outcome.text}"))
     return parts
 

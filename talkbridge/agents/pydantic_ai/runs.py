@@ -16,7 +16,7 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_core import to_json
 
-from talkbridge.agents.prompts import Piece, Prompter, asker, history, manner
+from talkbridge.agents.prompts import Piece, Prompter, history, manner
 from talkbridge.agents.pydantic_ai.answers import Answers
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, Guard
 from talkbridge.agents.pydantic_ai.paused import Paused
@@ -25,6 +25,7 @@ from talkbridge.agents.pydantic_ai.results import bounded, share_files
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.tools import Tools
 from talkbridge.common.text import one_line, shorten
+from talkbridge.language import Message
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.outputs import Failed, Output, Proposal
 from talkbridge.sdk.request import Outcome, Request
@@ -95,36 +96,46 @@ class Runs:
             for proposal in _proposals(request, guard.waiting, messages, setbacks):
                 emit(proposal)
         elif result:
-            emit(_answer(result.output, answers.ending))
+            emit(_answer(result.output, answers.cut_off_by))
 
 
-def _answer(output: Any, ending: str) -> Output:
+def _answer(output: Any, cut_off_by: str | None) -> Output:
     if isinstance(output, str):
-        return output.strip() + ending
+        answer = output.strip()
+        return Message(f"model.answer_cut_by_{cut_off_by}", answer=answer) if cut_off_by else answer
     return output if isinstance(output, Output) else to_json(output).decode()
 
 
 def _failure(error: AgentRunError, answers: Answers) -> Failed:
     log.warning("the model's run failed", error=type(error).__name__)  # its text has the model's words
     if isinstance(error, UsageLimitExceeded):
-        return Failed(f"the model was stopped after {MOST_TURNS} turns without an answer.")
-    return Failed(
-        "the model gave an empty answer." if answers.was_empty else "the model could not finish that."
-    )
+        return Failed(Message("model.too_many_turns", turns=MOST_TURNS))
+    return Failed(Message("model.empty") if answers.was_empty else Message("model.unfinished"))
+
+
+def _evidence(request: Request, own_words: str) -> Message:
+    """Why a call is proposed. The model's words are labelled, because they could describe some other call."""
+    if request.user:
+        asked = Message("model.asked_for_user", user=request.user)
+    else:
+        asked = (
+            Message("model.asked_for_schedule")
+            if request.channel == "schedule"
+            else Message("model.asked_for_webhook")
+        )
+    return Message("model.with_own_words", evidence=asked, words=own_words) if own_words else asked
 
 
 def _proposals(
     request: Request, waiting: Mapping[str, Action], messages: list[ModelMessage], setbacks: int
 ) -> list[Proposal]:
     if setbacks >= MOST_SETBACKS:
-        raise Failed(f"the model was stopped after {MOST_SETBACKS} rounds of proposals that came to nothing.")
+        raise Failed(Message("model.too_many_setbacks", rounds=MOST_SETBACKS))
     response = next(message for message in reversed(messages) if isinstance(message, ModelResponse))
     calls = [call.tool_call_id for call in response.tool_calls if call.tool_call_id in waiting]
     dumped = ModelMessagesTypeAdapter.dump_python(messages, mode="json")
     state = Paused(messages=dumped, calls=calls, setbacks=setbacks).model_dump()
-    evidence = f"the model asked for it, working for {asker(request)}"
-    if reason := one_line(response.text or ""):  # labelled, because it could describe some other call
-        evidence += f'. In its own words: "{shorten(reason, LONGEST_REASON)}"'
+    evidence = _evidence(request, shorten(one_line(response.text or ""), LONGEST_REASON))
     return [
         Proposal(waiting[call], evidence, state=None if index else state) for index, call in enumerate(calls)
     ]

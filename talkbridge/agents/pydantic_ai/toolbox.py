@@ -10,7 +10,7 @@ import anyio
 from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolsetTool
 from pydantic_core import SchemaValidator, core_schema
 
-from talkbridge.agents.pydantic_ai.guard import PROPOSE, STEP
+from talkbridge.agents.pydantic_ai.guard import NAME_IN_STEP, PROPOSE
 from talkbridge.sdk.action import Action
 
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())  # the tool's own code checks its arguments
@@ -101,5 +101,5 @@ def _definition(name: str, offer: Offer) -> ToolDefinition:
         name=name,
         description=offer.description,
         parameters_json_schema=offer.schema,
-        metadata={STEP: f"using {name}"} if offer.level == "free" else {PROPOSE: offer.propose},
+        metadata={NAME_IN_STEP: True} if offer.level == "free" else {PROPOSE: offer.propose},
     )

@@ -21,6 +21,7 @@ from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 
 from talkbridge.agents.pydantic_ai.paused import stored
 from talkbridge.agents.pydantic_ai.threads import start_run
+from talkbridge.language import Message
 from talkbridge.sdk.action import Action, ActionContext, ApprovalClass, Result
 from talkbridge.sdk.outputs import Failed, Unknown
 
@@ -95,7 +96,7 @@ class Tools:
     def action_for(self, tool: ToolDefinition, arguments: Mapping[str, Any], *, is_own: bool) -> ToolCall:
         kind = self.actions.get(tool.name, self._destructive if _is_destructive(tool) else self._plain)
         if kind.target_argument and kind.target_argument not in arguments:
-            raise Failed(f"{kind.__name__}.target_argument is not among the arguments of its tool's call.")
+            raise Failed(Message("model_tool.no_target", action=kind.__name__))
         target = str(arguments[kind.target_argument]) if kind.target_argument else ""
         fingerprint = "" if is_own else _fingerprint(tool)
         return kind(target=target or tool.name, arguments=dict(arguments), fingerprint=fingerprint)
@@ -108,7 +109,7 @@ class Tools:
 
         def has_no_class_yet(action: ToolCall) -> bool:
             if action.target in self.actions:  # its class may be stricter than the one that was approved
-                raise Failed("the agent's code has changed since this was proposed. Ask again.")
+                raise Failed(Message("job.code_changed"))
             return True
 
         runnable = create_model(kind.__name__, __base__=kind)
@@ -139,9 +140,9 @@ class Tools:
             if not (result or watch.unanswered):
                 raise
         if watch.unanswered:
-            raise Unknown("the tool timed out, or its connection was lost.")
+            raise Unknown(Message("model_tool.unanswered"))
         if not result:
-            raise Failed("the tool gave no result.")
+            raise Failed(Message("model_tool.no_result"))
         return result
 
 
@@ -163,7 +164,7 @@ class _Watch(AbstractCapability[Any]):
         **_: Any,
     ) -> Any:
         if self.fingerprint and self.fingerprint != _fingerprint(tool_def):
-            raise Failed("the tool has changed since this was proposed, so it was not called. Ask again.")
+            raise Failed(Message("model_tool.changed"))
         self.unanswered = True  # so it stays if the call is torn down with its connection
         try:
             result = await handler(args)

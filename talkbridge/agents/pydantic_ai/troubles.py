@@ -13,7 +13,7 @@ from pydantic_ai.exceptions import (
     ModelQuotaExceededError,
 )
 
-from talkbridge.common import endpoint
+from talkbridge.language import Message
 
 Remedy = Literal["none", "wait", "send less", "vary"]
 
@@ -25,7 +25,7 @@ _FLAGGED = re.compile(r"moderat|flagged|content.(filter|policy|management)", re.
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
-    reason: str
+    reason: Message
     """For the person."""
     remedy: Remedy = "none"
     """"vary" is for a refusal that names no cause that we know: it may be the length, or the system role."""
@@ -38,9 +38,13 @@ class Trouble:
     def of(cls, error: ModelAPIError | FallbackExceptionGroup) -> Self:
         if isinstance(error, FallbackExceptionGroup):
             last = error.exceptions[-1]
-            return cls.of(last) if isinstance(last, ModelAPIError) else cls("no model could answer.")
+            return (
+                cls.of(last)
+                if isinstance(last, ModelAPIError)
+                else cls(Message("model_server.none_answered"))
+            )
         if isinstance(error, ModelConnectionError):
-            return cls("the model's server cannot be reached, or hung up.")
+            return cls(Message("model_server.unreachable"))
         body: Any = error.body
         if isinstance(error, ModelHTTPError):
             return cls._refusal(error, error.status_code, body)
@@ -48,10 +52,10 @@ class Trouble:
             code = str(inner.get("code") or inner.get("status")) if isinstance(inner, dict) else ""
             return cls._refusal(error, int(code) if re.fullmatch("[45][0-9][0-9]", code) else None, inner)
         if isinstance(error, ModelEmptyResponseError) or (isinstance(body, dict) and not body.get("choices")):
-            return cls("the model's server sent no answer.", "send less")
+            return cls(Message("model_server.no_answer"), "send less")
         if isinstance(error, ModelInvalidResponseError):
-            return cls("the model's server did not answer with a chat completion. Check `base_url`.")
-        return cls("the model's server answered with an error.")
+            return cls(Message("model_server.not_a_completion"))
+        return cls(Message("model_server.error"))
 
     @classmethod
     def _refusal(cls, error: ModelAPIError, status: int | None, body: object) -> Self:
@@ -59,11 +63,11 @@ class Trouble:
         remedy: Remedy = "none"
         wait = error.retry_after
         if status in (403, 400, None) and _FLAGGED.search(said):
-            reason = "the model's server refused that: its moderation flagged the request."
+            reason = Message("model_server.flagged")
         elif status == 413 or (status not in (401, 402, 403, 404, 429) and _TOO_LONG.search(said)):
-            reason, remedy = "that is too long for the model.", "send less"
+            reason, remedy = Message("model_server.too_long"), "send less"
         else:
-            reason = f"the model's server {endpoint.refusal(status) if status else 'answered with an error.'}"
+            reason = _reason_for(status)
             if status in (429, 503, 529) and not isinstance(error, ModelQuotaExceededError):
                 remedy = "wait"
                 wait = 0 if wait is None and "loading" in said.lower() else wait
@@ -71,3 +75,9 @@ class Trouble:
                 remedy = "vary"
         code = error.provider_error_code or error.provider_error_type or ""
         return cls(reason, remedy, wait, status, code if re.fullmatch(r"[A-Za-z_.]{1,60}", code) else None)
+
+
+def _reason_for(status: int | None) -> Message:
+    if status in (401, 402, 403, 404, 429, 503):
+        return Message(f"model_server.status_{status}")
+    return Message("model_server.other_status", status=status) if status else Message("model_server.error")
