@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from talkbridge.language import Message, Text
+
 GAIN_PRIVILEGES = ("sudo", "su", "doas", "pkexec")
 NEEDS_PRIVILEGES = "(?i)no new privileges|must be setuid|effective uid is not 0"
 
@@ -18,10 +20,7 @@ _LONGEST_LINE = 1000
 _DENIED = "(?:Access denied|Interactive authentication required)"
 _PATH = r"""(?:(?<=['"\u2018])/[^'"\u2019`]*|(?<![\w.])/[^\s:,'"\u2019`]*)"""
 
-_PING = (
-    "To allow ping without privileges, put `net.ipv4.ping_group_range = 0 2147483647` "
-    "in /etc/sysctl.d/50-ping.conf, and run `sudo sysctl --system`."
-)
+_PING = Message("grant.ping")
 
 
 def in_service() -> bool:
@@ -31,7 +30,7 @@ def in_service() -> bool:
     return False
 
 
-def explain(output: str) -> str:
+def advice_for(output: str) -> Text:
     """What would allow the thing that a failed program's output complains of. It may be empty."""
     lines = [line[:_LONGEST_LINE].replace("\0", "") for line in output.splitlines()[-_LINES_READ:]]
     for complaint, remedy in _REMEDIES.items():
@@ -41,7 +40,7 @@ def explain(output: str) -> str:
     return ""
 
 
-def why_not_run(program: Path) -> str:
+def why_not_run(program: Path) -> Text:
     """For `doctor`: why this program is certain to fail. Empty if nothing is known against it."""
     name = program.name
     if name in GAIN_PRIVILEGES:
@@ -53,7 +52,7 @@ def why_not_run(program: Path) -> str:
     return ""
 
 
-def caution(words: Sequence[str]) -> str:
+def caution(words: Sequence[str]) -> Text:
     """For `doctor`: why this command may fail or mislead under the unit. It may be empty."""
     name = Path(words[0]).name
     if not in_service():
@@ -72,41 +71,33 @@ def _user() -> str:
         return str(os.geteuid())
 
 
-def _in_unit(line: str) -> str:
-    if not in_service():
-        return ""
-    return f"To allow this, add `{line}` under [Service] with `sudo systemctl edit talkbridge`, and restart."
+def _in_unit(line: str) -> Text:
+    return Message("grant.in_unit", line=line) if in_service() else ""
 
 
 def _polkit_rule(verb: str, unit: str) -> str:
-    rule = (
+    return (
         f'polkit.addRule(function (action, subject) {{ if (subject.user == "{_user()}" && '
         'action.id == "org.freedesktop.systemd1.manage-units" && '
         f'action.lookup("verb") == "{verb}" && action.lookup("unit") == "{unit}") '
         "return polkit.Result.YES; });"
     )
-    return f"install polkit, and add this to /etc/polkit-1/rules.d/50-talkbridge.rules: `{rule}`"
 
 
-def _as_a_unit() -> str:
-    return (
-        "Put the job in a unit of its own, such as job.service, and run `systemctl start job`. "
-        f"To allow that, {_polkit_rule('start', 'job.service')}"
-    )
+def _as_a_unit() -> Message:
+    return Message("grant.as_a_unit", rule=_polkit_rule("start", "job.service"))
 
 
-def _no_privileges() -> str:
-    return f"Nothing in the service can gain privileges. {_as_a_unit()}" if in_service() else ""
+def _no_privileges() -> Text:
+    return Message("grant.no_privileges", remedy=_as_a_unit()) if in_service() else ""
 
 
-def _no_transient_units() -> str:
-    return f"A grant for systemd-run would let every agent run anything as root. {_as_a_unit()}"
+def _no_transient_units() -> Message:
+    return Message("grant.no_transient_units", remedy=_as_a_unit())
 
 
-def _journal() -> str:
-    return _in_unit("SupplementaryGroups=systemd-journal") or (
-        f"To allow this, run `sudo usermod -aG systemd-journal {_user()}`, and log in again."
-    )
+def _journal() -> Text:
+    return _in_unit("SupplementaryGroups=systemd-journal") or Message("grant.journal", user=_user())
 
 
 def _is_journal_closed() -> bool:
@@ -128,35 +119,35 @@ def _gains_no_privileges() -> bool:
     return False
 
 
-def _read_only(line: str) -> str:
+def _read_only(line: str) -> Text:
     """A complaint may start with the program's own path, and names the file after that."""
     paths = [Path(found[0]) for found in re.finditer(_PATH, line) if found.start() or line.count(": ") < 2]
     places = (paths[-1], *paths[-1].parents) if paths else ()
     folder = next((place for place in places if os.path.isdir(place)), "FOLDER")  # noqa: PTH112
     advice = _in_unit(f"ReadWritePaths={shlex.quote(str(folder))}")
-    return advice and f"{advice} The folder must also let {_user()} write."
+    return advice and Message("grant.folder", remedy=advice, user=_user())
 
 
-def why_not_found(path: Path) -> str:
+def why_not_found(path: Path) -> Text:
     """Names a folder on the way that is closed to us, such as a home folder. Empty if there is none."""
     for folder in reversed(path.parents):
         if os.path.isdir(folder) and not os.access(folder, os.X_OK):  # noqa: PTH112
             line = f"sudo setfacl -m u:{_user()}:x {shlex.quote(str(folder))}"
-            return f"{_user()} may not enter {folder}. Move the file out of it, or run `{line}`."
+            return Message("grant.closed_folder", user=_user(), folder=str(folder), line=line)
     return ""
 
 
-_REMEDIES: dict[str, Callable[[re.Match[str]], str]] = {
+_REMEDIES: dict[str, Callable[[re.Match[str]], Text]] = {
     NEEDS_PRIVILEGES: lambda _: _no_privileges(),
     rf"Failed to start transient \w+ unit: {_DENIED}": lambda _: _no_transient_units(),
-    rf"Failed to ([a-z-]+) ([\w@:.-]+\.[a-z]+): {_DENIED}": lambda match: (
-        f"To allow this, {_polkit_rule(match[1], match[2])}"
+    rf"Failed to ([a-z-]+) ([\w@:.-]+\.[a-z]+): {_DENIED}": lambda match: Message(
+        "grant.polkit", rule=_polkit_rule(match[1], match[2])
     ),
     "No journal files were opened due to insufficient permissions": lambda _: _journal(),
-    "dmesg: read kernel buffer failed": lambda _: f"Run `journalctl --dmesg` instead. {_journal()}",
+    "dmesg: read kernel buffer failed": lambda _: Message("grant.dmesg", remedy=_journal()),
     r"ping6?: (icmp open )?socket: (Operation not permitted|Permission denied)": lambda _: _PING,
-    r"dubious ownership in (?:the )?repository at '?([^'`]+?)[.']$": lambda match: (
-        f"To allow this, run `sudo git config --system --add safe.directory {shlex.quote(match[1])}`."
+    r"dubious ownership in (?:the )?repository at '?([^'`]+?)[.']$": lambda match: Message(
+        "grant.git", folder=shlex.quote(match[1])
     ),
     "(?i)read-only file system": lambda match: _read_only(match.string),
     r"(/dev/[\w/.-]+)\W.*Operation not permitted": lambda match: _in_unit(f"DeviceAllow={match[1]} rw"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CalledProcessError
 
+from talkbridge.language import Message, Text, catalogue
 from talkbridge.processes import grants
 from talkbridge.processes.policy import ACCESS, Access, Policy
 
@@ -18,14 +19,6 @@ _WORD = re.compile(r"""['"\u2018]([^'"\u2019]+)['"\u2019]|([^\s:'"]*/[^\s:,'"]*)
 _LINES_READ = 20
 _LONGEST_LINE = 1000
 
-_CLOSED = {
-    "config": "the bridge's config, which is closed to agents",
-    "credentials": "one of the bridge's credentials, which are closed to agents",
-    "secret": "a secret that the config names, which is closed to agents",
-    "disk": "a whole disk, which is closed to agents",
-    "installation": "installed code, which agents can only read",
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Confined:
@@ -37,14 +30,11 @@ class Confined:
     own_folder: Path
     bridges_home: Path
 
-    @property
-    def way_out(self) -> str:
-        return f"set `confine: false` under agents.{self.agent}"
-
-    def explain(self, output: str, cwd: Path) -> str:
+    def advice_for(self, output: str, cwd: Path) -> Text:
+        """What the confinement refused, going by the last lines of a program's output. It may be empty."""
         for line in reversed(output.splitlines()[-_LINES_READ:]):
             if re.search(grants.NEEDS_PRIVILEGES, line) and not grants.in_service():
-                return f"A confined agent cannot gain privileges. To allow that, {self.way_out}."
+                return Message("confined.privileges", agent=self.agent)
             if not (_REFUSED.search(line) or _MISSING.search(line)):
                 continue
             why = self.why_refused if _REFUSED.search(line) else self._why_missing
@@ -53,42 +43,35 @@ class Confined:
                     return reason
         return ""
 
-    def why_refused(self, path: Path) -> str:
-        """Empty if the confinement allows everything there."""
+    def why_refused(self, path: Path) -> Text:
+        """Why the confinement limits this path, and what would allow more. Empty if it allows everything."""
         path = Path(os.path.realpath(path))
-        kind = self.policy.kind_of(path)
-        own, or_else = f"the agent's own folder, {self.own_folder}", f"or {self.way_out}."
+        kind, agent, own = self.policy.kind_of(path), self.agent, str(self.own_folder)
         if kind == "state":
-            return f"{path} is in the bridge's state, which is closed to agents. Use {own}, {or_else}"
-        if kind in _CLOSED:
-            return f"{path} is {_CLOSED[kind]}. To allow this, {self.way_out}."
+            return Message("confined.state", path=str(path), own=own, agent=agent)
+        if kind in ("config", "credentials", "secret", "disk", "installation"):
+            return Message(f"confined.is_{kind}", path=str(path), agent=agent)
         if kind == "config folder":
             entry = path.relative_to(self.config_folder.resolve()).parts[:1] or ["NAME"]
-            return (
-                f"{path} is beside the config, where agents can only read. Use {own}, "
-                f"or create it and add `writable: [{entry[0]}]` under agents.{self.agent}."
-            )
+            return Message("confined.beside_config", path=str(path), own=own, entry=entry[0], agent=agent)
         if re.match(r"/proc/\d+/", str(path)):
-            return f"A confined agent cannot look into other processes. To allow that, {self.way_out}."
+            return Message("confined.other_process", agent=agent)
         if not kind and str(path.parent) in self.policy.fixed and os.access(path.parent, os.W_OK):
-            return (
-                f"Agents cannot add or remove files directly in {path.parent}, since the bridge's are "
-                f"below it. Use a folder that is already there, or {own}, {or_else}"
-            )
+            return Message("confined.fixed_folder", folder=str(path.parent), own=own, agent=agent)
         return ""
 
-    def _why_missing(self, path: Path) -> str:
+    def _why_missing(self, path: Path) -> Text:
         """Says where the file is, if its path was meant to start from somewhere other than the own folder."""
         path, own = Path(os.path.realpath(path)), self.own_folder.resolve()
         if own not in path.parents:
             return ""
         for folder, fix in (
-            (self.config_folder, "Give its full path, or add `cwd: .` to the command or server."),
-            (self.bridges_home, "Copy it there, or give its full path."),
+            (self.config_folder, Message("confined.give_cwd")),
+            (self.bridges_home, Message("confined.copy_it")),
         ):
             if os.path.exists(meant := folder / path.relative_to(own)):  # noqa: PTH110
                 advice = self.why_refused(meant) if self.is_hidden(meant) else fix
-                return f"There is a {meant}, but the agent's folder and home are {own}. {advice}"
+                return Message("confined.elsewhere", path=str(meant), own=str(own), remedy=advice)
         return ""
 
     def is_hidden(self, path: Path) -> bool:
@@ -100,9 +83,14 @@ confined: Confined | None = None
 """Set in a worker that is confined."""
 
 
-def explain(output: str, cwd: Path | None = None) -> str:
+def advice_for(output: str, cwd: Path | None = None) -> Text:
     """What was refused and what would allow it, going by a program's output. It may be empty."""
-    return (confined and confined.explain(output, cwd or Path())) or grants.explain(output)
+    return (confined and confined.advice_for(output, cwd or Path())) or grants.advice_for(output)
+
+
+def explain(output: str, cwd: Path | None = None) -> str:
+    """That advice in English, for the log, for `doctor` and for a model."""
+    return catalogue().render(advice_for(output, cwd))
 
 
 def explain_error(error: BaseException) -> str:
@@ -115,11 +103,10 @@ def explain_error(error: BaseException) -> str:
 def why_not_run(program: Path) -> str:
     """Why this program cannot work here. Empty if nothing is known against it."""
     if reason := grants.why_not_run(program):
-        return reason
+        return catalogue().render(reason)
     if confined and program.name in grants.GAIN_PRIVILEGES:
-        return (
-            f"{program.name} cannot gain privileges in a confined agent. To allow that, {confined.way_out}."
-        )
+        way_out = f"set `confine: false` under agents.{confined.agent}"
+        return f"{program.name} cannot gain privileges in a confined agent. To allow that, {way_out}."
     return why_not_read(str(program), None)
 
 
@@ -127,4 +114,8 @@ def why_not_read(word: str, cwd: Path | None) -> str:
     """Why a command cannot read the file that this argument names. Empty if it can, or if it names none."""
     path = (cwd or Path()) / word
     is_file = os.path.isfile(path)  # noqa: PTH113 (Path's raises if we may not look)
-    return confined.why_refused(path) if confined and is_file and confined.is_hidden(path) else ""
+    return (
+        catalogue().render(confined.why_refused(path))
+        if confined and is_file and confined.is_hidden(path)
+        else ""
+    )

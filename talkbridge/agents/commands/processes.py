@@ -11,7 +11,7 @@ import anyio
 
 from talkbridge.language import Message
 from talkbridge.processes.launcher import Process, read_chunks
-from talkbridge.processes.refusals import explain
+from talkbridge.processes.refusals import advice_for
 from talkbridge.sdk.outputs import Failed
 
 KEPT_BYTES = 250_000  # from the start of each stream, and as many from its end
@@ -88,4 +88,4 @@ def _start(words: Sequence[str], cwd: Path | None) -> Process:
     except OSError as error:
         file, cause = str(error.filename or words[0]), str(error.strerror)
         problem = Message("command_result.not_started", file=file, error=cause)
-        raise Failed(Message("joined.spaces", parts=[problem, explain(f"{file}: {cause}", cwd)])) from None
+        raise Failed(Message("joined.spaces", parts=[problem, advice_for(f"{file}: {cause}", cwd)])) from None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from talkbridge.agents.commands.processes import Ran
 from talkbridge.common.safe_display import show
 from talkbridge.language import Message, Text, catalogue
-from talkbridge.processes.refusals import explain
+from talkbridge.processes.refusals import advice_for
 from talkbridge.sdk.action import Result
 from talkbridge.sdk.outputs import File
 from talkbridge.sdk.request import Outcome
@@ -32,7 +32,7 @@ def result_of(name: str, ran: Ran, *, aloud: bool = False) -> Result:
         shown = _end(ran.stderr or ran.stdout)
         lead = _ending(name, ran.code)
         text = _quote(lead, shown, aloud) if shown else Message("command_result.no_output", lead=lead)
-        if advice := explain(shown, ran.cwd) or (_REFUSED.search(shown) and _GRANT):
+        if advice := advice_for(shown, ran.cwd) or (_REFUSED.search(shown) and _GRANT):
             text = Message("joined.lines", parts=[text, *(_unspoken(advice) if aloud else [advice])])
     return Result(text, data={"name": name, "output": output, "cut": shown != output}, ok=ran.code == 0)
 

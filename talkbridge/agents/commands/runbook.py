@@ -14,7 +14,7 @@ from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.commands.options import Command
 from talkbridge.agents.commands.processes import Ran, execute
 from talkbridge.agents.commands.results import result_of
-from talkbridge.language import Message
+from talkbridge.language import Message, catalogue
 from talkbridge.processes.grants import caution, why_not_found
 from talkbridge.processes.refusals import why_not_read, why_not_run
 from talkbridge.sdk.action import Action, Result
@@ -63,7 +63,7 @@ class Runbook:
         for program in dict.fromkeys(line.program for line in self.command.lines):
             found = shutil.which(cwd / program if cwd and "/" in program else program)
             if refused := why_not_run(Path(found)) if found else why_not_found(Path(program)):
-                yield Finding("FAIL", f"command {self.name}: {refused}")
+                yield Finding("FAIL", f"command {self.name}: {catalogue().render(refused)}")
             elif found:
                 yield Finding("ok", f"command {self.name}: found {found}")
             else:
@@ -71,7 +71,7 @@ class Runbook:
                 yield Finding("FAIL", f"command {self.name}: there is no program {program}: {fix}")
         for line in self.command.lines:
             if warning := caution(line.root):
-                yield Finding("note", f"command {self.name}: {warning}")
+                yield Finding("note", f"command {self.name}: {catalogue().render(warning)}")
             for refused in filter(None, (why_not_read(word, cwd) for word in line.root[1:])):
                 yield Finding("FAIL", f"command {self.name}: {refused}")
 
