@@ -45,5 +45,7 @@ def in_english(workers: T) -> T:
     async def act_in_english(self: Any, agent: str, job: Any, **rest: Any) -> Any:
         return _rendered(await act(self, agent, _restored(job), **rest))
 
+    traits = kind.traits.fget
+    kind.traits = property(lambda self: {name: _rendered(one) for name, one in traits(self).items()})
     kind.handle, kind.act = handle_in_english, act_in_english
     return workers

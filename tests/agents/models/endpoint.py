@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from talkbridge import Failed, Request
+from talkbridge import Failed, Request, Step
 from talkbridge.agents import openai
+from talkbridge.language import catalogue
 
 
 @dataclass
@@ -112,12 +113,18 @@ async def running(agent):
         yield agent
 
 
+def in_english(output):
+    if isinstance(output, Step):
+        return Step(in_english(output.text))
+    return catalogue().render(output)
+
+
 async def ask(agent, text="hello", **request):
     """The outputs. A failure ends them, as text."""
     outputs = []
     try:
         async for output in agent.handler(Request(text, **{"user": "alice"} | request)):
-            outputs.append(output)
+            outputs.append(in_english(output))
     except Failed as failed:
         outputs.append(f"Failed: {failed}{failed.__cause__ or ''}")  # a cause would be kept for the admin
     return outputs

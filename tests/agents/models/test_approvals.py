@@ -122,7 +122,8 @@ async def test_a_run_that_the_first_release_paused_goes_on():
     stored = json.loads(Path(__file__).with_name("paused_by_0.1.json").read_text())
     bot = Bot()
     agent = wrap(bot.model)
-    assert load_action(Terms(**stored["terms"]), agent).arguments == {"force": False, "unit": "db"}
+    migrated = {"verification": None}
+    assert load_action(Terms(**stored["terms"] | migrated), agent).arguments == {"force": False, "unit": "db"}
     outcomes = [
         Outcome(1, None, "done", "", "alice", stored["state"], stored["data"]),
         Outcome(2, None, "denied", "alice denied it.", "alice", None),
