@@ -15,7 +15,6 @@ from benchmarks.chaos.transcript import Transcript
 from benchmarks.chaos.upsets import Cause, Upsets
 from talkbridge._simulator.nextcloud import Message
 from talkbridge.core import Refusal
-from talkbridge.talk.deciding.objections import EDITED
 
 
 class Fault(Enum):
@@ -51,7 +50,14 @@ _EXCUSES = {
     "Failed: the agent": ("worker lost", [Cause.WORKER]),
 }
 _REFERRALS = ("I have asked for approval", "That is approved and under way")
-_REFUSALS = ("Not run:", "Not denied:", *Refusal, EDITED, "That did not count", "That message was changed")
+_REFUSALS = (
+    "Not run:",
+    "Not denied:",
+    *Refusal,
+    "An edited message",
+    "That did not count",
+    "That message was changed",
+)
 _RESULTS = {"unknown": "Outcome unknown", "stale": "Not run", "failed": "could not be verified"}
 
 # With any other treatment a proposal stays open.

@@ -18,12 +18,12 @@ from talkbridge.store.folder import is_running
 from talkbridge.store.health import SAVED_EVERY, Health
 from talkbridge.store.proposals import OPEN
 from talkbridge.store.restores import recent_restore
-from talkbridge.store.rooms import Skip
+from talkbridge.store.rooms import SkipReason
 
 STUCK_AFTER = 3 * SAVED_EVERY
 MOST_LINES = 20  # of one kind. --json has them all.
 
-_SKIPS: dict[Skip, str] = {
+_SKIPS: dict[SkipReason, str] = {
     "too_old": "older than a day",
     "rewritten": "rewritten by a moderator",
     "not_admitted": "from someone who is not admitted",

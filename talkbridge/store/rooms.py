@@ -1,4 +1,4 @@
-"""How far each room has been read."""
+"""How far each room has been read, what became of its rows, and its approvals that await confirmation."""
 
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -6,17 +6,24 @@ from typing import Literal
 from talkbridge.store.database import Database
 
 # Why a message that was meant for the bot was not run.
-Skip = Literal["too_old", "rewritten", "not_admitted", "runaway", "too_many", "file_gone", "while_out"]
+SkipReason = Literal["too_old", "rewritten", "not_admitted", "runaway", "too_many", "file_gone", "while_out"]
 
 
 @dataclass(frozen=True, slots=True)
 class LinkedRoom:
+    """A room that has a cursor."""
+
     token: str
     cursor: int
+    """The id of the row that the next read starts from."""
     linked_after: int
+    """The rows up to this id are history, and are never run."""
     newest_at: int
+    """The time of the newest row that was read, by the server's clock."""
     swept_to: int
+    """The cursor as it was at the last look for rows that had landed behind it."""
     skipped: int
+    """How many requests were skipped as too old, and have yet to be reported."""
     last_skipped_id: int | None
 
     def is_older_than(self, timestamp: int) -> bool:
@@ -26,13 +33,18 @@ class LinkedRoom:
 
 @dataclass(frozen=True, slots=True)
 class MatchedRoom:
+    """A room that is served because a `match` covers it."""
+
     token: str
     kind: str
     last_read: int
+    """The bot's read marker when the room was first seen, which shows where it joined."""
 
 
 @dataclass(frozen=True, slots=True)
 class WaitingDecision:
+    """An approval that was read, and counts only once it has been confirmed."""
+
     room: str
     message_id: int
     number: int
@@ -40,6 +52,8 @@ class WaitingDecision:
 
 
 class RoomTable:
+    """The tables `rooms`, `matched_rooms`, `seen` and `waiting_decisions`."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -54,7 +68,7 @@ class RoomTable:
         self._db.insert("matched_rooms", **asdict(room))
 
     def remove_matched(self, token: str) -> None:
-        """Its cursor goes too: if the bot is added again, it starts from there."""
+        """Forget the room and its cursor, so that it starts afresh if the bot is added again."""
         self._db.run("DELETE FROM matched_rooms WHERE token = ?", token)
         self.unlink(token)
 
@@ -68,7 +82,7 @@ class RoomTable:
         )
 
     def move_cursor(self, token: str, *, start: int, end: int, newest_at: int) -> None:
-        """The cursor stays if another read has moved it since this one began."""
+        """Move the cursor from `start` to `end`, unless another read has moved it meanwhile."""
         sql = """UPDATE rooms SET cursor = iif(cursor = ?, ?, cursor), newest_at = max(newest_at, ?)
                  WHERE token = ?"""
         self._db.run(sql, start, end, newest_at, token)
@@ -95,13 +109,14 @@ class RoomTable:
         sql = "INSERT OR IGNORE INTO seen (room, message_id, at) VALUES (?, ?, ?)"
         return bool(self._db.run(sql, token, message_id, self._db.now()))
 
-    def take_as_decision(self, token: str, message_id: int) -> bool:
-        """True the first time only: a message comes round again with each edit."""
+    def mark_as_decision(self, token: str, message_id: int) -> bool:
+        """Record that the message is a decision. Returns False if an earlier form of it already was."""
         self.see(token, message_id)
         where = "room = ? AND message_id = ? AND NOT decision"
         return bool(self._db.update("seen", where, token, message_id, decision=True))
 
     def set_aside(self, token: str, message_id: int) -> None:
+        """Record that the message could not be handled, for `status` to report."""
         self._db.update("seen", "room = ? AND message_id = ?", token, message_id, set_aside=True)
 
     def messages_set_aside(self) -> list[tuple[str, int]]:
@@ -109,27 +124,27 @@ class RoomTable:
             (row[0], row[1]) for row in self._db.rows("SELECT room, message_id FROM seen WHERE set_aside")
         ]
 
-    def skip(self, token: str, message_id: int, reason: Skip) -> None:
+    def skip(self, token: str, message_id: int, reason: SkipReason) -> None:
         self.see(token, message_id)
         self._db.update("seen", "room = ? AND message_id = ?", token, message_id, skipped=reason)
 
-    def skips(self) -> dict[Skip, int]:
+    def skips(self) -> dict[SkipReason, int]:
         """How many messages were skipped for each reason, for as long as rows are remembered."""
         sql = "SELECT skipped, count(*) FROM seen WHERE skipped IS NOT NULL GROUP BY skipped"
         return {row[0]: row[1] for row in self._db.rows(sql)}
 
-    def is_passed_over(self, token: str, message_id: int) -> bool:
+    def was_ignored(self, token: str, message_id: int) -> bool:
         """Whether the message was read, and neither taken as a decision nor skipped nor set aside."""
         where = "room = ? AND message_id = ? AND NOT (decision OR set_aside) AND skipped IS NULL"
         return bool(self._db.row(f"SELECT 1 FROM seen WHERE {where}", token, message_id))
 
-    def count_skipped(self, token: str, message_id: int) -> None:
-        """For a request that is too old. The room is told of all of those in one reply."""
+    def skip_as_too_old(self, token: str, message_id: int) -> None:
+        """Skip a request, and count it for the one reply that tells the room of all such."""
         self.skip(token, message_id, "too_old")
         sql = "UPDATE rooms SET skipped = skipped + 1, last_skipped_id = ? WHERE token = ?"
         self._db.run(sql, message_id, token)
 
-    def clear_skipped(self, token: str) -> None:
+    def clear_too_old(self, token: str) -> None:
         self._db.update("rooms", "token = ?", token, skipped=0, last_skipped_id=None)
 
     def add_decision(self, token: str, message_id: int, number: int, user: str) -> None:

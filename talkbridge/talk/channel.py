@@ -24,6 +24,7 @@ from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import ProposalCopies
 from talkbridge.talk.deciding.decisions import Decisions
+from talkbridge.talk.deciding.intents import IntentResolver
 from talkbridge.talk.posting.chat_outlet import ChatOutlet
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import withdraw_unshown
@@ -32,12 +33,15 @@ from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.sender import Sender
 from talkbridge.talk.posting.snag_outlet import SnagOutlet
 from talkbridge.talk.reading.background import BackgroundReads
+from talkbridge.talk.reading.commands import RoomCommands
+from talkbridge.talk.reading.fetching import Fetcher
 from talkbridge.talk.reading.inbox import Inbox
 from talkbridge.talk.reading.linking import RoomLinker
 from talkbridge.talk.reading.matching import RoomMatcher
 from talkbridge.talk.reading.pages import Pages
 from talkbridge.talk.reading.reader import Reader
-from talkbridge.talk.reading.restore import RestoreDetector
+from talkbridge.talk.reading.requests import Requests
+from talkbridge.talk.restore.detector import RestoreDetector
 from talkbridge.talk.service import TalkRooms
 from talkbridge.talk.watching.readers import Readers
 from talkbridge.talk.watching.report import Report
@@ -74,13 +78,17 @@ class TalkChannel:
         self._core = core
         self._session = session = posts.session
         self._client = OcsClient(session)
-        self._copies = ProposalCopies(core, session)
-        self._decisions = Decisions(core, session, self._copies)
-        witness = RestoreDetector(core, session)
-        inbox = Inbox(core, session, posts.sender, self._copies, self._decisions, witness)
-        store, rooms, clock = core.store, core.access.rooms, core.clock
+        store, access, rooms, clock = core.store, core.access, core.access.rooms, core.clock
+        restores = RestoreDetector(store, rooms, session, core.recovery)
+        intents = IntentResolver(store, access, core.runner, clock, session)
+        self._copies = copies = ProposalCopies(store, rooms, clock, session, core.proposals)
+        self._decisions = Decisions(store, rooms, clock, session, core.proposals, intents, copies, restores)
+        commands = RoomCommands(store, access, core.tasks, core.runner)
+        requests = Requests(store, access, session, core.tasks, commands, restores)
+        fetcher = Fetcher(store, access, session, intents, self._decisions)
+        inbox = Inbox(store, rooms, session, fetcher, requests, self._decisions, copies, posts.sender)
         linker = RoomLinker(store, rooms, core.proposals, session)
-        pages = Pages(store, rooms, clock, self._client, posts.checked, linker, witness, inbox)
+        pages = Pages(store, rooms, clock, session, posts.checked, linker, restores, inbox)
         background, changed = BackgroundReads(clock, store.posts), Notifier()
         readers = Readers(
             core,

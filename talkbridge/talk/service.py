@@ -23,8 +23,9 @@ from talkbridge.talk.client.downloads import Downloads
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
+from talkbridge.talk.deciding.intents import sounds_like_a_decision
 from talkbridge.talk.deciding.marks import Marks
-from talkbridge.talk.deciding.meanings import sounds_like_a_decision
+from talkbridge.talk.styles import style_of
 
 log = structlog.get_logger()
 
@@ -44,6 +45,7 @@ class TalkRooms(RoomService):
         catch_ups: CatchUpRequests,
     ) -> None:
         self._store = store
+        self._rooms = access.rooms
         self._clock = clock
         self._session = session
         self._client = OcsClient(session)
@@ -84,7 +86,7 @@ class TalkRooms(RoomService):
         return None
 
     def is_decision(self, task: Task) -> bool:
-        return sounds_like_a_decision(task, self._store)
+        return sounds_like_a_decision(task, self._store, style_of(self._rooms, task.room))
 
     async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
         return await self._downloads.fetch(task.room or "", task.message_id or 0, attachment)

@@ -10,6 +10,7 @@ from anyio.abc import TaskStatus
 from anyio.from_thread import start_blocking_portal
 
 from talkbridge.access import Access
+from talkbridge.access.rooms import Rooms
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.core import Core, RoomService
@@ -19,10 +20,11 @@ from talkbridge.sdk.request import Said
 from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
-from talkbridge.talk.deciding.meanings import sounds_like_a_decision
+from talkbridge.talk.deciding.intents import sounds_like_a_decision
 from talkbridge.talk.posting.chat_outlet import ChatOutlet
 from talkbridge.talk.posting.reminders import Reminders
 from talkbridge.talk.posting.snag_outlet import SnagOutlet
+from talkbridge.talk.styles import style_of
 from talkbridge.testing.exchange import Exchange
 from talkbridge.testing.recorder import Recorder
 
@@ -31,6 +33,7 @@ T = TypeVar("T")
 
 class PretendRoom(RoomService):
     store: Store
+    rooms: Rooms
 
     def __init__(self) -> None:
         self.files: dict[tuple[int | None, str], bytes] = {}
@@ -42,7 +45,7 @@ class PretendRoom(RoomService):
         return None
 
     def is_decision(self, task: Task) -> bool:
-        return sounds_like_a_decision(task, self.store)
+        return sounds_like_a_decision(task, self.store, style_of(self.rooms, task.room))
 
     async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
         return self.files[task.message_id, attachment.name]
@@ -98,6 +101,7 @@ class Backstage:
         with Store(state, clock) as store:
             async with Workers(config, clock, store.memories, given) as workers:
                 access, reminders = Access(config, store, clock), Reminders(clock)
+                self.room.rooms = access.rooms
                 outlets = [
                     style(store, access, workers, clock, reminders) for style in (SnagOutlet, ChatOutlet)
                 ]

@@ -20,8 +20,10 @@ from talkbridge.sdk.action import seconds
 from talkbridge.sdk.request import Said
 from talkbridge.store.origin import Origin, Person
 from talkbridge.store.tasks import NewTask, StoredAttachment, chat_key
-from talkbridge.talk.deciding.meanings import sounds_like_a_decision
-from talkbridge.talk.reading.words import obey, word_in
+from talkbridge.talk.deciding.intents import sounds_like_a_decision
+from talkbridge.talk.reading.commands import RoomCommands
+from talkbridge.talk.reading.meaning import read_wording
+from talkbridge.talk.styles import style_of
 from talkbridge.testing.backstage import Backstage
 from talkbridge.testing.clock import MovableClock
 from talkbridge.testing.exchange import Exchange
@@ -115,7 +117,9 @@ class Dialogue:
             context=context or {},
             files=[self._attach(message_id, name, content, voice) for name, content in (files or {}).items()],
         )
-        if not voice and self._backstage.call(lambda core: sounds_like_a_decision(task, core.store)):
+        if not voice and self._backstage.call(
+            lambda core: sounds_like_a_decision(task, core.store, style_of(core.access.rooms, ROOM))
+        ):
             raise self._failure(f"a room takes {text!r} for a decision: call approve() or deny()")
         return self._do(f"{user}: {text}", partial(_take, task), wait)
 
@@ -223,6 +227,7 @@ class Dialogue:
 
 
 def _take(said: NewTask, core: Core) -> None:
-    word = word_in(said.text)
-    if not (word and obey(core, word, said)):
+    commands = RoomCommands(core.store, core.access, core.tasks, core.runner)
+    command = commands.find(read_wording(said.text), ROOM, said.chat or "")
+    if not (command and commands.run(command, said)):
         core.tasks.submit(said)

@@ -98,7 +98,7 @@ def test_a_message_that_cannot_be_read_or_handled_is_set_aside(harness, ops, mon
 
     def take_or_break(self, token, room, message, *rest):
         take(self, token, room, message, *rest)
-        assert message.raw != "breaks"
+        assert message.text != "breaks"
 
     monkeypatch.setattr(Requests, "take", take_or_break)
     snag = harness.start_with_snag(ops.agent)

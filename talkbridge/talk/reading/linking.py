@@ -1,15 +1,20 @@
 """Links a room: gives it its first cursor. Nothing that was said before that point is run."""
 
+import structlog
+
 from talkbridge.access.rooms import Rooms
 from talkbridge.core.proposals import Proposals
+from talkbridge.language import Message, catalogue
 from talkbridge.store import Store
-from talkbridge.store.rooms import MatchedRoom
+from talkbridge.store.rooms import LinkedRoom, MatchedRoom
 from talkbridge.talk.client.models import LastMessage, Room, Row
 from talkbridge.talk.client.ocs import OcsClient, Page
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.deciding.copies import used_number
 from talkbridge.talk.reading.matching import AWAITED_AFTER, MATCHED_AFTER
+from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.references import read_reference
+
+log = structlog.get_logger()
 
 _MOST_PAGES = 25  # of history, in the search for the bot's joining
 
@@ -66,7 +71,7 @@ class RoomLinker:
         with self._store.transaction():
             if self._rooms.get(token) and not self._store.rooms.get(token):  # two reads may overlap
                 for message in newest.messages:  # its history runs nothing, but its numbers are used up
-                    self._store.proposals.skip_number(self._number_used_by(message))
+                    self._store.proposals.skip_number(self._number_used_by(token, message))
                 cursor, after = (ids[0], max(ids)) if start is None else (start, start)
                 self._store.rooms.link(token, cursor=cursor, after=after, newest_at=newest.newest_at)
         return newest
@@ -82,12 +87,26 @@ class RoomLinker:
         with self._store.transaction():
             if self._store.rooms.get(token) == linked:  # two reads may overlap
                 self._count_missed(token, [row for page in pages for row in page.messages if row.id < start])
-                self._store.erasure.erase_room(token)  # deletions may be among the rows skipped
+                # A deletion or a deny may be among the rows that are skipped.
+                self._store.erasure.erase_room(token)
                 self._store.rooms.unlink(token)
                 self._store.rooms.link(token, cursor=start, after=start, newest_at=newest.newest_at)
-                for proposal in self._store.proposals.open_in(token):  # a deny may be among the rows skipped
-                    self._proposals.withdraw(proposal.number, "I was out of this room for a while.")
+                self._withdraw_all(token, Message("withdrawn_in_room.rejoined"))
         return True
+
+    def rewind(self, room: LinkedRoom, page: Page) -> None:
+        """Go back to the last row that a restored Nextcloud still has: it is using the later ids again."""
+        shared = [row.id for row in page.messages if row.timestamp <= room.newest_at]
+        log.warning("message ids went back", room=self._rooms.label(room.token))
+        with self._store.transaction():
+            cursor = max(shared, default=(page.cursor or 1) - 1)
+            self._store.rooms.rewind(room.token, cursor)
+            self._store.posts.drop_replies_after(room.token, cursor)
+            self._withdraw_all(room.token, Message("withdrawn_in_room.server_restored"))
+
+    def _withdraw_all(self, token: str, reason: Message) -> None:
+        for proposal in self._store.proposals.open_in(token):
+            self._proposals.withdraw(proposal.number, catalogue().render(reason))
 
     def _count_missed(self, token: str, rows: list[Row]) -> None:
         bot, room = self._session.user_id, self._rooms.get(token)
@@ -124,9 +143,10 @@ class RoomLinker:
             return False
         return bool(row.parameters.get("user", {}).get("id", row.actor) == self._session.user_id)
 
-    def _number_used_by(self, message: Row) -> int:
+    def _number_used_by(self, token: str, message: Row) -> int:
         reference = read_reference(message.reference_id)
-        return (reference and reference.number) or used_number(message.text(self._session.user_id))
+        text = message.text(addressed_to=self._session.user_id)
+        return (reference and reference.number) or style_of(self._rooms, token).spent_number(text)
 
 
 def _before_news(newest: Page, first_seen: LastMessage | None) -> int | None:

@@ -12,9 +12,10 @@ from talkbridge.store import Store
 from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.models import LastMessage, Row
 from talkbridge.talk.client.ocs import OcsClient, Page
+from talkbridge.talk.client.session import Session
 from talkbridge.talk.reading.inbox import Inbox
 from talkbridge.talk.reading.linking import RoomLinker
-from talkbridge.talk.reading.restore import RestoreDetector
+from talkbridge.talk.restore.detector import RestoreDetector
 
 _GAP = 0.05  # between two reads of one room, so that a flood leaves turns for the others
 _LONGEST_GAP = 1
@@ -46,7 +47,7 @@ class Pages:
         store: Store,
         rooms: Rooms,
         clock: Clock,
-        client: OcsClient,
+        session: Session,
         checked: CheckedRooms,
         linker: RoomLinker,
         restores: RestoreDetector,
@@ -55,7 +56,8 @@ class Pages:
         self._store = store
         self._rooms = rooms
         self._clock = clock
-        self._client = client
+        self._session = session
+        self._client = OcsClient(session)
         self._checked = checked
         self._linker = linker
         self._restores = restores
@@ -110,7 +112,7 @@ class Pages:
         pages = 0
         async for page in self._client.back_to(token, room.swept_to, before=room.cursor):
             if room.is_older_than(page.newest_at):  # behind the cursor by id, and yet newer
-                self._inbox.rewind(room, page)
+                self._linker.rewind(room, page)
                 return "rewound"
             await self._inbox.receive_swept(token, page)
             if (pages := pages + 1) == _MOST_SWEPT_PAGES:
@@ -145,11 +147,12 @@ class Pages:
         """Read to the end of the room. Returns the first pages, and the bot's own rows from all of them."""
         kept: list[Read] = []
         own_rows: list[Row] = []
+        bot = self._session.user_id
         while True:
             read = Read(cursor, first if first and not kept else await self._client.read(token, cursor))
             if len(kept) < _MOST_KEPT_PAGES:
                 kept.append(read)
-            own_rows += [row for row in read.page.messages if row.id != cursor and self._inbox.is_ours(row)]
+            own_rows += [row for row in read.page.messages if row.id != cursor and row.actor == bot]
             if not (read.has_news and read.page.may_have_more):
                 return kept, own_rows
             cursor = read.end

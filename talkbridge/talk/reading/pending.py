@@ -2,44 +2,55 @@
 
 from collections.abc import Set
 
-from talkbridge.core import Core
+from talkbridge.access import Access
+from talkbridge.language import Message
+from talkbridge.store import Store
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.talk.client.audience import Audience
 from talkbridge.talk.posting.scenes import link_to
-from talkbridge.talk.styles import chat
+from talkbridge.talk.styles.chat import headline
 
 
-async def other_rooms_of(core: Core, audience: Audience, room: str, user: str) -> set[str | None]:
+async def other_rooms_of(
+    user: str, room: str, store: Store, access: Access, audience: Audience
+) -> set[str | None]:
     """Where else the user has asked for a proposal, or may decide one. Empty, if others can read `room`.
 
-    None stands for outside any room, as over the API.
+    None stands for outside any room, as over the API. This also loads the groups that `pending_list` needs.
     """
-    proposals = [each for each in core.store.proposals.in_state(*OPEN) if each.room != room]
+    proposals = store.proposals.in_state(*OPEN)
+    for agent in {each.agent for each in proposals if each.room == room}:
+        await access.load_approver(user, agent, room, fresh=False)
+    elsewhere = [each for each in proposals if each.room != room]
     rooms: set[str | None] = set()
-    if not proposals or not await audience.is_only(room, user):
+    if not elsewhere or not await audience.is_only(room, user):
         return rooms
-    for proposal in proposals:
-        rooms |= {task.room for task in core.store.tasks.proposers(proposal.number) if task.user == user}
+    for proposal in elsewhere:
+        rooms |= _asked_in(proposal, user, store)
         if proposal.room and proposal.room not in rooms:
-            await core.access.load_approver(user, proposal.agent, proposal.room, fresh=False)
-            if core.access.may_approve(user, proposal.agent, proposal.room) and await audience.has(
-                proposal.room, user
-            ):
+            await access.load_approver(user, proposal.agent, proposal.room, fresh=False)
+            may_approve = access.may_approve(user, proposal.agent, proposal.room)
+            if may_approve and await audience.has(proposal.room, user):
                 rooms.add(proposal.room)
     return rooms
 
 
-def pending_text(core: Core, user: str, rooms: Set[str | None]) -> str:
-    def is_theirs(proposal: StoredProposal) -> bool:
-        if any(
-            task.user == user and task.room in rooms for task in core.store.tasks.proposers(proposal.number)
-        ):
-            return True
-        if not proposal.room or proposal.room not in rooms:
-            return False
-        return core.access.may_approve(user, proposal.agent, proposal.room)
+def pending_list(user: str, rooms: Set[str | None], store: Store, access: Access) -> Message:
+    """The open proposals that the user asked for in one of these rooms, or may decide in one."""
+    lines = []
+    for proposal in store.proposals.in_state(*OPEN):
+        is_shown = proposal.room is not None and proposal.room in rooms
+        may_decide = is_shown and access.may_approve(user, proposal.agent, proposal.room)
+        if may_decide or not rooms.isdisjoint(_asked_in(proposal, user, store)):
+            lines.append(_line(proposal, link_to(proposal, store, access) if is_shown else None))
+    return Message("pending.list", lines=lines) if lines else Message("pending.none")
 
-    proposals = filter(is_theirs, core.store.proposals.in_state(*OPEN))
-    return chat.pending(
-        [(each, link_to(each, core.store, core.access) if each.room in rooms else None) for each in proposals]
-    )
+
+def _asked_in(proposal: StoredProposal, user: str, store: Store) -> set[str | None]:
+    return {task.room for task in store.tasks.proposers(proposal.number) if task.user == user}
+
+
+def _line(proposal: StoredProposal, link: str | None) -> Message:
+    if link:
+        return Message("pending.linked_line", action=headline(proposal), number=proposal.number, link=link)
+    return Message("pending.line", action=headline(proposal), number=proposal.number)

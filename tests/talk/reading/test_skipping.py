@@ -4,8 +4,8 @@ import pytest
 
 from talkbridge import Notice
 from talkbridge.cli.status import _lines, _report
-from talkbridge.talk.reading import runaways
-from talkbridge.talk.reading.runaways import MOST_QUICK_TURNS, MOST_TURNS, Runaways
+from talkbridge.talk.reading import bot_loops
+from talkbridge.talk.reading.bot_loops import MOST_QUICK_TURNS, MOST_TURNS, BotLoops
 from tests.support.ops import quiet
 
 pytestmark = pytest.mark.chat_style
@@ -54,7 +54,7 @@ def test_a_persons_backlog_is_answered_in_full_and_in_order(harness):
 @pytest.mark.parametrize("answer", ["And you?", Notice("And you?")])
 @pytest.mark.simulator
 def test_an_exchange_with_another_bot_ends_and_is_counted(harness, monkeypatch, answer):
-    monkeypatch.setattr(runaways, "MOST_QUICK_TURNS", 3)
+    monkeypatch.setattr(bot_loops, "MOST_QUICK_TURNS", 3)
     harness.start(lambda request: answer, users="everyone")
     for _ in range(5):
         said = harness.wait_for_row(
@@ -76,7 +76,7 @@ def test_an_exchange_with_another_bot_ends_and_is_counted(harness, monkeypatch, 
 @pytest.mark.parametrize("per_answer", [1, 2, 9])
 @pytest.mark.parametrize(("gap", "turns"), [(0, MOST_QUICK_TURNS), (1, MOST_QUICK_TURNS), (40, MOST_TURNS)])
 def test_an_exchange_ends_with_a_bot_of_any_speed_that_sends_any_number_of_messages(per_answer, gap, turns):
-    guard, now = Runaways(), 0
+    guard, now = BotLoops(), 0
     owed, answers = [guard.judge("room", "bot", now)], 0
     while owed:
         owed.pop()
@@ -88,7 +88,7 @@ def test_an_exchange_ends_with_a_bot_of_any_speed_that_sends_any_number_of_messa
 
 
 def test_a_person_may_go_on_all_day_with_a_break_now_and_then():
-    guard, now = Runaways(), 0
+    guard, now = BotLoops(), 0
     for turn in range(5000):
         assert guard.judge("room", "bob", now) == "answer"
         guard.note_answer("room", "bob", now)

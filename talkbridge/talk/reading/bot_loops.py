@@ -1,4 +1,4 @@
-"""Ends an exchange with another bot, which would answer each of our answers for ever.
+"""Detects a loop with another bot, which would answer each of our answers for ever.
 
 A turn is a request that follows an answer, so a burst or a backlog is no turns, however long it is.
 An exchange ends only once it is faster or longer than any person could keep up.
@@ -19,11 +19,13 @@ PAUSE = MINUTE  # after our last answer, in which an ended exchange's sender is 
 
 @dataclass
 class _Exchange:
+    """One user's requests and our answers, since the last break."""
+
     at: int
     """The time of its latest answer, or of its latest request that was taken."""
     unused_answers: int = 0
     turns: deque[int] = field(default_factory=deque)
-    """The time of each."""
+    """The time of each turn."""
     has_ended: bool = False
 
     def is_beyond_a_person(self) -> bool:
@@ -32,8 +34,8 @@ class _Exchange:
         return is_quick or len(turns) > MOST_TURNS
 
 
-class Runaways:
-    """It is shown a room's rows in order, and goes by their times."""
+class BotLoops:
+    """Counts the turns of each user in each room. Show it the rows in order, with their times in seconds."""
 
     def __init__(self) -> None:
         self._exchanges: dict[tuple[str, str], _Exchange] = {}
@@ -43,6 +45,7 @@ class Runaways:
             exchange.unused_answers, exchange.at = exchange.unused_answers + 1, at
 
     def judge(self, room: str, user: str, at: int) -> Literal["answer", "end", "ignore"]:
+        """Count a request. It is "end" for the one that shows a loop, and "ignore" during the pause."""
         exchange = self._exchanges.get((room, user))
         if not exchange or at - exchange.at > (PAUSE if exchange.has_ended else BREAK):
             exchange = self._exchanges[room, user] = _Exchange(at)

@@ -1,0 +1,187 @@
+"""Resolves a person's message or reaction against the room's proposals: which does it try to decide, and how.
+
+What a person could mean as a decision never reaches the agent, which might answer "Done!".
+"""
+
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from talkbridge.access import Access
+from talkbridge.boundary import Runner
+from talkbridge.common.clock import Clock
+from talkbridge.common.text import words
+from talkbridge.core.decisions import FRESH_FOR, Verb
+from talkbridge.store import Store
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.tasks import NewTask
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.session import Session
+from talkbridge.talk.reading.meaning import PersonMessage, Reaction, Wording
+from talkbridge.talk.styles import Style
+from talkbridge.talk.styles.base import ApprovalForm
+from talkbridge.talk.styles.phrases import read_answer, read_decision, starts_with_yes
+
+_NEAR_MISS = 0.6  # how alike a reply and the confirm phrase must be, from 0 to 1
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """An attempt to decide one proposal. Whether it counts is judged later."""
+
+    verb: Verb
+    number: int
+    rest: str = ""
+    """The words that came with it."""
+    form: ApprovalForm = "numbered"
+
+
+def sounds_like_a_decision(task: NewTask, store: Store, style: Style) -> bool:
+    """Whether words that cannot count as a decision, such as a transcript, would be one if typed."""
+    numbers = {proposal.number for proposal in store.proposals.open_in(task.room)}
+    if phrase := read_decision(task.text):
+        return phrase.number in numbers
+    quoted = style.imitated_numbers(task.quote or "", as_ours=True)
+    return bool(quoted & numbers) and read_answer(task.text) is not None
+
+
+class IntentResolver:
+    """Finds intents by the state of the moment. It changes nothing in the store."""
+
+    def __init__(self, store: Store, access: Access, runner: Runner, clock: Clock, session: Session) -> None:
+        self._store = store
+        self._access = access
+        self._runner = runner
+        self._clock = clock
+        self._session = session
+        self._speakers: dict[str, list[str]] = {}  # each room's latest two, the newest last
+
+    def note_speaker(self, room: str, actor: str) -> None:
+        """Remember who spoke last, which tells whether a bare "yes" is meant for the bot."""
+        earlier = [each for each in self._speakers.get(room, []) if each != actor]
+        self._speakers[room] = [*earlier[-1:], actor]
+
+    def candidates(self, room: str, meaning: PersonMessage | Reaction) -> list[StoredProposal]:
+        """Every proposal that `resolve` could find the row to be about, whatever its sender's rights are."""
+        if isinstance(meaning, Reaction):
+            found = [self._parent_proposal(room, meaning.row)] if meaning.vote else []
+        else:
+            found = [self._parent_proposal(room, meaning.row)]
+            found += [self.proposal(room, number) for number in meaning.wording.numbers]
+            found += [
+                proposal
+                for proposal in self._store.proposals.unbegun_in(room)
+                if meaning.wording.bare_answer or proposal.is_confirmed_by(meaning.text)
+            ]
+        return [proposal for proposal in found if proposal]
+
+    def resolve(self, room: str, meaning: PersonMessage | Reaction) -> list[Intent]:
+        """The row's intents. Most rows have none, and `deny 5 and 6` has two."""
+        parent = self._parent_proposal(room, meaning.row)
+        if isinstance(meaning, Reaction):
+            if not meaning.vote or not parent or parent.ended_at:  # a thumb for a job well done is none
+                return []
+            return [Intent(meaning.vote, parent.number, form="reaction")]
+        if not parent:
+            return self._by_number(room, meaning) or self._by_context(room, meaning)
+        answer, phrase = _by_reply(meaning.wording, parent), meaning.wording.phrase
+        if answer and answer.verb != "approve":  # "No, 1 user is still logged in" is not about proposal 1
+            names_another = phrase and phrase.exact and phrase.number != parent.number
+            return [answer, *(self._by_number(room, meaning) if names_another else [])]
+        return self._by_number(room, meaning, is_reply=True) or ([answer] if answer else [])
+
+    def proposal(self, room: str, number: int) -> StoredProposal | None:
+        """The proposal with this number, if it belongs to the room."""
+        proposal = self._store.proposals.get(number)
+        return proposal if proposal and proposal.room == room else None
+
+    def _parent_proposal(self, room: str, row: Row) -> StoredProposal | None:
+        copy = self._store.posts.copy_at(room, row.parent.id) if row.parent else None
+        return self.proposal(room, copy.proposal or 0) if copy else None
+
+    def _by_number(self, room: str, message: PersonMessage, *, is_reply: bool = False) -> list[Intent]:
+        """The intents of `go N`, `deny N` or `stop N`. `is_reply` says that its parent is a proposal."""
+        wording = message.wording
+        if wording.stop_number is not None:
+            proposal = self.proposal(room, wording.stop_number)
+            may_be_running = proposal and (self._is_recent(proposal) or proposal.state == "unknown")
+            return [Intent("stop", wording.stop_number)] if may_be_running else []
+        if not (phrase := wording.phrase):
+            return []
+        proposal = self.proposal(room, phrase.number)
+        if proposal and phrase.verb == "approve" and not phrase.exact:  # its confirm phrase raises no doubt
+            phrase = read_decision(wording.text, proposal.confirm_phrase) or phrase
+        if not (is_reply or (proposal and self._is_recent(proposal))):
+            # With no such proposal in hand, "cancel 4711" and "go 5 miles north" are for the agent.
+            goes_on = len(words(phrase.rest)) > 1 and not self._is_confirm_phrase(room, phrase.rest)
+            is_small_talk = goes_on if phrase.verb == "approve" else not phrase.exact
+            is_a_stop = phrase.verb == "deny" and self._is_senders_own(room, message.row, phrase.number)
+            if phrase.is_loose or is_small_talk or is_a_stop:
+                return []
+        if phrase.verb == "approve":
+            return [Intent("approve", phrase.number, phrase.rest, "numbered" if phrase.exact else "unclear")]
+        more = [number for number in wording.more_denied if self.proposal(room, number)]
+        return [Intent("deny", number, phrase.rest) for number in (phrase.number, *more)]
+
+    def _by_context(self, room: str, message: PersonMessage) -> list[Intent]:
+        """The intent of a bare "yes", "no" or confirm phrase that follows a proposal, but is no reply."""
+        proposals = self._store.proposals.unbegun_in(room)
+        if not proposals or not self._speaks_to_bot(room, message.row):
+            return []
+        proposals = [each for each in proposals if self._may_be_about(each, room, message.row)]
+        if confirmed := [each for each in proposals if each.is_confirmed_by(message.text)]:
+            return [Intent("approve", confirmed[-1].number, form="unclear")]
+        vote = message.wording.bare_answer
+        if not proposals or not vote or message.wording.command:
+            return []
+        # Among several proposals even a "no" is ambiguous, and an unclear approval earns the hint.
+        return [Intent(vote if len(proposals) == 1 else "approve", proposals[-1].number, form="unclear")]
+
+    def _speaks_to_bot(self, room: str, row: Row) -> bool:
+        bot = self._session.user_id
+        if row.quoted:
+            return row.quoted.actor == bot
+        others = [actor for actor in self._speakers.get(room, []) if actor != row.actor]
+        return row.mentions(bot) or others[-1:] in ([], [bot])
+
+    def _may_be_about(self, proposal: StoredProposal, room: str, row: Row) -> bool:
+        """Whether the proposal concerns the sender, and their chat with the agent has not moved on since."""
+        settings = self._access.rooms.get(room)
+        latest = self._store.tasks.latest_in_chat(row.chat(room, settings.agent)) if settings else None
+        if latest and latest.question:
+            return False
+        if latest and latest in self._store.tasks.proposers(proposal.number):
+            return True
+        has_moved_on = latest is not None and latest.created_at > proposal.created_at
+        return not has_moved_on and self._access.may_approve(row.actor, proposal.agent, room)
+
+    def _is_recent(self, proposal: StoredProposal) -> bool:
+        return not proposal.ended_at or self._clock.now() - proposal.ended_at < FRESH_FOR
+
+    def _is_senders_own(self, room: str, row: Row, number: int) -> bool:
+        """Whether the sender's chat here awaits that proposal, so that a deny is their `stop` command."""
+        proposal = self._store.proposals.get(number)
+        if not proposal or proposal.ended_at:
+            return False
+        chat = row.chat(room, proposal.agent)
+        return any(task.chat == chat and not task.settled for task in self._store.tasks.proposers(number))
+
+    def _is_confirm_phrase(self, room: str, text: str) -> bool:
+        settings = self._access.rooms.get(room)
+        traits = self._runner.traits.get(settings.agent) if settings else None
+        return traits is not None and words(text) in map(words, traits.confirm_phrases)
+
+
+def _by_reply(wording: Wording, proposal: StoredProposal) -> Intent | None:
+    """The intent of a reply to the proposal. A question about it has none, and goes to the agent."""
+    text = wording.text
+    if proposal.is_confirmed_by(text) and "?" not in text:
+        return Intent("approve", proposal.number, text, "answer")
+    said = words(text)
+    if wording.answer:
+        vote, reason = wording.answer
+        halts = vote == "deny" and proposal.state == "running" and {"stop", "cancel", "abort"} & set(said[:2])
+        return Intent("stop" if halts else vote, proposal.number, reason, "answer")
+    likeness = SequenceMatcher(None, " ".join(said)[:100], " ".join(words(proposal.confirm_phrase))).ratio()
+    if proposal.is_open and (starts_with_yes(text) or likeness > _NEAR_MISS):
+        return Intent("approve", proposal.number, form="unclear")
+    return None

@@ -1,0 +1,119 @@
+"""The commands that the bridge answers itself: `help`, `pending`, `new` and `stop`."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+from talkbridge.access import Access
+from talkbridge.boundary import Runner, Traits
+from talkbridge.core.questions import asked_before
+from talkbridge.core.tasks import Tasks
+from talkbridge.language import Message, catalogue
+from talkbridge.store import Store
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.tasks import NewTask
+from talkbridge.talk.reading.meaning import Wording
+from talkbridge.talk.reading.pending import pending_list
+from talkbridge.talk.styles import style_of
+from talkbridge.talk.styles.base import NOTED
+from talkbridge.talk.styles.escaping import escape_markdown
+from talkbridge.talk.styles.phrases import Word
+
+
+@dataclass(frozen=True, slots=True)
+class RoomCommand:
+    word: Word
+    number: int | None = None
+    """For a `stop` that is only about the request that made this proposal."""
+
+
+class RoomCommands:
+    """Finds the command in a person's message, and carries it out."""
+
+    def __init__(self, store: Store, access: Access, tasks: Tasks, runner: Runner) -> None:
+        self._store = store
+        self._access = access
+        self._tasks = tasks
+        self._runner = runner
+
+    def find(
+        self, wording: Wording, room: str, chat: str, *, is_addressed: bool = True
+    ) -> RoomCommand | None:
+        """The command that these words are in this chat, if any.
+
+        An asker cannot deny their own proposal from outside its room, so their `deny N`, `stop N` or
+        bare "no" is taken as a `stop`.
+        """
+        phrase, number = wording.phrase, wording.stop_number
+        if number is None and phrase and phrase.verb == "deny" and phrase.exact:
+            number = phrase.number
+        if number is not None:
+            return RoomCommand("stop", number) if number in self._numbers_elsewhere(room, chat) else None
+        if is_addressed and wording.bare_answer == "deny" and self._numbers_elsewhere(room, chat):
+            latest = self._store.tasks.latest_in_chat(chat)
+            if latest and not latest.settled:  # otherwise the "no" may be about something said since
+                return RoomCommand("stop")
+        return RoomCommand(wording.command) if wording.command else None
+
+    def run(
+        self,
+        command: RoomCommand,
+        request: NewTask,
+        *,
+        is_addressed: bool = True,
+        other_rooms: Set[str | None] = frozenset(),
+    ) -> bool:
+        """Carry out and answer the command. Returns False if the message is for the agent after all.
+
+        `other_rooms` are those whose proposals `pending` may list too.
+        """
+        room, chat, user, message_id = request.room, request.chat, request.user, request.message_id
+        assert room and chat and user and message_id  # noqa: PT018
+        hears_commands = style_of(self._access.rooms, room).hears_commands
+        traits = self._runner.traits.get(request.agent)
+        if (asked := asked_before(request, self._store)) and asked.choice:  # the agent offered this very word
+            return False
+        if command.word == "stop" and self._tasks.stop(chat, command.number):
+            if hears_commands:
+                self._store.posts.add(room, "reaction", NOTED, reply_to=message_id)
+                return True
+            answer = Message("room_command.stopping")
+        elif not (hears_commands and is_addressed):
+            return False
+        elif command.word == "stop":
+            answer = self._nothing_to_stop(room, chat)
+        elif command.word == "new":
+            self._store.tasks.forget_chat(chat, message_id)
+            answer = Message("room_command.forgotten")
+        elif command.word == "pending":
+            answer = pending_list(user, {room, *other_rooms}, self._store, self._access)
+        elif traits and traits.description:
+            answer = _help(traits)
+        else:
+            return False
+        self._store.posts.add(room, "reply", catalogue().render(answer), reply_to=message_id)
+        return True
+
+    def _numbers_elsewhere(self, room: str, chat: str) -> list[int]:
+        return [proposal.number for proposal in self._unended(chat) if proposal.room != room]
+
+    def _unended(self, chat: str) -> list[StoredProposal]:
+        tasks = self._store.tasks.unsettled_in_chat(chat)
+        return [
+            each for task in tasks for each in self._store.proposals.of_task(task.id) if not each.ended_at
+        ]
+
+    def _nothing_to_stop(self, room: str, chat: str) -> Message:
+        if not (running := [each for each in self._unended(chat) if each.state == "running"]):
+            return Message("room_command.nothing_to_stop")
+        latest = running[-1]
+        if latest.room == room:
+            return Message("room_command.begun", number=latest.number)
+        if name := self._access.rooms.name(latest.room):
+            return Message("room_command.begun_in", number=latest.number, room=name)
+        return Message("room_command.begun_elsewhere", number=latest.number)
+
+
+def _help(traits: Traits) -> Message:
+    examples = [f"- {escape_markdown(example)}" for example in traits.examples]
+    listed = Message("room_command.examples", examples=examples) if examples else ""
+    return Message("room_command.help", paragraphs=[traits.description, listed])

@@ -1,0 +1,91 @@
+"""Asks Nextcloud for what a page's rows need, since the commit that applies them cannot wait for it."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+
+from talkbridge.access import Access
+from talkbridge.store import Store
+from talkbridge.talk.client.audience import Audience
+from talkbridge.talk.client.session import Session
+from talkbridge.talk.deciding.decisions import Decisions
+from talkbridge.talk.deciding.intents import IntentResolver
+from talkbridge.talk.reading.meaning import (
+    Meaning,
+    MemberChanged,
+    MessageChanged,
+    PersonMessage,
+    Reaction,
+    ReactionRemoved,
+)
+from talkbridge.talk.reading.pending import other_rooms_of
+from talkbridge.talk.styles import style_of
+
+
+@dataclass(slots=True)
+class Fetched:
+    """What was fetched for one page, apart from accounts and groups, which `Access` keeps."""
+
+    other_rooms: dict[int, Set[str | None]] = field(default_factory=dict)
+    """For the id of each `pending`, the other rooms whose proposals its answer may list."""
+    removed_reactions: Sequence[int] = ()
+    """The ids of the reactions that gave an approval, and are gone."""
+
+
+class Fetcher:
+    """The second of the three steps in `inbox.py`. It fetches for all that a row could turn out to be."""
+
+    def __init__(
+        self, store: Store, access: Access, session: Session, intents: IntentResolver, decisions: Decisions
+    ) -> None:
+        self._store = store
+        self._access = access
+        self._session = session
+        self._intents = intents
+        self._decisions = decisions
+        self._audience = Audience(access, session)
+
+    async def fetch(self, token: str, agent: str, meanings: Sequence[Meaning]) -> Fetched:
+        """Fetch for these rows of the agent's room. Raises `TalkError`."""
+        fetched, accounts = Fetched(), self._access.accounts
+        deciders: set[tuple[str, str]] = set()
+        for meaning in meanings:
+            match meaning:
+                case MemberChanged(user=str(user)):
+                    accounts.doubt(user)
+                case MemberChanged():
+                    accounts.doubt_all_in(token)
+                case MessageChanged(edited=PersonMessage() as edited):
+                    deciders |= await self._load_sender(token, agent, edited)
+                case PersonMessage(row=row) | Reaction(row=row):
+                    if row.actor_type == "users":
+                        await accounts.hear(row.actor, token, self._session.monotonic(row.timestamp))
+                    deciders |= await self._load_sender(token, agent, meaning)
+                    if self._asks_for_pending(token, meaning):
+                        fetched.other_rooms[row.id] = await other_rooms_of(
+                            row.actor, token, self._store, self._access, self._audience
+                        )
+        for user, proposer in deciders:  # once for each, however many decisions the page has
+            await self._access.load_approver(user, proposer, token, fresh=True)
+        if any(isinstance(meaning, ReactionRemoved) for meaning in meanings):
+            fetched.removed_reactions = await self._decisions.find_removed_reactions(token)
+        return fetched
+
+    async def _load_sender(
+        self, token: str, agent: str, meaning: PersonMessage | Reaction
+    ) -> set[tuple[str, str]]:
+        """Load whether the sender may ask. Returns (sender, agent) for each proposal they may decide."""
+        user, proposals = meaning.row.actor, self._intents.candidates(token, meaning)
+        may_be_for_us = isinstance(meaning, PersonMessage) and (
+            meaning.is_addressed or meaning.wording.command or meaning.wording.numbers
+        )
+        if may_be_for_us or proposals:
+            await self._access.load_asker(user, agent, token)
+        return {(user, proposal.agent) for proposal in proposals}
+
+    def _asks_for_pending(self, token: str, meaning: PersonMessage | Reaction) -> bool:
+        return (
+            isinstance(meaning, PersonMessage)
+            and meaning.wording.command == "pending"
+            and style_of(self._access.rooms, token).hears_commands
+            and self._access.is_listed(meaning.row.actor, token)
+        )

@@ -1,0 +1,152 @@
+"""What a row means, going by the row alone. This is the first of the three steps in `inbox.py`."""
+
+from dataclasses import dataclass
+
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.styles.phrases import (
+    Phrase,
+    Vote,
+    Word,
+    more_denied,
+    read_answer,
+    read_decision,
+    read_reaction,
+    read_word,
+)
+from talkbridge.talk.styles.references import read_reference
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """A person's text, and each way in which it can be understood other than as a request.
+
+    Which of them applies depends on the proposals and tasks of the moment.
+    """
+
+    text: str
+    command: Word | None = None
+    """`help`, `pending`, `new` or `stop`, as the whole message."""
+    stop_number: int | None = None
+    """The number in `stop N`."""
+    phrase: Phrase | None = None
+    """Whatever could be meant as `go N` or `deny N`."""
+    more_denied: tuple[int, ...] = ()
+    """The further numbers in `deny 5, 6 and 7`."""
+    answer: tuple[Vote, str] | None = None
+    """A yes, or a no with the reason that follows it."""
+
+    @property
+    def bare_answer(self) -> Vote | None:
+        """A yes or a no with no other words."""
+        return self.answer[0] if self.answer and not self.answer[1] else None
+
+    @property
+    def numbers(self) -> list[int]:
+        """The numbers of the proposals that it may name."""
+        first = self.phrase.number if self.phrase else None
+        return [number for number in (self.stop_number, first, *self.more_denied) if number is not None]
+
+
+def read_wording(text: str) -> Wording:
+    word, stop_number = read_word(text) or (None, None)
+    phrase = read_decision(text)
+    return Wording(
+        text,
+        command=word if stop_number is None else None,
+        stop_number=stop_number,
+        phrase=phrase,
+        more_denied=tuple(more_denied(phrase)) if phrase else (),
+        answer=read_answer(text),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    """A row that asks nothing of the bridge. Each subclass is a kind of row that does."""
+
+    row: Row
+    text: str
+    """The words that it shows: its own, or those of the message that it reports as edited."""
+
+
+@dataclass(frozen=True, slots=True)
+class PersonMessage(Meaning):
+    """Something that a person wrote or recorded: a request, a command, a decision or none of those."""
+
+    wording: Wording
+    is_addressed: bool
+    """Whether it is for the bot, by the room's `respond` setting."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reaction(Meaning):
+    """A person's reaction to the message `row.parent`."""
+
+    vote: Vote | None
+
+
+@dataclass(frozen=True, slots=True)
+class ReactionRemoved(Meaning):
+    """A person removed a reaction. Talk does not say which."""
+
+
+@dataclass(frozen=True, slots=True)
+class MessageChanged(Meaning):
+    """A message was edited or deleted."""
+
+    changed: Row
+    """The message as it stands now."""
+    edited: PersonMessage | None
+    """What it now means, if it is a person's and was edited."""
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryCleared(Meaning):
+    """A moderator deleted every earlier message."""
+
+
+@dataclass(frozen=True, slots=True)
+class MemberChanged(Meaning):
+    """A user joined or left, which may be because their account has changed."""
+
+    user: str | None
+    """None for a deleted account, whose id Talk no longer gives."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileGone(Meaning):
+    """A request whose file has gone. Talk 19 turns it into a system message, which takes no reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class OwnRow(Meaning):
+    """A post or a reaction of the bot's."""
+
+
+def interpret(row: Row, bot: str, respond: str = "mention") -> Meaning:
+    """What the row means to the bot with this user id, in a room with this `respond` setting."""
+    event, member = row.system_message, row.parameters.get("user", {})
+    if event in ("message_edited", "message_deleted") and row.parent:
+        now = interpret(row.parent, bot, respond)
+        edited = now if event == "message_edited" and isinstance(now, PersonMessage) else None
+        return MessageChanged(row, now.text, row.parent, edited)
+    if event == "history_cleared":
+        return HistoryCleared(row, "")
+    if event in ("user_added", "user_removed") and member.get("type") == "user":
+        return MemberChanged(row, "", str(member.get("id")))
+    if event in ("user_added", "user_removed") and member.get("id") == "deleted_users":
+        return MemberChanged(row, "", None)
+    text = row.text(addressed_to=bot) if row.is_said else ""
+    if row.actor == bot:
+        return OwnRow(row, text)
+    if event == "reaction_revoked":
+        return ReactionRemoved(row, "")
+    if event == "file_shared" and respond == "always":
+        return FileGone(row, "")
+    if read_reference(row.reference_id):  # another bridge's post: two that answered each other would not stop
+        return Meaning(row, text)
+    if row.reaction:
+        return Reaction(row, "", read_reaction(row.reaction))
+    if row.is_said:
+        return PersonMessage(row, text, read_wording(text), row.is_for(bot, respond))
+    return Meaning(row, "")

@@ -1,0 +1,143 @@
+"""Checks each room for a restore after a start, and applies what it finds to the store."""
+
+from collections.abc import Sequence
+
+from talkbridge.access.rooms import Rooms
+from talkbridge.core.decisions import Decision
+from talkbridge.core.recovery import Recovery
+from talkbridge.language import Message, catalogue
+from talkbridge.store import Store
+from talkbridge.store.proposals import UNBEGUN
+from talkbridge.store.tasks import Task
+from talkbridge.talk.client.models import Row
+from talkbridge.talk.client.session import Session
+from talkbridge.talk.restore.evidence import Evidence, Known, find_evidence, number_of
+from talkbridge.talk.restore.plan import (
+    RestorePlan,
+    Unfinished,
+    may_have_run,
+    newest_id,
+    plan_restore,
+    possible_answers,
+    summary,
+)
+from talkbridge.talk.styles import Style, style_of
+from talkbridge.talk.styles.references import read_reference
+
+
+class RestoreDetector:
+    """Checks rooms, and keeps the evidence of those that are ahead, for when their rows are applied."""
+
+    def __init__(self, store: Store, rooms: Rooms, session: Session, recovery: Recovery) -> None:
+        self._store = store
+        self._rooms = rooms
+        self._session = session
+        self._recovery = recovery
+        self._found: dict[str, Evidence] = {}
+        self._newest = 0
+        self._claims: dict[int, int] = {}  # for the row of an answer, the row of the decision that it answers
+
+    def check(self, room: str, rows: Sequence[Row]) -> None:
+        """Bring the store in line with the bot's rows beyond the room's cursor, in one commit."""
+        style = style_of(self._rooms, room)
+        with self._store.transaction():
+            known = self._known(room, rows, style)
+            evidence = find_evidence(room, rows, known, style)
+            for number in evidence.begun - evidence.ended:  # a crash just after a mark leaves this too
+                self._recovery.presume_begun(number)
+            if evidence.newest:
+                self._found[room] = evidence
+                self._newest = newest_id(self._found)
+                until = evidence.newest.timestamp + 1 - self._session.connection.skew
+                work = self._unfinished(room, evidence, known)
+                self._apply(room, evidence, plan_restore(room, self._found, work, ahead_until=until))
+                self._recovery.note_behind(summary(evidence), room=room, until=until)
+
+    def check_task(self, task: Task) -> None:
+        """Treat a task just made from a row as interrupted, if the forgotten state may have run it."""
+        if may_have_run(task, self._newest):
+            self._recovery.presume_started(task)
+
+    def was_answered(self, room: str, message_id: int) -> bool:
+        """Whether the forgotten state answered this message."""
+        return room in self._found and message_id in self._found[room].answers
+
+    def claim_answer(self, decision: Decision) -> bool:
+        """Pair the decision with an answer of the forgotten state's, and return whether one was left."""
+        if not self._found:
+            return False
+        assert decision.room
+        assert decision.row_id
+        proposal = self._store.proposals.get(decision.number)
+        answers = possible_answers(
+            decision,
+            self._found.get(decision.room, Evidence()),
+            newest=self._newest,
+            is_unbegun=proposal is not None and proposal.state in UNBEGUN,
+            copies=[copy.message_id for copy in self._store.posts.copies(decision.number) if copy.message_id],
+        )
+        return any(self._claims.setdefault(answer, decision.row_id) == decision.row_id for answer in answers)
+
+    def _known(self, room: str, rows: Sequence[Row], style: Style) -> Known:
+        store, linked = self._store, self._store.rooms.get(room)
+        keys = {reference.key for row in rows if (reference := read_reference(row.reference_id))}
+        targets = [row.parent for row in rows if row.parent and row.system_message]
+        copies = {
+            target.id: copy.proposal
+            for target in targets
+            if (copy := store.posts.copy_at(room, target.id)) and copy.proposal
+        }
+        numbers = {*copies.values(), *(number_of(row, style) for row in (*rows, *targets))}
+        beyond_cursor = {target.id for target in targets if linked and target.id > linked.cursor}
+        return Known(
+            references={key for key in keys if store.posts.by_reference(key)},
+            copies=copies,
+            unread={each for each in beyond_cursor if not store.rooms.has_seen(room, each)},
+            proposals={number: proposal for number in numbers if (proposal := store.proposals.get(number))},
+        )
+
+    def _unfinished(self, room: str, evidence: Evidence, known: Known) -> Unfinished:
+        store = self._store
+        requests = {
+            # The requests of one thread share one result, which replies to the latest.
+            number: set(
+                {(t.room, t.thread): (t.room, t.message_id) for t in store.tasks.proposers(number)}.values()
+            )
+            for number in evidence.marks
+        }
+        rooms = {room, *(asked_in for each in requests.values() for asked_in, _ in each)}
+        return Unfinished(
+            posts=store.posts.waiting_in(room),
+            tasks=store.tasks.in_state("waiting"),
+            decisions=store.rooms.decisions(room),
+            proposal_rooms={number: proposal.room for number, proposal in known.proposals.items()},
+            requests=requests,
+            editing_rooms={each for each in rooms if style_of(self._rooms, each).edits_proposals},
+        )
+
+    def _apply(self, room: str, evidence: Evidence, plan: RestorePlan) -> None:
+        posts, recovery = self._store.posts, self._recovery
+        if settings := self._rooms.get(room):  # it may have left the config during the read
+            for number in plan.forgotten_proposals:
+                recovery.adopt(number, settings.agent, room, begun=number in evidence.begun)
+            for number, reply_to in plan.to_close:
+                posts.add(room, "outcome", proposal=number, reply_to=reply_to)
+            for copy in plan.copies:
+                posts.adopt(room, "proposal", copy.number, copy.key, copy.message_id)
+        for result in plan.results:
+            posts.adopt(room, "outcome", result.number, result.key, result.message_id)
+        self._store.proposals.skip_numbers_through(evidence.highest_number)
+        for post in plan.sent_posts:
+            posts.end(post, "replaced")
+        for task in plan.answered_tasks:
+            recovery.presume_answered(task)
+        for task in plan.started_tasks:
+            recovery.presume_started(task)
+        for request in plan.files_in_doubt:
+            posts.add(room, "card", catalogue().render(Message("restored_room.files")), reply_to=request)
+        for asked_in, request in plan.lost_results:
+            posts.add(asked_in, "card", catalogue().render(Message("restored_room.result")), reply_to=request)
+        for number in plan.ended_proposals:
+            recovery.presume_ended(number, begun=number in evidence.begun)
+        for decision in plan.used_decisions:
+            self._store.rooms.remove_decision(room, decision.message_id)
