@@ -9,6 +9,7 @@ from benchmarks.talk.bots import PATIENCE, QUESTION, Bridge, OtherBridge
 from benchmarks.talk.settings import Settings
 from benchmarks.talk.table import Row
 from talkbridge.store import Store
+from talkbridge.store.operations import ReplyContent, Send, encode
 from talkbridge.store.tasks import chat_key
 
 MOST_WHEN_FULL = 1.5  # times the empty store
@@ -82,11 +83,11 @@ def _fill(bridge: Bridge, rows: int) -> None:
             *(requests, room, user, chat, QUESTION, now),
         )
         store.database.run(
-            f"""{_EACH} INSERT INTO posts (reference, room, kind, text, ok, reply_to, state, created_at,
+            f"""{_EACH} INSERT INTO posts (reference, room, kind, operation, state, created_at,
                     sent_after, message_id, ended_at)
-                SELECT lower(hex(randomblob(16))), ?2, 'reply', '', 1, -n, 'sent', ?3, 0, -n, ?3
+                SELECT lower(hex(randomblob(16))), ?2, 'reply', ?4, 'sent', ?3, 0, -n, ?3
                 FROM each""",
-            *(requests, room, now),
+            *(requests, room, now, encode(Send(ReplyContent(""), 1))),
         )
         store.database.run(
             f"{_EACH} INSERT INTO seen (room, message_id, at) SELECT ?2, n - ?1 - 1, ?3 FROM each",

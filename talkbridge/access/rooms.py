@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Set
 
 from talkbridge.config import Config, RoomConfig
-from talkbridge.config.sections import Style
 from talkbridge.store import Store
 from talkbridge.store.rooms import MatchedRoom
 
@@ -51,14 +50,6 @@ class Rooms:
     def name(self, token: str | None) -> str | None:
         """The room's name in the config. All the rooms of one `match` have the same name."""
         return self._names.get(token or "")
-
-    def style(self, token: str | None) -> Style:
-        """The room's style.
-
-        One that has left the config has the default, for the posts still queued for it.
-        """
-        settings = self.get(token)
-        return settings.style if settings else "snag"
 
     def by_match(self, token: str) -> MatchedRoom | None:
         """The room, if it is served only because a `match` covers it."""

@@ -9,6 +9,7 @@ from talkbridge.alerts.requests import AgentRequests
 from talkbridge.common.clock import Clock
 from talkbridge.store import Store
 from talkbridge.store.alerts import StoredAlert
+from talkbridge.store.operations import AlertContent, Send
 from talkbridge.store.posts import Post
 
 
@@ -38,13 +39,12 @@ class Reporter:
     def _post(self, room: str, alerts: Sequence[StoredAlert]) -> Post:
         firing = self._alerts.firing_in(room)
         crowded = any(alert.for_agent for alert in alerts) and self._requests.is_crowded(room)
-        settings = self._access.rooms.get(room)
-        if not settings or settings.style == "snag":  # Snag announces nothing but notices
-            is_well = all(alert.status in ("resolved", "note") for alert in alerts)
-            text = wording.spoken_report(alerts, firing=firing, crowded=crowded)
-            return self._posts.add(room, "alert", text, ok=is_well)
         # News that only ends what one message told is a reply to that message.
         parents = {None if alert.firings else alert.report for alert in alerts}
         parent = parents.pop() if len(parents) == 1 else None
-        text = wording.report(alerts, firing=firing, crowded=crowded)
-        return self._posts.add(room, "alert", text, parent=parent)
+        content = AlertContent(
+            wording.report(alerts, firing=firing, crowded=crowded),
+            spoken=wording.spoken_report(alerts, firing=firing, crowded=crowded),
+            ok=all(alert.status in ("resolved", "note") for alert in alerts),
+        )
+        return self._posts.add(room, Send(content, parent=parent))

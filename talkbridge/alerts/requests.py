@@ -15,9 +15,9 @@ from talkbridge.common.clock import DAY, MINUTE
 from talkbridge.core.proposals import MOST_OPEN
 from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store
+from talkbridge.store.alert_turns import MOST_PACED
 from talkbridge.store.alerts import LONGEST_RETRY_WAIT, Alert, StoredAlert
 from talkbridge.store.origin import Origin
-from talkbridge.store.pacing import MOST_PACED
 from talkbridge.store.proposals import OPEN
 from talkbridge.store.tasks import NewTask
 

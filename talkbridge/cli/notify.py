@@ -10,6 +10,7 @@ from talkbridge.cli.options import ConfigOption, find_room, open_state
 from talkbridge.cli.terminal import fail
 from talkbridge.common.settings import suggest
 from talkbridge.store.folder import is_running
+from talkbridge.store.operations import NoticeContent, Send
 
 LARGEST_NOTICE = 100_000  # bytes
 
@@ -31,7 +32,7 @@ def notify(
         if not (token := find_room(settings, room)):
             listed = [name for name, each in settings.rooms.items() if each.token]
             fail(f"{settings.path} has no room {room} with a token; {suggest(room, listed)}")
-        store.posts.add(token, "notice", notice, ok=not failed)
+        store.posts.add(token, Send(NoticeContent(notice, ok=not failed)))
     if not is_running(settings.state_dir):
         print("The bridge is not running. It will post the notice when it starts.", file=sys.stderr)
 

@@ -99,23 +99,3 @@ def _asker_and_readers(task: Task) -> tuple[str | None, ...]:
     """An answer that is fetched is also read by whoever has that user's key, or that webhook's secret."""
     fetcher = (task.origin, task.context.get("webhook")) if task.origin.is_fetched else ()
     return (task.user, task.room, *fetcher)
-
-
-# The rest is for `posts.private_to`, until a post stores an `Audience`.
-ANY_ONE_USER = ""
-
-
-def _reader(audience: Audience) -> str | None:
-    return {"room": None, "any_one_user": "", "nobody": "/"}.get(audience.kind, audience.user)
-
-
-def sole_reader(task: Task) -> str | None:
-    return _reader(task.audience)
-
-
-def reader_of_evidence(proposal: StoredProposal, room: str | None) -> str | None:
-    return _reader(audience_of_evidence(proposal, room))
-
-
-def reader_of_result(proposal: StoredProposal, proposers: Sequence[Task], room: str | None) -> str | None:
-    return _reader(audience_of_result(proposal, proposers, room))

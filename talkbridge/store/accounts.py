@@ -16,7 +16,7 @@ Standing = Literal["enabled", "disabled", "deleted"]
 DELETED = "deleted_users/"  # in front of a deleted account's id. No list admits an id with a slash.
 
 _MOST_EVIDENCE = 3
-_USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"), ("posts", "private_to"))
+_USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +90,7 @@ class AccountTable:
             for table, column in _USER_COLUMNS:
                 sql = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ? COLLATE NOCASE"
                 self._db.run(sql, former, user)
-            for table in ("tasks", "proposals"):
+            for table in ("tasks", "proposals", "posts"):
                 is_theirs = "json_extract(audience, '$.user') = ? COLLATE NOCASE"
                 self._db.update(table, is_theirs, user, audience=NOBODY.to_json())
             save_sidecar(self._db, unclaimed=user)

@@ -10,6 +10,7 @@ from typing import get_args
 
 from talkbridge.common.text import words
 from talkbridge.store.database import Database
+from talkbridge.store.operations import ReplyContent
 from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.tasks import Erased, Task, TaskTable
@@ -91,7 +92,7 @@ class Erasure:
     def empty_log(self) -> None:
         """Call it often. Erased text stays in SQLite's files until the write-ahead log is emptied."""
         for post_id in list(self._unsent):
-            if self._db.update("posts", "id = ? AND state != 'waiting'", post_id, text=""):
+            if self._db.row("SELECT 1 FROM posts WHERE id = ? AND state != 'waiting'", post_id):
                 self._unsent.remove(post_id)
                 self._is_in_log = True
         if self._is_in_log:
@@ -154,15 +155,15 @@ class Erasure:
 
     def _erase_posts(self, task: Task, depth: Erased) -> None:
         for post in self._posts.of_task(task.id):
-            is_queued = post.state == "waiting"
-            if post.kind in ("reaction", "unreaction"):
+            if post.state != "waiting" or not post.content:  # a post that has ended has no words
                 continue
-            if is_queued and depth == "answer":
+            if depth == "answer":
                 self._unsent.add(post.id)
-                continue
-            is_owed = is_queued and depth == "quote" and post.kind == "reply"
-            self._db.update("posts", "id = ?", post.id, text=_QUOTE_GONE if is_owed else "")
-            if is_queued and not is_owed and not post.proposal:
+            elif depth == "quote" and isinstance(post.content, ReplyContent):  # its asker is owed a reply
+                self._posts.set_content(post, ReplyContent(_QUOTE_GONE))
+            elif post.proposal:
+                self._posts.erase_words(post)
+            else:
                 self._posts.end(post, "dropped", "its request was deleted or erased")
 
     def _erase_result(self, number: int) -> None:

@@ -1,81 +1,120 @@
-"""Posts: everything the bridge has to say in a room, stored before it is sent."""
+"""Posts: everything that the bridge does in a room, stored before it is sent."""
 
 import secrets
-from dataclasses import dataclass
-from typing import Literal
+import sqlite3
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from talkbridge.common.notifier import Notifier
-from talkbridge.common.text import storable
-from talkbridge.store import pacing
+from talkbridge.language import Text
+from talkbridge.store import alert_turns
+from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.database import Database
+from talkbridge.store.operations import (
+    AboutProposal,
+    Content,
+    Delete,
+    Edit,
+    Operation,
+    React,
+    ReplyContent,
+    Send,
+    Share,
+    decode,
+    encode,
+    kind_of,
+)
 
-PostKind = Literal[
-    "reply",
-    "card",
-    "confirmation",
-    "progress",  # a task's step and plan, which edits keep up to date
-    "file",
-    "delay",  # says that a task's files have to wait
-    "notice",
-    "alert",  # what monitoring has reported
-    "burst",  # several notices, already folded into one message
-    "proposal",
-    "referral",  # tells an asker that their proposal waits somewhere else
-    "result",  # how a proposal ended, for whoever asked for it or approved it
-    "outcome",  # closes a proposal where it was shown: a line for Snag, or an edit of the copy `parent`
-    "edit",  # new text for the post `parent`
-    "reaction",  # puts the emoji `text` on the message `reply_to`
-    "unreaction",
-    "retraction",  # deletes the message `reply_to`
-]
 # Dropped: it no longer belongs in its room. Abandoned: Talk will not take it. Replaced: another post says it.
 PostEnding = Literal["sent", "dropped", "abandoned", "replaced"]
 
-NOTICE_DELAY = 0.3  # long enough for a burst to gather, so that it can be folded
-PATIENCE = 3  # after this many failures a post lets the ones behind it pass
+NOTICE_DELAY = 0.3  # seconds that a notice waits, so that a burst can gather and be folded
+FAILURES_TO_YIELD = 3  # after this many failures a post lets the ones behind it pass
+
+_OUT_OF_SIGHT = 1_000_000  # more rows than any style's readers look back over
+_WITHOUT_WORDS = "json_replace(operation, '$.content.text', '', '$.content.spoken', '')"
 
 
 @dataclass(frozen=True, slots=True)
-class Post:
-    id: int
+class DeliveryState:
+    """How far a post has got on its way to Talk."""
+
     reference: str
-    room: str
-    kind: PostKind
-    text: str
-    ok: bool
-    reply_to: int | None
-    private_to: str | None
-    proposal: int | None
-    task: int | None
-    parent: int | None
+    """A random key that its message carries, by which the post is recognised in the room."""
     state: Literal["waiting"] | PostEnding
     created_at: float
+    ended_at: float | None
     sent_after: int | None
     """The room's cursor when it was queued: if it has reached the room, it is after that."""
     failures: int
-    message_id: int | None
-    buried: int
-    vanishes_at: float | None
-    ended_at: float | None
-    paced: int
-    """For a message that follows from an alert alone, its turn. For any other, 0."""
     reason: str | None
     """Why it was dropped or abandoned, or why its room was told that it has to wait."""
+    paced: int
+    """Its turn, if `alert_turns` holds it back, or else 0."""
+    replaces: int | None
+    """The post whose place in the queue it has taken."""
+    message_id: int | None
+    vanishes_at: float | None
+    """When the room's message expiry will remove its message."""
+    rows_after: int
+    """For a copy of an open proposal, how many rows have followed it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Post(DeliveryState):
+    """One operation in one room."""
+
+    id: int
+    room: str
+    operation: Operation
+    audience: Audience
+    task: int | None
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row) -> "Post":
+        columns: dict[str, Any] = dict(
+            row, operation=decode(row["operation"]), audience=Audience.from_json(row["audience"])
+        )
+        del columns["kind"], columns["proposal"]  # these repeat the operation, for the indexes
+        return cls(**columns)
 
     @property
-    def rows_after(self) -> int:
-        return self.buried
+    def kind(self) -> str:
+        return kind_of(self.operation)
+
+    @property
+    def content(self) -> Content | None:
+        return _content_of(self.operation)
+
+    @property
+    def proposal(self) -> int | None:
+        """The number of the proposal that it is about."""
+        return _proposal_of(self.operation)
+
+    @property
+    def reply_to(self) -> int | None:
+        """The message that it answers, reacts to or deletes."""
+        if isinstance(self.operation, React | Delete):
+            return self.operation.message_id
+        return None if isinstance(self.operation, Edit) else self.operation.reply_to
+
+    @property
+    def parent(self) -> int | None:
+        """The post under whose message it goes, if it has no `reply_to`."""
+        return self.operation.parent if isinstance(self.operation, Send | Share) else None
 
     def delay(self, now: float) -> float:
-        """How much longer it should wait for others to join it."""
+        """Seconds that it should still wait for other notices to join it."""
         age = now - self.created_at
         return NOTICE_DELAY - age if self.kind == "notice" and 0 <= age < NOTICE_DELAY else 0
 
 
 @dataclass(frozen=True, slots=True)
-class Loss:
+class LostPosts:
+    """The posts of one room and kind that were given up for one reason."""
+
     room: str
-    kind: PostKind
+    kind: str
     state: PostEnding
     reason: str | None
     posts: int
@@ -83,6 +122,8 @@ class Loss:
 
 
 class PostTable:
+    """The queue of each room's posts, and the record of those that have ended."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
         self.added = Notifier()
@@ -92,55 +133,68 @@ class PostTable:
         return self._db.notifiers["post", room]
 
     def add(
-        self,
-        room: str,
-        kind: PostKind,
-        text: str = "",
-        *,
-        ok: bool = True,
-        reply_to: int | None = None,
-        private_to: str | None = None,
-        proposal: int | None = None,
-        task: int | None = None,
-        parent: int | None = None,
+        self, room: str, operation: Operation, *, audience: Audience = EVERYONE, task: int | None = None
     ) -> Post:
-        """Queue a post. With `private_to`, it is shown only if nobody else can read the room."""
-        cursor = self._db.value("SELECT cursor FROM rooms WHERE token = ?", room)
-        row = self._db.insert(
-            "posts",
-            reference=secrets.token_hex(16),
-            room=room,
-            kind=kind,
-            text=storable(text),
-            ok=ok,
-            reply_to=reply_to,
-            private_to=private_to,
-            proposal=proposal,
+        """Queue a post. It is shown only if nobody outside its audience can read the room."""
+        proposal = _proposal_of(operation)
+        adds_no_message = isinstance(operation, Edit)
+        return self._insert(
+            room,
+            operation,
+            reference=_new_reference(),
+            audience=audience.to_json(),
             task=task,
-            parent=parent,
-            paced=pacing.turn_of(self._db, room, kind, task=task, proposal=proposal, parent=parent),
-            sent_after=cursor or 0,
+            paced=0 if adds_no_message else alert_turns.turn_of(self._db, room, task=task, proposal=proposal),
+            sent_after=self._db.value("SELECT cursor FROM rooms WHERE token = ?", room) or 0,
             created_at=self._db.now(),
         )
-        self.added.notify()
-        self.changed_in(room).notify()
-        return Post(**row)
 
-    def add_beside(self, post: Post, kind: PostKind, text: str, *, private_to: str | None) -> Post:
-        """Queue a post for the same task and the same place as another."""
-        return self.add(
-            post.room,
-            kind,
-            text,
-            reply_to=post.reply_to,
-            parent=post.parent,
-            private_to=private_to,
-            task=post.task,
-        )
+    def reply(self, room: str, text: Text, *, to: int | None) -> Post:
+        """Queue a reply of the bridge's own to a message, which anyone in the room may read."""
+        return self.add(room, Send(ReplyContent(text), to))
 
-    def adopt(self, room: str, kind: PostKind, number: int, reference: str, message_id: int) -> None:
-        """Record a message of ours about this proposal, which the store had forgotten."""
-        post = self.add(room, kind, proposal=number)
+    def add_beside(self, post: Post, content: Content, *, audience: Audience) -> Post:
+        """Queue a message for the same task and the same place as another post."""
+        operation = Send(content, post.reply_to, post.parent)
+        return self.add(post.room, operation, audience=audience, task=post.task)
+
+    def replace(self, post: Post, operation: Operation) -> Post:
+        """End a post, and queue another in its place.
+
+        The new one takes over the reference, so that if an earlier try turns up in the room after all, it
+        counts as the new one's and nothing is said twice.
+        """
+        kept = ("reference", "task", "paced", "sent_after", "created_at", "failures")
+        with self._db.transaction():
+            self._db.update("posts", "id = ?", post.id, reference=_new_reference())
+            self.end(post, "replaced")
+            columns = {name: getattr(post, name) for name in kept}
+            return self._insert(
+                post.room,
+                operation,
+                audience=post.audience.to_json(),
+                replaces=post.replaces or post.id,
+                **columns,
+            )
+
+    def set_content(self, post: Post, content: Content) -> None:
+        """Give a waiting post another content of the same kind, as when it is cut to fit."""
+        assert type(content) is type(post.content)
+        operation = replace(post.operation, content=content)  # type: ignore[arg-type]
+        self._db.update("posts", "id = ? AND state = 'waiting'", post.id, operation=encode(operation))
+
+    def detach(self, post: Post) -> None:
+        """Let a waiting post reply to nothing, because the message that it was to go under has gone."""
+        sql = "UPDATE posts SET operation = json_remove(operation, '$.reply_to', '$.parent') WHERE id = ?"
+        self._db.run(sql, post.id)
+
+    def erase_words(self, post: Post) -> None:
+        """Empty the text of a post that still waits. One that has ended has none."""
+        self._db.run(f"UPDATE posts SET operation = {_WITHOUT_WORDS} WHERE id = ?", post.id)
+
+    def adopt(self, room: str, content: AboutProposal, reference: str, message_id: int) -> None:
+        """Record a message of ours about a proposal, which the store had forgotten."""
+        post = self.add(room, Send(content))
         self._db.update("posts", "id = ?", post.id, reference=reference)
         self.mark_sent(post, message_id)
 
@@ -175,19 +229,19 @@ class PostTable:
         return [row[0] for row in self._db.rows("SELECT DISTINCT room FROM posts WHERE state = 'waiting'")]
 
     def any_waiting_in(self, room: str) -> bool:
-        """Apart from posts that keep failing."""
+        """Whether the room has a waiting post, apart from those that keep failing."""
         sql = "SELECT 1 FROM posts WHERE state = 'waiting' AND room = ? AND failures < ? LIMIT 1"
-        return bool(self._db.row(sql, room, PATIENCE))
+        return bool(self._db.row(sql, room, FAILURES_TO_YIELD))
 
-    def rooms_with_hope(self) -> list[str]:
-        """The rooms with a waiting post that has yet to fail again and again."""
+    def rooms_sending(self) -> list[str]:
+        """The rooms with a post that can go out now: it neither keeps failing nor waits for its turn."""
         sql = "SELECT DISTINCT room FROM posts WHERE state = 'waiting' AND failures < ?"
-        rooms = [row[0] for row in self._db.rows(sql, PATIENCE)]
+        rooms = [row[0] for row in self._db.rows(sql, FAILURES_TO_YIELD)]
         return [room for room in rooms if (post := self.next_in(room)) and not self.delay_of(post)]
 
     def delay_of(self, post: Post) -> float:
-        """How long a post about an alert must wait for its turn."""
-        return pacing.delay_in(self._db, post.room) if post.paced else 0
+        """Seconds that a post about an alert must wait for its turn."""
+        return alert_turns.delay_in(self._db, post.room) if post.paced else 0
 
     def next_in(self, room: str) -> Post | None:
         """The post to send next: the oldest, but after others if it is delayed, paced or keeps failing.
@@ -195,22 +249,27 @@ class PostTable:
         An edit never passes the post that it edits.
         """
         where = f"""state = 'waiting' AND room = ? AND NOT (kind IN ('edit', 'outcome') AND EXISTS (
-                        SELECT 1 FROM posts AS edited WHERE edited.id = posts.parent AND state = 'waiting'))
-                    ORDER BY paced AND ?, max(failures - {PATIENCE - 1}, 0),
+                        SELECT 1 FROM posts AS edited
+                        WHERE edited.id = json_extract(posts.operation, '$.post') AND state = 'waiting'))
+                    ORDER BY paced AND ?, max(failures - {FAILURES_TO_YIELD - 1}, 0),
                              kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY},
-                             paced, id LIMIT 1"""
-        is_full = pacing.delay_in(self._db, room) > 0
+                             paced, coalesce(replaces, id) LIMIT 1"""
+        is_full = alert_turns.delay_in(self._db, room) > 0
         return next(iter(self._select(where, room, is_full, self._db.now())), None)
 
     def restore_order(self, room: str) -> None:
         """Once a room takes posts again, those that waited go out oldest first."""
         self._db.update(
-            "posts", "state = 'waiting' AND room = ? AND failures > ?", room, PATIENCE, failures=PATIENCE
+            "posts",
+            "state = 'waiting' AND room = ? AND failures > ?",
+            room,
+            FAILURES_TO_YIELD,
+            failures=FAILURES_TO_YIELD,
         )
 
     def defer(self, post: Post, reason: str, *, behind: Post) -> None:
         """Let the posts that have not failed pass it. It stays in order with `behind`, which has failed."""
-        failures = max(behind.failures + 1, PATIENCE)
+        failures = max(behind.failures + 1, FAILURES_TO_YIELD)
         self._db.update("posts", "id = ?", post.id, failures=failures, reason=reason)
 
     def copies(self, number: int) -> list[Post]:
@@ -237,50 +296,38 @@ class PostTable:
             iter(self._select("kind = 'proposal' AND message_id = ? AND +room = ?", message_id, room)), None
         )
 
-    def bury(self, number: int, *, before: int, rows: int) -> None:
-        sql = (
-            "UPDATE posts SET buried = buried + ? WHERE proposal = ? AND kind = 'proposal' AND message_id < ?"
-        )
-        self._db.run(sql, rows, number, before)
-
-    def count_row(self, number: int, *, before: int) -> None:
+    def count_row(self, number: int, *, before: int, rows: int = 1) -> None:
         """Count one more row after each copy of the proposal that is older than the row `before`."""
-        self.bury(number, before=before, rows=1)
+        sql = """UPDATE posts SET rows_after = rows_after + ?
+                 WHERE proposal = ? AND kind = 'proposal' AND message_id < ?"""
+        self._db.run(sql, rows, number, before)
 
     def hide_copies(self, number: int, *, before: int) -> None:
         """Count the copies that are older than the row `before` as out of sight, however few rows follow."""
-        self.bury(number, before=before, rows=1_000_000)
-
-    def rewrite(self, post: Post) -> Post:
-        """Store a changed form of the post, such as its first piece alone."""
-        form = {
-            name: getattr(post, name) for name in ("kind", "text", "ok", "reply_to", "parent", "private_to")
-        }
-        self._db.update("posts", "id = ?", post.id, **form)
-        return post
+        self.count_row(number, before=before, rows=_OUT_OF_SIGHT)
 
     def count_failure(self, post: Post) -> None:
         self._db.run("UPDATE posts SET failures = max(failures, ?) WHERE id = ?", post.failures + 1, post.id)
 
     def mark_sent(self, post: Post, message_id: int | None = None, vanishes_at: float | None = None) -> None:
         with self._db.transaction():
-            # The text goes, because Talk has it now.
-            self._db.update(
-                "posts", "id = ?", post.id, text="", message_id=message_id, vanishes_at=vanishes_at
-            )
+            self._db.update("posts", "id = ?", post.id, message_id=message_id, vanishes_at=vanishes_at)
             self.end(post, "sent")
 
     def end(self, post: Post, state: PostEnding, reason: str | None = None) -> None:
+        """Take the post out of the queue. Its words and its file are no longer needed, so they go."""
+        sql = f"""UPDATE posts SET state = ?, reason = coalesce(?, reason), ended_at = ?,
+                  operation = {_WITHOUT_WORDS} WHERE id = ?"""
         with self._db.transaction():
-            if reason:
-                self._db.update("posts", "id = ?", post.id, reason=reason)
-            self._db.update("posts", "id = ?", post.id, state=state, ended_at=self._db.now())
-            self._db.run("DELETE FROM post_files WHERE post = ?", post.id)
+            self._db.run(sql, state, reason, self._db.now(), post.id)
+            if isinstance(post.operation, Share):
+                self._db.run("DELETE FROM post_files WHERE post = ?", post.id)
         self.changed_in(post.room).notify()
         if state == "abandoned":
             self.abandoned.notify()
 
     def drop_replies_after(self, room: str, message_id: int) -> None:
+        """Drop the posts that answer a later message, whose id a restored Nextcloud will use again."""
         for post in self.waiting_in(room):
             if (post.reply_to or 0) > message_id and post.kind != "result":
                 self.end(post, "dropped", "Nextcloud was restored from a backup")
@@ -293,11 +340,33 @@ class PostTable:
             row[0]: row[1] for row in self._db.rows(sql)
         }
 
-    def losses(self) -> list[Loss]:
+    def losses(self) -> list[LostPosts]:
         """The dropped and abandoned posts, counted by room, kind and reason. The latest come first."""
         sql = """SELECT room, kind, state, reason, count(*) AS posts, max(ended_at) AS latest_at FROM posts
                  WHERE state IN ('dropped', 'abandoned') GROUP BY 1, 2, 3, 4 ORDER BY latest_at DESC"""
-        return [Loss(**row) for row in self._db.rows(sql)]
+        return [LostPosts(**row) for row in self._db.rows(sql)]
+
+    def _insert(self, room: str, operation: Operation, **columns: object) -> Post:
+        indexed = {"kind": kind_of(operation), "proposal": _proposal_of(operation)}
+        row = self._db.insert("posts", room=room, operation=encode(operation), **indexed, **columns)
+        self.added.notify()
+        self.changed_in(room).notify()
+        return Post.from_row(row)
 
     def _select(self, where: str, *parameters: object) -> list[Post]:
-        return [Post(**row) for row in self._db.rows(f"SELECT * FROM posts WHERE {where}", *parameters)]
+        return [
+            Post.from_row(row) for row in self._db.rows(f"SELECT * FROM posts WHERE {where}", *parameters)
+        ]
+
+
+def _new_reference() -> str:
+    return secrets.token_hex(16)
+
+
+def _content_of(operation: Operation) -> Content | None:
+    return None if isinstance(operation, React | Delete) else operation.content
+
+
+def _proposal_of(operation: Operation) -> int | None:
+    content = _content_of(operation)
+    return content.number if isinstance(content, AboutProposal) else None

@@ -19,19 +19,19 @@ from talkbridge.store.health import Health
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.catch_up import CatchUpRequests
 from talkbridge.talk.checked_rooms import CheckedRooms
+from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import ProposalCopies
 from talkbridge.talk.deciding.decisions import Decisions
 from talkbridge.talk.deciding.intents import IntentResolver
-from talkbridge.talk.posting.chat_outlet import ChatOutlet
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import withdraw_unshown
 from talkbridge.talk.posting.outbox import Outbox
-from talkbridge.talk.posting.reminders import Reminders
+from talkbridge.talk.posting.outlet import RoomOutlet
 from talkbridge.talk.posting.sender import Sender
-from talkbridge.talk.posting.snag_outlet import SnagOutlet
+from talkbridge.talk.posting.timers import Timers
 from talkbridge.talk.reading.background import BackgroundReads
 from talkbridge.talk.reading.commands import RoomCommands
 from talkbridge.talk.reading.fetching import Fetcher
@@ -56,20 +56,19 @@ class TalkPosts:
         self.session = session
         self.checked = CheckedRooms(access.rooms)
         self.catch_ups = CatchUpRequests()
-        self.sender = Sender(store, session, Composer(store, access, clock, session))
+        self.lookup = RoomLookup(access, session, clock)
+        self.sender = Sender(store, session, Composer(store, access, clock, self.lookup))
         self.outbox = Outbox(store, access, clock, session, self.checked, self.sender)
         self.rooms = TalkRooms(store, access, clock, session, self.checked, self.catch_ups)
-        self._reminders = Reminders(clock)
-        self.outlets: list[Outlet] = [
-            style(store, access, runner, clock, self._reminders) for style in (SnagOutlet, ChatOutlet)
-        ]
+        self._timers = Timers(clock)
+        self.outlets: list[Outlet] = [RoomOutlet(store, access, runner, clock, self._timers)]
 
     async def run(self) -> None:
         """Stay signed in and send posts. This outlasts the reading, so that the last answers go out."""
         async with self.session.connection, anyio.create_task_group() as group:
             group.start_soon(self.session.run)
             group.start_soon(self.outbox.run)
-            group.start_soon(self._reminders.run)
+            group.start_soon(self._timers.run)
 
 
 class TalkChannel:
@@ -85,7 +84,7 @@ class TalkChannel:
         self._decisions = Decisions(store, rooms, clock, session, core.proposals, intents, copies, restores)
         commands = RoomCommands(store, access, core.tasks, core.runner)
         requests = Requests(store, access, session, core.tasks, commands, restores)
-        fetcher = Fetcher(store, access, session, intents, self._decisions)
+        fetcher = Fetcher(store, access, session, intents, self._decisions, posts.lookup)
         inbox = Inbox(store, rooms, session, fetcher, requests, self._decisions, copies, posts.sender)
         linker = RoomLinker(store, rooms, core.proposals, session)
         pages = Pages(store, rooms, clock, session, posts.checked, linker, restores, inbox)

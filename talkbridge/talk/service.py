@@ -17,7 +17,7 @@ from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.catch_up import CatchUpRequests
 from talkbridge.talk.checked_rooms import CheckedRooms
-from talkbridge.talk.client.audience import Audience
+from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.downloads import Downloads
 from talkbridge.talk.client.models import Row
@@ -49,7 +49,7 @@ class TalkRooms(RoomService):
         self._clock = clock
         self._session = session
         self._client = OcsClient(session)
-        self._audience = Audience(access, session)
+        self._audience = RoomLookup(access, session, clock)
         self._marks = Marks(store, clock, session)
         self._downloads = Downloads(session)
         self._checked = checked

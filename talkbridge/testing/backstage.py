@@ -21,9 +21,8 @@ from talkbridge.store import Store
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.deciding.intents import sounds_like_a_decision
-from talkbridge.talk.posting.chat_outlet import ChatOutlet
-from talkbridge.talk.posting.reminders import Reminders
-from talkbridge.talk.posting.snag_outlet import SnagOutlet
+from talkbridge.talk.posting.outlet import RoomOutlet
+from talkbridge.talk.posting.timers import Timers
 from talkbridge.talk.styles import style_of
 from talkbridge.testing.exchange import Exchange
 from talkbridge.testing.recorder import Recorder
@@ -100,11 +99,9 @@ class Backstage:
         clock = self._clock
         with Store(state, clock) as store:
             async with Workers(config, clock, store.memories, given) as workers:
-                access, reminders = Access(config, store, clock), Reminders(clock)
+                access, timers = Access(config, store, clock), Timers(clock)
                 self.room.rooms = access.rooms
-                outlets = [
-                    style(store, access, workers, clock, reminders) for style in (SnagOutlet, ChatOutlet)
-                ]
+                outlets = [RoomOutlet(store, access, workers, clock, timers)]
                 self.room.store = store
                 self.recorder.follow()
                 self._core = Core(
@@ -117,7 +114,7 @@ class Backstage:
                     transcribe=transcribe,
                 )
                 async with anyio.create_task_group() as group:
-                    group.start_soon(reminders.run)
+                    group.start_soon(timers.run)
                     task_status.started()
                     await self._core.run()
                     group.cancel_scope.cancel()

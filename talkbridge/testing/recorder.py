@@ -7,10 +7,8 @@ from talkbridge.sdk.outputs import File, Step, ToolUse, Usage
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.talk.posting.scenes import scene_of
-from talkbridge.talk.styles import snag
-from talkbridge.talk.styles.chat import Approvers
-from talkbridge.talk.styles.drafts import words_of
+from talkbridge.talk.posting.context import Approvers, context_of
+from talkbridge.talk.styles import style_of
 from talkbridge.testing.exchange import Exchange, ShownProposal
 
 ROOM = "dialogue"  # both its name and its token
@@ -59,19 +57,29 @@ class Recorder(Outlet):
     def _keep(self, post: Post, core: Core) -> str:
         """Put the post's text where the exchange keeps its kind, and return it."""
         approvers = core.config.agents[core.config.rooms[ROOM].agent].approvers or ()
-        scene = scene_of(post, core.store, core.access, exposed=False, approvers=Approvers(approvers))
-        exchange, text = self._exchange, words_of(post, scene)
-        exchange.private |= post.private_to is not None
+        style = style_of(core.access.rooms, ROOM)
+        scene = context_of(
+            post,
+            core.store,
+            core.access,
+            now=core.clock.now(),
+            is_exposed=False,
+            approvers=Approvers(approvers),
+            non_accounts=set(),
+        )
+        assert post.content
+        exchange, text = self._exchange, style.render(post.content, scene)
+        exchange.private |= post.audience.is_private
         match post.kind:
             case "reply" | "result" | "referral":
                 # In chat style, a decision can bring both its action's result and a resume's answer.
                 exchange.reply = (
-                    f"{exchange.reply}\n{text}" if exchange.reply and scene.style == "chat" else text
+                    f"{exchange.reply}\n{text}" if exchange.reply and style.edits_proposals else text
                 )
             case "notice":
                 exchange.notices.append(text)
-                if scene.style == "snag" and not snag.fits_a_notice(post.text):
-                    exchange.cards.append(post.text)
+                if style.overflow(post.content, scene):
+                    exchange.cards.append(style.text_of(post.content))
             case "card" | "progress":
                 exchange.cards.append(text)
             case "confirmation":

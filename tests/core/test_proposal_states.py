@@ -18,8 +18,8 @@ from talkbridge.store import Store
 from talkbridge.store.origin import Origin, Person
 from talkbridge.store.proposals import Closure
 from talkbridge.store.tasks import NewTask
-from talkbridge.talk.posting.reminders import Reminders
-from talkbridge.talk.posting.snag_outlet import SnagOutlet
+from talkbridge.talk.posting.outlet import RoomOutlet
+from talkbridge.talk.posting.timers import Timers
 from talkbridge.testing import MovableClock
 from talkbridge.worker.terms import terms_of
 from tests.support.ops import Ops
@@ -49,7 +49,7 @@ class ProposalStates(RuleBasedStateMachine):
     def restart(self):
         self.store = self.stack.enter_context(Store(self.folder, self.clock))
         access, runner = Access(CONFIG, self.store, self.clock), SimpleNamespace(traits={})
-        outlet = SnagOutlet(self.store, access, runner, self.clock, Reminders(self.clock))
+        outlet = RoomOutlet(self.store, access, runner, self.clock, Timers(self.clock))
         self.core = Core(
             self.store, access, runner, self.clock, outlets=[outlet], rooms=RoomService(), transcribe=None
         )

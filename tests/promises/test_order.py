@@ -3,7 +3,8 @@
 import pytest
 
 from talkbridge import Agent, Notice, Proposal
-from talkbridge.talk.posting.folding import SHOWN
+from talkbridge.store.operations import NoticeContent, Send
+from talkbridge.talk.styles.snag import SHOWN
 from tests.support.doubles.proxy import Answer
 from tests.support.doubles.snag import Snag
 
@@ -163,7 +164,7 @@ def test_the_notices_of_a_long_outage_are_folded(harness, ok):
     for count in range(12):
         harness.bridge.call(
             lambda bridge, text=f"run {count}": bridge.core.store.posts.add(
-                harness.room, "notice", text, ok=ok
+                harness.room, Send(NoticeContent(text, ok))
             )
         )
         harness.wait_for_store(

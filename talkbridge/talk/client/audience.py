@@ -1,36 +1,47 @@
 """Who is in a room, as far as that decides what may be said there. Each answer is read afresh."""
 
+from collections.abc import Set
+
 from talkbridge.access import Access
-from talkbridge.core.privacy import ANY_ONE_USER
+from talkbridge.common.clock import Clock
+from talkbridge.store.audience import ANY_ONE_USER, NOBODY, Audience, Occupants, may_read
 from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.mentions import MentionLookup
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 
 _MOST_LOOKUPS = 50  # of members' groups, for one question
 
 
-class Audience:
-    def __init__(self, access: Access, session: Session) -> None:
+class RoomLookup:
+    """Asks Talk about a room's members."""
+
+    def __init__(self, access: Access, session: Session, clock: Clock) -> None:
+        self._mentions = MentionLookup(session, clock)
         self._access = access
         self._session = session
         self._client = OcsClient(session)
 
-    async def is_only(self, room: str, reader: str) -> bool:
-        """Whether this reader alone can read the room, now and by joining later. Not if that is unknown."""
-        if reader == "/" or (members := await self._client.members_if_shown(room)) is None:
-            return False
+    async def may_read(self, audience: Audience, room: str) -> bool:
+        """Whether all who can read the room, now or by joining later, are in the audience. False in doubt."""
+        if not audience.is_private or audience == NOBODY:  # who is there makes no difference
+            return may_read(audience, Occupants(None))
+        return may_read(audience, await self._occupants(room, with_listed=audience == ANY_ONE_USER))
+
+    async def _occupants(self, room: str, *, with_listed: bool) -> Occupants:
+        """Who can read the room. More than its members is looked up only if there is just one of them."""
+        if (members := await self._client.members_if_shown(room)) is None:
+            return Occupants(None)
         others = members - {self._session.user_id}
-        if len(others) != 1 or (await self._client.room(room)).is_open_to_others:
-            return False
-        [other] = others
-        if reader != ANY_ONE_USER:
-            return other == reader
-        if settings := self._access.rooms.get(room):
+        if len(others) != 1:
+            return Occupants(others)
+        is_open, [other] = (await self._client.room(room)).is_open_to_others, others
+        if with_listed and (settings := self._access.rooms.get(room)):
             await self._access.load_asker(other, settings.agent, room)
-        return self._access.is_listed(other, room)
+        return Occupants(others, is_open, others if self._access.is_listed(other, room) else set())
 
     async def has(self, room: str, user: str) -> bool:
-        """False if that cannot be read: a fault in one room must not hold up another."""
+        """Whether the user is a member. False if that cannot be read, so that no other room is held up."""
         try:
             return user in await self._client.members(room)
         except TalkError:
@@ -52,3 +63,7 @@ class Audience:
             if self._access.may_approve(member, agent, room):
                 found.append(member)
         return found, True
+
+    async def non_accounts(self, names: Set[str], room: str) -> set[str]:
+        """Those of the names that are known to be no account, so that `@name` would mention nobody."""
+        return await self._mentions.non_accounts(names, room)

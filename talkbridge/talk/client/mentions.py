@@ -24,7 +24,7 @@ class MentionLookup:
         self._exists: dict[str, bool] = {}
         self._forget_at = 0.0
 
-    async def nobodys(self, names: Set[str], room: str) -> set[str]:
+    async def non_accounts(self, names: Set[str], room: str) -> set[str]:
         """Those of the names that are known to be no account. Raises `TalkError`."""
         if not names:
             return set()

@@ -7,6 +7,7 @@ from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.core.proposals import Proposals
 from talkbridge.language import Message, catalogue
 from talkbridge.store import Store
+from talkbridge.store.operations import ProposalContent, Send
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.session import Session
@@ -74,9 +75,7 @@ class ProposalCopies:
             gap = 0 if len(copies) == 1 else min(MINUTE * 2 ** (len(copies) - 2), LONGEST_REPOST_GAP)
             is_needed = self._has_expired(newest) or style.is_out_of_sight(proposal, newest.rows_after)
             if is_needed and self._clock.now() >= newest.created_at + gap:
-                self._store.posts.add(
-                    room, "proposal", proposal=proposal.number, private_to=newest.private_to
-                )
+                self._store.posts.add(room, Send(ProposalContent(proposal.number)), audience=newest.audience)
 
     def _reason_to_withdraw(self, number: int, meaning: Meaning, shown: Row, style: Style) -> Message | None:
         """`shown` is the row itself, or the message that it reports as changed."""

@@ -1,137 +1,161 @@
-"""Settles what a post will say, just before it is sent: the room and the time both matter."""
+"""Settles what a post will say, just before it is sent: who is in the room and the time both matter."""
 
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from http import HTTPStatus
+from typing import Protocol
 
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
-from talkbridge.core.descriptions import RESULT_WINDOW
 from talkbridge.store import Store
+from talkbridge.store.audience import Audience
+from talkbridge.store.operations import (
+    CaptionContent,
+    CardContent,
+    Content,
+    NoticeContent,
+    ProposalContent,
+    ReferralContent,
+    ResultContent,
+    Send,
+    TextContent,
+)
 from talkbridge.store.posts import Post
-from talkbridge.talk.client.audience import Audience
 from talkbridge.talk.client.connection import DEADLINE, TalkError
 from talkbridge.talk.client.dav import fits_a_caption
-from talkbridge.talk.client.mentions import MentionLookup
-from talkbridge.talk.client.session import Session
+from talkbridge.talk.posting.context import MOST_MENTIONS, Approvers, RenderContext, context_of
 from talkbridge.talk.posting.folding import fold
-from talkbridge.talk.posting.losses import withhold
-from talkbridge.talk.posting.scenes import scene_of
-from talkbridge.talk.styles import chat, snag
-from talkbridge.talk.styles.drafts import WITHHELD, Draft, RenderContext, draft, words_of
+from talkbridge.talk.posting.losses import WITHHELD, withhold
+from talkbridge.talk.styles import Style, style_of
+from talkbridge.talk.styles.base import Draft
 from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, mentioned_names, split
 
-_FRESH_FOR = DEADLINE + 10
-_WITHHELD_WHOLE = ("card", "confirmation", "progress", "edit", "file")
+_FRESH_FOR = DEADLINE + 10  # seconds for which a private post may rely on who was in its room
+_WITHHELD_WHOLE = ("card", "confirmation", "progress", "file")
+
+
+class RoomFacts(Protocol):
+    """What composing needs to ask about a room. `RoomLookup` asks Talk, and `Dialogue` has no need to."""
+
+    async def may_read(self, audience: Audience, room: str) -> bool:
+        """Whether all who can read the room are in the audience."""
+
+    async def approvers(self, room: str, agent: str, *, most: int) -> tuple[list[str], bool]:
+        """Up to `most` members who may approve the agent's proposals there, and whether that is all."""
+
+    async def non_accounts(self, names: Set[str], room: str) -> set[str]:
+        """Those of the names that are known to be no account."""
 
 
 class Composer:
-    def __init__(self, store: Store, access: Access, clock: Clock, session: Session) -> None:
+    """Turns a post into a `Draft` in its room's style, and keeps private words from a shared room."""
+
+    def __init__(self, store: Store, access: Access, clock: Clock, facts: RoomFacts) -> None:
         self._store = store
         self._posts = store.posts
         self._access = access
         self._clock = clock
-        self._audience = Audience(access, session)
-        self._accounts = MentionLookup(session, clock)
+        self._facts = facts
 
     @asynccontextmanager
-    async def fresh(self, queued: Post) -> AsyncIterator[tuple[Post, Draft] | None]:
+    async def fresh(self, queued: Post) -> AsyncIterator[Draft | None]:
         """As `compose`, for sending inside the block.
 
         A request can wait for hours to be signed in. A private post must not, as anyone may join meanwhile.
         """
-        composed = await self.compose(queued)
-        with self._clock.move_on_after(math.inf if queued.private_to is None else _FRESH_FOR):
-            yield composed
+        draft = await self.compose(queued)
+        with self._clock.move_on_after(_FRESH_FOR if queued.audience.is_private else math.inf):
+            yield draft
             return
         raise TalkError(f"not sent within {_FRESH_FOR} s", unclear=True)
 
-    async def compose(self, queued: Post) -> tuple[Post, Draft] | None:
-        """The post as it now stands, with its message. None if it is no longer to be sent.
+    async def compose(self, queued: Post) -> Draft | None:
+        """The message for a `Send`, `Edit` or `Share`, or None if the post has ended in place of being sent.
 
-        Call it only when the post is known not to be in the room.
+        What does not fit is queued as further posts. The post must be known not to be in the room yet.
         """
-        approvers = await self._approvers(queued)
-        exposed = await self._is_exposed(queued)
-        names = mentioned_names("" if exposed else queued.text)
-        nobodys = await self._accounts.nobodys(names, queued.room)
-        if names:  # who is there must be the last thing that is read
-            exposed = await self._is_exposed(queued)
+        assert queued.content
+        style = style_of(self._access.rooms, queued.room)
+        approvers = await self._approvers(queued, style)
+        is_exposed = await self._is_exposed(queued)
+        non_accounts: set[str] = set()
+        if not is_exposed and (names := mentioned_names(style.text_of(queued.content))):
+            non_accounts = await self._facts.non_accounts(names, queued.room)
+            is_exposed = await self._is_exposed(queued)  # who is there must be the last thing that is read
         with self._store.transaction():
-            post = self._posts.get(queued.id)
-            if not post or post.state != "waiting":
+            post, now = self._posts.get(queued.id), self._clock.now()
+            if not post or post.state != "waiting" or not (content := post.content):
                 return None
-            scene = scene_of(post, self._store, self._access, exposed=exposed, approvers=approvers)
-            scene = replace(scene, nobodys=nobodys)
-            if self._is_needless(post, scene):
+            context = context_of(
+                post,
+                self._store,
+                self._access,
+                now=now,
+                is_exposed=is_exposed,
+                approvers=approvers,
+                non_accounts=non_accounts,
+            )
+            if style.is_needless(content, context) or self._was_told(content, context):
                 self._posts.end(post, "replaced")
-                return None
-            if exposed and post.kind in _WITHHELD_WHOLE:
+            elif is_exposed and content.kind in _WITHHELD_WHOLE:
                 withhold(self._store, post)
-                return None
-            if fold(post, self._posts, scene.style, self._clock.now()):
-                return None
-            if exposed and not post.proposal:
-                post = replace(post, text=WITHHELD, private_to=None)
-            if scene.style == "snag":
-                post = self._fit_for_snag(post, scene)
-            message = draft(post, scene)
-            if post.kind == "file" and not fits_a_caption(message.text):
-                self._posts.add_beside(post, "card", post.text, private_to=post.private_to)
-                post = self._posts.rewrite(replace(post, text=""))
-                message = draft(post, scene)
-            if len(message.text) > LONGEST_MESSAGE and not post.proposal:
-                post = self._continue_in_cards(post, message.text)
-                message = draft(post, scene)
-            return post, message
+            elif not fold(post, self._posts, style, now):
+                if is_exposed and isinstance(content, TextContent):
+                    content = replace(content, text=WITHHELD)
+                return self._fit(content, context, style)
+            return None
 
     async def _is_exposed(self, post: Post) -> bool:
-        return post.private_to is not None and not await self._audience.is_only(post.room, post.private_to)
+        """Whether someone outside the post's audience can read its room."""
+        return not await self._facts.may_read(post.audience, post.room)
 
-    async def _approvers(self, post: Post) -> chat.Approvers:
-        proposal = self._store.proposals.get(post.proposal) if post.proposal else None
-        calls_on_them = post.kind == "proposal" and self._access.rooms.style(post.room) == "chat"
-        if (
-            not (calls_on_them or post.kind == "referral")
-            or not proposal
-            or not proposal.room
-            or not proposal.is_open
+    async def _approvers(self, post: Post, style: Style) -> Approvers:
+        """Who may approve the post's proposal, if its words depend on that."""
+        content = post.content
+        if not (
+            isinstance(content, ReferralContent)
+            or (isinstance(content, ProposalContent) and style.mentions_approvers)
         ):
-            return chat.Approvers()
-        most = max(chat.MOST_MENTIONS + 1, proposal.quorum)
+            return Approvers()
+        proposal = self._store.proposals.get(content.number)
+        if not proposal or not proposal.room or not proposal.is_open:
+            return Approvers()
+        most = max(MOST_MENTIONS + 1, proposal.quorum)
         try:
-            found, is_all = await self._audience.approvers(proposal.room, proposal.agent, most=most)
+            found, is_all = await self._facts.approvers(proposal.room, proposal.agent, most=most)
         except TalkError as error:
             if proposal.room == post.room:
                 raise
             # A fault in the approval room must not cost the asker their reply.
-            return chat.Approvers(are_too_few=error.status == HTTPStatus.NOT_FOUND)
-        return chat.Approvers(found, is_all and len(found) < proposal.quorum)
+            return Approvers(are_too_few=error.status == HTTPStatus.NOT_FOUND)
+        return Approvers(found, is_all and len(found) < proposal.quorum)
 
-    def _is_needless(self, post: Post, scene: RenderContext) -> bool:
-        if post.kind == "proposal":  # in chat style it is a request's reply, so it is posted as it has ended
-            return not scene.proposal or (scene.style == "snag" and scene.proposal.ended_at is not None)
-        if post.kind == "result" and scene.proposal and scene.proposal.room != post.room:
-            # After a restore, the witness may have found that this room has had the real result.
-            return self._posts.has_outcome(post.room, scene.proposal.number)
-        return False
+    def _was_told(self, content: Content, context: RenderContext) -> bool:
+        """Whether it is a result for an asker's room that had the real one before a restore."""
+        room = context.post.room
+        is_for_asker = isinstance(content, ResultContent) and context.proposal.room != room
+        return is_for_asker and self._posts.has_outcome(room, context.proposal.number)
 
-    def _fit_for_snag(self, post: Post, scene: RenderContext) -> Post:
-        """Snag hears a reply only while it waits for one. After that it hears a notice, which is one line."""
-        if post.kind == "result" and (proposal := scene.proposal):
-            if post.reply_to and self._clock.now() - (proposal.decided_at or 0) <= RESULT_WINDOW:
-                return post
-            text = f"{proposal.title} - {words_of(post, scene).removeprefix('Failed: ')}"
-            post = self._posts.rewrite(replace(post, kind="notice", text=text, reply_to=None))
-        if post.kind == "notice" and not snag.fits_a_notice(post.text):
-            self._posts.add(post.room, "card", post.text, private_to=post.private_to, task=post.task)
-            post = self._posts.rewrite(replace(post, text=snag.as_notice(post.text)))
-        return post
-
-    def _continue_in_cards(self, post: Post, text: str) -> Post:
-        first, *rest = split(text)
-        for piece in rest:
-            self._posts.add_beside(post, "card", piece, private_to=post.private_to)
-        return self._posts.rewrite(replace(post, text=first, ok=True))  # the piece has any "Failed:" in it
+    def _fit(self, content: Content, context: RenderContext, style: Style) -> Draft:
+        """The message for as much of the content as fits. The post is cut to that, and the rest is queued."""
+        post, draft = context.post, style.draft(content, context)
+        if overflow := style.overflow(content, context):
+            content, rest = overflow
+            self._posts.add(post.room, Send(rest), audience=post.audience, task=post.task)
+        elif isinstance(content, CaptionContent) and not fits_a_caption(draft.text):
+            self._posts.add_beside(post, CardContent(content.text), audience=post.audience)
+            content = CaptionContent("")
+        elif isinstance(content, TextContent) and len(draft.text) > LONGEST_MESSAGE:
+            first, *pieces = split(draft.text)
+            for piece in pieces:
+                self._posts.add_beside(post, CardContent(piece), audience=post.audience)
+            # A failed notice's first piece already says that it failed.
+            content = (
+                NoticeContent(first) if isinstance(content, NoticeContent) else replace(content, text=first)
+            )
+        else:
+            return draft
+        self._posts.set_content(post, content)
+        return style.draft(content, context)

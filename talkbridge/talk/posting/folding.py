@@ -1,64 +1,51 @@
-"""Turns many posts that stand alone into few, after a burst or an outage."""
+"""Turns many notices or cards into few messages, after a burst or an outage."""
+
+from collections.abc import Hashable
 
 from talkbridge.common.clock import MINUTE
-from talkbridge.config.sections import Style
+from talkbridge.store.operations import CardContent, NoticeContent, Send
 from talkbridge.store.posts import Post, PostTable
-from talkbridge.talk.styles import snag
+from talkbridge.talk.styles import Style
 
-SHOWN = 3  # of the notices in one fold
-DELAYED_AFTER = MINUTE
+MOST_UNFOLDED = 4
+LATE_AFTER = MINUTE
 
-_LONGEST_FOLDED = 10_000
+_LONGEST_FOLDED = 10_000  # a longer text would be cut into pieces again, and those folded again
 
 
 def fold(post: Post, posts: PostTable, style: Style, now: float) -> bool:
-    """Replace the post and its like, if there are enough, and return whether that was done.
+    """Replace the post and those like it, if there are enough, and return whether that was done.
 
     Good news is folded whenever it bunches. Failures and cards are only folded when they come late.
     """
-    is_late = post.failures > 0 or now - post.created_at > DELAYED_AFTER
-    if not _stands_alone(post) or not (is_late or (post.kind == "notice" and post.ok)):
+    is_late = post.failures > 0 or now - post.created_at > LATE_AFTER
+    is_good_news = isinstance(post.content, NoticeContent) and post.content.ok
+    if not (is_late or is_good_news) or not (group := _group_of(post, style)):
         return False
     # One that has been tried may be in the room. The outbox looks for those before it retries any.
     alike = [
         other
         for other in posts.waiting_in(post.room)
-        if _stands_alone(other) and _sort(other) == _sort(post) and (post.failures or not other.failures)
+        if _group_of(other, style) == group and (post.failures or not other.failures)
     ]
-    if len(alike) <= SHOWN + 1:
+    if len(alike) <= MOST_UNFOLDED:
         return False
     for other in alike:
         posts.end(other, "replaced")
-    if post.kind == "card" or style == "chat":
-        text = "\n\n".join(other.text for other in alike) if post.kind == "card" else _as_list(alike)
-        posts.add(
-            post.room,
-            post.kind,
-            text if post.ok else f"\n{text}",
-            ok=post.ok,
-            private_to=post.private_to,
-            task=post.task,
-        )
-        return True
-    shown, rest = alike[:SHOWN], alike[SHOWN:]
-    cut_short = [notice for notice in shown if not snag.fits_a_notice(notice.text)]
-    burst = snag.burst([notice.text for notice in shown], len(rest), ok=post.ok)
-    posts.add(post.room, "burst", burst, private_to=post.private_to, task=post.task)
-    posts.add(post.room, "card", _as_list(cut_short + rest), private_to=post.private_to, task=post.task)
+    contents = [other.content for other in alike if other.content]
+    notices = [content for content in contents if isinstance(content, NoticeContent)]
+    for folded in (
+        style.fold(notices) if notices else [CardContent("\n\n".join(map(style.text_of, contents)))]
+    ):
+        posts.add(post.room, Send(folded), audience=post.audience, task=post.task)
     return True
 
 
-def _stands_alone(post: Post) -> bool:
-    # A long one would be cut into pieces again, and those folded again.
-    is_short = len(post.text) <= _LONGEST_FOLDED
-    return (
-        post.kind in ("notice", "card") and is_short and not (post.proposal or post.reply_to or post.parent)
-    )
-
-
-def _sort(post: Post) -> tuple[str, bool, str | None, bool]:
-    return post.kind, bool(post.ok), post.private_to, bool(post.paced)
-
-
-def _as_list(notices: list[Post]) -> str:
-    return "\n".join(f"- {notice.text}" for notice in notices)
+def _group_of(post: Post, style: Style) -> Hashable:
+    """What posts must have in common to be folded together, or None for a post that is never folded."""
+    match post.operation:
+        case Send(NoticeContent() | CardContent() as content, reply_to=None, parent=None):
+            if len(style.text_of(content)) <= _LONGEST_FOLDED:
+                is_good_news = isinstance(content, NoticeContent) and content.ok
+                return content.kind, is_good_news, post.audience, bool(post.paced)
+    return None

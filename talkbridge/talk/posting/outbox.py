@@ -11,16 +11,17 @@ from talkbridge.access import Access
 from talkbridge.common.clock import DAY, Clock, backoff
 from talkbridge.common.notifier import Notifier
 from talkbridge.store import Store, StoreError
-from talkbridge.store.posts import PATIENCE, Post
+from talkbridge.store.operations import Delete, React
+from talkbridge.store.posts import FAILURES_TO_YIELD, Post
 from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.losses import REFUSED_FOR, abandon
-from talkbridge.talk.posting.sender import TOUCHES, Sender
+from talkbridge.talk.posting.sender import Sender
 
 log = structlog.get_logger()
 
-SETTLE = 2  # a post whose answer was lost may still be on its way into Talk's database
+SETTLE = 2  # seconds for which a post whose answer was lost may still be on its way into Talk's database
 GIVE_UP_AFTER = 7 * DAY
 
 _CHECKED_WITHIN = 30
@@ -36,6 +37,8 @@ class _Fault(NamedTuple):
 
 
 class Outbox:
+    """Sends each room's posts in order, and decides when a failed one is tried again or given up."""
+
     def __init__(
         self,
         store: Store,
@@ -76,7 +79,7 @@ class Outbox:
 
         def is_flushed() -> bool:
             return bool(self._session.error) or not any(
-                map(self._checked.is_checked, self._posts.rooms_with_hope())
+                map(self._checked.is_checked, self._posts.rooms_sending())
             )
 
         await self._changed.until(is_flushed)
@@ -96,10 +99,10 @@ class Outbox:
                 await self._send(post)
             except TalkError as error:
                 failures += 1
-                delay = backoff(failures if post.failures >= PATIENCE else post.failures + 1)
+                delay = backoff(failures if post.failures >= FAILURES_TO_YIELD else post.failures + 1)
                 retry_at = self._clock.monotonic() + max(delay, SETTLE if error.unclear else 0)
                 faults[post.id] = self._note_failure(post, error, faults.pop(post.id, None))
-                self._show(room, faults)
+                self._report_faults(room, faults)
                 await self._clock.sleep(error.retry_after)
             except StoreError:
                 raise
@@ -110,7 +113,7 @@ class Outbox:
                 if failures:
                     self._posts.restore_order(room)
                 failures = 0
-                self._show(room, faults)
+                self._report_faults(room, faults)
             self._changed.notify()
         self._sending.remove(room)
         self.errors.pop(room, None)
@@ -140,23 +143,23 @@ class Outbox:
         now = self._clock.monotonic()
         refused_since = min(earlier.refused_since if earlier else now, now) if error.is_refusal else math.inf
         is_hopeless = post.created_at < self._store.age_clock.cutoff(GIVE_UP_AFTER) or (
-            now - refused_since >= REFUSED_FOR and not self._outwaits(post, error)
+            now - refused_since >= REFUSED_FOR and not self._is_worth_keeping(post, error)
         )
         if is_hopeless:
             abandon(self._store, post, str(error))
         return _Fault(post, f"cannot post: {error}", refused_since)
 
-    def _outwaits(self, post: Post, refusal: TalkError) -> bool:
+    def _is_worth_keeping(self, post: Post, refusal: TalkError) -> bool:
         """Whether the post is worth keeping for as long as Talk refuses it."""
-        if post.kind in TOUCHES:
+        if isinstance(post.operation, React | Delete):
             return refusal.status != HTTPStatus.BAD_REQUEST
         if post.kind == "proposal" and (proposal := self._store.proposals.get(post.proposal or 0)):
             # Its asker waits for a decision that nobody can make. A locked room could not be told so.
             return refusal.status != HTTPStatus.BAD_REQUEST and proposal.asked_in == post.room
         return True
 
-    def _show(self, room: str, faults: dict[int, _Fault]) -> None:
-        """A room is failing for as long as a post that has failed is waiting, though others pass it."""
+    def _report_faults(self, room: str, faults: dict[int, _Fault]) -> None:
+        """Set the room's entry in `errors`. It stays while a failed post waits, even if others pass that."""
         for fault in list(faults.values()):
             if not self._posts.is_waiting(fault.post):
                 del faults[fault.post.id]

@@ -1,144 +1,90 @@
-"""What both styles of room do with the core's news. A subclass adds the posts of one style."""
+"""The outlet for Talk: it passes each of the core's events to the style of the room that it concerns."""
 
 from talkbridge.access import Access
-from talkbridge.boundary import Emitted, Runner, Shared
+from talkbridge.boundary import Emitted, Runner
 from talkbridge.common.clock import Clock
-from talkbridge.config.sections import Style
 from talkbridge.core import Decision, Outlet, Refused
-from talkbridge.core.descriptions import stand_in, still_needed
-from talkbridge.core.privacy import reader_of_evidence, reader_of_result, sole_reader
 from talkbridge.core.proposals import standing_approvers
-from talkbridge.sdk.outputs import Card, Confirmation
+from talkbridge.language import Message
+from talkbridge.sdk.outputs import Notice
 from talkbridge.store import Store
-from talkbridge.store.origin import Origin
-from talkbridge.store.posts import Post, PostKind
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.talk.posting.reminders import Reminders
-
-LATE = "It has ended after all. "
+from talkbridge.talk.posting.queue import PostQueue
+from talkbridge.talk.posting.timers import Timers
+from talkbridge.talk.styles import Style, style_of
 
 
 class RoomOutlet(Outlet):
-    style: Style
+    """It also says the little that is the same in every style."""
 
-    def __init__(
-        self, store: Store, access: Access, runner: Runner, clock: Clock, reminders: Reminders
-    ) -> None:
-        self._runner = runner
+    def __init__(self, store: Store, access: Access, runner: Runner, clock: Clock, timers: Timers) -> None:
         self._store = store
-        self._posts = store.posts
         self._access = access
-        self._clock = clock
-        self._reminders = reminders
+        self._timers = timers
+        self._queue = PostQueue(store, access.rooms, runner, clock, timers)
+
+    def task_started(self, task: Task) -> None:
+        if style := self._style_for_answers(task):
+            style.task_started(self._queue, task)
 
     def emitted(self, task: Task, output: Emitted) -> None:
-        if not self._answers_in_room(task):
-            return
-        match output:
-            case Card():
-                self._say(task, "card", output.text)
-            case Confirmation():
-                self._say(task, "confirmation", output.text)
-            case Shared():
-                self._posts.attach(self._say(task, "file", output.caption), output.name, output.content)
+        if isinstance(output, Notice) and task.room:
+            self._style(task.room).noticed(self._queue, task, output)
+        elif style := self._style_for_answers(task):
+            style.emitted(self._queue, task, output)
+
+    def task_ended(self, task: Task) -> None:
+        self._timers.cancel(("task", task.id))
+        if style := self._style_for_answers(task):
+            style.task_ended(self._queue, task)
+
+    def proposed(self, task: Task, proposal: StoredProposal, is_new: bool) -> None:
+        if room := proposal.room:
+            self._style(room).proposed(self._queue, room, task, proposal, is_new)
 
     def decided(self, decision: Decision, proposal: StoredProposal) -> None:
-        if decision.verb == "approve" and proposal.is_open and self._is_mine(decision.room):
+        if not decision.room:
+            return
+        if decision.verb == "approve" and proposal.is_open:
             missing = proposal.quorum - len(standing_approvers(proposal, self._store, self._access))
-            self._answer(decision, f"Approved by {decision.who}. {still_needed(missing)}")
+            self._queue.answer(
+                decision, Message("decision_post.short_of_quorum", who=decision.who, count=missing)
+            )
+        self._style(decision.room).decided(self._queue, decision, proposal)
 
     def refused(self, decision: Decision, refused: Refused) -> None:
         user, room, proposal = decision.user, decision.room, self._store.proposals.get(decision.number)
-        if not room or not self._is_mine(room):
+        if not room:
             return
         is_approver = proposal is not None and self._access.may_approve(user, proposal.agent, room)
         is_asker = proposal is not None and proposal.asker == user  # who may have been admitted only then
         if not (is_approver or is_asker or self._access.is_listed(user, room)):
             return
         if refused.leaves_doubt:
-            self._answer(decision, f"Withdrawn, to be safe. {refused}")
-        elif text := self._refusal_text(decision, refused, proposal):
-            self._answer(decision, text)
+            self._queue.answer(decision, Message("decision_post.withdrawn_in_doubt", refusal=str(refused)))
+        elif text := self._style(room).refusal_text(decision, refused, proposal):
+            self._queue.answer(decision, text)
 
-    def _refusal_text(
-        self, decision: Decision, refused: Refused, proposal: StoredProposal | None
-    ) -> str | None:
-        raise NotImplementedError
+    def proposal_moved(self, proposal: StoredProposal) -> None:
+        if proposal.ended_at:
+            self._timers.cancel(("proposal", proposal.number))
+            self._report_ending(proposal, is_late=False)
+        elif proposal.state == "approved" and proposal.room:
+            self._style(proposal.room).approved(self._queue, proposal.room, proposal)
 
-    def _is_first_to_ask(self, task: Task, proposal: StoredProposal) -> bool:
-        """A person is always told. A schedule that proposes the same at each run says so once."""
-        earlier = self._store.tasks.proposers(proposal.number)
-        return bool(task.message_id) or not any(other.id < task.id for other in earlier)
+    def ended_late(self, proposal: StoredProposal) -> None:
+        self._report_ending(proposal, is_late=True)
 
-    def _is_mine(self, room: str | None) -> bool:
-        return room is not None and self._access.rooms.style(room) == self.style
+    def _report_ending(self, proposal: StoredProposal, *, is_late: bool) -> None:
+        if room := proposal.room:
+            self._style(room).close_proposal(self._queue, room, proposal, is_late=is_late)
+        if origin := proposal.asked_in:
+            self._style(origin).tell_askers(self._queue, origin, proposal, is_late=is_late)
 
-    def _answers_in_room(self, task: Task) -> bool:
-        return not task.origin.is_fetched and self._is_mine(task.room)
+    def _style(self, room: str) -> Style:
+        return style_of(self._access.rooms, room)
 
-    def _say(
-        self,
-        task: Task,
-        kind: PostKind,
-        text: str = "",
-        *,
-        ok: bool = True,
-        proposal: int | None = None,
-        as_reply: bool = True,
-    ) -> Post:
-        """Queue a post of the task's, which is as private as the task."""
-        assert task.room
-        return self._posts.add(
-            task.room,
-            kind,
-            text,
-            ok=ok,
-            reply_to=task.message_id if as_reply else None,
-            parent=task.parent_post if as_reply else None,
-            private_to=sole_reader(task),
-            proposal=proposal,
-            task=task.id,
-        )
-
-    def _tell(
-        self,
-        room: str,
-        kind: PostKind,
-        proposal: StoredProposal,
-        text: str = "",
-        *,
-        reply_to: int | None = None,
-        parent: int | None = None,
-    ) -> Post:
-        """Queue a post about a proposal, which shows only the terms to those who did not ask for it."""
-        if kind == "result":
-            reader = reader_of_result(proposal, self._store.tasks.proposers(proposal.number), room)
-        else:
-            reader = reader_of_evidence(proposal, room)
-        return self._posts.add(
-            room,
-            kind,
-            text,
-            ok=proposal.state == "done",
-            reply_to=reply_to,
-            parent=parent,
-            private_to=reader,
-            proposal=proposal.number,
-        )
-
-    def _answer(self, decision: Decision, text: str) -> None:
-        assert decision.room
-        reply_to = decision.message_id
-        if not reply_to:  # a reaction cannot be replied to, so the answer goes under its proposal
-            reply_to = max((copy.message_id or 0 for copy in self._posts.copies(decision.number)), default=0)
-        self._posts.add(decision.room, "reply", text, reply_to=reply_to or None)
-
-    def _stand_in(self, task: Task) -> str:
-        posts = self._posts.of_task(task.id)
-        said_more = any(post.kind not in ("reaction", "progress", "edit") for post in posts)
-        return stand_in(self._store.proposals.of_task(task.id), said_more=said_more)
-
-    def _is_owed_a_reply(self, task: Task) -> bool:
-        """A schedule or a resume with nothing to say stays silent."""
-        return task.origin is Origin.MESSAGE and not task.resumes and not task.silent
+    def _style_for_answers(self, task: Task) -> Style | None:
+        """The style of the task's room, or None if the task is not answered in a room."""
+        return self._style(task.room) if task.room and not task.origin.is_fetched else None

@@ -6,6 +6,7 @@ from http import HTTPStatus
 import structlog
 
 from talkbridge.store import Store
+from talkbridge.store.operations import Delete, Edit, OutcomeContent, React, Send, Share
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Row
@@ -14,17 +15,17 @@ from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import abandon, drop
 from talkbridge.talk.posting.sharer import Sharer
-from talkbridge.talk.styles.drafts import Draft
+from talkbridge.talk.styles.base import Draft
 from talkbridge.talk.styles.references import read_reference
 
 log = structlog.get_logger()
-
-TOUCHES = ("reaction", "unreaction", "retraction")
 
 _GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)  # for a change to one message
 
 
 class Sender:
+    """Carries out a post's operation in Talk, and recognises posts that have reached their room."""
+
     def __init__(self, store: Store, session: Session, composer: Composer) -> None:
         self._store = store
         self._posts = store.posts
@@ -34,18 +35,20 @@ class Sender:
         self._sharer = Sharer(store, session, composer, self.look)
 
     async def send(self, post: Post) -> None:
-        if post.kind in TOUCHES:
-            await self._touch(post)
-        elif post.kind == "file":
-            await self._sharer.send(post)
-        else:
-            async with self._composer.fresh(post) as composed:
-                if composed:
-                    is_edit = post.kind in ("edit", "outcome") and post.parent
-                    await (self._edit if is_edit else self._post)(*composed)
+        match operation := post.operation:
+            case React() | Delete():
+                await self._react_or_delete(post, operation)
+            case Share():
+                await self._sharer.send(post)
+            case Send() | Edit():
+                async with self._composer.fresh(post) as draft:
+                    if draft and isinstance(operation, Edit):
+                        await self._edit(post, operation, draft)
+                    elif draft:
+                        await self._post(post, draft)
 
     def note_own(self, room: str, message: Row) -> None:
-        """Take note of one of our messages, wherever it was seen."""
+        """Mark as sent the post behind one of our messages, or delete the message if it is a double."""
         reference = read_reference(message.reference_id)
         post = self._posts.by_reference(reference.key) if reference else None
         if not post or post.room != room:
@@ -59,7 +62,7 @@ class Sender:
             # The server stored a post long after it had failed, and after we had looked for it.
             # Two messages of a file have one share, which deleting either would end.
             log.warning("removing a doubled post", post=post.id, message=message.id)
-            self._posts.add(room, "retraction", reply_to=message.id)
+            self._posts.add(room, Delete(message.id))
 
     async def look(self, room: str, after: int) -> None:
         """Mark as sent each waiting post that an earlier try got into the room."""
@@ -72,7 +75,7 @@ class Sender:
                     self.note_own(room, message)
 
     async def _post(self, post: Post, draft: Draft) -> None:
-        reply_to = self._posts.replies_to(post)
+        reply_to = draft.reply_to
         try:
             message = await self._client.post(
                 post.room, draft.text, reference=draft.reference, reply_to=reply_to, silent=draft.silent
@@ -83,7 +86,7 @@ class Sender:
             elif not (reply_to and await self._means_gone(error, post.room, reply_to)):
                 raise
             elif post.kind in ("proposal", "result", "outcome") or post.parent:  # these matter without it
-                self._posts.rewrite(replace(post, reply_to=None, parent=None))
+                self._posts.detach(post)
             else:
                 drop(self._store, post, "its request was deleted")
         else:
@@ -97,48 +100,47 @@ class Sender:
             return error.reason == "reply-to"
         return not await self._client.still_stands(room, message_id)
 
-    async def _touch(self, post: Post) -> None:
-        """These can be repeated, and none is needed once its message has gone."""
-        message_id = post.reply_to or 0
-        if post.kind == "unreaction":
-            self._end_reactions_before(post)
+    async def _react_or_delete(self, post: Post, operation: React | Delete) -> None:
+        """These can be repeated safely, and neither is needed once its message has gone."""
+        room, message_id = post.room, operation.message_id
         try:
-            if post.kind == "retraction":
-                await self._client.delete(post.room, message_id)
+            if isinstance(operation, Delete):
+                await self._client.delete(room, message_id)
+            elif operation.remove:
+                self._end_reactions_before(post, replace(operation, remove=False))
+                await self._client.unreact(room, message_id, operation.emoji)
             else:
-                change = self._client.react if post.kind == "reaction" else self._client.unreact
-                await change(post.room, message_id, post.text)
+                await self._client.react(room, message_id, operation.emoji)
         except TalkError as error:
             if error.status == HTTPStatus.FORBIDDEN and post.kind == "reaction":
                 return abandon(
                     self._store, post, "the room is locked, or the bot account may not react there"
                 )
-            if error.status not in _GONE and not await self._means_gone(error, post.room, message_id):
+            if error.status not in _GONE and not await self._means_gone(error, room, message_id):
                 raise
         return self._posts.mark_sent(post)
 
-    def _end_reactions_before(self, removal: Post) -> None:
-        """One that has been failing would otherwise arrive after its removal, and stay."""
+    def _end_reactions_before(self, removal: Post, reaction: React) -> None:
+        """End a reaction that has been failing, which would otherwise arrive after its removal and stay."""
         for post in self._posts.waiting_in(removal.room):
-            is_same = (post.reply_to, post.text) == (removal.reply_to, removal.text)
-            if post.kind == "reaction" and is_same and post.id < removal.id:
+            if post.operation == reaction and post.id < removal.id:
                 self._posts.end(post, "replaced")
 
-    async def _edit(self, post: Post, draft: Draft) -> None:
-        parent = self._posts.get(post.parent or 0)
-        if not (message_id := parent and parent.message_id):  # it was given up, and `status` shows that
+    async def _edit(self, post: Post, edit: Edit, draft: Draft) -> None:
+        edited, is_outcome = self._posts.get(edit.post), isinstance(edit.content, OutcomeContent)
+        if not (message_id := edited and edited.message_id):  # it was given up, and `status` shows that
             return self._posts.end(post, "replaced")
-        if (post.kind == "edit" or await self._is_untouched(post.room, message_id)) and await self._try_edit(
-            post.room, message_id, draft.text
-        ):
-            return self._posts.mark_sent(post)
-        if post.kind == "edit":
-            return drop(self._store, post, "its message was deleted, or is too old to edit")
-        self._posts.rewrite(replace(post, parent=None, reply_to=message_id))  # so the ending becomes a reply
+        may_edit = not is_outcome or await self._is_untouched(post.room, message_id)
+        if may_edit and await self._try_edit(post.room, message_id, draft.text):
+            self._posts.mark_sent(post)
+        elif is_outcome:  # the room must still learn how the proposal ended
+            self._posts.replace(post, Send(edit.content, reply_to=message_id))
+        else:
+            drop(self._store, post, "its message was deleted, or is too old to edit")
         return None
 
     async def _is_untouched(self, room: str, message_id: int) -> bool:
-        """Talk names only the latest editor, so our edit would hide a moderator's."""
+        """Whether nobody else has edited it. Talk names only the latest editor, so ours would hide theirs."""
         message = (await self._client.find(room, [message_id])).get(message_id)
         return bool(message and message.is_said and not message.is_rewritten)
 

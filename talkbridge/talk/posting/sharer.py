@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
+from talkbridge.language import Message
 from talkbridge.store import Store
+from talkbridge.store.audience import EVERYONE
+from talkbridge.store.operations import FileDelayContent
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.dav import DavClient
@@ -14,24 +17,26 @@ from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import abandon
 from talkbridge.talk.posting.uploads import MustWait, Uploads
 
-_UPLOAD_FAULTS: dict[int, str] = {
-    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "it is larger than the server takes",
-    HTTPStatus.BAD_REQUEST: "Nextcloud does not allow that name",
-    HTTPStatus.UNSUPPORTED_MEDIA_TYPE: "Nextcloud does not allow that kind of file",
-    HTTPStatus.FORBIDDEN: "my Nextcloud account may not store it",
+_UPLOAD_FAULTS: dict[int, Message] = {
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: Message("file_post.too_large"),
+    HTTPStatus.BAD_REQUEST: Message("file_post.bad_name"),
+    HTTPStatus.UNSUPPORTED_MEDIA_TYPE: Message("file_post.bad_type"),
+    HTTPStatus.FORBIDDEN: Message("file_post.may_not_store"),
 }
 # For a share that left no message: how often it is tried, and what it then means. A database error
 # gives a 200 or a 403 too. Each try counts toward Nextcloud's limit on shares.
-_SHARE_FAULTS: dict[int, tuple[int, str]] = {
-    HTTPStatus.OK: (6, "Talk did not show it in the room"),
-    HTTPStatus.BAD_REQUEST: (6, "Nextcloud refused to share it"),
-    HTTPStatus.FORBIDDEN: (6, "my Nextcloud account may not share files here"),
-    HTTPStatus.NOT_FOUND: (2, "sharing is turned off on the server"),
+_SHARE_FAULTS: dict[int, tuple[int, Message]] = {
+    HTTPStatus.OK: (6, Message("file_post.not_shown")),
+    HTTPStatus.BAD_REQUEST: (6, Message("file_post.share_refused")),
+    HTTPStatus.FORBIDDEN: (6, Message("file_post.may_not_share")),
+    HTTPStatus.NOT_FOUND: (2, Message("file_post.sharing_off")),
 }
-_LIMITED = "Nextcloud limits how many files I may share in ten minutes"
+_LIMITED = Message("file_post.rate_limited")
 
 
 class Sharer:
+    """Uploads a post's file, and shares it into its room."""
+
     def __init__(
         self, store: Store, session: Session, composer: Composer, look: Callable[[str, int], Awaitable[None]]
     ) -> None:
@@ -50,7 +55,7 @@ class Sharer:
         try:
             await self._send(post)
         except MustWait as wait:
-            self._defer(post, str(wait))
+            self._defer(post, wait)
             raise
         self._unseen.pop(post.id, None)
         if not (ended := self._posts.get(post.id)) or ended.state != "sent":
@@ -82,15 +87,14 @@ class Sharer:
     async def _share(self, post: Post, path: str) -> int:
         """Return the status. The post is composed anew, since someone may have joined during the upload."""
         try:
-            async with self._composer.fresh(post) as composed:
-                if composed:
-                    post, draft = composed
+            async with self._composer.fresh(post) as draft:
+                if draft:
                     await self._dav.share(
                         post.room,
                         path,
                         caption=draft.text,
                         reference=draft.reference,
-                        reply_to=self._posts.replies_to(post),
+                        reply_to=draft.reply_to,
                     )
         except TalkError as error:
             if error.status == HTTPStatus.TOO_MANY_REQUESTS:
@@ -101,20 +105,19 @@ class Sharer:
         return HTTPStatus.OK
 
     async def _check_room(self, token: str) -> None:
-        """A share gets the same 404 in a locked room as on a server that has sharing turned off."""
+        """Raise if the room is locked. A share gets the same 404 there as where sharing is turned off."""
         room = await self._client.room(token)
         if room.read_only or not room.may_post:
             raise TalkError("the room is locked, or the bot account may not write there")
 
-    def _defer(self, post: Post, reason: str) -> None:
+    def _defer(self, post: Post, wait: MustWait) -> None:
         """Let text pass the file, and tell its asker once. The limit holds up the room's other files too."""
+        holds_all, reason = wait.why == _LIMITED, str(wait)
         waiting = self._posts.waiting_in(post.room)
-        files = [
-            each for each in waiting if each.id == post.id or (each.kind == "file" and reason == _LIMITED)
-        ]
+        files = [each for each in waiting if each.id == post.id or (holds_all and each.kind == "file")]
         with self._store.transaction():
             for file in files:
                 if not any(other.reason == reason for other in self._posts.of_task(file.task or 0)):
-                    text = f"Files have to wait: {reason}. I will send them as soon as I can."
-                    self._posts.add_beside(file, "delay", text, private_to=None)
+                    content = FileDelayContent(Message("file_post.delayed", why=wait.why))
+                    self._posts.add_beside(file, content, audience=EVERYONE)
                 self._posts.defer(file, reason, behind=post)

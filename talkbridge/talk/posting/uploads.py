@@ -7,6 +7,7 @@ from http import HTTPStatus
 import structlog
 
 from talkbridge.common.clock import DAY
+from talkbridge.language import Message, catalogue
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.connection import TalkError
@@ -21,12 +22,16 @@ KEPT_AT_LEAST = DAY
 
 _FOLDER_SIZE = 4096  # Nextcloud makes a folder only if this much is free
 _REFERENCE = re.compile("[0-9a-f]{32}")
-_FULL = "my Nextcloud account's storage is full"
-_NOT_OURS = f"the folder {FOLDER} in my Nextcloud files belongs to someone else"
+_FULL = Message("file_post.storage_full")
+_NOT_OURS = Message("file_post.folder_not_ours", folder=FOLDER)
 
 
 class MustWait(TalkError):
-    """No file can be sent for now. The message says why, in words for the room."""
+    """No file can be sent for now. `why` is for the room."""
+
+    def __init__(self, why: Message) -> None:
+        super().__init__(catalogue().render(why))
+        self.why = why
 
 
 class Uploads:
@@ -62,7 +67,7 @@ class Uploads:
         return path
 
     async def discard(self, post: Post) -> None:
-        """If this fails, the file is pruned like one that was sent."""
+        """Delete the post's upload. If that fails, it is pruned later like a file that was sent."""
         self._refused.pop(post.id, None)
         with suppress(TalkError):
             await self._dav.remove(self._session.user_id, f"{FOLDER}/{post.reference}")

@@ -59,7 +59,7 @@ class BackgroundReads:
             await self._added.until(lambda: self._rereads)
             await self._clock.sleep(_REPLY_WITHIN)
             with self._clock.move_on_after(_LONGEST_WAIT_FOR_REPLIES):
-                while self._posts.rooms_with_hope():  # replies go first
+                while self._posts.rooms_sending():  # replies go first
                     await self._clock.sleep(_REPLY_WITHIN)
             await self._read_oldest(self._rereads)
 

@@ -7,8 +7,9 @@ from talkbridge.access import Access
 from talkbridge.boundary import Runner, Traits
 from talkbridge.core.questions import asked_before
 from talkbridge.core.tasks import Tasks
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message
 from talkbridge.store import Store
+from talkbridge.store.operations import React
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.reading.meaning import Wording
@@ -74,7 +75,7 @@ class RoomCommands:
             return False
         if command.word == "stop" and self._tasks.stop(chat, command.number):
             if hears_commands:
-                self._store.posts.add(room, "reaction", NOTED, reply_to=message_id)
+                self._store.posts.add(room, React(message_id, NOTED))
                 return True
             answer = Message("room_command.stopping")
         elif not (hears_commands and is_addressed):
@@ -90,7 +91,7 @@ class RoomCommands:
             answer = _help(traits)
         else:
             return False
-        self._store.posts.add(room, "reply", catalogue().render(answer), reply_to=message_id)
+        self._store.posts.reply(room, answer, to=message_id)
         return True
 
     def _numbers_elsewhere(self, room: str, chat: str) -> list[int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from talkbridge.access import Access
 from talkbridge.store import Store
-from talkbridge.talk.client.audience import Audience
+from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.decisions import Decisions
 from talkbridge.talk.deciding.intents import IntentResolver
@@ -35,14 +35,20 @@ class Fetcher:
     """The second of the three steps in `inbox.py`. It fetches for all that a row could turn out to be."""
 
     def __init__(
-        self, store: Store, access: Access, session: Session, intents: IntentResolver, decisions: Decisions
+        self,
+        store: Store,
+        access: Access,
+        session: Session,
+        intents: IntentResolver,
+        decisions: Decisions,
+        lookup: RoomLookup,
     ) -> None:
         self._store = store
         self._access = access
         self._session = session
         self._intents = intents
         self._decisions = decisions
-        self._audience = Audience(access, session)
+        self._lookup = lookup
 
     async def fetch(self, token: str, agent: str, meanings: Sequence[Meaning]) -> Fetched:
         """Fetch for these rows of the agent's room. Raises `TalkError`."""
@@ -62,7 +68,7 @@ class Fetcher:
                     deciders |= await self._load_sender(token, agent, meaning)
                     if self._asks_for_pending(token, meaning):
                         fetched.other_rooms[row.id] = await other_rooms_of(
-                            row.actor, token, self._store, self._access, self._audience
+                            row.actor, token, self._store, self._access, self._lookup
                         )
         for user, proposer in deciders:  # once for each, however many decisions the page has
             await self._access.load_approver(user, proposer, token, fresh=True)

@@ -5,14 +5,15 @@ from collections.abc import Set
 from talkbridge.access import Access
 from talkbridge.language import Message
 from talkbridge.store import Store
+from talkbridge.store.audience import Audience
 from talkbridge.store.proposals import OPEN, StoredProposal
-from talkbridge.talk.client.audience import Audience
-from talkbridge.talk.posting.scenes import link_to
+from talkbridge.talk.client.audience import RoomLookup
+from talkbridge.talk.posting.context import link_to
 from talkbridge.talk.styles.chat import headline
 
 
 async def other_rooms_of(
-    user: str, room: str, store: Store, access: Access, audience: Audience
+    user: str, room: str, store: Store, access: Access, lookup: RoomLookup
 ) -> set[str | None]:
     """Where else the user has asked for a proposal, or may decide one. Empty, if others can read `room`.
 
@@ -23,14 +24,14 @@ async def other_rooms_of(
         await access.load_approver(user, agent, room, fresh=False)
     elsewhere = [each for each in proposals if each.room != room]
     rooms: set[str | None] = set()
-    if not elsewhere or not await audience.is_only(room, user):
+    if not elsewhere or not await lookup.may_read(Audience.only(user), room):
         return rooms
     for proposal in elsewhere:
         rooms |= _asked_in(proposal, user, store)
         if proposal.room and proposal.room not in rooms:
             await access.load_approver(user, proposal.agent, proposal.room, fresh=False)
             may_approve = access.may_approve(user, proposal.agent, proposal.room)
-            if may_approve and await audience.has(proposal.room, user):
+            if may_approve and await lookup.has(proposal.room, user):
                 rooms.add(proposal.room)
     return rooms
 
@@ -42,7 +43,7 @@ def pending_list(user: str, rooms: Set[str | None], store: Store, access: Access
         is_shown = proposal.room is not None and proposal.room in rooms
         may_decide = is_shown and access.may_approve(user, proposal.agent, proposal.room)
         if may_decide or not rooms.isdisjoint(_asked_in(proposal, user, store)):
-            lines.append(_line(proposal, link_to(proposal, store, access) if is_shown else None))
+            lines.append(_line(proposal, link_to(proposal, store.posts, access.config) if is_shown else None))
     return Message("pending.list", lines=lines) if lines else Message("pending.none")
 
 

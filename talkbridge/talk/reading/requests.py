@@ -6,7 +6,7 @@ from talkbridge.access import Access
 from talkbridge.common.clock import DAY
 from talkbridge.config import RoomConfig
 from talkbridge.core.tasks import OLDEST_REQUEST, Overloaded, Tasks
-from talkbridge.language import Message, Text, catalogue
+from talkbridge.language import Message, Text
 from talkbridge.store import Store
 from talkbridge.store.origin import Origin, Person
 from talkbridge.store.rooms import SkipReason
@@ -148,7 +148,7 @@ class Requests:
             self._reply(token, message_id, reply)
 
     def _reply(self, token: str, message_id: int, text: Text) -> None:
-        self._store.posts.add(token, "reply", catalogue().render(text), reply_to=message_id)
+        self._store.posts.reply(token, text, to=message_id)
 
     def _new_task(self, token: str, agent: str, message: PersonMessage) -> NewTask:
         row = message.row

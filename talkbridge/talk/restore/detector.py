@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from talkbridge.access.rooms import Rooms
 from talkbridge.core.decisions import Decision
 from talkbridge.core.recovery import Recovery
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message
 from talkbridge.store import Store
+from talkbridge.store.operations import CardContent, OutcomeContent, ProposalContent, Send
 from talkbridge.store.proposals import UNBEGUN
 from talkbridge.store.tasks import Task
 from talkbridge.talk.client.models import Row
@@ -121,11 +122,11 @@ class RestoreDetector:
             for number in plan.forgotten_proposals:
                 recovery.adopt(number, settings.agent, room, begun=number in evidence.begun)
             for number, reply_to in plan.to_close:
-                posts.add(room, "outcome", proposal=number, reply_to=reply_to)
+                posts.add(room, Send(OutcomeContent(number), reply_to))
             for copy in plan.copies:
-                posts.adopt(room, "proposal", copy.number, copy.key, copy.message_id)
+                posts.adopt(room, ProposalContent(copy.number), copy.key, copy.message_id)
         for result in plan.results:
-            posts.adopt(room, "outcome", result.number, result.key, result.message_id)
+            posts.adopt(room, OutcomeContent(result.number), result.key, result.message_id)
         self._store.proposals.skip_numbers_through(evidence.highest_number)
         for post in plan.sent_posts:
             posts.end(post, "replaced")
@@ -134,9 +135,9 @@ class RestoreDetector:
         for task in plan.started_tasks:
             recovery.presume_started(task)
         for request in plan.files_in_doubt:
-            posts.add(room, "card", catalogue().render(Message("restored_room.files")), reply_to=request)
+            posts.add(room, Send(CardContent(Message("restored_room.files")), request))
         for asked_in, request in plan.lost_results:
-            posts.add(asked_in, "card", catalogue().render(Message("restored_room.result")), reply_to=request)
+            posts.add(asked_in, Send(CardContent(Message("restored_room.result")), request))
         for number in plan.ended_proposals:
             recovery.presume_ended(number, begun=number in evidence.begun)
         for decision in plan.used_decisions:

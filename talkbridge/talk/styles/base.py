@@ -2,13 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from talkbridge.language import Catalogue, Text
+from talkbridge.boundary import Emitted, Shared
+from talkbridge.common.text import storable
+from talkbridge.core import Decision, Refused
+from talkbridge.core.descriptions import under_way_text
+from talkbridge.language import Catalogue, Message, Text
+from talkbridge.sdk.outputs import Card, Confirmation, Notice
+from talkbridge.store.operations import (
+    CardContent,
+    ConfirmationContent,
+    Content,
+    NoticeContent,
+    ReferralContent,
+    TextContent,
+)
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.tasks import Task
+from talkbridge.talk.posting.context import RenderContext
+from talkbridge.talk.posting.queue import PostQueue
 from talkbridge.talk.styles import lookalikes, snag_formats
+from talkbridge.talk.styles.escaping import defuse_mentions, defuse_start
 from talkbridge.talk.styles.phrases import read_decision
+from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference, Subject
 
 WORKING = "👀"  # on a request that is taking a while
 NOTED = "✅"  # on a message that needs no other answer
@@ -17,16 +36,171 @@ ApprovalForm = Literal["numbered", "answer", "reaction", "unclear"]
 """How an approval was given. "answer" is a reply to the proposal that has no number."""
 
 
+_SILENT = ("card", "confirmation", "progress", "outcome", "delay")
+_SUBJECTS: dict[str, Subject] = {
+    "proposal": "proposal",
+    "outcome": "ending",
+    "result": "ending",
+    "delay": "delay",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A message as it goes to Talk."""
+
+    text: str
+    reference: str
+    reply_to: int | None
+    silent: bool
+
+
+def headline(proposal: StoredProposal) -> Text:
+    """What will be done, with every field, on one line."""
+    return proposal.outline if "\n" not in proposal.outline else proposal.title
+
+
 class Style(ABC):
-    """A style of room, in one language. It keeps no state, so all such rooms share one."""
+    """A style of room, in one language. It keeps no state, so all such rooms share one.
+
+    It chooses the posts that an event causes, words them when they are sent, and reads what people answer.
+    """
 
     hears_commands = True
     """Whether the bridge itself answers `help`, `pending` and `new`, and a `stop` with nothing to stop."""
     edits_proposals = False
     """Whether a proposal ends with an edit of its message, so that its result is a message apart."""
 
+    mentions_approvers = False
+    """Whether a proposal's words depend on who in the room may approve it, which costs a call to Talk."""
+
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
+
+    # Which posts an event causes. `RoomOutlet` calls these inside the event's transaction.
+
+    def task_started(self, queue: PostQueue, task: Task) -> None:  # noqa: B027 - a style need not say anything
+        """A task that is answered in this room has begun."""
+
+    def noticed(self, queue: PostQueue, task: Task, notice: Notice) -> None:
+        """A task of this room's has given a notice, even if its answer goes elsewhere."""
+        queue.for_task(task, NoticeContent(notice.text, notice.ok), as_reply=False)
+
+    def emitted(self, queue: PostQueue, task: Task, output: Emitted) -> None:
+        """A task that is answered in this room has given any other output."""
+        match output:
+            case Card():
+                queue.for_task(task, CardContent(output.text))
+            case Confirmation():
+                queue.for_task(task, ConfirmationContent(output.text))
+            case Shared():
+                queue.share(task, output)
+
+    @abstractmethod
+    def task_ended(self, queue: PostQueue, task: Task) -> None:
+        """A task that is answered in this room has ended."""
+
+    @abstractmethod
+    def proposed(
+        self, queue: PostQueue, room: str, task: Task, proposal: StoredProposal, is_new: bool
+    ) -> None:
+        """The task has opened a proposal that this room decides, or has joined an equal one."""
+
+    def decided(self, queue: PostQueue, decision: Decision, proposal: StoredProposal) -> None:  # noqa: B027
+        """A decision in this room has counted."""
+
+    def refusal_text(
+        self, decision: Decision, refused: Refused, proposal: StoredProposal | None
+    ) -> Text | None:
+        """The answer to a decision in this room that did not count, or None for no answer."""
+        return str(refused)
+
+    def approved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
+        """A proposal of this room's has all its approvals, and is about to run."""
+
+    @abstractmethod
+    def close_proposal(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
+        """A proposal that this room decides has ended. `is_late`: after its outcome was given as unknown."""
+
+    @abstractmethod
+    def tell_askers(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
+        """A proposal that was asked for in this room has ended. It follows `close_proposal`."""
+
+    # What a post says. `Composer` calls these just before each try.
+
+    @abstractmethod
+    def render(self, content: Content, context: RenderContext) -> str:
+        """The content in words."""
+
+    def text_of(self, content: Content) -> str:
+        """The text that the content itself carries, in this room's language."""
+        if isinstance(content, TextContent | ReferralContent):
+            return self.catalogue.render(content.text)
+        return ""
+
+    def defuse(self, text: str, content: Content, context: RenderContext) -> str:
+        """The words, changed so that they mention nobody and cannot pass for a command or a proposal."""
+        return defuse_mentions(defuse_start(text, self.disclaimer), non_accounts=context.non_accounts)
+
+    def is_card(self, content: Content, context: RenderContext) -> bool:
+        """Whether the message is marked as not being the answer to the one that it replies to."""
+        return content.kind in ("card", "progress", "file", "delay")
+
+    def is_reply(self, content: Content, context: RenderContext) -> bool:
+        """Whether the message goes under the one that its post names."""
+        return True
+
+    def is_needless(self, content: Content, context: RenderContext) -> bool:
+        """Whether events have overtaken the post, so that it is not sent."""
+        return False
+
+    def overflow(self, content: Content, context: RenderContext) -> tuple[Content, Content] | None:
+        """For a content that this style has no room for: what to send of it, and what to send afterwards."""
+        return None
+
+    def fold(self, notices: Sequence[NoticeContent]) -> Sequence[Content]:
+        """What to send in place of many notices, all of which are good news or all bad."""
+        ok, lines = notices[0].ok, self.bullets(notices)
+        return [NoticeContent(lines if ok else f"\n{lines}", ok)]
+
+    def draft(self, content: Content, context: RenderContext) -> Draft:
+        """The whole message."""
+        text = self.defuse(storable(self.render(content, context)), content, context)
+        prefix = (
+            CARD if self.is_card(content, context) else CONFIRMATION if content.kind == "confirmation" else ""
+        )
+        reference = Reference(
+            context.post.reference, prefix, _SUBJECTS.get(content.kind), context.post.proposal or 0
+        )
+        reply_to = context.reply_to if self.is_reply(content, context) else None
+        return Draft(text, str(reference), reply_to, silent=content.kind in _SILENT)
+
+    # Words that styles share
+
+    @property
+    def disclaimer(self) -> str:
+        """What goes in front of an agent's text that looks like a proposal."""
+        return self.catalogue.render(Message("post.not_a_proposal"))
+
+    def bullets(self, contents: Sequence[Content]) -> str:
+        return "\n".join(f"- {self.text_of(content)}" for content in contents)
+
+    def referral(self, content: ReferralContent, context: RenderContext) -> str:
+        """The agent's answer, if there is one, and then where its proposal stands."""
+        proposal, place = context.proposal, context.place
+        is_here = proposal.room == context.post.room
+        where: Text
+        if is_here and proposal.ended_at:
+            where = Message("referral.ended", place=place)
+        elif not proposal.is_open and not proposal.ended_at:
+            where = under_way_text(proposal)
+        elif is_here:
+            where = Message("referral.waiting", place=place)
+        elif context.approvers.are_too_few:
+            where = Message("referral.too_few", place=place)
+        else:
+            where = Message("referral.asked", place=place, action=headline(proposal))
+        return "\n\n".join(filter(None, [self.text_of(content), self.catalogue.render(where)]))
 
     # What people say
 

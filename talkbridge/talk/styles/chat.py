@@ -1,168 +1,169 @@
-"""Chat style, as pure functions: messages for people who read Talk."""
+"""Chat style: messages for people who read Talk."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from talkbridge.boundary import Traits
-from talkbridge.common.text import capitalised, shorten
-from talkbridge.core.descriptions import answer_text, listed
-from talkbridge.core.questions import are_numbered
+from talkbridge.boundary import Emitted
+from talkbridge.common.text import followed_by
+from talkbridge.core import Decision, Refusal, Refused
+from talkbridge.core.descriptions import result_text
 from talkbridge.language import Message, Text
+from talkbridge.sdk.outputs import Notice, Plan, Step
+from talkbridge.store.operations import (
+    Content,
+    Edit,
+    NoticeContent,
+    OutcomeContent,
+    ProgressContent,
+    ProposalContent,
+    React,
+    ReferralContent,
+    ReplyContent,
+    ResultContent,
+    Send,
+)
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.talk.styles.base import ApprovalForm, Style
-from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
+from talkbridge.talk.posting.context import RenderContext
+from talkbridge.talk.posting.queue import PostQueue, is_owed_a_reply
+from talkbridge.talk.styles import chat_formats as formats
+from talkbridge.talk.styles import lookalikes
+from talkbridge.talk.styles.base import NOTED, WORKING, ApprovalForm, Style, headline
 
-WORKING = "👀"
-NOTED = "✅"  # on a message that needs no other answer
-MOST_MENTIONS = 5
-TELL_ADMIN = "Tell your admin."
+SLOW_TASK = 1  # seconds before a request gets its 👀
+PROGRESS_EVERY = 3  # seconds
 
-_ENDINGS = {
-    "done": "✅ Done",
-    "failed": "❌ Failed",
-    "unknown": "❓ Outcome unknown",
-    "stale": "🚫 Not run",
-    "denied": "🚫 Not run",
-    "expired": "🚫 Expired",
-    "withdrawn": "🚫 Withdrawn",
-}
-_TODOS = {"pending": "○", "in_progress": "▶", "completed": "✓"}
-_LONGEST_PROGRESS = 4000
-_GO = re.compile(r"\bgo\W{1,3}([0-9]{1,9})\b", re.IGNORECASE)
-_HOW_TO_APPROVE = re.compile(
-    r"to approve\W{1,3}(?:react|reply)\b.{0,40}?\bgo\W{1,3}([0-9]{1,9})\b", re.IGNORECASE
-)
-_WORDS = (
-    "`pending` lists the open proposals, `stop` stops what I am doing for you, and `new` forgets this chat."
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Approvers:
-    """The members of a proposal's room who may approve it."""
-
-    found: Sequence[str] = ()
-    are_too_few: bool = False
-    """For its quorum. False if that could not be told."""
-
-
-def answer(task: Task) -> str:
-    if task.state != "completed" or not task.question or not task.question.choices:
-        return answer_text(task)
-    choices = task.question.choices
-    bullet = "{}." if are_numbered(choices) else "-"
-    lines = (f"{bullet.format(number)} {escape_markdown(each)}" for number, each in enumerate(choices, 1))
-    return "\n".join([task.answer or "", "", *lines])
-
-
-def progress(task: Task) -> str:
-    """The task's plan and step. Once it has ended, the step no longer reads as going on."""
-    lines = [f"{_TODOS.get(todo['status'], '○')} {todo['text']}" for todo in task.plan or ()]
-    if task.step and not task.ended_at:
-        lines.append(f"{capitalised(task.step).rstrip('.…')}…")
-    elif task.step and not lines:
-        lines.append(f"{'✓' if task.state == 'completed' else '✗'} {capitalised(task.step).rstrip('.…')}")
-    return shorten("\n".join(lines), _LONGEST_PROGRESS)
-
-
-def proposal(
-    shown: StoredProposal,
-    *,
-    asker: str | None,
-    approvers: Approvers,
-    approved_by: Sequence[str],
-    readers: str = "",
-) -> str:
-    """One message for the proposal's whole life: the terms stay, and the last line changes.
-
-    Only the mentions of `approvers` are live.
-    """
-    title, *fields = shown.outline.split("\n")
-    notes = [f"Asked by {escape_markdown(asker)}."] if asker else []
-    notes += [escape_markdown(readers)] if readers else []
-    notes += [f"Why: {escape_markdown(shown.evidence)}"] if shown.evidence else []
-    notes += [f"Success means: {shown.verification}"] if shown.verification != "not checked" else []
-    terms = "\n".join([f"**{title}**", *fields])
-    called = (
-        []
-        if shown.ended_at or approvers.are_too_few
-        else [user for user in approvers.found if user != shown.asker][:MOST_MENTIONS]
-    )
-    if shown.ended_at:
-        last = ending(shown, approved_by)
-    elif approvers.are_too_few:
-        who = "too few people" if approvers.found else "nobody"
-        last = f"This needs approval, and {who} here may give it. {TELL_ADMIN}"
-    else:
-        last = _how_to_decide(shown)
-    paragraphs = [defuse_mentions(text, beside=called) for text in (terms, "\n".join(notes), last) if text]
-    paragraphs[-1] = "".join(f'@"{user}" ' for user in called) + paragraphs[-1]
-    return "\n\n".join(paragraphs)
-
-
-def headline(shown: StoredProposal) -> str:
-    """What will be done, with every field, on one line."""
-    return shown.outline if "\n" not in shown.outline else shown.title
-
-
-def ending(ended: StoredProposal, approved_by: Sequence[str]) -> str:
-    lead = _ENDINGS[ended.state]
-    if ended.state in ("denied", "expired", "withdrawn") or not approved_by:
-        return f"{lead}: {escape_markdown(ended.result)}" if ended.result else f"{lead}."
-    return f"{lead}. Approved by {escape_markdown(listed(approved_by))}."
-
-
-def how_to_approve(shown: StoredProposal) -> str:
-    if shown.approval_class == "routine":
-        return f"react with 👍 or say `go {shown.number}`"
-    return f"reply to the proposal with `go {shown.number} {shown.confirm_phrase}`"
-
-
-def hint(shown: StoredProposal) -> str:
-    """The answer to an approval that does not count as one."""
-    if shown.approval_class == "routine":
-        return f"That did not count. To approve it, {how_to_approve(shown)}. To deny it, react with 👎."
-    return f"That did not count. Use Reply on the proposal itself, and say `{shown.confirm_phrase}`."
-
-
-def copied_number(text: str) -> int | None:
-    """The number in a message that has the very sentence of a proposal, as a forgery would."""
-    sentence = _HOW_TO_APPROVE.search(text)
-    return int(sentence[1]) if sentence else None
-
-
-def imitated_number(text: str) -> int | None:
-    """The number of the proposal that a reader could take this message for."""
-    go = _GO.search(text)
-    return int(go[1]) if go and ("👍" in text or "👎" in text or "to approve" in text.lower()) else None
-
-
-def help_text(traits: Traits) -> str:
-    examples = [f"- {escape_markdown(example)}" for example in traits.examples]
-    examples = ["For example:", *examples] if examples else []
-    return "\n\n".join(filter(None, [traits.description, "\n".join(examples), _WORDS]))
-
-
-def pending(proposals: Sequence[tuple[StoredProposal, str | None]]) -> str:
-    """Each proposal comes with its link, if it has been posted."""
-    lines = [
-        f"- {headline(each)} ({f'[proposal {each.number}]({link})' if link else f'proposal {each.number}'})"
-        for each, link in proposals
-    ]
-    return "\n".join(lines) or "Nothing is waiting for a decision."
-
-
-def _how_to_decide(shown: StoredProposal) -> str:
-    needs = [] if shown.approval_class == "routine" else [f"is {shown.approval_class}"]
-    needs += [f"needs {shown.quorum} approvers"] if shown.quorum > 1 else []
-    warning = f"This {listed(needs)}. " if needs else ""
-    return f"{warning}To approve, {how_to_approve(shown)}. To deny, react with 👎."
+_SETBACKS = ("failed", "unknown", "stale")
+_LONGEST_BEFORE_REFERRAL = 8000  # a longer answer may have to be split, so it gets a message of its own
 
 
 class ChatStyle(Style):
+    """A proposal is its request's reply, and is edited when it ends. Reactions stand for short answers."""
+
     edits_proposals = True
+    mentions_approvers = True
+
+    # Which posts a task causes
+
+    def task_started(self, queue: PostQueue, task: Task) -> None:
+        if task.message_id:
+            queue.while_running(task, "working", SLOW_TASK, lambda latest: _show_working(queue, latest))
+
+    def noticed(self, queue: PostQueue, task: Task, notice: Notice) -> None:
+        in_context = bool(task.thread or task.parent_post)
+        queue.for_task(task, NoticeContent(notice.text, notice.ok), as_reply=in_context)
+
+    def emitted(self, queue: PostQueue, task: Task, output: Emitted) -> None:
+        if isinstance(output, Step | Plan) and task.message_id:
+            queue.while_running(
+                task, "progress", PROGRESS_EVERY, lambda latest: self._show_progress(queue, latest)
+            )
+        super().emitted(queue, task, output)
+
+    def task_ended(self, queue: PostQueue, task: Task) -> None:
+        kinds = {post.kind for post in queue.posts.of_task(task.id)}
+        text = queue.with_detail_url(task, formats.answer(task))
+        proposals = queue.proposals.of_task(task.id)
+        referred = [each.number for each in proposals if _needs_a_referral(queue, task, each)]
+        if task.resumes and (task.state != "completed" or not (text or proposals)):
+            for proposal in queue.proposals.of_task(task.resumes):
+                if _is_left_to_the_resume(task, proposal):  # which has now not told it
+                    _tell_result(queue, task, proposal)
+        if (
+            referred
+            and not task.audience.is_private
+            and 0 < len(self.catalogue.render(text)) <= _LONGEST_BEFORE_REFERRAL
+        ):
+            queue.for_task(task, ReferralContent(referred.pop(0), text))
+        elif text:
+            queue.for_task(task, ReplyContent(text))
+        elif is_owed_a_reply(task) and not proposals:
+            _answer_without_words(queue, task, kinds)
+        for number in referred:
+            queue.for_task(task, ReferralContent(number))
+        if "progress" in kinds:
+            self._show_progress(queue, task)
+        if "reaction" in kinds:
+            _show_working(queue, task, remove=True)
+
+    def _show_progress(self, queue: PostQueue, task: Task) -> None:
+        """Post the task's plan and step, or bring the message that has them up to date."""
+        if not task.room or not (text := formats.progress(task, self.catalogue)):
+            return
+        posts = queue.posts.of_task(task.id)
+        if not (first := next((post for post in posts if post.kind == "progress"), None)):
+            queue.for_task(task, ProgressContent(text))
+            return
+        for post in posts:
+            if isinstance(post.operation, Edit) and post.state == "waiting":
+                queue.posts.end(post, "replaced")
+        edit = Edit(ProgressContent(text), first.id)
+        queue.posts.add(task.room, edit, audience=task.audience, task=task.id)
+
+    # Which posts a proposal causes
+
+    def proposed(
+        self, queue: PostQueue, room: str, task: Task, proposal: StoredProposal, is_new: bool
+    ) -> None:
+        if is_new:
+            reply_to, parent = (task.message_id, task.parent_post) if task.room == room else (None, None)
+            queue.for_proposal(room, proposal, Send(ProposalContent(proposal.number), reply_to, parent))
+
+    def decided(self, queue: PostQueue, decision: Decision, proposal: StoredProposal) -> None:
+        if decision.verb != "approve" and decision.room and decision.message_id:
+            queue.posts.add(decision.room, React(decision.message_id, NOTED))
+
+    def refusal_text(
+        self, decision: Decision, refused: Refused, proposal: StoredProposal | None
+    ) -> Text | None:
+        if refused.refusal is Refusal.DECIDED and proposal:
+            if decision.verb == "deny" and proposal.state == "running":
+                return Message("decision_post.has_begun", command=f"stop {proposal.number}")
+            if decision.verb == "approve" and not decision.message_id:
+                return None  # several approvers often give their thumbs at once
+        return super().refusal_text(decision, refused, proposal)
+
+    def close_proposal(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
+        if not (copies := queue.posts.copies(number := proposal.number)):
+            return
+        queue.for_proposal(room, proposal, Edit(OutcomeContent(number), copies[-1].id))
+        # An edit notifies nobody, and those who approved it are the ones who can mend it.
+        if proposal.state in _SETBACKS and proposal.asked_in != room:
+            queue.for_proposal(room, proposal, Send(ResultContent(number, is_late), parent=copies[-1].id))
+
+    def tell_askers(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
+        # One result for each thread, as a reply to the latest request there.
+        for task in {task.thread: task for task in queue.tasks.proposers(proposal.number)}.values():
+            if task.room == room and (is_late or _is_news_to(queue, task, proposal)):
+                _tell_result(queue, task, proposal, is_late=is_late)
+
+    # What a post says
+
+    def render(self, content: Content, context: RenderContext) -> str:
+        words = self.catalogue.render
+        if _shows_terms(content, context):
+            return formats.proposal(context, self.catalogue)
+        match content:
+            case NoticeContent(text, ok=False):
+                return words(Message("post.failed", text=text))
+            case OutcomeContent():
+                return (
+                    f"{words(headline(context.proposal))}\n{words(formats.ending(context, self.catalogue))}"
+                )
+            case ReferralContent():
+                return self.referral(content, context)
+            case ResultContent():
+                name = f"{words(headline(context.proposal))}:" if content.is_named else ""
+                late = words(Message("result_post.late")) if content.is_late else ""
+                return followed_by(" ".join(filter(None, [name, late])), words(result_text(context.proposal)))
+        return self.text_of(content)
+
+    def defuse(self, text: str, content: Content, context: RenderContext) -> str:
+        if _shows_terms(content, context):
+            return text  # it has live mentions, and has defused the rest
+        is_foreign = context.post.task or content.kind in ("result", "alert")  # unlike the bridge's own hints
+        if is_foreign and lookalikes.suggested(text) is not None:
+            text = f"{self.disclaimer} {text}"
+        return super().defuse(text, content, context)
+
+    # What people say
 
     def objection(
         self, proposal: StoredProposal, form: ApprovalForm, rest: str, *, is_reply: bool, quotes: bool
@@ -175,3 +176,66 @@ class ChatStyle(Style):
         if is_routine:
             return Message("proposal_post.hint_reaction", command=f"go {proposal.number}")
         return Message("proposal_post.hint_reply", phrase=proposal.confirm_phrase)
+
+
+def _shows_terms(content: Content, context: RenderContext) -> bool:
+    """Whether the post is the proposal's own message, new or edited."""
+    is_edit = isinstance(context.post.operation, Edit)
+    return isinstance(content, ProposalContent) or (isinstance(content, OutcomeContent) and is_edit)
+
+
+def _show_working(queue: PostQueue, task: Task, *, remove: bool = False) -> None:
+    if task.room and task.message_id:
+        queue.posts.add(task.room, React(task.message_id, WORKING, remove), task=task.id)
+
+
+def _needs_a_referral(queue: PostQueue, task: Task, proposal: StoredProposal) -> bool:
+    """Whether the asker cannot see the proposal as the reply to this request."""
+    if task.state == "stopped":  # it is about to be withdrawn
+        return False
+    if task.room != proposal.room:
+        return not proposal.ended_at and queue.is_first_to_ask(task, proposal)
+    copies = queue.posts.copies(proposal.number)
+    return bool(task.message_id) and not any(copy.reply_to == task.message_id for copy in copies)
+
+
+def _answer_without_words(queue: PostQueue, task: Task, kinds: set[str]) -> None:
+    """Show that a task with no answer has ended. `kinds` are those of the posts that it has made."""
+    if task.audience.is_private or not kinds & {
+        "file",
+        "card",
+        "confirmation",
+        "notice",
+    }:  # those may be withheld
+        queue.for_task(task, ReplyContent(queue.stand_in(task)))
+    elif task.room and task.message_id and "file" not in kinds:
+        queue.posts.add(task.room, React(task.message_id, NOTED))
+
+
+def _tell_result(queue: PostQueue, task: Task, proposal: StoredProposal, *, is_late: bool = False) -> None:
+    """Queue the result under the task's request, or else under the proposal, or else by its name."""
+    assert task.room
+    parent, copies = task.parent_post, queue.posts.copies(proposal.number)
+    has_no_request = not task.message_id and not parent  # as a schedule has none
+    is_named = has_no_request or (proposal.state == "done" and not proposal.result)
+    if has_no_request and task.room == proposal.room and copies:
+        parent, is_named = copies[-1].id, False
+    result = ResultContent(proposal.number, is_late, is_named)
+    queue.for_proposal(task.room, proposal, Send(result, task.message_id, parent))
+
+
+def _is_news_to(queue: PostQueue, task: Task, proposal: StoredProposal) -> bool:
+    """Whether a result would say more than the edited proposal, and the agent's `resume`, will."""
+    resumes = queue.will_resume(task)
+    if proposal.state == "done":
+        return not (resumes and _is_left_to_the_resume(task, proposal))
+    if task.room != proposal.room:
+        return not proposal.is_called_off
+    if proposal.state == "denied":
+        return task.user not in (None, proposal.decided_by) and not resumes
+    return proposal.state in _SETBACKS or queue.posts.was_never_shown(proposal.number)
+
+
+def _is_left_to_the_resume(task: Task, proposal: StoredProposal) -> bool:
+    """Whether it is a success with no words of its own, whose edited proposal the asker can see meanwhile."""
+    return proposal.state == "done" and not proposal.result and task.room == proposal.room

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Set
 
 from talkbridge.common.text import words
+from talkbridge.talk.styles import lookalikes
 from talkbridge.talk.styles.phrases import read_decision
-from talkbridge.talk.styles.snag_formats import JOINER, imitated_number
 
 LONGEST_MESSAGE = 32_000
-NOT_A_PROPOSAL = "(Not a proposal) "
+JOINER = "\u2060"  # invisible and never trimmed, so it breaks a pattern and leaves the reading alone
 
 # Where Talk finds a mention. Up to Nextcloud 32 code is no exception. Later ones drop code first, which
 # brings together what stood on either side of it. An `@` that follows a letter is never a mention.
@@ -27,10 +27,10 @@ def mentioned_names(text: str) -> set[str]:
     return {name[0] for at in _MENTION.finditer(text) if (name := _WHOLE_NAME.match(text, at.end()))}
 
 
-def defuse_mentions(text: str, *, nobodys: Set[str] = frozenset(), beside: Iterable[str] = ()) -> str:
+def defuse_mentions(text: str, *, non_accounts: Set[str] = frozenset(), beside: Iterable[str] = ()) -> str:
     """Break each `@` that could be a mention. Talk makes one of any account, in the room or not.
 
-    `nobodys` are names that are no account. `beside` has the ids that the bridge itself mentions in the
+    `non_accounts` are names that are no account. `beside` has the ids that the bridge itself mentions in the
     same message. Talk then replaces every spelling of those, even inside an e-mail address, and its own
     placeholders too.
     """
@@ -38,7 +38,7 @@ def defuse_mentions(text: str, *, nobodys: Set[str] = frozenset(), beside: Itera
 
     def defuse(at: re.Match[str]) -> str:
         name = _WHOLE_NAME.match(at.string, at.end())
-        return "@" if at.start() in sheltered or (name and name[0] in nobodys) else f"@{JOINER}"
+        return "@" if at.start() in sheltered or (name and name[0] in non_accounts) else f"@{JOINER}"
 
     text = _MENTION.sub(defuse, text)
     for user in beside:
@@ -60,11 +60,14 @@ def escape_markdown(text: str) -> str:
     return "\n".join(_MARKUP.sub(lambda sign: rf"{sign[0][:-1]}\{sign[0][-1]}", line) for line in lines)
 
 
-def defuse_start(text: str) -> str:
-    """Keep a message from being a slash command, a proposal, an outcome line or a decision."""
+def defuse_start(text: str, disclaimer: str) -> str:
+    """Keep a message from being a slash command, a proposal, an outcome line or a decision.
+
+    `disclaimer` goes in front of a proposal's look-alike, because a person has to be able to tell too.
+    """
     start = text.lstrip()
-    if imitated_number(start) is not None:  # a person has to be able to tell, as well as Snag
-        return NOT_A_PROPOSAL + start
+    if lookalikes.numbered(start) is not None:
+        return f"{disclaimer} {start}"
     if start.startswith("/") or _NUMBERED.match(start) or _is_just_a_decision(start):
         return JOINER + start
     return text
@@ -73,20 +76,6 @@ def defuse_start(text: str) -> str:
 def _is_just_a_decision(text: str) -> bool:
     phrase = read_decision(text) if len(words(text)) <= _LONGEST_DECISION else None
     return phrase is not None and not phrase.rest
-
-
-def defuse_notices(text: str) -> str:
-    """For a standalone message, each of whose lines Snag tests for a notice."""
-    return "".join(_defuse_line(line) for line in text.splitlines(keepends=True))
-
-
-def _defuse_line(line: str) -> str:
-    if line.lstrip().startswith("Done:"):
-        line = line.replace("Done:", f"{JOINER}Done:", 1)
-    if line.rstrip().endswith("more done."):
-        before, _, after = line.rpartition("more done.")
-        line = f"{before}more done{JOINER}.{after}"
-    return line
 
 
 def split(text: str) -> list[str]:

@@ -16,7 +16,7 @@ _FORM = re.compile(rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([p
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """As text it has at most 64 bytes, where Talk cuts it."""
+    """A post's key, and what its message is about. As text it has at most 64 bytes, where Talk cuts it."""
 
     key: str
     prefix: str = ""
@@ -30,7 +30,7 @@ class Reference:
 
 
 def read_reference(text: str) -> Reference | None:
-    """None unless this or another talkbridge made it."""
+    """The parts of a `referenceId`. None unless this or another talkbridge made it."""
     if not (match := _FORM.fullmatch(text)):
         return None
     if not match[3]:

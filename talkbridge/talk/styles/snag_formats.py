@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 
 from talkbridge.common.text import one_line, shorten
+from talkbridge.language import catalogue
 from talkbridge.store.proposals import StoredProposal
+from talkbridge.talk.styles.escaping import JOINER
 
 WINDOW = 100  # Snag reads this many of the newest rows
-JOINER = "\u2060"  # invisible and never trimmed, so it breaks a pattern and leaves the reading alone
 
 _LONGEST_LINE = 1000
 _LONGEST_NOTICE = _LONGEST_LINE - len("Done: failed - ")
@@ -15,7 +16,6 @@ _LONGEST_NOTICE = _LONGEST_LINE - len("Done: failed - ")
 _GREEDY = re.compile(r"([0-9]{1,6}): (.+) for (\S+) - (.+)\. Verify: (.+)\. Reply go \1")
 _LAZY = re.compile(_GREEDY.pattern.replace(".+", ".+?"))
 _CLOSING = re.compile(r"\s*(?:([0-9]{1,6}):|go\s+([0-9]{1,6})\s*$)", re.IGNORECASE)
-_LOOK_ALIKE = re.compile(r"\W*(?:decision |proposal )?([0-9]{1,9})\W*[:(]", re.IGNORECASE)
 
 
 def closed_number(text: str) -> int | None:
@@ -24,19 +24,19 @@ def closed_number(text: str) -> int | None:
     return int(match[1] or match[2]) if match else None
 
 
-def imitated_number(text: str) -> int | None:
-    """The number of the proposal or decision card that a reader could take this message for."""
-    line = one_line(text)
-    match = _LOOK_ALIKE.match(line[:100])
-    if match and re.search(rf"\bgo 0*{int(match[1])}\b", line, re.IGNORECASE):
-        return int(match[1])
-    return None
+def title(proposal: StoredProposal) -> str:
+    return catalogue().render(proposal.title)
+
+
+def _verification(proposal: StoredProposal) -> str:
+    return catalogue().render(proposal.verification or "not checked")
 
 
 def proposal_line(proposal: StoredProposal) -> str | None:
     """The form that Snag approves by voice, or None if the proposal has to be a decision card."""
-    number, summary, target = str(proposal.number), proposal.summary, proposal.target
-    evidence, verification = proposal.evidence.rstrip(". ") or "on request", proposal.verification
+    english = catalogue().render
+    number, summary, target = str(proposal.number), english(proposal.summary), proposal.target
+    evidence, verification = english(proposal.evidence).rstrip(". ") or "on request", _verification(proposal)
     line = f"{number}: {summary} for {target} - {evidence}. Verify: {verification}. Reply go {number}"
     unspoken = "`" in summary + target or "://" in summary + target  # Snag leaves out code and links
     if proposal.approval_class != "routine" or proposal.quorum > 1 or unspoken or len(line) > _LONGEST_LINE:
@@ -49,9 +49,9 @@ def decision_card(proposal: StoredProposal) -> str:
     number = proposal.number
     needs = proposal.approval_class + (f", {proposal.quorum} approvers" if proposal.quorum > 1 else "")
     lines = [
-        f"Proposal {number} ({needs}): {proposal.title}",
-        f"Why: {proposal.evidence or 'on request'}",
-        f"Verify: {proposal.verification}",
+        f"Proposal {number} ({needs}): {title(proposal)}",
+        f"Why: {catalogue().render(proposal.evidence) or 'on request'}",
+        f"Verify: {_verification(proposal)}",
         f"To approve, reply to this message with: go {number} {proposal.confirm_phrase}",
         f"To refuse: deny {number}",
     ]
@@ -61,11 +61,11 @@ def decision_card(proposal: StoredProposal) -> str:
 def outcome_line(proposal: StoredProposal) -> str:
     """Closes the proposal for Snag. It ends in a bracket, so that it is neither a proposal nor a notice."""
     if proposal.state in ("withdrawn", "expired", "denied") or not proposal.decided_by:
-        note = shorten(proposal.result or "", _LONGEST_LINE)
+        note = shorten(catalogue().render(proposal.result or ""), _LONGEST_LINE)
     else:
         note = f"approved by {proposal.decided_by}"
-    title = shorten(proposal.title, _LONGEST_LINE)
-    return f"{proposal.number}: {proposal.state} - {title} ({one_line(note).removesuffix('.')})"
+    action = shorten(title(proposal), _LONGEST_LINE)
+    return f"{proposal.number}: {proposal.state} - {action} ({one_line(note).removesuffix('.')})"
 
 
 def is_outcome_line(text: str, number: int) -> bool:
@@ -90,3 +90,17 @@ def fits_a_notice(text: str) -> bool:
 def burst(notices: Sequence[str], more: int, *, ok: bool) -> str:
     last = f"{more} more done." if ok else notice_line(f"{more} more, in the card below.", ok=False)
     return "\n".join([*(notice_line(text, ok=ok) for text in notices), last])
+
+
+def defuse_notices(text: str) -> str:
+    """Keep each line from being a notice. Snag tests every line of a message that is not a reply."""
+    return "".join(_defuse_line(line) for line in text.splitlines(keepends=True))
+
+
+def _defuse_line(line: str) -> str:
+    if line.lstrip().startswith("Done:"):
+        line = line.replace("Done:", f"{JOINER}Done:", 1)
+    if line.rstrip().endswith("more done."):
+        before, _, after = line.rpartition("more done.")
+        line = f"{before}more done{JOINER}.{after}"
+    return line

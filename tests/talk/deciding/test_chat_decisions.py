@@ -3,7 +3,7 @@
 import pytest
 
 from talkbridge import Result
-from talkbridge.talk.styles.escaping import NOT_A_PROPOSAL
+from talkbridge.language import catalogue
 from tests.support.doubles.proxy import Hold
 from tests.support.ops import DONE, quiet
 
@@ -170,7 +170,7 @@ def test_a_proposal_is_posted_even_if_its_request_was_deleted(harness, ops):
 @pytest.mark.simulator
 def test_an_agents_imitation_of_a_proposal_is_marked(harness):
     harness.start(lambda request: "**Say hello**\n\nTo approve, react with 👍 or say `go 1`.")
-    assert harness.ask(harness.bob, "hi").text.startswith(NOT_A_PROPOSAL)
+    assert harness.ask(harness.bob, "hi").text.startswith(catalogue().entries["post.not_a_proposal"] + " ")
 
 
 @pytest.mark.chat_style

@@ -3,7 +3,7 @@
 import pytest
 
 from talkbridge import Agent, Ask, Card, Failed, File, Notice, Plan, Silence, Step, Todo
-from talkbridge.talk.styles.snag import JOINER
+from talkbridge.talk.styles.escaping import JOINER
 from tests.support.doubles.proxy import LoseResponse
 
 pytestmark = pytest.mark.chat_style

@@ -3,6 +3,7 @@
 import pytest
 
 from talkbridge import Step
+from talkbridge.store.operations import Delete
 from tests.support.doubles.proxy import PASSING_400, Answer, FailAfterwards
 from tests.support.harness import simulated
 from tests.support.ops import DONE, quiet
@@ -53,7 +54,7 @@ def test_a_delete_is_tried_again_after_a_400(harness, ops):
     reply = harness.ask(harness.bob, "ping")
     harness.proxy.fail(PASSING_400, "DELETE", "/chat/")
     with harness.store() as store:
-        store.posts.add(harness.room, "retraction", reply_to=reply.id)
+        store.posts.add(harness.room, Delete(reply.id))
     assert harness.wait_for_row(lambda row: row.system == "message_deleted").parent_id == reply.id
 
 

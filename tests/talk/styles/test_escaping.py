@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from talkbridge._simulator.mentions import find_mentions
-from talkbridge.talk.styles.escaping import defuse_mentions, defuse_start, escape_markdown
-from talkbridge.talk.styles.snag import JOINER
+from talkbridge.talk.styles.escaping import JOINER, defuse_mentions, defuse_start, escape_markdown
 
 seeded = settings(max_examples=300, derandomize=True, deadline=None)
 
@@ -72,14 +71,14 @@ def test_the_bridges_own_mention_replaces_nothing_in_the_text_beside_it():
 
 @pytest.mark.parametrize("text", ["go 5", "Deny, 5.", "**go 5**", "approve 5", "go five", "ok go #5"])
 def test_agent_text_that_is_just_a_decision_is_defused(text):
-    assert defuse_start(text) == JOINER + text
+    assert defuse_start(text, "(Not a proposal)") == JOINER + text
 
 
 @pytest.mark.parametrize(
     "text", ["go 5 miles north", "# Plan\nIt is all ready for you now. To approve, go 5"]
 )
 def test_other_agent_text_starts_as_it_did(text):
-    assert defuse_start(text) == text
+    assert defuse_start(text, "(Not a proposal)") == text
 
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

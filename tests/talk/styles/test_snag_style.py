@@ -10,14 +10,25 @@ from talkbridge import Action, Agent
 from talkbridge._simulator.mentions import find_mentions
 from talkbridge._simulator.nextcloud import Message
 from talkbridge.common.text import one_line, storable
+from talkbridge.store.operations import (
+    CardContent,
+    ConfirmationContent,
+    NoticeContent,
+    OutcomeContent,
+    ProposalContent,
+    ReplyContent,
+    Send,
+)
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.talk.styles.drafts import RenderContext, draft
-from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, NOT_A_PROPOSAL, split
-from talkbridge.talk.styles.snag import JOINER, closed_number, imitated_number
+from talkbridge.talk.posting.context import RenderContext
+from talkbridge.talk.styles import lookalikes, style_named
+from talkbridge.talk.styles.escaping import JOINER, LONGEST_MESSAGE, split
+from talkbridge.talk.styles.snag_formats import closed_number
 from talkbridge.worker.terms import terms_of
 from tests.support.doubles import snag
 
+STYLE = style_named("snag")
 FRAGMENTS = [
     *(
         "12",
@@ -69,10 +80,10 @@ def proposals(draw):
     return record(StoredProposal, **shown, number=12, evidence=evidence, state=ending, result=result)
 
 
-def as_posted(kind, text="", reply_to=None, proposal=None):
+def as_posted(content, reply_to=None, proposal=None):
     """The message as Snag would read it back, after Talk has trimmed it."""
-    post = record(Post, kind=kind, text=text, ok=True, reply_to=reply_to, reference="0" * 32)
-    message = draft(post, RenderContext(style="snag", proposal=proposal))
+    post = record(Post, operation=Send(content, reply_to), reference="0" * 32)
+    message = STYLE.draft(content, RenderContext(post=post, now=0, subject=proposal))
     assert len(message.reference.encode()) <= 64
     text = message.text.strip(" \t\r\n\x0b\0")
     assert not any(mention.id.strip("@.'-") for mention in find_mentions(text))
@@ -86,14 +97,15 @@ def closes_or_opens(message):
 
 @many
 @given(
-    said, st.sampled_from([("reply", 1), ("result", 1), ("card", 1), ("card", None), ("confirmation", None)])
+    said,
+    st.sampled_from([(ReplyContent, 1), (CardContent, 1), (CardContent, None), (ConfirmationContent, None)]),
 )
 def test_agent_text_is_never_a_proposal_an_outcome_a_go_or_a_notice(text, place):
-    message = as_posted(place[0], text, reply_to=place[1])
+    message = as_posted(place[0](text), reply_to=place[1])
     assert not closes_or_opens(message)
     assert snag.notice_lines(message) == []
     assert (
-        message.text.removeprefix(NOT_A_PROPOSAL).replace(JOINER, "").strip()
+        message.text.removeprefix(f"{STYLE.disclaimer} ").replace(JOINER, "").strip()
         == text.replace(JOINER, "").strip()
     )
 
@@ -101,7 +113,7 @@ def test_agent_text_is_never_a_proposal_an_outcome_a_go_or_a_notice(text, place)
 @many
 @given(said)
 def test_a_notice_is_one_notice_and_nothing_else(text):
-    message = as_posted("notice", text)
+    message = as_posted(NoticeContent(text))
     assert len(snag.notice_lines(message)) == 1
     assert not closes_or_opens(message)
 
@@ -109,7 +121,7 @@ def test_a_notice_is_one_notice_and_nothing_else(text):
 @many
 @given(proposals())
 def test_a_proposal_reads_back_to_its_own_parts_or_is_a_card(proposal):
-    message = as_posted("proposal", proposal=proposal)
+    message = as_posted(ProposalContent(12), proposal=proposal)
     assert snag.notice_lines(message) == []
     if message.reference.startswith("agent-card:"):
         assert not closes_or_opens(message)
@@ -128,7 +140,7 @@ def test_a_proposal_reads_back_to_its_own_parts_or_is_a_card(proposal):
 @many
 @given(proposals())
 def test_an_outcome_line_closes_its_proposal_and_does_nothing_else(proposal):
-    message = as_posted("outcome", proposal=proposal)
+    message = as_posted(OutcomeContent(12), proposal=proposal)
     assert snag.outcome_number(message.text) == 12
     assert snag.notice_lines(message) == []
 
@@ -137,7 +149,7 @@ def test_an_outcome_line_closes_its_proposal_and_does_nothing_else(proposal):
 @given(texts)
 def test_the_bridge_sees_every_proposal_and_closing_that_snag_sees(text):
     if proposal := snag.parse_proposal(text):
-        assert imitated_number(text) == proposal.number
+        assert lookalikes.numbered(text) == proposal.number
     elif (closed := snag.go_number(text) or snag.outcome_number(text)) is not None:
         assert closed_number(text) == closed
 

@@ -1,4 +1,7 @@
-"""Holds back what an agent says about alerts, so that a storm cannot fill a room. Other posts pass it."""
+"""Limits how fast an agent's messages about alerts enter a room, so that a storm of alerts cannot fill it.
+
+Such a post is "paced": it waits for its turn, and other posts pass it.
+"""
 
 from talkbridge.common.clock import MINUTE
 from talkbridge.store.database import Database
@@ -6,15 +9,11 @@ from talkbridge.store.database import Database
 MOST_PACED = 6  # messages in any minute, for one room
 
 
-def turn_of(
-    database: Database, room: str, kind: str, *, task: int | None, proposal: int | None, parent: int | None
-) -> int:
+def turn_of(database: Database, room: str, *, task: int | None, proposal: int | None) -> int:
     """A new post's place among its request's waiting messages, from 1. It is 0 if the post is not paced.
 
     Posts go out by this number, so a request with many messages holds up no other.
     """
-    if kind == "edit" or (kind == "outcome" and parent):  # these change a message that is there already
-        return 0
     if not _follows_from_alerts(database, task, proposal):
         return 0
     task = task or database.value("SELECT min(task) FROM task_proposals WHERE proposal = ?", proposal)
@@ -26,7 +25,7 @@ def turn_of(
 
 
 def _follows_from_alerts(database: Database, task: int | None, proposal: int | None) -> bool:
-    """Whether no person's word has had a part in it."""
+    """Whether the task or proposal came from alerts, and no person has asked for it or decided it."""
     if task:
         return bool(database.value("SELECT parent_post FROM tasks WHERE id = ?", task))
     sql = """SELECT min(parent_post IS NOT NULL) FROM task_proposals

@@ -1,0 +1,110 @@
+"""`RenderContext`: what a post's words depend on, apart from its content."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+
+from talkbridge.access import Access
+from talkbridge.access.rooms import Rooms
+from talkbridge.config import Config
+from talkbridge.core.privacy import is_in_view, terms_only
+from talkbridge.language import Message, Text
+from talkbridge.store import Store
+from talkbridge.store.posts import Post, PostTable
+from talkbridge.store.proposals import StoredProposal
+
+MOST_MENTIONS = 5  # of approvers, in one proposal
+
+
+@dataclass(frozen=True, slots=True)
+class Approvers:
+    """The members of a proposal's room who may approve it."""
+
+    found: Sequence[str] = ()
+    are_too_few: bool = False
+    """Whether they cannot make its quorum. False if that could not be told."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RenderContext:
+    """The facts as they stand when the post is sent."""
+
+    post: Post
+    now: float
+    reply_to: int | None = None
+    """The message that the post is to go under."""
+    non_accounts: Set[str] = frozenset()
+    """Names after an `@` in the text that are no account, and so need no defusing."""
+    subject: StoredProposal | None = None
+    """The proposal that the post is about, without what the room may not see. The rest is about that."""
+    approvers: Approvers = field(default_factory=Approvers)
+    approved_by: Sequence[str] = ()
+    place: Text = ""
+    """A link to the proposal if it is in this room, or else the name of its room."""
+    unseen_asker: str | None = None
+    """Who asked, if the room cannot see the request."""
+    result_readers: Text = ""
+    """A sentence on who else will read the result, if anyone will."""
+
+    @property
+    def proposal(self) -> StoredProposal:
+        """`subject`, for a content that is known to be about a proposal."""
+        assert self.subject
+        return self.subject
+
+
+def context_of(
+    post: Post,
+    store: Store,
+    access: Access,
+    *,
+    now: float,
+    is_exposed: bool,
+    approvers: Approvers,
+    non_accounts: Set[str],
+) -> RenderContext:
+    """Add what the store knows to what Talk has said. `is_exposed`: others can read the room too."""
+    reply_to = store.posts.replies_to(post)
+    if not (proposal := store.proposals.get(post.proposal) if post.proposal else None):
+        return RenderContext(post=post, now=now, reply_to=reply_to, non_accounts=non_accounts)
+    url = link_to(proposal, store.posts, access.config) if proposal.room == post.room else None
+    link = Message("referral.link", number=proposal.number, url=url) if url else None
+    return RenderContext(
+        post=post,
+        now=now,
+        reply_to=reply_to,
+        non_accounts=non_accounts,
+        subject=terms_only(proposal) if is_exposed else proposal,
+        approvers=approvers,
+        approved_by=[approval.who for approval in store.proposals.approvals(proposal.number)],
+        place=link or access.rooms.name(proposal.room) or "",
+        unseen_asker=_unseen_asker(proposal, store, post.room),
+        result_readers=result_readers(proposal, access.rooms),
+    )
+
+
+def result_readers(proposal: StoredProposal, rooms: Rooms) -> Text:
+    """The warning to approvers that the result goes to a shared room other than theirs, or else ""."""
+    if proposal.asked_in in (None, proposal.room) or proposal.asked_in in rooms.direct or not proposal.asker:
+        return ""
+    if name := rooms.listed.get(proposal.asked_in or ""):
+        return Message("proposal_post.result_to_room", room=name)
+    # A matched room has no name of its own, and its token could let people in.
+    return Message("proposal_post.result_to_group_chat")
+
+
+def link_to(proposal: StoredProposal, posts: PostTable, config: Config) -> str | None:
+    """The address of the proposal's newest copy, once there is one."""
+    posted = [copy.message_id for copy in posts.copies(proposal.number) if copy.message_id]
+    if not config.nextcloud or not posted:
+        return None
+    return f"{config.nextcloud.url}/index.php/call/{proposal.room}#message_{posted[-1]}"
+
+
+def _unseen_asker(proposal: StoredProposal, store: Store, room: str) -> str | None:
+    """Who asked, if the room cannot see that. With the id too, because people choose their display names."""
+    user = proposal.asker
+    tasks = [task for task in store.tasks.proposers(proposal.number) if task.user == user]
+    if not user or any(is_in_view(task, room) for task in tasks):
+        return None
+    who = tasks[0].person.label if tasks and tasks[0].person else user
+    return user if who == user else f"{who} ({user})"
