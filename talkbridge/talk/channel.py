@@ -43,9 +43,9 @@ from talkbridge.talk.reading.reader import Reader
 from talkbridge.talk.reading.requests import Requests
 from talkbridge.talk.restore.detector import RestoreDetector
 from talkbridge.talk.service import TalkRooms
+from talkbridge.talk.watching.health import HealthReporter
 from talkbridge.talk.watching.readers import Readers
-from talkbridge.talk.watching.report import Report
-from talkbridge.talk.watching.wakeups import woken_room
+from talkbridge.talk.watching.wakeups import room_of_wakeup
 from talkbridge.talk.watching.watcher import Watcher
 
 
@@ -90,7 +90,9 @@ class TalkChannel:
         pages = Pages(store, rooms, clock, session, posts.checked, linker, restores, inbox)
         background, changed = BackgroundReads(clock, store.posts), Notifier()
         readers = Readers(
-            core,
+            core.access,
+            store.proposals,
+            core.proposals,
             session,
             partial(
                 Reader, clock=clock, session=session, pages=pages, background=background, changed=changed
@@ -101,8 +103,10 @@ class TalkChannel:
             background=background,
             changed=changed,
         )
-        self._watcher = Watcher(core, session, readers, posts.checked, changed, self._copies)
-        self._report = Report(core, session, self._watcher, [posts.outbox.errors, self._decisions.errors])
+        self._watcher = Watcher(store, rooms, clock, session, readers, posts.checked, changed, self._copies)
+        self._report = HealthReporter(
+            rooms, clock, session, self._watcher, [posts.outbox.errors, self._decisions.errors]
+        )
 
     async def listen(self) -> None:
         """Read the rooms. Raises `ConfigError` if the bot account turns out to be one of the users."""
@@ -126,7 +130,7 @@ class TalkChannel:
     def wake(self, random: str, signature: str, body: bytes) -> bool:
         """Take a call from Talk's webhook bot, and return whether it was signed with our secret."""
         secret = self._session.connection.config.wake_secret
-        token = woken_room(secret.get_secret_value(), random, signature, body) if secret else None
+        token = room_of_wakeup(secret.get_secret_value(), random, signature, body) if secret else None
         if token:
             self._watcher.wake(token)
         return token is not None

@@ -1,1 +1,1 @@
-"""Step 1: decides when each room is read."""
+"""Decides when each room is read. `watcher.py` joins the sources of news, and `intervals.py` times them."""

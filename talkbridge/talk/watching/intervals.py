@@ -1,4 +1,4 @@
-"""How often to ask the server for news. That depends on what else is watching, and on what asking costs."""
+"""The seconds between requests for news, by what else is watching and by what a request costs."""
 
 import math
 from collections import deque
@@ -8,21 +8,21 @@ from enum import Enum, auto
 from talkbridge.common.clock import HOUR, MINUTE, Clock
 from talkbridge.common.notifier import Notifier
 
-PROMPT = 0.92  # a little more often than a waiting poll looks, since a read has to follow
+FASTEST_GAP = 0.92  # a long poll looks once a second, and this leaves time for the read that follows
 
 _RECONSIDER_EVERY = 1
 
 
-class Cover(Enum):
-    """What would tell of the next message, apart from the notifications and the room list."""
+class Coverage(Enum):
+    """What would announce the next message, apart from the notifications and the room list."""
 
     WAKEUPS = auto()
     POLLS = auto()  # every room has one
-    NOTHING = auto()
+    NONE = auto()
 
 
-class Cost:
-    """How long a request takes: the least of the last few, so that one slow moment changes nothing."""
+class RequestTime:
+    """How long one kind of request takes: the least of the last three, so that one slow one is ignored."""
 
     def __init__(self, guess: float | None = None) -> None:
         """A `guess` counts as the first measurement."""
@@ -32,35 +32,40 @@ class Cost:
         self._recent.append(seconds)
 
     def gap(self, *, share: float, least: float, most: float) -> float:
-        """The gap between requests at which they keep one PHP worker busy for this share of the time."""
+        """The seconds between requests that keep a PHP worker busy `share` of the time, within limits."""
         return min(max(min(self._recent, default=0) / share, least), most)
 
 
-def notification_gap(cover: Cover) -> float:
-    """With wake-ups, they find new rooms and rooms without the bot. With polls, they only need clearing."""
-    return {Cover.NOTHING: PROMPT, Cover.WAKEUPS: 4, Cover.POLLS: MINUTE}[cover]
+def notification_gap(coverage: Coverage) -> float:
+    """The seconds between two lists of notifications.
+
+    Beside wake-ups they only find new rooms and rooms without the webhook bot. Beside polls they only need
+    clearing.
+    """
+    return {Coverage.NONE: FASTEST_GAP, Coverage.WAKEUPS: 4, Coverage.POLLS: MINUTE}[coverage]
 
 
-def safety_net_gap(cover: Cover, cost: Cost) -> float:
-    """For a room list that only has to find what the rest have missed, such as a silent message."""
-    if cover is Cover.NOTHING:
+def safety_net_gap(coverage: Coverage, cost: RequestTime) -> float:
+    """The seconds between room lists that only catch what other sources miss, such as a silent message."""
+    if coverage is Coverage.NONE:
         return cost.gap(share=0.02, least=5, most=5 * MINUTE)
-    if cover is Cover.WAKEUPS:
+    if coverage is Coverage.WAKEUPS:
         return cost.gap(share=0.004, least=15, most=10 * MINUTE)
     return 5 * MINUTE
 
 
-def urgent_list_gap(cost: Cost) -> float:
-    """For a room list that messages may be waiting for."""
-    return cost.gap(share=0.25, least=PROMPT, most=MINUTE)
+def urgent_list_gap(cost: RequestTime) -> float:
+    """The seconds between room lists when messages may be waiting for one."""
+    return cost.gap(share=0.25, least=FASTEST_GAP, most=MINUTE)
 
 
-def full_list_gap(cost: Cost) -> float:
+def full_list_gap(cost: RequestTime) -> float:
+    """The seconds between lists of all the rooms, changed or not."""
     return cost.gap(share=0.001, least=5 * MINUTE, most=6 * HOUR)
 
 
-class Timer:
-    """Keeps a gap between the starts of two rounds. The gap may change during the wait."""
+class IntervalTimer:
+    """Keeps a gap between the starts of a loop's rounds."""
 
     def __init__(self, clock: Clock) -> None:
         self.started_at = -math.inf
@@ -68,6 +73,7 @@ class Timer:
         self._clock = clock
 
     async def next_round(self, gap: Callable[[], float]) -> None:
+        """Wait until `gap()` seconds after the last round began. The gap may change during the wait."""
         while (left := self.started_at + gap() - self._clock.monotonic()) > 0:
             with self._clock.move_on_after(min(left, _RECONSIDER_EVERY)):
                 await self.changed.wait()

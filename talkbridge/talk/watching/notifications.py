@@ -1,4 +1,4 @@
-"""The usual hint: the bot's own notifications. They tell of every message that is not silent."""
+"""Finds new messages through the bot's notifications, which announce every message that is not silent."""
 
 import math
 from collections.abc import Callable
@@ -8,27 +8,33 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from talkbridge.common.clock import MINUTE
-from talkbridge.core import Core
+from talkbridge.access.rooms import Rooms
+from talkbridge.common.clock import MINUTE, Clock
+from talkbridge.common.retry import Backoff
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.notifications import NotificationClient, NotificationPage, TalkNotification
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.watching.intervals import Timer
+from talkbridge.talk.watching.intervals import IntervalTimer
 from talkbridge.talk.watching.readers import Readers
-from talkbridge.talk.watching.room_list import RoomList
+from talkbridge.talk.watching.room_list import RoomListWatcher
 
 log = structlog.get_logger()
 
 _RETRY_WHEN_OFF = 10 * MINUTE
-_LEFT_OVER_AFTER = 5  # a read clears those about its room, and each that stays makes the list dearer
+_LEFT_OVER_AFTER = 5  # seconds; a read clears its room's notifications, and any others slow the list down
 
 
-class Notifications:
-    def __init__(self, core: Core, session: Session, readers: Readers, room_list: RoomList) -> None:
+class NotificationWatcher:
+    """Lists the notifications again and again, and has each room that they name read."""
+
+    def __init__(
+        self, rooms: Rooms, clock: Clock, session: Session, readers: Readers, room_list: RoomListWatcher
+    ) -> None:
         self.are_working = True
         self.checked_at = -math.inf
-        self._clock = core.clock
-        self._rooms = core.access.rooms
+        """When the latest successful list began, by the monotonic clock."""
+        self._clock = clock
+        self._rooms = rooms
         self._client = NotificationClient(session)
         self._readers = readers
         self._room_list = room_list
@@ -36,19 +42,20 @@ class Notifications:
         self._seen_at: dict[TalkNotification, float] = {}
 
     async def run(self, gap: Callable[[], float]) -> None:
-        timer, failures = Timer(self._clock), 0
+        timer, waits = IntervalTimer(self._clock), Backoff()
         async with anyio.create_task_group() as group:
             while True:
                 await timer.next_round(gap)
                 try:
                     await self._check(group)
                 except TalkError as error:
-                    failures += 1
-                    await self._pause(error, failures)
+                    await self._pause(error, waits.after(error))
                 else:
-                    failures, self.are_working, self.checked_at = 0, True, timer.started_at
+                    waits.reset()
+                    self.are_working, self.checked_at = True, timer.started_at
 
     async def _check(self, group: TaskGroup) -> None:
+        """Act on the new notifications, and dismiss those that no read has cleared."""
         self._page = await self._client.newest(self._page)
         entries, now = self._page.entries[::-1], self._clock.monotonic()
         new = [entry for entry in entries if entry not in self._seen_at]
@@ -59,12 +66,13 @@ class Notifications:
             try:
                 await self._client.dismiss_all()
             finally:
-                self._room_list.hurry()
+                self._room_list.list_soon()
         elif leftovers := [entry for entry, at in self._seen_at.items() if now - at >= _LEFT_OVER_AFTER]:
             self._seen_at |= dict.fromkeys(leftovers, now)
             group.start_soon(self._dismiss, leftovers)
 
     def _follow(self, entry: TalkNotification, group: TaskGroup) -> None:
+        """Have the notification's room read or, if it is new and a `match` may cover it, looked up."""
         if not entry.room:
             return
         if reader := self._readers.get(entry.room):
@@ -72,7 +80,7 @@ class Notifications:
             if entry.is_about_a_message:
                 reader.nudge()
             elif self.checked_at > -math.inf:  # added again, which has reset the bot's settings there
-                self._room_list.hurry()
+                self._room_list.list_soon()
         elif self._rooms.rules and not self._page.is_full:
             group.start_soon(self._room_list.look_up, entry.room)
 
@@ -83,10 +91,10 @@ class Notifications:
         except TalkError as error:
             log.warning("cannot dismiss a notification", error=str(error))
 
-    async def _pause(self, error: TalkError, failures: int) -> None:
+    async def _pause(self, error: TalkError, seconds: float) -> None:
         is_off = error.status == HTTPStatus.NOT_FOUND
         if self.are_working:
             cause = "the Notifications app is off" if is_off else str(error)
             log.warning("cannot list notifications, so the room list stands in", error=cause)
         self.are_working = False
-        await self._clock.sleep(_RETRY_WHEN_OFF if is_off else error.wait_after(failures))
+        await self._clock.sleep(_RETRY_WHEN_OFF if is_off else seconds)

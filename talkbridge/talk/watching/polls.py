@@ -1,4 +1,4 @@
-"""The poll budget. A waiting poll holds a PHP worker until its timeout, even after we hang up."""
+"""Long polls, within a budget. Each holds a PHP worker until its timeout, even after we hang up."""
 
 import math
 from collections.abc import Callable, Set
@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 POLL = 30  # the longest that Talk waits
 
-_OVERRUN = 2  # it counts in sleeps of a second, with work in between
+_OVERRUN = 2  # seconds by which a poll can outlast its timeout, since Talk counts only its sleeps
 _SHORTEST_CUT = 9  # a poll that breaks off sooner is a fault, and not a proxy's time limit
 _MARGIN = 5
 _SHORTENED_AT_FIRST = 5 * MINUTE  # one cut may have been a web server's restart
@@ -26,8 +26,8 @@ _SHORTENED_FOR = 6 * HOUR
 _GAP_AFTER_NOTHING = 1.0  # for a server that answers every poll at once
 
 
-class Polls:
-    """Gives each of `budget` slots to a room that awaits a decision, or else to a recently active one."""
+class LongPolls:
+    """Runs up to `budget` long polls: in rooms that await a decision first, then in recently active ones."""
 
     def __init__(
         self,
@@ -48,16 +48,20 @@ class Polls:
         self._polled: set[Reader] = set()
         self._budget = budget
         self.usable = 0
-        """Slots that the server is not holding for a poll that we have lost."""
+        """How many slots are ours to use.
+
+        The server may still be holding the others, for polls that broke off.
+        """
 
     @property
     def held(self) -> int:
+        """How many PHP workers our polls may be holding."""
         return len(self._polled) + self._budget - self.usable
 
-    async def run(self, before: Health | None) -> None:
-        """`before` is the last report of the process before this one, whose polls may still be held."""
+    async def run(self, last_run: Health | None) -> None:
+        """Start polling once any polls of the previous process, which reported `last_run`, have ended."""
         longest = SAVED_EVERY + POLL + _OVERRUN
-        first_wait = min(longest, before.at + longest - self._clock.now()) if before else 0
+        first_wait = min(longest, last_run.at + longest - self._clock.now()) if last_run else 0
         async with anyio.create_task_group() as group:
             for _ in range(self._budget):
                 group.start_soon(self._slot, first_wait)
@@ -73,7 +77,7 @@ class Polls:
                 await self._changed.wait()
 
     def _choose(self) -> Reader | None:
-        """Rooms that await a decision never take the last slot, unless no other room wants it."""
+        """The next room to poll. Rooms that await a decision have no priority for the last slot."""
         free = [reader for reader in self._candidates() if reader not in self._polled]
         deciding = self._deciding()
         if sum(reader.token in deciding for reader in self._polled) < self._budget - 1:
@@ -81,6 +85,7 @@ class Polls:
         return max(free, key=attrgetter("status.active_at"), default=None)
 
     async def _poll(self, reader: Reader) -> None:
+        """Poll one room, and keep the slot until it is safe to use again."""
         started, page, lost, down_at = self._clock.monotonic(), None, False, None
         wait = self._short_wait if started < self._short_until else POLL
         self._polled.add(reader)
@@ -109,7 +114,7 @@ class Polls:
             await self._session.accepted_after(down_at)
 
     def _shorten(self, started: float, cut_after: float) -> None:
-        """A proxy with a time limit would cut every idle poll, so the next ones end before that."""
+        """Make the next polls end before a proxy's time limit, which would cut off every idle one."""
         self._short_wait = round(min(cut_after, POLL)) - _MARGIN
         is_again = 0 <= started - self._short_until < _SHORTENED_AT_FIRST
         until = started + (_SHORTENED_FOR if is_again else _SHORTENED_AT_FIRST)

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 import anyio
 from anyio.abc import TaskGroup
 
+from talkbridge.access import Access
 from talkbridge.common.notifier import Notifier
-from talkbridge.core import Core
-from talkbridge.store.proposals import OPEN, UNENDED
+from talkbridge.core.proposals import Proposals
+from talkbridge.store.proposals import OPEN, UNENDED, ProposalTable
 from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.models import LastMessage, Room
 from talkbridge.talk.client.session import Session
@@ -16,19 +17,29 @@ from talkbridge.talk.reading.background import BackgroundReads
 from talkbridge.talk.reading.linking import RoomLinker
 from talkbridge.talk.reading.matching import RoomMatcher
 from talkbridge.talk.reading.reader import Reader
-from talkbridge.talk.watching.bookmark import Bookmark
+from talkbridge.talk.watching.checkpoint import ListCheckpoint
 
-OVERLAP = 5  # a message's time is taken before it is written, so it can land behind a list
+OVERLAP = 5  # seconds; a message's time is taken before it is written, so it can land behind a list
 
 _NEW_ROOMS_AWAITED = 20
 
 
+def working(readers: Iterable[Reader]) -> list[Reader]:
+    """Those of the readers whose latest read succeeded."""
+    return [reader for reader in readers if reader.status.read_at and not reader.status.error]
+
+
 class Readers(Mapping[str, Reader]):
-    """By token. A room gets its reader only once Talk has had the chance to show that it is federated."""
+    """Each served room's reader, by token.
+
+    A room gets one only after a list has shown it is not federated.
+    """
 
     def __init__(
         self,
-        core: Core,
+        access: Access,
+        table: ProposalTable,
+        proposals: Proposals,
         session: Session,
         new_reader: Callable[[str, TaskGroup], Reader],
         *,
@@ -39,11 +50,11 @@ class Readers(Mapping[str, Reader]):
         changed: Notifier,
     ) -> None:
         self.federated: set[str] = set()
-        """Listed rooms that are refused."""
-        self.hints: dict[str, LastMessage] = {}
-        """For rooms whose newest message, by the room list, had not been read: that message."""
-        self.witnesses: list[Reader] = []
-        """The rooms that must be read before any handler runs, since they may show numbers in use."""
+        """The listed rooms that are hosted on another server, and so are not served."""
+        self.announced: dict[str, LastMessage] = {}
+        """By token, each newest message that the room list has shown before a read brought it."""
+        self.awaited_at_start: list[Reader] = []
+        """The rooms to read before any handler runs, since they may show that the store is an older copy."""
         self._session = session
         self._new_reader = new_reader
         self._checked = checked
@@ -51,8 +62,10 @@ class Readers(Mapping[str, Reader]):
         self._linker = linker
         self._background = background
         self._changed = changed
-        self._core = core
-        self._rooms = core.access.rooms
+        self._access = access
+        self._rooms = access.rooms
+        self._table = table
+        self._proposals = proposals
         self._readers: dict[str, Reader] = {}
         self._group: TaskGroup | None = None
         self.tokens: Set[str] = self._readers.keys()
@@ -76,49 +89,57 @@ class Readers(Mapping[str, Reader]):
                     reader.close()
 
     async def catch_up(self, token: str) -> None:
+        """Wait until everything posted in the room so far has been read, or the room is no longer served."""
         await self._changed.until(lambda: token in self or token not in self._rooms.tokens)
         if reader := self.get(token):
             await reader.catch_up()
 
     def follow_config(self) -> None:
+        """Close the readers of the rooms that are no longer served."""
         for token in self.tokens - self._rooms.tokens:
             self._drop(token)
         self._changed.notify()
 
     def follow_full_list(self, listed: list[Room], at: float) -> None:
+        """Apply a list of all the bot's rooms, which was requested at the monotonic time `at`."""
         self._matcher.follow_list(listed, full=True)
         self.federated.clear()
         self.follow_config()
         absent = self._rooms.tokens - {room.token for room in listed}
-        for proposal in self._core.store.proposals.in_state(*OPEN):
+        for proposal in self._table.in_state(*OPEN):
             if proposal.room in absent:
-                self._core.proposals.withdraw(proposal.number, "I am no longer in the room where it waited.")
+                self._proposals.withdraw(proposal.number, "I am no longer in the room where it waited.")
         for token in absent & self.tokens:
             self[token].nudge()  # to learn why
         self._follow(listed, at, others=absent, unread=absent)
 
     def follow_changes(self, changed: list[Room], at: float) -> None:
+        """Apply a list of the rooms that have changed, which was requested at the monotonic time `at`."""
         if changed:
             self._matcher.follow_list(changed, full=False)
             new = {room.token for room in changed if room.token not in self.tokens}
             self._follow(changed, at)
-            for token in new & self.tokens:  # someone may be waiting there, so it skips the backlog
+            for token in new & self.tokens:  # someone may be waiting there, so it is read at once
                 self[token].status.is_newcomer = True
                 self[token].nudge()
 
-    def resume(self, bookmark: Bookmark, changed: list[Room], at: float) -> None:
-        """Start with what has changed since the bookmark. All the other rooms are as they were left."""
+    def resume(self, checkpoint: ListCheckpoint, changed: list[Room], at: float) -> None:
+        """Apply the first list after a restart, which has only the rooms changed since the checkpoint."""
         self._matcher.follow_list(changed, full=False)
-        self.federated |= bookmark.federated
-        self._rooms.direct |= bookmark.direct
+        self.federated |= checkpoint.federated
+        self._rooms.direct |= checkpoint.direct
         unchanged = self._rooms.tokens - {room.token for room in changed}
-        self._follow(changed, at, others=unchanged, unread=bookmark.behind)
+        self._follow(changed, at, others=unchanged, unread=checkpoint.behind)
 
     def _follow(
         self, listed: list[Room], at: float, others: Iterable[str] = (), unread: Set[str] = frozenset()
     ) -> None:
-        """`others` are served rooms that the list leaves out. Those in `unread` need a read all the same."""
-        in_hand = {proposal.room for proposal in self._core.store.proposals.in_state(*UNENDED)}
+        """Give each new room a reader, and have the rooms with news read.
+
+        `others` are served rooms that the list leaves out. Of those, the ones in `unread` count as having
+        news.
+        """
+        with_proposal = {proposal.room for proposal in self._table.in_state(*UNENDED)}
         added: list[tuple[Reader, bool]] = []
         for room in listed:
             if room.token not in self._rooms.tokens:
@@ -127,14 +148,14 @@ class Readers(Mapping[str, Reader]):
                 self.federated.add(room.token)
                 self._drop(room.token)
             elif reader := self.get(room.token):
-                self._take_hint(reader, room)
+                self._follow_newest(reader, room)
             else:
                 added.append(self._add_listed(room))
         added += [(self._add(token), token in unread) for token in set(others) - self.tokens - self.federated]
         to_read = []
         for reader, has_news in added:
-            # The list shows no reaction, edit or deletion, and a proposal may have met with any of them.
-            if has_news or reader.token in in_hand or not reader.is_linked:
+            # The list shows no reaction, edit or deletion, and a proposal may have had any of them.
+            if has_news or reader.token in with_proposal or not reader.is_linked:
                 to_read.append(reader)
             else:
                 reader.confirm(at)
@@ -148,25 +169,25 @@ class Readers(Mapping[str, Reader]):
         return reader
 
     def _add_listed(self, room: Room) -> tuple[Reader, bool]:
-        """Its reader, and whether it has a message that was not read."""
+        """Add the room's reader. Returns it, and whether the room has an unread message."""
         reader = self._add(room.token)
         reader.status.active_at = self._session.monotonic(room.last_activity)
         if reader.has_read(room.last_message):
             return reader, False
-        self.hints[room.token] = room.last_message
+        self.announced[room.token] = room.last_message
         if not reader.is_linked:
             self._linker.note_start(room)
         return reader, True
 
     def _drop(self, token: str) -> None:
-        self.hints.pop(token, None)
+        self.announced.pop(token, None)
         if reader := self._readers.pop(token, None):
             reader.close()
             self._checked.discard(token)
 
     def _queue(self, readers: list[Reader]) -> None:
-        """Rooms that were read before go first, then approval rooms, then the most recently active."""
-        approval_rooms = {agent.approval_room for agent in self._core.config.agents.values()}
+        """Queue first reads: rooms that were read before, then new ones, each with approval rooms first."""
+        approval_rooms = {agent.approval_room for agent in self._access.config.agents.values()}
         readers.sort(
             key=lambda each: (self._rooms.name(each.token) not in approval_rooms, -each.status.active_at)
         )
@@ -175,16 +196,17 @@ class Readers(Mapping[str, Reader]):
         for reader in known + new:
             self._background.add_first_read(reader)
         if not self._checked.all_tried:
-            self.witnesses += known + new[:_NEW_ROOMS_AWAITED]
+            self.awaited_at_start += known + new[:_NEW_ROOMS_AWAITED]
 
-    def _take_hint(self, reader: Reader, room: Room) -> None:
+    def _follow_newest(self, reader: Reader, room: Room) -> None:
+        """Have the room read if the list shows a message that its reader has not seen."""
         newest, session = room.last_message, self._session
         reader.note_present()
         if newest.id is None:  # then only the time of the room's last activity can tell
             if session.monotonic(room.last_activity) + OVERLAP > (reader.status.read_at or -math.inf):
                 reader.nudge()
-        elif self.hints.get(room.token) != newest and not reader.has_read(newest):
-            self.hints[room.token] = newest
+        elif self.announced.get(room.token) != newest and not reader.has_read(newest):
+            self.announced[room.token] = newest
             if newest.actor_id == session.user_id:
                 self._background.add_reread(reader)
             else:

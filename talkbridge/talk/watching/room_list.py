@@ -1,4 +1,4 @@
-"""The room list. It misses no message, but Talk loads every room for it, so it is asked for sparingly."""
+"""Finds new messages and rooms through the room list. It misses nothing, but is costly for the server."""
 
 import math
 from collections.abc import Callable
@@ -6,26 +6,33 @@ from collections.abc import Callable
 import anyio
 import structlog
 
+from talkbridge.access.rooms import Rooms
 from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
-from talkbridge.core import Core
+from talkbridge.common.retry import Backoff
+from talkbridge.store import Store
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Room
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.watching.bookmark import MANY_ROOMS, Bookmark, fingerprint
-from talkbridge.talk.watching.intervals import Cost, Timer, full_list_gap, urgent_list_gap
+from talkbridge.talk.watching.checkpoint import MANY_ROOMS, ListCheckpoint, fingerprint
+from talkbridge.talk.watching.intervals import IntervalTimer, RequestTime, full_list_gap, urgent_list_gap
 from talkbridge.talk.watching.readers import OVERLAP, Readers
 
 log = structlog.get_logger()
 
 
-class RoomList:
-    """Most lists hold only the rooms that changed. A room that the bot has left shows only in a full one."""
+class RoomListWatcher:
+    """Lists the rooms that have changed and, less often, all rooms, since only that shows one the bot left.
+
+    Each list goes to `readers`, and then to `on_listed`. A checkpoint is saved only while `are_set_up()`.
+    """
 
     def __init__(
         self,
-        core: Core,
+        store: Store,
+        rooms: Rooms,
+        clock: Clock,
         session: Session,
         changed: Notifier,
         readers: Readers,
@@ -36,30 +43,30 @@ class RoomList:
         self.is_stuck = False
         self.listed_at: float | None = None
         self.fully_listed_at = -math.inf
-        self.cost = Cost(guess=0)  # a start is a slow moment
-        self._full_cost = Cost(guess=0)
+        self.cost = RequestTime(guess=0)  # a start is a slow moment
+        self._full_cost = RequestTime(guess=0)
         self._session = session
         self._changed = changed
-        self._clock: Clock = core.clock
-        self._store = core.store
-        self._rooms = core.access.rooms
+        self._clock = clock
+        self._store = store
+        self._rooms = rooms
         self._client = OcsClient(session)
         self._readers = readers
         self._on_listed = on_listed
         self._are_set_up = are_set_up
-        self._owes_bookmark = False
-        self._timer = Timer(self._clock)
-        self._adding = anyio.Lock()  # or a full list would let go of a room that was added during it
-        self._bookmark = Bookmark.load(self._store, self._rooms)
-        self._since = self._bookmark.since if self._bookmark else 0
-        self._followed = self._bookmark.config if self._bookmark else None
-        """The fingerprint of the config that the readers match. None while a full list is owed."""
+        self._is_checkpoint_due = False
+        self._timer = IntervalTimer(self._clock)
+        self._adding = anyio.Lock()  # or a full list would drop a room that was added during it
+        self._checkpoint = ListCheckpoint.load(self._store, self._rooms)
+        self._since = self._checkpoint.since if self._checkpoint else 0
+        self._followed = self._checkpoint.config if self._checkpoint else None
+        """The fingerprint of the config that the readers match, or None while a full list is needed."""
         self._config = fingerprint(self._rooms)
         self._is_wanted = False
         self._full_due_at = self._clock.monotonic() + full_list_gap(self._full_cost)
 
-    def hurry(self, *, full: bool = False) -> None:
-        """Ask for a list as soon as its cost allows."""
+    def list_soon(self, *, full: bool = False) -> None:
+        """Ask for a list as soon as its cost allows, and for one of all rooms if `full`."""
         self._is_wanted = True
         if full:
             soonest = self.fully_listed_at + urgent_list_gap(self._full_cost)
@@ -67,43 +74,46 @@ class RoomList:
         self._timer.changed.notify()
 
     def follow_config(self) -> None:
-        """Only a config that has gained or lost a room or a `match` needs a full list."""
+        """Ask for a full list if a reload has added or removed a room or a `match`."""
         self._config = fingerprint(self._rooms)
         if self._config != self._followed:
             self._followed = None
             self._timer.changed.notify()
 
     async def run(self, usual_gap: Callable[[], float]) -> None:
+        """List for ever. `usual_gap` gives the seconds between lists when none has been asked for."""
+
         def gap() -> float:
             if self.error or self._followed is None:
                 return 0
             until_full = max(self._full_due_at - self._timer.started_at, urgent_list_gap(self.cost))
             return urgent_list_gap(self.cost) if self._is_wanted else min(usual_gap(), until_full)
 
-        failures = 0
+        waits = Backoff()
         while True:
             await self._timer.next_round(gap)
             await self._session.signed_in()
             try:
                 await self._list()
             except TalkError as error:
-                failures += 1
-                self.error, self.is_stuck = f"cannot list rooms: {error}", error.is_lasting(failures)
+                seconds = waits.after(error)
+                self.error, self.is_stuck = f"cannot list rooms: {error}", error.is_lasting(waits.failures)
                 log.warning("cannot list rooms", error=str(error))
                 self._changed.notify()
-                await self._clock.sleep(error.wait_after(failures))
+                await self._clock.sleep(seconds)
             else:
-                failures, self.is_stuck = 0, False
+                waits.reset()
+                self.is_stuck = False
 
     async def look_up(self, token: str) -> None:
-        """Take in one room without a list. Call it only for a room that Talk has just said the bot is in."""
+        """Add one room without a list. Call it only for a room that Talk has just said the bot is in."""
         async with self._adding:
             if token in self._readers or token in self._rooms.listed:
                 return
             try:
                 room = await self._client.room(token)
             except TalkError:
-                self.hurry()
+                self.list_soon()
                 return
             if token not in self._rooms.listed:
                 self._readers.follow_changes([room], self._clock.monotonic())
@@ -118,16 +128,16 @@ class RoomList:
             rooms = await self._list_changes(started)
         self.error, self.listed_at = None, started
         self._on_listed(rooms)
-        self._owes_bookmark |= bool(rooms)  # otherwise the last one is as good
-        if self._owes_bookmark and self._are_set_up():  # a restart would forget the rooms that are not
-            self._leave_bookmark()
+        self._is_checkpoint_due |= bool(rooms)  # otherwise the last one is as good
+        if self._is_checkpoint_due and self._are_set_up():  # a restart would forget the rooms that are not
+            self._save_checkpoint()
         if is_first:
             self._changed.notify()
 
-    def _leave_bookmark(self) -> None:
-        self._owes_bookmark = False
+    def _save_checkpoint(self) -> None:
+        self._is_checkpoint_due = False
         if self._followed and len(self._readers) >= MANY_ROOMS:
-            Bookmark(
+            ListCheckpoint(
                 config=self._followed,
                 since=self._since,
                 behind={reader.token for reader in self._readers.all if reader.is_behind},
@@ -154,8 +164,8 @@ class RoomList:
             return await self._list_all(started)
         self.cost.note(self._clock.monotonic() - started)
         self._since = until
-        if self._bookmark and self.listed_at is None:
-            self._readers.resume(self._bookmark, rooms, started)
+        if self._checkpoint and self.listed_at is None:
+            self._readers.resume(self._checkpoint, rooms, started)
         else:
             self._readers.follow_changes(rooms, started)
         return rooms

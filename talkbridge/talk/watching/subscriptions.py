@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 
 import structlog
 
+from talkbridge.access.rooms import Rooms
+from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
-from talkbridge.core import Core
+from talkbridge.common.retry import Backoff
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import EVERY_MESSAGE, Room
 from talkbridge.talk.client.notifications import NotificationClient
@@ -15,30 +17,32 @@ log = structlog.get_logger()
 
 
 class Subscriptions:
-    """Talk keeps the setting, so it takes one request for each room, once."""
+    """Turns on notifications for all messages in each served room. Talk keeps the setting."""
 
-    def __init__(self, core: Core, session: Session) -> None:
-        self._clock = core.clock
-        self._rooms = core.access.rooms
+    def __init__(self, rooms: Rooms, clock: Clock, session: Session) -> None:
+        self._clock = clock
+        self._rooms = rooms
         self._client = NotificationClient(session)
-        self._lacking: dict[str, None] = {}
+        self._queue: dict[str, None] = {}
         self._added = Notifier()
 
     @property
     def are_complete(self) -> bool:
-        return not self._lacking
+        return not self._queue
 
     def follow(self, served: Iterable[Room]) -> None:
+        """Queue those of the rooms whose setting is not yet right."""
         for room in served:
             if room.notification_level != EVERY_MESSAGE:
-                self._lacking[room.token] = None
+                self._queue[room.token] = None
                 self._added.notify()
 
     async def run(self, on_complete: Callable[[], None]) -> None:
-        failures, has_any_changed = 0, False
+        """Work through the queue, and call `on_complete` whenever it is empty after a change."""
+        waits, has_any_changed = Backoff(), False
         while True:
-            await self._added.until(lambda: self._lacking)
-            token = next(iter(self._lacking))
+            await self._added.until(lambda: self._queue)
+            token = next(iter(self._queue))
             try:
                 if token in self._rooms.tokens:
                     await self._client.subscribe(token)
@@ -47,12 +51,11 @@ class Subscriptions:
                 log.warning("cannot turn on notifications", room=self._rooms.label(token), error=str(error))
                 # After a refusal, the next list that shows the room brings a new try.
                 if not error.is_refusal:
-                    failures += 1
-                    self._lacking[token] = self._lacking.pop(token)  # to the back
-                    await self._clock.sleep(error.wait_after(failures))
+                    self._queue[token] = self._queue.pop(token)  # to the back
+                    await self._clock.sleep(waits.after(error))
                     continue
-            failures = 0
-            del self._lacking[token]
+            waits.reset()
+            del self._queue[token]
             if self.are_complete and has_any_changed:
                 has_any_changed = False
                 on_complete()

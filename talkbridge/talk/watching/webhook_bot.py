@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import structlog
 
-from talkbridge.common.clock import MINUTE
+from talkbridge.access.rooms import Rooms
+from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.common.notifier import Notifier
-from talkbridge.core import Core
+from talkbridge.store import Store
 from talkbridge.talk.client.bots import BotClient
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.models import Room
@@ -22,14 +23,16 @@ _LOOK_AGAIN_AFTER = MINUTE
 
 
 class WebhookBot:
-    """It enables the bot once in each room, so a moderator who turns it off again has the last word."""
+    """Enables the webhook bot only once in each room, so that a moderator can turn it off for good."""
 
-    def __init__(self, core: Core, session: Session, wakeups: Wakeups) -> None:
-        self._core = core
+    def __init__(self, store: Store, rooms: Rooms, clock: Clock, session: Session, wakeups: Wakeups) -> None:
+        self._store = store
+        self._rooms = rooms
+        self._clock = clock
         self._session = session
         self._client = BotClient(session)
         self._wakeups = wakeups
-        saved = core.store.fact(_FACT) or {}
+        saved = store.fact(_FACT) or {}
         self._id: int | None = saved.get("id")
         self._enabled_in = set[str](saved.get("rooms", ()))
         self._is_id_current = False
@@ -37,6 +40,7 @@ class WebhookBot:
         self._added = Notifier()
 
     def follow(self, served: Iterable[Room]) -> None:
+        """Queue those of the rooms that the bot account moderates."""
         if new := {room.token for room in served if room.is_ours_to_moderate} - self._moderated:
             self._moderated |= new
             self._added.notify()
@@ -47,7 +51,7 @@ class WebhookBot:
     async def run(self) -> None:
         while True:
             await self._added.until(self._has_work)
-            self._moderated &= self._core.access.rooms.tokens
+            self._moderated &= self._rooms.tokens
             try:
                 is_done = await self._enable_everywhere()
             except TalkError as error:
@@ -57,7 +61,7 @@ class WebhookBot:
                 self._save()
             if not is_done:
                 self._is_id_current = False
-                await self._core.clock.sleep(_LOOK_AGAIN_AFTER)
+                await self._clock.sleep(_LOOK_AGAIN_AFTER)
 
     def _has_work(self) -> bool:
         if not self._session.connection.config.wake_secret:
@@ -65,7 +69,7 @@ class WebhookBot:
         return bool(self._moderated - self._enabled_in if self._is_id_current else self._moderated)
 
     async def _enable_everywhere(self) -> bool:
-        """Returns False if the bot is not installed."""
+        """Enable the webhook bot in each queued room. Returns False if it is not installed."""
         for token in self._moderated - self._enabled_in or list(self._moderated)[:1]:
             try:
                 if not (self._is_id_current or await self._find(token)):
@@ -82,12 +86,15 @@ class WebhookBot:
         return True
 
     def _save(self) -> None:
-        self._enabled_in &= self._core.access.rooms.tokens
+        self._enabled_in &= self._rooms.tokens
         if self._id is not None:
-            self._core.store.set_fact(_FACT, {"id": self._id, "rooms": sorted(self._enabled_in)})
+            self._store.set_fact(_FACT, {"id": self._id, "rooms": sorted(self._enabled_in)})
 
     async def _find(self, token: str) -> bool:
-        """Talk shows no bot's address, so ours is known by its name. A guess could send chats elsewhere."""
+        """Look up our webhook bot's id, and return whether exactly one bot has our name.
+
+        Talk does not show a bot's address, and to enable the wrong one would send the chat elsewhere.
+        """
         installed = await self._client.installed(token)
         ours = [bot.id for bot in installed if bot.name == self._session.user_id]
         ours = ours or [bot.id for bot in installed if bot.name == USUAL_NAME]

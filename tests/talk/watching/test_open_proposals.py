@@ -7,7 +7,8 @@ import anyio
 import pytest
 
 from talkbridge.common.clock import HOUR, MINUTE
-from talkbridge.talk.watching.proposals import LONGEST_GAP, OpenProposals
+from talkbridge.talk.reading.status import ReadStatus
+from talkbridge.talk.watching.proposals import LONGEST_GAP, ProposalWatcher
 from tests.talk.watching.steps import (
     come_to_rest,
     hold_the_room_list,
@@ -70,12 +71,12 @@ def test_ten_busy_rooms_do_not_starve_a_quiet_one():
             raise TimeoutError
 
     def reader(token, active_at, nudge=lambda: None):
-        return SimpleNamespace(token=token, active_at=active_at, nudge=nudge, read_at=1, error=None)
+        return SimpleNamespace(token=token, nudge=nudge, status=ReadStatus(read_at=1, active_at=active_at))
 
     readers = {token: reader(token, 5 * MINUTE) for token in "abcdefghij"}
     readers["quiet"] = reader("quiet", -HOUR, lambda: looks.append(now))
-    core = SimpleNamespace(store=None, clock=SimpleNamespace(sleep=sleep, monotonic=lambda: now))
-    proposals = OpenProposals(core, readers, SimpleNamespace(repost=lambda token: None))
+    clock = SimpleNamespace(sleep=sleep, monotonic=lambda: now)
+    proposals = ProposalWatcher(None, clock, readers, SimpleNamespace(repost=lambda token: None))
     proposals.rooms = readers.keys
     with pytest.raises(TimeoutError):
         anyio.run(proposals.run)

@@ -141,8 +141,8 @@ def test_an_outage_fails_only_the_polled_rooms_and_a_message_after_it_is_read_at
         lambda _: [each for each in watcher_of(harness).readers.all if each.status.error]
     )
     assert 1 <= len(failing) <= 4
-    harness.bridge.wait_until(lambda _: failing[0]._resting_until > harness.clock.monotonic() + 1)
-    harness.bridge.call(lambda _: setattr(failing[0], "_resting_until", math.inf))
+    harness.bridge.wait_until(lambda _: failing[0].status.backoff_until > harness.clock.monotonic() + 1)
+    harness.bridge.call(lambda _: setattr(failing[0].status, "backoff_until", math.inf))
     harness.proxy.fail(Hold(), path="/v4/room?", times=None)  # so only a notification can end its rest
     outage.lift()
     pass_time(harness, lambda: watcher_of(harness)._notifications.are_working, step=10)

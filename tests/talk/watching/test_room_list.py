@@ -3,7 +3,13 @@
 import pytest
 
 from talkbridge.common.clock import HOUR
-from talkbridge.talk.watching.intervals import Cost, Cover, full_list_gap, safety_net_gap, urgent_list_gap
+from talkbridge.talk.watching.intervals import (
+    Coverage,
+    RequestTime,
+    full_list_gap,
+    safety_net_gap,
+    urgent_list_gap,
+)
 from tests.support.doubles.proxy import Answer
 from tests.talk.watching.steps import (
     answer_to,
@@ -20,10 +26,10 @@ from tests.talk.watching.steps import (
     [(0.05, 5, 15, 0.92, 300), (0.8, 40, 200, 3.2, 800), (30, 300, 600, 60, 6 * HOUR)],
 )
 def test_the_pace_follows_the_cost_and_not_one_slow_moment(seconds, safety_net, with_wakeups, urgent, full):
-    cost = Cost()
+    cost = RequestTime()
     cost.note(seconds)
     cost.note(60)
-    gaps = safety_net_gap(Cover.NOTHING, cost), safety_net_gap(Cover.WAKEUPS, cost)
+    gaps = safety_net_gap(Coverage.NONE, cost), safety_net_gap(Coverage.WAKEUPS, cost)
     assert (*gaps, urgent_list_gap(cost), full_list_gap(cost)) == pytest.approx(
         (safety_net, with_wakeups, urgent, full)
     )

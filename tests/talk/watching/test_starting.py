@@ -2,7 +2,7 @@
 
 import pytest
 
-from talkbridge.talk.watching import bookmark, room_list
+from talkbridge.talk.watching import checkpoint, room_list
 from tests.support.doubles.proxy import Answer, Hold, Stall
 from tests.talk.watching.steps import (
     add_rooms,
@@ -21,7 +21,7 @@ MANY_ROOMS = 10
 
 @pytest.fixture(autouse=True)
 def _few_rooms_are_many(monkeypatch):
-    for module in (bookmark, room_list):
+    for module in (checkpoint, room_list):
         monkeypatch.setattr(module, "MANY_ROOMS", MANY_ROOMS)
 
 
@@ -133,7 +133,7 @@ def test_with_many_rooms_a_restart_still_knows_which_chats_are_direct(harness):
     harness.clock.advance(60)
     harness.simulator.set_call(harness.room, True)  # so that the list has something to show
     moved_past = harness.clock.now() - 1
-    harness.bridge.call(lambda bridge: bridge.talk._watcher.room_list.hurry())
+    harness.bridge.call(lambda bridge: bridge.talk._watcher.room_list.list_soon())
     harness.wait_for_store(lambda store: (store.fact("room list") or {"since": 0})["since"] > moved_past)
     harness.bridge.stop()
     harness.start()

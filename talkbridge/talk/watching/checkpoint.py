@@ -1,4 +1,4 @@
-"""How far the room list had been followed. With many rooms, a restart asks only for what changed since."""
+"""A saved position in the room list, so that a restart with many rooms asks only for what has changed."""
 
 import hashlib
 import json
@@ -13,21 +13,24 @@ MANY_ROOMS = 100  # with fewer, the full list is about as quick, and it shows mo
 _FACT = "room list"
 
 
-class Bookmark(BaseModel):
+class ListCheckpoint(BaseModel):
+    """How far the room list had been followed, and what a list of changes alone would not show."""
+
     config: str
-    """It holds only for the rooms and rules that it was made with."""
+    """The `fingerprint` of the config. The checkpoint is not used with any other."""
     since: int
-    """By the server's clock. Every message before it has been read, except in the rooms `behind`."""
+    """A time by the server's clock. Every earlier message has been read, except in the rooms `behind`."""
     behind: set[str]
     federated: set[str]
     direct: set[str]
-    """Of the listed rooms. The store knows the kind of a matched one."""
+    """The listed rooms that are direct chats. The store knows the kind of a matched room."""
 
     def save(self, store: Store) -> None:
         store.set_fact(_FACT, self.model_dump(mode="json"))
 
     @classmethod
-    def load(cls, store: Store, rooms: Rooms) -> "Bookmark | None":
+    def load(cls, store: Store, rooms: Rooms) -> "ListCheckpoint | None":
+        """The saved checkpoint, or None if there is none, the config has changed, or there are few rooms."""
         try:
             saved = cls.model_validate(store.fact(_FACT))
         except ValidationError:  # it is only a shortcut
@@ -36,5 +39,5 @@ class Bookmark(BaseModel):
 
 
 def fingerprint(rooms: Rooms) -> str:
-    """It changes when the config gains or loses a room or a `match`."""
+    """A digest that changes when the config gains or loses a room or a `match`."""
     return hashlib.sha256(json.dumps([sorted(rooms.listed), sorted(rooms.rules)]).encode()).hexdigest()

@@ -1,8 +1,9 @@
-"""Works out the rooms' health. It runs every second, so it spends next to nothing on a sound matched room."""
+"""Works out the rooms' health. It runs every second, so it does almost nothing for a healthy matched room."""
 
 from collections.abc import Mapping, Sequence
 
-from talkbridge.core import Core
+from talkbridge.access.rooms import Rooms
+from talkbridge.common.clock import Clock
 from talkbridge.store.health import Health, RoomHealth
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.watching.watcher import Watcher
@@ -10,13 +11,19 @@ from talkbridge.talk.watching.watcher import Watcher
 _FEDERATED = "it is a federated room, whose host could forge a `go`: use a room on this server"
 
 
-class Report:
+class HealthReporter:
+    """Builds the Talk side of the health report. `faults` are other parts' current errors, by token."""
+
     def __init__(
-        self, core: Core, session: Session, watcher: Watcher, faults: Sequence[Mapping[str, str | None]]
+        self,
+        rooms: Rooms,
+        clock: Clock,
+        session: Session,
+        watcher: Watcher,
+        faults: Sequence[Mapping[str, str | None]],
     ) -> None:
-        """`faults` are what the other parts know to be wrong, by token."""
-        self._clock = core.clock
-        self._rooms = core.access.rooms
+        self._clock = clock
+        self._rooms = rooms
         self._session = session
         self._watcher = watcher
         self._faults = faults
@@ -53,20 +60,21 @@ class Report:
                 counts[self._rooms.name(token) or ""] -= 1
         error = self._watcher.room_list.error if heard_at is None else None
         names = self._rooms.rules.values()
-        return {f"{name}/*": self._judge(heard_at, error, counts[name]) for name in names} | troubled
+        return {f"{name}/*": self._entry(heard_at, error, counts[name]) for name in names} | troubled
 
     def _of_room(self, token: str, heard_at: float | None) -> RoomHealth:
         if token in self._watcher.readers.federated:
-            return self._judge(None, _FEDERATED)
+            return self._entry(None, _FEDERATED)
         if not (reader := self._watcher.readers.get(token)):
-            return self._judge(None, self._watcher.room_list.error)
+            return self._entry(None, self._watcher.room_list.error)
         read_at = reader.status.read_at
         if read_at is not None and heard_at is not None and not reader.is_behind:
             read_at = max(read_at, heard_at)
         faults = (fault for faults in self._faults if (fault := faults.get(token)))
-        return self._judge(read_at, reader.status.error or next(faults, None))
+        return self._entry(read_at, reader.status.error or next(faults, None))
 
-    def _judge(self, read_at: float | None, error: str | None, count: int = 1) -> RoomHealth:
+    def _entry(self, read_at: float | None, error: str | None, count: int = 1) -> RoomHealth:
+        """The entry for `count` rooms that were last known to be up to date at `read_at` (monotonic)."""
         if read_at is None:
             return RoomHealth(read_at=None, error=error, healthy=False, count=count)
         silence = self._clock.monotonic() - read_at
