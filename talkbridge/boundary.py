@@ -21,7 +21,7 @@ Spoken: TypeAlias = tuple[Literal["user", "agent"], str]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traits:
-    """What the daemon knows of an agent without importing it."""
+    """What the daemon knows of an agent without importing its code."""
 
     description: Text = ""
     examples: Sequence[str] = ()
@@ -29,7 +29,7 @@ class Traits:
     repeatable: bool = False
     resumes: bool = False
     approval_classes: Sequence[ApprovalClass] = ()
-    """Of its actions. It is empty if the agent has none."""
+    """The approval classes of its actions. It is empty if the agent has none."""
     confirm_phrases: Sequence[str] = ()
 
 
@@ -43,7 +43,7 @@ class Terms:
     action: str
     fields: str
     summary: Text
-    """It shows every field but the target."""
+    """What will be done, with every field but the target."""
     target: str
     verification: Text | None
     """What `verify` looks for. None if the action has no `verify` and names nothing."""
@@ -159,15 +159,18 @@ class Host(Protocol):
     async def download(self, attachment: int) -> bytes:
         """The content of the job's attachment at this index."""
 
-    async def conversation(self, limit: int) -> Sequence[Said]: ...
+    async def conversation(self, limit: int) -> Sequence[Said]:
+        """At most `limit` of the room's messages before the task's own, oldest first."""
 
 
 class Memories(Protocol):
     """Where each agent's `memory` is kept."""
 
-    def load(self, agent: str) -> dict[str, Any]: ...
+    def load(self, agent: str) -> dict[str, Any]:
+        """The agent's saved memory, which is empty at first."""
 
-    def save(self, agent: str, memory: dict[str, Any]) -> None: ...
+    def save(self, agent: str, memory: dict[str, Any]) -> None:
+        """Replace the agent's saved memory."""
 
 
 class Runner(Protocol):
@@ -175,12 +178,18 @@ class Runner(Protocol):
 
     @property
     def traits(self) -> Mapping[str, Traits]:
-        """Of each agent in the config."""
+        """The traits of each agent in the config, by its name."""
 
     async def handle(
         self, agent: str, job: TaskJob, host: Host, *, timeout: float, stop: anyio.Event
     ) -> Attempt:
-        """Changes to `memory` are saved before this returns. `host` is not called afterwards."""
+        """Call the handler or `resume`, for at most `timeout` seconds or until `stop` is set.
+
+        Changes to `memory` are saved before this returns, and `host` is not called afterwards.
+        """
 
     async def act(self, agent: str, job: ActionJob, *, stop: anyio.Event, overdue: anyio.Event) -> Attempt:
-        """The action's own `timeout` cuts `check` and `verify` short. For `run` it only sets `overdue`."""
+        """Call one method of an action, until it ends or `stop` is set.
+
+        The action's own `timeout` cuts `check` and `verify` short. For `run` it only sets `overdue`.
+        """

@@ -17,4 +17,5 @@ ApiKey = Annotated[SecretStr, AfterValidator(_check)]
 
 
 def bearer(key: SecretStr | None) -> dict[str, str]:
+    """The Authorization header for the key, or no header without one."""
     return {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}

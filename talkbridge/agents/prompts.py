@@ -29,7 +29,9 @@ Piece = str | BinaryContent
 
 
 @dataclass(frozen=True, slots=True)
-class Prompter:
+class PromptBuilder:
+    """Builds the prompt for a request. `room_context` is how many of the room's messages it shows."""
+
     room_context: int | None
     vision: bool
 
@@ -79,7 +81,10 @@ class Prompter:
 
 
 def history(request: Request) -> list[ModelMessage]:
-    """Many chat templates insist that the user begins, and that the two sides take turns."""
+    """The chat's history as a model's messages.
+
+    Many chat templates insist that the user begins and that the two sides take turns, so turns are joined.
+    """
     texts: list[str] = []
     for turn in request.history:
         if (turn.role == "user") == (len(texts) % 2 == 0):
@@ -96,7 +101,7 @@ def _asker(request: Request) -> str:
     return request.user or ("a schedule" if request.channel == "schedule" else "a webhook")
 
 
-def manner(request: Request) -> str | None:
+def answer_instructions(request: Request) -> str | None:
     """An instruction on how to answer, if the situation calls for one."""
     return _SPOKEN if request.context.get("driving") else None
 
@@ -106,6 +111,9 @@ def _quoted(label: str, text: str) -> str:
 
 
 def _line(said: Said) -> str:
-    """As JSON, so that no text can pose as another message. A guest may have chosen any name."""
+    """One of the room's messages as JSON, so that no text can pose as another message.
+
+    A guest's name is left out, since a guest may have chosen any.
+    """
     author = {"user": said.user, "name": said.name} if said.user else {"guest": True}
     return json.dumps({**author, "text": shorten(said.text, LONGEST_SAID)}, ensure_ascii=False)

@@ -14,6 +14,8 @@ _healthy = {"web-1": False, "web-2": True, "db-1": True}
 
 
 class Restart(Action):
+    """A routine action with a check and a verification."""
+
     summary = "restart the container"
     verification = "health check green"
 
@@ -31,6 +33,8 @@ class Restart(Action):
 
 
 class WipeCache(Action):
+    """A destructive action, which needs a typed phrase."""
+
     summary = "wipe the cache"
     approval_class = "destructive"
     confirm_phrase = "wipe it"
@@ -43,6 +47,7 @@ class WipeCache(Action):
 
 
 def handle(request: Request) -> Iterator[Output]:
+    """Answer by keyword, with each kind of output that the demo shows."""
     said = set(words(request.text))
     if request.asked and request.asked.choice:
         yield _log_of(request.asked.choice)

@@ -15,7 +15,7 @@ from talkbridge.core import Core
 from talkbridge.daemon.parts import build, health_of
 from talkbridge.daemon.reloading import Reloader
 from talkbridge.runner import Workers
-from talkbridge.runner.provisions import clear_temporary_files
+from talkbridge.runner.worker_setup import clear_temporary_files
 from talkbridge.schedules import run_schedules
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import exclusive

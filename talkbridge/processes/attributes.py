@@ -69,7 +69,7 @@ def _serve(listener: int, policy: Policy) -> None:
 
 
 def _judge(name: str, thread: int, arguments: list[int], policy: Policy) -> tuple[int, int]:
-    """The answer's error and flags."""
+    """The error and the flags with which to answer one held call."""
     try:
         file = _open(CALLS[name], thread, arguments)
     except OSError as error:
@@ -103,6 +103,7 @@ def _open(which: _Arguments, thread: int, arguments: list[int]) -> int:
 
 
 def _text_at(process: bytes, address: int) -> bytes:
+    """The C string at this address in the process's memory."""
     if not address:
         return b""
     memory = os.open(process + b"/mem", os.O_RDONLY)
@@ -113,5 +114,5 @@ def _text_at(process: bytes, address: int) -> bytes:
 
 
 def _as_int(argument: int) -> int:
-    """A C int fills only half of its register."""
+    """The C int in an argument, which fills only half of its register."""
     return (argument + 2**31) % 2**32 - 2**31

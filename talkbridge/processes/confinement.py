@@ -24,7 +24,7 @@ _NO_FILTER = {errno.EPERM: _BLOCKED, errno.EBUSY: "another program already liste
 
 
 @dataclass(frozen=True, slots=True)
-class Support:
+class KernelSupport:
     """What this machine can enforce."""
 
     landlock: int
@@ -42,13 +42,14 @@ class Support:
 
 
 @cache
-def support() -> Support:
+def support() -> KernelSupport:
+    """What this machine can enforce, found by trying each mechanism once."""
     unfiltered = _why_no_filter(listen=False)
     try:
         version = landlock.version()
     except OSError as error:
         reason = _NO_LANDLOCK.get(error.errno or 0, f"Landlock's calls are blocked: {_BLOCKED}")
-        return Support(
+        return KernelSupport(
             0, not unfiltered, False, f"it can read and change the bridge's files, because {reason}"
         )
     if unfiltered:
@@ -56,12 +57,12 @@ def support() -> Support:
         shortfall = (
             f"it can signal the bridge and {harm} its files, because seccomp cannot be used: {unfiltered}"
         )
-        return Support(version, False, False, shortfall)
+        return KernelSupport(version, False, False, shortfall)
     if unheard := _why_no_filter(listen=True) or _why_no_tracing():
-        return Support(
+        return KernelSupport(
             version, True, False, f"it can change the modes of the bridge's files, because {unheard}"
         )
-    return Support(version, True, True, None)
+    return KernelSupport(version, True, True, None)
 
 
 class Confinement:
@@ -107,6 +108,8 @@ class Confinement:
 
 
 def _why_no_filter(*, listen: bool) -> str | None:
+    """Why no seccomp filter can be installed here, or None if one can."""
+
     def attempt() -> int:
         kernel.forbid_new_privileges()
         return seccomp.install(stop_truncation=True, listen=listen)
@@ -121,7 +124,7 @@ def _why_no_filter(*, listen: bool) -> str | None:
 
 
 def _why_no_tracing() -> str | None:
-    """To judge a call, the bridge reads its path from the caller's memory."""
+    """Why the bridge cannot read a call's path from the caller's memory, or None if it can."""
     with suppress(OSError):
         if int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text()) > 1:
             return "kernel.yama.ptrace_scope is above 1"
@@ -129,6 +132,9 @@ def _why_no_tracing() -> str | None:
 
 
 def _on_a_spare_thread(function: Callable[[], T]) -> T:
-    """A restriction binds only the thread that asks for it, and what that starts. This thread then ends."""
+    """Call the function on a thread that then ends.
+
+    A restriction binds only the thread that asks for it, and what that thread starts.
+    """
     with ThreadPoolExecutor(1, "confine") as thread:
         return thread.submit(function).result()

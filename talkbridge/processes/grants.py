@@ -113,14 +113,17 @@ def _may_ping() -> bool:
 
 
 def _gains_no_privileges() -> bool:
-    """Otherwise ping gets the right to a raw socket from its own file."""
+    """Whether programs gain no rights here. Otherwise ping gets a raw socket through its own file."""
     with suppress(OSError):
         return "NoNewPrivs:\t1" in Path("/proc/self/status").read_text()
     return False
 
 
 def _read_only(line: str) -> Text:
-    """A complaint may start with the program's own path, and names the file after that."""
+    """The advice for a line that complains of a read-only file system.
+
+    Such a line may start with the program's own path, and names the file after that.
+    """
     paths = [Path(found[0]) for found in re.finditer(_PATH, line) if found.start() or line.count(": ") < 2]
     places = (paths[-1], *paths[-1].parents) if paths else ()
     folder = next((place for place in places if os.path.isdir(place)), "FOLDER")  # noqa: PTH112

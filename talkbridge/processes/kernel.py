@@ -28,12 +28,12 @@ _HARMLESS_CAPABILITIES = {
 
 
 def syscall(number: int, *arguments: int | bytes | None) -> int:
-    """Bytes are passed by their address. Raises OSError."""
+    """Make a system call, and return its result. Bytes are passed by their address. Raises OSError."""
     return _call("syscall", number, *arguments)
 
 
 def forbid_new_privileges() -> None:
-    """No program that this thread starts gains rights, by setuid or by being root's."""
+    """Keep the programs that this thread starts from gaining rights, as through setuid."""
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
 
@@ -43,7 +43,7 @@ def hide_own_memory() -> None:
 
 
 def drop_capabilities() -> None:
-    """Leave this thread only the harmless ones."""
+    """Drop all of this thread's capabilities but the harmless ones."""
     header, sets = struct.pack("Ii", _CAPABILITIES_VERSION, 0), (ctypes.c_uint32 * 6)()
     _call("capget", header, sets)
     keep = sum(1 << bit for bit in _HARMLESS_CAPABILITIES.values())

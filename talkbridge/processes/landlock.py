@@ -16,7 +16,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from talkbridge.processes.kernel import syscall
-from talkbridge.processes.policy import ACCESS, Access, Policy, original_of
+from talkbridge.processes.policy import ACCESS, FileAccess, Policy, original_of
 
 STOPS_TRUNCATION = 3
 """The first version that does."""
@@ -28,7 +28,11 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 1 << 1, 1 << 2, 1 <
 _OF_A_FILE = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _KNOWN_TO = {1: (1 << 13) - 1, 2: (1 << 14) - 1, 3: (1 << 15) - 1}
 # Names can be listed everywhere. Otherwise `ls /` would fail, and so would an import from beside the config.
-_RIGHTS = {Access.NONE: _READ_DIR, Access.READ: _READ_DIR | _READ_FILE | _EXECUTE, Access.WRITE: _KNOWN_TO[3]}
+_RIGHTS = {
+    FileAccess.NONE: _READ_DIR,
+    FileAccess.READ: _READ_DIR | _READ_FILE | _EXECUTE,
+    FileAccess.WRITE: _KNOWN_TO[3],
+}
 
 _TEMPORARY = ("/tmp/", "/var/tmp/")
 _SETTLED_AFTER = 100_000_000  # nanoseconds: two changes within one tick leave a folder with the same time
@@ -59,7 +63,7 @@ class Ruleset:
         """Restrict this thread, and all that it starts."""
         self._ruleset = syscall(_CREATE_RULESET, struct.pack("Q", self._known), 8, 0)
         try:
-            self._allow("/", Access.WRITE, None)
+            self._allow("/", FileAccess.WRITE, None)
             syscall(_RESTRICT_SELF, self._ruleset, 0)
         finally:
             os.close(self._ruleset)
@@ -71,10 +75,11 @@ class Ruleset:
 
     def _would_allow(self, path: Path) -> bool:
         kind = self._policy.kind_of(path)
-        hidden = kind is not None and ACCESS[kind] == Access.NONE
+        hidden = kind is not None and ACCESS[kind] == FileAccess.NONE
         return not hidden and not original_of(path.name) and os.access(path, os.R_OK)
 
-    def _allow(self, path: str, access: Access, inherited: Access | None) -> None:
+    def _allow(self, path: str, access: FileAccess, inherited: FileAccess | None) -> None:
+        """Add the rules for a path and all below it. `inherited` is what a rule above it gives already."""
         if kind := self._policy.places.get(path):
             access = ACCESS[kind]
         whole = min(access, self._limits.get(path, access))
@@ -94,7 +99,7 @@ class Ruleset:
         copies = (Path(path) for path in paths if original_of(path.rpartition("/")[2]))
         return {*paths} - {str(one) for one in copies if self._policy.kind_of(one) in ("config", "secret")}
 
-    def _add_rule(self, path: str, access: Access) -> None:
+    def _add_rule(self, path: str, access: FileAccess) -> None:
         try:
             file = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         except OSError:  # it is gone, or this user cannot reach it anyway
@@ -123,7 +128,10 @@ class _SplitFolder:
         self._read()
 
     def changes(self) -> list[str]:
-        """Entries that were replaced or, except in a temporary folder where that never ends, are new."""
+        """The entries that were replaced or added since the last call.
+
+        In a temporary folder new entries never stop coming, so only replaced ones count there.
+        """
         before = self.entries
         self._read()
         if self.entries is before:
@@ -142,16 +150,17 @@ class _SplitFolder:
                     self.entries = {one.path: one.inode() for one in entries if not one.is_symlink()}
 
 
-def _limits(policy: Policy) -> dict[str, Access]:
+def _limits(policy: Policy) -> dict[str, FileAccess]:
     """For each place and each folder on the way to one, the most access that a rule on it may give."""
-    limits = dict.fromkeys(policy.fixed, Access.READ)
+    limits = dict.fromkeys(policy.fixed, FileAccess.READ)
     for place, kind in policy.places.items():
         for path in accumulate(place.split("/"), "{}/{}".format):
-            limits[path or "/"] = min(ACCESS[kind], limits.get(path or "/", Access.WRITE))
+            limits[path or "/"] = min(ACCESS[kind], limits.get(path or "/", FileAccess.WRITE))
     return limits
 
 
 def _identity(path: str) -> tuple[int, int] | None:
+    """The file's device and inode, or None if it cannot be found."""
     with suppress(OSError):
         found = os.lstat(path)
         return found.st_dev, found.st_ino

@@ -105,6 +105,7 @@ class Process:
                 await self.exit_status(grace)
 
     def kill(self) -> None:
+        """Kill the program and all that it has started."""
         if alive := self.tree:
             alive.kill()
 

@@ -8,7 +8,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal[
+PlaceKind = Literal[
     "state", "config", "credentials", "secret", "disk", "config folder", "installation", "own", "writable"
 ]
 
@@ -16,42 +16,47 @@ _MOST_LINKS = 40  # as in the kernel
 _EDITORS_COPY = re.compile(r"\.(.+)\.sw[a-p]|#(.+)#|(.+?)(?:~|\.bak|\.old|\.orig|\.save)")
 
 
-class Access(IntEnum):
+class FileAccess(IntEnum):
+    """What may be done with a file. Each level includes those below it."""
+
     NONE = 0
     READ = 1
     WRITE = 2
 
 
-ACCESS: dict[Kind, Access] = {
-    "state": Access.NONE,
-    "config": Access.NONE,
-    "credentials": Access.NONE,
-    "secret": Access.NONE,
-    "disk": Access.NONE,
-    "config folder": Access.READ,
-    "installation": Access.READ,
-    "own": Access.WRITE,
-    "writable": Access.WRITE,
+ACCESS: dict[PlaceKind, FileAccess] = {
+    "state": FileAccess.NONE,
+    "config": FileAccess.NONE,
+    "credentials": FileAccess.NONE,
+    "secret": FileAccess.NONE,
+    "disk": FileAccess.NONE,
+    "config folder": FileAccess.READ,
+    "installation": FileAccess.READ,
+    "own": FileAccess.WRITE,
+    "writable": FileAccess.WRITE,
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """A file has the access of the nearest place that holds it. Outside them all, it may be written."""
+    """The protected and the writable places of one agent.
 
-    places: dict[str, Kind]
+    A file has the access of the nearest place that holds it. Outside them all, it may be written.
+    """
+
+    places: dict[str, PlaceKind]
     """By real path."""
     fixed: list[str]
     """The folders on the way to a place. Their entries must stay, or a place could be swapped for another."""
 
     @classmethod
-    def of(cls, places: list[tuple[Path, Kind]]) -> "Policy":
-        """Where two places are the same file, the earlier counts."""
+    def of(cls, places: list[tuple[Path, PlaceKind]]) -> "Policy":
+        """The policy for these places. Where two are the same file, the earlier counts."""
         kinds = {os.path.realpath(path): kind for path, kind in reversed(places)}
-        protected = (path for path, kind in places if ACCESS[kind] < Access.WRITE)
+        protected = (path for path, kind in places if ACCESS[kind] < FileAccess.WRITE)
         return cls(kinds, sorted({str(folder) for path in protected for folder in _folders_to(path)}))
 
-    def kind_of(self, path: Path) -> Kind | None:
+    def kind_of(self, path: Path) -> PlaceKind | None:
         """The kind of the nearest place that holds this real path."""
         original = self.places.get(str(path.parent / (original_of(path.name) or path.name)))
         if original in ("config", "secret") and str(path) not in self.places:
@@ -61,7 +66,7 @@ class Policy:
     def may_change(self, path: Path) -> bool:
         """Whether the mode, owner, times and length of the file at this real path may be changed."""
         kind = self.kind_of(path)
-        return str(path) not in self.fixed and (kind is None or ACCESS[kind] == Access.WRITE)
+        return str(path) not in self.fixed and (kind is None or ACCESS[kind] == FileAccess.WRITE)
 
 
 def original_of(name: str) -> str | None:

@@ -8,7 +8,7 @@ from subprocess import CalledProcessError
 
 from talkbridge.language import Message, Text, catalogue
 from talkbridge.processes import grants
-from talkbridge.processes.policy import ACCESS, Access, Policy
+from talkbridge.processes.policy import ACCESS, FileAccess, Policy
 
 _REFUSED = re.compile(
     r"permission denied|operation not permitted|cross-device link|read-only file system|EACCES|EPERM",
@@ -21,8 +21,8 @@ _LONGEST_LINE = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Confined:
-    """How a worker is confined."""
+class ConfinedWorker:
+    """How this worker is confined, from which a refusal can be explained."""
 
     agent: str
     policy: Policy
@@ -75,11 +75,12 @@ class Confined:
         return ""
 
     def is_hidden(self, path: Path) -> bool:
+        """Whether the agent may not even read this path."""
         kind = self.policy.kind_of(Path(os.path.realpath(path)))
-        return kind is not None and ACCESS[kind] == Access.NONE
+        return kind is not None and ACCESS[kind] == FileAccess.NONE
 
 
-confined: Confined | None = None
+confined: ConfinedWorker | None = None
 """Set in a worker that is confined."""
 
 
@@ -94,7 +95,7 @@ def explain(output: str, cwd: Path | None = None) -> str:
 
 
 def explain_error(error: BaseException) -> str:
-    """The same for an exception. `subprocess` keeps what a failed program printed in its error."""
+    """The advice in English for an exception. A `CalledProcessError` holds what the program printed."""
     if isinstance(error, CalledProcessError):
         return explain(os.fsdecode(error.stderr or error.output or ""))
     return explain(str(error)) if isinstance(error, OSError) else ""

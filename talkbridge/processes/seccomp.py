@@ -40,6 +40,7 @@ def install(*, stop_truncation: bool, listen: bool) -> int:
 
 
 def _program(machine: str, *, stop_truncation: bool, listen: bool) -> list[Instruction]:
+    """The filter, as instructions of classic BPF."""
     name, numbers = syscalls.ARCHITECTURES[machine], syscalls.numbers(machine)
     bridge, group = os.getpid(), os.getpgrp()
     checks = {call: _fail_if(0, [bridge], errno.EPERM) for call in _AT_A_PROCESS}

@@ -43,6 +43,6 @@ _NUMBERS = {
 
 
 def numbers(machine: str = platform.machine()) -> dict[str, int]:
-    """Of the calls that this processor has, by name."""
+    """The number of each call that this processor has, by the call's name."""
     column = list(ARCHITECTURES).index(machine)
     return {name: number for name, row in _NUMBERS.items() if (number := row[column]) is not None}

@@ -17,6 +17,8 @@ MARK = "AGENT_WORKER_ID"
 
 
 class ProcessInfo(NamedTuple):
+    """One process, as /proc describes it."""
+
     pid: int
     parent: int
     session: int
@@ -26,6 +28,8 @@ class ProcessInfo(NamedTuple):
 
 
 class ProcessTree(NamedTuple):
+    """A program and all that it has started: its session, its descendants, and those with its mark."""
+
     root: int
     """The first process, which leads a session."""
     mark: str = ""
@@ -34,7 +38,7 @@ class ProcessTree(NamedTuple):
     """No older process belongs to the tree."""
 
     def processes(self) -> list[ProcessInfo]:
-        """The root is included. Without Linux's /proc, none is found."""
+        """The tree's living processes, with the root. Without Linux's /proc, none is found."""
         recent = [one for one in all_processes() if one.started >= self.started]
         known = [one.pid for one in recent if one.session == self.root or self._has_marked(one.pid)]
         return descendants(known, recent)
@@ -56,12 +60,13 @@ class ProcessTree(NamedTuple):
 
 
 def now() -> int:
+    """The time since the machine started, in the kernel's ticks."""
     clock = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
     return int(time.clock_gettime(clock) * os.sysconf("SC_CLK_TCK"))
 
 
 def look_up(pid: int) -> ProcessInfo | None:
-    """None if it has ended."""
+    """The process with this pid, or None if it has ended."""
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123 (a Path doubles the time)
             fields = file.read().rpartition(b")")[2].split()
@@ -79,7 +84,7 @@ def all_processes() -> list[ProcessInfo]:
 
 
 def descendants(ancestors: Collection[int], among: list[ProcessInfo]) -> list[ProcessInfo]:
-    """The ancestors themselves are included."""
+    """These ancestors and all their descendants, among the given processes."""
     pids = set(ancestors)
     while children := {one.pid for one in among if one.parent in pids} - pids:
         pids |= children
@@ -87,7 +92,10 @@ def descendants(ancestors: Collection[int], among: list[ProcessInfo]) -> list[Pr
 
 
 def kill_all(find: Callable[[], list[ProcessInfo]]) -> None:
-    """Each is suspended first, so that none can start another or be orphaned before it is found."""
+    """Kill each process that `find` returns, except this one.
+
+    Each is suspended first, so that none can start another or be orphaned before it is found.
+    """
     found = {os.getpid()}
     for _ in range(10):  # one that belongs to another user cannot be suspended
         more = [one for one in find() if one.pid not in found]

@@ -1,6 +1,7 @@
 """The daemon's side of the boundary: it keeps a worker for each agent, and sees each job to its end.
 
-`workers` → `supervisor` (one agent) → `worker` (one process) → `jobs` (one call of the agent's code).
+`Workers` has a `Supervisor` for each agent. That keeps one `Worker` running, and a `JobTracker` follows each
+call of the agent's code.
 """
 
 from talkbridge.runner.workers import Workers

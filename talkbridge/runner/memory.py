@@ -5,32 +5,36 @@ from typing import Any
 
 from talkbridge.boundary import Memories
 from talkbridge.worker.merging import copied, merge, same
-from talkbridge.worker.messages import Change, Remember
+from talkbridge.worker.protocol import MemoryChange, MemoryUpdate
 
-Tell = Callable[[Remember], None]
+SendUpdate = Callable[[MemoryUpdate], None]
 
 
 class SavedMemory:
+    """The runner's copy of one agent's memory. It merges each worker's changes, and tells the others."""
+
     def __init__(self, agent: str, memories: Memories) -> None:
         self._agent = agent
         self._memories = memories
         self._values: dict[str, Any] | None = None
         self._unsaved = False
-        self._holders: dict[Tell, int] = {}
+        self._holders: dict[SendUpdate, int] = {}
         """Each worker that has it, with the number of changes that it has made."""
 
-    def share(self, tell: Tell) -> None:
-        """Give it to a worker, unless that has it already."""
-        if tell not in self._holders:
+    def share(self, send: SendUpdate) -> None:
+        """Send the memory to a worker, unless that has it already."""
+        if send not in self._holders:
             if self._values is None:
                 self._values = copied(self._memories.load(self._agent))
-            self._holders[tell] = 0
-            tell(Remember(self._values, 0))
+            self._holders[send] = 0
+            send(MemoryUpdate(self._values, 0))
 
-    def forget(self, tell: Tell) -> None:
-        self._holders.pop(tell, None)
+    def forget(self, send: SendUpdate) -> None:
+        """Send no more to a worker that has ended."""
+        self._holders.pop(send, None)
 
-    def apply(self, change: Change, author: Tell) -> None:
+    def apply(self, change: MemoryChange, author: SendUpdate) -> None:
+        """Merge a worker's change, and update each worker whose copy now differs."""
         if self._values is None or author not in self._holders:
             raise ValueError("a change to a memory that the worker was never given")
         if was_current := same(self._values, change.before):
@@ -39,11 +43,12 @@ class SavedMemory:
             merge(self._values, change.before, change.after)
         self._unsaved = True
         self._holders[author] += 1
-        for tell, changes in self._holders.items():
-            if tell != author or not was_current:
-                tell(Remember(self._values, changes))
+        for send, changes in self._holders.items():
+            if send != author or not was_current:
+                send(MemoryUpdate(self._values, changes))
 
     def save(self) -> None:
+        """Write the memory to the store, if it has changed."""
         if self._unsaved and self._values is not None:
             self._memories.save(self._agent, copied(self._values))
             self._unsaved = False

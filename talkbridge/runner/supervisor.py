@@ -10,25 +10,27 @@ import structlog
 from talkbridge.boundary import Traits
 from talkbridge.common.clock import MINUTE, Clock, backoff
 from talkbridge.config import Config, ConfigError
-from talkbridge.runner.patience import within
-from talkbridge.runner.provisions import Provisions
 from talkbridge.runner.untrusted import checked_traits
+from talkbridge.runner.waiting import wait_for
 from talkbridge.runner.worker import Worker
-from talkbridge.worker.messages import Begin, Load, Loaded, NeedsFiles, Unloadable
+from talkbridge.runner.worker_setup import WorkerSetup
+from talkbridge.worker.protocol import Begin, Load, Loaded, NeedsFiles, Unloadable
 
 log = structlog.get_logger()
 
 LOAD_WITHIN = 120  # seconds, for its imports and again for its lifespan
-KEEPS_DYING_AFTER = 3
+KEEPS_DYING_AFTER = 3  # deaths in a row
 SETTLED_AFTER = MINUTE
 
 
 class Supervisor:
+    """Keeps one agent's `worker` running. It calls `changed` when that becomes ready or ends."""
+
     def __init__(
         self,
         agent: str,
         config: Config,
-        provisions: Provisions,
+        setup: WorkerSetup,
         start: Callable[[Load], Worker],
         clock: Clock,
         changed: Callable[[], None],
@@ -38,7 +40,7 @@ class Supervisor:
         self.restarts = 0
         self._agent = agent
         self._config = config
-        self._provisions = provisions
+        self._setup = setup
         self._start_with = start
         self._clock = clock
         self._changed = changed
@@ -46,7 +48,7 @@ class Supervisor:
         self._cannot_start: str | None = None
         self._keeps_dying: str | None = None
         self._ready_at = 0.0
-        self._keeping: asyncio.Task[None] | None = None
+        self._restarting: asyncio.Task[None] | None = None
         self._renewing: asyncio.Task[None] | None = None
         self._successor: Worker | None = None
         self.worker = self._start()
@@ -59,13 +61,14 @@ class Supervisor:
 
     @property
     def is_renewing(self) -> bool:
+        """Whether a fresh worker is loading, to replace one whose confinement is out of date."""
         return self._renewing is not None
 
     async def load(self) -> None:
         """Wait for the worker to load the agent. Raises `ConfigError`."""
         while isinstance(loaded := await self._loaded(self.worker), NeedsFiles):
             self.worker.kill("it needs files that were taken for secrets")
-            if not self._provisions.take_as_plain(loaded.names):
+            if not self._setup.take_as_plain(loaded.names):
                 raise self._config.error(("agents", self._agent, "options"), "its files could not be opened")
             self.worker = self._start()
         self.files = loaded.files
@@ -91,7 +94,7 @@ class Supervisor:
             self._renewing = asyncio.create_task(self._renew(min(new)), context=Context())
 
     async def _renew(self, file: str) -> None:
-        """The old worker stays unless the new one loads, since the agent's code may be half edited."""
+        """Replace the worker, but only if the new one loads, since the agent's code may be half edited."""
         old, fresh = self.worker, self._start()
         try:
             if isinstance(await self._loaded(fresh), Loaded) and old.takes_jobs:
@@ -108,24 +111,25 @@ class Supervisor:
             self._changed()
 
     async def _loaded(self, worker: Worker) -> Loaded | Unloadable | NeedsFiles:
-        if not await within(LOAD_WITHIN, worker.has_loaded, self._clock):
+        if not await wait_for(LOAD_WITHIN, worker.has_loaded, self._clock):
             worker.kill(f"it took more than {LOAD_WITHIN} seconds")
         return worker.loaded or Unloadable([(("handler",), f"importing it failed: {worker.reason}")], [])
 
     def _start(self) -> Worker:
-        return self._start_with(self._provisions.load())
+        return self._start_with(self._setup.load_message())
 
     def begin(self) -> None:
-        self._keeping = asyncio.create_task(self._keep(), context=Context())
+        """Enter the loaded agent's lifespan, and from now on replace each worker that ends."""
+        self._restarting = asyncio.create_task(self._keep_running(), context=Context())
 
     def end(self, reason: str) -> None:
-        """Its worker finishes the jobs that it has."""
-        for task in filter(None, (self._keeping, self._renewing)):
+        """Start no more workers. The present one finishes the jobs that it has."""
+        for task in filter(None, (self._restarting, self._renewing)):
             task.cancel()
         for worker in filter(None, (self.worker, self._successor)):
             worker.retire(reason)
 
-    async def _keep(self) -> None:
+    async def _keep_running(self) -> None:
         while True:
             await self._serve()
             self._note_the_end()
@@ -142,10 +146,11 @@ class Supervisor:
                 self.worker.retire(str(error), at_fault=True)
 
     async def _serve(self) -> None:
+        """Have the worker enter the lifespan, and wait until it is retired."""
         worker = self.worker
         if not worker.retired.is_set():
             worker.send(Begin())
-        if not await within(LOAD_WITHIN, worker.has_begun, self._clock):
+        if not await wait_for(LOAD_WITHIN, worker.has_begun, self._clock):
             worker.kill(f"its lifespan did not start within {LOAD_WITHIN} seconds")
         self._ready_at = self._clock.monotonic()
         if worker.takes_jobs:
@@ -154,6 +159,7 @@ class Supervisor:
         await worker.retired.wait()
 
     def _note_the_end(self) -> None:
+        """Log why the worker was retired, and count it as a failure if it was one."""
         worker = self.worker
         if self._has_settled() or not worker.at_fault:
             self._failures, self._keeps_dying = 0, None
@@ -168,5 +174,6 @@ class Supervisor:
             self._keeps_dying = f"keeps dying: {worker.reason}"
 
     def _has_settled(self) -> bool:
+        """Whether the worker has finished a job, or has been ready for `SETTLED_AFTER` seconds."""
         lasted = self._clock.monotonic() - self._ready_at >= SETTLED_AFTER
         return self.worker.was_ready and (self.worker.has_served or lasted)

@@ -10,40 +10,46 @@ import structlog
 
 from talkbridge.common.clock import Clock
 from talkbridge.processes.tree import look_up
-from talkbridge.runner.bodies import Starter
-from talkbridge.runner.children import Children
-from talkbridge.runner.connection import Connection
+from talkbridge.runner.connection import WorkerConnection
+from talkbridge.runner.handles import StartWorker
+from talkbridge.runner.job_processes import JobProcesses
 from talkbridge.runner.memory import SavedMemory
-from talkbridge.runner.patience import within
-from talkbridge.worker import messages
-from talkbridge.worker.messages import Finished, Load, Loaded, Need, NeedsFiles, Started, Unloadable
+from talkbridge.runner.waiting import wait_for
+from talkbridge.worker import protocol
+from talkbridge.worker.protocol import Finished, HostCall, Load, Loaded, NeedsFiles, Started, Unloadable
 
 log = structlog.get_logger()
 
 GRACE = 2  # seconds that code gets to end, once it has been asked to
-SILENT_FOR = 10
-QUIT_WITHIN = 5
+SILENT_FOR = 10  # seconds without an answer to a ping
+QUIT_WITHIN = 5  # seconds
 
 _SILENT = "its worker stopped answering"
 _LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR, logging.CRITICAL)
 
 
 @dataclass(frozen=True)
-class Died:
+class WorkerDied:
+    """The end of a job whose worker died. `received_all` if no message of the worker's can be missing."""
+
     how: str
-    heard_all: bool
+    received_all: bool
 
 
 class OpenJob(Protocol):
-    @property
-    def is_entitled(self) -> bool:
-        """Whether its code is running, and has a right to go on."""
+    """What a worker needs of a job that it has been sent. `JobTracker` is one."""
 
-    def hear(self, news: Started | Need | Finished | Died) -> None: ...
+    @property
+    def is_running(self) -> bool:
+        """Whether the job's code has started, and has not been told to stop."""
+
+    def receive(self, message: Started | HostCall | Finished | WorkerDied) -> None: ...
 
 
 class Worker:
-    def __init__(self, load: Load, start: Starter, memory: SavedMemory, clock: Clock) -> None:
+    """One worker, from its start to its end. A retired worker finishes its open jobs, and takes no more."""
+
+    def __init__(self, load: Load, start: StartWorker, memory: SavedMemory, clock: Clock) -> None:
         self._agent = load.agent
         self._memory = memory
         self.loaded: Loaded | Unloadable | NeedsFiles | None = None
@@ -59,15 +65,15 @@ class Worker:
         self.has_begun = asyncio.Event()
         """Like `has_loaded`, it is also set once that can no longer happen."""
         self._clock = clock
-        self._connection = Connection()
-        self._children = Children(self._connection)
+        self._connection = WorkerConnection()
+        self._processes = JobProcesses(self._connection)
         self._jobs: dict[int, OpenJob] = {}
-        self._has_runaway = False
+        self._has_stuck_job = False
         self._answered = asyncio.Event()
         self._quitting = asyncio.Event()
         self.send = self._connection.send
         self.missed_files = self._connection.missed_files
-        self.life = asyncio.create_task(self._live(load, start), context=Context())
+        self.running = asyncio.create_task(self._run(load, start), context=Context())
         """Done once the worker and its children have ended."""
 
     @property
@@ -82,32 +88,34 @@ class Worker:
     def is_idle(self) -> bool:
         return not self._jobs
 
-    def open(self, order: messages.Order, job: OpenJob) -> None:
-        if isinstance(order, messages.Handle):
+    def open(self, order: protocol.JobOrder, job: OpenJob) -> None:
+        """Send a job. Its messages go to `job` until it is closed or cut short."""
+        if isinstance(order, protocol.Handle):
             self._memory.share(self.send)
-        self._children.open(order.job)
+        self._processes.open(order.job)
         self.send(order)
         self._jobs[order.job] = job
 
     def close(self, job: int) -> None:
+        """Forget a job that has ended by itself."""
         del self._jobs[job]
-        self._children.close(job)
+        self._processes.close(job)
         self._end_if_done()
 
     def cut_short(self, job: int, *, still_running: bool) -> None:
         """Close a job that was told to stop, and end what it has left behind."""
         del self._jobs[job]
-        left_processes = self._children.cut_short(job)
+        left_processes = self._processes.cut_short(job)
         if still_running:
-            self._has_runaway = True
-            self._children.forbid(job)
+            self._has_stuck_job = True
+            self._processes.forbid(job)
             self.retire("a job did not end when it was told to")
         elif left_processes:  # the agent may count on one that has just been killed
             self.retire("a job that was cut short left processes behind")
         self._end_if_done()
 
     def retire(self, reason: str, *, at_fault: bool = False) -> None:
-        """It takes no more jobs, and ends once its open ones have."""
+        """Take no more jobs, and end once the open ones have. `at_fault` counts it as a failure."""
         if not self.retired.is_set():
             self.reason, self.at_fault = reason, at_fault
             for event in (self.retired, self.has_loaded, self.has_begun):
@@ -115,81 +123,86 @@ class Worker:
         self._end_if_done()
 
     def quit(self, reason: str) -> None:
-        """It stops its jobs, leaves its lifespan and exits."""
+        """Have the worker stop its jobs, leave its lifespan and exit."""
         self.retire(reason)
         self._quitting.set()
 
     def kill(self, reason: str) -> None:
+        """End the worker at once, as a failure."""
         self._connection.kill(reason)
         self.retire(reason, at_fault=True)
 
     def _end_if_done(self) -> None:
         if not self.retired.is_set() or self._jobs:
             return
-        if self._has_runaway or not self.loaded:
+        if self._has_stuck_job or not self.loaded:
             self._connection.kill(self.reason)
         else:
             self._quitting.set()
 
-    async def _live(self, load: Load, start: Starter) -> None:
-        chores = [asyncio.create_task(self._watch()), asyncio.create_task(self._quit_when_told())]
+    async def _run(self, load: Load, start: StartWorker) -> None:
+        monitors = [asyncio.create_task(self._watch()), asyncio.create_task(self._quit_when_told())]
         how = "its worker was lost"
         try:
             how = await self._connection.run(load, start, self._receive)
         except OSError as error:
             how = f"its worker could not be started: {error.strerror}"
         finally:
-            for chore in chores:
-                chore.cancel()
+            for monitor in monitors:
+                monitor.cancel()
             self.retire(how, at_fault=True)
-            self._children.kill_orphans()
+            self._processes.kill_orphans()
             self._memory.forget(self.send)
             for job in self._jobs.values():
-                job.hear(Died(how, self._connection.heard_all))
+                job.receive(WorkerDied(how, self._connection.received_all))
 
-    def _receive(self, message: messages.ToRunner) -> None:
+    def _receive(self, message: protocol.ToRunner) -> None:
         match message:
-            case Started() | Need() | Finished():
+            case Started() | HostCall() | Finished():
                 if isinstance(message, Finished):
                     self.has_served = True
                     if message.change:  # also from a job that is closed: it may hold other tasks' writes
                         self._memory.apply(message.change, self.send)
                 if message.job in self._jobs:
-                    self._jobs[message.job].hear(message)
-            case messages.Spawned():
-                self._children.add(message.job, message.pid)
-            case messages.Pong():
+                    self._jobs[message.job].receive(message)
+            case protocol.Spawned():
+                self._processes.add(message.job, message.pid)
+            case protocol.Pong():
                 self.faults = message.faults
                 self._answered.set()
-            case messages.Logged():
+            case protocol.Logged():
                 level = max(known for known in _LEVELS if known <= max(message.level, logging.DEBUG))
                 log.bind(**{**message.fields, "agent": self._agent}).log(level, message.event)
             case Loaded() | Unloadable() | NeedsFiles():
                 self.loaded = message
                 self.has_loaded.set()
-            case messages.Ready():
+            case protocol.Ready():
                 self.was_ready, self.faults = True, message.faults
-                self._children.note_residents()
+                self._processes.note_background()
                 self.has_begun.set()
-            case messages.Unready():
+            case protocol.Unready():
                 log.error("an agent's lifespan failed", agent=self._agent, exception=message.detail)
                 self.retire(message.reason, at_fault=True)
 
     async def _watch(self) -> None:
-        """A slow regex or a blocked loop silences a worker, which a job may do within its time."""
-        while not await within(SILENT_FOR, self.has_begun, self._clock):
+        """Ping the worker each second, and kill it when it stays silent.
+
+        A slow regex or a blocked loop silences a worker too. A job may do that within its timeout, so a
+        worker with a running job is only retired.
+        """
+        while not await wait_for(SILENT_FOR, self.has_begun, self._clock):
             if self._is_suspended():
                 return self.kill(_SILENT)
         while True:
             await self._clock.sleep(1)
             self._answered.clear()
-            self.send(messages.Ping())
+            self.send(protocol.Ping())
             silent = 0
-            while not await within(1, self._answered, self._clock):
+            while not await wait_for(1, self._answered, self._clock):
                 silent += 1
-                if silent < (GRACE if self._has_runaway else SILENT_FOR):
+                if silent < (GRACE if self._has_stuck_job else SILENT_FOR):
                     continue
-                if any(job.is_entitled for job in self._jobs.values()) and not self._is_suspended():
+                if any(job.is_running for job in self._jobs.values()) and not self._is_suspended():
                     self.retire("its worker is too busy to answer")
                 else:
                     return self.kill(_SILENT)
@@ -200,6 +213,6 @@ class Worker:
 
     async def _quit_when_told(self) -> None:
         await self._quitting.wait()
-        self.send(messages.Quit())
-        await within(QUIT_WITHIN, asyncio.Event(), self._clock)  # its end cancels this
+        self.send(protocol.Quit())
+        await wait_for(QUIT_WITHIN, asyncio.Event(), self._clock)  # its end cancels this
         self.kill(self.reason)

@@ -20,28 +20,31 @@ from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config, ConfigError
 from talkbridge.language import Message, catalogue
 from talkbridge.processes.confinement import support
-from talkbridge.runner.bodies import InProcess, OwnProcess, Starter
 from talkbridge.runner.english import in_english  # english
-from talkbridge.runner.jobs import Assignment, Job, Unavailable
+from talkbridge.runner.handles import StartWorker, WorkerProcess, WorkerThread
+from talkbridge.runner.jobs import JobSpec, JobTracker, Unavailable
 from talkbridge.runner.memory import SavedMemory
-from talkbridge.runner.provisions import Provisions
 from talkbridge.runner.supervisor import Supervisor
 from talkbridge.runner.untrusted import checked_attempt, checked_output
 from talkbridge.runner.worker import Worker
+from talkbridge.runner.worker_setup import WorkerSetup
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.outputs import Failed
-from talkbridge.worker import messages
-from talkbridge.worker.messages import Answer, Finished, Load, Need
+from talkbridge.worker import protocol
+from talkbridge.worker.protocol import Finished, HostCall, HostReply, Load
 
 log = structlog.get_logger()
 
 WAIT_FOR_RESTART = 5  # seconds, when the agent has a fault
-CHECKUP_TIMEOUT = 120
+CHECKUP_TIMEOUT = 120  # seconds
 
 
 @in_english  # english
 class Workers:
-    """Each agent gets a process. One that is `given` by name, or each with `in_process`, gets a thread."""
+    """The `Runner` for a config's agents. They run while it is entered as an async context manager.
+
+    Each agent gets a process. One that is `given` by name, or each with `in_process`, gets a thread.
+    """
 
     def __init__(
         self,
@@ -62,7 +65,7 @@ class Workers:
         self._context = copy_context()  # so that a test's overrides reach an agent on a thread
         self._supervisors: dict[str, Supervisor] = {}
         self._saved: dict[str, SavedMemory] = {}
-        self._living: set[Worker] = set()
+        self._workers: set[Worker] = set()
         self._earlier_restarts: Counter[str] = Counter()
         self._numbers = itertools.count(1)
         self._changed = Notifier()
@@ -85,11 +88,11 @@ class Workers:
         self._changed.notify()
         try:
             if kind is None or issubclass(kind, Exception):
-                for worker in self._living:
+                for worker in self._workers:
                     worker.quit(reason)
                 await self._all_ended()
         finally:
-            for worker in self._living:
+            for worker in self._workers:
                 worker.kill(reason)
             with anyio.move_on_after(2, shield=True):
                 await self._all_ended()
@@ -129,11 +132,11 @@ class Workers:
 
     @property
     def pids(self) -> dict[str, int]:
-        """Of each agent's newest worker, if that is a process and is alive."""
+        """The pid of each agent's newest worker, if that is a process and is alive."""
         return {agent: pid for agent, one in self._supervisors.items() if (pid := one.worker.pid)}
 
     def faults(self) -> dict[str, list[str]]:
-        """Only the agents that have any."""
+        """What is wrong with each agent just now. Agents with no fault are left out."""
         found = {
             agent: [*filter(None, [one.fault]), *(one.worker.faults if one.worker.takes_jobs else ())]
             for agent, one in self._supervisors.items()
@@ -152,11 +155,9 @@ class Workers:
     async def handle(
         self, agent: str, job: TaskJob, host: Host, *, timeout: float, stop: anyio.Event
     ) -> Attempt:
-        order, provide = messages.Handle(next(self._numbers), job), partial(_provide, job, host)
-        assignment = Assignment(
-            order=order, who=Message("code.agent"), stop=stop, timeout=timeout, provide=provide
-        )
-        finished = await self._run(agent, assignment)
+        order, serve = protocol.Handle(next(self._numbers), job), partial(_serve, job, host)
+        spec = JobSpec(order=order, who=Message("code.agent"), stop=stop, timeout=timeout, serve=serve)
+        finished = await self._run(agent, spec)
         if agent in self._saved:
             self._saved[agent].save()
         try:
@@ -167,18 +168,18 @@ class Workers:
         return finished.attempt
 
     async def act(self, agent: str, job: ActionJob, *, stop: anyio.Event, overdue: anyio.Event) -> Attempt:
-        order = messages.Act(next(self._numbers), job)
-        patient = overdue if job.method == "run" else None
-        finished = await self._run(agent, Assignment(order=order, who=order.who, stop=stop, overdue=patient))
+        order = protocol.Act(next(self._numbers), job)
+        on_timeout = overdue if job.method == "run" else None
+        finished = await self._run(agent, JobSpec(order=order, who=order.who, stop=stop, overdue=on_timeout))
         return finished.attempt
 
     async def checkup(self, agent: str) -> AsyncIterator[Finding]:
         """What `Agent.checkup` finds. An agent that cannot start is a finding too."""
         findings: list[Finding] = []
 
-        async def note(need: Need) -> Answer:
-            findings.extend([need.wanted] if isinstance(need.wanted, Finding) else [])
-            return Answer(need.need)
+        async def note(call: HostCall) -> HostReply:
+            findings.extend([call.request] if isinstance(call.request, Finding) else [])
+            return HostReply(call.number)
 
         if not self._on_a_thread(agent):
             reason = self.unconfined().get(agent)
@@ -187,18 +188,18 @@ class Workers:
         if not self._ready(agent):
             yield Finding("FAIL", str(self._supervisors[agent].fault))
             return
-        order = messages.Examine(next(self._numbers))
-        assignment = Assignment(
-            order=order, who="its checkup", stop=anyio.Event(), timeout=CHECKUP_TIMEOUT, provide=note
+        order = protocol.RunCheckup(next(self._numbers))
+        spec = JobSpec(
+            order=order, who="its checkup", stop=anyio.Event(), timeout=CHECKUP_TIMEOUT, serve=note
         )
-        attempt = (await self._run(agent, assignment)).attempt
+        attempt = (await self._run(agent, spec)).attempt
         for finding in findings:
             yield finding
         if attempt.ending != "returned":
             yield Finding("FAIL", catalogue().render(attempt.text))
 
-    async def _run(self, agent: str, assignment: Assignment) -> Finished:
-        finished = await Job(assignment, self._clock).run(partial(self._worker_for, agent))
+    async def _run(self, agent: str, spec: JobSpec) -> Finished:
+        finished = await JobTracker(spec, self._clock).run(partial(self._worker_for, agent))
         if finished.attempt.ending == "failed" and finished.attempt.detail:
             log.error("agent code raised", agent=agent, exception=finished.attempt.detail)
         return replace(finished, attempt=checked_attempt(finished.attempt))
@@ -209,7 +210,10 @@ class Workers:
         return supervisor.worker if supervisor and is_ready else None
 
     async def _worker_for(self, agent: str) -> Worker:
-        """A worker that is starting is waited for. One that has failed to is waited for only briefly."""
+        """A worker that takes the agent's jobs. Raises `Unavailable`.
+
+        It waits as long as a start takes, but only `WAIT_FOR_RESTART` seconds for an agent that has a fault.
+        """
         if agent in self._supervisors:
             self._supervisors[agent].renew_if_outdated()
         give_up = self._clock.monotonic() + WAIT_FOR_RESTART
@@ -230,25 +234,27 @@ class Workers:
 
     def _supervise(self, agent: str, config: Config) -> Supervisor:
         given, on_a_thread = self._given.get(agent), self._on_a_thread(agent)
-        body: Starter = partial(InProcess, given, self._context) if on_a_thread else OwnProcess
-        provisions = Provisions(config, agent, confined=config.agents[agent].confine and not on_a_thread)
+        start_worker: StartWorker = (
+            partial(WorkerThread, given, self._context) if on_a_thread else WorkerProcess
+        )
+        setup = WorkerSetup(config, agent, confined=config.agents[agent].confine and not on_a_thread)
         memory = self._saved.setdefault(agent, SavedMemory(agent, self._memories))
 
         def start(load: Load) -> Worker:
-            worker = Worker(load, body, memory, self._clock)
-            self._living.add(worker)
-            worker.life.add_done_callback(lambda _: self._living.remove(worker))
+            worker = Worker(load, start_worker, memory, self._clock)
+            self._workers.add(worker)
+            worker.running.add_done_callback(lambda _: self._workers.remove(worker))
             return worker
 
-        return Supervisor(agent, config, provisions, start, self._clock, self._changed.notify)
+        return Supervisor(agent, config, setup, start, self._clock, self._changed.notify)
 
     async def _all_ended(self) -> None:
-        if self._living:
-            await asyncio.wait([worker.life for worker in self._living])
+        if self._workers:
+            await asyncio.wait([worker.running for worker in self._workers])
 
 
 async def _load_all(supervisors: Mapping[str, Supervisor]) -> None:
-    """The workers have all been started, so they load side by side while we wait for each."""
+    """Wait for each worker to load its agent. Raises one `ConfigError` with all their problems."""
     problems = []
     for supervisor in supervisors.values():
         try:
@@ -263,12 +269,13 @@ def _files(supervisors: Mapping[str, Supervisor]) -> set[Path]:
     return {Path(file) for supervisor in supervisors.values() for file in supervisor.files}
 
 
-async def _provide(job: TaskJob, host: Host, need: Need) -> Answer:
-    match need.wanted:
-        case messages.Emit(output):
+async def _serve(job: TaskJob, host: Host, call: HostCall) -> HostReply:
+    """Have the host do what a task's code asked for."""
+    match call.request:
+        case protocol.EmitOutput(output):
             await host.emit(checked_output(output))
-        case messages.Download(attachment) if 0 <= attachment < len(job.attachments):
-            return Answer(need.need, content=await host.download(attachment))
-        case messages.ReadRoom(limit):
-            return Answer(need.need, said=await host.conversation(limit))
-    return Answer(need.need)
+        case protocol.Download(attachment) if 0 <= attachment < len(job.attachments):
+            return HostReply(call.number, content=await host.download(attachment))
+        case protocol.ReadRoom(limit):
+            return HostReply(call.number, said=await host.conversation(limit))
+    return HostReply(call.number)

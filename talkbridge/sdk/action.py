@@ -32,7 +32,7 @@ _METHODS = ("check", "run", "verify")
 
 @dataclass(frozen=True, slots=True)
 class ActionContext:
-    """Given to an action method that takes one more parameter."""
+    """What an action's method is given, if it takes a parameter besides `self`."""
 
     options: Any
     approver: str
@@ -128,7 +128,10 @@ def _check_settings(cls: type[Action]) -> None:
 
 
 def check_complete(cls: type[Action]) -> None:
-    """Refuse a class that cannot be proposed. A base class may be incomplete, so `Agent` asks this."""
+    """Raise TypeError for a class that cannot be proposed.
+
+    A base class may be incomplete, so this is checked when an `Agent` lists the class.
+    """
     if not (isinstance(cls, type) and issubclass(cls, Action)):
         raise TypeError(f"actions= takes subclasses of Action, not {cls!r}")
     for name in ("summary", "check", "run"):
@@ -166,4 +169,5 @@ def accepts(function: Callable[..., Any], count: int) -> bool:
 
 
 def seconds(duration: float | timedelta) -> float:
+    """A duration in seconds. A plain number is taken to be seconds already."""
     return duration.total_seconds() if isinstance(duration, timedelta) else duration

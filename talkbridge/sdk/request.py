@@ -71,6 +71,8 @@ async def _outside_a_room(limit: int) -> Sequence[Said]:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One message for an agent to answer, with what the bridge knows about it."""
+
     text: str
     _: KW_ONLY
     user: str | None = None
@@ -132,6 +134,7 @@ class Outcome:
 
 
 def _from_thread(name: str, function: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Run a coroutine on the worker's event loop, from a sync handler's thread."""
     try:
         return anyio.from_thread.run(function)
     except anyio.NoEventLoopError:

@@ -1,4 +1,6 @@
-"""The agent's side of the boundary. It imports nothing that only the daemon needs.
+"""The inside of a worker: the process or thread that runs one agent's code.
 
-`serving` reads the runner's `messages`. `loading` finds the agent, and `tasks` and `actions` call its code.
+`starting` is the entry point, and `loading` imports the agent. `serving` reads the runner's messages, which
+`protocol` defines, and `tasks` and `actions` call the agent's code. To keep a worker small, nothing here
+imports what only the daemon needs.
 """

@@ -6,13 +6,14 @@ from talkbridge.boundary import ActionJob, Attempt
 from talkbridge.language import Message
 from talkbridge.sdk.action import ActionContext, Result, accepts
 from talkbridge.sdk.outputs import Failed
-from talkbridge.worker.job import Job, call, report_text
+from talkbridge.worker.job import RunningJob, call, report_text
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.merging import copied
 from talkbridge.worker.terms import load_action
 
 
-async def act(job: Job, given: ActionJob, loaded: LoadedAgent) -> Attempt:
+async def act(job: RunningJob, given: ActionJob, loaded: LoadedAgent) -> Attempt:
+    """Load the stored action and call the job's method. Raises `Failed` if the action's code has changed."""
     action = load_action(given.terms, loaded.agent)
     if not action:
         raise Failed(Message("job.code_changed"))
@@ -33,6 +34,7 @@ async def act(job: Job, given: ActionJob, loaded: LoadedAgent) -> Attempt:
 
 
 def _result(value: object) -> Attempt:
+    """The attempt for whatever `run` returned."""
     result = value if isinstance(value, Result) else Result("" if value is None else str(value))
     text, data = report_text(result.text), copied(result.data)
     if result.ok:

@@ -22,6 +22,7 @@ class Addition(NamedTuple):
 
     @property
     def is_json(self) -> bool:
+        """Whether the value, and its key, would come back from JSON unchanged in kind."""
         try:
             json.dumps(self.value)
             return _has_string_keys({self.key: self.value})
@@ -29,6 +30,7 @@ class Addition(NamedTuple):
             return False
 
     def undo(self) -> None:
+        """Take the value out, and put back the one that it replaced."""
         if isinstance(self.holder, list):
             places = [index for index, item in enumerate(self.holder) if item is self.value]
             if places:

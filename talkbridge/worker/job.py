@@ -1,4 +1,4 @@
-"""One call of an agent's code: sync or async, hanging, raising or exiting."""
+"""Runs one call of an agent's code, sync or async, whether it returns, hangs or raises."""
 
 import asyncio
 import inspect
@@ -19,14 +19,16 @@ from talkbridge.common.text import shorten, storable
 from talkbridge.language import Message, Text
 from talkbridge.processes.refusals import explain_error
 from talkbridge.sdk.outputs import Failed, Unknown
-from talkbridge.worker.line import Line
-from talkbridge.worker.messages import Answer, Wanted
+from talkbridge.worker.pipe import RunnerPipe
+from talkbridge.worker.protocol import HostReply, HostRequest
 
 _PLUMBING = ("talkbridge.worker.", "anyio.", "asyncio.", "concurrent.", "contextlib.")
 
 
-class Job:
-    def __init__(self, number: int, line: Line) -> None:
+class RunningJob:
+    """The worker's record of one call of the agent's code. The runner's is `JobTracker`."""
+
+    def __init__(self, number: int, pipe: RunnerPipe) -> None:
         self.number = number
         self.labels: dict[str, object] = {}
         """What its lines in the log are marked with."""
@@ -34,20 +36,25 @@ class Job:
         self.ended = False
         self.threads: set[Future[Any]] = set()
         """Its unfinished calls of `asyncio.to_thread`, which a cancellation does not end."""
-        self._line = line
+        self._pipe = pipe
         self._scope = anyio.CancelScope()
 
     def stop(self) -> None:
+        """Cancel async code, and set `stopping` for sync code."""
         self.stopping.set()
         self._scope.cancel()
 
-    async def need(self, wanted: Wanted) -> Answer:
+    async def call_host(self, request: HostRequest) -> HostReply:
+        """Ask the core to do something for this job, and wait. Raises `Failed` once the job is over."""
         if self.ended or self.stopping.is_set():
             raise Failed(Message("job.task_ended"))
-        return await self._line.need(self.number, wanted)
+        return await self._pipe.call_host(self.number, request)
 
     async def attempt(self, work: Callable[[], Awaitable[Attempt]], who: Text) -> Attempt:
-        """Returns when the code has really ended, whatever it does."""
+        """Run the work, and return how it ended. `who` is what a failure calls the code.
+
+        This returns only when the code has really ended, with all its threads, even after a stop.
+        """
         current_job.set(self)
         attempt = Attempt(ending="stopped")
         with self._scope:
@@ -69,11 +76,11 @@ class Job:
         return Attempt(ending="stopped")  # it may have raised or returned only because it was told to stop
 
 
-current_job: ContextVar[Job | None] = ContextVar("current_job", default=None)
+current_job: ContextVar[RunningJob | None] = ContextVar("current_job", default=None)
 
 
 class JobThreads(ThreadPoolExecutor):
-    """The loop's executor. It tells each job which threads are its own."""
+    """The event loop's executor. It records each thread with the job that started it."""
 
     def __init__(self) -> None:
         super().__init__(max_workers=1000)  # by default six slow calls would hold up every name lookup
@@ -97,11 +104,12 @@ async def call(function: Callable[[], Any]) -> Any:
 
 
 def is_async(function: Callable[[], Any]) -> bool:
+    """Whether calling the function is safe on the event loop, since it runs none of its body yet."""
     return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
 
 def report(value: object) -> str:
-    """An agent's words, made fit to store and show."""
+    """A value from the agent as text that can be stored, of at most `LONGEST_REPORT` characters."""
     return shorten(storable(str(value)).strip(), LONGEST_REPORT)
 
 

@@ -15,12 +15,14 @@ from talkbridge.common.text import one_line
 from talkbridge.language import Message
 from talkbridge.processes.refusals import explain_error
 from talkbridge.sdk.agent import Agent, AgentFactory
-from talkbridge.worker.messages import Load
 from talkbridge.worker.options import Misconfigured, fill_options
+from talkbridge.worker.protocol import Load
 
 
 @dataclass(frozen=True)
 class LoadedAgent:
+    """An imported agent, with its filled options and its own folder."""
+
     name: str
     agent: Agent
     options: BaseModel | None
@@ -43,7 +45,10 @@ class LoadedAgent:
 
 
 def load_agent(load: Load, given: object = None) -> LoadedAgent:
-    """What is `given` is used in place of the `handler`. Raises `Misconfigured` or `NotSecrets`."""
+    """Import the agent and fill its options. Raises `Misconfigured` or `PlainFilesNeeded`.
+
+    A test may pass the agent itself as `given`, and then nothing is imported.
+    """
     folder = Path(load.config_folder)
     try:
         found = _import_handler(load.handler, folder) if given is None else given
@@ -91,6 +96,7 @@ def _import_handler(handler: str, folder: Path) -> object:
 
 
 def _import_problem(module: str, folder: Path, error: BaseException) -> str:
+    """Why the import failed, for the config error: a missing module, or the line that raised."""
     if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
         return f"no module {module}: put {module.replace('.', '/')}.py in {folder}, or install it"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]

@@ -6,14 +6,16 @@ from collections.abc import MutableMapping
 from typing import Any, NoReturn
 
 from talkbridge.worker.job import current_job, describe, report
-from talkbridge.worker.line import Line
-from talkbridge.worker.messages import Logged
+from talkbridge.worker.pipe import RunnerPipe
+from talkbridge.worker.protocol import Logged
 
 
-class Logs(logging.Handler):
-    def __init__(self, line: Line) -> None:
+class LogForwarder(logging.Handler):
+    """A logging handler that sends each record to the runner."""
+
+    def __init__(self, pipe: RunnerPipe) -> None:
         super().__init__()
-        self._line = line
+        self._pipe = pipe
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
@@ -22,11 +24,12 @@ class Logs(logging.Handler):
             self.handleError(record)
 
     def adopt_logging(self) -> None:
+        """Send on what the standard library's loggers write."""
         # Libraries log URLs and bodies below WARNING, so they stay there whatever our level is.
         logging.basicConfig(level=logging.WARNING, handlers=[self], force=True)
 
     def adopt_structlog(self, level: str) -> None:
-        """Only if the agent has imported it: that costs several megabytes."""
+        """Send on what structlog writes, if the agent has imported it. Importing it costs megabytes."""
         structlog = sys.modules.get("structlog")
         if structlog and not structlog.is_configured():
             structlog.configure(
@@ -49,4 +52,4 @@ class Logs(logging.Handler):
         if isinstance(error, BaseException):
             fields["exception"] = describe(error)
         job = current_job.get()
-        self._line.send(Logged(level, report(event), {**fields, **(job.labels if job else {})}))
+        self._pipe.send(Logged(level, report(event), {**fields, **(job.labels if job else {})}))

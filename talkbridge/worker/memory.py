@@ -13,9 +13,9 @@ from typing import Any, Literal, NamedTuple
 
 from talkbridge.language import Message, catalogue
 from talkbridge.worker.additions import additions, size
-from talkbridge.worker.job import Job, current_job
+from talkbridge.worker.job import RunningJob, current_job
 from talkbridge.worker.merging import NOT_JSON, copied, merge, same
-from talkbridge.worker.messages import Change, Remember
+from talkbridge.worker.protocol import MemoryChange, MemoryUpdate
 from talkbridge.worker.watched import WatchedDict
 
 log = logging.getLogger(__name__)
@@ -27,27 +27,29 @@ _MOST_PASSES = 10  # a task that keeps storing bad values must not hold up the o
 _Problem = Literal["not_json", "too_large"]
 
 
-class Loss(NamedTuple):
-    """A change that was not kept, as one task hears of it."""
+class LostChange(NamedTuple):
+    """A change to the memory that was not kept. `is_own` if it was certainly this task's."""
 
     text: Message
     is_own: bool
 
 
-class Memory:
+class AgentMemory:
+    """The worker's copy of the memory. `values` is what tasks get as `request.memory`."""
+
     def __init__(self) -> None:
         self.values: dict[str, Any] = WatchedDict(self._use)
         self._checked: dict[str, Any] = {}
         """A copy of each key's value, from its last check."""
         self._saved: dict[str, Any] = {}
         self._changes = 0
-        self._users: dict[object, set[Job | None]] = {}
+        self._users: dict[object, set[RunningJob | None]] = {}
         """The running tasks that have used each key. None is code outside any task, such as a thread."""
-        self._losses: dict[Job, Loss] = {}
+        self._losses: dict[RunningJob, LostChange] = {}
         self._lock = threading.RLock()
         self._is_inside = False
 
-    def remember(self, saved: Remember) -> None:
+    def update(self, saved: MemoryUpdate) -> None:
         """Take in what is saved, which may include the changes of another worker."""
         if saved.changes == self._changes:  # otherwise a newer one is on its way
             with self._unwatched():
@@ -55,8 +57,8 @@ class Memory:
                 merge(self._checked, self._saved, saved.memory)
                 self._saved = saved.memory
 
-    def settle(self, job: Job) -> tuple[Change | None, Loss | None]:
-        """When a task ends: what there is to save, and what it must hear."""
+    def settle(self, job: RunningJob) -> tuple[MemoryChange | None, LostChange | None]:
+        """Check an ended task's keys. Returns the change to save, and any loss to tell that task of."""
         with self._unwatched():
             others = {key: users - {job} for key, users in self._users.items() if users - {job, None}}
             if not same(self.values, self._checked):  # a look at each key takes much longer
@@ -67,7 +69,7 @@ class Memory:
             self._checked = in_order | self._checked  # an agent may count on the order of its keys
             change = None
             if not same(self._checked, self._saved):
-                change = Change(self._saved, copied(self._checked))
+                change = MemoryChange(self._saved, copied(self._checked))
                 self._saved = change.after
                 self._changes += 1
             return change, self._losses.pop(job, None)
@@ -83,6 +85,7 @@ class Memory:
                 self._is_inside = False
 
     def _use(self, keys: Collection[object]) -> None:
+        """Record that the current task uses these keys, after checking what others left in them."""
         job = current_job.get()
         user = job if job and not job.ended else None
         with self._lock:
@@ -138,16 +141,20 @@ class Memory:
             yield key, "too_large"
 
     def _growth(self, key: Any) -> int:
-        """An entry's braces count for the comma and the space between two entries."""
+        """The characters of JSON that a key has gained since its last check.
+
+        An entry's braces stand in for the comma and the space between two entries.
+        """
         now, before = _entry(self.values, key), _entry(self._checked, key)
         return (size(now) if now else 0) - (size(before) if before else 0)
 
     def _note_loss(self, key: object, problem: _Problem) -> None:
+        """Record a lost change for each running task that has used its key."""
         users = self._users.get(key, set())
         if len(users) == 1 and None not in users:
-            loss = Loss(Message(f"memory.own_{problem}", limit=LARGEST_MEMORY), is_own=True)
+            loss = LostChange(Message(f"memory.own_{problem}", limit=LARGEST_MEMORY), is_own=True)
         else:
-            loss = Loss(Message(f"memory.shared_{problem}", limit=LARGEST_MEMORY), is_own=False)
+            loss = LostChange(Message(f"memory.shared_{problem}", limit=LARGEST_MEMORY), is_own=False)
             log.warning("%s", catalogue().render(loss.text))
         for job in filter(None, users):
             if loss.is_own or job not in self._losses:
@@ -155,7 +162,7 @@ class Memory:
 
 
 def _entry(memory: dict[str, Any], key: Any) -> dict[str, Any]:
-    """That key alone, if it is there."""
+    """A dict with that key alone, or an empty one if the memory lacks it."""
     try:
         return {key: dict.__getitem__(memory, key)}
     except KeyError:

@@ -10,7 +10,10 @@ _ABSENT: Any = object()
 
 
 def merge(memory: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
-    """It works in place, so a list or a dict that a task is holding stays attached."""
+    """Apply to the memory the difference between `before` and `after`.
+
+    It works in place, so a list or a dict that a task is holding stays attached.
+    """
     if same(before, after):
         return
     untouched = list(memory) == list(before)
@@ -31,12 +34,12 @@ def merge(memory: dict[str, Any], before: dict[str, Any], after: dict[str, Any])
 
 
 def copied(value: Any) -> Any:
-    """As it would come back from the store. Raises one of `NOT_JSON` if it could not go there."""
+    """A copy of the value, as it would come back from the store. Raises one of `NOT_JSON` if it cannot."""
     return json.loads(json.dumps(value))
 
 
 def same(one: object, other: object) -> bool:
-    """Stricter than `==`, for which 1 is True and NaN is not itself."""
+    """Whether two values have the same JSON. For `==`, 1 would be True and NaN would not be itself."""
     return fingerprint(one) == fingerprint(other)
 
 
@@ -52,12 +55,14 @@ def _merge_list(held: list[Any], old: list[Any], new: list[Any]) -> None:
 
 
 def _take(counts: Counter[str], item: object) -> bool:
+    """Use up one of the item's count, and return whether there was one."""
     text = fingerprint(item)
     counts[text] -= 1
     return counts[text] >= 0
 
 
 def fingerprint(value: object) -> str:
+    """The value's JSON, or its identity if it has none."""
     try:
         return json.dumps(value)
     except NOT_JSON:  # its task has yet to hear of that

@@ -10,19 +10,22 @@ from pydantic import BaseModel, SecretStr, ValidationError
 
 from talkbridge.common.fields import SecretFile
 from talkbridge.common.settings import Key, anchored, as_list, problems_in
-from talkbridge.worker.messages import Load
+from talkbridge.worker.protocol import Load
 
 _OPTIONS = ("options",)
 
 
 class Misconfigured(Exception):
-    """Each problem has its key, relative to the agent's section. The runner adds the file and the line."""
+    """A mistake in the agent's section of the config.
+
+    Each problem has its key, relative to that section. The runner adds the file and the line.
+    """
 
     def __init__(self, *problems: tuple[Key, str]) -> None:
         self.problems = list(problems)
 
 
-class NotSecrets(Exception):
+class PlainFilesNeeded(Exception):
     """The bridge has hidden these files as secrets, but the options model takes their paths."""
 
     def __init__(self, names: list[str]) -> None:
@@ -30,16 +33,19 @@ class NotSecrets(Exception):
 
 
 def fill_options(model: type[BaseModel] | None, load: Load) -> BaseModel | None:
-    """Raises `Misconfigured` or, in a confined worker, `NotSecrets`."""
+    """The agent's options as an instance of its model, or None if it has no model.
+
+    Raises `Misconfigured` or, in a confined worker, `PlainFilesNeeded`.
+    """
     if not model:
         if load.options:
             problem = "this agent takes no options: remove them, or give Agent(options=...)"
             raise Misconfigured((_OPTIONS, problem))
         return None
-    preparer = _Preparer(load)
+    preparer = _OptionsPreparer(load)
     options = preparer.prepare(_OPTIONS, load.options, model)
     if load.policy and (plain := [name for name in preparer.untaken if load.secrets[name].exists]):
-        raise NotSecrets(plain)
+        raise PlainFilesNeeded(plain)
     try:
         return model.model_validate(options, extra=model.model_config.get("extra") or "forbid")
     except ValidationError as error:
@@ -49,7 +55,7 @@ def fill_options(model: type[BaseModel] | None, load: Load) -> BaseModel | None:
         raise Misconfigured((_OPTIONS, f"the agent's options model raised {type(error).__name__}")) from None
 
 
-class _Preparer:
+class _OptionsPreparer:
     """Anchors relative paths, takes one value for a list, and fills in secrets, wherever the type says."""
 
     def __init__(self, load: Load) -> None:
@@ -58,6 +64,7 @@ class _Preparer:
         """The files that no field has taken as a secret."""
 
     def prepare(self, key: Key, value: Any, annotation: Any) -> Any:
+        """The value at this key, ready to be validated against its annotation."""
         kind = get_origin(annotation) or annotation
         inner = [argument for argument in get_args(annotation) if argument not in (NoneType, Ellipsis)]
         if kind is Annotated or (kind in (Union, UnionType) and len(inner) == 1):
@@ -102,6 +109,6 @@ class _Preparer:
         return secret.value
 
     def _anchored(self, path: str | Path) -> Path:
-        """Whoever wrote `~` meant the bridge's home, and a confined worker has another."""
+        """The path made absolute. `~` means the bridge's home, since a confined worker has another."""
         from_home = re.sub(r"^~(?=/|$)", lambda _: self._load.home, str(path))
         return anchored(Path(self._load.config_folder), Path(from_home))

@@ -12,18 +12,18 @@ from talkbridge.sdk.agent import Agent
 from talkbridge.sdk.outputs import Ask, Failed, File, Notice, Plan, Proposal, Reply, Todo
 from talkbridge.worker.merging import NOT_JSON, copied
 from talkbridge.worker.terms import outline_of, terms_of
-from talkbridge.worker.wire import Reader, encode
+from talkbridge.worker.wire import Decoder, encode
 
 T = TypeVar("T")
 
-_EMITTED: Reader[Emitted] = Reader(Emitted)
+_EMITTED: Decoder[Emitted] = Decoder(Emitted)
 _LONGEST_NAME = 255
 
 
 def convert(output: object, agent: Agent) -> Emitted:
-    """Raises `Failed` for what is no output, and ValueError for a field of the wrong type.
+    """One of a handler's outputs, as data for the core. It blocks while it reads a `File`.
 
-    It blocks while it reads a `File`.
+    Raises `Failed` for what is no output, and ValueError for a field of the wrong type.
     """
     match output:
         case str():
@@ -50,11 +50,15 @@ def convert(output: object, agent: Agent) -> Emitted:
 
 
 def _checked(output: Emitted) -> Emitted:
-    """Found here, a wrong type fails one task. Found by the runner, it would end the worker."""
+    """The output as the runner will read it.
+
+    A wrong type that is found here fails one task. Found by the runner, it would end the worker.
+    """
     return _storable(_EMITTED.decode(encode(output)))
 
 
 def _storable(value: T) -> T:
+    """The value with each of its strings made fit for the store."""
     plain: Any = value
     if isinstance(plain, str):
         plain = storable(plain)
@@ -88,7 +92,7 @@ def _as_json(state: object, refusal: Message) -> Any:
 
 
 def _shared(file: File) -> Shared | Notice:
-    """A file that cannot be sent becomes a notice, so that the rest of the answer still arrives."""
+    """The file with its content, or else a notice, so that the rest of the answer still arrives."""
     name = shorten(one_line(storable(file.name)), _LONGEST_NAME)
     if isinstance(file.data, Path):
         try:

@@ -12,7 +12,7 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 
 def own_files(failure: BaseException | None = None) -> list[str]:
-    """Those that have been imported, and those that a failed import was reading."""
+    """The agent's source files that have been imported, and those that a failed import was reading."""
     names = [getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.copy().values()]
     if failure:
         names += [frame.filename for frame in traceback.extract_tb(failure.__traceback__)]
@@ -25,7 +25,10 @@ def own_files(failure: BaseException | None = None) -> list[str]:
 
 
 def forget_fresh_bytecode(files: Iterable[str]) -> None:
-    """Python would miss a second save, of the same size and within the same second."""
+    """Delete the cached bytecode of files that were compiled just after they were saved.
+
+    Python would otherwise miss a second save of the same size within the same second.
+    """
     for file in files:
         with suppress(OSError):
             cached = Path(importlib.util.cache_from_source(file))

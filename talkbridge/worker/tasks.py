@@ -12,17 +12,19 @@ from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
 from talkbridge.language import Message, Text
 from talkbridge.sdk.outputs import Failed, File, Reply
 from talkbridge.sdk.request import Attachment, Outcome, Request, Said, Turn
-from talkbridge.worker.job import Job, call, is_async
+from talkbridge.worker.job import RunningJob, call, is_async
 from talkbridge.worker.loading import LoadedAgent
-from talkbridge.worker.messages import Download, Emit, ReadRoom
 from talkbridge.worker.outputs import convert
+from talkbridge.worker.protocol import Download, EmitOutput, ReadRoom
 from talkbridge.worker.terms import load_action
 
 _MOST_WITH_THE_RESULT = 100  # a longer list goes one by one, so that the core's limits can cut it off
 
 
-class Handling:
-    def __init__(self, job: Job, given: TaskJob, loaded: LoadedAgent, memory: dict[str, Any]) -> None:
+class HandlerCall:
+    """One call of a handler or a `resume`, from building its `Request` to its last output."""
+
+    def __init__(self, job: RunningJob, given: TaskJob, loaded: LoadedAgent, memory: dict[str, Any]) -> None:
         self._job = job
         self._given = given
         self._loaded = loaded
@@ -50,6 +52,7 @@ class Handling:
         return partial(agent.resume, self._request(), [self._outcome(ended) for ended in outcomes])
 
     def _drain(self, handler: Callable[[], Any]) -> Any:
+        """Call a sync handler and, if it is a generator, emit all that it yields."""
         # One thread runs the whole generator, which may hold something tied to it, such as a connection.
         result = handler()
         if not isinstance(result, Iterator):
@@ -64,17 +67,23 @@ class Handling:
         return None
 
     async def _emit(self, output: object) -> None:
-        """Text is shown only at the end, so the latest can wait for the next output, or for the result."""
+        """Send one output to the core, and wait for its effect.
+
+        Text is shown only at the end, so the latest text waits for the next output or for the result.
+        """
         if output is not None and self.returned:
-            await self._job.need(Emit(self.returned.pop()))
+            await self._job.call_host(EmitOutput(self.returned.pop()))
         converted = partial(convert, output, self._loaded.agent)
         if output is None or isinstance(output, Text):
             self.returned += [converted()] if output else []
             await anyio.lowlevel.checkpoint()
         else:
-            await self._job.need(Emit(await call(converted) if isinstance(output, File) else converted()))
+            await self._job.call_host(
+                EmitOutput(await call(converted) if isinstance(output, File) else converted())
+            )
 
     async def _return(self, outputs: Sequence[object]) -> None:
+        """Pass on the outputs that the handler returned, with the result if they are few and small."""
         if any(isinstance(output, Reply) and output.sensitivity == "private" for output in outputs[1:]):
             outputs = [Reply("", sensitivity="private"), *outputs]  # what comes together is private together
         if len(outputs) > _MOST_WITH_THE_RESULT or any(isinstance(output, File) for output in outputs):
@@ -116,7 +125,7 @@ class Handling:
         )
 
     async def _download(self, attachment: int) -> bytes:
-        return (await self._job.need(Download(attachment))).content
+        return (await self._job.call_host(Download(attachment))).content
 
     async def _read_room(self, limit: int) -> Sequence[Said]:
-        return (await self._job.need(ReadRoom(max(int(limit), 0)))).said
+        return (await self._job.call_host(ReadRoom(max(int(limit), 0)))).said

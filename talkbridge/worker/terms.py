@@ -1,4 +1,4 @@
-"""What is approved is what runs: an action's stored form, and the text that shows all of it."""
+"""Turns an action into its terms and back, so that what runs is exactly what was shown and approved."""
 
 import json
 import logging
@@ -18,7 +18,7 @@ LONGEST_TERMS = 8000
 
 
 def terms_of(action: Action, agent: Agent) -> Terms:
-    """Raises `Failed` for an action that cannot be stored and shown whole."""
+    """The action's terms. Raises `Failed` if it cannot be stored and shown whole."""
     name = type(action).__name__
     if type(action) not in agent.actions:
         raise Failed(Message("terms.not_listed", action=name))
@@ -60,6 +60,7 @@ def outline_of(kind: type[Action], terms: Terms) -> Message:
 
 
 def class_of(terms: Terms, agent: Agent) -> type[Action] | None:
+    """The agent's action class that the terms name, if it still has one."""
     return next((kind for kind in agent.actions if kind.__name__ == terms.action), None)
 
 
@@ -77,6 +78,7 @@ def load_action(terms: Terms, agent: Agent) -> Action | None:
 
 
 def _dump(action: Action) -> str:
+    """The action's fields as JSON, by their own names and sorted, so that equal actions have equal text."""
     # Every declared field, whatever its alias. Sorted, so that equal actions have equal text.
     values = json.loads(action.model_dump_json(by_alias=False, round_trip=True))
     for name, value in action:
@@ -107,6 +109,7 @@ def _describe(action: Action) -> Terms:
 
 
 def _unnamed(kind: type[Action], values: dict[str, Any]) -> dict[str, Any]:
+    """The fields, other than the target, that the summary does not name."""
     named = {"target"} | {name for _, name, _, _ in string.Formatter().parse(template_of(kind.summary))}
     return {name: value for name, value in values.items() if name not in named}
 

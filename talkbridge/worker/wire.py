@@ -1,4 +1,4 @@
-"""A message is one line of JSON on a pipe. Each object in it carries the name of its class."""
+"""The format on a worker's pipes: one line of JSON for a message, with the name of each object's class."""
 
 import asyncio
 import base64
@@ -23,6 +23,7 @@ _CLASS = "is"
 
 
 def encode(message: object) -> bytes:
+    """A message as one line."""
     # Pydantic's own JSON would refuse a lone surrogate, and turn NaN into null.
     return _ENCODER.encode(message).encode() + b"\n"
 
@@ -46,7 +47,7 @@ _ENCODER = json.JSONEncoder(default=_plain, separators=(",", ":"))
 
 
 def tagged(union: Any) -> GetPydanticSchema:
-    """Tells a union's members apart by name, since several have the same fields."""
+    """An annotation that tells a union's members apart by class name, since several have the same fields."""
 
     def class_name(value: object) -> object:
         return value.get(_CLASS) if isinstance(value, dict) else None
@@ -56,14 +57,14 @@ def tagged(union: Any) -> GetPydanticSchema:
     return GetPydanticSchema(lambda _, handler: handler.generate_schema(by_name))
 
 
-class Reader(Generic[T]):
-    """Reads the members of one union."""
+class Decoder(Generic[T]):
+    """Reads and validates lines that each hold a member of one union."""
 
     def __init__(self, union: Any) -> None:
         self._union = union
 
     def decode(self, line: bytes) -> T:
-        """Raises ValueError or RecursionError for anything else."""
+        """The message on this line. Raises ValueError or RecursionError if it is not one."""
         return self._adapter.validate_python(json.loads(line))
 
     @cached_property
@@ -74,6 +75,7 @@ class Reader(Generic[T]):
 
 
 async def open_lines(pipe: BinaryIO, longest: int) -> tuple[asyncio.StreamReader, asyncio.ReadTransport]:
+    """An async reader of the pipe, for lines of at most `longest` bytes, and its transport."""
     lines = asyncio.StreamReader(limit=longest)
     loop = asyncio.get_running_loop()
     transport, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), pipe)

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from talkbridge.config import Config, load_config
-from talkbridge.runner.provisions import Provisions
+from talkbridge.runner.worker_setup import WorkerSetup
 from talkbridge.worker.loading import load_agent
 from tests.docs.pages import PAGES, blocks, read_yaml, run_python, text_of
 
@@ -50,7 +50,7 @@ def test_the_yaml_loads(text, folder):
     (folder / "talkbridge.yaml").write_text(json.dumps(completed(read_yaml(text))))
     config = load_config(folder / "talkbridge.yaml")
     for name, settings in config.agents.items():  # no lifespan is entered, so no server is reached
-        loaded = load_agent(Provisions(config, name, confined=False).load())
+        loaded = load_agent(WorkerSetup(config, name, confined=False).load_message())
         assert settings.approvers or not loaded.agent.actions
 
 

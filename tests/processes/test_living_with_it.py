@@ -7,7 +7,7 @@ import pytest
 
 from talkbridge import Finding
 from talkbridge.config import ConfigError
-from talkbridge.runner.provisions import clear_temporary_files
+from talkbridge.runner.worker_setup import clear_temporary_files
 from talkbridge.testing import Dialogue
 from tests.support.marks import needs_confinement
 

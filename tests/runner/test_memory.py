@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from talkbridge import Step
 from talkbridge.runner.memory import SavedMemory
-from talkbridge.worker.job import Job
-from talkbridge.worker.memory import LARGEST_MEMORY, Memory
+from talkbridge.worker.job import RunningJob
+from talkbridge.worker.memory import LARGEST_MEMORY, AgentMemory
 from talkbridge.worker.merging import copied, merge
-from talkbridge.worker.messages import Change, Remember
+from talkbridge.worker.protocol import MemoryChange, MemoryUpdate
 from tests.support.workers import eventually
 
 pytestmark = pytest.mark.anyio
@@ -190,20 +190,20 @@ async def test_an_old_and_a_fresh_worker_keep_each_others_writes(worker, tasks):
 
 
 async def test_changes_that_cross_on_their_way_are_both_kept_and_reach_both_workers(worker):
-    saved, workers = SavedMemory("ops", worker), [Memory(), Memory()]
+    saved, workers = SavedMemory("ops", worker), [AgentMemory(), AgentMemory()]
     inboxes = [[], []]
     tells = [partial(list.append, inbox) for inbox in inboxes]
     changes = []
     for name, memory, tell in zip("ab", workers, tells, strict=True):
         saved.share(tell)
         memory.values.update(notes=[name], last=name)
-        changes.append(memory.settle(Job(1, None))[0])
+        changes.append(memory.settle(RunningJob(1, None))[0])
     for change, tell in zip(changes, tells, strict=True):
-        saved.apply(Change(copied(change.before), copied(change.after)), tell)
+        saved.apply(MemoryChange(copied(change.before), copied(change.after)), tell)
     saved.save()
     for memory, inbox in zip(workers, inboxes, strict=True):
         for message in inbox:
-            memory.remember(Remember(copied(message.memory), message.changes))
+            memory.update(MemoryUpdate(copied(message.memory), message.changes))
         assert memory.values == worker.load("ops") == {"notes": ["b", "a"], "last": "b"}
 
 

@@ -4,7 +4,7 @@ import anyio
 
 from talkbridge.common.clock import Clock
 from talkbridge.runner import Workers
-from talkbridge.runner.provisions import Provisions
+from talkbridge.runner.worker_setup import WorkerSetup
 from talkbridge.worker.loading import load_agent
 
 
@@ -16,4 +16,6 @@ def load_agents(config):
             pass
 
     anyio.run(start)
-    return {name: load_agent(Provisions(config, name, confined=False).load()) for name in config.agents}
+    return {
+        name: load_agent(WorkerSetup(config, name, confined=False).load_message()) for name in config.agents
+    }

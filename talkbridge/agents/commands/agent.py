@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 
 from talkbridge.agents.commands import phrases
 from talkbridge.agents.commands.arguments import BadValue, closest, named, quoted
-from talkbridge.agents.commands.options import Options
+from talkbridge.agents.commands.options import RunbooksOptions
 from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
 from talkbridge.common.text import how_many_fit, one_line, sentence
@@ -21,7 +21,7 @@ _LONGEST_ANSWER = 20_000
 _MOST_FILES = 3
 
 
-class _Call(NamedTuple):
+class _CommandCall(NamedTuple):
     """A command, with a checked value for each of its arguments."""
 
     runbook: Runbook
@@ -36,7 +36,9 @@ class _Incomplete(NamedTuple):
 
 
 class _Runbooks:
-    def __init__(self, options: Options) -> None:
+    """The runbooks agent for one set of commands."""
+
+    def __init__(self, options: RunbooksOptions) -> None:
         self._runbooks = {name: Runbook(name, command) for name, command in options.commands.items()}
 
     def agent(self) -> Agent:
@@ -64,7 +66,7 @@ class _Runbooks:
 
     async def _answer_words(self, request: Request) -> AsyncIterator[Output]:
         read = self._read(request)
-        if not isinstance(read, _Call):
+        if not isinstance(read, _CommandCall):
             if request.user is None:  # a schedule, which can neither answer nor try again
                 raise Failed(read.problem if isinstance(read, _Incomplete) else read)
             yield read.question if isinstance(read, _Incomplete) else read
@@ -76,7 +78,7 @@ class _Runbooks:
         async for output in _run(runbook, values, request):
             yield output
 
-    def _read(self, request: Request) -> _Call | _Incomplete | Message:
+    def _read(self, request: Request) -> _CommandCall | _Incomplete | Message:
         """The command that is meant and its values, or else what to say."""
         if len(request.text) > phrases.LONGEST_PHRASE:
             return Message("runbooks.too_long", limit=phrases.LONGEST_PHRASE)
@@ -99,8 +101,13 @@ class _Runbooks:
         meant = {key: phrases.as_meant(runbook.command.args[key], given[key], request.text) for key in given}
         return _complete(runbook, meant)
 
-    def _read_answer(self, request: Request, *, is_a_command: bool) -> _Call | _Incomplete | Message | None:
-        """None if no question is open, or the person has moved on to another command."""
+    def _read_answer(
+        self, request: Request, *, is_a_command: bool
+    ) -> _CommandCall | _Incomplete | Message | None:
+        """The command that an answer to our question completes, or else what to say.
+
+        None if no question is open, or the person has moved on to another command.
+        """
         asked = request.asked
         state = asked.state if asked and isinstance(asked.state, dict) else {}
         runbook = self._runbooks.get(state.get("command", ""))
@@ -117,8 +124,9 @@ class _Runbooks:
         return _complete(runbook, state["given"] | {name: value})
 
     async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:
+        """Propose or run the commands that the firing alerts call for, and answer in one message."""
         said: list[Text] = []
-        ran: list[object] = []
+        already_run: list[object] = []
         files: dict[str, File] = {}  # by the command and values that printed each
         proposed = False
         called_for = self._called_for(request.context.get("alerts", ()))
@@ -138,8 +146,8 @@ class _Runbooks:
                 proposed = True
                 evidence = Message("runbooks.firing", alert=alert["name"])
                 yield Proposal(runbook.action(values), evidence, alert=alert["id"])
-            elif (runbook, values) not in ran:
-                ran.append((runbook, values))
+            elif (runbook, values) not in already_run:
+                already_run.append((runbook, values))
                 title = " ".join([runbook.name, *values.values()])
                 try:
                     async for output in _run(runbook, values, request):
@@ -185,9 +193,10 @@ def _in_one_message(said: Sequence[Text]) -> Iterator[Output]:
     yield Message("joined.lines", parts=texts)
 
 
-def _complete(runbook: Runbook, given: dict[str, str]) -> _Call | _Incomplete:
+def _complete(runbook: Runbook, given: dict[str, str]) -> _CommandCall | _Incomplete:
+    """The command with its checked values, or else the question for the first that is missing or refused."""
     try:
-        return _Call(runbook, runbook.command.accept(given))
+        return _CommandCall(runbook, runbook.command.accept(given))
     except BadValue as refusal:
         name, argument = refusal.argument, runbook.command.args[refusal.argument]
         question = argument.ask or Message("argument.question", name=name)
@@ -213,13 +222,14 @@ async def _run(runbook: Runbook, values: Mapping[str, str], request: Request) ->
 
 
 def _share_long_outputs(request: Request, outcomes: Sequence[Outcome]) -> Iterator[Output]:
-    """The bridge has told each result already."""
+    """The agent's `resume`. The bridge has told each result, so it only adds the long outputs."""
     for outcome in outcomes:
         yield from files_of(outcome)
     yield Silence()
 
 
 def _usage(runbook: Runbook) -> str:
+    """How the command is typed, as in `logs UNIT [LINES]`."""
     args = runbook.command.args
     return " ".join([runbook.name, *(f"[{n.upper()}]" if args[n].default else n.upper() for n in args)])
 
@@ -236,4 +246,4 @@ def _help_line(runbook: Runbook) -> Text:
     return Message("runbooks.help_line", usage=usage, notes=notes) if notes else usage
 
 
-runbooks = AgentFactory(Options, lambda options: _Runbooks(options).agent())
+runbooks = AgentFactory(RunbooksOptions, lambda options: _Runbooks(options).agent())

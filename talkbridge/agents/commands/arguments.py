@@ -47,10 +47,13 @@ def closest(text: str, names: Iterable[str]) -> str | None:
 
 
 def quoted(text: str) -> str:
+    """Somebody's words, shortened and made safe to show in a sentence."""
     return show(shorten(text, 60), spaces=False)
 
 
 class Argument(Section):
+    """One entry of a command's `args`: the values that it takes, its default, and how to ask for it."""
+
     choices: Names | None = None
     pattern: Text | None = None
     default: Text | None = None

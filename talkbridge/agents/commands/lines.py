@@ -17,6 +17,8 @@ _BEFORE_A_SCRIPT = re.compile(r"\0(?:-[A-Za-z]*c[A-Za-z]*|--command)\0(?:[-+]\w*
 
 
 class CommandLine(RootModel[tuple[str, ...]]):
+    """A program and its arguments, from a YAML list or from a string that needs no shell."""
+
     @model_validator(mode="before")
     @classmethod
     def _as_written(cls, value: Any) -> Any:
@@ -62,7 +64,7 @@ class CommandLine(RootModel[tuple[str, ...]]):
         return names
 
     def fill(self, values: Mapping[str, str]) -> list[str]:
-        """In one pass, so that braces in a value stay as they are."""
+        """The words with each placeholder filled, in one pass so that braces in a value stay."""
 
         def replace(match: re.Match[str]) -> str:
             if match["name"] and not match["escaped"]:

@@ -26,7 +26,9 @@ def _argument_name(text: str) -> str:
     return text
 
 
-class Command(Section):
+class CommandOptions(Section):
+    """One entry of `commands:`."""
+
     description: str = ""
     # These two come before the lines, whose validator reads them.
     args: Annotated[dict[Annotated[str, AfterValidator(_argument_name)], Argument], MayBeEmpty] = Field({})
@@ -98,15 +100,17 @@ class Command(Section):
         }
 
 
-Commands = Annotated[dict[Name, Command], MayBeEmpty]
+Commands = Annotated[dict[Name, CommandOptions], MayBeEmpty]
 
 
-class Options(Section):
+class RunbooksOptions(Section):
+    """The options of `talkbridge.agents:runbooks`."""
+
     commands: Commands = Field(min_length=1, description="a command, as in disk: {run: [df, -h]}")
 
     @field_validator("commands")
     @classmethod
-    def _can_be_typed(cls, commands: dict[str, Command]) -> dict[str, Command]:
+    def _can_be_typed(cls, commands: dict[str, CommandOptions]) -> dict[str, CommandOptions]:
         heard: dict[str, str] = {}
         for name, command in commands.items():
             if name in _BRIDGE_WORDS and not command.required:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from talkbridge.agents.commands.arguments import SENTENCE_END, Argument, named
-from talkbridge.agents.commands.options import Command
+from talkbridge.agents.commands.options import CommandOptions
 
 LONGEST_PHRASE = 4000
 
@@ -33,7 +33,7 @@ def take_name(words: Sequence[str], names: Collection[str]) -> tuple[str | None,
     return None, words
 
 
-def assign(command: Command, words: Sequence[str]) -> tuple[dict[str, str], Sequence[str]]:
+def assign(command: CommandOptions, words: Sequence[str]) -> tuple[dict[str, str], Sequence[str]]:
     """The text given for each argument, by name or in order, and the words that are left over."""
     given: dict[str, str] = {}
     unnamed: list[str] = []

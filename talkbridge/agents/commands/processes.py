@@ -23,7 +23,9 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True, slots=True)
-class Ran:
+class ProgramResult:
+    """How a program ended, and what it printed."""
+
     code: int | None
     """None if it timed out, and negative if a signal ended it."""
     stdout: str
@@ -31,7 +33,9 @@ class Ran:
     cwd: Path | None = None
 
 
-class _Capture:
+class _BoundedOutput:
+    """One stream of a program's output, of which only the start and the end are kept."""
+
     def __init__(self) -> None:
         self._start = bytearray()
         self._end = bytearray()
@@ -52,14 +56,14 @@ class _Capture:
 
 
 def _plain(text: str) -> str:
-    """Without colours, and with only the last state of a line that was drawn over."""
+    """The text without colours, and with only the last state of a line that was drawn over."""
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in _ESCAPES.sub("", text).split("\n"))
     return _CONTROLS.sub("", "\n".join(lines)).rstrip().lstrip("\n")
 
 
-async def execute(words: Sequence[str], *, cwd: Path | None, timeout: float) -> Ran:
-    """Raises `Failed` if the program cannot start. Cancelling ends it."""
-    stdout, stderr = _Capture(), _Capture()
+async def execute(words: Sequence[str], *, cwd: Path | None, timeout: float) -> ProgramResult:
+    """Run a program for at most `timeout` seconds. Raises `Failed` if it cannot start. Cancelling ends it."""
+    stdout, stderr = _BoundedOutput(), _BoundedOutput()
     with _start(words, cwd) as process:
         assert process.stdout
         assert process.stderr
@@ -79,7 +83,7 @@ async def execute(words: Sequence[str], *, cwd: Path | None, timeout: float) -> 
             finally:
                 reading.deadline = anyio.current_time() + 2 * _GRACE  # a child may keep the pipes open
                 await process.terminate(_GRACE)
-    return Ran(code, stdout.text(), stderr.text(), cwd)
+    return ProgramResult(code, stdout.text(), stderr.text(), cwd)
 
 
 def _start(words: Sequence[str], cwd: Path | None) -> Process:

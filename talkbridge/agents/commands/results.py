@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from talkbridge.agents.commands.processes import Ran
+from talkbridge.agents.commands.processes import ProgramResult
 from talkbridge.common.safe_display import show
 from talkbridge.language import Message, Text, catalogue
 from talkbridge.processes.refusals import advice_for
@@ -22,19 +22,19 @@ _REFUSED = re.compile(
 _GRANT = Message("command_result.may_need_a_grant")
 
 
-def result_of(name: str, ran: Ran, *, aloud: bool = False) -> Result:
-    """`aloud` is for Snag, which does not speak a block of code."""
-    output = "\n".join(filter(None, (ran.stdout, ran.stderr)))
-    if ran.code == 0:
+def result_of(name: str, ended: ProgramResult, *, aloud: bool = False) -> Result:
+    """The result to report for a command. `aloud` is for Snag, which does not speak a block of code."""
+    output = "\n".join(filter(None, (ended.stdout, ended.stderr)))
+    if ended.code == 0:
         shown = _start(output)
         text = _told(name, shown, whole=shown == output, aloud=aloud)
     else:
-        shown = _end(ran.stderr or ran.stdout)
-        lead = _ending(name, ran.code)
+        shown = _end(ended.stderr or ended.stdout)
+        lead = _ending(name, ended.code)
         text = _quote(lead, shown, aloud) if shown else Message("command_result.no_output", lead=lead)
-        if advice := advice_for(shown, ran.cwd) or (_REFUSED.search(shown) and _GRANT):
+        if advice := advice_for(shown, ended.cwd) or (_REFUSED.search(shown) and _GRANT):
             text = Message("joined.lines", parts=[text, *(_unspoken(advice) if aloud else [advice])])
-    return Result(text, data={"name": name, "output": output, "cut": shown != output}, ok=ran.code == 0)
+    return Result(text, data={"name": name, "output": output, "cut": shown != output}, ok=ended.code == 0)
 
 
 def output_of(ended: Result | Outcome) -> str:
@@ -49,6 +49,7 @@ def files_of(ended: Result | Outcome) -> Iterator[File]:
 
 
 def _told(name: str, shown: str, *, whole: bool, aloud: bool) -> Text:
+    """What to say of a command that succeeded. `whole` if `shown` is all that it printed."""
     if not shown:
         return Message("command_result.finished", name=name)
     if not whole:

@@ -11,8 +11,8 @@ from typing import Any, Self
 from pydantic import create_model, model_validator
 
 from talkbridge.agents.commands.lines import CommandLine
-from talkbridge.agents.commands.options import Command
-from talkbridge.agents.commands.processes import Ran, execute
+from talkbridge.agents.commands.options import CommandOptions
+from talkbridge.agents.commands.processes import ProgramResult, execute
 from talkbridge.agents.commands.results import result_of
 from talkbridge.language import Message, catalogue
 from talkbridge.processes.grants import caution, why_not_found
@@ -25,9 +25,9 @@ _MARGIN = 10  # the command's own timeout must come first, since only that one e
 
 
 class Runbook:
-    """Its methods take the values that `Command.accept` returns."""
+    """One configured command. Its methods take the values that `CommandOptions.accept` returns."""
 
-    def __init__(self, name: str, command: Command) -> None:
+    def __init__(self, name: str, command: CommandOptions) -> None:
         self.name = name
         self.command = command
         self._fields = {argument: _field(argument, at) for at, argument in enumerate(command.args)}
@@ -76,21 +76,23 @@ class Runbook:
                 yield Finding("FAIL", f"command {self.name}: {refused}")
 
     def _shown(self, values: Mapping[str, str]) -> str:
-        """Quoted as for a shell, so that two different argument lists never look the same."""
+        """The command line, quoted as for a shell, so that two different argument lists never look alike."""
         return shlex.join(self.command.run.fill(values))
 
-    async def _execute(self, line: CommandLine, values: Mapping[str, str]) -> Ran:
+    async def _execute(self, line: CommandLine, values: Mapping[str, str]) -> ProgramResult:
         return await execute(line.fill(values), cwd=self.command.cwd, timeout=self.command.timeout)
 
     async def _passes(self, line: CommandLine | None, values: Mapping[str, str]) -> bool:
+        """Whether a `check` or `verify` line exits with 0. Raises `Failed` if it times out."""
         if not line:
             return True
-        ran = await self._execute(line, values)
-        if ran.code is None:
+        ended = await self._execute(line, values)
+        if ended.code is None:
             raise Failed(Message("command_result.check_timed_out", name=line.program))
-        return ran.code == 0
+        return ended.code == 0
 
     def _define_action(self) -> type[Action]:
+        """The action class for this command, with a field for each of its arguments."""
         runbook, command = self, self.command
 
         def values(action: Action) -> dict[str, str]:
@@ -115,9 +117,9 @@ class Runbook:
                 return await runbook._passes(command.check, values(self))
 
             async def run(self) -> Result:
-                ran = await runbook._execute(command.run, values(self))
-                result = result_of(runbook.name, ran)
-                if ran.code is None:
+                ended = await runbook._execute(command.run, values(self))
+                result = result_of(runbook.name, ended)
+                if ended.code is None:
                     raise Unknown(result.text)
                 return result
 
@@ -143,7 +145,10 @@ class Runbook:
 
 
 def _field(argument: str, position: int) -> str:
-    """The first argument is the action's target. The others keep their names, unless `Action` uses them."""
+    """The action's field for an argument.
+
+    The first argument is the target. The others keep their names, unless `Action` uses them.
+    """
     if position == 0:
         return "target"
     taken = {*dir(Action), *Action.__annotations__, "command", "check", "run", "verify"}

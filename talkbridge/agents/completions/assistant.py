@@ -11,9 +11,9 @@ import pydantic_ai
 from talkbridge.agents.completions.checkup import check_model, check_tools
 from talkbridge.agents.completions.commands import CommandTools
 from talkbridge.agents.completions.model import EndpointModel
-from talkbridge.agents.completions.options import Options
+from talkbridge.agents.completions.options import ModelAgentOptions
 from talkbridge.agents.pydantic_ai import wrap
-from talkbridge.agents.pydantic_ai.toolbox import Source, Toolbox
+from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
 from talkbridge.sdk.agent import Agent, Finding
 
 if TYPE_CHECKING:
@@ -23,7 +23,9 @@ _MISTAKES = 3  # malformed calls of one tool, before the model is stopped
 
 
 class Assistant:
-    def __init__(self, options: Options) -> None:
+    """The ready-made model agent, with its endpoint, its MCP servers and its commands."""
+
+    def __init__(self, options: ModelAgentOptions) -> None:
         self._options = options
         self._model = EndpointModel(options)
         self._servers: list[ServerTools] = []
@@ -32,7 +34,7 @@ class Assistant:
 
             self._servers = [tools.ServerTools(name, server) for name, server in options.mcp.items()]
         self._commands = CommandTools(options.commands)
-        self._sources: list[Source] = [*self._servers, *([self._commands] if options.commands else [])]
+        self._sources: list[ToolSource] = [*self._servers, *([self._commands] if options.commands else [])]
 
     def agent(self) -> Agent:
         options = self._options
@@ -45,7 +47,7 @@ class Assistant:
                 retries={"tools": _MISTAKES},
             ),
             free=["*"],  # the toolbox has its own levels
-            options=Options,
+            options=ModelAgentOptions,
             description=options.description,
             room_context=options.room_context,
             vision=options.vision,
@@ -78,8 +80,8 @@ class Assistant:
         for tools in self._servers:
             async for finding in tools.checkup():
                 yield finding
-        for book in self._commands.books:
-            for finding in book.findings():
+        for runbook in self._commands.runbooks:
+            for finding in runbook.findings():
                 yield finding
         for finding in check_tools(self._sources):
             yield finding

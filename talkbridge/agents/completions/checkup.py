@@ -8,23 +8,23 @@ from pydantic_ai import ModelAPIError, ModelRequest
 from pydantic_ai.direct import model_request
 
 from talkbridge.agents.completions.model import EndpointModel
-from talkbridge.agents.pydantic_ai.toolbox import Source, named
-from talkbridge.agents.pydantic_ai.troubles import Trouble
+from talkbridge.agents.pydantic_ai.diagnosis import Diagnosis
+from talkbridge.agents.pydantic_ai.toolbox import ToolSource, named
 from talkbridge.common.safe_display import show
 from talkbridge.language import catalogue
 from talkbridge.sdk.agent import Finding
 
-PATIENCE = 20
+ANSWER_TIMEOUT = 20  # seconds
 LARGE_DEFINITIONS = 12_000  # characters: most of the 4,096 tokens that local servers start with
 
 
 async def check_model(model: EndpointModel) -> Finding:
-    """Only a real request shows that the address, the key, the name and the settings are all right."""
+    """Whether the model answers. Only a real request tests the address, key, name and settings together."""
     name = f"the model {model.model_name}"
     settings = (model.settings or {}).get("extra_body")
     assert isinstance(settings, dict)
     limit = "max_completion_tokens" if "max_completion_tokens" in settings else "max_tokens"
-    with anyio.move_on_after(PATIENCE):
+    with anyio.move_on_after(ANSWER_TIMEOUT):
         try:
             await model_request(
                 model,
@@ -32,12 +32,15 @@ async def check_model(model: EndpointModel) -> Finding:
                 model_settings={"extra_body": settings | ({limit: 16} if limit in settings else {})},
             )
         except ModelAPIError as error:
-            return Finding("FAIL", f"{name}: {catalogue().render(Trouble.of(error).reason)}")
+            return Finding("FAIL", f"{name}: {catalogue().render(Diagnosis.of(error).reason)}")
         return Finding("ok", f"{name} answers")
-    return Finding("note", f"{name} did not answer within {PATIENCE} seconds. It may be loading, or slow.")
+    return Finding(
+        "note", f"{name} did not answer within {ANSWER_TIMEOUT} seconds. It may be loading, or slow."
+    )
 
 
-def check_tools(sources: Sequence[Source]) -> Iterator[Finding]:
+def check_tools(sources: Sequence[ToolSource]) -> Iterator[Finding]:
+    """Each source's tools by level, and how much their definitions add to each request."""
     for source in sources:
         by_level: dict[str, list[str]] = {}
         for offer in source.offers() or []:

@@ -7,43 +7,47 @@ from typing import Any
 from pydantic import create_model
 from pydantic_ai import ToolFailed
 
-from talkbridge.agents.commands import BadValue, Command, Runbook, output_of
+from talkbridge.agents.commands import BadValue, CommandOptions, Runbook, output_of
 from talkbridge.agents.pydantic_ai.paused import for_the_model
-from talkbridge.agents.pydantic_ai.toolbox import Offer
+from talkbridge.agents.pydantic_ai.toolbox import OfferedTool
 from talkbridge.language import catalogue
 from talkbridge.sdk.action import Action, Result
 
 
 class CommandTools:
+    """The `ToolSource` for the configured commands."""
+
     name = "commands"
 
-    def __init__(self, commands: Mapping[str, Command]) -> None:
-        self.books = [Runbook(name, command) for name, command in commands.items()]
-        for book in self.books:
-            book.action_class = book.action_class and _quiet(book.action_class)
-        self.actions: Sequence[type[Action]] = [book.action_class for book in self.books if book.action_class]
-        self._offers = [_offer(book) for book in self.books]
+    def __init__(self, commands: Mapping[str, CommandOptions]) -> None:
+        self.runbooks = [Runbook(name, command) for name, command in commands.items()]
+        for runbook in self.runbooks:
+            runbook.action_class = runbook.action_class and _reporting_to_the_model(runbook.action_class)
+        self.actions: Sequence[type[Action]] = [
+            runbook.action_class for runbook in self.runbooks if runbook.action_class
+        ]
+        self._offers = [_offer(runbook) for runbook in self.runbooks]
 
     async def refresh(self) -> None:
-        """They change only with the config."""
+        """Do nothing, since the commands change only with the config."""
 
-    def offers(self) -> Sequence[Offer]:
+    def offers(self) -> Sequence[OfferedTool]:
         return self._offers
 
 
-def _offer(book: Runbook) -> Offer:
-    return Offer(
+def _offer(runbook: Runbook) -> OfferedTool:
+    return OfferedTool(
         source=CommandTools.name,
-        name=book.name,
-        description=book.command.description,
-        schema=book.command.json_schema(),
-        level=book.command.approval,
-        call=partial(_run_freely, book),
-        propose=lambda arguments: book.action(_values(book, arguments)),
+        name=runbook.name,
+        description=runbook.command.description,
+        schema=runbook.command.json_schema(),
+        level=runbook.command.approval,
+        call=partial(_run_freely, runbook),
+        propose=lambda arguments: runbook.action(_values(runbook, arguments)),
     )
 
 
-def _quiet(kind: type[Action]) -> type[Action]:
+def _reporting_to_the_model(kind: type[Action]) -> type[Action]:
     """The same action, but its output goes to the model, which tells the room what matters."""
 
     async def run(action: Action) -> Result:
@@ -55,21 +59,22 @@ def _quiet(kind: type[Action]) -> type[Action]:
     return quiet
 
 
-async def _run_freely(book: Runbook, arguments: dict[str, Any]) -> str:
-    result = await book.run_free(_values(book, arguments))
+async def _run_freely(runbook: Runbook, arguments: dict[str, Any]) -> str:
+    result = await runbook.run_free(_values(runbook, arguments))
     if not result.ok:
         raise ToolFailed(_report(result))
     return _report(result)
 
 
-def _values(book: Runbook, arguments: dict[str, Any]) -> dict[str, str]:
+def _values(runbook: Runbook, arguments: dict[str, Any]) -> dict[str, str]:
     try:
-        return book.command.accept(arguments)
+        return runbook.command.accept(arguments)
     except BadValue as error:
         raise ToolFailed(f"Not run. {error}") from None
 
 
 def _report(result: Result) -> str:
+    """What the model is told of a command's result."""
     output, text = output_of(result), catalogue().render(result.text)
     if result.ok:
         return output or text

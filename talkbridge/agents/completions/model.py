@@ -10,14 +10,14 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-from talkbridge.agents.completions.options import Options
+from talkbridge.agents.completions.options import ModelAgentOptions
 from talkbridge.agents.keys import bearer
 from talkbridge.common import endpoint
 
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
 
 
-def _client(options: Options) -> AsyncOpenAI:
+def _client(options: ModelAgentOptions) -> AsyncOpenAI:
     url = httpx2.URL(endpoint.address(options.base_url))
     kept = (*_HEADERS, "authorization") if url.userinfo else _HEADERS
 
@@ -40,7 +40,7 @@ def _client(options: Options) -> AsyncOpenAI:
 
 
 def _mend_calls(message: ChatCompletionMessage) -> None:
-    """Some servers give every call the same id, or none, or send the arguments as an object."""
+    """Repair tool calls that share an id, have none, or give their arguments as an object."""
     seen: set[str] = set()
     for call in message.tool_calls or []:
         if not call.id or call.id in seen:
@@ -52,7 +52,9 @@ def _mend_calls(message: ChatCompletionMessage) -> None:
 
 
 class EndpointModel(OpenAIChatModel):
-    def __init__(self, options: Options) -> None:
+    """pydantic-ai's model for the configured endpoint, tolerant of what small servers leave out."""
+
+    def __init__(self, options: ModelAgentOptions) -> None:
         # What every such server understands. By default the library would guess from the model's name.
         profile = OpenAIModelProfile(
             supports_image_input=options.vision,
@@ -69,7 +71,7 @@ class EndpointModel(OpenAIChatModel):
         super().__init__(options.model, provider=provider, settings={"extra_body": options.settings})
 
     def validate_completion(self, response: ChatCompletion) -> Any:
-        """Small servers leave out fields that say nothing, and that the library insists on."""
+        """Fill in the empty fields that small servers leave out and the library insists on."""
         response.id = response.id or ""
         response.model = response.model or self.model_name
         response.object = "chat.completion"

@@ -16,7 +16,10 @@ _ALWAYS_TEXT = ("stop", "user")
 
 
 def _typed(value: Any) -> Any:
-    """The config hands every scalar over as text, and a server refuses "0.2" for a number."""
+    """The value with its numbers and booleans restored.
+
+    The config hands every scalar over as text, and a server refuses "0.2" for a number.
+    """
     if isinstance(value, dict):
         return {name: item if name in _ALWAYS_TEXT else _typed(item) for name, item in value.items()}
     if isinstance(value, list):
@@ -38,7 +41,9 @@ def _settings(given: dict[str, Any]) -> Any:
     return _typed(given)
 
 
-class Options(BaseModel):
+class ModelAgentOptions(BaseModel):
+    """The endpoint, the model, and the tools that it is offered."""
+
     base_url: WebAddress = Field(description="the endpoint, as in http://127.0.0.1:11434/v1")
     model: str = Field(min_length=1, description="the model's name on that server")
     api_key: ApiKey | None = None

@@ -15,6 +15,8 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 
 
 class ServerOptions(BaseModel):
+    """How one MCP server is started or reached, and what its tools need."""
+
     command: CommandLine | None = None
     env: Annotated[dict[str, str], MayBeEmpty] = {}
     env_files: Annotated[dict[str, SecretFile], MayBeEmpty] = {}
@@ -40,7 +42,7 @@ class ServerOptions(BaseModel):
         return self
 
     def level(self, tool: str, *, read_only: bool = False, destructive: bool = False) -> Level:
-        """The two hints are the server's own word, so they count only for a tool that is not named."""
+        """The level of a tool. The hints are the server's own, so they count only if `tools` is silent."""
         if tool in self.tools:
             return self.tools[tool]
         if matched := [level for pattern, level in self.tools.items() if fnmatchcase(tool, pattern)]:
@@ -50,6 +52,6 @@ class ServerOptions(BaseModel):
         return "free" if read_only and self.trust_hints else "consequential"
 
     def possible_levels(self) -> set[Level]:
-        """Known without asking the server, which may be down."""
+        """The levels that its tools could have, known without asking the server, which may be down."""
         unnamed: set[Level] = set() if "*" in self.tools else {"consequential", "destructive"}
         return {*self.tools.values(), *unnamed}

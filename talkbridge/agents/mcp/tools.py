@@ -12,12 +12,12 @@ from pydantic import JsonValue, create_model
 from pydantic_ai import BinaryContent, ToolFailed
 
 from talkbridge.agents.commands.processes import execute
+from talkbridge.agents.mcp.connection import LIST_TIMEOUT, START_TIMEOUT, McpConnection
 from talkbridge.agents.mcp.content import content_of
 from talkbridge.agents.mcp.options import Level, ServerOptions
-from talkbridge.agents.mcp.server import LIST_TIMEOUT, START_TIMEOUT, Server
 from talkbridge.agents.pydantic_ai.guard import with_defaults
 from talkbridge.agents.pydantic_ai.paused import UNKNOWN, for_the_model
-from talkbridge.agents.pydantic_ai.toolbox import Offer
+from talkbridge.agents.pydantic_ai.toolbox import OfferedTool
 from talkbridge.agents.pydantic_ai.tools import fingerprint_of
 from talkbridge.common.settings import suggest
 from talkbridge.language import Message
@@ -26,10 +26,10 @@ from talkbridge.sdk.action import Action, ApprovalClass, Result
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.outputs import Failed, Unknown
 
-FIRST_PATIENCE = 10  # seconds that a request waits for a server that is starting for the first time
-PATIENCE = 2  # and for the current list of any other
-GLANCE = 0.25  # and for one that is down, in case it is back
-CHECKUP_PATIENCE = 30
+FIRST_LIST_WAIT = 10  # seconds that a request waits for a server that is starting for the first time
+LIST_WAIT = 2  # and for the current list of any other
+DOWN_LIST_WAIT = 0.25  # and for one that is down, in case it is back
+CHECKUP_WAIT = 30  # and that `doctor` waits
 
 _WHOLE_START = START_TIMEOUT + 2 * LIST_TIMEOUT
 
@@ -57,9 +57,11 @@ class ServerCall(Action):
 
 
 class ServerTools:
+    """The `ToolSource` for one MCP server."""
+
     def __init__(self, name: str, options: ServerOptions) -> None:
         self.name = name
-        self.server = Server(name, options)
+        self.server = McpConnection(name, options)
         self._options = options
         self._kinds = {
             level: self._kind(level)
@@ -70,33 +72,35 @@ class ServerTools:
 
     async def refresh(self) -> None:
         if self.server.fault:
-            await self.server.look(GLANCE)
+            await self.server.list_tools(DOWN_LIST_WAIT)
         else:
-            await self.server.look(FIRST_PATIENCE if self.server.tools is None else PATIENCE)
+            await self.server.list_tools(FIRST_LIST_WAIT if self.server.tools is None else LIST_WAIT)
 
-    def offers(self) -> list[Offer] | None:
+    def offers(self) -> list[OfferedTool] | None:
         tools = self.server.tools
         return None if tools is None else [self._offer(tool) for tool in tools.values()]
 
     async def reach(self) -> None:
-        if not await self.server.look(_WHOLE_START):
+        """Wait until the server has listed its tools. Raises `Failed` if it is down."""
+        if not await self.server.list_tools(_WHOLE_START):
             raise Failed(Message("mcp.down", server=self.name))
 
     def check_unchanged(self, call: ServerCall) -> None:
+        """Raise `Failed` if the server, the tool or its level has changed since the call was proposed."""
         tool = self._current(call.tool, call.approval_class)
         if self._fingerprint(tool) != call.fingerprint:
             raise Failed(Message("mcp.changed", server=self.name))
 
     def content_of(self, result: CallToolResult) -> str | list[str | BinaryContent]:
-        """If a server that runs here was refused something, its error gains the line that would allow it."""
+        """A result for the model. If a local server was refused something, it says what would allow that."""
         content = content_of(result)
         if result.is_error and self._options.command and isinstance(content, str):
             return f"{content}\n{explain(content, self._options.cwd)}".strip()
         return content
 
     async def checkup(self) -> AsyncIterator[Finding]:
-        if not await self.server.look(CHECKUP_PATIENCE):
-            yield Finding("FAIL", f"{self.server.fault}. {self.server.transport.clue()}".strip())
+        if not await self.server.list_tools(CHECKUP_WAIT):
+            yield Finding("FAIL", f"{self.server.fault}. {self.server.transport.failure_hint()}".strip())
             return
         names = list(self.server.tools or {})
         yield Finding("ok", f"the MCP server {self.name} answers")
@@ -107,7 +111,10 @@ class ServerTools:
             yield Finding("FAIL", f"{self.name}: git refuses a repository that another user owns. {refused}")
 
     async def _why_git_refuses(self) -> str:
-        """A git server starts on any repository, and fails only once a tool is called."""
+        """The advice if git refuses the server's repository, or else an empty string.
+
+        A git server starts on any repository, and fails only once a tool is called.
+        """
         options = self._options
         if options.command and (repository := _repository_of(options.command.root)):
             env = ["env", *map("=".join, options.env.items())]
@@ -116,13 +123,14 @@ class ServerTools:
         return ""
 
     def _kind(self, level: ApprovalClass) -> type[ServerCall]:
+        """The action class for this server's calls of one level. Stored proposals hold its name."""
         kind = create_model(f"{level} call of {self.name}", __base__=ServerCall)
         kind.owner, kind.approval_class, kind.quorum = self, level, self._options.quorum
         kind.timeout = self._options.timeout + _WHOLE_START  # ours end first, and name the cause
         return kind
 
-    def _offer(self, tool: Tool) -> Offer:
-        return Offer(
+    def _offer(self, tool: Tool) -> OfferedTool:
+        return OfferedTool(
             source=self.name,
             name=tool.name,
             description=tool.description or "",

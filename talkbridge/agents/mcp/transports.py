@@ -25,7 +25,7 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL)
 _INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER")
 
 
-class Child:
+class StdioTransport:
     """A server that we start. Its standard error may hold anything, so it is kept out of the log."""
 
     def __init__(self, options: ServerOptions) -> None:
@@ -54,7 +54,7 @@ class Child:
         async for chunk in read_chunks(pipe):
             self._errors = (self._errors + chunk)[-65536:]
 
-    def clue(self) -> str:
+    def failure_hint(self) -> str:
         """For the admin who runs `doctor`: the end of what it wrote."""
         text = self._errors.decode(errors="replace")
         for secret in filter(None, self._secrets.values()):
@@ -63,7 +63,9 @@ class Child:
         return f"Its last words: {last} {explain(text, self._options.cwd)}".strip() if last else ""
 
 
-class Remote:
+class HttpTransport:
+    """A server that is reached over Streamable HTTP."""
+
     def __init__(self, options: ServerOptions) -> None:
         self._options = options
         self._status = 0
@@ -91,6 +93,7 @@ class Remote:
     async def _note_status(self, response: httpx2.Response) -> None:
         self._status = response.status_code
 
-    def clue(self) -> str:
+    def failure_hint(self) -> str:
+        """For the admin who runs `doctor`: the option that the last HTTP status points to."""
         key = "token_file" if self._status in (401, 403) else "url"
         return f"It answered with status {self._status}: check `{key}`." if self._status >= 300 else ""

@@ -10,9 +10,9 @@ from typing import Any
 import pydantic_ai
 from pydantic import BaseModel
 
-from talkbridge.agents.prompts import Prompter
-from talkbridge.agents.pydantic_ai.runs import Runs
-from talkbridge.agents.pydantic_ai.tools import ToolCall, Tools
+from talkbridge.agents.prompts import PromptBuilder
+from talkbridge.agents.pydantic_ai.runs import ModelRuns
+from talkbridge.agents.pydantic_ai.tools import ToolActions, ToolCall
 from talkbridge.sdk.agent import Agent
 
 __all__ = ["ToolCall", "wrap"]
@@ -40,8 +40,8 @@ def wrap(
     `ctx.deps`, or else the options. The model is shown `room_context` messages of a group room (by default
     20 in chat style, and otherwise none), and attached images if it has `vision`.
     """
-    tools = Tools(agent, actions, free, deps)
-    runs = Runs(tools, steps or {}, Prompter(room_context, vision))
+    tools = ToolActions(agent, actions, free, deps)
+    runs = ModelRuns(tools, steps or {}, PromptBuilder(room_context, vision))
     return Agent(
         runs.start,
         actions=tools.kinds,

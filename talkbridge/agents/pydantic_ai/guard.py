@@ -24,7 +24,7 @@ from pydantic_ai.toolsets.abstract import AGENT_TOOLSET_ID
 from talkbridge.agents.pydantic_ai.paused import NOT_RUN
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import tool_use
-from talkbridge.agents.pydantic_ai.tools import Tools
+from talkbridge.agents.pydantic_ai.tools import ToolActions
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.outputs import Failed, Step
@@ -40,10 +40,13 @@ _ONLY_FINDS_TOOLS = ("tool-search", "capability-load")  # pydantic-ai's own
 
 
 @dataclass
-class Guard(AbstractCapability[Any]):
-    """It answers a call that needs approval with "not run", until `resume` knows better."""
+class ApprovalGuard(AbstractCapability[Any]):
+    """Lets one run's free calls through, and collects in `waiting` those that need approval.
 
-    tools: Tools
+    The model is told "not run" for each of those. `resume` later puts the real result in its place.
+    """
+
+    tools: ToolActions
     steps: Mapping[str, str]
     emit: Emit
     most_calls: int
@@ -54,6 +57,7 @@ class Guard(AbstractCapability[Any]):
     _surplus: set[str] = field(default_factory=set)
 
     def begin_turn(self, response: ModelResponse) -> None:
+        """Report a step for each free call of the response, and mark the calls past `most_calls`."""
         self._surplus = {call.tool_call_id for call in response.tool_calls[self.most_calls :]}
         for call in response.tool_calls[: self.most_calls]:
             tool = self._definitions.get(call.tool_name)
@@ -120,6 +124,7 @@ class Guard(AbstractCapability[Any]):
         )
 
     def _asks(self, tool: ToolDefinition) -> bool:
+        """Whether a call of this tool needs approval."""
         if tool.name in self.tools.actions or PROPOSE in (tool.metadata or {}):
             return True
         if _is_own(tool) or tool.tool_kind in _ONLY_FINDS_TOOLS:
@@ -128,7 +133,7 @@ class Guard(AbstractCapability[Any]):
 
 
 def with_defaults(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A `force=True` that the model left out still applies, so the approver must see it."""
+    """The arguments with the schema's defaults. A default such as `force=True` applies, so it is shown."""
     defaults = {
         name: property_["default"]
         for name, property_ in (schema.get("properties") or {}).items()
@@ -138,11 +143,11 @@ def with_defaults(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> di
 
 
 def _is_own(tool: ToolDefinition) -> bool:
-    """A capability's functions come from a library."""
+    """Whether the tool is one of the author's own functions. A capability's come from a library."""
     return _OWN in (tool.metadata or {}) and not tool.capability_id
 
 
 def _mark_own(toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-    """Libraries bring their tools in subclasses of `FunctionToolset`."""
+    """Mark the toolset if it is the author's. Libraries bring theirs in subclasses of `FunctionToolset`."""
     is_agents = isinstance(toolset, FunctionToolset) and toolset.id == AGENT_TOOLSET_ID
     return toolset.with_metadata(**{_OWN: True}) if is_agents or type(toolset) is FunctionToolset else toolset

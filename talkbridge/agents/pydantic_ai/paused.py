@@ -34,7 +34,7 @@ _LEADS = {
 _STARTED = ("done", "failed", "unknown")
 
 
-class Paused(BaseModel):
+class PausedRun(BaseModel):
     """The `state` of a run's first proposal."""
 
     messages: list[Any]
@@ -43,7 +43,7 @@ class Paused(BaseModel):
     setbacks: int
     """How many pauses have ended with nothing done."""
 
-    def go_on(self, outcomes: Sequence[Outcome], emit: Emit) -> list[ModelMessage]:
+    def messages_with_outcomes(self, outcomes: Sequence[Outcome], emit: Emit) -> list[ModelMessage]:
         """The messages with what came of each call. Those that ran are reported, with their files."""
         *messages, last = ModelMessagesTypeAdapter.validate_python(self.messages)
         assert isinstance(last, ModelRequest)
@@ -67,10 +67,10 @@ class Paused(BaseModel):
 
 def for_the_model(content: Any, *, ok: bool) -> Result:
     """An action's result that only the model gets. The room hears no more than whether it worked."""
-    return stored([ToolReturnPart("", content, outcome="success" if ok else "failed")])
+    return as_result([ToolReturnPart("", content, outcome="success" if ok else "failed")])
 
 
-def stored(parts: Sequence[ModelRequestPart]) -> Result:
+def as_result(parts: Sequence[ModelRequestPart]) -> Result:
     """A tool's result as an action's. The parts are its `data`, which only the model gets."""
     ok = _succeeded(parts)
     data = ModelMessagesTypeAdapter.dump_python(

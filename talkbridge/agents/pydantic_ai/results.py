@@ -20,6 +20,7 @@ LARGEST_SHOWN = 5_000_000  # bytes, of a file that the model gets too
 
 
 def tool_use(tool: str, error: str | None = None) -> ToolUse:
+    """The record of one tool's use, with its error shortened."""
     return ToolUse(tool, error and shorten(error, LONGEST_ERROR))
 
 
@@ -29,7 +30,7 @@ def changed(part: ModelRequestPart, **changes: Any) -> ModelRequestPart:
 
 
 def cut(text: str, limit: int, *, lead: str = "") -> str:
-    """Keep the start and the end, which is where an error usually is. `lead` begins the end's first line."""
+    """The text without its middle, since errors come last. `lead` begins the end's first line."""
     if len(text) <= limit:
         return text
     note = f"\n(Cut: the middle of these {len(text):,} characters is left out.)\n{lead}"
@@ -38,6 +39,7 @@ def cut(text: str, limit: int, *, lead: str = "") -> str:
 
 
 def bounded(part: ModelRequestPart, limit: int = LONGEST_RESULT) -> ModelRequestPart:
+    """The part, with a tool's result cut to `limit` characters and to the files that can be shared."""
     if not isinstance(part, ToolReturnPart):
         return part
     text, files = part.model_response_str(wrap_if_error=False), part.files

@@ -16,14 +16,14 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_core import to_json
 
-from talkbridge.agents.prompts import Piece, Prompter, history, manner
-from talkbridge.agents.pydantic_ai.answers import Answers
-from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, Guard
-from talkbridge.agents.pydantic_ai.paused import Paused
+from talkbridge.agents.prompts import Piece, PromptBuilder, answer_instructions, history
+from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, ApprovalGuard
+from talkbridge.agents.pydantic_ai.paused import PausedRun
 from talkbridge.agents.pydantic_ai.relay import Emit, relay
+from talkbridge.agents.pydantic_ai.responses import ResponseHandler
 from talkbridge.agents.pydantic_ai.results import bounded, share_files
 from talkbridge.agents.pydantic_ai.threads import start_run
-from talkbridge.agents.pydantic_ai.tools import Tools
+from talkbridge.agents.pydantic_ai.tools import ToolActions
 from talkbridge.common.text import one_line, shorten
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action
@@ -37,23 +37,25 @@ MOST_SETBACKS = 3  # or a model whose proposals expire would go on proposing for
 LONGEST_REASON = 300
 
 
-class Runs:
-    def __init__(self, tools: Tools, steps: Mapping[str, str], prompter: Prompter) -> None:
+class ModelRuns:
+    """The handler and the `resume` of a wrapped agent."""
+
+    def __init__(self, tools: ToolActions, steps: Mapping[str, str], prompts: PromptBuilder) -> None:
         self._tools = tools
         self._steps = steps
-        self._prompter = prompter
+        self._prompts = prompts
 
     def start(self, request: Request) -> AsyncIterator[Output]:
         async def work(emit: Emit) -> None:
-            await self._run(request, emit, await self._prompter.prompt(request), history(request), setbacks=0)
+            await self._run(request, emit, await self._prompts.prompt(request), history(request), setbacks=0)
 
         return relay(work)
 
     def resume(self, request: Request, outcomes: Sequence[Outcome]) -> AsyncIterator[Output]:
         async def work(emit: Emit) -> None:
-            paused = Paused.model_validate(outcomes[0].state)
+            paused = PausedRun.model_validate(outcomes[0].state)
             setbacks = paused.setbacks + all(outcome.status != "done" for outcome in outcomes)
-            await self._run(request, emit, None, paused.go_on(outcomes, emit), setbacks)
+            await self._run(request, emit, None, paused.messages_with_outcomes(outcomes, emit), setbacks)
 
         return relay(work)
 
@@ -65,8 +67,9 @@ class Runs:
         earlier: list[ModelMessage],
         setbacks: int,
     ) -> None:
+        """Run the model until it answers, or until a call needs approval and is proposed."""
         most_calls = MOST_CALLS + len(request.context.get("alerts", ()))  # so that each can have its fix
-        guard, answers = Guard(self._tools, self._steps, emit, most_calls), Answers(emit)
+        guard, responses = ApprovalGuard(self._tools, self._steps, emit, most_calls), ResponseHandler(emit)
         unsent: list[ModelMessage] = []
         has_called = False
         try:
@@ -75,10 +78,10 @@ class Runs:
                 prompt,
                 message_history=earlier,
                 deps=self._tools.deps(request.options),
-                instructions=manner(request),
+                instructions=answer_instructions(request),
                 usage_limits=UsageLimits(request_limit=MOST_TURNS),
                 # Given a history, pydantic-ai would leave out the agent's `system_prompt`.
-                capabilities=[guard, *([ReinjectSystemPrompt()] if earlier else []), answers],
+                capabilities=[guard, *([ReinjectSystemPrompt()] if earlier else []), responses],
             ) as run:
                 async for node in run:
                     if pydantic_ai.Agent.is_call_tools_node(node):
@@ -91,12 +94,12 @@ class Runs:
                             break
                 messages, result = run.all_messages() + unsent, run.result
         except AgentRunError as error:
-            raise _failure(error, answers) from None
+            raise _failure(error, responses) from None
         if guard.waiting:
             for proposal in _proposals(request, guard.waiting, messages, setbacks):
                 emit(proposal)
         elif result:
-            emit(_answer(result.output, answers.cut_off_by))
+            emit(_answer(result.output, responses.cut_off_by))
 
 
 def _answer(output: Any, cut_off_by: str | None) -> Output:
@@ -106,11 +109,11 @@ def _answer(output: Any, cut_off_by: str | None) -> Output:
     return output if isinstance(output, Output) else to_json(output).decode()
 
 
-def _failure(error: AgentRunError, answers: Answers) -> Failed:
+def _failure(error: AgentRunError, responses: ResponseHandler) -> Failed:
     log.warning("the model's run failed", error=type(error).__name__)  # its text has the model's words
     if isinstance(error, UsageLimitExceeded):
         return Failed(Message("model.too_many_turns", turns=MOST_TURNS))
-    return Failed(Message("model.empty") if answers.was_empty else Message("model.unfinished"))
+    return Failed(Message("model.empty") if responses.was_empty else Message("model.unfinished"))
 
 
 def _evidence(request: Request, own_words: str) -> Message:
@@ -129,12 +132,13 @@ def _evidence(request: Request, own_words: str) -> Message:
 def _proposals(
     request: Request, waiting: Mapping[str, Action], messages: list[ModelMessage], setbacks: int
 ) -> list[Proposal]:
+    """A proposal for each waiting call. The first carries the paused run as its `state`."""
     if setbacks >= MOST_SETBACKS:
         raise Failed(Message("model.too_many_setbacks", rounds=MOST_SETBACKS))
     response = next(message for message in reversed(messages) if isinstance(message, ModelResponse))
     calls = [call.tool_call_id for call in response.tool_calls if call.tool_call_id in waiting]
     dumped = ModelMessagesTypeAdapter.dump_python(messages, mode="json")
-    state = Paused(messages=dumped, calls=calls, setbacks=setbacks).model_dump()
+    state = PausedRun(messages=dumped, calls=calls, setbacks=setbacks).model_dump()
     evidence = _evidence(request, shorten(one_line(response.text or ""), LONGEST_REASON))
     return [
         Proposal(waiting[call], evidence, state=None if index else state) for index, call in enumerate(calls)

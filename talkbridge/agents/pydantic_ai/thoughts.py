@@ -36,6 +36,7 @@ def without_thoughts(text: str, *, whole: bool = True) -> tuple[str, bool]:
 
 
 def _after_thought(text: str, whole: bool) -> str | None:
+    """The text after its first piece of reasoning, or None if it does not start with one."""
     closings = list(_CLOSING.finditer(text))
     marker = next((closing for closing in closings if not _is_mention(text, closing)), None)
     if opening := _OPENING.match(text):

@@ -18,8 +18,8 @@ _LONGEST_NAME = 60  # servers take 64, and a number may be added
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Offer:
-    """One tool. Both of its functions raise `ToolFailed` with words for the model."""
+class OfferedTool:
+    """One tool for the model. Both of its functions raise `ToolFailed` with words for the model."""
 
     source: str
     name: str
@@ -32,22 +32,24 @@ class Offer:
     """The action to approve, if it is not."""
 
 
-class Source(Protocol):
+class ToolSource(Protocol):
+    """Where tools come from: one MCP server, or the configured commands."""
+
     name: str
     actions: Sequence[type[Action]]
 
     async def refresh(self) -> None:
-        """Find out soon whether the tools have changed."""
+        """Look whether the tools have changed, without waiting long."""
 
-    def offers(self) -> Sequence[Offer] | None:
-        """None if the tools have never been seen."""
+    def offers(self) -> Sequence[OfferedTool] | None:
+        """The tools, or None if they have never been seen."""
 
 
-def named(sources: Sequence[Source]) -> dict[str, Offer]:
-    """What the model is shown. Tools that share a name each get their source's in front."""
+def named(sources: Sequence[ToolSource]) -> dict[str, OfferedTool]:
+    """The tools that the model is shown, by name. Those that share a name get their source's in front."""
     offers = [offer for source in sources for offer in source.offers() or [] if offer.level != "hidden"]
     uses = Counter(offer.name for offer in offers)
-    names: dict[str, Offer] = {}
+    names: dict[str, OfferedTool] = {}
     for offer in offers:
         name = offer.name if uses[offer.name] == 1 else f"{offer.source}_{offer.name}"
         name = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
@@ -57,8 +59,10 @@ def named(sources: Sequence[Source]) -> dict[str, Offer]:
 
 @dataclass
 class Toolbox(AbstractToolset[Any]):
-    sources: Sequence[Source]
-    offers: dict[str, Offer] = field(default_factory=dict)
+    """The tools of all sources, as one toolset of pydantic-ai."""
+
+    sources: Sequence[ToolSource]
+    offers: dict[str, OfferedTool] = field(default_factory=dict)
     """Fixed for one run, so that a name means the same tool throughout."""
 
     @property
@@ -96,7 +100,7 @@ class Toolbox(AbstractToolset[Any]):
         return await offer.call(tool_args)
 
 
-def _definition(name: str, offer: Offer) -> ToolDefinition:
+def _definition(name: str, offer: OfferedTool) -> ToolDefinition:
     return ToolDefinition(
         name=name,
         description=offer.description,

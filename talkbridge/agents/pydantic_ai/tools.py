@@ -19,7 +19,7 @@ from pydantic_ai import (
 )
 from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 
-from talkbridge.agents.pydantic_ai.paused import stored
+from talkbridge.agents.pydantic_ai.paused import as_result
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action, ActionContext, ApprovalClass, Result
@@ -59,10 +59,13 @@ class DestructiveToolCall(ToolCall):
 
 
 def fingerprint_of(*parts: object) -> str:
+    """A short hash of JSON values, by which a proposal notices that its tool has changed."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-class Tools:
+class ToolActions:
+    """The action classes for one wrapped agent's tool calls, and the running of an approved one."""
+
     def __init__(
         self,
         agent: pydantic_ai.Agent[Any, Any],
@@ -94,6 +97,7 @@ class Tools:
         return options if self._deps is None else self._deps
 
     def action_for(self, tool: ToolDefinition, arguments: Mapping[str, Any], *, is_own: bool) -> ToolCall:
+        """The action to propose for a call. `is_own` if the tool is one of the author's functions."""
         kind = self.actions.get(tool.name, self._destructive if _is_destructive(tool) else self._plain)
         if kind.target_argument and kind.target_argument not in arguments:
             raise Failed(Message("model_tool.no_target", action=kind.__name__))
@@ -121,7 +125,7 @@ class Tools:
     async def _call(self, action: ToolCall, context: ActionContext) -> Result:
         """Resume a run that holds this call alone, and stop before it would ask the model anything."""
         call = ToolCallPart(action.tool or action.target, dict(action.arguments))
-        watch = _Watch(action.fingerprint)
+        monitor = _CallMonitor(action.fingerprint)
         result = None
         try:
             async with start_run(
@@ -129,17 +133,17 @@ class Tools:
                 message_history=[ModelRequest([UserPromptPart("")]), ModelResponse([call])],
                 deferred_tool_results=DeferredToolResults(approvals={call.tool_call_id: True}),
                 deps=self.deps(context.options),
-                capabilities=[watch],
+                capabilities=[monitor],
             ) as run:
                 async for node in run:
                     if pydantic_ai.Agent.is_model_request_node(node):
-                        result = stored(node.request.parts)
+                        result = as_result(node.request.parts)
                         break
         except Exception:
             # Once the tool has answered, trouble with closing its server changes nothing.
-            if not (result or watch.unanswered):
+            if not (result or monitor.unanswered):
                 raise
-        if watch.unanswered:
+        if monitor.unanswered:
             raise Unknown(Message("model_tool.unanswered"))
         if not result:
             raise Failed(Message("model_tool.no_result"))
@@ -147,8 +151,8 @@ class Tools:
 
 
 @dataclass
-class _Watch(AbstractCapability[Any]):
-    """Stands around an approved call."""
+class _CallMonitor(AbstractCapability[Any]):
+    """Checks that an approved call's tool is unchanged, and notes whether the call got an answer."""
 
     fingerprint: str
     unanswered: bool = False
@@ -184,6 +188,7 @@ def _is_destructive(tool: ToolDefinition) -> bool:
 
 
 def _is_unanswered(error: BaseException | None) -> bool:
+    """Whether the error, or any that led to it, leaves it open whether the call took effect."""
     if error is None:
         return False
     if isinstance(error, Unknown) or any(kind.__name__ in _NO_ANSWER for kind in type(error).__mro__):

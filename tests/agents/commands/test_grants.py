@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from talkbridge.agents import runbooks
-from talkbridge.agents.commands.options import Command
+from talkbridge.agents.commands.options import CommandOptions
 from talkbridge.agents.commands.runbook import Runbook
 from talkbridge.processes import grants, refusals
 from talkbridge.processes.policy import Policy
@@ -26,7 +26,7 @@ def under_the_unit(monkeypatch):
 
 
 def findings(*run):
-    return [(one.verdict, one.text) for one in Runbook("it", Command(run=list(run))).findings()]
+    return [(one.verdict, one.text) for one in Runbook("it", CommandOptions(run=list(run))).findings()]
 
 
 @pytest.fixture
@@ -73,7 +73,9 @@ def test_the_advice_fits_how_the_bridge_was_started(monkeypatch):
     monkeypatch.setattr(
         refusals,
         "confined",
-        refusals.Confined("ops", Policy.of([]), Path("/srv/config"), Path("/srv/own"), Path("/srv/home")),
+        refusals.ConfinedWorker(
+            "ops", Policy.of([]), Path("/srv/config"), Path("/srv/own"), Path("/srv/home")
+        ),
     )
     assert "confine: false" not in refusals.explain(SUDO) + refusals.why_not_run(Path("sudo"))
     monkeypatch.setattr(grants, "in_service", lambda: False)

@@ -67,11 +67,11 @@ async def test_a_timeout_has_no_exit_code():
 
 
 async def test_only_the_start_and_end_of_a_flood_are_kept():
-    ran = await shell("echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo; echo last")
-    assert ran.stdout.startswith("first\nxxx")
-    assert ran.stdout.endswith("xxx\nlast")
-    assert f"[{20_000_012 - 2 * KEPT_BYTES:,} bytes left out]" in ran.stdout
-    assert len(ran.stdout) < 2 * KEPT_BYTES + 100
+    ended = await shell("echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo; echo last")
+    assert ended.stdout.startswith("first\nxxx")
+    assert ended.stdout.endswith("xxx\nlast")
+    assert f"[{20_000_012 - 2 * KEPT_BYTES:,} bytes left out]" in ended.stdout
+    assert len(ended.stdout) < 2 * KEPT_BYTES + 100
 
 
 async def test_colours_links_and_progress_bars_become_plain_text():

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkbridge.agents.commands import BadValue, Command, Runbook
+from talkbridge.agents.commands import BadValue, CommandOptions, Runbook
 
 
 def command(rule, run=("echo", "{x}"), **more):
-    return Command.model_validate({"run": list(run), "args": {"x": rule}, **more})
+    return CommandOptions.model_validate({"run": list(run), "args": {"x": rule}, **more})
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ ANY_TEXT = Runbook("say", command({"pattern": ".+"}, ["echo", "--is={x}", "a b"]
 
 def test_a_model_is_given_the_rules_as_a_schema():
     args = {"unit": {"choices": ["a"], "ask": "Which?"}, "n": {"pattern": "1|2", "default": "1"}}
-    both = Command.model_validate({"run": ["echo", "{unit}", "{n}"], "args": args})
+    both = CommandOptions.model_validate({"run": ["echo", "{unit}", "{n}"], "args": args})
     assert both.json_schema() == {
         "type": "object",
         "properties": {

@@ -37,7 +37,7 @@ class Shop:
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
-    for patience in ("PATIENCE", "FIRST_PATIENCE", "CHECKUP_PATIENCE"):  # the machine may be busy
-        monkeypatch.setattr(f"talkbridge.agents.mcp.tools.{patience}", 60)
-    monkeypatch.setattr("talkbridge.agents.mcp.server.LATE_AFTER", 60)
+    for wait in ("LIST_WAIT", "FIRST_LIST_WAIT", "CHECKUP_WAIT"):  # the machine may be busy
+        monkeypatch.setattr(f"talkbridge.agents.mcp.tools.{wait}", 60)
+    monkeypatch.setattr("talkbridge.agents.mcp.connection.LATE_AFTER", 60)
     return Shop(tmp_path)

@@ -7,7 +7,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from talkbridge import Turn, Usage
-from talkbridge.agents.pydantic_ai import answers, wrap
+from talkbridge.agents.pydantic_ai import responses, wrap
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
 from tests.agents.models.endpoint import Raw, ask, calls, refuses, running, says
 
@@ -34,7 +34,7 @@ def waits(monkeypatch):
     async def sleep(seconds):
         waited.append(seconds)
 
-    monkeypatch.setattr(answers, "sleep", sleep)
+    monkeypatch.setattr(responses, "sleep", sleep)
     return waited
 
 
@@ -146,7 +146,7 @@ async def test_a_model_that_takes_minutes_to_load_is_waited_for_but_not_for_ever
     endpoint.usual = lambda _: refuses(503, "Loading model")
     async with running(endpoint.options) as agent:
         assert "is not ready" in await reply(agent)
-    assert answers.LONGEST_WAIT - 10 < sum(waits) <= answers.LONGEST_WAIT
+    assert responses.LONGEST_WAIT - 10 < sum(waits) <= responses.LONGEST_WAIT
 
 
 async def test_tokens_are_counted_even_for_a_failure(agent, endpoint):

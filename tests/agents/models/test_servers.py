@@ -10,7 +10,7 @@ import anyio
 import pytest
 
 from talkbridge import Failed, File, Proposal, Step, ToolUse, Unknown
-from talkbridge.agents.mcp import server, tools
+from talkbridge.agents.mcp import connection, tools
 from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS
 from talkbridge.agents.pydantic_ai.results import LONGEST_RESULT
@@ -189,14 +189,14 @@ async def test_a_server_that_hangs_holds_up_only_its_own_calls(endpoint, shop, m
         [hung] = await use(agent, endpoint, ToolUse, "hang")
         assert "Outcome unknown: the MCP server shop did not answer within" in hung.error
         shop.become("deaf")
-        monkeypatch.setattr(tools, "PATIENCE", 0.05)
-        monkeypatch.setattr(server, "LATE_AFTER", 0.01)
+        monkeypatch.setattr(tools, "LIST_WAIT", 0.05)
+        monkeypatch.setattr(connection, "LATE_AFTER", 0.01)
         assert (await ask(agent))[-1] == "Finished."
         assert agent.faults() == ["the MCP server shop does not answer"]
 
 
 async def test_a_server_that_stops_answering_shows_as_a_fault(endpoint, shop, monkeypatch):
-    monkeypatch.setattr(server, "LIST_TIMEOUT", 0.05)
+    monkeypatch.setattr(connection, "LIST_TIMEOUT", 0.05)
     shop.become("deaf")
     async with running(shop.options(endpoint)) as agent:
         assert (await ask(agent))[-1] == "Finished."

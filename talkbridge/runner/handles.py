@@ -1,4 +1,4 @@
-"""What a worker runs in: a process of its own, or for tests a thread of this one."""
+"""Starts a worker and waits for its end: in a process of its own or, for tests, on a thread."""
 
 import contextvars
 import json
@@ -13,7 +13,7 @@ from typing import Protocol
 from talkbridge.processes.confinement import Confinement
 from talkbridge.processes.launcher import Process
 from talkbridge.processes.tree import ProcessTree
-from talkbridge.worker.messages import Load
+from talkbridge.worker.protocol import Load
 
 _BRIDGES_OWN = ("TALKBRIDGE_", "CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_")
 
@@ -23,25 +23,32 @@ _START = (
 )
 
 
-class Body(Protocol):
-    """It is given the worker's ends of two pipes, and owns them."""
+class WorkerHandle(Protocol):
+    """A started worker's process or thread. It owns the worker's ends of the two pipes."""
 
     @property
-    def tree(self) -> ProcessTree | None: ...
+    def tree(self) -> ProcessTree | None:
+        """The worker's processes. None for a thread, and once the worker has ended."""
 
     def missed_files(self) -> list[str]:
-        """Files that its confinement should allow but does not, since they are newer. Each is given once."""
+        """The files that it should be able to open, but that are newer than its confinement.
+
+        Each is returned only once.
+        """
 
     def wait(self) -> str:
         """Block until the worker has ended, and say how."""
 
-    def kill(self) -> None: ...
+    def kill(self) -> None:
+        """End the worker at once, with all that it has started."""
 
 
-Starter = Callable[[Load, int, int], Body]
+StartWorker = Callable[[Load, int, int], WorkerHandle]
 
 
-class OwnProcess:
+class WorkerProcess:
+    """A worker in a process of its own, which is confined if its `Load` has a policy."""
+
     def __init__(self, load: Load, reading: int, writing: int) -> None:
         path = json.dumps([os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100
         try:
@@ -76,8 +83,11 @@ class OwnProcess:
         self._process.kill()
 
 
-class InProcess:
-    """It cannot be confined or killed. When its pipe closes it stops its jobs, and says no more."""
+class WorkerThread:
+    """A worker on a thread of this process.
+
+    It cannot be confined or killed. When its pipe closes, it stops its jobs and sends no more.
+    """
 
     tree: ProcessTree | None = None
 

@@ -24,7 +24,9 @@ _FLAGGED = re.compile(r"moderat|flagged|content.(filter|policy|management)", re.
 
 
 @dataclass(frozen=True, slots=True)
-class Trouble:
+class Diagnosis:
+    """What an error from a model's server means, and what might get past it."""
+
     reason: Message
     """For the person."""
     remedy: Remedy = "none"

@@ -1,7 +1,10 @@
-"""What a runner and a worker say to each other.
+"""The messages that a runner and a worker send each other.
 
-Load → Loaded | Unloadable | NeedsFiles; Begin → Ready | Unready; then any number of jobs; then Quit.
-A job is Handle | Act | Examine → Started → any number of needs, each with its Answer → Finished.
+A worker starts with `Load`, and answers `Loaded`, `Unloadable` or `NeedsFiles`. Then comes `Begin`, answered
+by `Ready` or `Unready`; then any number of jobs; and last `Quit`.
+
+A job starts with `Handle`, `Act` or `RunCheckup`. The worker sends `Started`, then any number of `HostCall`s,
+each of which gets a `HostReply`, and last `Finished`.
 """
 
 from collections.abc import Sequence
@@ -14,9 +17,9 @@ from talkbridge.language import Message, Text
 from talkbridge.processes.policy import Policy
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.request import Said
-from talkbridge.worker.wire import Reader, tagged
+from talkbridge.worker.wire import Decoder, tagged
 
-Tagged: TypeAlias = Annotated[Emitted, tagged(Emitted)]
+TaggedOutput: TypeAlias = Annotated[Emitted, tagged(Emitted)]
 
 TEMPORARY = "tmp"
 """The folder in an agent's own that is its `TMPDIR`."""
@@ -35,13 +38,15 @@ class Secret:
 
 @dataclass(frozen=True, slots=True)
 class Load:
+    """Import this agent, and fill its options."""
+
     agent: str
     handler: str
     config_folder: str
     """Where the agent's code and its options' relative paths start."""
     own_folder: str
     home: str
-    """The bridge's."""
+    """The bridge's home folder, which `~` in an option means."""
     options: dict[str, Any] = field(repr=False)
     secrets: dict[str, Secret]
     """By the file's name, as the options have it."""
@@ -57,12 +62,16 @@ class Begin:
 
 @dataclass(frozen=True, slots=True)
 class Handle:
+    """Start a job that calls the agent's handler or its `resume`."""
+
     job: int
     task: TaskJob
 
 
 @dataclass(frozen=True, slots=True)
 class Act:
+    """Start a job that calls one method of an action."""
+
     job: int
     action: ActionJob
 
@@ -73,28 +82,32 @@ class Act:
 
 
 @dataclass(frozen=True, slots=True)
-class Examine:
-    """Run the agent's `checkup`."""
+class RunCheckup:
+    """Start a job that runs the agent's `checkup`, for `doctor`."""
 
     job: int
 
 
 @dataclass(frozen=True, slots=True)
 class Stop:
+    """Stop this job. It still ends with `Finished`."""
+
     job: int
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
-    need: int
+class HostReply:
+    """The reply to the `HostCall` of this number. A `failure` is raised in the agent's code."""
+
+    number: int
     failure: Text | None = None
     content: bytes = field(default=b"", repr=False)
     said: Sequence[Said] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Remember:
-    """The memory as it is saved."""
+class MemoryUpdate:
+    """The memory as it is saved now."""
 
     memory: dict[str, Any]
     changes: int
@@ -103,7 +116,7 @@ class Remember:
 
 @dataclass(frozen=True, slots=True)
 class Ping:
-    pass
+    """Asks whether the worker's event loop still runs. `Pong` is the answer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,12 +129,16 @@ class Quit:
 
 @dataclass(frozen=True, slots=True)
 class Loaded:
+    """The agent has been imported. `files` are its own source files."""
+
     traits: Traits
     files: list[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Unloadable:
+    """The agent could not be imported, or its options were refused."""
+
     problems: list[tuple[Key, str]]
     """Each key is relative to the agent's section of the config."""
     files: list[str]
@@ -129,13 +146,18 @@ class Unloadable:
 
 @dataclass(frozen=True, slots=True)
 class NeedsFiles:
-    """These of the `secrets` are files that the agent opens itself, which takes a worker with other rules."""
+    """These of the `secrets` are plain files that the agent opens itself.
+
+    A worker's confinement cannot be loosened, so the runner starts another that may read them.
+    """
 
     names: list[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Ready:
+    """The lifespan has been entered, so the worker takes jobs."""
+
     faults: list[str]
 
 
@@ -149,11 +171,11 @@ class Unready:
 
 @dataclass(frozen=True, slots=True)
 class Started:
-    """Written before any of the agent's code runs, so a job without it can safely be sent again."""
+    """A job has begun. It is sent before any of the agent's code runs, so a job without it can be resent."""
 
     job: int
     timeout: float | None = None
-    """An action's own, which only the worker knows."""
+    """An action's own timeout in seconds, which only the worker knows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,34 +187,40 @@ class Spawned:
 
 
 @dataclass(frozen=True, slots=True)
-class Emit:
-    output: Tagged
+class EmitOutput:
+    """Asks the core to give effect to one output."""
+
+    output: TaggedOutput
 
 
 @dataclass(frozen=True, slots=True)
 class Download:
+    """Asks for the content of the task's attachment at this index."""
+
     attachment: int
 
 
 @dataclass(frozen=True, slots=True)
 class ReadRoom:
+    """Asks for at most this many of the room's earlier messages."""
+
     limit: int
 
 
-Wanted: TypeAlias = Emit | Download | ReadRoom | Finding
+HostRequest: TypeAlias = EmitOutput | Download | ReadRoom | Finding
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
-    """Something that a job waits for."""
+class HostCall:
+    """A request from a job to the core. The job waits for the `HostReply` of the same number."""
 
     job: int
-    need: int
-    wanted: Annotated[Wanted, tagged(Wanted)]
+    number: int
+    request: Annotated[HostRequest, tagged(HostRequest)]
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class MemoryChange:
     """The memory as this worker last knew it to be saved, and as it is to be."""
 
     before: dict[str, Any]
@@ -201,30 +229,46 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Finished:
+    """A job has ended."""
+
     job: int
     attempt: Attempt
-    outputs: Sequence[Tagged] = ()
+    outputs: Sequence[TaggedOutput] = ()
     """What the handler returned. It travels with the result, which saves a round trip."""
-    change: Change | None = None
+    change: MemoryChange | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Pong:
+    """The answer to a `Ping`, with what the agent's `faults` says just now."""
+
     faults: list[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Logged:
+    """A line for the daemon's log."""
+
     level: int
     event: str
     fields: dict[str, Any]
 
 
-Order: TypeAlias = Handle | Act | Examine
-ToWorker: TypeAlias = Load | Begin | Order | Stop | Answer | Remember | Ping | Quit
+JobOrder: TypeAlias = Handle | Act | RunCheckup
+ToWorker: TypeAlias = Load | Begin | JobOrder | Stop | HostReply | MemoryUpdate | Ping | Quit
 ToRunner: TypeAlias = (
-    Loaded | Unloadable | NeedsFiles | Ready | Unready | Started | Spawned | Need | Finished | Pong | Logged
+    Loaded
+    | Unloadable
+    | NeedsFiles
+    | Ready
+    | Unready
+    | Started
+    | Spawned
+    | HostCall
+    | Finished
+    | Pong
+    | Logged
 )
 
-TO_WORKER: Reader[ToWorker] = Reader(ToWorker)
-TO_RUNNER: Reader[ToRunner] = Reader(ToRunner)
+TO_WORKER: Decoder[ToWorker] = Decoder(ToWorker)
+TO_RUNNER: Decoder[ToRunner] = Decoder(ToRunner)

@@ -1,14 +1,16 @@
-"""Which of a worker's processes belong to which job, so that a job that is cut short takes its own along."""
+"""Tracks which job started which process, so that a job that is cut short loses only its own."""
 
 from collections.abc import Collection
 
 from talkbridge.processes import tree
 from talkbridge.processes.tree import ProcessInfo, descendants, kill_all
-from talkbridge.runner.connection import Connection
+from talkbridge.runner.connection import WorkerConnection
 
 
-class Children:
-    def __init__(self, connection: Connection) -> None:
+class JobProcesses:
+    """The processes that one worker has started, by job."""
+
+    def __init__(self, connection: WorkerConnection) -> None:
         self._connection = connection
         self._started = tree.now()
         self._opened: dict[int, int] = {}
@@ -16,18 +18,19 @@ class Children:
         self._pids: dict[int, set[int]] = {}
         """What each open job is known to have started."""
         self._forbidden: set[int] = set()
-        self._residents: set[int] = set()
+        self._background: set[int] = set()
         self._reported: set[ProcessInfo] = set()
         self._tidy_at = 0
 
-    def note_residents(self) -> None:
-        """What runs before the first job is the agent's own, such as a server that its lifespan keeps."""
-        self._residents = {one.pid for one in self._processes()}
+    def note_background(self) -> None:
+        """Record what runs before the first job, such as a lifespan's server. No job owns those."""
+        self._background = {one.pid for one in self._processes()}
 
     def open(self, job: int) -> None:
         self._opened[job], self._pids[job] = tree.now(), set()
 
     def add(self, job: int | None, pid: int) -> None:
+        """Record a process that the worker has reported. `job` is None outside any job."""
         if len(self._reported) > self._tidy_at:
             self._reported = {one for one in self._reported if _is_alive(one)}
             self._tidy_at = 2 * len(self._reported) + 10
@@ -42,13 +45,13 @@ class Children:
         del self._opened[job], self._pids[job]
 
     def cut_short(self, job: int) -> bool:
-        """Kill the job's processes. Returns whether it may have had any, also ones that cannot be told."""
+        """Kill the job's processes. Returns whether any may have been its own, even if none was killed."""
         opened, own = self._opened.pop(job), self._pids.pop(job)
         others = {pid for pids in self._pids.values() for pid in pids}
 
         def unclaimed() -> list[ProcessInfo]:
             processes = self._processes()
-            claimed = self._residents | {one.pid for one in _offspring(others, processes)}
+            claimed = self._background | {one.pid for one in _offspring(others, processes)}
             return [one for one in processes if one.started >= opened and one.pid not in claimed]
 
         left = bool(unclaimed())
@@ -62,7 +65,10 @@ class Children:
         self._forbidden.add(job)
 
     def kill_orphans(self) -> None:
-        """After a crash, one with a session and an environment of its own is known only by its report."""
+        """Kill the reported processes that have outlived the worker.
+
+        One with a session and an environment of its own can be found in no other way.
+        """
         if orphans := {one.pid for one in self._reported if _is_alive(one)}:
             kill_all(lambda: _offspring(orphans, tree.all_processes()))
 
@@ -77,4 +83,5 @@ def _is_alive(earlier: ProcessInfo) -> bool:
 
 
 def _offspring(pids: Collection[int], among: list[ProcessInfo]) -> list[ProcessInfo]:
+    """The processes with these pids or in their sessions, and all their descendants."""
     return descendants([one.pid for one in among if one.pid in pids or one.session in pids], among)

@@ -14,8 +14,8 @@ from talkbridge.common.settings import secret_in
 from talkbridge.config import Config
 from talkbridge.config.file import beside
 from talkbridge.config.secret_files import option_files
-from talkbridge.processes.policy import Kind, Policy
-from talkbridge.worker.messages import TEMPORARY, Load, Secret
+from talkbridge.processes.policy import PlaceKind, Policy
+from talkbridge.worker.protocol import TEMPORARY, Load, Secret
 
 AGENTS = "agents"
 """The folder in the state that holds each agent's own."""
@@ -24,7 +24,9 @@ _LARGEST_SECRET = 1_000_000
 _SYSTEMD_CREDENTIALS = Path("/run/credentials")
 
 
-class Provisions:
+class WorkerSetup:
+    """Builds the `Load` message for each new worker of one agent."""
+
     def __init__(self, config: Config, agent: str, *, confined: bool) -> None:
         self._config = config
         self._agent = agent
@@ -36,7 +38,7 @@ class Provisions:
         }
         self._plain: set[Path] = set()
 
-    def load(self) -> Load:
+    def load_message(self) -> Load:
         """The first message for a new worker. The secrets are read afresh."""
         config, settings = self._config, self._settings
         return Load(
@@ -68,12 +70,13 @@ class Provisions:
         policy = Policy.of(places)
         # A link in a folder that the agent can write must not lead it anywhere else.
         wanted = (Path(os.path.realpath(beside(self._config, path))) for path in self._settings.writable)
-        writable: list[tuple[Path, Kind]] = [
+        writable: list[tuple[Path, PlaceKind]] = [
             (path, "writable") for path in wanted if policy.kind_of(path) == "config folder"
         ]
         return Policy.of(places + writable) if writable else policy
 
-    def _places(self) -> Iterator[tuple[Path, Kind]]:
+    def _places(self) -> Iterator[tuple[Path, PlaceKind]]:
+        """Each path that the policy treats specially, with its kind. For one file, the first counts."""
         config = self._config
         yield config.state_dir, "state"
         yield self._own_folder, "own"
@@ -91,6 +94,7 @@ class Provisions:
         yield from ((path, "installation") for path in _code_elsewhere(config))
 
     def _secret_files(self) -> Iterator[Path]:
+        """The secret files of the bridge and of all agents, except those that this agent may open."""
         bridges, agents = self._config.secret_files
         yield from bridges
         own = os.path.realpath(self._own_folder)
@@ -106,6 +110,7 @@ def clear_temporary_files(config: Config) -> None:
 
 
 def _secret(path: Path) -> Secret:
+    """The content of a secret file, or else the problem with it."""
     exists = os.path.exists(path)  # noqa: PTH110 (Path's raises if we may not look)
     if exists and not (
         path.is_file() and path.stat().st_size <= _LARGEST_SECRET

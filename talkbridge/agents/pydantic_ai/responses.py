@@ -20,10 +20,10 @@ from pydantic_ai.exceptions import FallbackExceptionGroup
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.openai import OpenAIChatModel
 
-from talkbridge.agents.pydantic_ai.fitting import Fit, has_system_prompt
+from talkbridge.agents.pydantic_ai.diagnosis import Diagnosis
+from talkbridge.agents.pydantic_ai.prompt_limits import PromptLimits, has_system_prompt
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
-from talkbridge.agents.pydantic_ai.troubles import Trouble
 from talkbridge.common.clock import MINUTE, backoff
 from talkbridge.language import Message, catalogue
 from talkbridge.sdk.outputs import Failed, Usage
@@ -31,7 +31,7 @@ from talkbridge.sdk.outputs import Failed, Usage
 log = structlog.get_logger()
 
 LONGEST_WAIT = 5 * MINUTE  # in all, for a server that says that it will be ready
-BLIND_WAITS = 2  # for one that does not say
+MOST_UNPROMPTED_WAITS = 2  # for a server that does not say when
 
 _THINK = ("<think>", "</think>")
 
@@ -39,14 +39,16 @@ _CUT_OFF = ("length", "content_filter", "error")  # the finish reasons of an ans
 
 
 @dataclass
-class Answers(AbstractCapability[Any]):
+class ResponseHandler(AbstractCapability[Any]):
+    """Checks each response of one run. It waits, retries with a smaller prompt, or raises `Failed`."""
+
     emit: Emit
     cut_off_by: str | None = None
     """The finish reason of the latest answer, if that answer is only a part."""
     was_empty: bool = False
-    _fit: Fit = field(default_factory=Fit)
-    _smaller: Fit | None = None
-    _without_history: Fit | None = None
+    _limits: PromptLimits = field(default_factory=PromptLimits)
+    _smaller: PromptLimits | None = None
+    _without_history: PromptLimits | None = None
     _has_system: bool = False
     _waits: list[float] = field(default_factory=list)
 
@@ -58,28 +60,28 @@ class Answers(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        self._smaller = self._fit.smaller(request_context.messages)
-        self._without_history = self._fit.smaller(request_context.messages, at_once=True)
-        self._has_system = self._fit.system_role and has_system_prompt(request_context)
-        return self._fit.apply(request_context)
+        self._smaller = self._limits.smaller(request_context.messages)
+        self._without_history = self._limits.smaller(request_context.messages, at_once=True)
+        self._has_system = self._limits.system_role and has_system_prompt(request_context)
+        return self._limits.apply(request_context)
 
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> ModelResponse:
         if not isinstance(error, ModelAPIError | FallbackExceptionGroup):
             raise error
-        trouble = Trouble.of(error)
-        if trouble.remedy == "wait" and (seconds := self._next_wait(trouble)):
-            log.info("waiting for the model's server", status=trouble.status, seconds=round(seconds, 1))
+        diagnosis = Diagnosis.of(error)
+        if diagnosis.remedy == "wait" and (seconds := self._next_wait(diagnosis)):
+            log.info("waiting for the model's server", status=diagnosis.status, seconds=round(seconds, 1))
             await sleep(seconds)
             raise RetryModelRequest from None
-        if trouble.remedy == "vary" and self._has_system:
-            self._try(replace(self._fit, system_role=False))
-        if trouble.remedy in ("vary", "send less") and self._smaller:
+        if diagnosis.remedy == "vary" and self._has_system:
+            self._try(replace(self._limits, system_role=False))
+        if diagnosis.remedy in ("vary", "send less") and self._smaller:
             self._try(self._smaller)
-        why = catalogue().render(trouble.reason)
-        log.warning("the model's server failed", status=trouble.status, code=trouble.code, why=why)
-        raise Failed(trouble.reason) from None
+        why = catalogue().render(diagnosis.reason)
+        log.warning("the model's server failed", status=diagnosis.status, code=diagnosis.code, why=why)
+        raise Failed(diagnosis.reason) from None
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
@@ -106,21 +108,31 @@ class Answers(AbstractCapability[Any]):
                 raise Failed(Message(f"model.all_cut_by_{finish}"))
         return replace(response, parts=parts)
 
-    def _try(self, fit: Fit) -> NoReturn:
-        log.debug("trying the model again", history=fit.history, longest=fit.longest, system=fit.system_role)
-        self._fit = fit
+    def _try(self, limits: PromptLimits) -> NoReturn:
+        """Send the request again, within these limits."""
+        log.debug(
+            "trying the model again",
+            history=limits.history,
+            longest=limits.longest,
+            system=limits.system_role,
+        )
+        self._limits = limits
         raise RetryModelRequest from None
 
-    def _next_wait(self, trouble: Trouble) -> float | None:
-        seconds = max(trouble.wait or 0, backoff(len(self._waits) + 1, longest=5))
-        if trouble.wait is None and len(self._waits) >= BLIND_WAITS:
+    def _next_wait(self, diagnosis: Diagnosis) -> float | None:
+        """The seconds to wait before the next try, or None if it is time to give up."""
+        seconds = max(diagnosis.wait or 0, backoff(len(self._waits) + 1, longest=5))
+        if diagnosis.wait is None and len(self._waits) >= MOST_UNPROMPTED_WAITS:
             return None
         self._waits.append(seconds)
         return seconds if sum(self._waits) <= LONGEST_WAIT else None
 
 
 def _leaving_thoughts(model: Model) -> Model:
-    """pydantic-ai would cut `<think>` out of any sentence, and take unfinished reasoning for the answer."""
+    """The same model, except that it leaves `<think>` in the text for us to take out.
+
+    pydantic-ai would cut it out of any sentence, and take unfinished reasoning for the answer.
+    """
     if not isinstance(model, OpenAIChatModel) or model.profile.get("thinking_tags", _THINK) != _THINK:
         return model
     twin = copy.copy(model)
@@ -129,6 +141,7 @@ def _leaving_thoughts(model: Model) -> Model:
 
 
 def _without_inline_thoughts(response: ModelResponse, *, whole: bool) -> tuple[list[ModelResponsePart], bool]:
+    """The response's parts without the reasoning in their text, and whether it had any reasoning."""
     parts: list[ModelResponsePart] = []
     reasoned = any(isinstance(part, ThinkingPart) for part in response.parts)
     for part in response.parts:

@@ -11,9 +11,9 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, CallToolResult, Tool
 
 from talkbridge.agents.mcp.options import ServerOptions
-from talkbridge.agents.mcp.transports import Child, Remote
-from talkbridge.common.clock import backoff
+from talkbridge.agents.mcp.transports import HttpTransport, StdioTransport
 from talkbridge.common.notifier import Notifier
+from talkbridge.common.retry import Backoff
 from talkbridge.language import Message, catalogue
 from talkbridge.sdk.outputs import Failed, Unknown
 
@@ -29,10 +29,12 @@ MOST_PAGES = 100
 _NOT_BEGUN = (INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
 
 
-class Server:
+class McpConnection:
+    """The connection to one MCP server, with the tools that it last listed."""
+
     def __init__(self, name: str, options: ServerOptions) -> None:
         self.name = name
-        self.transport = Child(options) if options.command else Remote(options)
+        self.transport = StdioTransport(options) if options.command else HttpTransport(options)
         self.tools: dict[str, Tool] | None = None
         """As last seen. They outlast the connection, which may be back by the time of a call."""
         self._fault: Message | None = None
@@ -40,35 +42,42 @@ class Server:
         self._client: Client | None = None
         self._calls = 0
         self._wanted = self._served = 0
-        """How many looks at the tools have been asked for, and how many of those have ended."""
-        self._looking_since = math.inf
+        """How many listings of the tools have been asked for, and how many of those have ended."""
+        self._listing_since = math.inf
         self._changed = Notifier()
 
     async def keep_connected(self) -> None:
-        failures = 0
+        """Connect, and reconnect after each fault, until cancelled."""
+        backoff = Backoff()
         while True:
-            wanted = self._begin_look()
+            wanted = self._begin_listing()
             try:
                 await self._stay_connected()
             except Exception as error:
-                failures = failures + 1 if self._fault or self.tools is None else 0
+                was_good = not self._fault and self.tools is not None
                 self._report(error)
-            if failures:  # a connection that was good until now is made again at once
-                self._end_look(wanted)
-                await self._rest(backoff(failures))
+                if was_good:  # such a connection is made again at once
+                    backoff.reset()
+                    continue
+                self._end_listing(wanted)
+                await self._idle(backoff.after())
 
-    async def look(self, patience: float) -> bool:
-        """Have the tools listed afresh. Nobody waits for a look that has already taken too long."""
+    async def list_tools(self, timeout: float) -> bool:
+        """Have the tools listed afresh, and return whether that worked within `timeout` seconds.
+
+        The time counts from when a listing that is under way began, so nobody waits for one that is overdue.
+        """
         wanted = self._wanted = self._wanted + 1
         self._changed.notify()
-        with anyio.move_on_after(patience - max(time.monotonic() - self._looking_since, 0)):
+        with anyio.move_on_after(timeout - max(time.monotonic() - self._listing_since, 0)):
             await self._changed.until(lambda: self._served >= wanted)
             return self._client is not None
         return False
 
     @property
     def fault(self) -> str | None:
-        is_late = time.monotonic() - self._looking_since > LATE_AFTER
+        """What is wrong with the server just now, in English for `status` and `doctor`."""
+        is_late = time.monotonic() - self._listing_since > LATE_AFTER
         fault = self._fault or (Message("mcp.fault_silent", server=self.name) if is_late else None)
         return catalogue().render(fault) if fault else None
 
@@ -77,7 +86,7 @@ class Server:
         return self._client is not None
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
-        """Sends it once. Raises `Failed` if it did not begin, and `Unknown` if it may have."""
+        """Call a tool once. Raises `Failed` if the call did not begin, and `Unknown` if it may have."""
         if not self._client:
             raise Failed(Message("mcp.down", server=self.name))
         self._calls += 1
@@ -105,12 +114,12 @@ class Server:
                 try:
                     while True:
                         await self._list(client)
-                        await self._rest(LIST_EVERY)
+                        await self._idle(LIST_EVERY)
                 finally:
                     self._client = None
 
     async def _list(self, client: Client) -> None:
-        wanted = self._begin_look()
+        wanted = self._begin_listing()
         try:
             with anyio.fail_after(LIST_TIMEOUT):
                 self.tools = await _all_tools(client)
@@ -122,17 +131,18 @@ class Server:
         if self._fault:
             log.info("an MCP server is back", server=self.name)
         self._client, self._fault = client, None
-        self._end_look(wanted)
+        self._end_listing(wanted)
 
-    def _begin_look(self) -> int:
-        self._looking_since = min(self._looking_since, time.monotonic())
+    def _begin_listing(self) -> int:
+        self._listing_since = min(self._listing_since, time.monotonic())
         return self._wanted
 
-    def _end_look(self, wanted: int) -> None:
-        self._served, self._looking_since = max(self._served, wanted), math.inf
+    def _end_listing(self, wanted: int) -> None:
+        self._served, self._listing_since = max(self._served, wanted), math.inf
         self._changed.notify()
 
-    async def _rest(self, seconds: float) -> None:
+    async def _idle(self, seconds: float) -> None:
+        """Wait this many seconds, or until somebody asks for a listing."""
         with anyio.move_on_after(seconds):
             await self._changed.until(lambda: self._wanted > self._served)
 

@@ -20,25 +20,31 @@ _LENGTHS = (8000, 2000, 500)  # to which each piece of data is cut, once no hist
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
+class PromptLimits:
+    """How much of a run's messages is sent to the model, and in what form. By default it is all."""
+
     history: int | None = None
     """How many of the chat's earlier requests are kept, with their answers."""
     longest: int | None = None
     """The limit on each file, tool result and the like. The asker's own words are never cut."""
     system_role: bool = True
 
-    def smaller(self, messages: Sequence[ModelMessage], *, at_once: bool = False) -> "Fit | None":
-        """With the newer half of the history, or else with shorter data. None if nothing more can go."""
+    def smaller(self, messages: Sequence[ModelMessage], *, at_once: bool = False) -> "PromptLimits | None":
+        """Tighter limits: the newer half of the history, or else shorter data. None if there are none.
+
+        With `at_once` all the history goes, and the data is never shortened.
+        """
         messages = messages[self._start(messages) :]
         if earlier := sum(map(_begins_a_request, messages[1:])):
-            return Fit(0 if at_once else earlier // 2)
+            return PromptLimits(0 if at_once else earlier // 2)
         if at_once:
             return None
         longest = max(map(_data_length, _parts(messages)), default=0)
         lengths = [length for length in _LENGTHS if length < min(longest, self.longest or longest)]
-        return Fit(0, lengths[0]) if lengths else None
+        return PromptLimits(0, lengths[0]) if lengths else None
 
     def apply(self, context: ModelRequestContext) -> ModelRequestContext:
+        """The request, cut down to these limits."""
         start = self._start(context.messages)
         system = [part for part in _parts(context.messages[:start]) if _is_system(part)]
         messages = [
@@ -73,7 +79,7 @@ def has_system_prompt(context: ModelRequestContext) -> bool:
 
 
 def _without_system_role(context: ModelRequestContext) -> ModelRequestContext:
-    """Some chat templates have no such role. There, its text leads the first message."""
+    """The request with its system prompt moved into the first message, for templates that lack the role."""
     parameters = context.model_request_parameters
     lead = [part.content for part in _parts(context.messages) if isinstance(part, SystemPromptPart)]
     lead += [part.content for part in parameters.instruction_parts or []]
@@ -91,7 +97,7 @@ def _without_system_role(context: ModelRequestContext) -> ModelRequestContext:
 
 
 def _prompt(part: UserPromptPart, pieces: list[object]) -> ModelRequestPart:
-    """One string if it is all text, because some servers take nothing else."""
+    """The part with these pieces, as one string if they are all text. Some servers take nothing else."""
     texts = [piece for piece in pieces if isinstance(piece, str)]
     return changed(part, content="\n\n".join(texts) if len(texts) == len(pieces) else pieces)
 
