@@ -5,16 +5,20 @@ import pytest
 from talkbridge import Agent, Ask, File, Notice, Proposal, Reply
 from tests.support.doubles.proxy import Answer, Hold
 from tests.support.ops import quiet
+from tests.talk.watching.steps import watcher_of
 
 pytestmark = [pytest.mark.simulator, pytest.mark.chat_style]
 
 
 def approve_and_hold_the_check(harness, ops, gate):
+    """No poll or hint reads the room after this, so only the executor's last catch-up sees a change."""
     ops.check = lambda: gate.pass_through() or True
+    harness.config["nextcloud"]["max_long_polls"] = 0
     harness.start(quiet(ops))
     proposal = harness.ask(harness.alice, "restart web-1")
     go = harness.alice.post(harness.room, "go 1")
     gate.wait()
+    harness.bridge.call(lambda _: watcher_of(harness).readers[harness.room].close())
     return proposal, go
 
 

@@ -5,8 +5,10 @@ import asyncio
 import pytest
 
 from talkbridge import Failed
+from tests.support.doubles.proxy import Hold
 from tests.support.doubles.snag import Snag
 from tests.support.ops import Gate
+from tests.support.saying import saying
 
 DONE = "Restarted web-1. Verified: health check green."
 
@@ -96,6 +98,18 @@ def test_a_moderator_cannot_edit_an_approvers_words_into_a_go(harness, ops, snag
     harness.wait_until_caught_up()
     assert ops.ran == []
     assert harness.replies_to(hello).count("Not run: An edited message does not count.") == 1
+
+
+def test_a_go_that_was_sent_before_its_proposal_is_refused(harness, ops):
+    snag = harness.start_with_snag(ops.agent)
+    posting = harness.proxy.fail(Hold(), method="POST", body="Reply go 1")
+    snag.say("restart web-1")
+    posting.wait()
+    go = snag.say("go 1")
+    harness.wait_until_read(go)
+    posting.release()
+    assert saying("objection.before_proposal").is_in(snag.hear(go))
+    assert (harness.proposal_state(1), ops.ran) == ("pending", [])
 
 
 def test_a_caption_is_not_an_approval(harness, ops, snag):

@@ -71,7 +71,9 @@ def test_each_kind_of_row_has_its_meaning(row, kind, fields):
 
 
 def test_an_edit_carries_what_the_message_now_means():
-    assert interpret(event("message_edited", THEIRS), BOT, "always").edited == interpret(THEIRS, BOT, "always")
+    assert interpret(event("message_edited", THEIRS), BOT, "always").edited == interpret(
+        THEIRS, BOT, "always"
+    )
 
 
 def test_a_lost_file_was_no_request_where_a_request_needs_a_mention():

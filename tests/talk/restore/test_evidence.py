@@ -69,7 +69,11 @@ UNKNOWN = {key(30): UnknownPost(7, key(30), 30)}
         (post(30, about="proposal", number=7), {}, {"copies": UNKNOWN}),
         (post(30, about="proposal", number=7), {7: ELSEWHERE}, {"copies": UNKNOWN}),
         (post(30, LINE), {}, {"copies": UNKNOWN}),
-        (post(30, LINE, parent=REQUEST), {}, {"copies": {key(30): UnknownPost(7, key(30), 30, 10)}, **REPLIED}),
+        (
+            post(30, LINE, parent=REQUEST),
+            {},
+            {"copies": {key(30): UnknownPost(7, key(30), 30, 10)}, **REPLIED},
+        ),
         (post(30, about="ending", number=7), {}, {"ended": {7}}),
         (post(30, about="ending", number=7), {7: OPEN}, {"ended": {7}}),
         (post(30, OUTCOME), {}, {"ended": {7}}),

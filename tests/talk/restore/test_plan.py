@@ -155,7 +155,9 @@ def test_a_result_is_lost_if_its_request_has_had_no_reply_since_the_mark(shown, 
 )
 def test_a_waiting_approval_is_dropped_if_it_was_answered_or_acted_on(shown, is_used):
     decisions = [WaitingDecision("ops", 10, 7, "alice")]
-    assert changes(ahead(**shown), decisions=decisions).get("used_decisions") == (decisions if is_used else None)
+    assert changes(ahead(**shown), decisions=decisions).get("used_decisions") == (
+        decisions if is_used else None
+    )
 
 
 @pytest.mark.parametrize(
@@ -185,7 +187,9 @@ def test_a_waiting_approval_is_dropped_if_it_was_answered_or_acted_on(shown, is_
 def test_a_decision_may_have_been_answered_by_a_reply_or_by_the_mark(verb, how, row, is_unbegun, answers):
     evidence = Evidence(answers={26: [28], 20: [22, 35], 25: [33], 19: [37]}, marks={7: 40})
     decision = SimpleNamespace(number=7, verb=verb, row_id=row, message_id=row if how == "message" else None)
-    assert possible_answers(decision, evidence, newest=50, is_unbegun=is_unbegun, copies=[20, 24, 25]) == answers
+    assert (
+        possible_answers(decision, evidence, newest=50, is_unbegun=is_unbegun, copies=[20, 24, 25]) == answers
+    )
 
 
 @pytest.mark.parametrize(("marks", "newest"), [({8: 40}, 50), ({7: 40}, 38)])
@@ -195,7 +199,9 @@ def test_a_mark_answers_no_approval_of_another_proposal_or_from_after_the_forgot
 
 
 def test_the_finding_gives_the_counts_and_the_numbers():
-    lead = "the room is ahead of the store; posts that the store does not know: 3; messages already answered: 1"
+    lead = (
+        "the room is ahead of the store; posts that the store does not know: 3; messages already answered: 1"
+    )
     shown = {"unknown_posts": 3, "answers": {10: [30, 31]}}
     assert summary(ahead(**shown)) == lead
     assert summary(ahead(**shown, begun={16, 7}, ended={7})) == (
