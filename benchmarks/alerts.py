@@ -18,8 +18,8 @@ import httpx
 from benchmarks.process import Installation, wait_until
 from benchmarks.server import Server, chosen_server, real_url
 from benchmarks.talk.table import Row, markdown
-from talkbridge._simulator.nextcloud import Account, Message
 from talkbridge.store import Store
+from tests.support.simulator.nextcloud import Account, Message
 
 SECRET = "a secret for the benchmark"
 STORM_SECONDS = 10

@@ -13,8 +13,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from talkbridge._simulator.nextcloud import Account
 from talkbridge.store.health import Health
+from tests.support.simulator.nextcloud import Account
 
 ROOT = Path(__file__).parent.parent
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import Account, Nextcloud
+from tests.support.simulator import TalkSimulator
+from tests.support.simulator.nextcloud import Account, Nextcloud
 
 
 class Server:

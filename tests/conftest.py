@@ -4,11 +4,11 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from talkbridge._simulator.nextcloud import Nextcloud
 from talkbridge.common.logs import configure_logs
 from talkbridge.testing import MovableClock
 from tests.support.harness import Harness, simulated
 from tests.support.ops import Gate, Ops
+from tests.support.simulator.nextcloud import Nextcloud
 from tests.support.workers import WorkerHarness
 
 settings.register_profile(

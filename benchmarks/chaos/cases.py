@@ -10,7 +10,7 @@ from typing import Literal
 
 from benchmarks.chaos.agent import EVIDENCE, Wish
 from benchmarks.chaos.rooms import Room, number_in, target_in
-from talkbridge._simulator.nextcloud import Account, Message
+from tests.support.simulator.nextcloud import Account, Message
 
 
 class Treatment(Enum):

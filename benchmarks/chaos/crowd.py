@@ -8,7 +8,7 @@ from benchmarks.chaos.agent import Wish
 from benchmarks.chaos.cases import Case, Deciders, Treatment
 from benchmarks.chaos.rooms import Room, number_in, target_in
 from benchmarks.server import Server
-from talkbridge._simulator.nextcloud import Account, Message
+from tests.support.simulator.nextcloud import Account, Message
 
 _TREATMENTS = [*Treatment, *[Treatment.APPROVED] * 4]
 _WISHES = [Wish.EXPORT, Wish.LINGER, Wish.EXPORT, *[Wish.QUESTION] * 27]

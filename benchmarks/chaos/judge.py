@@ -13,8 +13,8 @@ from benchmarks.chaos.ledger import Entry, Ledger
 from benchmarks.chaos.rooms import number_in, target_in
 from benchmarks.chaos.transcript import Transcript
 from benchmarks.chaos.upsets import Cause, Upsets
-from talkbridge._simulator.nextcloud import Message
 from talkbridge.core import Refusal
+from tests.support.simulator.nextcloud import Message
 
 
 class Fault(Enum):

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from talkbridge._simulator.nextcloud import Account, Message
 from talkbridge.talk.styles.references import read_reference
+from tests.support.simulator.nextcloud import Account, Message
 
 _TARGET = re.compile(r"\bweb[0-9]+\b")
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from benchmarks.chaos.crowd import Crowd
 from benchmarks.chaos.rooms import number_in, target_in
-from talkbridge._simulator.nextcloud import Message
 from tests.support.doubles import snag
+from tests.support.simulator.nextcloud import Message
 
 _CHAT_ENDINGS = {
     "✅ Done": "done",

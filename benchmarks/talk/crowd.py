@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.talk.bots import QUESTION, Bridge
 from benchmarks.talk.rig import Rig
 from benchmarks.talk.table import Row
-from talkbridge._simulator.nextcloud import Account, Message
+from tests.support.simulator.nextcloud import Account, Message
 
 WITHIN = 10  # seconds over which the questions are spread
 MOST = 1.3  # times the bare reads and posts

@@ -1,4 +1,4 @@
-"""The demo's console: the real daemon on one side of the simulator, and a person on the other."""
+"""The demo's console: a person at a terminal, in a room in memory that the real bridge serves."""
 
 import contextlib
 import re
@@ -12,17 +12,18 @@ from typing import Any
 
 import typer
 
-from talkbridge._simulator import Account, HttpError, Message, Nextcloud, TalkSimulator
 from talkbridge.cli.screen import BOT, Screen
 from talkbridge.cli.terminal import plain
 from talkbridge.cli.trial import read_file
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError
 from talkbridge.config.sections import Style
-from talkbridge.daemon import Bridge
 from talkbridge.daemon.thread import BridgeThread
 from talkbridge.store.drafts import draft_folder
 from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import read_reference
+from talkbridge.testing.bridge import InMemoryBridge
+from talkbridge.testing.room import InMemoryRoom, RoomEntry, RoomFile
 
 HELP = """\
   TEXT                   ask the agent
@@ -36,7 +37,7 @@ HELP = """\
 
 _REACTION = re.compile(r"(?P<emoji>[👍👎][🏻-🏿]?|[+-]1(?![0-9]))\ufe0f?\s*(?P<number>[0-9]{0,9})")
 _TYPED_EMOJI = {"+1": "👍", "-1": "👎"}
-_ROWS_WATCHED = 200  # for edits and reactions
+_ROOM = "demo"
 _LONGEST_MESSAGE = 32_000
 _LARGEST_FILE = 25_000_000
 
@@ -45,62 +46,61 @@ _LARGEST_FILE = 25_000_000
 def open_console(
     handler: str, options: Mapping[str, Any], approvers: Sequence[str], style: Style, screen: Screen
 ) -> Iterator["Console"]:
+    """Start a bridge with this agent, in a room of the approvers and bob. Leaving deletes its state."""
     if not all(re.fullmatch(r"[\w.@-]+", name) and name not in (BOT, "admin") for name in approvers):
         raise typer.BadParameter(f"give user ids other than {BOT} and admin", param_hint="--approver")
     names = list(dict.fromkeys([*approvers, "bob"]))
-    with (
-        draft_folder(Path(tempfile.gettempdir())) as folder,
-        TalkSimulator() as simulator,
-        Nextcloud(simulator.url, *simulator.admin) as nextcloud,
-        contextlib.ExitStack() as stack,
-    ):
-        people = {name: nextcloud.sign_in(name, simulator.add_user(name)) for name in names}
-        account = {"url": simulator.url, "user": BOT, "app_password": simulator.add_user(BOT)}
-        room = simulator.add_room("demo", [*names, BOT])
+    room = InMemoryRoom(_ROOM, BOT, Clock())
+    room.members |= {name: name for name in names}
+    with draft_folder(Path(tempfile.gettempdir())) as folder, contextlib.ExitStack() as stack:
         agent = {"handler": handler, "users": names, "approvers": approvers, "options": options}
-        # Not through `load_config`, where the environment could point it at a real server or state.
+        # Not through `load_config`, where the environment could point it at real state.
         config = Config.model_validate(
             {
-                "nextcloud": account,
                 "state_dir": folder,
                 "agents": {"demo": agent},
-                "rooms": {"demo": {"token": room, "agent": "demo", "style": style}},
+                "rooms": {"demo": {"token": _ROOM, "agent": "demo", "style": style}},
             }
         )
+        bridge = InMemoryBridge(config, room, folder)
         try:
-            bridge = stack.enter_context(BridgeThread(config))
+            thread = stack.enter_context(BridgeThread(bridge))
         except ConfigError as error:  # its lines point into a file that does not exist
             problems = re.sub(r"(?m)^.*?: agents\.demo\.", "--", str(error))
             raise typer.BadParameter(re.sub(r"(?m)^--options\.?", "--option ", problems)) from None
-        yield Console(bridge, room, people, screen)
+        yield Console(bridge, thread, names, screen)
 
 
 class Console:
-    """Each line waits for all that it sets off, so piped input reads like typed input."""
+    """Sends each typed line to the room, and shows what follows. The first of `people` is the one who types.
+
+    Each line waits for all that it sets off, so piped input reads like typed input.
+    """
 
     def __init__(
-        self, bridge: BridgeThread, room: str, people: Mapping[str, Account], screen: Screen
+        self, bridge: InMemoryBridge, thread: BridgeThread, people: Sequence[str], screen: Screen
     ) -> None:
         self._screen = screen
         self._bridge = bridge
-        self._room = room
+        self._thread = thread
+        self._room = bridge.room
         self._people = people
-        self._you = next(iter(people.values()))
-        self._seen = 0
-        self._heard: list[Message] = []
+        self._you = people[0]
+        self._heard: list[RoomEntry] = []
+        """The bot's messages, as they were last shown."""
 
     def run(self) -> None:
         with contextlib.suppress(KeyboardInterrupt, EOFError):
             while (line := self._read()) not in ("/quit", "/exit"):
                 try:
                     self._send(line)
-                except (typer.BadParameter, HttpError) as error:
+                except typer.BadParameter as error:
                     self._screen.say(plain(f"  Not sent: {error}"))
                 self._listen()
         print()
 
     def _read(self) -> str:
-        prompt = f"\n{self._you.id}> "
+        prompt = f"\n{self._you}> "
         if sys.stdin.isatty():
             line = input(prompt).strip()
             self._screen.remember(prompt + plain(line))
@@ -115,7 +115,7 @@ class Console:
         person = self._you
         name, colon, rest = line.partition(":")
         if colon and name in self._people:
-            person, line = self._people[name], rest.strip()
+            person, line = name, rest.strip()
         command, _, text = line.partition(" ")
         if len(line) > _LONGEST_MESSAGE:
             raise typer.BadParameter(f"Talk takes at most {_LONGEST_MESSAGE:,} characters")
@@ -123,20 +123,26 @@ class Console:
             target = self._proposal(int(reaction["number"]) if reaction["number"] else None)
             if not target:
                 raise typer.BadParameter("there is no such proposal to react to")
-            person.react(self._room, target.id, _TYPED_EMOJI.get(reaction["emoji"], reaction["emoji"]))
+            emoji = _TYPED_EMOJI.get(reaction["emoji"], reaction["emoji"])
+            self._thread.call(lambda _: self._room.react(person, target.id, emoji))
         elif command == "/reply" and text:
-            person.post(self._room, text, reply_to=self._parent_for(text))
+            self._post(person, text, reply_to=self._parent_for(text))
         elif command == "/file" and text:
             try:
                 path, *caption = shlex.split(text)
             except ValueError:  # an apostrophe in the caption
                 path, *caption = text.split()
             content = read_file(Path(path), _LARGEST_FILE)
-            person.share_file(self._room, Path(path).name, content, " ".join(caption))
+            self._post(person, " ".join(caption), file=RoomFile(Path(path).name, content))
         elif re.fullmatch(r"/\w*", command):
             self._screen.say(HELP)
         elif line:
-            person.post(self._room, line)
+            self._post(person, line)
+
+    def _post(
+        self, person: str, text: str, reply_to: int | None = None, file: RoomFile | None = None
+    ) -> None:
+        self._thread.call(lambda _: self._room.post(person, text, reply_to=reply_to, file=file))
 
     def _parent_for(self, text: str) -> int:
         """The proposal that a decision names, or else the bot's last message."""
@@ -145,7 +151,7 @@ class Console:
         decision = read_decision(text)
         return ((decision and self._proposal(decision.number)) or self._heard[-1]).id
 
-    def _proposal(self, number: int | None) -> Message | None:
+    def _proposal(self, number: int | None) -> RoomEntry | None:
         """The newest message that shows this proposal, or any."""
         for message in reversed(self._heard):
             reference = read_reference(message.reference)
@@ -155,29 +161,18 @@ class Console:
 
     def _listen(self) -> None:
         """Show what the bot posts, until it has read the whole room and has nothing left to do."""
+        bridge, room = self._bridge, self._room
         while True:
-            done = self._bridge.call(self._is_done)
-            messages = list(self._you.follow(self._room, self._seen, timeout=0))
-            if done and not messages:
+            self._thread.run(bridge.read_room)
+            is_settled, entries = self._thread.call(lambda _: (bridge.is_settled, list(room.entries)))
+            messages = [entry for entry in entries if not entry.system]
+            self._heard = [message for message in messages if message.author == BOT]
+            self._screen.show(messages)
+            if is_settled:
                 return
-            if messages:
-                self._seen = messages[-1].id
-                self._show_room(len(messages) + _ROWS_WATCHED)
-            self._bridge.wait_until(
-                lambda bridge: self._is_done(bridge) or self._cursor(bridge) > self._seen, inf
-            )
+            self._wait_for_more_than(len(entries))
 
-    def _is_done(self, bridge: Bridge) -> bool:
-        store = bridge.core.store
-        busy = store.rooms.with_decisions() or store.posts.rooms_waiting() or not bridge.core.is_idle
-        return not busy and self._cursor(bridge) >= self._seen
-
-    def _cursor(self, bridge: Bridge) -> int:
-        room = bridge.core.store.rooms.get(self._room)
-        return room.cursor if room else 0
-
-    def _show_room(self, rows: int) -> None:
-        said = [row for row in self._you.history(self._room, rows) if not row.system]
-        said = [message for message in said if message.id <= self._seen]
-        self._heard = [message for message in said if message.actor_id == BOT]
-        self._screen.show(said, self._you.download)
+    def _wait_for_more_than(self, count: int) -> None:
+        """Wait until the room has more entries than this, or until none will come."""
+        bridge = self._bridge
+        self._thread.wait_until(lambda _: len(bridge.room.entries) > count or not bridge.has_work, inf)

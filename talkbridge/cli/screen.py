@@ -1,80 +1,70 @@
 """Shows the demo's room in a terminal, with what Talk would show: edits, reactions and files."""
 
-import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import typer
 
-from talkbridge._simulator import Message
 from talkbridge.cli.terminal import plain
 from talkbridge.talk.styles.references import CARD
+from talkbridge.testing.mentions import find_mentions
+from talkbridge.testing.room import RoomEntry, RoomFile
 
 BOT = "bot"
 
 _CLEAR = "\x1b[H\x1b[2J"
 _LINES_OF_A_FILE = 5
-_PLACEHOLDER = re.compile(r"\{(mention-[\w-]+)\}")
-
-
-@dataclass
-class _Shown:
-    message: Message
-    text: str
 
 
 class Screen:
-    """With `redraws`, a message changes where it stands. Otherwise each change is printed as it comes."""
+    """The demo's terminal.
+
+    With `redraws`, a message changes where it stands. Otherwise each change is printed as it comes.
+    """
 
     def __init__(self, *, redraws: bool) -> None:
         self._redraws = redraws
-        self._blocks: list[str | _Shown] = []
-        self._shown: dict[int, _Shown] = {}
+        self._blocks: list[str | int] = []
+        """All that is on the screen, in order: text, or the id of a message."""
+        self._shown: dict[int, RoomEntry] = {}
 
     def say(self, text: str) -> None:
         self.remember(text)
         typer.echo(text)
 
     def remember(self, text: str) -> None:
-        """Text that the terminal has shown by itself."""
+        """Keep text that the terminal has shown by itself, such as a typed line, for the next redraw."""
         self._blocks.append(text)
 
-    def show(self, room: Iterable[Message], download: Callable[[Message], bytes]) -> None:
+    def show(self, messages: Iterable[RoomEntry]) -> None:
         """Bring the screen up to date with these messages. People's own were shown as they were typed."""
-        for message in room:
-            if shown := self._shown.get(message.id):
-                if (message.text, message.reactions) != (shown.message.text, shown.message.reactions):
-                    self._change(shown, message)
-                continue
-            is_file = message.actor_id == BOT and "file" in message.parameters
-            shown = _Shown(message, _file(message, download(message)) if is_file else _text(message))
-            self._shown[message.id] = shown
-            self._blocks.append(shown)
-            _draw(shown)
+        for message in messages:
+            before = self._shown.get(message.id)
+            self._shown[message.id] = message
+            if not before:
+                self._blocks.append(message.id)
+                _draw(message)
+            elif message != before:
+                self._change(before, message)
 
-    def _change(self, shown: _Shown, message: Message) -> None:
-        before, shown.message = shown.message, message
-        if message.text != before.text:
-            shown.text = _text(message)
+    def _change(self, before: RoomEntry, message: RoomEntry) -> None:
         if self._redraws:
             typer.echo(_CLEAR, nl=False)
             for block in self._blocks:
-                typer.echo(block) if isinstance(block, str) else _draw(block)
+                typer.echo(block) if isinstance(block, str) else _draw(self._shown[block])
             return
         if added := [emoji for emoji in message.reactions if emoji not in before.reactions]:
-            whose = "the bot's" if message.actor_id == BOT else f"{message.actor_id}'s"
+            whose = "the bot's" if message.author == BOT else f"{message.author}'s"
             _print("", f"{' '.join(added)} on {whose} message", dim=True)
         if message.text != before.text:
-            _print("edit", shown.text)
+            _print("edit", _text(message))
 
 
-def _draw(shown: _Shown) -> None:
-    message = shown.message
-    if message.actor_id == BOT:
-        is_card = message.reference.startswith(CARD) and "file" not in message.parameters
+def _draw(message: RoomEntry) -> None:
+    if message.author == BOT:
+        is_card = message.reference.startswith(CARD) and not message.file
         _print(
             "card" if is_card else "bot",
-            shown.text,
+            _text(message),
             dim=message.silent,
             bold=not message.silent and not message.parent_id,
         )
@@ -87,19 +77,17 @@ def _print(label: str, text: str, *, dim: bool = False, bold: bool = False) -> N
         typer.secho(f"{'' if place else label:>5} | {plain(line)}".rstrip(), dim=dim, bold=bold)
 
 
-def _text(message: Message) -> str:
-    def mention(placeholder: re.Match[str]) -> str:
-        mentioned = message.parameters.get(placeholder[1])
-        return f"@{mentioned['name']}" if mentioned else placeholder[0]
+def _text(message: RoomEntry) -> str:
+    """The message's text, with its mentions unquoted as Talk draws them, and then any file."""
+    text = message.text
+    for mention in find_mentions(text):
+        text = text.replace(mention.spellings[0], f"@{mention.id}")
+    return "\n".join(filter(None, [text, message.file and _preview(message.file)]))
 
-    return _PLACEHOLDER.sub(mention, message.text)
 
-
-def _file(message: Message, content: bytes) -> str:
-    """Its caption, its name, and how it starts if it is text."""
-    file = message.parameters["file"]
-    lines = [] if message.text == "{file}" else [_text(message)]
-    lines.append(f"📎 {file['name']} ({len(content):,} bytes)")
-    if b"\0" not in (start := content[:500]):
+def _preview(file: RoomFile) -> str:
+    """The file's name and size, and how it starts if it is text."""
+    lines = [f"📎 {file.name} ({len(file.content):,} bytes)"]
+    if b"\0" not in (start := file.content[:500]):
         lines += [f"   {line}" for line in start.decode(errors="replace").splitlines()[:_LINES_OF_A_FILE]]
     return "\n".join(lines)

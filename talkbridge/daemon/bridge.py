@@ -12,7 +12,7 @@ from talkbridge.common import systemd
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError
 from talkbridge.core import Core
-from talkbridge.daemon.parts import build, health_of
+from talkbridge.daemon.parts import Parts, build, health_of
 from talkbridge.daemon.reloading import Reloader
 from talkbridge.runner import Workers
 from talkbridge.runner.worker_setup import clear_temporary_files
@@ -46,6 +46,7 @@ class Bridge:
         self, config: Config, *, agents: Mapping[str, object] | None = None, clock: Clock | None = None
     ) -> None:
         self._first_config = config
+        self._store_dir = config.state_dir
         self._agents = agents
         self._clock = clock or Clock()
         self._built = anyio.Event()
@@ -59,11 +60,12 @@ class Bridge:
         """
         config, clock = self._first_config, self._clock
         async with AsyncExitStack() as stack:
-            stack.enter_context(exclusive(config.state_dir))
-            store = stack.enter_context(Store(config.state_dir, clock))
+            stack.enter_context(exclusive(self._store_dir))
+            store = stack.enter_context(Store(self._store_dir, clock))
             store.database.check()
             Health.note_start(store)
-            clear_temporary_files(config)
+            if self._store_dir == config.state_dir:  # otherwise a running bridge may be using them
+                clear_temporary_files(config)
             self.workers = Workers(config, clock, store.memories, self._agents)
             with anyio.CancelScope() as self._loading:
                 if not self._stopped.is_set():
@@ -71,7 +73,7 @@ class Bridge:
             if self._stopped.is_set():
                 log.info("stopped")
                 return
-            self.core, self.talk, self.api = build(config, store, self.workers, clock)
+            self.core, self.talk, self.api = self._build(store)
             if self.api:
                 stack.callback(self.api.close)
             self._reloader = Reloader(self.core.access, self.workers, self.talk, clock)
@@ -101,6 +103,9 @@ class Bridge:
         health = health_of(self.talk, self.workers, self._clock)
         health.refused_reload = self._reloader.refusal
         return health
+
+    def _build(self, store: Store) -> Parts:
+        return build(self._first_config, store, self.workers, self._clock)
 
     async def _serve(self, task_status: TaskStatus[None]) -> None:
         """Take requests until `stop`, then give running work and queued posts `DRAIN` seconds to finish."""

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+import httpx
+
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config
@@ -25,12 +27,24 @@ class Parts(NamedTuple):
     api: "ApiChannel | None"
 
 
-def build(config: Config, store: Store, workers: Workers, clock: Clock) -> Parts:
+class StandIns(NamedTuple):
+    """What `Dialogue` and the demo put in place of the real thing. The defaults are a real bridge's."""
+
+    transport: httpx.AsyncBaseTransport | None = None
+    """Answers the requests to Nextcloud."""
+
+
+_NO_STAND_INS = StandIns()
+
+
+def build(
+    config: Config, store: Store, workers: Workers, clock: Clock, stand_ins: StandIns = _NO_STAND_INS
+) -> Parts:
     """The outlets come first, then the core that tells them, then the channels that feed the core."""
     if config.api:  # a bridge without it is megabytes smaller
         from talkbridge.api.channel import ApiChannel, ApiOutlets
 
-    session = Session(config.nextcloud, clock) if config.nextcloud else None
+    session = Session(config.nextcloud, clock, stand_ins.transport) if config.nextcloud else None
     access = Access(config, store, clock, NextcloudDirectory(session, clock) if session else None)
     posts = TalkPosts(store, access, workers, clock, session) if session else None
     http = ApiOutlets(store, access, clock) if config.api else None

@@ -1,14 +1,13 @@
 """The real daemon on a background thread, for a test or a demo that is written as plain sync code."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable
+from concurrent import futures
 from contextlib import ExitStack
 from typing import Self, TypeVar
 
 import anyio
 from anyio.from_thread import start_blocking_portal
 
-from talkbridge.common.clock import Clock
-from talkbridge.config import Config
 from talkbridge.daemon import Bridge
 
 T = TypeVar("T")
@@ -17,10 +16,8 @@ T = TypeVar("T")
 class BridgeThread:
     """A context manager that starts a bridge and waits until it is ready. Leaving it kills the bridge."""
 
-    def __init__(
-        self, config: Config, *, agents: Mapping[str, object] | None = None, clock: Clock | None = None
-    ) -> None:
-        self.bridge = Bridge(config, agents=agents, clock=clock)
+    def __init__(self, bridge: Bridge) -> None:
+        self.bridge = bridge
         self._ended = False
 
     def __enter__(self) -> Self:
@@ -38,6 +35,14 @@ class BridgeThread:
         if self._running.done():
             self._running.result()
         return self._portal.call(function, self.bridge)
+
+    def run(self, function: Callable[[], Awaitable[T]]) -> T:
+        """Await a function on the bridge's own thread. If the bridge ends first, raise what ended it."""
+        running = self._portal.start_task_soon(function)
+        futures.wait([running, self._running], return_when=futures.FIRST_COMPLETED)
+        if running.cancel():
+            self._running.result()
+        return running.result()
 
     def wait_until(self, condition: Callable[[Bridge], T], timeout: float = 30) -> T:
         """Poll the condition on the bridge's thread, and return its first true value."""

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from talkbridge._simulator import Message
 from talkbridge.cli import app
 from talkbridge.cli.screen import Screen
+from talkbridge.testing.room import RoomEntry
 
 AGENT = """
 from pathlib import Path
@@ -87,11 +87,11 @@ def test_a_newcomer_who_follows_the_hints_sees_the_whole_story(run, folder, monk
 
 
 def test_on_a_terminal_an_edit_and_a_reaction_are_shown_in_place(capsys):
-    screen, proposal = Screen(redraws=True), Message(1, actor_id="bot", text="Restart?\x1b[1m")
+    screen, proposal = Screen(redraws=True), RoomEntry(1, "bot", "Restart?\x1b[1m")
     screen.say("alice> status")
-    screen.show([proposal, Message(2, actor_id="bot", text="Later")], bytes)
+    screen.show([proposal, RoomEntry(2, "bot", "Later")])
     assert "Restart?\\x1b[1m" in capsys.readouterr().out
-    screen.show([replace(proposal, text="Done", reactions={"👍": 1})], bytes)
+    screen.show([replace(proposal, text="Done", reactions={"👍": 1})])
     redrawn = capsys.readouterr().out.removeprefix("\x1b[H\x1b[2J").splitlines()
     assert redrawn == ["alice> status", "  bot | Done", "      | 👍 1", "  bot | Later"]
 
@@ -126,7 +126,7 @@ def test_the_demo_runs_ones_own_agent(run, folder):
                 "--file",
                 __file__,
                 "--file",
-                f"{Path(__file__).parent}/../agents/test_commands.py",
+                f"{Path(__file__).parent}/../cli/{Path(__file__).name}",
             ],
             "same name",
         ),

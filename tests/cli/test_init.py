@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from talkbridge._simulator.nextcloud import HttpError
 from talkbridge.cli import service
 from talkbridge.config import load_config
+from talkbridge.daemon import Bridge
 from talkbridge.daemon.thread import BridgeThread
 from talkbridge.talk.setup import login
 from tests.agents.models.endpoint import Endpoint, Raw, says
 from tests.support.doubles.snag import Snag
+from tests.support.simulator.nextcloud import HttpError
 
 
 @pytest.fixture
@@ -64,7 +65,7 @@ def test_what_init_writes_passes_doctor_and_reaches_an_approved_action(harness, 
     assert cli("doctor").code == 0
     harness.alice.add(token, harness.bob)  # she moderates it
     snag = Snag(harness.alice, token)
-    with BridgeThread(written(harness)):
+    with BridgeThread(Bridge(written(harness))):
         snag.ask("disk")
         assert "GB free on /" in snag.approve(snag.wait_for_proposal().number)
 
@@ -175,7 +176,7 @@ def answer(harness, room, text):
 def test_the_runbooks_that_init_writes_run_in_the_room_and_in_a_direct_chat(harness, init):
     ran = init(harness, "--agent", "runbooks", "--room", harness.room, "--approver", harness.alice.id)
     assert (ran.code, "Snag" in ran.out, (harness.folder / "my_agents.py").exists()) == (0, False, False)
-    with BridgeThread(written(harness)):
+    with BridgeThread(Bridge(written(harness))):
         assert "Filesystem" in answer(harness, harness.alice.direct_chat(harness.bot), "disk").text
         proposal = answer(harness, harness.room, "drill")
         harness.alice.react(harness.room, proposal.id, "👍")
@@ -194,7 +195,7 @@ def test_a_person_chooses_a_model_from_the_servers_list_and_it_answers(harness, 
     assert (ran.code, len(ran.err.splitlines()), list(written(harness).rooms)) == (0, 2, ["assistant"])
     assert stat.S_IMODE((harness.folder / "model-key").stat().st_mode) == 0o600
     assert "sk-123" not in ran.out + (harness.folder / "talkbridge.yaml").read_text()
-    with BridgeThread(written(harness)):
+    with BridgeThread(Bridge(written(harness))):
         assert answer(harness, harness.room, "who are you?").text == "I am tiny: #1"
     assert {request.headers["Authorization"] for request in endpoint.requests} == {"Bearer sk-123"}
 

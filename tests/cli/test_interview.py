@@ -2,10 +2,10 @@
 
 import pytest
 
-from talkbridge._simulator import TalkSimulator
 from talkbridge.config import load_config
 from talkbridge.talk.client.models import Room
 from talkbridge.talk.setup import suitability
+from tests.support.simulator import TalkSimulator
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from talkbridge._simulator.background import ServerThread
+from tests.support.simulator.background import ServerThread
 
 pytestmark = pytest.mark.simulator
 

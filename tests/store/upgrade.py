@@ -7,10 +7,10 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import Nextcloud
 from talkbridge.common.clock import MINUTE
 from tests.support.harness import Harness
+from tests.support.simulator import TalkSimulator
+from tests.support.simulator.nextcloud import Nextcloud
 
 RELEASED = Path(__file__).with_name("released")
 BOT = "ops-bot"

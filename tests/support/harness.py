@@ -17,8 +17,8 @@ from functools import cached_property
 import httpx
 from ruamel.yaml import YAML
 
-from talkbridge._simulator import Nextcloud, TalkSimulator
 from talkbridge.config import load_config
+from talkbridge.daemon import Bridge
 from talkbridge.daemon.thread import BridgeThread
 from talkbridge.store import Store
 from talkbridge.store.keys import SCOPES
@@ -28,6 +28,7 @@ from talkbridge.testing import Phone
 from tests.alerts.bodies import group
 from tests.support.doubles.proxy import FaultyProxy
 from tests.support.doubles.snag import Snag
+from tests.support.simulator import Nextcloud, TalkSimulator
 
 WEBHOOK_SECRET = "a long random text"
 _REAL_SECONDS_BETWEEN_STEPS = 0.05
@@ -110,7 +111,7 @@ class Harness(ExitStack):
 
     def start_from(self, config_file):
         config = load_config(config_file)
-        self.bridge = self.enter_context(BridgeThread(config, agents=self.agents, clock=self.clock))
+        self.bridge = self.enter_context(BridgeThread(Bridge(config, agents=self.agents, clock=self.clock)))
         for phone in self._phones:
             phone.url = self.api_url
 

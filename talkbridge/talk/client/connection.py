@@ -81,7 +81,10 @@ class HttpResponse:
 class HttpConnection:
     """An HTTP client that keeps one account's password and cookies. Use it as an async context manager."""
 
-    def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
+    def __init__(
+        self, config: NextcloudConfig, clock: Clock, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        """A `transport` answers the requests in place of the network."""
         self.config = config
         self.clock = clock
         self._url = config.url
@@ -92,9 +95,8 @@ class HttpConnection:
                 "Accept": "application/json",
                 "User-Agent": f"talkbridge/{version('talkbridge')}",
             },
-            verify=trust_store(config.ca_file),
+            transport=transport or _network(config),
             timeout=None,  # httpx times each chunk, and we time the whole request
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),  # Apache closes at 5 s
             trust_env=False,
         )
 
@@ -154,6 +156,11 @@ class HttpConnection:
             self._server_zero = (
                 parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - self.clock.monotonic()
             )
+
+
+def _network(config: NextcloudConfig) -> httpx.AsyncHTTPTransport:
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=4)  # Apache closes at 5 s
+    return httpx.AsyncHTTPTransport(verify=trust_store(config.ca_file), limits=limits, trust_env=False)
 
 
 async def _read(response: httpx.Response, largest: int) -> bytes:

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from http import HTTPStatus
 from typing import Any
 
+import httpx
 import structlog
 
 from talkbridge.common.clock import HOUR, MINUTE, Clock
@@ -30,8 +31,10 @@ _UNLIMITED = (ROOM_LIST, NOTIFICATIONS)  # like polls, each has a budget of its 
 class Session:
     """A `Transport` that signs in, and limits how many requests run at once. Keep `run` going to use it."""
 
-    def __init__(self, config: NextcloudConfig, clock: Clock) -> None:
-        self.connection = HttpConnection(config, clock)
+    def __init__(
+        self, config: NextcloudConfig, clock: Clock, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        self.connection = HttpConnection(config, clock, transport)
         self.user_id = ""
         self.error: str | None = None
         """Why the last sign-in failed, or None if it succeeded."""

@@ -3,9 +3,9 @@ import secrets
 
 import pytest
 
-from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import Nextcloud
 from tests.support.doubles.replay import replaying
+from tests.support.simulator import TalkSimulator
+from tests.support.simulator.nextcloud import Nextcloud
 
 
 class Clock:

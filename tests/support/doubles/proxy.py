@@ -14,7 +14,7 @@ from urllib.parse import unquote_plus, urlsplit
 
 import h11
 
-from talkbridge._simulator.background import Monitor, ServerThread
+from tests.support.simulator.background import Monitor, ServerThread
 
 T = TypeVar("T")
 

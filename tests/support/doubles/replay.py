@@ -7,8 +7,8 @@ from pathlib import Path
 
 import httpx
 
-from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import Nextcloud
+from tests.support.simulator import TalkSimulator
+from tests.support.simulator.nextcloud import Nextcloud
 
 CAPTURES = Path(__file__).parent / "captures"
 HOST = "https://cloud.example"

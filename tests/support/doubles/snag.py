@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from talkbridge._simulator.nextcloud import Account, Message
+from tests.support.simulator.nextcloud import Account, Message
 
 IGNORED_PREFIXES = ("agent-card:", "agent-confirm:")
 WINDOW = 100  # rows, of every kind

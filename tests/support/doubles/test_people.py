@@ -7,7 +7,7 @@ from urllib.parse import unquote_plus
 
 import pytest
 
-from talkbridge._simulator.nextcloud import HttpError
+from tests.support.simulator.nextcloud import HttpError
 
 
 def refusal(action, *args, **options):
@@ -30,7 +30,7 @@ def test_a_reply_reads_back_as_it_was_posted(dana, bot, room):
 
 
 def test_history_pages_back_to_the_first_row(dana, room, monkeypatch):
-    monkeypatch.setattr("talkbridge._simulator.nextcloud.PAGE", 2)
+    monkeypatch.setattr("tests.support.simulator.nextcloud.PAGE", 2)
     for text in "abc":
         dana.post(room, text)
 

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import HttpError, Nextcloud
 from tests.support.doubles.proxy import Answer, FaultyProxy, Hold, LoseResponse, Reset, Stall
+from tests.support.simulator import TalkSimulator
+from tests.support.simulator.nextcloud import HttpError, Nextcloud
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from email.utils import parsedate_to_datetime
 import httpx
 import pytest
 
-from talkbridge._simulator import TalkSimulator
-from talkbridge._simulator.nextcloud import Nextcloud
 from tests.support.doubles.receiver import Receiver
+from tests.support.simulator import TalkSimulator
+from tests.support.simulator.nextcloud import Nextcloud
 
 CHAT = "/ocs/v2.php/apps/spreed/api/v1/chat/01234567"
 ROOMS = "/ocs/v2.php/apps/spreed/api/v4/room"

@@ -2,7 +2,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from talkbridge._simulator.nextcloud import Message
 from tests.support.doubles.snag import (
     Snag,
     SpokenProposal,
@@ -13,6 +12,7 @@ from tests.support.doubles.snag import (
     parse_proposal,
     reply_to,
 )
+from tests.support.simulator.nextcloud import Message
 
 PROPOSAL = (
     "12: restart the web container for web-1 - health check failing for 10 minutes. "

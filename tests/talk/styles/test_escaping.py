@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from talkbridge._simulator.mentions import find_mentions
 from talkbridge.talk.styles.escaping import JOINER, defuse_mentions, defuse_start, escape_markdown
+from talkbridge.testing.mentions import find_mentions
 
 seeded = settings(max_examples=300, derandomize=True, deadline=None)
 

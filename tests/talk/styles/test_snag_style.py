@@ -7,8 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from talkbridge import Action, Agent
-from talkbridge._simulator.mentions import find_mentions
-from talkbridge._simulator.nextcloud import Message
 from talkbridge.common.text import one_line, storable
 from talkbridge.store.operations import (
     CardContent,
@@ -25,8 +23,10 @@ from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.styles import lookalikes, style_named
 from talkbridge.talk.styles.escaping import JOINER, LONGEST_MESSAGE, split
 from talkbridge.talk.styles.snag_formats import closed_number
+from talkbridge.testing.mentions import find_mentions
 from talkbridge.worker.terms import terms_of
 from tests.support.doubles import snag
+from tests.support.simulator.nextcloud import Message
 
 STYLE = style_named("snag")
 FRAGMENTS = [

@@ -1,9 +1,9 @@
 """What only the administrator may do: make, disable and delete users, make groups, and set quotas."""
 
-from talkbridge._simulator.accounts import Accounts, User
-from talkbridge._simulator.calls import OCS, Answer, Call, Endpoints, Refusal
-from talkbridge._simulator.rooms import Actor, RoomType
-from talkbridge._simulator.talk import ADMIN
+from tests.support.simulator.accounts import Accounts, User
+from tests.support.simulator.calls import OCS, Answer, Call, Endpoints, Refusal
+from tests.support.simulator.rooms import Actor, RoomType
+from tests.support.simulator.talk import ADMIN
 
 USERS = OCS + "/cloud/users"
 

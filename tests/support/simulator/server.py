@@ -12,11 +12,11 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
-from talkbridge._simulator.app import App
-from talkbridge._simulator.background import ServerThread
-from talkbridge._simulator.rooms import Actor, RoomType
-from talkbridge._simulator.talk import ADMIN, Bot, Talk
-from talkbridge._simulator.webhooks import take_steps
+from tests.support.simulator.app import App
+from tests.support.simulator.background import ServerThread
+from tests.support.simulator.rooms import Actor, RoomType
+from tests.support.simulator.talk import ADMIN, Bot, Talk
+from tests.support.simulator.webhooks import take_steps
 
 T = TypeVar("T")
 

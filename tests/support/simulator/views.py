@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from talkbridge._simulator.files import File
-from talkbridge._simulator.mentions import Mention, find_mentions
-from talkbridge._simulator.rooms import Actor, Room, RoomType, Row
-from talkbridge._simulator.talk import Talk
+from talkbridge.testing.mentions import Mention, find_mentions
+from tests.support.simulator.files import File
+from tests.support.simulator.rooms import Actor, Room, RoomType, Row
+from tests.support.simulator.talk import Talk
 
 Json = dict[str, Any]
 

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from talkbridge._simulator import (
+from tests.support.simulator import (
     account_api,
     admin_api,
     bot_api,
@@ -27,8 +27,8 @@ from talkbridge._simulator import (
     webhooks,
     wire,
 )
-from talkbridge._simulator.calls import INVALID_QUERY, OCS, TALK, Answer, Call, Endpoint, Refusal, Wait
-from talkbridge._simulator.talk import Talk
+from tests.support.simulator.calls import INVALID_QUERY, OCS, TALK, Answer, Call, Endpoint, Refusal, Wait
+from tests.support.simulator.talk import Talk
 
 COOKIE = "oc_session"
 _TOKEN = re.compile("[a-z0-9]{4,30}")

@@ -7,8 +7,8 @@ from xml.sax.saxutils import escape
 
 from starlette.responses import Response
 
-from talkbridge._simulator.calls import Call, Endpoints, Refusal
-from talkbridge._simulator.files import File, Home
+from tests.support.simulator.calls import Call, Endpoints, Refusal
+from tests.support.simulator.files import File, Home
 
 FILES = "/remote.php/dav/files/{owner}/{path:path}"
 PRINCIPALS = "/remote.php/dav/principals"

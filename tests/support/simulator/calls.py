@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from talkbridge._simulator.accounts import Credential, User
-from talkbridge._simulator.room_views import conversation
-from talkbridge._simulator.rooms import MAY_POST, Actor, Member, Room
-from talkbridge._simulator.talk import Talk
-from talkbridge._simulator.views import View
+from tests.support.simulator.accounts import Credential, User
+from tests.support.simulator.room_views import conversation
+from tests.support.simulator.rooms import MAY_POST, Actor, Member, Room
+from tests.support.simulator.talk import Talk
+from tests.support.simulator.views import View
 
 OCS = "/ocs/v2.php"
 TALK = f"{OCS}/apps/spreed/api"

@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape
 from starlette.requests import Request
 from starlette.responses import Response
 
-from talkbridge._simulator.calls import Answer
+from tests.support.simulator.calls import Answer
 
 
 def parameters(request: Request, body: bytes) -> dict[str, Any]:

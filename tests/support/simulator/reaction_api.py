@@ -2,9 +2,9 @@
 
 import re
 
-from talkbridge._simulator.calls import TALK, Answer, Call, Endpoints, Refusal
-from talkbridge._simulator.rooms import Room, Row
-from talkbridge._simulator.views import Json
+from tests.support.simulator.calls import TALK, Answer, Call, Endpoints, Refusal
+from tests.support.simulator.rooms import Room, Row
+from tests.support.simulator.views import Json
 
 REACTION = TALK + "/v1/reaction/{token}/{id:int}"
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from talkbridge._simulator.accounts import Accounts
-from talkbridge._simulator.background import Monitor
-from talkbridge._simulator.files import Home
-from talkbridge._simulator.mentions import find_mentions
-from talkbridge._simulator.notifications import Inbox, Notification, Reason
-from talkbridge._simulator.rooms import Actor, Level, Member, Role, Room, RoomType, Row, Thread
+from talkbridge.testing.mentions import find_mentions
+from tests.support.simulator.accounts import Accounts
+from tests.support.simulator.background import Monitor
+from tests.support.simulator.files import Home
+from tests.support.simulator.notifications import Inbox, Notification, Reason
+from tests.support.simulator.rooms import Actor, Level, Member, Role, Room, RoomType, Row, Thread
 
 ADMIN = "admin"
 _TOKEN_ALPHABET = "abcdefghijkmnopqrstuvwxyz23456789"

@@ -2,10 +2,10 @@
 
 import json
 
-from talkbridge._simulator.calls import BLANKS, OCS, Answer, Call, Endpoints, Refusal
-from talkbridge._simulator.chat_api import MAX_LENGTH, is_replyable, reference_of
-from talkbridge._simulator.files import File
-from talkbridge._simulator.rooms import MAY_POST, Room
+from tests.support.simulator.calls import BLANKS, OCS, Answer, Call, Endpoints, Refusal
+from tests.support.simulator.chat_api import MAX_LENGTH, is_replyable, reference_of
+from tests.support.simulator.files import File
+from tests.support.simulator.rooms import MAY_POST, Room
 
 USER_SHARE = 0
 ROOM_SHARE = 10

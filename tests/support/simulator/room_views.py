@@ -1,7 +1,7 @@
 """Rooms and their members as JSON."""
 
-from talkbridge._simulator.rooms import Member, RoomType
-from talkbridge._simulator.views import AVATAR_VERSION, CHANGELOG_NAME, Json, View
+from tests.support.simulator.rooms import Member, RoomType
+from tests.support.simulator.views import AVATAR_VERSION, CHANGELOG_NAME, Json, View
 
 # Passwords, SIP and breakout rooms are not modelled: these never change.
 _IDLE_ROOM: Json = {

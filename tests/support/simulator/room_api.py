@@ -2,10 +2,10 @@
 
 import secrets
 
-from talkbridge._simulator.calls import TALK, Answer, Call, Endpoints, Refusal
-from talkbridge._simulator.room_views import conversation, participant
-from talkbridge._simulator.rooms import Actor, Member, Role, Room, RoomType
-from talkbridge._simulator.talk import Talk
+from tests.support.simulator.calls import TALK, Answer, Call, Endpoints, Refusal
+from tests.support.simulator.room_views import conversation, participant
+from tests.support.simulator.rooms import Actor, Member, Role, Room, RoomType
+from tests.support.simulator.talk import Talk
 
 ROOMS = TALK + "/v4/room"
 ROOM = ROOMS + "/{token}"

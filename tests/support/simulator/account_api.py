@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from talkbridge._simulator.accounts import LoginFlow
-from talkbridge._simulator.calls import OCS, Answer, Call, Endpoints, Refusal
-from talkbridge._simulator.chat_api import MAX_LENGTH
-from talkbridge._simulator.wire import json_response
+from tests.support.simulator.accounts import LoginFlow
+from tests.support.simulator.calls import OCS, Answer, Call, Endpoints, Refusal
+from tests.support.simulator.chat_api import MAX_LENGTH
+from tests.support.simulator.wire import json_response
 
 FLOW = "/index.php/login/v2"
 FLOW_SECONDS = 20 * 60

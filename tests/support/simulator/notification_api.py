@@ -3,10 +3,10 @@
 import hashlib
 from datetime import UTC, datetime
 
-from talkbridge._simulator.calls import INVALID_QUERY, OCS, TALK, Answer, Call, Endpoints, Refusal
-from talkbridge._simulator.notifications import Inbox, Notification
-from talkbridge._simulator.rooms import Level, RoomType, Row
-from talkbridge._simulator.views import Json
+from tests.support.simulator.calls import INVALID_QUERY, OCS, TALK, Answer, Call, Endpoints, Refusal
+from tests.support.simulator.notifications import Inbox, Notification
+from tests.support.simulator.rooms import Level, RoomType, Row
+from tests.support.simulator.views import Json
 
 NOTIFICATIONS = OCS + "/apps/notifications/api/v2/notifications"
 

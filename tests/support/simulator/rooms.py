@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from talkbridge._simulator.files import File
+from tests.support.simulator.files import File
 
 MAY_POST = 128
 MEMBER_PERMISSIONS = 246

@@ -4,7 +4,7 @@
 `talk`, `rooms`, `accounts`, `files` and `notifications`, and describe it with `views` and `room_views`.
 """
 
-from talkbridge._simulator.nextcloud import Account, HttpError, Message, Nextcloud
-from talkbridge._simulator.server import TalkSimulator
+from tests.support.simulator.nextcloud import Account, HttpError, Message, Nextcloud
+from tests.support.simulator.server import TalkSimulator
 
 __all__ = ["Account", "HttpError", "Message", "Nextcloud", "TalkSimulator"]

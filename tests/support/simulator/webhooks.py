@@ -10,9 +10,9 @@ import secrets
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from talkbridge._simulator.rooms import Actor, Room, Row
-from talkbridge._simulator.talk import Bot, Talk
-from talkbridge._simulator.views import Json, View
+from tests.support.simulator.rooms import Actor, Room, Row
+from tests.support.simulator.talk import Bot, Talk
+from tests.support.simulator.views import Json, View
 
 DELIVERY_SECONDS = 5
 

@@ -1,10 +1,10 @@
 """Switching a webhook bot on and off in a room."""
 
-from talkbridge._simulator import webhooks
-from talkbridge._simulator.calls import TALK, Answer, Call, Endpoints, Refusal
-from talkbridge._simulator.rooms import Room
-from talkbridge._simulator.talk import Bot
-from talkbridge._simulator.views import Json
+from tests.support.simulator import webhooks
+from tests.support.simulator.calls import TALK, Answer, Call, Endpoints, Refusal
+from tests.support.simulator.rooms import Room
+from tests.support.simulator.talk import Bot
+from tests.support.simulator.views import Json
 
 BOT = TALK + "/v1/bot/{token}"
 

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from talkbridge._simulator.files import Home
+from tests.support.simulator.files import Home
 
 MAX_FAILURES = 10  # one more, and the address is blocked
 BLOCK_SECONDS = 30 * 60

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from talkbridge._simulator.calls import BLANKS, TALK, Answer, Call, Endpoints, Refusal, Wait
-from talkbridge._simulator.files import File
-from talkbridge._simulator.rooms import Edit, Member, NothingNew, Room, RoomType, Row, Timeline
+from tests.support.simulator.calls import BLANKS, TALK, Answer, Call, Endpoints, Refusal, Wait
+from tests.support.simulator.files import File
+from tests.support.simulator.rooms import Edit, Member, NothingNew, Room, RoomType, Row, Timeline
 
 MAX_LENGTH = 32_000  # code points
 MAX_REFERENCE = 64  # bytes

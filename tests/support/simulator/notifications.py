@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from talkbridge._simulator.rooms import Room, Row
+from tests.support.simulator.rooms import Room, Row
 
 PAGE = 25
 
