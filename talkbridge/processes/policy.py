@@ -54,7 +54,7 @@ class Policy:
         """The policy for these places. Where two are the same file, the earlier counts."""
         kinds = {os.path.realpath(path): kind for path, kind in reversed(places)}
         protected = (path for path, kind in places if ACCESS[kind] < FileAccess.WRITE)
-        return cls(kinds, sorted({str(folder) for path in protected for folder in _folders_to(path)}))
+        return cls(kinds, sorted({str(folder) for path in protected for folder in folders_to(path)}))
 
     def kind_of(self, path: Path) -> PlaceKind | None:
         """The kind of the nearest place that holds this real path."""
@@ -75,14 +75,14 @@ def original_of(name: str) -> str | None:
     return match[match.lastindex or 0] if match else None
 
 
-def _folders_to(path: Path, links: int = 0) -> Iterator[Path]:
+def folders_to(path: Path, links: int = 0) -> Iterator[Path]:
     """Each folder that the kernel looks into to find this path, also by way of symbolic links."""
     folder = Path("/")
     for name in path.absolute().parts[1:]:
         yield folder
         entry = folder / name
         if os.path.islink(entry) and links < _MOST_LINKS:  # noqa: PTH114 (Path's raises if we may not look)
-            yield from _folders_to(folder / entry.readlink(), links + 1)
+            yield from folders_to(folder / entry.readlink(), links + 1)
             folder = Path(os.path.realpath(entry))
         else:
             folder = folder.parent if name == ".." else entry

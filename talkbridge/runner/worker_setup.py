@@ -14,7 +14,7 @@ from talkbridge.common.settings import secret_in
 from talkbridge.config import Config
 from talkbridge.config.file import beside
 from talkbridge.config.secret_files import option_files
-from talkbridge.processes.policy import PlaceKind, Policy
+from talkbridge.processes.policy import PlaceKind, Policy, folders_to
 from talkbridge.worker.protocol import TEMPORARY, Load, Secret
 
 AGENTS = "agents"
@@ -49,7 +49,9 @@ class WorkerSetup:
             home=os.path.expanduser("~"),  # noqa: PTH111 (Path's would raise)
             options=settings.options,
             secrets={
-                name: _secret(path) for name, path in self._option_files.items() if path not in self._plain
+                name: self._secret(path)
+                for name, path in self._option_files.items()
+                if path not in self._plain
             },
             log_level=config.log_level,
             policy=self._policy() if self._confined else None,
@@ -64,6 +66,12 @@ class WorkerSetup:
         before = len(self._plain)
         self._plain |= {path for name, path in self._option_files.items() if name in names}
         return len(self._plain) > before
+
+    def _secret(self, path: Path) -> Secret:
+        # The agent can put a link to any file in its own folder, so the bridge must not read there for it.
+        if Path(os.path.realpath(self._own_folder)) in folders_to(path):
+            return Secret(own_path=str(path))
+        return _read_secret(path)
 
     def _policy(self) -> Policy:
         places = list(self._places())
@@ -109,17 +117,16 @@ def clear_temporary_files(config: Config) -> None:
         shutil.rmtree(config.state_dir / AGENTS / agent / TEMPORARY, ignore_errors=True)
 
 
-def _secret(path: Path) -> Secret:
+def _read_secret(path: Path) -> Secret:
     """The content of a secret file, or else the problem with it."""
     exists = os.path.exists(path)  # noqa: PTH110 (Path's raises if we may not look)
-    if exists and not (
-        path.is_file() and path.stat().st_size <= _LARGEST_SECRET
-    ):  # it may be a log, or a pipe
-        return Secret(problem="must name a regular file of at most 1 MB")
+    # It may be a log, or a pipe.
+    if exists and not (path.is_file() and path.stat().st_size <= _LARGEST_SECRET):
+        return Secret(problem="must name a regular file of at most 1 MB", is_hidden=True)
     try:
-        return Secret(secret_in(path))
+        return Secret(secret_in(path), is_hidden=True)
     except ValueError as error:
-        return Secret(problem=str(error), exists=exists)
+        return Secret(problem=str(error), is_hidden=exists)
 
 
 def _installation() -> set[Path]:

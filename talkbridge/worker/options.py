@@ -9,7 +9,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from talkbridge.common.fields import SecretFile
-from talkbridge.common.settings import Key, anchored, as_list, problems_in
+from talkbridge.common.settings import Key, anchored, as_list, problems_in, secret_in
 from talkbridge.worker.protocol import Load
 
 _OPTIONS = ("options",)
@@ -44,7 +44,7 @@ def fill_options(model: type[BaseModel] | None, load: Load) -> BaseModel | None:
         return None
     preparer = _OptionsPreparer(load)
     options = preparer.prepare(_OPTIONS, load.options, model)
-    if load.policy and (plain := [name for name in preparer.untaken if load.secrets[name].exists]):
+    if load.policy and (plain := [name for name in preparer.untaken if load.secrets[name].is_hidden]):
         raise PlainFilesNeeded(plain)
     try:
         return model.model_validate(options, extra=model.model_config.get("extra") or "forbid")
@@ -106,7 +106,10 @@ class _OptionsPreparer:
         if not secret or secret.problem:
             raise Misconfigured((key, secret.problem if secret else "needs the path of one file"))
         self.untaken.discard(str(file))
-        return secret.value
+        try:
+            return secret_in(Path(secret.own_path)) if secret.own_path else secret.value
+        except ValueError as error:
+            raise Misconfigured((key, str(error))) from None
 
     def _anchored(self, path: str | Path) -> Path:
         """The path made absolute. `~` means the bridge's home, since a confined worker has another."""

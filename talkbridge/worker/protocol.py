@@ -33,7 +33,10 @@ class Secret:
 
     value: str = field(default="", repr=False)
     problem: str = ""
-    exists: bool = True
+    is_hidden: bool = False
+    """Whether a confined worker is kept from opening the file itself."""
+    own_path: str | None = None
+    """Set instead of `value` for a file in the agent's own folder, which the worker reads itself."""
 
 
 @dataclass(frozen=True, slots=True)

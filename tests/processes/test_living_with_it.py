@@ -52,6 +52,19 @@ async def test_the_own_folder_lasts_and_its_temporary_files_do_not(worker):
         assert await worker.reply("(request.folder / 'kept').read_text(), os.listdir('tmp')") == "('yes', [])"
 
 
+@needs_confinement
+async def test_a_secret_in_the_own_folder_gives_only_what_the_agent_may_read(worker):
+    token = worker.write_file("var/state/agents/ops/token", "its own")
+    agents = {"ops": OPS | {"options": {"token_file": str(token)}}}
+    async with worker.serving_on_a_server(agents):
+        assert await worker.reply("request.options.token") == "its own"
+    token.unlink()
+    token.symlink_to(worker.folder / "etc/talkbridge/talkbridge.yaml")
+    with pytest.raises(ConfigError, match="Permission denied"):
+        async with worker.serving_on_a_server(agents):
+            pass
+
+
 def test_a_dialogue_gives_a_folder_that_outlasts_a_restart():
     def count(request):
         (request.folder / request.text).touch()
