@@ -59,7 +59,7 @@ class TalkPosts:
         self.lookup = RoomLookup(access, session, clock)
         self.sender = Sender(store, session, Composer(store, access, clock, self.lookup))
         self.outbox = Outbox(store, access, clock, session, self.checked, self.sender)
-        self.rooms = TalkRooms(store, access, clock, session, self.checked, self.catch_ups)
+        self.rooms = TalkRooms(store, access, clock, session, self.checked, self.catch_ups, self.lookup)
         self._timers = Timers(clock)
         self.outlets: list[Outlet] = [RoomOutlet(store, access, runner, clock, self._timers)]
 

@@ -1,6 +1,5 @@
-"""What the core asks of the rooms."""
+"""Talk's side of `RoomService`: what the core asks of the rooms."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -9,7 +8,9 @@ import structlog
 
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
+from talkbridge.common.retry import retry
 from talkbridge.core import RoomService
+from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import Said
 from talkbridge.store import Store
@@ -29,12 +30,14 @@ from talkbridge.talk.styles import style_of
 
 log = structlog.get_logger()
 
-_FRESH_FOR = 0.5  # so that a long queue of tasks does not cost a read for each
-_MEMBERS_WITHIN = 10
+_FRESH_FOR = 0.5  # seconds, so that a long queue of tasks does not cost a read for each
+_MEMBERS_WITHIN = 10  # seconds
 _MOST_PAGES = 5  # of history, for one conversation
 
 
 class TalkRooms(RoomService):
+    """The rooms on a Nextcloud. `RoomService` describes each method."""
+
     def __init__(
         self,
         store: Store,
@@ -43,13 +46,13 @@ class TalkRooms(RoomService):
         session: Session,
         checked: CheckedRooms,
         catch_ups: CatchUpRequests,
+        lookup: RoomLookup,
     ) -> None:
         self._store = store
         self._rooms = access.rooms
         self._clock = clock
-        self._session = session
         self._client = OcsClient(session)
-        self._audience = RoomLookup(access, session, clock)
+        self._lookup = lookup
         self._marks = Marks(store, clock, session)
         self._downloads = Downloads(session)
         self._checked = checked
@@ -76,13 +79,13 @@ class TalkRooms(RoomService):
 
     async def has_approvers(self, room: str, agent: str, count: int) -> bool | None:
         with self._clock.move_on_after(_MEMBERS_WITHIN):
-            for failures in itertools.count(1):
-                try:
-                    found, is_all = await self._audience.approvers(room, agent, most=count)
-                    return len(found) == count if is_all or len(found) == count else None
-                except TalkError as error:
-                    log.warning("cannot look for approvers", error=str(error))
-                    await self._clock.sleep(error.wait_after(failures))
+            found, is_all = await retry(
+                lambda: self._lookup.approvers(room, agent, most=count),
+                self._clock,
+                on=TalkError,
+                on_failure=lambda error, _: log.warning("cannot look for approvers", error=str(error)),
+            )
+            return len(found) == count if is_all or len(found) == count else None
         return None
 
     def is_decision(self, task: Task) -> bool:
@@ -105,12 +108,13 @@ class TalkRooms(RoomService):
                     break
         except TalkError as error:
             log.warning("cannot read a conversation", error=str(error))
-            raise Failed("the room's earlier messages could not be read.") from None
+            raise Failed(Message("room_history.unreadable")) from None
         return said[:limit][::-1]
 
 
 def _belongs(message: Row, thread: int | None) -> bool:
-    """A thread's first message is in the main view too."""
+    """Whether it is part of the conversation in this thread, or for None in the room's main view."""
+    # A thread's first message is in the main view too.
     in_view = message.thread == thread or (thread is None and message.thread == message.id)
     return in_view and message.is_said and not message.is_rewritten
 

@@ -22,12 +22,16 @@ _ONLY_MENTIONS = re.compile(r"(?:[\s,:]|\{mention-[\w-]+\})*")
 
 
 class ApiModel(BaseModel):
+    """An object in one of Nextcloud's answers. Its fields are in camel case there."""
+
     model_config = ConfigDict(
         alias_generator=to_camel, frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
     )
 
 
 class SharedFile(ApiModel):
+    """A file that a message shares."""
+
     name: str = ""
     mimetype: str = ""
     size: int = 0
@@ -37,7 +41,10 @@ class SharedFile(ApiModel):
 
 
 class Row(ApiModel):
-    """Everything but the id has a default: a purged parent is only an id and `deleted`."""
+    """An entry in a room's history: a message, a reaction, or a system message such as an edit.
+
+    Everything but the id has a default, because a purged parent is only an id and `deleted`.
+    """
 
     id: int
     actor_type: str = ""
@@ -85,11 +92,15 @@ class Row(ApiModel):
 
     @property
     def thread(self) -> int | None:
+        """The id of its thread's first message, if it is in a thread."""
         return self.thread_id if self.is_thread else None
 
     @property
     def quoted(self) -> "Row | None":
-        """What it surely replies to. In a thread, one that replies to nothing has the first as its parent."""
+        """The message that its sender chose to reply to.
+
+        In a thread, Talk gives the first message as the parent of one that replies to nothing.
+        """
         return self.parent if self.parent and self.parent.id != self.thread else None
 
     @property
@@ -146,18 +157,24 @@ class Row(ApiModel):
 
 
 class LastMessage(ApiModel):
+    """A room's newest message, as the room list gives it. It has no id if the list does not show it."""
+
     id: int | None = None
     timestamp: int = 0
     actor_id: str = ""
 
 
 class RoomType(IntEnum):
+    """Talk's numbers for the kinds of room that people talk in."""
+
     DIRECT = 1
     GROUP = 2
     PUBLIC = 3
 
 
 class Room(ApiModel):
+    """A room, as the bot account sees it."""
+
     token: str
     type: int = 0
     display_name: str = ""
@@ -175,7 +192,7 @@ class Room(ApiModel):
 
     @property
     def has_people(self) -> bool:
-        """The others are Talk's own, such as its release notes and its tour."""
+        """Whether people talk here. The other rooms are Talk's own, such as its release notes."""
         return self.type in list(RoomType) and self.object_type != "sample"
 
     @property
@@ -198,6 +215,8 @@ class Room(ApiModel):
 
 
 class Member(ApiModel):
+    """A participant of a room, who may be a user, a guest or a group."""
+
     actor_type: str
     actor_id: str
 

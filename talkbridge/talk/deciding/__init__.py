@@ -1,1 +1,1 @@
-"""Step 3, for a decision: checks what only Talk can tell about it."""
+"""Finds the decisions in a room's rows, and checks what only Talk can tell about them."""

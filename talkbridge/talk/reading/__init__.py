@@ -1,1 +1,4 @@
-"""Step 2: reads a room, and turns its rows into tasks and decisions."""
+"""Reads a room, and turns its rows into tasks, commands and decisions.
+
+`reader.py` decides when to read, `pages.py` reads from the cursor, and `inbox.py` takes each page in.
+"""

@@ -9,12 +9,14 @@ from talkbridge.common.notifier import Notifier
 from talkbridge.store.posts import PostTable
 
 _AT_ONCE = 2
-_STALLED_AFTER = 2
+_STALLED_AFTER = 2  # seconds, after which a slow room no longer holds up the queue
 _REPLY_WITHIN = 0.2  # by then our reply is usually there, and one read takes it in
 _LONGEST_WAIT_FOR_REPLIES = 2
 
 
 class Readable(Protocol):
+    """The part of a `Reader` that is needed here."""
+
     async def read_now(self) -> None: ...
 
 

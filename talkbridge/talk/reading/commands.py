@@ -9,7 +9,8 @@ from talkbridge.core.questions import asked_before
 from talkbridge.core.tasks import Tasks
 from talkbridge.language import Message
 from talkbridge.store import Store
-from talkbridge.store.operations import React
+from talkbridge.store.audience import EVERYONE, Audience
+from talkbridge.store.operations import React, ReplyContent, Send
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.reading.meaning import Wording
@@ -68,7 +69,10 @@ class RoomCommands:
         `other_rooms` are those whose proposals `pending` may list too.
         """
         room, chat, user, message_id = request.room, request.chat, request.user, request.message_id
-        assert room and chat and user and message_id  # noqa: PT018
+        assert room
+        assert chat
+        assert user
+        assert message_id
         hears_commands = style_of(self._access.rooms, room).hears_commands
         traits = self._runner.traits.get(request.agent)
         if (asked := asked_before(request, self._store)) and asked.choice:  # the agent offered this very word
@@ -91,7 +95,9 @@ class RoomCommands:
             answer = _help(traits)
         else:
             return False
-        self._store.posts.reply(room, answer, to=message_id)
+        # Someone may join before it is sent, so what draws on other rooms is checked again then.
+        audience = Audience.only(user) if other_rooms else EVERYONE
+        self._store.posts.add(room, Send(ReplyContent(answer), message_id), audience=audience)
         return True
 
     def _numbers_elsewhere(self, room: str, chat: str) -> list[int]:

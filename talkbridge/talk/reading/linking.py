@@ -50,21 +50,22 @@ class RoomLinker:
         return page if is_whole else None
 
     async def link(self, token: str, whole: Page | None) -> Page:
-        """Link the room, and return its newest page.
+        """Link the room, and return its newest page. `whole` is what `read_whole` returned.
 
-        A listed room starts at its newest row, unless the bot joins it only later.
+        A listed room starts at its newest row. A matched room, or a listed one that the bot joins only
+        later, starts where the bot joined.
         """
         newest = Page(whole.messages[::-1], [], None) if whole else await self._client.history(token)
         ids = [message.id for message in newest.messages] or [newest.cursor or 0]
         if matched := self._rooms.by_match(token):
-            start: int | None = await self._matched_joining(matched, newest)
+            start: int | None = await self._start_of_matched(matched, newest)
         elif token in (awaited := self._store.fact(AWAITED_AFTER) or {}):
             room = await self._client.room(token)
             if room.remote_server:  # it stays unlinked, and the next room list refuses it
                 return newest
             if room.match == "direct":
                 self._rooms.direct.add(token)
-            start = await self._joining(token, newest, room.last_read_message, awaited[token])
+            start = await self._find_joining(token, newest, room.last_read_message, awaited[token])
         else:
             start = _before_news(newest, self._first_seen.get(token))
         self._first_seen.pop(token, None)
@@ -78,12 +79,12 @@ class RoomLinker:
 
     async def follow_rejoining(self, token: str, pages: list[Page]) -> bool:
         """Return whether these rows show the bot rejoining a matched room, and if so link it again there."""
-        moves = [row.id for page in pages for row in page.messages if self._is_join_or_leave(row)]
-        matched, linked = self._rooms.by_match(token), self._store.rooms.get(token) if moves else None
-        if not matched or not linked or max(moves) <= linked.linked_after:
+        joins = [row.id for page in pages for row in page.messages if self._is_join_or_leave(row)]
+        matched, linked = self._rooms.by_match(token), self._store.rooms.get(token) if joins else None
+        if not matched or not linked or max(joins) <= linked.linked_after:
             return False
         newest = await self._client.history(token)
-        start = max(await self._matched_joining(matched, newest), *moves)
+        start = max(await self._start_of_matched(matched, newest), *joins)
         with self._store.transaction():
             if self._store.rooms.get(token) == linked:  # two reads may overlap
                 self._count_missed(token, [row for page in pages for row in page.messages if row.id < start])
@@ -109,19 +110,23 @@ class RoomLinker:
             self._proposals.withdraw(proposal.number, catalogue().render(reason))
 
     def _count_missed(self, token: str, rows: list[Row]) -> None:
+        """Record the requests among these rows as skipped, for `status` to report."""
         bot, room = self._session.user_id, self._rooms.get(token)
         for row in rows:
             is_request = row.is_said and room and row.is_for(bot, room.respond) and row.actor != bot
             if is_request and not self._store.rooms.has_seen(token, row.id):
                 self._store.rooms.skip(token, row.id, "while_out")
 
-    async def _matched_joining(self, room: MatchedRoom, page: Page) -> int:
-        rule_from = (self._store.fact(MATCHED_AFTER) or {}).get(room.kind, 0)
-        return await self._joining(room.token, page, room.last_read, rule_from)
+    async def _start_of_matched(self, room: MatchedRoom, page: Page) -> int:
+        matched_after = (self._store.fact(MATCHED_AFTER) or {}).get(room.kind, 0)
+        return await self._find_joining(room.token, page, room.last_read, matched_after)
 
-    async def _joining(self, token: str, page: Page, last_read: int, served_from: int) -> int:
-        """The last row before the bot joined the room, or before the config had it served."""
-        has_posted = False  # posting moves the read marker, which then no longer shows the joining
+    async def _find_joining(self, token: str, page: Page, last_read: int, served_from: int) -> int:
+        """The id of the last row before the bot joined the room, or before the config had it served.
+
+        It searches back from the newest `page`. `last_read` is the bot's read marker.
+        """
+        has_posted = False  # posting joins the read marker, which then no longer shows the joining
         for _ in range(_MOST_PAGES):
             for row in page.messages:
                 has_posted |= row.actor == self._session.user_id and not row.system_message

@@ -33,7 +33,7 @@ async def other_rooms_of(
             may_approve = access.may_approve(user, proposal.agent, proposal.room)
             if may_approve and await lookup.has(proposal.room, user):
                 rooms.add(proposal.room)
-    return rooms
+    return rooms - {room}
 
 
 def pending_list(user: str, rooms: Set[str | None], store: Store, access: Access) -> Message:
