@@ -67,7 +67,7 @@ def find_evidence(room: str, own_rows: Sequence[Row], known: Known, style: Style
         if reference := read_reference(row.reference_id):
             if reference.key not in known.references:
                 _add_post(evidence, room, row, reference, known, style)
-        elif row.parent and row.system_message:
+        elif row.parent:
             _add_reaction_or_edit(evidence, row, row.parent, known, style)
     return evidence
 

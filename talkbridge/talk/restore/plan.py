@@ -65,8 +65,7 @@ def plan_restore(
     for copy in evidence.copies.values():
         if copy.number not in work.proposal_rooms:
             forgotten.setdefault(copy.number, copy)
-    tasks = [task for task in work.tasks if task.message_id]
-    unanswered = [task for task in tasks if task.message_id not in evidence.answers]
+    unanswered = [task for task in work.tasks if task.message_id not in evidence.answers]
     return RestorePlan(
         forgotten_proposals=list(forgotten),
         to_close=[
@@ -79,7 +78,7 @@ def plan_restore(
         ],
         results=list(evidence.results.values()),
         sent_posts=[post for post in work.posts if _was_sent(post, evidence, ahead_until)],
-        answered_tasks=[task for task in tasks if task.message_id in evidence.answers],
+        answered_tasks=[task for task in work.tasks if task.message_id in evidence.answers],
         started_tasks=[task for task in unanswered if may_have_run(task, newest)],
         files_in_doubt=evidence.delayed - {post.reply_to for post in work.posts if post.kind == "file"},
         lost_results=_lost_results(room, found, work),
