@@ -8,14 +8,20 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from talkbridge.access import Access
+from talkbridge.common.clock import Clock
 from talkbridge.config import RoomConfig, ScheduleConfig
-from talkbridge.core import Core
+from talkbridge.core.tasks import Tasks
+from talkbridge.store import Store
 from talkbridge.store.origin import Origin
 from talkbridge.store.tasks import NewTask
 
 
 def next_run(schedule: ScheduleConfig, after: float) -> float:
-    """Like cron: a time that a clock change skips runs just after it, and one that it repeats runs once."""
+    """The schedule's first slot after a time.
+
+    As in cron, one that a clock change skips runs just after the change, and one that it repeats runs once.
+    """
     runs = CronSim(schedule.cron, datetime.fromtimestamp(after, ZoneInfo(schedule.timezone)))
     return next(run.timestamp() for run in runs if run.timestamp() > after)
 
@@ -27,7 +33,7 @@ def _last_run(schedule: ScheduleConfig, until: float) -> float:
 
 
 def scheduled_task(name: str, room: RoomConfig, text: str) -> NewTask:
-    """It has no user and no chat, and its answer is a notice."""
+    """The request that a schedule makes. It has no person and no chat."""
     return NewTask(
         agent=room.agent,
         origin=Origin.SCHEDULE,
@@ -35,19 +41,6 @@ def scheduled_task(name: str, room: RoomConfig, text: str) -> NewTask:
         room=room.token,
         context={"schedule": name},
     )
-
-
-async def run_schedules(core: Core) -> None:
-    await core.started()
-    ran_until = core.recovery.behind_until  # the store has forgotten these slots, and they have run
-    for name, schedule in core.config.schedules.items():
-        with _progress(core, name, schedule) as progress:
-            if progress.due <= ran_until:
-                progress.due = next_run(schedule, ran_until)
-    while True:
-        for name, schedule in core.config.schedules.items():
-            _start_if_due(core, name, schedule)
-        await core.clock.sleep(1)  # never longer, so that a reload or a step of the clock is noticed
 
 
 @dataclass(slots=True)
@@ -73,34 +66,53 @@ class _Progress:
         return True
 
 
-@contextmanager
-def _progress(core: Core, name: str, schedule: ScheduleConfig) -> Iterator[_Progress]:
-    """Yield the schedule's progress, and save it if it has changed."""
-    fact, when = f"schedule:{name}", [schedule.cron, schedule.timezone]
-    saved = core.store.fact(fact) or {}
-    if saved.get("when") == when:
-        progress = _Progress(**saved)
-    else:  # new or changed: count from now
-        progress = _Progress(when, next_run(schedule, core.clock.now()), saved.get("task"))
-    yield progress
-    if asdict(progress) != saved:
-        core.store.set_fact(fact, asdict(progress))
+class Scheduler:
+    """Submits each schedule's task when it is due. Its progress is in the store, so a restart loses none."""
 
+    def __init__(self, store: Store, access: Access, clock: Clock, tasks: Tasks) -> None:
+        self._store = store
+        self._access = access
+        self._clock = clock
+        self._tasks = tasks
 
-def _start_if_due(core: Core, name: str, schedule: ScheduleConfig) -> None:
-    store, now = core.store, core.clock.now()
-    upcoming, running = next_run(schedule, now), store.age_clock.running
-    with _progress(core, name, schedule) as progress:
-        if upcoming < progress.due:  # the clock has gone back
-            progress.take(schedule, _last_run(schedule, progress.due - 1), running)
-            progress.due = upcoming
-    if not store.age_clock.is_steady or now < progress.due:
-        return
-    previous = store.tasks.get(progress.task) if progress.task else None
-    if previous and not previous.ended_at:  # runs never overlap
-        return
-    with store.transaction(), _progress(core, name, schedule) as progress:
-        progress.due = upcoming  # so that all the runs that were missed become this one
-        if progress.take(schedule, _last_run(schedule, now), running):
-            room = core.config.rooms[schedule.room]
-            progress.task = core.tasks.submit(scheduled_task(name, room, schedule.text)).id
+    async def run(self, *, ran_until: float) -> None:
+        """Run until cancelled. Slots up to the time `ran_until` have run, though a restored store forgot."""
+        for name, schedule in self._access.config.schedules.items():
+            with self._progress(name, schedule) as progress:
+                if progress.due <= ran_until:
+                    progress.due = next_run(schedule, ran_until)
+        while True:
+            for name, schedule in self._access.config.schedules.items():
+                self._start_if_due(name, schedule)
+            await self._clock.sleep(1)  # never longer, so that a reload or a step of the clock is noticed
+
+    @contextmanager
+    def _progress(self, name: str, schedule: ScheduleConfig) -> Iterator[_Progress]:
+        """Yield the schedule's progress, and save it if it has changed."""
+        fact, when = f"schedule:{name}", [schedule.cron, schedule.timezone]
+        saved = self._store.fact(fact) or {}
+        if saved.get("when") == when:
+            progress = _Progress(**saved)
+        else:  # new or changed: count from now
+            progress = _Progress(when, next_run(schedule, self._clock.now()), saved.get("task"))
+        yield progress
+        if asdict(progress) != saved:
+            self._store.set_fact(fact, asdict(progress))
+
+    def _start_if_due(self, name: str, schedule: ScheduleConfig) -> None:
+        store, now = self._store, self._clock.now()
+        upcoming, running = next_run(schedule, now), store.age_clock.running
+        with self._progress(name, schedule) as progress:
+            if upcoming < progress.due:  # the clock has gone back
+                progress.take(schedule, _last_run(schedule, progress.due - 1), running)
+                progress.due = upcoming
+        if not store.age_clock.is_steady or now < progress.due:
+            return
+        previous = store.tasks.get(progress.task) if progress.task else None
+        if previous and not previous.ended_at:  # runs never overlap
+            return
+        with store.transaction(), self._progress(name, schedule) as progress:
+            progress.due = upcoming  # so that all the runs that were missed become this one
+            if progress.take(schedule, _last_run(schedule, now), running):
+                room = self._access.config.rooms[schedule.room]
+                progress.task = self._tasks.submit(scheduled_task(name, room, schedule.text)).id

@@ -13,7 +13,7 @@ from benchmarks.chaos.plan import Settings
 from benchmarks.chaos.run import Report, Run
 from benchmarks.chaos.upsets import Cause
 from benchmarks.server import chosen_server, real_url
-from talkbridge.core.proposals import MOST_OPEN
+from talkbridge.core.proposing import MOST_OPEN
 
 _EXAMPLES = 5
 

@@ -14,6 +14,7 @@ from benchmarks.chaos.rooms import number_in, target_in
 from benchmarks.chaos.transcript import Transcript
 from benchmarks.chaos.upsets import Cause, Upsets
 from talkbridge.core import Refusal
+from talkbridge.language import english
 from tests.support.simulator.nextcloud import Message
 
 
@@ -53,7 +54,7 @@ _REFERRALS = ("I have asked for approval", "That is approved and under way")
 _REFUSALS = (
     "Not run:",
     "Not denied:",
-    *Refusal,
+    *(english(refusal.text) for refusal in Refusal),
     "An edited message",
     "That did not count",
     "That message was changed",
@@ -222,7 +223,7 @@ class Judgement:
         replies = [reply for message in asked for reply in self._said.replies[message.id]]
         halves = [reply for reply in replies if reply.text.endswith("It needs one more approver.")]
         halves.sort(key=lambda reply: reply.id)
-        overdue = [reply for reply in replies if reply.text.endswith(Refusal.EXPIRED)]
+        overdue = [reply for reply in replies if reply.text.endswith(english(Refusal.EXPIRED.text))]
         if self._ran[case.target]:
             self._find(Fault.NO_ENDING, name, "it ran")
         elif case.treatment not in _ENDINGS or any(

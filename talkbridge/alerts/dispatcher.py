@@ -30,6 +30,8 @@ class TooManyAlerts(Exception):
 
 
 class AlertDispatcher:
+    """Stores the alerts that webhooks bring, and each second does whatever they have made due."""
+
     def __init__(
         self, store: Store, access: Access, clock: Clock, tasks: Tasks, proposals: Proposals
     ) -> None:
@@ -102,7 +104,7 @@ class AlertDispatcher:
         self.received["lapsed"] += len(alerts)
 
     def _is_news(self, alert: Alert, room: str) -> bool:
-        """A repeat is news too, if its first report never reached this room."""
+        """Whether the room should hear of it. A repeat is news too, if its first report never arrived."""
         known = self._alerts.get(alert.id)
         if known and alert.status == known.status == "firing":
             report = self._store.posts.get(known.report) if known.report and not known.firings else None
@@ -111,5 +113,5 @@ class AlertDispatcher:
         return is_news(alert, known, self._clock.now())
 
     def _has_lapsed(self, alert: StoredAlert) -> bool:
-        """Time in which the bridge was down does not count, since no repeat could reach it."""
+        """Whether its sender has stopped repeating it. Time in which the bridge was down does not count."""
         return alert.heard_at < self._store.age_clock.cutoff(alert.lapses_after or 0)

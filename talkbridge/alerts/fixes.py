@@ -38,13 +38,15 @@ def _scalars(value: object) -> Iterator[str]:
 
 
 class Fixes:
+    """The proposals that the agent has made for alerts. Each is called a fix."""
+
     def __init__(self, store: Store, proposals: Proposals) -> None:
         self._alerts = store.alerts
         self._posts = store.posts
         self._proposals = proposals
 
     def alerts_of(self, fix: Fix) -> list[StoredAlert]:
-        """Those that it may be for."""
+        """The alerts that the fix may be for."""
         return narrowed(self._alerts.among(fix.alerts), [fix.target, json.loads(fix.fields)])
 
     def withdraw_needless(self) -> None:

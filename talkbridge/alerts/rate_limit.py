@@ -12,6 +12,6 @@ MOST_REPORTS = len(_GAPS)  # in any minute
 
 
 def may_report(earlier: Sequence[float], now: float) -> bool:
-    """A time in the future, after the clock was set back, holds nothing up."""
+    """Whether a report may follow those at the times `earlier`. A time in the future does not count."""
     ages = [now - at for at in earlier if 0 <= now - at <= MINUTE]
     return len(ages) < MOST_REPORTS and min(ages, default=0) >= _GAPS[len(ages)]

@@ -4,6 +4,7 @@ from talkbridge.store.alerts import Alert
 
 
 def is_news(alert: Alert, known: Alert | None, now: float) -> bool:
+    """Whether the alert says anything new, compared with the `known` one that has its id."""
     if not known:
         return True
     if alert.started is None or known.started is None:

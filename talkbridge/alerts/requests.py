@@ -12,7 +12,7 @@ from talkbridge.access import Access
 from talkbridge.alerts import wording
 from talkbridge.alerts.fixes import Fixes
 from talkbridge.common.clock import DAY, MINUTE
-from talkbridge.core.proposals import MOST_OPEN
+from talkbridge.core.proposing import MOST_OPEN
 from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store
 from talkbridge.store.alert_turns import MOST_PACED
@@ -32,6 +32,8 @@ _RETRIED_FOR = DAY  # after the sender last sent the alert
 
 
 class AgentRequests:
+    """Turns stored alerts into tasks, within the limits on a room's tasks and open proposals."""
+
     def __init__(self, store: Store, access: Access, tasks: Tasks, fixes: Fixes) -> None:
         self._store = store
         self._alerts = store.alerts
@@ -40,7 +42,7 @@ class AgentRequests:
         self._fixes = fixes
 
     def submit_due(self, room: str) -> None:
-        """What cannot go yet gathers for a later request, and drops out if it resolves."""
+        """Submit the room's alerts that can go now. The others wait, and drop out if they resolve."""
         while alerts := self._next_request(room):
             self._submit(alerts)
 

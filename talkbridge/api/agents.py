@@ -4,11 +4,12 @@ from typing import get_args
 
 from starlette.responses import JSONResponse, Response
 
-from talkbridge.api.calls import Call, keyed_route
+from talkbridge.access import Access
+from talkbridge.api.calls import Call, KeyAuth
 from talkbridge.api.wire import Json, present
+from talkbridge.boundary import Runner
 from talkbridge.common.text import capitalised
 from talkbridge.config import Config
-from talkbridge.core import Core
 from talkbridge.sdk.action import ApprovalClass
 
 
@@ -17,20 +18,23 @@ def spoken_name(config: Config, agent: str) -> str:
     return (settings and (settings.spoken_name or settings.name)) or agent.replace("_", " ").replace("-", " ")
 
 
-class Agents:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self.routes = [keyed_route(core, "GET", "agents", self._list)]
+class AgentRoutes:
+    """Lists the agents that a key may use, with the traits that their workers reported."""
+
+    def __init__(self, access: Access, runner: Runner, auth: KeyAuth) -> None:
+        self._access = access
+        self._runner = runner
+        self.routes = [auth.route("GET", "agents", self._list)]
 
     async def _list(self, call: Call) -> Response:
-        agents = [self._view(call, name) for name in self._core.config.agents if call.may_ask(name)]
+        agents = [self._view(call, name) for name in self._access.config.agents if call.may_ask(name)]
         # Snag registers its phone wherever it sees `approval_auth`, and only such a key may.
         signs = 1 if "approve" in call.key.scopes else None
         return JSONResponse(present(agents=[agent for agent in agents if agent["can"]], approval_auth=signs))
 
     def _view(self, call: Call, name: str) -> Json:
-        config = self._core.config
-        settings, traits = config.agents[name], self._core.runner.traits[name]
+        config = self._access.config
+        settings, traits = config.agents[name], self._runner.traits[name]
         classes = traits.approval_classes if call.may_approve(name) else ()
         return {
             "id": name,

@@ -11,6 +11,7 @@ from talkbridge.alerts import AlertDispatcher, TooManyAlerts
 from talkbridge.alerts.senders import AlertmanagerBody, JsonBody, KumaBody
 from talkbridge.api.wire import LARGEST_BODY, Rejected, is_secret, parse
 from talkbridge.config import WebhookConfig
+from talkbridge.language import Message
 from talkbridge.store.alerts import Alert
 
 log = structlog.get_logger()
@@ -47,7 +48,9 @@ class AlertRoute(Route):
             log.warning("webhook refused", webhook=name, reason=str(error))
             # Not 429, which Alertmanager does not retry.
             headers = {"Retry-After": "30"}
-            raise Rejected(503, "Too many alerts are waiting.", headers=headers, detail=str(error)) from None
+            raise Rejected(
+                503, Message("api_refusal.too_many_alerts"), headers=headers, detail=str(error)
+            ) from None
         return JSONResponse({"state": "accepted", "new": new}, 202)
 
     def _authenticate(self, request: Request, name: str) -> WebhookConfig:
@@ -59,7 +62,7 @@ class AlertRoute(Route):
         problem = "send the webhook's secret as `Authorization: Bearer SECRET`"
         log.warning("webhook refused", webhook=name, reason="its secret is missing or wrong")
         headers = {"WWW-Authenticate": 'Bearer realm="talkbridge"'}
-        raise Rejected(401, "That webhook call didn't check out.", headers=headers, detail=problem)
+        raise Rejected(401, Message("api_refusal.bad_webhook_call"), headers=headers, detail=problem)
 
 
 def _read(kind: str, name: str, request: Request, body: bytes) -> list[Alert]:
@@ -68,5 +71,7 @@ def _read(kind: str, name: str, request: Request, body: bytes) -> list[Alert]:
     if kind == "uptime-kuma":
         return parse(KumaBody, body).read(name)
     if len(body) > LARGEST_BODY:  # each is kept whole until the agent has it
-        raise Rejected(413, "That body is too large.", detail=f"it takes at most {LARGEST_BODY:,} bytes")
+        raise Rejected(
+            413, Message("api_refusal.too_large"), detail=f"it takes at most {LARGEST_BODY:,} bytes"
+        )
     return parse(JsonBody, body).read(name, request.headers.get("Idempotency-Key"))

@@ -6,18 +6,23 @@ The core has the other rules. The API calls a proposal an approval.
 import anyio
 from starlette.responses import JSONResponse, Response
 
+from talkbridge.access import Access
 from talkbridge.api import speech
-from talkbridge.api.calls import Call, groups_or_503, keyed_route
-from talkbridge.api.devices import Devices, Proof
+from talkbridge.api.calls import Call, KeyAuth, groups_or_503
+from talkbridge.api.devices import DeviceRoutes, Proof
 from talkbridge.api.ids import Ids
 from talkbridge.api.prompts import prompt_for
-from talkbridge.api.talk import Talk
+from talkbridge.api.talk import TalkGateway
 from talkbridge.api.waits import Waits
 from talkbridge.api.wire import Json, Rejected, Verdict, parse, present, timestamp
-from talkbridge.core import Core, Decision, Refusal, Refused
+from talkbridge.common.clock import Clock
+from talkbridge.core import Decision, Refusal, Refused
 from talkbridge.core.decisions import needs_face_id
-from talkbridge.core.descriptions import RESULT_WINDOW, result_text, still_needed
+from talkbridge.core.descriptions import RESULT_WINDOW, result_text, still_needed, verification_text
 from talkbridge.core.privacy import as_spoken_to
+from talkbridge.core.proposals import Proposals
+from talkbridge.language import Message, english
+from talkbridge.store import Store
 from talkbridge.store.origin import Origin, Person
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.store.tasks import Task
@@ -30,22 +35,38 @@ _STATES |= dict.fromkeys(("approved", "running", "done", "failed", "unknown"), "
 _STATES |= dict.fromkeys(("expired", "withdrawn", "stale"), "expired")
 
 
-class Approvals:
-    def __init__(self, core: Core, ids: Ids, waits: Waits, devices: Devices, talk: Talk | None) -> None:
-        self._core = core
-        self._store = core.store
+class ApprovalRoutes:
+    """Shows open proposals to a phone, and takes its decisions."""
+
+    def __init__(
+        self,
+        store: Store,
+        access: Access,
+        clock: Clock,
+        proposals: Proposals,
+        auth: KeyAuth,
+        ids: Ids,
+        waits: Waits,
+        devices: DeviceRoutes,
+        talk: TalkGateway | None,
+    ) -> None:
+        self._store = store
+        self._access = access
+        self._clock = clock
+        self._proposals = proposals
         self._ids = ids
         self._waits = waits
         self._devices = devices
-        self._nonces = core.store.devices
+        self._nonces = store.devices
         self._talk = talk
         self.routes = [
-            keyed_route(core, "GET", "attention", self._attention),
-            keyed_route(core, "POST", "approvals/{id}", self._decide),
+            auth.route("GET", "attention", self._attention),
+            auth.route("POST", "approvals/{id}", self._decide),
         ]
 
     def view(self, proposal: StoredProposal, task: Task | None, user: str) -> Json:
-        config, proposers = self._core.config, self._store.tasks.proposers(proposal.number)
+        """The proposal as the spec's approval object, with only what this user's phone may say."""
+        config, proposers = self._access.config, self._store.tasks.proposers(proposal.number)
         proposal = as_spoken_to(user, proposal, proposers)
         asker = None if proposal.asker == user else proposal.asker
         return {"class": proposal.approval_class} | present(
@@ -61,13 +82,13 @@ class Approvals:
             requires="face_id" if needs_face_id(proposal, config) else None,
             auth_nonce=self._nonce(proposal),
             number=proposal.number,
-            title=proposal.title,
-            evidence=proposal.evidence,
-            verification=proposal.verification,
+            title=english(proposal.title),
+            evidence=english(proposal.evidence),
+            verification=english(verification_text(proposal)),
         )
 
     def _car_allowed(self, proposal: StoredProposal) -> bool:
-        config = self._core.config
+        config = self._access.config
         return prompt_for(proposal, config).fit_for_car and not needs_face_id(proposal, config)
 
     async def _attention(self, call: Call) -> Response:
@@ -79,9 +100,9 @@ class Approvals:
 
         with groups_or_503():
             for each in self._store.proposals.in_state(*OPEN):  # a room's own list may name a group
-                await self._core.access.load_approver(call.user, each.agent, each.room, fresh=False)
+                await self._access.load_approver(call.user, each.agent, each.room, fresh=False)
         rooms = {proposal.room for proposal in self._open_for(call) if proposal.room}
-        with self._core.clock.move_on_after(TALK_DEADLINE):
+        with self._clock.move_on_after(TALK_DEADLINE):
             async with anyio.create_task_group() as group:
                 for room in rooms:
                     group.start_soon(look_in, room)
@@ -98,7 +119,7 @@ class Approvals:
         return JSONResponse({"items": items})
 
     def _open_for(self, call: Call) -> list[StoredProposal]:
-        now = self._core.clock.now()
+        now = self._clock.now()
         proposals = self._store.proposals.in_state(*OPEN)
         return [
             each for each in proposals if each.expires_at > now and call.may_approve(each.agent, each.room)
@@ -112,9 +133,9 @@ class Approvals:
     async def _decide(self, call: Call) -> Response:
         verdict, proposal = parse(Verdict, call.body), self._ids.proposal(call.id)
         if not proposal:
-            raise Rejected(409, Refusal.UNKNOWN)
+            raise Rejected(409, Refusal.UNKNOWN.text)
         with groups_or_503():
-            await self._core.proposals.learn_approvers(proposal.number, call.user)
+            await self._proposals.learn_approvers(proposal.number, call.user)
         objection = await self._objection(call, verdict, proposal)
         with self._store.transaction():
             call.authenticate_again()
@@ -127,27 +148,29 @@ class Approvals:
         if not proposal.ended_at:  # with no `spoken`, Snag says that it will tell when it is done
             return response
         proposal = as_spoken_to(call.user, proposal, self._store.tasks.proposers(proposal.number))
-        spoken = speech.spoken(result_text(proposal, aloud=True), speech.CHUNK) or "It's done."
+        spoken = speech.spoken(english(result_text(proposal, aloud=True)), speech.CHUNK)
+        spoken = spoken or english(Message("action_result.done"))
         return call.remember(JSONResponse({"spoken": spoken, "state": _STATES[proposal.state]}))
 
-    async def _objection(self, call: Call, verdict: Verdict, proposal: StoredProposal) -> str | None:
+    async def _objection(self, call: Call, verdict: Verdict, proposal: StoredProposal) -> Message | None:
+        """A reason to refuse the decision that only this channel can see, or None."""
         if not call.may_approve(proposal.agent, proposal.room):
-            return "This key can't decide that one."
+            return Message("api_refusal.key_cannot_decide")
         approving = verdict.decision == "approve"
         if approving and verdict.context.in_car and not self._car_allowed(proposal):
-            return Refusal.DRIVING
+            return Refusal.DRIVING.text
         if not proposal.room or not proposal.is_open:
             return None
-        with self._core.clock.move_on_after(TALK_DEADLINE):
+        with self._clock.move_on_after(TALK_DEADLINE):
             if self._talk and (members := await self._talk.members(proposal.room)) is not None:
                 if call.user not in members:
-                    return "You are not in that room."
+                    return Message("api_refusal.not_in_room")
                 if not approving or await self._talk.inspect(proposal):
                     return None
-        return "Talk can't be reached to check that."
+        return Message("api_refusal.talk_unreachable")
 
     def _apply(
-        self, call: Call, verdict: Verdict, proposal: StoredProposal, objection: str | None
+        self, call: Call, verdict: Verdict, proposal: StoredProposal, objection: Message | None
     ) -> Response:
         # Someone who cannot approve it must not be able to spend its nonce.
         approving = verdict.decision == "approve" and call.may_approve(proposal.agent, proposal.room)
@@ -167,7 +190,7 @@ class Approvals:
             objection=objection,
         )
         try:
-            decided = self._core.proposals.decide(decision)
+            decided = self._proposals.decide(decision)
         except Refused as refused:
             failed_check = verdict.auth is not None and proof.method is None
             nonce = self._nonce(proposal) if verdict.decision == "approve" else None
@@ -177,15 +200,16 @@ class Approvals:
         if approving and not proof.verified:
             self._nonces.replace_nonce(proposal.number)
         if approving and decided.is_open:  # Snag takes any 200 for "approved"
-            needed = still_needed(decided.quorum - len(self._core.proposals.approvers(decided)))
-            return JSONResponse({"spoken": f"Counted. {needed}", "auth_nonce": self._nonce(proposal)}, 409)
+            needed = still_needed(decided.quorum - len(self._proposals.approvers(decided)))
+            spoken = english(Message("api_speech.counted", needed=needed))
+            return JSONResponse({"spoken": spoken, "auth_nonce": self._nonce(proposal)}, 409)
         return JSONResponse({"state": _STATES[decided.state]})
 
     def _refusal(self, refused: Refused, proposal: StoredProposal, failed_check: bool) -> Json:
-        spoken = str(refused)
+        spoken = english(refused.text)
         match refused.refusal:
             case Refusal.FACE_ID:
-                spoken = "That approval didn't check out." if failed_check else spoken
+                spoken = english(Message("api_refusal.bad_assertion")) if failed_check else spoken
                 return {"spoken": spoken, "requires": "face_id"}
             case Refusal.EXPIRED:  # the store may be a second behind
                 return {"spoken": spoken, "state": "expired"}

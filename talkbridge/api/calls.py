@@ -10,19 +10,33 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from talkbridge.access import GroupsUnreadable
+from talkbridge.access import Access, GroupsUnreadable
 from talkbridge.api.wire import BARRED, BASE, Rejected, present
-from talkbridge.core import Core
-from talkbridge.store.keys import Key
+from talkbridge.common.clock import Clock
+from talkbridge.language import Message
+from talkbridge.store import Store
+from talkbridge.store.keys import Key, KeyTable
 from talkbridge.store.responses import StoredResponse
 
 
 class Call:
     """A request with a valid key."""
 
-    def __init__(self, core: Core, request: Request, key: Key, user: str, body: bytes, at: float) -> None:
-        self._core = core
-        self._responses = core.store.responses
+    def __init__(
+        self,
+        store: Store,
+        access: Access,
+        clock: Clock,
+        request: Request,
+        key: Key,
+        user: str,
+        body: bytes,
+        at: float,
+    ) -> None:
+        self._store = store
+        self._access = access
+        self._clock = clock
+        self._responses = store.responses
         self.request = request
         self.key = key
         self.user = user
@@ -30,7 +44,7 @@ class Call:
         self.body = body
         self.at = at
         """When it arrived."""
-        self._arrived = core.clock.monotonic()
+        self._arrived = clock.monotonic()
         self._idempotency_key = None if request.method in ("GET", "HEAD") else _idempotency_key(request)
         target = json.dumps([request.method, request.scope["path"], request.scope["query_string"].hex()])
         self._digest = hashlib.sha256(target.encode() + body).digest()
@@ -43,11 +57,12 @@ class Call:
 
     @property
     def waited(self) -> float:
-        return self._core.clock.monotonic() - self._arrived
+        """Seconds since the request arrived."""
+        return self._clock.monotonic() - self._arrived
 
     async def learn_user(self) -> None:
         """Read the user's groups, where they matter."""
-        access, user = self._core.access, self.user
+        access, user = self._access, self.user
         with groups_or_503():
             for agent in filter(self.key.covers, list(access.config.agents)):
                 await access.load_asker(user, agent)
@@ -55,27 +70,29 @@ class Call:
                     await access.load_approver(user, agent, None, fresh=False)
 
     def authenticate_again(self) -> None:
-        """After a wait, during which the key may have been revoked or its account disabled."""
-        _authenticate(self._core, self.request)
-        if self._core.access.accounts.is_barred(self.user):
+        """Check the key again after a wait, in which it may have been revoked or its account disabled."""
+        _authenticate(self._store.keys, self.request)
+        if self._access.accounts.is_barred(self.user):
             raise _invalid_key(BARRED)
 
     async def authenticate_after_wait(self) -> None:
-        """The same after a wait that can outlast what is known of the account."""
-        await self._core.access.accounts.refresh(self.user)
+        """As `authenticate_again`, after a wait so long that the account has to be looked up again."""
+        await self._access.accounts.refresh(self.user)
         self.authenticate_again()
 
     def require(self, *scopes: str) -> None:
-        """Any one of them will do."""
+        """Raise `Rejected` unless the key has at least one of these scopes."""
         if not set(scopes) & set(self.key.scopes):
-            raise Rejected(403, "This key can't do that.", detail=f"it needs the scope {' or '.join(scopes)}")
+            raise Rejected(
+                403, Message("api_refusal.scope_missing"), detail=f"it needs the scope {' or '.join(scopes)}"
+            )
 
     def may_ask(self, agent: str) -> bool:
-        return self.key.covers(agent) and self._core.access.may_ask(self.user, agent)
+        return self.key.covers(agent) and self._access.may_ask(self.user, agent)
 
     def may_approve(self, agent: str, room: str | None = None) -> bool:
         allowed = "approve" in self.key.scopes and self.key.covers(agent)
-        return allowed and self._core.access.may_approve(self.user, agent, room)
+        return allowed and self._access.may_approve(self.user, agent, room)
 
     def replay(self) -> Response | None:
         """The response to an earlier copy of this request. Ask again after any `await`."""
@@ -83,7 +100,7 @@ class Call:
         if not known:
             return None
         if known.request != self._digest:
-            raise Rejected(422, "That request reused an idempotency key.", code="IDEMPOTENCY_KEY_REUSED")
+            raise Rejected(422, Message("api_refusal.key_reused"), code="IDEMPOTENCY_KEY_REUSED")
         return Response(known.body, known.status, {"X-Idempotency-Replayed": "true"}, "application/json")
 
     def remember(self, response: Response) -> Response:
@@ -97,34 +114,45 @@ class Call:
 
 @contextmanager
 def groups_or_503() -> Iterator[None]:
+    """Reject the request, for a retry, if Nextcloud cannot say which groups a user is in."""
     try:
         yield
     except GroupsUnreadable:
-        spoken = "Nextcloud can't be reached to check that."
+        spoken = Message("api_refusal.nextcloud_unreachable")
         raise Rejected(503, spoken, headers={"Retry-After": "10"}) from None
 
 
-def keyed_route(core: Core, method: str, path: str, handler: Callable[[Call], Awaitable[Response]]) -> Route:
-    async def endpoint(request: Request) -> Response:
-        at = core.clock.now()
-        key = _authenticate(core, request)
-        body = await request.body()
-        if not (user := await core.access.identify(key.user)):
-            raise _invalid_key(BARRED)
-        call = Call(core, request, key, user, body, at)
-        await call.learn_user()
-        call.authenticate_again()
-        response = call.replay() or await handler(call)
-        core.store.database.sync()  # what a response confirms must outlast a power cut
-        return response
+class KeyAuth:
+    """Makes the routes that need a key."""
 
-    return Route(f"{BASE}/{path}", endpoint, methods=[method])
+    def __init__(self, store: Store, access: Access, clock: Clock) -> None:
+        self._store = store
+        self._access = access
+        self._clock = clock
+
+    def route(self, method: str, path: str, handler: Callable[[Call], Awaitable[Response]]) -> Route:
+        """A route under the API's base. `handler` is called only for a valid key, and not for a replay."""
+
+        async def endpoint(request: Request) -> Response:
+            at = self._clock.now()
+            key = _authenticate(self._store.keys, request)
+            body = await request.body()
+            if not (user := await self._access.identify(key.user)):
+                raise _invalid_key(BARRED)
+            call = Call(self._store, self._access, self._clock, request, key, user, body, at)
+            await call.learn_user()
+            call.authenticate_again()
+            response = call.replay() or await handler(call)
+            self._store.database.sync()  # what a response confirms must outlast a power cut
+            return response
+
+        return Route(f"{BASE}/{path}", endpoint, methods=[method])
 
 
-def _authenticate(core: Core, request: Request) -> Key:
+def _authenticate(keys: KeyTable, request: Request) -> Key:
     # The store is asked each time, so that `keys revoke` acts at once.
     scheme, _, text = request.headers.get("Authorization", "").partition(" ")
-    key = core.store.keys.authenticate(text.strip()) if scheme.lower() == "bearer" else None
+    key = keys.authenticate(text.strip()) if scheme.lower() == "bearer" else None
     if not key:
         raise _invalid_key()
     return key
@@ -132,12 +160,12 @@ def _authenticate(core: Core, request: Request) -> Key:
 
 def _invalid_key(detail: str | None = None) -> Rejected:
     headers = {"WWW-Authenticate": 'Bearer realm="talkbridge"'}
-    return Rejected(401, "That key isn't valid here.", headers=headers, **present(detail=detail))
+    return Rejected(401, Message("api_refusal.invalid_key"), headers=headers, **present(detail=detail))
 
 
 def _idempotency_key(request: Request) -> str | None:
     text = request.headers.get("Idempotency-Key")
     if text is not None and not re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", text):
         detail = "Idempotency-Key takes 1 to 128 letters, digits, _ . and -"
-        raise Rejected(400, "I couldn't read that request.", detail=detail)
+        raise Rejected(400, Message("api_refusal.unreadable"), detail=detail)
     return text

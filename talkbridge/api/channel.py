@@ -11,31 +11,36 @@ from starlette.routing import Route
 
 from talkbridge.access import Access
 from talkbridge.alerts import AlertDispatcher
-from talkbridge.api.agents import Agents
+from talkbridge.api.agents import AgentRoutes
 from talkbridge.api.alerts import AlertRoute
-from talkbridge.api.allowance import Allowance
-from talkbridge.api.approvals import Approvals
-from talkbridge.api.chats import Chats
-from talkbridge.api.devices import Devices
+from talkbridge.api.approvals import ApprovalRoutes
+from talkbridge.api.calls import KeyAuth
+from talkbridge.api.chats import ChatRoutes
+from talkbridge.api.devices import DeviceRoutes
 from talkbridge.api.ids import Ids
 from talkbridge.api.monitoring import Counters, Monitoring
 from talkbridge.api.ntfy import Ntfy
 from talkbridge.api.outlet import ApiOutlet
+from talkbridge.api.quota import Quota
 from talkbridge.api.server import Server, bind
-from talkbridge.api.talk import Talk, wake_route
+from talkbridge.api.talk import TalkGateway, wake_route
 from talkbridge.api.tasks import TaskRoutes
 from talkbridge.api.waits import Waits
-from talkbridge.api.webhooks import Webhooks
+from talkbridge.api.webhooks import WebhookRoutes
 from talkbridge.api.wire import BASE, LARGEST_BODY, VERSION, Rejected
+from talkbridge.boundary import Runner
 from talkbridge.common.clock import Clock
 from talkbridge.config.values import Address
-from talkbridge.core import Core, Outlet
+from talkbridge.core import Outlet
+from talkbridge.core.proposals import Proposals
+from talkbridge.core.tasks import Tasks
+from talkbridge.language import Message
 from talkbridge.store import Store, StoreError
 from talkbridge.store.health import Health
 
 
 class ApiOutlets:
-    """The half that hears the core, which is built with it."""
+    """The channel's outlets. They are built before the core, which needs them, and the routes after it."""
 
     def __init__(self, store: Store, access: Access, clock: Clock) -> None:
         self.ntfy = Ntfy(access, clock)
@@ -44,32 +49,42 @@ class ApiOutlets:
 
 
 class ApiChannel:
-    """Making one opens the port, or raises `ConfigError`. `close` gives the port back."""
+    """The HTTP server with all its routes. The constructor opens the port, or raises `ConfigError`."""
 
     def __init__(
-        self, core: Core, outlets: ApiOutlets, talk: Talk | None, health: Callable[[], Health]
+        self,
+        store: Store,
+        access: Access,
+        runner: Runner,
+        clock: Clock,
+        tasks: Tasks,
+        proposals: Proposals,
+        outlets: ApiOutlets,
+        talk: TalkGateway | None,
+        health: Callable[[], Health],
     ) -> None:
-        self._waits = waits = Waits(core)
-        ids, devices, allowance = Ids(core.store), Devices(core), Allowance(core)
-        approvals = Approvals(core, ids, waits, devices, talk)
-        self.alerts = AlertDispatcher(core.store, core.access, core.clock, core.tasks, core.proposals)
+        self._waits = waits = Waits(store, clock)
+        auth = KeyAuth(store, access, clock)
+        ids, devices, quota = Ids(store), DeviceRoutes(store, clock, auth), Quota(store, clock, tasks)
+        approvals = ApprovalRoutes(store, access, clock, proposals, auth, ids, waits, devices, talk)
+        self.alerts = AlertDispatcher(store, access, clock, tasks, proposals)
         self.app = Starlette(
             routes=[
-                *Agents(core).routes,
-                *TaskRoutes(core, ids, waits, approvals, allowance).routes,
+                *AgentRoutes(access, runner, auth).routes,
+                *TaskRoutes(store, access, auth, ids, waits, approvals, quota).routes,
                 *approvals.routes,
                 *devices.routes,
-                *Chats(core, ids).routes,
-                AlertRoute(core.access, self.alerts),
-                *Webhooks(core, ids, waits, allowance).routes,
-                *Monitoring(core, outlets.counters, self.alerts, health).routes,
+                *ChatRoutes(store, access, auth, ids).routes,
+                AlertRoute(access, self.alerts),
+                *WebhookRoutes(store, access, clock, ids, waits, quota).routes,
+                *Monitoring(store, access, outlets.counters, self.alerts, health).routes,
                 wake_route(talk),
                 Route("/openapi.yaml", _describe),
             ],
             exception_handlers={
                 Rejected: _reject,
                 404: _point_to_base,
-                ClientDisconnect: _nobody_listens,
+                ClientDisconnect: _client_gone,
                 StoreError: self._fail,
             },
             max_body_size=LARGEST_BODY,
@@ -79,7 +94,7 @@ class ApiChannel:
         self._ntfy = outlets.ntfy
         self._failure: Exception | None = None
         self._ended = anyio.Event()
-        self._listener = bind(core.config)
+        self._listener = bind(access.config)
         host, port = self.address = Address(*self._listener.getsockname()[:2])
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
@@ -98,7 +113,7 @@ class ApiChannel:
         self._server.should_exit = True
 
     async def flush(self) -> None:
-        """Once the core has stopped: answer whoever still waits."""
+        """Answer whoever still waits. Call it once the core has stopped."""
         self._waits.release()
         await self._ended.wait()
 
@@ -108,7 +123,7 @@ class ApiChannel:
     async def _fail(self, request: Request, error: Exception) -> Response:
         self._failure = error
         self._server.should_exit = self._server.force_exit = True
-        return Rejected(503, "The server can't save anything now.").response
+        return Rejected(503, Message("api_refusal.cannot_save")).response
 
 
 async def _describe(request: Request) -> Response:
@@ -122,8 +137,8 @@ async def _reject(request: Request, error: Exception) -> Response:
 
 
 async def _point_to_base(request: Request, error: Exception) -> Response:
-    return Rejected(404, "Nothing is at that address.", detail=f"the base URL ends in {BASE}/").response
+    return Rejected(404, Message("api_refusal.not_found"), detail=f"the base URL ends in {BASE}/").response
 
 
-async def _nobody_listens(request: Request, error: Exception) -> Response:
+async def _client_gone(request: Request, error: Exception) -> Response:
     return Response(status_code=400)

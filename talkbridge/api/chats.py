@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 from starlette.responses import JSONResponse, Response
 
-from talkbridge.api.calls import Call, keyed_route
+from talkbridge.access import Access
+from talkbridge.api.calls import Call, KeyAuth
 from talkbridge.api.digest import answer_of
 from talkbridge.api.ids import Ids
 from talkbridge.api.wire import Json, Rejected, present, timestamp
 from talkbridge.common.text import one_line, shorten
-from talkbridge.core import Core
 from talkbridge.core.descriptions import result_text
+from talkbridge.language import Message, english
+from talkbridge.store import Store
 from talkbridge.store.chats import ChatSummary
 from talkbridge.store.tasks import Task
 
@@ -19,20 +21,22 @@ CHATS_A_PAGE = 50
 TASKS_A_PAGE = 20
 
 
-class Chats:
-    def __init__(self, core: Core, ids: Ids) -> None:
-        self._core = core
-        self._store = core.store
-        self._table = core.store.chats
+class ChatRoutes:
+    """Serves the list of a user's chats, and each one's transcript, a page at a time."""
+
+    def __init__(self, store: Store, access: Access, auth: KeyAuth, ids: Ids) -> None:
+        self._store = store
+        self._access = access
+        self._table = store.chats
         self._ids = ids
         self.routes = [
-            keyed_route(core, "GET", "chats", self._list),
-            keyed_route(core, "GET", "chats/{id}", self._get),
+            auth.route("GET", "chats", self._list),
+            auth.route("GET", "chats/{id}", self._get),
         ]
 
     async def _list(self, call: Call) -> Response:
         call.require("ask", "dispatch")
-        agents = [agent for agent in self._core.config.agents if call.may_ask(agent)]
+        agents = [agent for agent in self._access.config.agents if call.may_ask(agent)]
         chats = self._table.of_user(call.user, agents, before=_before(call), limit=CHATS_A_PAGE)
         before = chats[-1].latest_task if len(chats) == CHATS_A_PAGE else None
         return JSONResponse(present(chats=[self._view(chat) for chat in chats], before=before))
@@ -41,9 +45,9 @@ class Chats:
         call.require("ask", "dispatch")
         chat = self._table.get(call.id, call.user)
         if not chat and self._ids.is_chat(call.id, call.user):
-            raise Rejected(410, "That chat is no longer kept.")
+            raise Rejected(410, Message("api_refusal.chat_gone"))
         if not chat or not call.may_ask(chat.agent):
-            raise Rejected(404, "There is no such chat here.")
+            raise Rejected(404, Message("api_refusal.no_chat"))
         tasks = self._table.tasks(chat.id, before=_before(call), limit=TASKS_A_PAGE)
         todos = self._table.plan(chat.id)
         transcript = present(
@@ -82,20 +86,20 @@ class Chats:
 
     def _parts(self, task: Task) -> Iterator[Json]:
         for part in self._store.tasks.parts(task):
-            yield {"type": part.kind, "text": part.text, "ok": bool(part.ok)}
-        if answer := answer_of(task, self._store):
+            yield {"type": part.kind, "text": english(part.text), "ok": bool(part.ok)}
+        if answer := english(answer_of(task, self._store)):
             yield present(type="text", text=answer, ok=task.state == "completed", detail_url=task.detail_url)
         for proposal in self._store.proposals.of_task(task.id):
             yield present(
                 type="approval",
-                text=proposal.title,
+                text=english(proposal.title),
                 approval_id=self._ids.approval(proposal),
-                result=result_text(proposal) if proposal.ended_at else None,
+                result=english(result_text(proposal)) if proposal.ended_at else None,
             )
 
 
 def _before(call: Call) -> int:
     text = call.request.query_params.get("before", "9" * 18)
     if not re.fullmatch(r"[0-9]{1,18}", text):
-        raise Rejected(400, "I couldn't read that request.", detail="before: pass the last page's `before`")
+        raise Rejected(400, Message("api_refusal.unreadable"), detail="before: pass the last page's `before`")
     return int(text)

@@ -7,9 +7,11 @@ from pydantic import ValidationError
 from starlette.responses import JSONResponse, Response
 
 from talkbridge.api import signatures
-from talkbridge.api.calls import Call, keyed_route
+from talkbridge.api.calls import Call, KeyAuth
 from talkbridge.api.wire import Assertion, Registration, Rejected, Verdict, parse
-from talkbridge.core import Core
+from talkbridge.common.clock import Clock
+from talkbridge.language import Message
+from talkbridge.store import Store
 from talkbridge.store.devices import Device, DeviceStatus
 
 log = structlog.get_logger()
@@ -19,19 +21,24 @@ MOST_DEVICES = 20  # under one key, revoked ones included until they are pruned
 
 @dataclass(frozen=True, slots=True)
 class Proof:
+    """What an approval's signed assertion has shown."""
+
     verified: bool = False
     """The signature was right, so its nonce is spent, even if it came too late to count."""
     method: str | None = None
     """How the person decided, if every check passed."""
 
 
-class Devices:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self._table = core.store.devices
+class DeviceRoutes:
+    """Registers and revokes phones, and checks their signatures on approvals."""
+
+    def __init__(self, store: Store, clock: Clock, auth: KeyAuth) -> None:
+        self._store = store
+        self._clock = clock
+        self._table = store.devices
         self.routes = [
-            keyed_route(core, "POST", "devices", self._register),
-            keyed_route(core, "DELETE", "devices/{id}", self._revoke),
+            auth.route("POST", "devices", self._register),
+            auth.route("DELETE", "devices/{id}", self._revoke),
         ]
 
     def proof(self, call: Call, verdict: Verdict, nonce: str) -> Proof:
@@ -49,24 +56,24 @@ class Devices:
         lines = signatures.approval_lines(call.id, verdict, assertion, nonce)
         if not signatures.verifies(point, lines, assertion.sig):
             return Proof()
-        fresh = signatures.is_fresh(assertion.signed_at, self._core.clock.now())
+        fresh = signatures.is_fresh(assertion.signed_at, self._clock.now())
         return Proof(verified=True, method=assertion.method if fresh else None)
 
     async def _register(self, call: Call) -> Response:
         call.require("approve")
         registration = parse(Registration, call.body)
         device_id, (device_key, face_id_key) = registration.device_id, _points(registration)
-        with self._core.store.transaction():
+        with self._store.transaction():
             known = self._table.get(device_id)
             self._check(registration, device_key, face_id_key, known)
             held = known and known.key == call.key.id
             if not held and len(self._table.under(call.key.id)) >= MOST_DEVICES:
-                raise Rejected(409, "This key has too many phones.")
+                raise Rejected(409, Message("api_refusal.too_many_phones"))
             if known and held and known.face_id_key == face_id_key and known.status != "revoked":
                 status: DeviceStatus = known.status
             else:
                 # Only a user's first phone is trusted unseen. A new face is not: a passcode can enrol one.
-                status = "pending" if self._core.store.proposals.is_claimed(call.user) else "active"
+                status = "pending" if self._store.proposals.is_claimed(call.user) else "active"
                 self._table.register(device_id, call.key.id, device_key, face_id_key, status)
                 report = log.info if status == "active" else log.warning
                 report(f"device {status}", device=device_id, user=call.user, replaced=bool(known))
@@ -83,18 +90,18 @@ class Devices:
         )
         signed = signatures.verifies(device_key, lines, registration.sig)
         if known and not (signed and device_key == known.device_key):
-            raise Rejected(409, "That phone is already set up.")
+            raise Rejected(409, Message("api_refusal.phone_known"))
         if not signed:
             raise _invalid("sig: the device key did not make it")
-        if not signatures.is_fresh(registration.signed_at, self._core.clock.now()):
+        if not signatures.is_fresh(registration.signed_at, self._clock.now()):
             raise _invalid("signed_at: it is not within 5 minutes of the server's clock")
 
     async def _revoke(self, call: Call) -> Response:
         call.require("approve")
-        with self._core.store.transaction():
+        with self._store.transaction():
             device = self._table.get(call.id)
             if not device or device.key != call.key.id:
-                raise Rejected(404, "There is no such phone here.")
+                raise Rejected(404, Message("api_refusal.no_phone"))
             self._table.set_status(device, "revoked")
             log.info("device revoked", device=device.id, user=device.user)
             return call.remember(Response(status_code=204))
@@ -116,4 +123,4 @@ def _points(registration: Registration) -> tuple[bytes, bytes | None]:
 
 
 def _invalid(detail: str) -> Rejected:
-    return Rejected(400, "That phone's keys didn't check out.", detail=detail)
+    return Rejected(400, Message("api_refusal.bad_phone_keys"), detail=detail)

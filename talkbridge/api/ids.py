@@ -18,6 +18,8 @@ _ID = re.compile(r"[a-z]+_([0-9]{1,18})_[0-9a-f]{32}")
 
 
 class Ids:
+    """Makes the ids of tasks, chats, statuses and approvals, and reads them back."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         if not store.fact("api:secret"):

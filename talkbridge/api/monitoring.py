@@ -12,12 +12,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from talkbridge.access import Access
 from talkbridge.alerts import AlertDispatcher
 from talkbridge.boundary import Emitted
-from talkbridge.core import Core, Outlet
+from talkbridge.core import Outlet
 from talkbridge.sdk.outputs import ToolUse, Usage
 from talkbridge.sdk.request import Ending
-from talkbridge.store import alerts, reports
+from talkbridge.store import Store, alerts, reports
 from talkbridge.store.health import Health
 from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import OPEN, UNENDED, StoredProposal
@@ -74,10 +75,18 @@ class Counters(Outlet):
 
 
 class Monitoring(Collector):
+    """Serves the two routes. It is also the collector of the metrics that are read at each scrape."""
+
     def __init__(
-        self, core: Core, counters: Counters, dispatcher: AlertDispatcher, health: Callable[[], Health]
+        self,
+        store: Store,
+        access: Access,
+        counters: Counters,
+        dispatcher: AlertDispatcher,
+        health: Callable[[], Health],
     ) -> None:
-        self._core = core
+        self._store = store
+        self._access = access
         self._dispatcher = dispatcher
         self._health = health
         self._registry = counters.registry
@@ -100,7 +109,7 @@ class Monitoring(Collector):
         yield received
 
     def _gauges(self, health: Health) -> Iterator[Metric]:
-        store = self._core.store
+        store = self._store
         firing, untold = reports.alert_counts(store.database)
         rooms, posts = health.rooms.values(), store.posts.counts()
         # A room that has never been read shows in `rooms_healthy`.
@@ -113,7 +122,7 @@ class Monitoring(Collector):
             ("rooms_healthy", "Rooms that are being read and answered.", health.healthy_room_count),
             ("room_read_age_seconds", "The longest time since a room's last good read.", unread_for),
             ("long_polls", "Long polls that Nextcloud may be holding.", health.polls),
-            ("agents", "Agents in the config.", len(self._core.config.agents)),
+            ("agents", "Agents in the config.", len(self._access.config.agents)),
             ("agents_faulty", "Agents with a fault that `talkbridge status` shows.", len(health.agents)),
             ("workers", "Agents whose worker process is alive.", health.workers),
             ("tasks_waiting", "Tasks that have not started.", store.tasks.count("waiting")),

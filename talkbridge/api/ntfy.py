@@ -10,6 +10,7 @@ from talkbridge.common.tls import trust_store
 from talkbridge.config import ApiConfig
 from talkbridge.core import Outlet
 from talkbridge.core.descriptions import RESULT_WINDOW
+from talkbridge.language import Message, english
 from talkbridge.store.accounts import DELETED
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
@@ -20,22 +21,24 @@ GAP = 5  # seconds between posts, so that a burst is one or two
 SLOW_AFTER = 10  # a task that takes longer has probably been left to run
 MOST_TRIES = 4  # it is only a hint: Snag polls anyway
 
-_PROPOSED = "An approval is waiting."
-_ENDED = "A task has ended."
+_PROPOSED = Message("ntfy.proposed")
+_ENDED = Message("ntfy.ended")
 
 
 class Ntfy(Outlet):
+    """Collects the events that a phone should look at, and posts each batch as one notification."""
+
     def __init__(self, access: Access, clock: Clock) -> None:
         self._access = access
         self._clock = clock
-        self._news: set[tuple[str, str | None]] = set()  # each text, with whom it is for
+        self._news: set[tuple[Message, str | None]] = set()  # each text, with whom it is for
         self._added = Notifier()
 
     async def run(self) -> None:
         while True:
             await self._added.until(lambda: self._news)
             news, self._news = self._news, set()
-            if not (texts := {text for text, user in news if await self._is_wanted(user)}):
+            if not (texts := {english(text) for text, user in news if await self._is_wanted(user)}):
                 continue
             text = " ".join(sorted(texts))
             for tries in range(1, MOST_TRIES + 1):
@@ -68,7 +71,7 @@ class Ntfy(Outlet):
                 return True
         return not users
 
-    def _add(self, text: str, user: str | None) -> None:
+    def _add(self, text: Message, user: str | None) -> None:
         if (api := self._access.config.api) and api.ntfy_url:
             self._news.add((text, user))
             self._added.notify()

@@ -2,12 +2,15 @@
 
 from talkbridge.boundary import Emitted, Shared
 from talkbridge.core import Outlet
+from talkbridge.language import Message
 from talkbridge.sdk.outputs import Card, Confirmation, Notice
 from talkbridge.store import Store
 from talkbridge.store.tasks import Part, Task
 
 
 class ApiOutlet(Outlet):
+    """Stores the notices, cards and confirmations of a task whose answer is fetched."""
+
     def __init__(self, store: Store) -> None:
         self._tasks = store.tasks
 
@@ -22,5 +25,5 @@ class ApiOutlet(Outlet):
             case Confirmation():
                 self._tasks.add_part(task, Part("confirmation", output.text))
             case Shared():
-                text = f"The file {output.name} can only be sent in a Talk room."
+                text = Message("api_speech.file", name=output.name)
                 self._tasks.add_part(task, Part("file", text, ok=False))

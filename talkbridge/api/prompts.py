@@ -7,6 +7,7 @@ from talkbridge.api.agents import spoken_name
 from talkbridge.common.safe_display import visible
 from talkbridge.common.text import capitalised, sentence
 from talkbridge.config import Config
+from talkbridge.language import Message, english
 from talkbridge.store.proposals import StoredProposal
 
 _LONGEST_HEARD = 250  # characters: a few very long words are no easier to follow than many short ones
@@ -14,21 +15,25 @@ _LONGEST_HEARD = 250  # characters: a few very long words are no easier to follo
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
+    """What the phone says to ask for an approval, and whether a driver can take all of it in."""
+
     text: str
     """It has every field of the action, and is never cut."""
     fit_for_car: bool
 
 
 def prompt_for(proposal: StoredProposal, config: Config, *, asker: str | None = None) -> Prompt:
-    """`asker` is given when someone else listens, who could not otherwise tell two equal proposals apart."""
-    exact = f"{capitalised(spoken_name(config, proposal.agent))} wants to {proposal.title}."
+    """The prompt for a proposal. `asker` is named for another listener, to tell equal proposals apart."""
+    exact = english(
+        Message("api_speech.prompt", agent=spoken_name(config, proposal.agent), title=proposal.title)
+    )
     text = speech.spelled(exact)
     # Snag asks "More, or park it?" after one chunk, and symbols cannot be checked by ear.
     # A value with hidden or look-alike characters is in backticks, so it is never heard whole.
     heard_whole = text == exact and _fits(text)
     if asker:
-        text += f" Asked by {speech.spelled(visible(asker))}."
-    evidence = speech.spelled(speech.spoken(visible(proposal.evidence), None))
+        text = english(Message("api_speech.asked_by", prompt=text, asker=speech.spelled(visible(asker))))
+    evidence = speech.spelled(speech.spoken(visible(english(proposal.evidence)), None))
     if _fits(explained := f"{text} {capitalised(sentence(evidence))}".rstrip()):
         text = explained
     return Prompt(text, heard_whole and proposal.approval_class != "destructive")

@@ -7,12 +7,13 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from talkbridge.common.text import one_line, sentence, shorten
+from talkbridge.language import Message
 
 CHUNK = 25  # words that Snag says in one go
 ANSWER = 3 * CHUNK
 STEP = 6
 
-UNSPEAKABLE = "The answer is only code or a link, so it can't be spoken."
+UNSPEAKABLE = Message("api_speech.unspeakable")
 
 _LONGEST_INPUT = 10_000  # parsing shares the event loop with every room
 _LONGEST_WORD = 200

@@ -9,7 +9,9 @@ from starlette.routing import Route
 from talkbridge.store.proposals import StoredProposal
 
 
-class Talk(Protocol):
+class TalkGateway(Protocol):
+    """The Talk channel as the HTTP channel sees it, since neither may import the other."""
+
     def wake(self, random: str, signature: str, body: bytes) -> bool: ...
 
     async def members(self, token: str) -> set[str] | None: ...
@@ -17,7 +19,7 @@ class Talk(Protocol):
     async def inspect(self, proposal: StoredProposal) -> bool: ...
 
 
-def wake_route(talk: Talk | None) -> Route:
+def wake_route(talk: TalkGateway | None) -> Route:
     async def wake(request: Request) -> Response:
         random = request.headers.get("X-Nextcloud-Talk-Random", "")
         signature = request.headers.get("X-Nextcloud-Talk-Signature", "")

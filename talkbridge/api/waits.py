@@ -4,16 +4,19 @@ from collections.abc import Callable
 
 import anyio
 
+from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
-from talkbridge.core import Core
+from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 
 
 class Waits:
-    def __init__(self, core: Core) -> None:
-        self._clock = core.clock
-        self._store = core.store
+    """The calls that are waiting for a task or a proposal, each for a limited time."""
+
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
         self._scopes: set[anyio.CancelScope] = set()
         self._released = False
 

@@ -13,19 +13,19 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from talkbridge.access import GroupsUnreadable
+from talkbridge.access import Access, GroupsUnreadable
 from talkbridge.access.accounts import LOOKUP_TIMEOUT
 from talkbridge.api import speech
-from talkbridge.api.allowance import Allowance
 from talkbridge.api.digest import Digest
 from talkbridge.api.ids import Ids
+from talkbridge.api.quota import Quota
 from talkbridge.api.signatures import CLOCK_TOLERANCE
 from talkbridge.api.waits import Waits
 from talkbridge.api.wire import (
     BARRED,
     BASE,
-    Capture,
-    Command,
+    CaptureBody,
+    CommandBody,
     Json,
     Rejected,
     is_secret,
@@ -33,10 +33,13 @@ from talkbridge.api.wire import (
     present,
     without_bom,
 )
-from talkbridge.common.clock import DAY
+from talkbridge.common.clock import DAY, Clock
 from talkbridge.config.sections import WebhookConfig
 from talkbridge.config.values import is_same_user, signing_key
-from talkbridge.core import Core, Work
+from talkbridge.core import Work
+from talkbridge.language import Message, english
+from talkbridge.store import Store
+from talkbridge.store.audience import Occupants, may_read
 from talkbridge.store.origin import Origin, Person
 from talkbridge.store.tasks import NewTask, Task
 
@@ -44,9 +47,6 @@ log = structlog.get_logger()
 
 REPLY_WITHIN = 14  # a command in async mode waits 15 s
 STATUS_KEPT = DAY  # after the work has ended
-
-# A command's reply cannot tell Snag to ask before speaking, and a status URL needs no key.
-_WITHHELD = "The answer is private, so it was withheld. Ask the agent itself."
 
 
 def signature_problem(secret: str, headers: Mapping[str, str], body: bytes, now: float) -> str | None:
@@ -65,13 +65,19 @@ def signature_problem(secret: str, headers: Mapping[str, str], body: bytes, now:
 
 def _refusal(name: str, problem: str) -> Rejected:
     log.warning("webhook refused", webhook=name, reason=problem)
-    return Rejected(401, "That webhook call didn't check out.", detail=problem)
+    return Rejected(401, Message("api_refusal.bad_webhook_call"), detail=problem)
 
 
-class Webhooks:
-    def __init__(self, core: Core, ids: Ids, waits: Waits, allowance: Allowance) -> None:
-        self._allowance = allowance
-        self._core = core
+class WebhookRoutes:
+    """Takes Snag's webhook calls, and serves the status of a command that took too long to wait for."""
+
+    def __init__(
+        self, store: Store, access: Access, clock: Clock, ids: Ids, waits: Waits, quota: Quota
+    ) -> None:
+        self._store = store
+        self._access = access
+        self._clock = clock
+        self._quota = quota
         self._ids = ids
         self._waits = waits
         self.routes = [
@@ -80,10 +86,10 @@ class Webhooks:
         ]
 
     async def _receive(self, request: Request) -> Response:
-        at, name, body = self._core.clock.now(), request.path_params["name"], await request.body()
-        webhook = self._core.config.webhooks.get(name)
+        at, name, body = self._clock.now(), request.path_params["name"], await request.body()
+        webhook = self._access.config.webhooks.get(name)
         if not webhook or not webhook.secret or webhook.kind not in ("command", "capture"):
-            raise Rejected(404, "There is no such webhook here.")
+            raise Rejected(404, Message("api_refusal.no_webhook"))
         secret = webhook.secret.get_secret_value()
         if webhook.kind == "command":
             problem = signature_problem(secret, request.headers, body, at)
@@ -93,8 +99,8 @@ class Webhooks:
         if problem:
             raise _refusal(name, problem)
         user = await self._user_of(name, webhook)
-        if self._core.config.webhooks.get(name) != webhook:  # a reload came meanwhile
-            raise Rejected(503, "Try that again.", headers={"Retry-After": "1"})
+        if self._access.config.webhooks.get(name) != webhook:  # a reload came meanwhile
+            raise Rejected(503, Message("api_refusal.try_again"), headers={"Retry-After": "1"})
         if webhook.kind == "capture":
             return self._capture(name, user, body)
         return await self._command(request, name, user, body)
@@ -103,8 +109,8 @@ class Webhooks:
         """Whom the webhook acts as. Raises `Rejected` if it has lost that right."""
         assert webhook.user  # the config requires both of a command and a capture
         assert webhook.secret
-        user = await self._core.access.identify(webhook.user)
-        if self._core.store.accounts.is_revoked_secret(name, webhook.secret.get_secret_value()):
+        user = await self._access.identify(webhook.user)
+        if self._store.accounts.is_revoked_secret(name, webhook.secret.get_secret_value()):
             raise _refusal(name, "its secret belonged to an account that was deleted: give it a new one")
         if not user:
             raise _refusal(name, BARRED)
@@ -115,28 +121,28 @@ class Webhooks:
     async def _has_left_groups(self, user: str, webhook: WebhookConfig) -> bool:
         """False if Nextcloud cannot say now: the task then waits until it can."""
         assert webhook.agent
-        access, room = self._core.access, self._core.config.rooms.get(webhook.room or "")
+        access, room = self._access, self._access.config.rooms.get(webhook.room or "")
         token = room.token if room else None
-        with self._core.clock.move_on_after(LOOKUP_TIMEOUT), suppress(GroupsUnreadable):
+        with self._clock.move_on_after(LOOKUP_TIMEOUT), suppress(GroupsUnreadable):
             await access.load_asker(user, webhook.agent, token)
             return not access.may_ask(user, webhook.agent, token)
         return False
 
     def _capture(self, name: str, user: str, body: bytes) -> Response:
-        capture = parse(Capture, body)
+        capture = parse(CaptureBody, body)
         context = present(locale=capture.locale)
         new = self._new_task(name, user, capture.capture_id, capture.text or "", body, context)
-        self._allowance.submit(replace(new, origin=Origin.CAPTURE))  # Snag reads only the status
+        self._quota.submit(replace(new, origin=Origin.CAPTURE))  # Snag reads only the status
         return JSONResponse({"state": "accepted"}, 202)
 
     async def _command(self, request: Request, name: str, user: str, body: bytes) -> Response:
-        command = parse(Command, body)
+        command = parse(CommandBody, body)
         context = command.context.model_dump(exclude_none=True)
         # A replay has the same id, so it finds the first call's task and runs nothing.
         new = self._new_task(name, user, request.headers["webhook-id"], command.transcript, body, context)
-        task = self._allowance.submit(new)
+        task = self._quota.submit(new)
         await self._waits.until_answered(task, REPLY_WITHIN)
-        work = Work(self._core.store, task.id)
+        work = Work(self._store, task.id)
         if work.ended_at:
             return JSONResponse({"reply": self._reply(work), "state": work.state})
         reply = self._reply(work) if work.root.ended_at else None  # it has answered, but a proposal is open
@@ -146,24 +152,26 @@ class Webhooks:
     async def _status(self, request: Request) -> Response:
         name = request.path_params["name"]
         number = self._ids.status_number(request.path_params["id"], name)
-        webhook = self._core.config.webhooks.get(name)
+        webhook = self._access.config.webhooks.get(name)
         if not number or not webhook or webhook.kind != "command":
-            raise Rejected(404, "There is no such status here.")
-        user, work = await self._user_of(name, webhook), Work(self._core.store, number)
+            raise Rejected(404, Message("api_refusal.no_status"))
+        user, work = await self._user_of(name, webhook), Work(self._store, number)
         if work and not is_same_user(work.root.user, user):  # the name has gone to someone else
-            raise Rejected(404, "There is no such status here.")
+            raise Rejected(404, Message("api_refusal.no_status"))
         if work and not work.ended_at:
             return JSONResponse({"state": "working"})
-        if not work or self._core.clock.now() - (work.ended_at or 0) > STATUS_KEPT:
-            raise Rejected(410, "That answer is no longer kept.", state="failed")  # so that Snag stops asking
+        if not work or self._clock.now() - (work.ended_at or 0) > STATUS_KEPT:
+            raise Rejected(
+                410, Message("api_refusal.answer_gone"), state="failed"
+            )  # so that Snag stops asking
         return JSONResponse({"reply": self._reply(work), "state": work.state})
 
     def _new_task(self, name: str, user: str, call_id: str, text: str, body: bytes, context: Json) -> NewTask:
-        config = self._core.config
+        config = self._access.config
         webhook = config.webhooks[name]
         assert webhook.agent  # the config requires it of these kinds
         key = f"webhook:{name}:{call_id}"
-        if (known := self._core.store.tasks.by_key(key)) and not is_same_user(known.user, user):
+        if (known := self._store.tasks.by_key(key)) and not is_same_user(known.user, user):
             key = f"webhook/{user}:{name}:{call_id}"  # the name was someone else's, and so is that answer
         return NewTask(
             agent=webhook.agent,
@@ -176,12 +184,13 @@ class Webhooks:
         )
 
     def _reply(self, work: Work) -> str:
-        return (
-            _WITHHELD if work.audience.is_private else speech.joined(Digest(work, self._core.store).spoken())
-        )
+        # A command's reply cannot tell Snag to ask before speaking, and a status URL needs no key.
+        if not may_read(work.audience, Occupants(None)):
+            return english(Message("api_speech.withheld"))
+        return speech.joined(Digest(work, self._store).spoken())
 
     def _status_url(self, request: Request, name: str, task: Task) -> str:
-        api = self._core.config.api
+        api = self._access.config.api
         base = (api and api.public_url) or str(request.base_url)
         root = base.rstrip("/").removesuffix(BASE)  # the address that Snag was given will do
         return f"{root}/webhooks/{name}/status/{self._ids.status(task, name)}"

@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.responses import JSONResponse
 
+from talkbridge.language import Message, english
+
 BASE = "/snag/v1"
 VERSION = "2026-12-31"  # it changes only when a client would break
 BARRED = "its user's Nextcloud account is disabled or deleted"
@@ -20,19 +22,19 @@ Short = Annotated[str, Field(max_length=200)]
 
 
 class Rejected(Exception):
-    """The request changed nothing. Snag says `spoken`, which has eight words at most."""
+    """A request was refused, and changed nothing. Snag says `spoken`, which has eight words at most."""
 
     def __init__(
-        self, status: int, spoken: str, *, headers: Mapping[str, str] | None = None, **fields: str
+        self, status: int, spoken: Message, *, headers: Mapping[str, str] | None = None, **fields: str
     ) -> None:
-        self.response = JSONResponse({"spoken": spoken, **fields}, status, headers)
+        self.response = JSONResponse({"spoken": english(spoken), **fields}, status, headers)
 
 
-class Body(BaseModel):
+class RequestBody(BaseModel):
     model_config = ConfigDict(strict=True)  # "driving": "no" must not be guessed at
 
 
-class Context(Body):
+class Context(RequestBody):
     driving: bool = False
     source: Short | None = None
     locale: Short | None = None
@@ -43,21 +45,21 @@ class Context(Body):
         return self.driving or self.source == "carplay"
 
 
-class Utterance(Body):
+class Utterance(RequestBody):
     agent_id: Short
     utterance: str = Field(max_length=32_000, pattern=r"\S")
     context: Context = Context()
 
 
-class Ask(Utterance):
+class AskBody(Utterance):
     timeout: int | None = Field(default=None, ge=1, le=300)
 
 
-class Dispatch(Utterance):
+class DispatchBody(Utterance):
     mode: Short = "now"
 
 
-class Verdict(Body):
+class Verdict(RequestBody):
     decision: Literal["approve", "hold", "deny"]
     heard_phrase: str | None = Field(default=None, max_length=1000)
     context: Context = Context()
@@ -65,7 +67,7 @@ class Verdict(Body):
     """An `Assertion`. A malformed one counts as none, so it does not make the body invalid."""
 
 
-class Assertion(Body):
+class Assertion(RequestBody):
     v: int = Field(ge=1, le=1)
     method: str
     device_id: str
@@ -74,33 +76,33 @@ class Assertion(Body):
     sig: str
 
 
-class Jwk(Body):
+class Jwk(RequestBody):
     kty: Literal["EC"]
     crv: Literal["P-256"]
     x: str
     y: str
 
 
-class RegisteredKey(Body):
+class RegisteredKey(RequestBody):
     use: Literal["device", "face_id"]
     kid: str
     jwk: Jwk
 
 
-class Registration(Body):
+class Registration(RequestBody):
     device_id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")  # the admin reads and types it
     keys: list[RegisteredKey] = Field(min_length=1, max_length=2)
     signed_at: str
     sig: str
 
 
-class Capture(Body):
+class CaptureBody(RequestBody):
     capture_id: str = Field(min_length=1, max_length=200)
     text: str | None = None
     locale: Short | None = None
 
 
-class Command(Body):
+class CommandBody(RequestBody):
     transcript: str
     context: Context = Context()
 
@@ -125,7 +127,7 @@ def parse(model: type[B], body: bytes) -> B:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = ".".join(map(str, first["loc"])) or "body"
-        raise Rejected(400, "I couldn't read that request.", detail=f"{place}: {first['msg']}") from None
+        raise Rejected(400, Message("api_refusal.unreadable"), detail=f"{place}: {first['msg']}") from None
 
 
 def timestamp(at: float) -> str:

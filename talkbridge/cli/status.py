@@ -13,6 +13,7 @@ from talkbridge.cli.terminal import duration, local_time, plain
 from talkbridge.common.clock import DAY
 from talkbridge.common.text import counted, first_few, one_line, shorten
 from talkbridge.config import Config
+from talkbridge.language import english
 from talkbridge.store import Store, reports, retention
 from talkbridge.store.folder import is_running
 from talkbridge.store.health import SAVED_EVERY, Health
@@ -76,7 +77,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
                 "state": proposal.state,
                 "agent": proposal.agent,
                 "room": proposal.room and names.get(proposal.room, proposal.room),
-                "action": proposal.title,
+                "action": english(proposal.title),
                 "expires_at": proposal.expires_at,
             }
             for proposal in store.proposals.in_state(*OPEN, "approved", "running")

@@ -7,6 +7,7 @@ from typing import Any
 
 from talkbridge.cli.terminal import duration, local_time
 from talkbridge.core import Work
+from talkbridge.language import english
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
@@ -46,8 +47,10 @@ def tell(
 
 
 def _task(store: Store, task: Task, proposals: Sequence[StoredProposal]) -> dict[str, Any]:
-    kept = ("id", "resumes", "state", "attempts", "created_at", "started_at", "ended_at", "answer", "error")
+    kept = ("id", "resumes", "state", "attempts", "created_at", "started_at", "ended_at")
     return {name: getattr(task, name) for name in kept} | {
+        "answer": task.answer and english(task.answer),
+        "error": task.error,
         "tools": [asdict(use) for use in store.usage.tools(task.id)],
         "usage": [asdict(usage) for usage in store.usage.tokens(task.id)],
         "proposals": [proposal.number for proposal in proposals],
@@ -55,10 +58,11 @@ def _task(store: Store, task: Task, proposals: Sequence[StoredProposal]) -> dict
 
 
 def _proposal(store: Store, proposal: StoredProposal) -> dict[str, Any]:
-    kept = ("number", "state", "approval_class", "quorum", "evidence", "result", "error")
-    times = ("created_at", "decided_at", "ended_at")
-    return {name: getattr(proposal, name) for name in (*kept, *times)} | {
-        "action": proposal.title,
+    kept = ("number", "state", "approval_class", "quorum", "error", "created_at", "decided_at", "ended_at")
+    return {name: getattr(proposal, name) for name in kept} | {
+        "evidence": english(proposal.evidence),
+        "result": proposal.result and english(proposal.result),
+        "action": english(proposal.title),
         "fields": json.loads(proposal.fields),
         "approved_by": [approval.user for approval in store.proposals.approvals(proposal.number)],
     }

@@ -8,12 +8,17 @@ from talkbridge.common.clock import HOUR, Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config
 from talkbridge.core.decisions import Decision, Refusal, Refused
-from talkbridge.core.deletions import Deletions
+from talkbridge.core.deletions import DeletedAccounts
 from talkbridge.core.executor import Executor
-from talkbridge.core.ports import Outlet, Outlets, Ports, RoomService, Transcriber
+from talkbridge.core.handling import TaskHandler
+from talkbridge.core.outlets import Outlet, Outlets
 from talkbridge.core.proposals import Proposals
+from talkbridge.core.proposing import Proposing
 from talkbridge.core.recovery import Recovery
+from talkbridge.core.rooms import RoomService
+from talkbridge.core.routing import Routing
 from talkbridge.core.tasks import Overloaded, Tasks
+from talkbridge.core.voice import Transcriber, VoiceMessages
 from talkbridge.core.work import Work
 from talkbridge.store import Store
 from talkbridge.store.retention import prune
@@ -22,7 +27,10 @@ __all__ = ["Core", "Decision", "Outlet", "Overloaded", "Refusal", "Refused", "Ro
 
 
 class Core:
-    """What a channel holds: it submits tasks and decisions, and reads the store."""
+    """Builds the core's parts, and runs them and the periodic chores until `stop`.
+
+    The daemon hands each channel the parts that it uses.
+    """
 
     def __init__(
         self,
@@ -40,12 +48,17 @@ class Core:
         self.runner = runner
         self.clock = clock
         self._rooms = rooms
-        ports = Ports(store, access, runner, clock, Outlets(outlets), rooms, transcribe)
-        self.proposals = Proposals(ports)
-        self.tasks = Tasks(ports, self.proposals)
-        self._executor = Executor(ports, self.proposals)
+        listeners = Outlets(outlets)
+        self.proposals = Proposals(store, access, clock, listeners)
+        self._routing = Routing(store, access, rooms, self.proposals)
+        self.proposing = Proposing(store, access, clock, listeners, self.proposals, self._routing)
+        voice = VoiceMessages(store.tasks, clock, rooms, transcribe)
+        handler = TaskHandler(store, access, runner, listeners, rooms, self.proposing, voice)
+        self.tasks = Tasks(store, access, runner, clock, listeners, rooms, self.proposing, handler)
+        self.proposals.followers.append(self.tasks.follow)
+        self._executor = Executor(store.proposals, runner, clock, rooms, self.proposals)
         self.recovery = Recovery(store, self.tasks, self.proposals)
-        access.accounts.on_deletion.append(Deletions(store, access, self.tasks, self.proposals).apply)
+        access.accounts.on_deletion.append(DeletedAccounts(store, access, self.tasks, self.proposals).apply)
         self._stopping = False
         self._stopped = Notifier()
 
@@ -65,7 +78,7 @@ class Core:
             waiting.start_soon(self._cancel_on_stop, waiting.cancel_scope)
             await self.started()
             waiting.cancel_scope.cancel()
-        self.proposals.part_askers()
+        self.proposing.split_wrongly_shared()
         async with anyio.create_task_group() as chores:
             chores.start_soon(self._keep_time)
             chores.start_soon(self._follow_config)
@@ -93,22 +106,23 @@ class Core:
         scope.cancel()
 
     async def _keep_time(self) -> None:
+        """Each second, end and erase whatever has expired."""
         while True:
             self.store.age_clock.tick()
             if self.store.age_clock.is_steady:  # a clock that is wrong for a moment must end nothing
                 self.proposals.expire()
                 self.store.erasure.erase_expired()
             self.store.erasure.empty_log()
-            self.proposals.withdraw_unserved()
+            self._routing.withdraw_unserved()
             await self.clock.sleep(1)
 
     async def _follow_config(self) -> None:
-        """A start or a reload may have taken away the approvers of what is open."""
+        """After the start and after each reload, withdraw the proposals that have lost their approvers."""
         followed = None
         while True:
             if followed is not self.config:
                 followed = self.config
-                await self.proposals.withdraw_unapprovable()
+                await self._routing.withdraw_unapprovable()
             await self.clock.sleep(1)
 
     async def _prune(self) -> None:

@@ -2,23 +2,26 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, auto
 from typing import Literal
 
 from talkbridge.access import Access
 from talkbridge.common.clock import MINUTE
 from talkbridge.config import Config
 from talkbridge.config.values import is_same_user
+from talkbridge.language import Message, Text, english
 from talkbridge.store.origin import Person
 from talkbridge.store.proposals import StoredProposal
 
 Verb = Literal["approve", "hold", "deny", "stop"]  # "stop" is a deny that also ends a running action
 
-FRESH_FOR = 10 * MINUTE  # an older approval was given in another situation
+FRESH_FOR = 10 * MINUTE  # how long an approval counts, since the situation may have changed after that
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Decision:
+    """A person's approve, hold, deny or stop, with all that the channel knows of how it was given."""
+
     number: int
     verb: Verb
     person: Person
@@ -38,7 +41,7 @@ class Decision:
     """A signed assertion stands in for the confirm phrase."""
     face_id: bool = False
     driving: bool = False
-    objection: str | None = None
+    objection: Text | None = None
     """A reason to refuse that only the channel can see, such as an edited message."""
 
     @property
@@ -50,36 +53,41 @@ class Decision:
         return self.person.label
 
 
-class Refusal(StrEnum):
-    """Eight words at most, so that each can be spoken."""
+class Refusal(Enum):
+    """Why a decision does not count."""
 
-    UNKNOWN = "There is no such proposal here."
-    NOT_APPROVER = "Only an approver can decide that one."
-    DECIDED = "That one is already decided."
-    EXPIRED = "That one has expired."
-    WITHDRAWN = "That one was withdrawn."
-    AGAIN = "You have already approved that one."
-    OBJECTION = "That decision does not count."
-    LATE = "That approval is over ten minutes old."
-    DRIVING = "That one waits until you've stopped."
-    FACE_ID = "That one needs Face ID on the phone."
-    PHRASE = "That one needs its confirm phrase."
+    UNKNOWN = auto()
+    NOT_APPROVER = auto()
+    DECIDED = auto()
+    EXPIRED = auto()
+    WITHDRAWN = auto()
+    AGAIN = auto()
+    OBJECTION = auto()
+    LATE = auto()
+    DRIVING = auto()
+    FACE_ID = auto()
+    PHRASE = auto()
+
+    @property
+    def text(self) -> Message:
+        return Message(f"refusal.{self.name.lower()}")
 
 
 class Refused(Exception):
-    """The decision changed nothing. The message says why."""
+    """A decision changed nothing. `text` tells the person why."""
 
     def __init__(self, refusal: Refusal, decision: Decision) -> None:
-        super().__init__(decision.objection if refusal is Refusal.OBJECTION else refusal.value)
+        self.text: Text = (refusal is Refusal.OBJECTION and decision.objection) or refusal.text
+        super().__init__(english(self.text))
         self.refusal = refusal
         self.leaves_doubt = (
             refusal is Refusal.OBJECTION and decision.verb in ("deny", "stop") and decision.row_id is not None
         )
-        """The approver may well have meant that deny, and a `go` may be waiting."""
+        """Whether the approver may have meant this deny. The proposal is then withdrawn, to be safe."""
 
 
 def needs_face_id(proposal: StoredProposal, config: Config) -> bool:
-    """Whether the class asks for it. It binds a user only once they have had an active phone."""
+    """Whether the proposal's class needs Face ID. That applies only to users who have had an active phone."""
     return proposal.approval_class in config.agents[proposal.agent].face_id
 
 
@@ -93,7 +101,10 @@ def judge(
     is_running: bool,
     approved_by: Collection[str],
 ) -> Refusal | None:
-    """Why the decision does not count, or None if it does."""
+    """Why the decision does not count, or None if it does.
+
+    `claimed` says that the user has had an active phone, and `is_running` that the action has not returned.
+    """
     if not proposal or decision.room not in (None, proposal.room):
         return Refusal.UNKNOWN
     if not access.may_approve(decision.user, proposal.agent, proposal.room):

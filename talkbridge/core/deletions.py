@@ -6,12 +6,15 @@ from talkbridge.access import Access
 from talkbridge.config.values import is_same_user
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.tasks import Tasks
+from talkbridge.language import Message
 from talkbridge.store import Store
 
 log = structlog.get_logger()
 
 
-class Deletions:
+class DeletedAccounts:
+    """Revokes a deleted account's keys and secrets, calls off its work, and erases its texts."""
+
     def __init__(self, store: Store, access: Access, tasks: Tasks, proposals: Proposals) -> None:
         self._store = store
         self._access = access
@@ -38,6 +41,6 @@ class Deletions:
         for task in tasks:
             for proposal in self._store.proposals.of_task(task.id):
                 if all(other in tasks for other in self._store.tasks.proposers(proposal.number)):
-                    self._proposals.withdraw(proposal.number, "its asker's account was deleted.")
+                    self._proposals.withdraw(proposal.number, Message("closure.account_deleted"))
         for chat in {task.chat for task in tasks if task.chat}:
             self._tasks.stop(chat)

@@ -1,73 +1,73 @@
-"""What every channel says of a task or a proposal, before it is fitted to a room or an ear."""
+"""What every channel says of a task or a proposal, before a style or the API puts it into words."""
 
 import re
 from collections.abc import Sequence
 
-from talkbridge.common.text import FENCE, followed_by, sentence
+from talkbridge.language import Message, Text, english
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 
-RESULT_WINDOW = 15  # Snag waits 20 s for the answer to a decision
+RESULT_WINDOW = 15  # seconds that a phone's approval waits for the result, since Snag gives up after 20
 
-# Snag says "Approved." before it reads the result, so bad news has to lead.
-_LEADS = {"done": "", "failed": "Failed:", "unknown": "Outcome unknown:"}
 _PLAIN_BLOCK = re.compile(r"^(`{3,})\n(.*?)\n\1$", re.MULTILINE | re.DOTALL)
 
 
-def answer_text(task: Task) -> str:
-    """The answer of a task that has ended, with a question's choices as they would be spoken."""
+def answer_text(task: Task) -> Text:
+    """What a task that has ended says, with a question's choices as they are spoken. It may be empty."""
     if task.state == "stopped":
-        return "Stopped."
+        return Message("task_answer.stopped")
     if task.state == "failed":
-        return f"Failed: {reason_text(task)}"
-    choices = task.question.choices if task.question else ()
-    return "\n".join(filter(None, [task.answer, f"Say {listed(choices, 'or')}." if choices else ""]))
+        return Message("task_answer.failed", reason=reason_text(task))
+    if not (task.question and task.question.choices):
+        return task.answer or ""
+    choices = Message("task_answer.choices", choices=task.question.choices)
+    return Message("joined.lines", parts=[task.answer or "", choices])
 
 
-def reason_text(task: Task) -> str:
-    return _with_id(task.answer or "", f"t{task.id}" if task.error else None)
+def reason_text(task: Task) -> Text:
+    """Why a task failed or was stopped."""
+    return _with_error_id(task.answer or "", f"t{task.id}" if task.error else None)
 
 
-def stand_in(proposals: Sequence[StoredProposal], *, said_more: bool) -> str:
-    """For someone who waits for an answer, when the agent has given none."""
-    if under_way := [proposal for proposal in proposals if proposal.state in ("approved", "running")]:
-        if len(under_way) == len(proposals):
-            return under_way_text(under_way[0])
-        proposals = [proposal for proposal in proposals if proposal not in under_way]
-    if proposals:
-        return f"That needs approval: proposal {', '.join(str(proposal.number) for proposal in proposals)}."
-    return "Finished." if said_more else "The agent finished without an answer."
+def stand_in(proposals: Sequence[StoredProposal], *, said_more: bool) -> Message:
+    """What someone who waits is told when the agent gave no answer. `said_more`: it gave a card or such."""
+    if not proposals:
+        return Message("task_answer.finished") if said_more else Message("task_answer.none")
+    if others := [str(each.number) for each in proposals if each.state not in ("approved", "running")]:
+        return Message("task_answer.needs_approval", numbers=others)
+    return under_way_text(proposals[0])
 
 
-def under_way_text(proposal: StoredProposal) -> str:
-    return f"That is approved and under way: {proposal.title}. I'll tell you how it ends."
+def under_way_text(proposal: StoredProposal) -> Message:
+    return Message("task_answer.under_way", title=proposal.title)
 
 
-def result_text(proposal: StoredProposal, *, aloud: bool = False) -> str:
+def result_text(proposal: StoredProposal, *, aloud: bool = False) -> Text:
     """What a person is told once the proposal has ended. `aloud` opens code blocks, which Snag skips."""
-    result = proposal.result or ("" if proposal.state == "done" else "the details are private.")
+    result = proposal.result or ("" if proposal.state == "done" else Message("action_result.private"))
     if aloud:
-        result = _PLAIN_BLOCK.sub(r"\2", result)
-    text = followed_by(
-        _LEADS.get(proposal.state, "Not run:"), _with_id(result, proposal.error and f"p{proposal.number}")
-    )
+        result = _PLAIN_BLOCK.sub(r"\2", english(result))
+    text = _with_error_id(result, f"p{proposal.number}" if proposal.error else None)
+    if proposal.state == "failed":
+        return Message("action_result.failed", result=text)
+    if proposal.state == "unknown":
+        return Message("action_result.unknown", result=text)
+    if proposal.state != "done":
+        return Message("action_result.not_run", result=text)
     if proposal.verified:
-        return followed_by(_ended(text), f"Verified: {proposal.verification}.")
-    return text or "It's done."
+        return Message("action_result.verified", result=text, verification=verification_text(proposal))
+    return text or Message("action_result.done")
 
 
-def still_needed(count: int) -> str:
-    return "It needs one more approver." if count == 1 else f"It needs {count} more approvers."
+def verification_text(proposal: StoredProposal) -> Text:
+    """What is checked after the action has run, or that nothing is."""
+    return proposal.verification or Message("action_result.not_checked")
 
 
-def listed(items: Sequence[str], last: str = "and") -> str:
-    return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def still_needed(count: int) -> Message:
+    return Message("quorum.still_needed", count=count)
 
 
-def _with_id(text: str, error_id: str | None) -> str:
-    """`talkbridge tasks ID` explains it."""
-    return followed_by(_ended(text), f"(error {error_id})") if error_id else text
-
-
-def _ended(text: str) -> str:
-    return text if text.endswith(FENCE) else sentence(text)
+def _with_error_id(text: Text, error_id: str | None) -> Text:
+    """`talkbridge tasks ID` shows the admin the error behind an id."""
+    return Message("task_answer.with_error_id", text=text, id=error_id) if error_id else text

@@ -3,28 +3,38 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import anyio
 import structlog
 
 from talkbridge.access import GroupsUnreadable
-from talkbridge.boundary import ActionJob, Attempt, Method
-from talkbridge.common.clock import backoff
+from talkbridge.boundary import ActionJob, Attempt, Method, Runner
+from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
-from talkbridge.common.text import followed_by, sentence, storable
+from talkbridge.common.retry import retry
+from talkbridge.common.text import storable
+from talkbridge.core.cleaning import cleaned
 from talkbridge.core.decisions import FRESH_FOR
-from talkbridge.core.ports import Ports
+from talkbridge.core.descriptions import verification_text
 from talkbridge.core.proposals import Proposals
-from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.core.rooms import RoomService
+from talkbridge.language import Message, Text
+from talkbridge.store.proposals import Closure, ProposalTable, StoredProposal
 
-_TOO_LATE = Closure("stale", "it could not start within ten minutes of its approval.")
+_TOO_LATE = Closure("stale", Message("closure.too_late"))
 
 
 class Executor:
-    def __init__(self, ports: Ports, proposals: Proposals) -> None:
-        self._ports = ports
-        self._table = ports.store.proposals
-        self._clock = ports.clock
+    """Takes each approved proposal through its action to an ending."""
+
+    def __init__(
+        self, table: ProposalTable, runner: Runner, clock: Clock, rooms: RoomService, proposals: Proposals
+    ) -> None:
+        self._table = table
+        self._runner = runner
+        self._clock = clock
+        self._rooms = rooms
         self._proposals = proposals
         self._taken: set[int] = set()
         self._busy: set[tuple[str, str]] = set()  # an agent's actions on one target run one at a time
@@ -45,7 +55,7 @@ class Executor:
                     await self._changed.wait()
 
     def drain(self) -> None:
-        """What has not begun stays approved, for the next start."""
+        """Start no more actions. Those that have not begun stay approved, for the next start."""
         self._draining = True
         self._changed.notify()
         for wait in self._waits:
@@ -58,8 +68,8 @@ class Executor:
             proposal = self._table.get(proposal.number) or proposal
             if self._draining:
                 return
-            if proposal.state == "running":  # and not by us
-                await self._give_up(proposal, "it was interrupted when the bridge stopped")
+            if proposal.state == "running":  # since before this start
+                await self._give_up(proposal, Message("execution.interrupted"))
             elif self._time_left(proposal) <= 0 or target in self._busy:
                 self._proposals.end(proposal.number, ["approved"], _TOO_LATE)
             elif proposal.state == "approved":
@@ -70,9 +80,10 @@ class Executor:
         self._taken.remove(proposal.number)
 
     async def _wait_for_turn(self, proposal: StoredProposal, target: tuple[str, str]) -> None:
+        """Wait until its room is checked and its target is free, or until its approval is too old."""
         with self._until_draining():
             if proposal.room:  # it may have been denied, or even run, while we were away
-                await self._ports.rooms.until_checked(proposal.room)
+                await self._rooms.until_checked(proposal.room)
             with self._clock.move_on_after(self._time_left(proposal)):
                 await self._freed.until(lambda: target not in self._busy)
 
@@ -90,15 +101,16 @@ class Executor:
             self._proposals.running.remove(proposal.number)
 
     async def _has_caught_up(self, proposal: StoredProposal) -> bool:
-        """A deny may have come since the approval. False if the bridge is stopping, and reads no more."""
+        """Read the room, since a deny may have followed the approval. False if the bridge stops first."""
         if not proposal.room:
             return True
         with self._until_draining() as wait, self._clock.move_on_after(self._time_left(proposal)):
-            await self._ports.rooms.catch_up(proposal.room)
+            await self._rooms.catch_up(proposal.room)
         return not wait.cancel_called
 
     @contextmanager
     def _until_draining(self) -> Iterator[anyio.CancelScope]:
+        """A cancel scope that `drain` cancels."""
         with anyio.CancelScope() as wait:
             if self._draining:
                 wait.cancel()
@@ -109,33 +121,31 @@ class Executor:
                 self._waits.remove(wait)
 
     async def _lapsed(self, proposal: StoredProposal) -> Closure | None:
-        failures = 0
-        while self._time_left(proposal) > 0:
-            try:
-                await self._proposals.learn_approvers(proposal.number)
-            except GroupsUnreadable:
-                failures += 1
-                await self._clock.sleep(backoff(failures))
-                continue
-            approvers = self._proposals.approvers(proposal)
-            if len(approvers) >= proposal.quorum:
-                return None
-            lapsed = [
-                each.who for each in self._table.approvals(proposal.number) if each.user not in approvers
-            ]
-            return Closure("stale", f"{', '.join(lapsed)} is no longer an approver.")
-        return _TOO_LATE
+        """The ending that is due if the approval is too old or an approver has lost the right, or None."""
+        if self._time_left(proposal) <= 0:
+            return _TOO_LATE
+        learn = partial(self._proposals.learn_approvers, proposal.number)
+        with self._clock.move_on_after(self._time_left(proposal)) as learning:
+            await retry(learn, self._clock, on=GroupsUnreadable)
+        if learning.cancelled_caught:
+            return _TOO_LATE
+        approvers = self._proposals.approvers(proposal)
+        if len(approvers) >= proposal.quorum:
+            return None
+        lapsed = [each.who for each in self._table.approvals(proposal.number) if each.user not in approvers]
+        return Closure("stale", Message("closure.no_longer_approver", who=lapsed))
 
     async def _mark(self, proposal: StoredProposal) -> Closure | None:
+        """Mark the proposal in its room as begun, or return why its action must not run."""
         current = self._table.get(proposal.number)
         if not proposal.room or not current or current.state != "approved":
             return None  # `start` will refuse one that has been denied meanwhile
         with self._clock.move_on_after(self._time_left(proposal)):
-            return await self._ports.rooms.mark(proposal)
+            return await self._rooms.mark(proposal)
         return _TOO_LATE
 
     async def _run(self, proposal: StoredProposal) -> None:
-        """Returns only when `run` has really ended, even if its outcome was given up on long before."""
+        """Call `run` and record the ending. This waits for `run`, even if it was given up on long before."""
         number, stop, overdue = proposal.number, anyio.Event(), anyio.Event()
 
         async def obey_a_stop() -> None:
@@ -144,7 +154,7 @@ class Executor:
 
         async def give_up_when_overdue() -> None:
             await overdue.wait()
-            await self._give_up(proposal, "it timed out")
+            await self._give_up(proposal, Message("execution.timed_out"))
 
         async with anyio.create_task_group() as group:
             group.start_soon(obey_a_stop)
@@ -153,10 +163,10 @@ class Executor:
             group.cancel_scope.cancel()
         current = self._table.get(number) or proposal
         if ran.ending == "stopped":
-            await self._give_up(proposal, f"it was stopped part way by {current.stopped_by}")
+            await self._give_up(proposal, Message("execution.stopped", who=current.stopped_by or ""))
         elif ran.ending == "cut short":
             await self._give_up(
-                proposal, f"it was cut short ({ran.text.removesuffix('.')})", ran.detail, quotes_agent=True
+                proposal, Message("execution.cut_short", reason=ran.text), ran.detail, quotes_agent=True
             )
         elif current.state == "running":
             self._proposals.end(number, ["running"], await self._closure(proposal, ran))
@@ -164,41 +174,36 @@ class Executor:
             self._proposals.end_late(number, await self._closure(proposal, ran))
 
     async def _closure(self, proposal: StoredProposal, ran: Attempt) -> Closure:
+        """The ending of an action whose `run` has returned or failed. It calls `verify`."""
         if ran.ending == "failed":
             return Closure(
                 "failed",
-                ran.text or "the action gave no reason.",
+                ran.text or Message("execution.no_reason"),
                 data=ran.data,
                 error=ran.detail or None,
                 agents_words=True,
             )
         verified = await self._act("verify", proposal)
         if verified.ending != "returned":
-            flaw = f"could not be verified: {verified.text}"
+            flaw = Message("execution.ran_unverified", reason=verified.text)
         elif verified.verdict is False:
-            flaw = f"did not pass its check: {proposal.verification}."
+            flaw = Message("execution.ran_failed_check", verification=verification_text(proposal))
         else:
             return Closure(
                 "done", ran.text, verified=bool(verified.verdict), data=ran.data, agents_words=True
             )
-        text = followed_by(f"it ran, but {flaw}", ran.text)
+        text = Message("joined.spaces", parts=[flaw, ran.text])
         return Closure("failed", text, data=ran.data, error=verified.detail or None, agents_words=True)
 
     async def _give_up(
-        self, proposal: StoredProposal, why: str, detail: str = "", *, quotes_agent: bool = False
+        self, proposal: StoredProposal, why: Message, detail: str = "", *, quotes_agent: bool = False
     ) -> None:
-        """Nobody knows how far it got, so it is never run again. `verify` may still tell us something."""
+        """End the proposal as unknown, with whatever `verify` can tell. The action is never run again."""
         verified = await self._act("verify", proposal)
-        if verified.ending != "returned":
-            found = f" It could not be verified: {sentence(verified.text)}"
-        elif verified.verdict is None:
-            found = ""
-        else:
-            found = f" Its check {'passed' if verified.verdict else 'did not pass'}: {proposal.verification}."
         has_agents_words = quotes_agent or verified.ending != "returned"
         closure = Closure(
             "unknown",
-            f"{why}, and won't be run again.{found}",
+            Message("joined.spaces", parts=[why, _finding(proposal, verified)]),
             error=detail or None,
             agents_words=has_agents_words,
         )
@@ -212,21 +217,33 @@ class Executor:
         stop: anyio.Event | None = None,
         overdue: anyio.Event | None = None,
     ) -> Attempt:
-        if proposal.agent not in self._ports.runner.traits:
-            return Attempt(ending="failed", text="that agent is no longer served here.")
+        if proposal.agent not in self._runner.traits:
+            return Attempt(ending="failed", text=Message("job.agent_gone"))
         approvers = self._proposals.approvers(proposal)
         job = ActionJob(method=method, number=proposal.number, terms=proposal.terms, approvers=approvers)
-        attempt = await self._ports.runner.act(
+        attempt = await self._runner.act(
             proposal.agent, job, stop=stop or anyio.Event(), overdue=overdue or anyio.Event()
         )
-        return replace(attempt, text=storable(attempt.text), detail=storable(attempt.detail))
+        return replace(attempt, text=cleaned(attempt.text, storable), detail=storable(attempt.detail))
 
     def _time_left(self, proposal: StoredProposal) -> float:
-        # A clock that was set back must not keep an approval young.
+        """Seconds until the approval is too old. A clock that was set back must not keep it young."""
         return FRESH_FOR - abs(self._clock.now() - (proposal.decided_at or 0))
 
 
+def _finding(proposal: StoredProposal, verified: Attempt) -> Text:
+    """What `verify` found out about an action whose outcome is unknown. Empty if it has no `verify`."""
+    if verified.ending != "returned":
+        return Message("execution.unverified", reason=verified.text)
+    if verified.verdict is None:
+        return ""
+    if verified.verdict:
+        return Message("execution.check_passed", verification=verification_text(proposal))
+    return Message("execution.check_failed", verification=verification_text(proposal))
+
+
 def _objection(checked: Attempt) -> Closure | None:
+    """The ending that the action's `check` calls for, or None if the action may run."""
     if checked.ending != "returned":
         return Closure("stale", checked.text, error=checked.detail or None, agents_words=True)
-    return None if checked.verdict else Closure("stale", "a fresh check says that it is no longer right.")
+    return None if checked.verdict else Closure("stale", Message("closure.check_failed"))

@@ -3,15 +3,17 @@
 import json
 from typing import cast
 
+from talkbridge.access import Access
 from talkbridge.boundary import Attached, Ended, Spoken, TaskJob
 from talkbridge.common.text import shorten
-from talkbridge.core.ports import Ports
 from talkbridge.core.privacy import may_draw_on
 from talkbridge.core.questions import asked_before
+from talkbridge.language import english
 from talkbridge.sdk.request import Ending
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
 from talkbridge.store.tasks import Task
+from talkbridge.store.texts import from_column
 
 HISTORY_REQUESTS = 20
 HISTORY_CHARACTERS = 32_000
@@ -20,27 +22,29 @@ _LONGEST_TURN = 8000
 _ERASED = "(This answer was erased.)"  # with no turn in its place, the request would look unanswered
 
 
-def job_for(task: Task, ports: Ports) -> TaskJob:
-    room = ports.access.rooms.get(task.room)
+def job_for(task: Task, store: Store, access: Access) -> TaskJob:
+    """All that the worker is given for a task. Every text in it is English."""
+    room = access.rooms.get(task.room)
     return TaskJob(
         task=task.id,
         text=task.text,
         user=task.user,
         user_name=(task.person.name or task.person.id) if task.person else "",
         channel=task.origin.channel,
-        room=ports.access.rooms.name(task.room),
+        room=access.rooms.name(task.room),
         style=room.style if room else None,
-        direct=task.room in ports.access.rooms.direct,
+        direct=task.room in access.rooms.direct,
         context=task.context,
         attachments=[Attached(file.name, file.media_type, file.size, file.voice) for file in task.files],
         quote=task.quote,
-        history=_history(task, ports.store),
-        asked=None if task.resumes else asked_before(task, ports.store),
-        outcomes=_outcomes(task.resumes, ports.store) if task.resumes else None,
+        history=_history(task, store),
+        asked=None if task.resumes else asked_before(task, store),
+        outcomes=_outcomes(task.resumes, store) if task.resumes else None,
     )
 
 
 def _history(task: Task, store: Store) -> list[Spoken]:
+    """The latest turns of the task's chat that it may draw on, oldest first."""
     turns: list[Spoken] = []
     characters = 0
     for text, answer, resumes, audience, erased in store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
@@ -48,7 +52,7 @@ def _history(task: Task, store: Store) -> list[Spoken]:
             continue
         earlier: list[Spoken] = [] if resumes else [("user", shorten(text, _LONGEST_TURN))]
         if answer or (erased and not resumes):
-            earlier.append(("agent", shorten(answer or _ERASED, _LONGEST_TURN)))
+            earlier.append(("agent", shorten(english(from_column(answer) or _ERASED), _LONGEST_TURN)))
         characters += sum(len(said) for _, said in earlier)
         if characters > HISTORY_CHARACTERS:
             break
@@ -57,13 +61,14 @@ def _history(task: Task, store: Store) -> list[Spoken]:
 
 
 def _outcomes(resumed: int, store: Store) -> list[Ended]:
+    """How each proposal of the task `resumed` ended, in the order in which it made them."""
     proposals = {proposal.number: proposal for proposal in store.proposals.of_task(resumed)}
     return [
         Ended(
             number=number,
             terms=proposals[number].terms,
             status=cast(Ending, proposals[number].state),
-            text=proposals[number].result or "",
+            text=english(proposals[number].result or ""),
             decided_by=proposals[number].decided_by,
             state=state,
             data=json.loads(proposals[number].data or "null"),

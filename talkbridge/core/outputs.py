@@ -3,12 +3,16 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from talkbridge.boundary import Emitted, Proposed, Shared
 from talkbridge.common.text import one_line, shorten, storable
-from talkbridge.core.ports import Ports
+from talkbridge.core.cleaning import as_name, cleaned
+from talkbridge.core.outlets import Outlets
 from talkbridge.core.privacy import narrowed_to_asker
-from talkbridge.core.proposals import Proposals
+from talkbridge.core.proposing import Proposing
+from talkbridge.core.rooms import RoomService
+from talkbridge.language import Message, Text, english
 from talkbridge.sdk.outputs import (
     Ask,
     Card,
@@ -24,6 +28,7 @@ from talkbridge.sdk.outputs import (
     Usage,
 )
 from talkbridge.sdk.request import Said
+from talkbridge.store import Store
 from talkbridge.store.tasks import Conclusion, Task
 
 MOST_OUTPUTS = 10_000
@@ -32,26 +37,32 @@ MOST_FILES = 20
 MOST_CHARACTERS = 200_000
 MOST_MESSAGES = 200  # of a conversation
 
-_LONGEST_NAME = 200  # of a step, a tool or a model
 _LONGEST_ERROR = 2000
 _MOST_TOKENS = 10**12  # so that no sum overflows SQLite's integers
 
 
-class Outputs:
-    """The `Host` of one task. Its methods raise `Failed` past a limit."""
+class TaskOutputs:
+    """The `Host` of one task: what its handler can call. Past a limit, the methods raise `Failed`."""
 
-    def __init__(self, task: Task, ports: Ports, proposals: Proposals) -> None:
+    def __init__(
+        self, task: Task, store: Store, outlets: Outlets, rooms: RoomService, proposing: Proposing
+    ) -> None:
         self._task = task
-        self._ports = ports
-        self._store = ports.store
-        self._proposals = proposals
-        self._texts: list[str] = []
+        self._store = store
+        self._outlets = outlets
+        self._rooms = rooms
+        self._proposing = proposing
+        self._texts: list[Text] = []
         self._count = self._characters = self._parts = self._files = 0
         self._conclusion = Conclusion(state="completed")
 
     @property
     def conclusion(self) -> Conclusion:
-        return replace(self._conclusion, answer="\n".join(self._texts))
+        """How the task ends if its handler returns now. Its replies are joined into one answer."""
+        plain = [text for text in self._texts if isinstance(text, str)]
+        is_plain = len(plain) == len(self._texts)
+        answer = "\n".join(plain) if is_plain else Message("joined.lines", parts=self._texts)
+        return replace(self._conclusion, answer=answer)
 
     async def emit(self, output: Emitted) -> None:
         self._count += 1
@@ -64,37 +75,35 @@ class Outputs:
             case Silence():
                 self._conclusion = replace(self._conclusion, silent=True)
             case Proposed():
-                await self._proposals.propose(self._task, output)
+                await self._proposing.propose(self._task, output)
             case _:
                 # A record of progress can wait for the sync that ends the task.
                 with self._store.transaction(synced=not isinstance(output, Step | Plan | Usage | ToolUse)):
                     if kept := self._keep(output):
-                        self._ports.outlets.tell(lambda outlet: outlet.emitted(self._task, kept))
+                        self._outlets.tell(lambda outlet: outlet.emitted(self._task, kept))
 
     async def download(self, attachment: int) -> bytes:
         if attachment not in range(len(self._task.files)):
-            raise Failed("the request has no such attachment.")
-        return await self._ports.rooms.download(self._task, self._task.files[attachment])
+            raise Failed(Message("task.no_such_attachment"))
+        return await self._rooms.download(self._task, self._task.files[attachment])
 
     async def conversation(self, limit: int) -> Sequence[Said]:
-        return (
-            await self._ports.rooms.conversation(self._task, min(limit, MOST_MESSAGES)) if limit > 0 else ()
-        )
+        return await self._rooms.conversation(self._task, min(limit, MOST_MESSAGES)) if limit > 0 else ()
 
     def _reply(self, reply: Reply) -> None:
         if reply.sensitivity == "private":
             self._task = self._store.tasks.narrow(self._task, narrowed_to_asker(self._task))
-        if reply.text.strip():
-            self._texts.append(self._counted(reply.text))
+        if english(reply.text).strip():
+            self._texts.append(cleaned(reply.text, self._counted))
         if reply.detail_url:
             self._conclusion = replace(self._conclusion, detail_url=self._counted(reply.detail_url))
 
     def _ask(self, ask: Ask) -> None:
         if self._conclusion.question:
-            raise Failed("the agent asked two questions in one answer.")
+            raise Failed(Message("task.two_questions"))
         self._counted(json.dumps(ask.state, ensure_ascii=False))
         choices = [one_line(self._counted(choice)) for choice in ask.choices]
-        question = replace(ask, text=storable(ask.text), choices=choices)
+        question = replace(ask, text=cleaned(ask.text, storable), choices=choices)
         self._reply(Reply(ask.text))
         self._conclusion = replace(self._conclusion, question=question)
 
@@ -105,17 +114,19 @@ class Outputs:
         task, tasks = self._task, self._store.tasks
         match output:
             case Notice() | Card() | Confirmation():
-                if not output.text.strip():
+                if not english(output.text).strip():
                     return None
                 self._parts += 1
-                _check(self._parts, MOST_PARTS, "notices and cards")
-                return replace(output, text=self._counted(output.text))
+                _check(self._parts, MOST_PARTS, "parts")
+                return replace(output, text=cleaned(output.text, self._counted))
             case Shared():
                 self._files += 1
                 _check(self._files, MOST_FILES, "files")
-                return replace(output, name=_name(output.name), caption=self._counted(output.caption))
+                return replace(
+                    output, name=as_name(output.name), caption=cleaned(output.caption, self._counted)
+                )
             case Step():
-                output = Step(_name(output.text))
+                output = Step(cleaned(output.text, as_name))
                 self._task = tasks.set_step(task, output.text)
             case Plan():
                 todos = [Todo(todo) if isinstance(todo, str) else todo for todo in output.todos]
@@ -127,25 +138,22 @@ class Outputs:
                     0 <= tokens <= _MOST_TOKENS for tokens in (output.input_tokens, output.output_tokens)
                 ):
                     return None  # a server's nonsense must not cost the answer
-                output = replace(output, model=_name(output.model))
+                output = replace(output, model=as_name(output.model))
                 self._store.usage.add_tokens(task.id, output)
             case ToolUse():
                 output = ToolUse(
-                    _name(output.tool), output.error and shorten(storable(output.error), _LONGEST_ERROR)
+                    as_name(output.tool), output.error and shorten(storable(output.error), _LONGEST_ERROR)
                 )
                 self._store.usage.add_tool(task.id, output)
         return output
 
     def _counted(self, text: str) -> str:
+        """The text made storable, after it has been counted against the task's limit."""
         self._characters += len(text)
         _check(self._characters, MOST_CHARACTERS, "characters")
         return storable(text)
 
 
-def _check(count: int, most: int, what: str) -> None:
+def _check(count: int, most: int, what: Literal["outputs", "parts", "files", "characters"]) -> None:
     if count > most:
-        raise Failed(f"the agent gave more than {most:,} {what} for one request.")
-
-
-def _name(text: str) -> str:
-    return shorten(one_line(storable(text)), _LONGEST_NAME)
+        raise Failed(Message(f"task_limit.{what}", limit=most))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from talkbridge.common.clock import HOUR
+from talkbridge.language import english
 from talkbridge.sdk.request import Asked
 from talkbridge.store import Store
 from talkbridge.store.tasks import NewTask, Task
@@ -24,16 +25,16 @@ def asked_before(request: NewTask, store: Store) -> Asked | None:
     )
     if not question:
         return None
-    return Asked(question.text, question.state, _match_choice(request.text, question.choices))
+    return Asked(english(question.text), question.state, _match_choice(request.text, question.choices))
 
 
 def are_numbered(choices: Sequence[str]) -> bool:
-    """In a numbered list of 2, 4 and 8, the answer "3" would mean 8."""
+    """Whether the choices are listed with numbers. Not if they are numbers: of 2, 4 and 8, "3" would be 8."""
     return not any(_gist(choice).lstrip("-")[:1].isdigit() for choice in choices)
 
 
 def _match_choice(text: str, choices: Sequence[str]) -> str | None:
-    """An exact name beats one that differs in case or punctuation."""
+    """The choice that the text names or numbers. An exact name beats one with other case or punctuation."""
     if text.strip() in choices:
         return text.strip()
     said = _gist(text)
@@ -44,4 +45,5 @@ def _match_choice(text: str, choices: Sequence[str]) -> str | None:
 
 
 def _gist(text: str) -> str:
+    """The text without its case, spaces and punctuation."""
     return "".join(_WORD_OR_NUMBER.findall(text.casefold()))

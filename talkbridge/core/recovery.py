@@ -6,8 +6,10 @@ A store that is put back has forgotten what happened since. What may have happen
 import structlog
 
 from talkbridge.boundary import Proposed, Terms
+from talkbridge.core.handling import OLDEST_REQUEST, is_too_old
 from talkbridge.core.proposals import Proposals
-from talkbridge.core.tasks import OLDEST_REQUEST, TOO_OLD, Tasks, is_too_old
+from talkbridge.core.tasks import Tasks
+from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import UNBEGUN, UNENDED, Closure
@@ -18,13 +20,16 @@ log = structlog.get_logger()
 
 _SKIPPED_IDS = 100_000  # a phone or a room may still hold the id of a task that the store has forgotten
 
-_INTERRUPTED = "the bridge was interrupted while working on this. It may be partly done."
-_FORGOTTEN = "the bridge's state was restored from an older copy, so it cannot tell whether this was done."
-_LOST = "the bridge's state was restored from an older copy. Ask again."
+_INTERRUPTED = Message("task.interrupted")
+_FORGOTTEN = Message("recovery.forgotten")
+_LOST = Message("recovery.lost")
 
 
 class Recovery:
-    """Making one takes stock, so do that before any channel can add to the store."""
+    """Deals with interrupted work at the start, and with what the rooms later show the store to have missed.
+
+    The constructor goes through the unfinished work, so call it before any channel can add to the store.
+    """
 
     def __init__(self, store: Store, tasks: Tasks, proposals: Proposals) -> None:
         self._store = store
@@ -40,12 +45,12 @@ class Recovery:
             waiting = [task for task in repeated if task] + waiting
             for task in waiting:
                 if is_too_old(task, store.database.now() - OLDEST_REQUEST):  # downtime counts here
-                    tasks.end(task, Conclusion(state="failed", answer=TOO_OLD))
+                    tasks.end(task, Conclusion(state="failed", answer=Message("task.too_old")))
                 else:
                     tasks.enqueue(task)
-            # No room can vouch for these.
-            self._unwitnessed_tasks = [task.id for task in waiting if task.origin is not Origin.MESSAGE]
-            self._unwitnessed_proposals = [proposal.number for proposal in store.proposals.open_in(None)]
+            # No room's history can show whether these were dealt with after a backup was made.
+            self._roomless_tasks = [task.id for task in waiting if task.origin is not Origin.MESSAGE]
+            self._roomless_proposals = [proposal.number for proposal in store.proposals.open_in(None)]
             for proposal in store.proposals.in_state("approved"):
                 if not proposal.room:
                     self.presume_begun(proposal.number)
@@ -55,7 +60,7 @@ class Recovery:
             store.sentinel.renew()
 
     def note_behind(self, finding: str, *, room: str | None = None, until: float = 0) -> None:
-        """The store is older than what the bridge last did."""
+        """Record that the store is an older copy, and give up the work that no room can tell about."""
         log.warning("the state is from an older copy", finding=finding)
         self._store.audit.record("restored", None, room=room, detail=finding)
         if not self._is_behind:
@@ -68,25 +73,25 @@ class Recovery:
                     devices=restore.devices,
                 )
         self.behind_until = max(self.behind_until, until)
-        for task_id in self._unwitnessed_tasks:
+        for task_id in self._roomless_tasks:
             if (task := self._store.tasks.get(task_id)) and task.state == "waiting":
                 self.presume_started(task)
-        for number in self._unwitnessed_proposals:
+        for number in self._roomless_proposals:
             self._proposals.end(number, UNBEGUN, Closure("unknown", _FORGOTTEN))
-        self._unwitnessed_tasks, self._unwitnessed_proposals = [], []
+        self._roomless_tasks, self._roomless_proposals = [], []
 
     def presume_started(self, task: Task) -> None:
-        """A waiting task may have run, and nothing shows its answer."""
+        """Treat a waiting task as interrupted: it may have run, and nothing shows its answer."""
         self._tasks.interrupt(task, _FORGOTTEN)
 
     def presume_answered(self, task: Task) -> None:
-        """Its answer is in the room, so nothing more is said or resumed."""
+        """End a task whose answer is already in the room. Nothing more is said or resumed."""
         if not task.ended_at:
             task = self._store.tasks.end(task, Conclusion(state="completed", silent=True))
         self._store.tasks.settle(task)
 
     def presume_begun(self, number: int) -> None:
-        """Its approval may have been used. The executor then reports an unknown outcome."""
+        """Mark a proposal as running, since its action may have. The executor then ends it as unknown."""
         if proposal := self._store.proposals.start(number, UNBEGUN):
             self._store.audit.record(
                 "running", proposal, detail="presumed: nothing proves that it has not run"
@@ -98,20 +103,26 @@ class Recovery:
         terms = Terms(
             action="",
             fields="{}",
-            summary="a forgotten action",
+            summary=Message("recovery.unknown_summary"),
             target="this room",
-            verification="not checked",
+            verification=None,
             approval_class="routine",
             confirm_phrase="confirm",
         )
-        proposed = Proposed(terms=terms, outline=f"Proposal {number}", evidence="", state=None, expires_in=0)
+        proposed = Proposed(
+            terms=terms,
+            outline=Message("recovery.unknown_outline", number=number),
+            evidence="",
+            state=None,
+            expires_in=0,
+        )
         self._store.proposals.add(proposed, agent=agent, room=room, opener=None, number=number)
         proposal = self._store.proposals.end(number, UNENDED, closure)
         self._store.audit.record(closure.state, proposal, detail=closure.result)
 
     def presume_ended(self, number: int, *, begun: bool) -> None:
-        """Its end is in the room, so nothing more is said or resumed."""
-        closure = Closure("unknown" if begun else "withdrawn", "its room shows that it had already ended.")
+        """End a proposal whose ending is already in the room. Nothing more is said or resumed."""
+        closure = Closure("unknown" if begun else "withdrawn", Message("recovery.already_ended"))
         if proposal := self._store.proposals.end(number, UNENDED, closure):
             self._store.audit.record(proposal.state, proposal, detail=closure.result)
             for task in self._store.tasks.proposers(number):

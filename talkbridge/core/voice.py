@@ -1,24 +1,41 @@
-"""Turns a request's voice messages into text, for an agent that asks for that."""
+"""Turns a request's voice messages into text, for an agent that has `transcribe`."""
 
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+from talkbridge.common.clock import Clock
 from talkbridge.common.text import storable
-from talkbridge.core.ports import Ports
+from talkbridge.config.sections import AgentConfig, TranscribeConfig
+from talkbridge.core.rooms import RoomService
+from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
-from talkbridge.store.tasks import Task
+from talkbridge.store.tasks import Task, TaskTable
+
+Transcriber: TypeAlias = Callable[[TranscribeConfig, str, str, bytes], Awaitable[str]]
+"""Takes the settings and a recording's name, media type and content, and returns what was said."""
 
 
-async def transcribed(task: Task, ports: Ports) -> Task:
-    """Raises `Failed`."""
-    agent = ports.access.config.agents[task.agent]
-    voices = [file for file in task.files if file.voice]
-    if not agent.transcribe or not voices or task.resumes or task.erased:
+class VoiceMessages:
+    """Downloads and transcribes a task's recordings, and stores their text as its request or its quote."""
+
+    def __init__(self, tasks: TaskTable, clock: Clock, rooms: RoomService, transcribe: Transcriber) -> None:
+        self._tasks = tasks
+        self._clock = clock
+        self._rooms = rooms
+        self._transcribe = transcribe
+
+    async def transcribed(self, task: Task, agent: AgentConfig) -> Task:
+        """The task with its transcripts in place. Raises `Failed`."""
+        voices = [file for file in task.files if file.voice]
+        if not agent.transcribe or not voices or task.resumes or task.erased:
+            return task
+        with self._clock.move_on_after(agent.timeout) as transcribing:
+            for file in voices:
+                content = await self._rooms.download(task, file)
+                said = await self._transcribe(agent.transcribe, file.name, file.media_type, content)
+                task = self._tasks.set_transcript(task, file, storable(said))
+        if transcribing.cancelled_caught:
+            raise Failed(Message("task.transcript_late"))
+        if any(not file.quoted for file in voices) and self._rooms.is_decision(task):
+            raise Failed(Message("task.voice_decision"))
         return task
-    with ports.clock.move_on_after(agent.timeout) as hearing:
-        for file in voices:
-            content = await ports.rooms.download(task, file)
-            said = storable(await ports.transcribe(agent.transcribe, file.name, file.media_type, content))
-            task = ports.store.tasks.set_transcript(task, file, said)
-    if hearing.cancelled_caught:
-        raise Failed("the voice message was not transcribed in time.")
-    if any(not file.quoted for file in voices) and ports.rooms.is_decision(task):
-        raise Failed("a voice message cannot decide a proposal. Type it instead.")
-    return task

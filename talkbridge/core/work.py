@@ -1,7 +1,4 @@
-"""Work: one request, with its proposals and the resumes that follow them.
-
-`privacy` says who may read it, `order` when its tasks start, and `Tasks.stop` calls it off.
-"""
+"""Work: one request, with its proposals and the resumes that follow them."""
 
 from dataclasses import replace
 from typing import Literal
@@ -26,7 +23,7 @@ def resume_of(task: Task) -> NewTask:
 
 
 class Work:
-    """A snapshot. It is false if the request has been pruned."""
+    """A snapshot of one request's tasks and proposals. It is false if the request has been pruned."""
 
     def __init__(self, store: Store, root: int) -> None:
         self.tasks = store.tasks.with_resumes(root)
@@ -47,6 +44,7 @@ class Work:
 
     @property
     def ended_at(self) -> float | None:
+        """When the last of its tasks and proposals ended, or None if any has yet to."""
         if not all(task.settled for task in self.tasks):
             return None
         return max(

@@ -16,7 +16,7 @@ from talkbridge.daemon.parts import Parts, build, health_of
 from talkbridge.daemon.reloading import Reloader
 from talkbridge.runner import Workers
 from talkbridge.runner.worker_setup import clear_temporary_files
-from talkbridge.schedules import run_schedules
+from talkbridge.schedules import Scheduler
 from talkbridge.store import Store, StoreError
 from talkbridge.store.folder import exclusive
 from talkbridge.store.health import SAVED_EVERY, Health
@@ -134,13 +134,20 @@ class Bridge:
 
     async def _take_requests(self, task_status: TaskStatus[None]) -> None:
         async with anyio.create_task_group() as channels:
-            channels.start_soon(run_schedules, self.core)
+            channels.start_soon(self._run_schedules)
             if self.talk:
                 channels.start_soon(self.talk.listen)
                 channels.start_soon(self.core.access.accounts.run)
             channels.start_soon(self._announce, task_status)
             await self._stopped.wait()
             channels.cancel_scope.cancel()
+
+    async def _run_schedules(self) -> None:
+        core = self.core
+        await core.started()  # by then the rooms have shown which runs a restored store has forgotten
+        await Scheduler(core.store, core.access, self._clock, core.tasks).run(
+            ran_until=core.recovery.behind_until
+        )
 
     async def _announce(self, task_status: TaskStatus[None]) -> None:
         """Tell the log, systemd and the caller of `run` when the bridge is ready."""

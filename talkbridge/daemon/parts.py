@@ -52,7 +52,10 @@ def build(
     rooms = posts.rooms if posts else RoomService()
     core = Core(store, access, workers, clock, outlets=outlets, rooms=rooms, transcribe=transcribe)
     talk = TalkChannel(core, posts) if posts else None
-    api = ApiChannel(core, http, talk, partial(health_of, talk, workers, clock)) if http else None
+    if not http:
+        return Parts(core, talk, None)
+    health = partial(health_of, talk, workers, clock)
+    api = ApiChannel(store, access, workers, clock, core.tasks, core.proposals, http, talk, health)
     return Parts(core, talk, api)
 
 

@@ -3,18 +3,38 @@
 import gettext
 import string
 import tomllib
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
-from talkbridge.common.text import capitalised, one_line, sentence
+from talkbridge.common.text import FENCE, capitalised, followed_by, one_line, sentence
 from talkbridge.language.message import Message, Text
 
 FILES = {"en": Path(__file__).with_name("en.toml")}
 """Each language's catalogue, by its code."""
 
-_FILTERS = {"sentence": sentence, "capitalised": capitalised, "line": one_line}
+
+def _before(text: str) -> str:
+    """The text as a sentence, with the gap that parts it from the next. A closing fence ends its line."""
+    if text.endswith(FENCE):
+        return f"{text}\n"
+    return f"{sentence(text)} ".lstrip()
+
+
+def _after(text: str) -> str:
+    """The text, with the gap that parts it from what came before. An opening fence keeps its own line."""
+    return text and ("\n" if text.startswith(FENCE) else " ") + text
+
+
+_FILTERS: dict[str, Callable[[str], str]] = {
+    "before": _before,
+    "after": _after,
+    "clause": lambda text: text.removesuffix("."),
+    "sentence": sentence,
+    "capitalised": capitalised,
+    "line": one_line,
+}
 
 
 class Catalogue(string.Formatter):
@@ -54,7 +74,9 @@ class Catalogue(string.Formatter):
     def _joined(self, items: list[str], how: str) -> str:
         if how in ("and", "or") and len(items) > 1:
             return self.render(Message(f"list.{how}", first=", ".join(items[:-1]), last=items[-1]))
-        separator = {"lines": "\n", "paragraphs": "\n\n", "spaces": " "}.get(how, ", ")
+        if how == "spaces":
+            return reduce(followed_by, filter(None, items), "")
+        separator = {"lines": "\n", "paragraphs": "\n\n", "semicolons": "; "}.get(how, ", ")
         return separator.join(filter(None, items))
 
 
@@ -62,3 +84,8 @@ class Catalogue(string.Formatter):
 def catalogue(language: str = "en") -> Catalogue:
     """The catalogue of a language in `FILES`."""
     return Catalogue(FILES[language])
+
+
+def english(text: Text) -> str:
+    """The text in English, which is the language of agents, the API, the commands and the logs."""
+    return catalogue().render(text)

@@ -19,6 +19,9 @@ class Message:
         object.__setattr__(self, "reason", reason)
         object.__setattr__(self, "arguments", {name: _frozen(value) for name, value in arguments.items()})
 
+    def __hash__(self) -> int:
+        return hash((self.reason, frozenset(self.arguments.items())))
+
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> Any:
         """Lets pydantic read a field of this type from what `to_json` made."""

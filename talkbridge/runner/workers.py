@@ -20,7 +20,6 @@ from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config, ConfigError
 from talkbridge.language import Message, catalogue
 from talkbridge.processes.confinement import support
-from talkbridge.runner.english import in_english  # english
 from talkbridge.runner.handles import StartWorker, WorkerProcess, WorkerThread
 from talkbridge.runner.jobs import JobSpec, JobTracker, Unavailable
 from talkbridge.runner.memory import SavedMemory
@@ -39,7 +38,6 @@ WAIT_FOR_RESTART = 5  # seconds, when the agent has a fault
 CHECKUP_TIMEOUT = 120  # seconds
 
 
-@in_english  # english
 class Workers:
     """The `Runner` for a config's agents. They run while it is entered as an async context manager.
 

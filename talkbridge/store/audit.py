@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from talkbridge.common.text import shorten, storable
+from talkbridge.language import Text, english
 from talkbridge.store.database import Database
 from talkbridge.store.proposals import StoredProposal
 
@@ -36,7 +37,7 @@ class AuditTrail:
         user: str | None = None,
         channel: str | None = None,
         room: str | None = None,
-        detail: str = "",
+        detail: Text = "",
     ) -> None:
         """Each entry stands alone, because it outlives the proposal that it is about.
 
@@ -52,8 +53,8 @@ class AuditTrail:
             user=user,
             channel=channel,
             room=room or (proposal and proposal.room),
-            action=proposal and proposal.title,
-            detail=shorten(storable(detail), _LONGEST_DETAIL),
+            action=proposal and english(proposal.title),
+            detail=shorten(storable(english(detail)), _LONGEST_DETAIL),
         )
 
     def count_refusals(self, user: str, *, since: float) -> int:

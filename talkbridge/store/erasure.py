@@ -9,6 +9,7 @@ from dataclasses import asdict
 from typing import get_args
 
 from talkbridge.common.text import words
+from talkbridge.language import Message, Text
 from talkbridge.store.database import Database
 from talkbridge.store.operations import ReplyContent
 from talkbridge.store.posts import PostTable
@@ -48,7 +49,9 @@ class Erasure:
                     self._erase(author, "answer")
                 elif number and (proposal := self._proposals.get(number)):
                     for task in self._tasks.proposers(number):
-                        self._erase_repeats(task, _telling_words(proposal.agents_words and proposal.result))
+                        self._erase_repeats(
+                            task, _telling_words(proposal.result if proposal.agents_words else None)
+                        )
                     self._erase_result(number)
 
     def replace_message(self, room: str, message_id: int, *, text: str, quote: str) -> None:
@@ -175,17 +178,21 @@ class Erasure:
             self._is_in_log = True
 
 
-def _telling_words(text: object) -> set[str]:
+def _telling_words(text: Text | None) -> set[str]:
     """The words of a text that an answer would hardly have by chance."""
     return {
         word
-        for word in (words(text) if isinstance(text, str) else ())
+        for part in _texts_in(text)
+        for word in words(part)
         if len(word) >= (_SHORTEST_WORD if word.isalpha() else _SHORTEST_WITH_DIGIT)
     }
 
 
 def _texts_in(value: object) -> Iterable[str]:
-    if isinstance(value, dict | list | tuple):
+    """Each text and number in a value. Of a message, only the arguments are anybody's own words."""
+    if isinstance(value, Message):
+        yield from _texts_in(list(value.arguments.values()))
+    elif isinstance(value, dict | list | tuple):
         for item in value.items() if isinstance(value, dict) else value:
             yield from _texts_in(item)
     elif value is not None:

@@ -9,16 +9,20 @@ from typing import Any, Literal
 from talkbridge.boundary import Proposed, Terms
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.text import words
+from talkbridge.language import Message, Text
 from talkbridge.sdk.request import Ending
 from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.database import Database
 from talkbridge.store.tasks import Task
+from talkbridge.store.texts import from_column, to_column
 
 ProposalState = Literal["pending", "held", "approved", "running"] | Ending
 
 OPEN: tuple[ProposalState, ...] = ("pending", "held")
 UNBEGUN: tuple[ProposalState, ...] = (*OPEN, "approved")
 UNENDED: tuple[ProposalState, ...] = (*UNBEGUN, "running")
+
+_TEXT_COLUMNS = ("summary", "verification", "outline", "evidence", "result")
 
 MOST_SKIPPED = 1000  # anyone in a room can spend a number, so only those that would come soonest are kept
 
@@ -34,8 +38,8 @@ class StoredProposal(Terms):
     """The room of the request that opened it."""
     audience: Audience
     """That of the task which opened it, at that moment."""
-    outline: str
-    evidence: str
+    outline: Text
+    evidence: Text
     state: ProposalState
     created_at: float
     expires_at: float
@@ -43,7 +47,7 @@ class StoredProposal(Terms):
     decided_at: float | None
     decided_via: str | None
     decision_id: int | None
-    result: str | None
+    result: Text | None
     verified: bool
     agents_words: bool
     data: str | None
@@ -56,6 +60,7 @@ class StoredProposal(Terms):
     def from_row(cls, row: sqlite3.Row) -> "StoredProposal":
         columns = dict(zip(row.keys(), row, strict=True))
         columns["audience"] = Audience.from_json(row["audience"])
+        columns |= {name: from_column(columns[name]) for name in _TEXT_COLUMNS}
         return cls(**columns)
 
     @property
@@ -67,8 +72,8 @@ class StoredProposal(Terms):
         return bool(self.stopped_by) and self.state in ("withdrawn", "stale")
 
     @property
-    def title(self) -> str:
-        return f"{self.summary} for {self.target}"
+    def title(self) -> Message:
+        return Message("terms.with_target", summary=self.summary, target=self.target)
 
     @property
     def terms(self) -> Terms:
@@ -92,13 +97,13 @@ class Closure:
     """How a proposal ends."""
 
     state: Ending
-    result: str
+    result: Text
     """What `run` said, or the reason."""
     verified: bool = False
     data: Any = None
     error: str | None = None
     agents_words: bool = False
-    """Whether `result` holds any, as opposed to the bridge's own."""
+    """Whether `result` holds the agent's words. Its type cannot tell: a worker may send a `Message`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,15 +127,15 @@ class ProposalTable:
         now = self._db.now()
         row = self._db.insert(
             "proposals",
-            **asdict(proposed.terms),
+            **_columns(proposed.terms),
             number=number or self._next_number(),
             agent=agent,
             room=room,
             asker=opener and opener.user,
             asked_in=opener.room if opener else room,
             audience=(opener.audience if opener else EVERYONE).to_json(),
-            outline=proposed.outline,
-            evidence=proposed.evidence,
+            outline=to_column(proposed.outline),
+            evidence=to_column(proposed.evidence),
             created_at=now,
             expires_at=now + proposed.expires_in,
         )
@@ -180,7 +185,9 @@ class ProposalTable:
     def end(
         self, number: int, start: Collection[ProposalState], closure: Closure, decided: Decided | None = None
     ) -> StoredProposal | None:
-        columns = asdict(closure) | {"data": json.dumps(closure.data)} | (asdict(decided) if decided else {})
+        columns = (
+            _columns(closure) | {"data": json.dumps(closure.data)} | (asdict(decided) if decided else {})
+        )
         return self._move(number, start, **columns, ended_at=self._db.now())
 
     def approvals(self, number: int) -> list[Approval]:
@@ -242,6 +249,12 @@ class ProposalTable:
         # The + keeps SQLite from scanning the whole table to save a sort.
         rows = self._db.rows(f"SELECT * FROM proposals WHERE {where} ORDER BY +number", *parameters)
         return [StoredProposal.from_row(row) for row in rows]
+
+
+def _columns(record: Terms | Closure) -> dict[str, Any]:
+    """The record's fields, as the table stores them."""
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {name: to_column(value) if name in _TEXT_COLUMNS else value for name, value in values.items()}
 
 
 def _marks(items: Iterable[object]) -> str:

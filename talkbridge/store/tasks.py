@@ -8,10 +8,13 @@ from typing import Any, Literal
 
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.text import storable
+from talkbridge.language import Text
+from talkbridge.language.message import from_json, to_json
 from talkbridge.sdk.outputs import Ask, Todo
 from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.database import Database
 from talkbridge.store.origin import FETCHED, Origin, Person
+from talkbridge.store.texts import from_column, to_column
 
 TaskEnding = Literal["completed", "failed", "stopped"]
 TaskState = Literal["waiting", "running"] | TaskEnding
@@ -65,10 +68,10 @@ class Task(NewTask):
     id: int
     state: TaskState
     attempts: int
-    step: str | None
+    step: Text | None
     step_at: float | None
     plan: list[dict[str, str]] | None
-    answer: str | None
+    answer: Text | None
     question: Ask | None
     silent: bool
     detail_url: str | None
@@ -91,7 +94,9 @@ class Task(NewTask):
             "context": json.loads(row["context"]),
             "files": [StoredAttachment(**file) for file in json.loads(row["files"])],
             "plan": row["plan"] and json.loads(row["plan"]),
-            "question": row["question"] and Ask(**json.loads(row["question"])),
+            "question": row["question"] and _question_from_json(row["question"]),
+            "answer": from_column(row["answer"]),
+            "step": from_column(row["step"]),
         }
         return cls(**columns | decoded)
 
@@ -101,7 +106,7 @@ class Conclusion:
     """How a task ends."""
 
     state: TaskEnding
-    answer: str = ""
+    answer: Text = ""
     """The agent's answer if it completed, and otherwise the reason."""
     question: Ask | None = None
     silent: bool = False
@@ -115,8 +120,17 @@ class Part:
     """An output that stands apart from the answer."""
 
     kind: PartKind
-    text: str
+    text: Text
     ok: bool = True
+
+
+def _question_to_json(question: Ask) -> str:
+    return json.dumps({"text": to_json(question.text), "choices": question.choices, "state": question.state})
+
+
+def _question_from_json(stored: str) -> Ask:
+    question = json.loads(stored)
+    return Ask(from_json(question.pop("text")), **question)
 
 
 def chat_key(agent: str, user: str, *place: str | int) -> str:
@@ -250,15 +264,16 @@ class TaskTable:
         narrowed = task.audience.narrowed(audience)
         return task if narrowed == task.audience else self._change(task, audience=narrowed.to_json())
 
-    def set_step(self, task: Task, step: str) -> Task:
-        return self._change(task, step=step, step_at=self._db.now())
+    def set_step(self, task: Task, step: Text) -> Task:
+        return self._change(task, step=to_column(step), step_at=self._db.now())
 
     def set_plan(self, task: Task, todos: Sequence[Todo]) -> Task:
         return self._change(task, plan=json.dumps([asdict(todo) for todo in todos]))
 
     def end(self, task: Task, conclusion: Conclusion) -> Task:
-        columns = asdict(conclusion)
-        columns["question"] = columns["question"] and json.dumps(columns["question"])
+        columns = {column.name: getattr(conclusion, column.name) for column in fields(Conclusion)}
+        columns["answer"] = to_column(conclusion.answer)
+        columns["question"] = conclusion.question and _question_to_json(conclusion.question)
         return self._change(task, **columns, ended_at=self._db.now())
 
     def settle(self, task: Task) -> None:
@@ -266,11 +281,11 @@ class TaskTable:
         self.notify(task)
 
     def add_part(self, task: Task, part: Part) -> None:
-        self._db.insert("parts", task=task.id, **asdict(part))
+        self._db.insert("parts", task=task.id, kind=part.kind, text=to_column(part.text), ok=part.ok)
 
     def parts(self, task: Task) -> list[Part]:
         rows = self._db.rows("SELECT kind, text, ok FROM parts WHERE task = ? ORDER BY id", task.id)
-        return [Part(**row) for row in rows]
+        return [Part(kind, from_column(text), ok) for kind, text, ok in rows]
 
     def proposers(self, number: int) -> list[Task]:
         return self._select("id IN (SELECT task FROM task_proposals WHERE proposal = ?) ORDER BY id", number)

@@ -3,6 +3,7 @@
 from talkbridge.boundary import Emitted
 from talkbridge.common.notifier import Notifier
 from talkbridge.core import Core, Outlet
+from talkbridge.language import english
 from talkbridge.sdk.outputs import File, Step, ToolUse, Usage
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
@@ -27,8 +28,8 @@ class Recorder(Outlet):
     def emitted(self, task: Task, output: Emitted) -> None:
         match output:
             case Step():
-                self._exchange.steps.append(output.text)
-                self.transcript.append(f"(step: {output.text})")
+                self._exchange.steps.append(english(output.text))
+                self.transcript.append(f"(step: {english(output.text)})")
             case Usage():
                 self._exchange.usage.append(output)
             case ToolUse():

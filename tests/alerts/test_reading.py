@@ -14,11 +14,20 @@ from talkbridge.alerts import wording
 from talkbridge.alerts.rate_limit import MOST_REPORTS, may_report
 from talkbridge.alerts.repeats import is_news
 from talkbridge.alerts.senders import AlertmanagerBody, JsonBody, KumaBody
+from talkbridge.language import english
 from talkbridge.store.alerts import StoredAlert
 from tests.alerts.bodies import KUMA_TEST, LATER, alert, grafana_test, group, kuma
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 LATER_BEAT = "2026-12-31 05:00:00.000"
+
+
+def report(alerts, **context):
+    return english(wording.report(alerts, **context))
+
+
+def spoken_report(alerts):
+    return english(wording.spoken_report(alerts))
 
 
 def read(body):
@@ -31,14 +40,14 @@ def stored(alerts):
 
 
 def test_an_alertmanager_alert_is_reported_with_its_labels_and_link():
-    assert wording.report(stored(read(group(alert(unit="nginx"))))) == (
+    assert report(stored(read(group(alert(unit="nginx"))))) == (
         "🔴 **UnitDown** is firing (unit=nginx): It has stopped\n"
         "http://prometheus:9090/graph?g0.expr=up+%3D%3D+0&g0.tab=1"
     )
 
 
 def test_alerts_that_the_sender_left_out_are_counted():
-    assert "left out 1,200 more" in wording.report(stored(read(group(alert(), truncated=1200))))
+    assert "left out 1,200 more" in report(stored(read(group(alert(), truncated=1200))))
 
 
 def test_a_kuma_monitors_tags_are_labels_and_its_login_is_dropped():
@@ -59,7 +68,7 @@ def test_a_kuma_monitors_tags_are_labels_and_its_login_is_dropped():
 )
 def test_any_json_is_a_note_that_keeps_its_payload(payload, said):
     notes = JsonBody.model_validate_json(json.dumps(payload)).read("hook", None)
-    assert wording.report(stored(notes)) == f"📨 **hook**: {said}"
+    assert report(stored(notes)) == f"📨 **hook**: {said}"
     assert json.loads(notes[0].payload) == payload
 
 
@@ -95,12 +104,12 @@ def test_news_is_told_from_a_repeat(before, now, news):
 def test_a_storm_of_one_name_hides_no_other():
     storm = [alert("Noise", n=str(n)) for n in range(1200)]
     alerts = stored(read(group(*storm, alert("Rare"))))
-    lines = wording.report(alerts).splitlines()
+    lines = report(alerts).splitlines()
     assert lines[0] == "Alerts: 1,201 fired."
     assert lines[2].startswith("- 🔴 **Rare** is firing")
     assert lines[-1] == "- and 1,191 more: 🔴 Noise (1,191)"
     assert "Rare is firing" in wording.briefing(alerts)
-    assert "Rare is firing" in wording.spoken_report(alerts)
+    assert "Rare is firing" in spoken_report(alerts)
 
 
 MARKUP = st.lists(st.sampled_from([*"[]()<>!*_`#\\\n ", "![a](b)", "http://a", "<b>", "a"])).map("".join)
@@ -109,7 +118,7 @@ MARKUP = st.lists(st.sampled_from([*"[]()<>!*_`#\\\n ", "![a](b)", "http://a", "
 @given(MARKUP, MARKUP, MARKUP)
 def test_what_a_sender_wrote_makes_no_markup(name, label, text):
     sent = alert(name, summary=text, **{f"a{label}": text}) | {"generatorURL": f"http://a{text}"}
-    [_, line, _] = MarkdownIt().parse(wording.report(stored(read(group(sent)))))
+    [_, line, _] = MarkdownIt().parse(report(stored(read(group(sent)))))
     assert not {token.type for token in line.children} & {"link_open", "image", "html_inline"}
 
 
@@ -127,15 +136,15 @@ def test_a_lasting_storm_is_reported_steadily():
 def test_what_tells_two_alerts_apart_is_shown(label):
     shared = {f"a{n:02}": "same" for n in range(25)}
     alerts = stored(read(group(*(alert(**shared, **{label: host}) for host in ("web1", "web2")))))
-    for text in (wording.report(alerts), wording.spoken_report(alerts), wording.briefing(alerts)):
+    for text in (report(alerts), spoken_report(alerts), wording.briefing(alerts)):
         assert f"{label}=web1" in text
         assert f"{label}=web2" in text
-    assert f"{label}=web2" in wording.report(alerts[1:], firing=alerts)
+    assert f"{label}=web2" in report(alerts[1:], firing=alerts)
 
 
 def test_a_lone_alert_names_its_host():
     alerts = stored(read(group(alert(**{f"a{n:02}": "same" for n in range(11)}, instance="web1"))))
-    assert "instance=web1" in wording.report(alerts)
+    assert "instance=web1" in report(alerts)
 
 
 def test_grafanas_error_runbook_and_values_are_shown():
@@ -148,8 +157,8 @@ def test_grafanas_error_runbook_and_values_are_shown():
         "values": {"B": 97.5, "C": 1, "D": None},
     }
     alone, two = stored(read(group(sent))), stored(read(group(sent, alert())))
-    for text in (wording.report(alone), wording.report(two), wording.briefing(two)):
+    for text in (report(alone), report(two), wording.briefing(two)):
         for fact in ("Error: connection refused", "https://wiki.example/disk_full", "B=97.5, C=1"):
             assert fact in text
-    assert "connection refused" in wording.spoken_report(alone)
+    assert "connection refused" in spoken_report(alone)
     assert alone[0].values == {"B": 97.5, "C": 1}

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from talkbridge.api import speech
 from talkbridge.common.text import words
 from talkbridge.core import Refusal
+from talkbridge.language import catalogue, english
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,9 @@ def test_a_step_is_six_plain_words_at_most(step, spoken):
 
 
 def test_a_refusal_is_eight_words_at_most():
-    assert max(len(refusal.split()) for refusal in Refusal) <= 8
+    refusals = [english(refusal.text) for refusal in Refusal]
+    refusals += [words for reason, words in catalogue().entries.items() if reason.startswith("api_refusal.")]
+    assert max(len(refusal.split()) for refusal in refusals) <= 8
 
 
 marked_up = st.lists(st.sampled_from([*"*_`~<>[]()!\\&#;|:. ab1", "://", "www.", "amp"]), max_size=25).map(

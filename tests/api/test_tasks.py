@@ -200,7 +200,7 @@ def test_a_failure_is_heard_among_many_notices_and_a_long_answer(harness):
 
 
 def test_a_user_with_too_many_waiting_tasks_gets_429(harness, gate, monkeypatch):
-    monkeypatch.setattr("talkbridge.api.allowance.MOST_WAITING", 1)
+    monkeypatch.setattr("talkbridge.api.quota.MOST_WAITING", 1)
     phone = harness.start_with_phone(lambda request: gate.pass_through(), concurrency=1)
     phone.dispatch("ops", "one")
     gate.wait()

@@ -43,7 +43,7 @@ def test_half_a_quorum_is_never_reported_as_approved(harness, ops):
 
 @pytest.mark.no_nextcloud
 def test_one_user_may_send_only_so_much_a_day(harness, monkeypatch):
-    monkeypatch.setattr("talkbridge.api.allowance.DAILY_CHARACTERS", 70_000)
+    monkeypatch.setattr("talkbridge.api.quota.DAILY_CHARACTERS", 70_000)
     alice = harness.start_with_phone(lambda request: "ok")
     statuses = [alice.ask("ops", "x" * 30_000).status_code for _ in range(3)]
     assert (statuses, harness.phone("bob").ask("ops", "hello").status_code) == ([200, 200, 429], 200)

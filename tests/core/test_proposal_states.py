@@ -61,7 +61,7 @@ class ProposalStates(RuleBasedStateMachine):
         proposed = Proposed(
             terms=terms_of(action, self.ops.agent), outline="", evidence="", state=None, expires_in=86400
         )
-        anyio.run(self.core.proposals.propose, task, proposed)
+        anyio.run(self.core.proposing.propose, task, proposed)
         number = self.store.proposals.of_task(task.id)[0].number
         assert number > max(self.states, default=0)
         self.states[number] = "pending"

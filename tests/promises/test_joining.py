@@ -206,7 +206,7 @@ def test_requests_that_an_earlier_release_joined_are_parted_at_the_start(harness
 
 @pytest.mark.chat_style
 def test_only_the_person_with_too_many_open_proposals_is_refused(harness, ops, monkeypatch):
-    monkeypatch.setattr("talkbridge.core.proposals.MOST_OPEN", 2)
+    monkeypatch.setattr("talkbridge.core.proposing.MOST_OPEN", 2)
     carol, room = lounge(harness)
     harness.start(quiet(ops), approval_room="ops")
     answers = [harness.ask(harness.bob, f"restart web-{number}", room).text for number in range(3)]

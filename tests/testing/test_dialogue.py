@@ -124,7 +124,7 @@ def test_the_first_listed_user_speaks_unless_another_is_named(dialogue):
 
 
 def test_proposals_that_nobody_asked_for_leave_room_for_a_persons(dialogue, monkeypatch):
-    monkeypatch.setattr("talkbridge.core.proposals.MOST_OPEN", 1)
+    monkeypatch.setattr("talkbridge.core.proposing.MOST_OPEN", 1)
     chat = dialogue(Ops().agent)
     chat.schedule("restart a")
     assert chat.schedule("restart b").failed

@@ -24,3 +24,14 @@ ALTER TABLE proposals ADD COLUMN audience TEXT NOT NULL DEFAULT '{"kind":"room",
 UPDATE proposals SET audience = json_object('kind', iif(asker IS NULL, 'any_one_user', 'user'), 'user', asker)
 WHERE private;
 ALTER TABLE proposals DROP COLUMN private;
+
+-- No English is part of a proposal's terms. A message is stored as JSON in a BLOB, and other text as it is.
+
+ALTER TABLE proposals RENAME COLUMN verification TO old_verification;
+ALTER TABLE proposals ADD COLUMN verification TEXT;  -- NULL if the action is not checked
+UPDATE proposals SET verification = CASE old_verification
+    WHEN 'not checked' THEN NULL
+    WHEN 'the action''s own check' THEN CAST('{"reason": "terms.own_check", "arguments": {}}' AS BLOB)
+    ELSE old_verification
+END;
+ALTER TABLE proposals DROP COLUMN old_verification;

@@ -62,7 +62,7 @@ class RoomOutlet(Outlet):
         if not (is_approver or is_asker or self._access.is_listed(user, room)):
             return
         if refused.leaves_doubt:
-            self._queue.answer(decision, Message("decision_post.withdrawn_in_doubt", refusal=str(refused)))
+            self._queue.answer(decision, Message("decision_post.withdrawn_in_doubt", refusal=refused.text))
         elif text := self._style(room).refusal_text(decision, refused, proposal):
             self._queue.answer(decision, text)
 

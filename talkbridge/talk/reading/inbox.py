@@ -13,7 +13,7 @@ import structlog
 from talkbridge.access.rooms import Rooms
 from talkbridge.common.text import storable
 from talkbridge.config import RoomConfig
-from talkbridge.core.tasks import OLDEST_REQUEST
+from talkbridge.core.handling import OLDEST_REQUEST
 from talkbridge.store import Store, StoreError
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.ocs import Page

@@ -5,7 +5,8 @@ from collections.abc import Set
 from talkbridge.access import Access
 from talkbridge.common.clock import DAY
 from talkbridge.config import RoomConfig
-from talkbridge.core.tasks import OLDEST_REQUEST, Overloaded, Tasks
+from talkbridge.core.handling import OLDEST_REQUEST
+from talkbridge.core.tasks import Overloaded, Tasks
 from talkbridge.language import Message, Text
 from talkbridge.store import Store
 from talkbridge.store.origin import Origin, Person

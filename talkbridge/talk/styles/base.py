@@ -9,7 +9,7 @@ from talkbridge.boundary import Emitted, Shared
 from talkbridge.common.text import storable
 from talkbridge.core import Decision, Refused
 from talkbridge.core.descriptions import under_way_text
-from talkbridge.language import Catalogue, Message, Text
+from talkbridge.language import Catalogue, Message, Text, english
 from talkbridge.sdk.outputs import Card, Confirmation, Notice
 from talkbridge.store.operations import (
     CardContent,
@@ -57,7 +57,7 @@ class Draft:
 
 def headline(proposal: StoredProposal) -> Text:
     """What will be done, with every field, on one line."""
-    return proposal.outline if "\n" not in proposal.outline else proposal.title
+    return proposal.outline if "\n" not in english(proposal.outline) else proposal.title
 
 
 class Style(ABC):
@@ -113,7 +113,7 @@ class Style(ABC):
         self, decision: Decision, refused: Refused, proposal: StoredProposal | None
     ) -> Text | None:
         """The answer to a decision in this room that did not count, or None for no answer."""
-        return str(refused)
+        return refused.text
 
     def approved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
         """A proposal of this room's has all its approvals, and is about to run."""

@@ -83,7 +83,7 @@ def _notes(context: RenderContext, catalogue: Catalogue) -> list[Text]:
         notes.append(
             Message("proposal_post.evidence", evidence=escape_markdown(catalogue.render(shown.evidence)))
         )
-    if shown.verification and shown.verification != "not checked":
+    if shown.verification:
         notes.append(Message("proposal_post.verification", verification=shown.verification))
     return notes
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from talkbridge.common.text import followed_by
 from talkbridge.core import Decision, Refused
-from talkbridge.core.descriptions import RESULT_WINDOW, answer_text, listed, reason_text, result_text
+from talkbridge.core.descriptions import RESULT_WINDOW, answer_text, reason_text, result_text
 from talkbridge.core.privacy import is_in_view
 from talkbridge.language import Message, Text
 from talkbridge.store.operations import (
@@ -128,7 +128,9 @@ class SnagStyle(Style):
         """Queue an answer that nobody waits for. A notice starts `Done:`, so it names any setback at once."""
         earlier = queue.proposals.of_task(task.resumes or 0)
         if task.state != "completed":
-            ran = listed([formats.title(proposal) for proposal in earlier if proposal.state == "done"])
+            ran = self.catalogue.format_field(
+                tuple(each.title for each in earlier if each.state == "done"), "and"
+            )
             text = (f"{ran} ran, but then: " if ran else "") + self.catalogue.render(reason_text(task))
             queue.for_task(task, NoticeContent(text, ok=False), as_reply=False)
         elif text:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from talkbridge.common.text import one_line, shorten
+from talkbridge.core.descriptions import verification_text
 from talkbridge.language import catalogue
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.styles.escaping import JOINER
@@ -29,7 +30,7 @@ def title(proposal: StoredProposal) -> str:
 
 
 def _verification(proposal: StoredProposal) -> str:
-    return catalogue().render(proposal.verification or "not checked")
+    return catalogue().render(verification_text(proposal))
 
 
 def proposal_line(proposal: StoredProposal) -> str | None:

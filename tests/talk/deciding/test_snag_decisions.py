@@ -386,5 +386,5 @@ def test_two_actions_on_one_target_never_overlap_even_after_a_timeout(harness, o
 
 
 def test_past_the_limit_of_open_proposals_the_task_fails(harness, snag, monkeypatch):
-    monkeypatch.setattr("talkbridge.core.proposals.MOST_OPEN", 1)
+    monkeypatch.setattr("talkbridge.core.proposing.MOST_OPEN", 1)
     assert snag.ask("restart web-2").startswith("Failed: 1 of your proposals are open already.")

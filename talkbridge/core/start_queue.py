@@ -8,11 +8,11 @@ from talkbridge.store.tasks import Task
 BACKGROUND_AFTER = 5  # seconds, after which a chat's later requests pass a running one
 
 
-class Order:
-    """A chat's tasks start one by one. Rooms take turns, so a flooded one starves no other."""
+class StartQueue:
+    """One agent's waiting tasks. A chat's start one by one, and rooms take turns, so that none starves."""
 
     def __init__(self) -> None:
-        self._lanes: OrderedDict[Hashable, deque[Task]] = OrderedDict()
+        self._lanes: OrderedDict[Hashable, deque[Task]] = OrderedDict()  # by room, or by user outside rooms
         self._chats: dict[str, deque[Task]] = {}  # the first of each is in a lane, or running
 
     def __bool__(self) -> bool:
@@ -21,9 +21,9 @@ class Order:
 
     def push(self, task: Task) -> None:
         if task.chat:
-            line = self._chats.setdefault(task.chat, deque())
-            line.append(task)
-            if len(line) > 1:
+            waiting = self._chats.setdefault(task.chat, deque())
+            waiting.append(task)
+            if len(waiting) > 1:
                 return
         self._admit(task)
 
@@ -36,12 +36,12 @@ class Order:
 
     def release(self, task: Task) -> None:
         """Let the next in its chat start: this one has ended, or is now a background job."""
-        line = self._chats.get(task.chat or "")
-        if not line or line[0] is not task:
+        waiting = self._chats.get(task.chat or "")
+        if not waiting or waiting[0] is not task:
             return
-        line.popleft()
-        if line:
-            self._admit(line[0])
+        waiting.popleft()
+        if waiting:
+            self._admit(waiting[0])
         else:
             del self._chats[task.chat or ""]
 

@@ -1,0 +1,46 @@
+"""What the core asks of the channel that owns the rooms."""
+
+from collections.abc import Sequence
+
+from talkbridge.language import Message
+from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.request import Said
+from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.store.tasks import StoredAttachment, Task
+
+
+class RoomService:
+    """The operations on rooms that the core needs. The defaults here serve a bridge with no Nextcloud."""
+
+    def is_checked(self, room: str) -> bool:
+        """Whether the room has been compared with the store since the start. Its work waits for that."""
+        return True
+
+    async def until_checked(self, room: str | None) -> None:
+        """Wait until `is_checked`. With None, until every room has been checked or has failed to be read."""
+
+    async def catch_up(self, room: str) -> None:
+        """Return once all that was said there before this call has been taken in."""
+
+    async def refresh(self, room: str) -> None:
+        """As `catch_up`, unless the room has just been refreshed."""
+
+    async def mark(self, proposal: StoredProposal) -> Closure | None:
+        """Leave a sign in the proposal's room that its action is about to run, or say why it must not."""
+        return Closure("stale", Message("closure.room_unserved"))
+
+    async def has_approvers(self, room: str, agent: str, count: int) -> bool | None:
+        """Whether so many members may approve the agent's proposals. None if that cannot be told."""
+        return None
+
+    def is_decision(self, task: Task) -> bool:
+        """Whether a transcript would have been a decision, had it been typed."""
+        return False
+
+    async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
+        """The content of a file in the task's message, or in the message that it quotes. Raises `Failed`."""
+        raise Failed(Message("task.nextcloud_gone", name=attachment.name))
+
+    async def conversation(self, task: Task, limit: int) -> Sequence[Said]:
+        """Up to `limit` of the messages that came before the task's request in its room."""
+        return ()

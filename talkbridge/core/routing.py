@@ -1,0 +1,84 @@
+"""Where a proposal is decided, and whether anybody can decide it there."""
+
+from collections import defaultdict
+
+from talkbridge.access import Access, GroupsUnreadable
+from talkbridge.access.lists import has_enough_approvers
+from talkbridge.config.values import folded
+from talkbridge.core.proposals import Proposals
+from talkbridge.core.rooms import RoomService
+from talkbridge.language import Message
+from talkbridge.sdk.outputs import Failed
+from talkbridge.store import Store
+from talkbridge.store.proposals import OPEN, Closure, StoredProposal
+from talkbridge.store.tasks import Task
+
+_TOO_FEW = Closure("withdrawn", Message("closure.too_few_approvers"))
+
+
+class Routing:
+    """Chooses where a proposal is decided, and withdraws those that nobody can decide any longer."""
+
+    def __init__(self, store: Store, access: Access, rooms: RoomService, proposals: Proposals) -> None:
+        self._table = store.proposals
+        self._keys = store.keys
+        self._access = access
+        self._rooms = rooms
+        self._proposals = proposals
+
+    async def room_for(self, task: Task, quorum: int) -> str | None:
+        """The room that decides the task's proposal, or None for the phone. Raises `Failed`."""
+        if task.agent not in self._access.config.agents:
+            raise Failed(Message("job.agent_gone"))
+        elsewhere = self._access.approval_room(task.agent)
+        if not task.room:  # in a room, the proposal's own message says if there are too few
+            if await self._are_too_few(task.agent, elsewhere, quorum):
+                raise Failed(Message("task.too_few_approvers"))
+            return elsewhere
+        if elsewhere in (None, task.room) or await self._rooms.has_approvers(task.room, task.agent, quorum):
+            return task.room
+        return elsewhere  # in doubt too, since the approval room is meant to reach an approver
+
+    def withdraw_unserved(self) -> None:
+        """Withdraw each open proposal whose agent or room is no longer served."""
+        for proposal in self._table.in_state(*OPEN):
+            if reason := self._why_unserved(proposal):
+                self._proposals.withdraw(proposal.number, reason)
+
+    async def withdraw_unapprovable(self) -> None:
+        """Withdraw each open proposal that too few people could approve. This asks Talk for members."""
+        alike = defaultdict(list)
+        for proposal in self._table.in_state(*OPEN):
+            if not self._why_unserved(proposal):
+                alike[proposal.agent, proposal.room, proposal.quorum].append(proposal.number)
+        for (agent, room, quorum), numbers in alike.items():
+            if await self._are_too_few(agent, room, quorum):
+                for number in numbers:
+                    self._proposals.end(number, OPEN, _TOO_FEW)
+
+    def _why_unserved(self, proposal: StoredProposal) -> Message | None:
+        """Why the bridge would take no decision on the proposal from anyone, or None if it would."""
+        if proposal.agent not in self._access.config.agents:
+            return Message("job.agent_gone")
+        room = self._access.rooms.get(proposal.room)
+        if proposal.room in (None, self._access.approval_room(proposal.agent)):
+            return None
+        if room and room.agent == proposal.agent:
+            return None
+        return Message("closure.room_changed")
+
+    async def _are_too_few(self, agent: str, room: str | None, quorum: int) -> bool:
+        """Whether it is certain that too few people could approve there."""
+        settings = self._access.config.agents.get(agent)
+        if not settings or not has_enough_approvers(settings, quorum):
+            return True
+        if room:
+            return await self._rooms.has_approvers(room, agent, quorum) is False
+        keys = [key for key in self._keys.live() if key.covers(agent)]
+        users = {folded(key.user) for key in keys if "approve" in key.scopes}
+        try:
+            for user in users:
+                await self._access.load_approver(user, agent, None, fresh=False)
+        except GroupsUnreadable:
+            return False
+        return sum(self._access.may_approve(user, agent) for user in users) < quorum
