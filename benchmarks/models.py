@@ -25,7 +25,7 @@ from talkbridge import Reply, Said
 from talkbridge.boundary import Emitted, TaskJob
 from talkbridge.common.clock import Clock
 from talkbridge.config import load_config
-from talkbridge.language import catalogue
+from talkbridge.language import english
 from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.store.keys import KeyTable
@@ -59,7 +59,7 @@ class Host:
 
     async def emit(self, output: Emitted) -> None:
         if isinstance(output, Reply):
-            self.answer = catalogue().render(output.text)
+            self.answer = english(output.text)
 
     async def download(self, attachment: int) -> bytes:
         return b""

@@ -16,8 +16,8 @@ _healthy = {"web-1": False, "web-2": True, "db-1": True}
 class Restart(Action):
     """A routine action with a check and a verification."""
 
-    summary = "restart the container"
-    verification = "health check green"
+    summary = Message("sample.restart")
+    verification = Message("sample.green")
 
     def check(self) -> bool:
         if _healthy[self.target]:
@@ -35,7 +35,7 @@ class Restart(Action):
 class WipeCache(Action):
     """A destructive action, which needs a typed phrase."""
 
-    summary = "wipe the cache"
+    summary = Message("sample.wipe")
     approval_class = "destructive"
     confirm_phrase = "wipe it"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CalledProcessError
 
-from talkbridge.language import Message, Text, catalogue
+from talkbridge.language import Message, Text, english
 from talkbridge.processes import grants
 from talkbridge.processes.policy import ACCESS, FileAccess, Policy
 
@@ -91,7 +91,7 @@ def advice_for(output: str, cwd: Path | None = None) -> Text:
 
 def explain(output: str, cwd: Path | None = None) -> str:
     """That advice in English, for the log, for `doctor` and for a model."""
-    return catalogue().render(advice_for(output, cwd))
+    return english(advice_for(output, cwd))
 
 
 def explain_error(error: BaseException) -> str:
@@ -104,7 +104,7 @@ def explain_error(error: BaseException) -> str:
 def why_not_run(program: Path) -> str:
     """Why this program cannot work here. Empty if nothing is known against it."""
     if reason := grants.why_not_run(program):
-        return catalogue().render(reason)
+        return english(reason)
     if confined and program.name in grants.GAIN_PRIVILEGES:
         way_out = f"set `confine: false` under agents.{confined.agent}"
         return f"{program.name} cannot gain privileges in a confined agent. To allow that, {way_out}."
@@ -115,8 +115,4 @@ def why_not_read(word: str, cwd: Path | None) -> str:
     """Why a command cannot read the file that this argument names. Empty if it can, or if it names none."""
     path = (cwd or Path()) / word
     is_file = os.path.isfile(path)  # noqa: PTH113 (Path's raises if we may not look)
-    return (
-        catalogue().render(confined.why_refused(path))
-        if confined and is_file and confined.is_hidden(path)
-        else ""
-    )
+    return english(confined.why_refused(path)) if confined and is_file and confined.is_hidden(path) else ""

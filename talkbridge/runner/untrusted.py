@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from talkbridge.boundary import Attempt, Emitted, Proposed, Shared, Traits
 from talkbridge.common.text import storable
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message, english
 from talkbridge.language.message import to_json
 from talkbridge.sdk.outputs import Failed
 
@@ -47,7 +47,7 @@ def _can_be_shown(text: object) -> bool:
             return False
         if len(json.dumps(to_json(text), ensure_ascii=False, allow_nan=False)) > LARGEST_MESSAGE:
             return False
-        return len(catalogue().render(text)) <= LARGEST_MESSAGE
+        return len(english(text)) <= LARGEST_MESSAGE
     except Exception:  # an unknown reason, a missing argument, or one of the wrong type
         return False
 

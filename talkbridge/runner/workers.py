@@ -18,7 +18,7 @@ from talkbridge.boundary import ActionJob, Attempt, Host, Memories, TaskJob, Tra
 from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config, ConfigError
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message, english
 from talkbridge.processes.confinement import support
 from talkbridge.runner.handles import StartWorker, WorkerProcess, WorkerThread
 from talkbridge.runner.jobs import JobSpec, JobTracker, Unavailable
@@ -194,7 +194,7 @@ class Workers:
         for finding in findings:
             yield finding
         if attempt.ending != "returned":
-            yield Finding("FAIL", catalogue().render(attempt.text))
+            yield Finding("FAIL", english(attempt.text))
 
     async def _run(self, agent: str, spec: JobSpec) -> Finished:
         finished = await JobTracker(spec, self._clock).run(partial(self._worker_for, agent))

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, cast, get_args
 
-from talkbridge.language import Message, Text, catalogue
+from talkbridge.language import Message, Text, english
 from talkbridge.sdk.action import Action
 
 Sensitivity = Literal["personal", "private"]
@@ -21,7 +21,7 @@ class _ShownError(Exception):
         return cast(Message, self.args[0]) if self._has_message() else str(self)
 
     def __str__(self) -> str:
-        return catalogue().render(self.args[0]) if self._has_message() else super().__str__()
+        return english(self.args[0]) if self._has_message() else super().__str__()
 
     def _has_message(self) -> bool:
         return len(self.args) == 1 and isinstance(self.args[0], Message)

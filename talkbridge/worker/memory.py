@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message, english
 from talkbridge.worker.additions import additions, size
 from talkbridge.worker.job import RunningJob, current_job
 from talkbridge.worker.merging import NOT_JSON, copied, merge, same
@@ -155,7 +155,7 @@ class AgentMemory:
             loss = LostChange(Message(f"memory.own_{problem}", limit=LARGEST_MEMORY), is_own=True)
         else:
             loss = LostChange(Message(f"memory.shared_{problem}", limit=LARGEST_MEMORY), is_own=False)
-            log.warning("%s", catalogue().render(loss.text))
+            log.warning("%s", english(loss.text))
         for job in filter(None, users):
             if loss.is_own or job not in self._losses:
                 self._losses[job] = loss

@@ -10,7 +10,7 @@ import pytest
 from talkbridge import Action, Agent, Failed, Proposal, Result, Unknown
 from talkbridge.boundary import Attempt, Ended, Terms
 from talkbridge.common.clock import DAY
-from talkbridge.language import catalogue
+from talkbridge.language import english
 from talkbridge.worker.terms import outline_of, terms_of
 from tests.support.workers import eventually
 
@@ -74,7 +74,7 @@ def test_an_outline_never_changes_the_case_of_a_value():
         summary = "{reason} now"
 
     terms = terms_of(Run(target="web", reason="rm", labels={}), Agent(print, actions=[Run]))
-    assert catalogue().render(outline_of(Run, terms)) == "rm now for web\n- labels: {}\n- replicas: 3"
+    assert english(outline_of(Run, terms)) == "rm now for web\n- labels: {}\n- replicas: 3"
 
 
 @pytest.mark.parametrize(

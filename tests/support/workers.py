@@ -1,7 +1,6 @@
 """The harness for tests of workers alone. The `worker` fixture gives one."""
 
 import asyncio
-import inspect
 import json
 import textwrap
 from contextlib import asynccontextmanager, suppress
@@ -165,9 +164,7 @@ class WorkerHarness:
     def ask(self, text="", agent="ops", timeout=600, **fields):
         """Start a task, and return its `Call`."""
         call = Call()
-        handling = inspect.unwrap(Workers.handle)(
-            self.workers, agent, task(text, **fields), call, timeout=timeout, stop=call.stop
-        )
+        handling = self.workers.handle(agent, task(text, **fields), call, timeout=timeout, stop=call.stop)
         call.running = asyncio.create_task(handling)
         return call
 
@@ -175,9 +172,7 @@ class WorkerHarness:
         """Start one method of an action, and return its `Call`."""
         call = Call()
         job = ActionJob(method=method, number=7, terms=terms, approvers=approvers)
-        call.running = asyncio.create_task(
-            inspect.unwrap(Workers.act)(self.workers, "ops", job, stop=call.stop, overdue=call.overdue)
-        )
+        call.running = asyncio.create_task(self.workers.act("ops", job, stop=call.stop, overdue=call.overdue))
         return call
 
     async def terms(self, text="propose"):

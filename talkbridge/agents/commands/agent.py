@@ -9,7 +9,7 @@ from talkbridge.agents.commands.options import RunbooksOptions
 from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
 from talkbridge.common.text import how_many_fit, one_line, sentence
-from talkbridge.language import Message, Text, catalogue
+from talkbridge.language import Message, Text, english
 from talkbridge.sdk.agent import Agent, AgentFactory, Finding
 from talkbridge.sdk.outputs import Ask, Failed, File, Output, Proposal, Silence, Step, ToolUse
 from talkbridge.sdk.request import Outcome, Request
@@ -184,7 +184,7 @@ def _in_few_files(files: Mapping[str, File]) -> list[File]:
 
 def _in_one_message(said: Sequence[Text]) -> Iterator[Output]:
     """The texts that fit, each once however many alerts led to it, and all as a file if some do not fit."""
-    by_words = {catalogue().render(text): text for text in said}
+    by_words = {english(text): text for text in said}
     texts = list(by_words.values())
     fitting = how_many_fit((len(words) + 1 for words in by_words), _LONGEST_ANSWER)
     if rest := texts[fitting:]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from talkbridge.agents.commands.processes import ProgramResult
 from talkbridge.common.safe_display import show
-from talkbridge.language import Message, Text, catalogue
+from talkbridge.language import Message, Text, english
 from talkbridge.processes.refusals import advice_for
 from talkbridge.sdk.action import Result
 from talkbridge.sdk.outputs import File
@@ -78,7 +78,7 @@ def _is_plain(text: str) -> bool:
 
 def _unspoken(advice: Text) -> list[Text]:
     """The advice's lines. If it quotes code it is fenced, so that Snag shows it and does not speak it."""
-    words = catalogue().render(advice)
+    words = english(advice)
     return [_fence_for(words), advice, _fence_for(words)] if "`" in words else [advice]
 
 

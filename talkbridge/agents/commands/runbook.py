@@ -14,7 +14,7 @@ from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.commands.options import CommandOptions
 from talkbridge.agents.commands.processes import ProgramResult, execute
 from talkbridge.agents.commands.results import result_of
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message, Text, english
 from talkbridge.processes.grants import caution, why_not_found
 from talkbridge.processes.refusals import why_not_read, why_not_run
 from talkbridge.sdk.action import Action, Result
@@ -63,7 +63,7 @@ class Runbook:
         for program in dict.fromkeys(line.program for line in self.command.lines):
             found = shutil.which(cwd / program if cwd and "/" in program else program)
             if refused := why_not_run(Path(found)) if found else why_not_found(Path(program)):
-                yield Finding("FAIL", f"command {self.name}: {catalogue().render(refused)}")
+                yield Finding("FAIL", f"command {self.name}: {english(refused)}")
             elif found:
                 yield Finding("ok", f"command {self.name}: found {found}")
             else:
@@ -71,7 +71,7 @@ class Runbook:
                 yield Finding("FAIL", f"command {self.name}: there is no program {program}: {fix}")
         for line in self.command.lines:
             if warning := caution(line.root):
-                yield Finding("note", f"command {self.name}: {catalogue().render(warning)}")
+                yield Finding("note", f"command {self.name}: {english(warning)}")
             for refused in filter(None, (why_not_read(word, cwd) for word in line.root[1:])):
                 yield Finding("FAIL", f"command {self.name}: {refused}")
 
@@ -101,7 +101,7 @@ class Runbook:
         class Run(Action):
             command: str
 
-            summary = "run {command}"
+            summary = Message("ready_made.run", text="{command}")
             summary_shows_target = True
             approval_class = runbook.command.approval  # type: ignore[assignment]  # it is not "free"
             quorum = runbook.command.quorum
@@ -135,13 +135,13 @@ class Runbook:
         fields: dict[str, Any] = {field: str for field in self._fields.values() if field != "target"}
         return create_model(name, __base__=RunAndVerify if command.verify else Run, **fields)
 
-    def _verification(self) -> str:
+    def _verification(self) -> Text:
         """The verify line as an action's template, in which only a field may be in single braces."""
         if not self.command.verify:
             return ""
         marked = self.command.verify.fill({name: f"\0{field}\1" for name, field in self._fields.items()})
         text = " ".join(marked).translate(str.maketrans({"{": "{{", "}": "}}", "\0": "{", "\1": "}"}))
-        return f"{text} succeeds"
+        return Message("ready_made.succeeds", text=text)
 
 
 def _field(argument: str, position: int) -> str:

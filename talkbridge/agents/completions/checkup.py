@@ -11,7 +11,7 @@ from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.pydantic_ai.diagnosis import Diagnosis
 from talkbridge.agents.pydantic_ai.toolbox import ToolSource, named
 from talkbridge.common.safe_display import show
-from talkbridge.language import catalogue
+from talkbridge.language import english
 from talkbridge.sdk.agent import Finding
 
 ANSWER_TIMEOUT = 20  # seconds
@@ -32,7 +32,7 @@ async def check_model(model: EndpointModel) -> Finding:
                 model_settings={"extra_body": settings | ({limit: 16} if limit in settings else {})},
             )
         except ModelAPIError as error:
-            return Finding("FAIL", f"{name}: {catalogue().render(Diagnosis.of(error).reason)}")
+            return Finding("FAIL", f"{name}: {english(Diagnosis.of(error).reason)}")
         return Finding("ok", f"{name} answers")
     return Finding(
         "note", f"{name} did not answer within {ANSWER_TIMEOUT} seconds. It may be loading, or slow."

@@ -10,7 +10,7 @@ from pydantic_ai import ToolFailed
 from talkbridge.agents.commands import BadValue, CommandOptions, Runbook, output_of
 from talkbridge.agents.pydantic_ai.paused import for_the_model
 from talkbridge.agents.pydantic_ai.toolbox import OfferedTool
-from talkbridge.language import catalogue
+from talkbridge.language import english
 from talkbridge.sdk.action import Action, Result
 
 
@@ -75,7 +75,7 @@ def _values(runbook: Runbook, arguments: dict[str, Any]) -> dict[str, str]:
 
 def _report(result: Result) -> str:
     """What the model is told of a command's result."""
-    output, text = output_of(result), catalogue().render(result.text)
+    output, text = output_of(result), english(result.text)
     if result.ok:
         return output or text
     return text if output in text else f"{text}\nAll that it printed:\n{output}"

@@ -14,7 +14,7 @@ from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.agents.mcp.transports import HttpTransport, StdioTransport
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.retry import Backoff
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message, english
 from talkbridge.sdk.outputs import Failed, Unknown
 
 log = structlog.get_logger()
@@ -79,7 +79,7 @@ class McpConnection:
         """What is wrong with the server just now, in English for `status` and `doctor`."""
         is_late = time.monotonic() - self._listing_since > LATE_AFTER
         fault = self._fault or (Message("mcp.fault_silent", server=self.name) if is_late else None)
-        return catalogue().render(fault) if fault else None
+        return english(fault) if fault else None
 
     @property
     def is_connected(self) -> bool:

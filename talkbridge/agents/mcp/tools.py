@@ -42,7 +42,7 @@ class ServerCall(Action):
     fingerprint: str
     """Of how the server is reached, and of the tool's schema."""
 
-    summary = "call {tool}"
+    summary = Message("ready_made.call", text="{tool}")
     owner: ClassVar["ServerTools"]
 
     async def check(self) -> bool:

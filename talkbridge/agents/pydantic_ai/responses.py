@@ -25,7 +25,7 @@ from talkbridge.agents.pydantic_ai.prompt_limits import PromptLimits, has_system
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
 from talkbridge.common.clock import MINUTE, backoff
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message, english
 from talkbridge.sdk.outputs import Failed, Usage
 
 log = structlog.get_logger()
@@ -79,7 +79,7 @@ class ResponseHandler(AbstractCapability[Any]):
             self._try(replace(self._limits, system_role=False))
         if diagnosis.remedy in ("vary", "send less") and self._smaller:
             self._try(self._smaller)
-        why = catalogue().render(diagnosis.reason)
+        why = english(diagnosis.reason)
         log.warning("the model's server failed", status=diagnosis.status, code=diagnosis.code, why=why)
         raise Failed(diagnosis.reason) from None
 

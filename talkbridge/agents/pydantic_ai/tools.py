@@ -21,7 +21,7 @@ from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 
 from talkbridge.agents.pydantic_ai.paused import as_result
 from talkbridge.agents.pydantic_ai.threads import start_run
-from talkbridge.language import Message
+from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, ActionContext, ApprovalClass, Result
 from talkbridge.sdk.outputs import Failed, Unknown
 
@@ -45,7 +45,7 @@ class ToolCall(Action):
     target_argument: ClassVar[str] = ""
     """The argument that names what is acted on. Without it, the target is the tool's name."""
 
-    summary = "use the arguments {arguments}"
+    summary: ClassVar[Text] = Message("ready_made.use_arguments", text="{arguments}")
     approval_class: ClassVar[ApprovalClass] = "consequential"
 
     def check(self, context: ActionContext) -> bool:

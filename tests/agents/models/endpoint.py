@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from talkbridge import Failed, Request, Step
 from talkbridge.agents import openai
-from talkbridge.language import catalogue
+from talkbridge.language import english
 
 
 @dataclass
@@ -116,7 +116,7 @@ async def running(agent):
 def in_english(output):
     if isinstance(output, Step):
         return Step(in_english(output.text))
-    return catalogue().render(output)
+    return english(output)
 
 
 async def ask(agent, text="hello", **request):

@@ -14,6 +14,7 @@ from talkbridge import Outcome, Request, ToolUse
 from talkbridge.agents import openai
 from talkbridge.agents.pydantic_ai import wrap
 from talkbridge.boundary import Terms
+from talkbridge.language import Message
 from talkbridge.worker.terms import load_action
 from tests.agents.models.endpoint import calls
 from tests.agents.models.test_pydantic_ai import Bot
@@ -122,7 +123,8 @@ async def test_a_run_that_the_first_release_paused_goes_on():
     stored = json.loads(Path(__file__).with_name("paused_by_0.1.json").read_text())
     bot = Bot()
     agent = wrap(bot.model)
-    migrated = {"verification": None}
+    summary = Message("ready_made.use_arguments", text='{"force": false, "unit": "db"}')
+    migrated = {"summary": summary, "verification": None}
     assert load_action(Terms(**stored["terms"] | migrated), agent).arguments == {"force": False, "unit": "db"}
     outcomes = [
         Outcome(1, None, "done", "", "alice", stored["state"], stored["data"]),
