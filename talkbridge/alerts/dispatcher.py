@@ -12,7 +12,7 @@ import structlog
 from talkbridge.access import Access
 from talkbridge.alerts.fixes import Fixes
 from talkbridge.alerts.repeats import is_news
-from talkbridge.alerts.reporter import Reporter
+from talkbridge.alerts.reporter import AlertReporter
 from talkbridge.alerts.requests import AgentRequests
 from talkbridge.common.clock import Clock
 from talkbridge.core.proposals import Proposals
@@ -43,7 +43,7 @@ class AlertDispatcher:
         self._alerts = store.alerts
         self._fixes = Fixes(store, proposals)
         self._requests = AgentRequests(store, access, tasks, self._fixes)
-        self._reporter = Reporter(store, access, clock, self._requests)
+        self._reporter = AlertReporter(store, clock, self._requests)
         self._proposals_seen = 0
 
     def receive(self, webhook: str, alerts: Sequence[Alert]) -> int:

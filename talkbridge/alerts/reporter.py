@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from talkbridge.access import Access
 from talkbridge.alerts import wording
 from talkbridge.alerts.rate_limit import MOST_REPORTS, may_report
 from talkbridge.alerts.requests import AgentRequests
@@ -13,10 +12,11 @@ from talkbridge.store.operations import AlertContent, Send
 from talkbridge.store.posts import Post
 
 
-class Reporter:
-    def __init__(self, store: Store, access: Access, clock: Clock, requests: AgentRequests) -> None:
+class AlertReporter:
+    """Posts a room's changed alerts as one report, no more often than `may_report` allows."""
+
+    def __init__(self, store: Store, clock: Clock, requests: AgentRequests) -> None:
         self._store = store
-        self._access = access
         self._clock = clock
         self._requests = requests
         self._alerts = store.alerts

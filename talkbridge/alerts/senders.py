@@ -19,11 +19,8 @@ from talkbridge.store.alerts import Alert, Status
 _MOST_LABELS = 100
 _LONGEST_VALUE = 2000  # more than a command's argument takes, so a value that was cut is never accepted
 _TEXT_KEYS = ("title", "subject", "summary", "message", "msg", "text")
-_KUMA_STATUSES: dict[int, Status] = {
-    0: "firing",
-    1: "resolved",
-    3: "lapsed",
-}  # 2 is pending, and 3 maintenance
+# In Uptime Kuma, 2 is pending and 3 is maintenance.
+_KUMA_STATUSES: dict[int, Status] = {0: "firing", 1: "resolved", 3: "lapsed"}
 
 
 class _ManagedAlert(BaseModel):
@@ -38,7 +35,7 @@ class _ManagedAlert(BaseModel):
 
 
 class AlertmanagerBody(BaseModel):
-    """Grafana sends the same."""
+    """A group of alerts from Alertmanager, or from Grafana, which sends the same format."""
 
     alerts: list[_ManagedAlert]
     group: str = Field(default="", alias="groupKey")

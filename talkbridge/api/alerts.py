@@ -22,7 +22,7 @@ _KINDS = ("alertmanager", "uptime-kuma", "json")
 
 
 class AlertRoute(Route):
-    """It shares its path with Snag's webhooks, and takes only the names that are configured for alerts."""
+    """The route of the alert webhooks. Snag's have the same path, so it matches only the alerts' names."""
 
     def __init__(self, access: Access, dispatcher: AlertDispatcher) -> None:
         super().__init__("/webhooks/{name}", self._receive, methods=["POST"], max_body_size=LARGEST_GROUP)

@@ -135,7 +135,7 @@ class ApprovalRoutes:
         if not proposal:
             raise Rejected(409, Refusal.UNKNOWN.text)
         with groups_or_503():
-            await self._proposals.learn_approvers(proposal.number, call.user)
+            await self._proposals.load_approvers(proposal.number, call.user)
         objection = await self._objection(call, verdict, proposal)
         with self._store.transaction():
             call.authenticate_again()

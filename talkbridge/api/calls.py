@@ -60,7 +60,7 @@ class Call:
         """Seconds since the request arrived."""
         return self._clock.monotonic() - self._arrived
 
-    async def learn_user(self) -> None:
+    async def load_user(self) -> None:
         """Read the user's groups, where they matter."""
         access, user = self._access, self.user
         with groups_or_503():
@@ -140,7 +140,7 @@ class KeyAuth:
             if not (user := await self._access.identify(key.user)):
                 raise _invalid_key(BARRED)
             call = Call(self._store, self._access, self._clock, request, key, user, body, at)
-            await call.learn_user()
+            await call.load_user()
             call.authenticate_again()
             response = call.replay() or await handler(call)
             self._store.database.sync()  # what a response confirms must outlast a power cut

@@ -46,7 +46,7 @@ def _most_connections() -> int:
 
 
 class Server(uvicorn.Server):
-    """It accepts connections itself, since asyncio would take them until no descriptor was left."""
+    """A uvicorn server that limits its connections, since asyncio accepts until no descriptor is left."""
 
     def __init__(self, app: ASGIApp, headers: dict[str, str]) -> None:
         self._most = _most_connections()

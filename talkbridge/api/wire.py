@@ -35,6 +35,8 @@ class RequestBody(BaseModel):
 
 
 class Context(RequestBody):
+    """Where and how the person is using Snag."""
+
     driving: bool = False
     source: Short | None = None
     locale: Short | None = None
@@ -46,6 +48,8 @@ class Context(RequestBody):
 
 
 class Utterance(RequestBody):
+    """What the person said to an agent."""
+
     agent_id: Short
     utterance: str = Field(max_length=32_000, pattern=r"\S")
     context: Context = Context()
@@ -60,6 +64,8 @@ class DispatchBody(Utterance):
 
 
 class Verdict(RequestBody):
+    """The body of a decision."""
+
     decision: Literal["approve", "hold", "deny"]
     heard_phrase: str | None = Field(default=None, max_length=1000)
     context: Context = Context()
@@ -68,6 +74,8 @@ class Verdict(RequestBody):
 
 
 class Assertion(RequestBody):
+    """A phone's signed statement of how the person approved."""
+
     v: int = Field(ge=1, le=1)
     method: str
     device_id: str
@@ -111,13 +119,13 @@ B = TypeVar("B", bound=BaseModel)
 
 
 def is_secret(given: str, secret: str) -> bool:
-    """Compares digests, so that not even the secret's length shows in the time taken."""
+    """Whether a header has the secret. Comparing digests keeps even its length from showing in time."""
     header, expected = hashlib.sha256(given.encode("latin-1")), hashlib.sha256(secret.encode())
     return hmac.compare_digest(header.digest(), expected.digest())
 
 
 def without_bom(body: bytes) -> bytes:
-    """`curl -d @file` sends the mark that some editors put first."""
+    """The body without a byte order mark, which `curl -d @file` sends if an editor saved one."""
     return body.removeprefix(codecs.BOM_UTF8)
 
 

@@ -20,7 +20,7 @@ from talkbridge.cli.options import (
     room_names,
 )
 from talkbridge.cli.terminal import fail, local_time, plain
-from talkbridge.store.audit import Entry
+from talkbridge.store.audit import AuditEntry
 
 Event = Literal[
     "proposed", "joined", "called off",
@@ -72,7 +72,7 @@ def audit(
         print("No entries.", file=sys.stderr)
 
 
-def _line(entry: Entry, names: dict[str, str]) -> str:
+def _line(entry: AuditEntry, names: dict[str, str]) -> str:
     room = entry.room and names.get(entry.room, entry.room)
     facts = {"user": entry.user, "agent": entry.agent, "channel": entry.channel, "room": room}
     return "  ".join(

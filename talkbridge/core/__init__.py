@@ -4,9 +4,9 @@ import anyio
 
 from talkbridge.access import Access
 from talkbridge.boundary import Runner
-from talkbridge.common.clock import HOUR, Clock
-from talkbridge.common.notifier import Notifier
+from talkbridge.common.clock import Clock
 from talkbridge.config import Config
+from talkbridge.core.chores import Chores
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.deletions import DeletedAccounts
 from talkbridge.core.executor import Executor
@@ -21,13 +21,12 @@ from talkbridge.core.tasks import Overloaded, Tasks
 from talkbridge.core.voice import Transcriber, VoiceMessages
 from talkbridge.core.work import Work
 from talkbridge.store import Store
-from talkbridge.store.retention import prune
 
 __all__ = ["Core", "Decision", "Outlet", "Overloaded", "Refusal", "Refused", "RoomService", "Work"]
 
 
 class Core:
-    """Builds the core's parts, and runs them and the periodic chores until `stop`.
+    """The core's life cycle: it builds the parts, runs them, and stops them in order.
 
     The daemon hands each channel the parts that it uses.
     """
@@ -50,17 +49,18 @@ class Core:
         self._rooms = rooms
         listeners = Outlets(outlets)
         self.proposals = Proposals(store, access, clock, listeners)
-        self._routing = Routing(store, access, rooms, self.proposals)
-        self.proposing = Proposing(store, access, clock, listeners, self.proposals, self._routing)
+        routing = Routing(store, access, rooms, self.proposals)
+        self.proposing = Proposing(store, access, clock, listeners, self.proposals, routing)
         voice = VoiceMessages(store.tasks, clock, rooms, transcribe)
         handler = TaskHandler(store, access, runner, listeners, rooms, self.proposing, voice)
         self.tasks = Tasks(store, access, runner, clock, listeners, rooms, self.proposing, handler)
         self.proposals.followers.append(self.tasks.follow)
         self._executor = Executor(store.proposals, runner, clock, rooms, self.proposals)
+        self._chores = Chores(store, access, clock, self.proposals, routing)
         self.recovery = Recovery(store, self.tasks, self.proposals)
         access.accounts.on_deletion.append(DeletedAccounts(store, access, self.tasks, self.proposals).apply)
+        self._first_wait: anyio.CancelScope | None = None
         self._stopping = False
-        self._stopped = Notifier()
 
     @property
     def config(self) -> Config:
@@ -74,15 +74,12 @@ class Core:
 
     async def run(self) -> None:
         """Work until `stop`, then return once the running tasks and actions have ended."""
-        async with anyio.create_task_group() as waiting:
-            waiting.start_soon(self._cancel_on_stop, waiting.cancel_scope)
-            await self.started()
-            waiting.cancel_scope.cancel()
+        with anyio.CancelScope() as self._first_wait:
+            if not self._stopping:
+                await self.started()
         self.proposing.split_wrongly_shared()
         async with anyio.create_task_group() as chores:
-            chores.start_soon(self._keep_time)
-            chores.start_soon(self._follow_config)
-            chores.start_soon(self._prune)
+            chores.start_soon(self._chores.run)
             async with anyio.create_task_group() as work:
                 work.start_soon(self.tasks.run)
                 work.start_soon(self._executor.run)
@@ -97,34 +94,7 @@ class Core:
     def stop(self) -> None:
         """Start nothing new. What is waiting stays in the store for the next start."""
         self._stopping = True
-        self._stopped.notify()
+        if self._first_wait:
+            self._first_wait.cancel()
         self.tasks.drain()
         self._executor.drain()
-
-    async def _cancel_on_stop(self, scope: anyio.CancelScope) -> None:
-        await self._stopped.until(lambda: self._stopping)
-        scope.cancel()
-
-    async def _keep_time(self) -> None:
-        """Each second, end and erase whatever has expired."""
-        while True:
-            self.store.age_clock.tick()
-            if self.store.age_clock.is_steady:  # a clock that is wrong for a moment must end nothing
-                self.proposals.expire()
-                self.store.erasure.erase_expired()
-            self.store.erasure.empty_log()
-            self._routing.withdraw_unserved()
-            await self.clock.sleep(1)
-
-    async def _follow_config(self) -> None:
-        """After the start and after each reload, withdraw the proposals that have lost their approvers."""
-        followed = None
-        while True:
-            if followed is not self.config:
-                followed = self.config
-                await self._routing.withdraw_unapprovable()
-            await self.clock.sleep(1)
-
-    async def _prune(self) -> None:
-        while True:
-            await self.clock.sleep(0.1 if prune(self.store.database, self.store.age_clock) else HOUR)

@@ -124,10 +124,10 @@ class Executor:
         """The ending that is due if the approval is too old or an approver has lost the right, or None."""
         if self._time_left(proposal) <= 0:
             return _TOO_LATE
-        learn = partial(self._proposals.learn_approvers, proposal.number)
-        with self._clock.move_on_after(self._time_left(proposal)) as learning:
-            await retry(learn, self._clock, on=GroupsUnreadable)
-        if learning.cancelled_caught:
+        load = partial(self._proposals.load_approvers, proposal.number)
+        with self._clock.move_on_after(self._time_left(proposal)) as loading:
+            await retry(load, self._clock, on=GroupsUnreadable)
+        if loading.cancelled_caught:
             return _TOO_LATE
         approvers = self._proposals.approvers(proposal)
         if len(approvers) >= proposal.quorum:

@@ -50,7 +50,7 @@ class Proposals:
         self.running: set[int] = set()
         """The numbers of those whose `run` has not returned, even if its outcome was given as unknown."""
 
-    async def learn_approvers(self, number: int, *others: str) -> None:
+    async def load_approvers(self, number: int, *others: str) -> None:
         """Read afresh the groups of those who have approved, and of others. Raises `GroupsUnreadable`."""
         if proposal := self._table.get(number):
             for user in {*others, *(approval.user for approval in self._table.approvals(number))}:
@@ -72,7 +72,7 @@ class Proposals:
         )
 
     def decide(self, decision: Decision) -> StoredProposal:
-        """Apply any channel's decision, or audit it and raise `Refused`. Call `learn_approvers` first."""
+        """Apply any channel's decision, or audit it and raise `Refused`. Call `load_approvers` first."""
         with self._store.transaction():
             refusal = self.refusal(decision)
             if not refusal and (decided := self._apply(decision)):

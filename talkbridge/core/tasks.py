@@ -168,7 +168,7 @@ class Tasks:
         with structlog.contextvars.bound_contextvars(agent=queued.agent, task=queued.id):
             if has_waited and queued.room and queued.origin is Origin.MESSAGE:
                 await self._refresh(queued.room, queued.agent)
-            if await self._learn_asker(queued) and (task := self._start(queued)):
+            if await self._load_asker(queued) and (task := self._start(queued)):
                 async with anyio.create_task_group() as group:
                     group.start_soon(self._release_if_slow, queued)
                     self.end(task, await self._handler.conclusion_of(task, self._stops[task.id]))
@@ -201,7 +201,7 @@ class Tasks:
                 self._running[agent] += 1
             group.cancel_scope.cancel()
 
-    async def _learn_asker(self, task: Task) -> bool:
+    async def _load_asker(self, task: Task) -> bool:
         """Wait until the asker's groups are known. False if the bridge is stopping first."""
         waits = Backoff(longest=5)
         while task.user and not self._draining:

@@ -27,8 +27,8 @@ def turn_of(database: Database, room: str, *, task: int | None, proposal: int | 
 def _follows_from_alerts(database: Database, task: int | None, proposal: int | None) -> bool:
     """Whether the task or proposal came from alerts, and no person has asked for it or decided it."""
     if task:
-        return bool(database.value("SELECT parent_post FROM tasks WHERE id = ?", task))
-    sql = """SELECT min(parent_post IS NOT NULL) FROM task_proposals
+        return bool(database.value("SELECT origin = 'alert' FROM tasks WHERE id = ?", task))
+    sql = """SELECT min(origin = 'alert') FROM task_proposals
              JOIN tasks ON tasks.id = task JOIN proposals ON number = proposal
              WHERE proposal = ? AND decided_by IS NULL"""
     return bool(proposal and database.value(sql, proposal))

@@ -11,7 +11,9 @@ _LONGEST_DETAIL = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AuditEntry:
+    """One event in the audit trail."""
+
     id: int
     at: float
     event: str
@@ -26,6 +28,8 @@ class Entry:
 
 
 class AuditTrail:
+    """Writes and reads the audit trail, which is in English."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -39,7 +43,7 @@ class AuditTrail:
         room: str | None = None,
         detail: Text = "",
     ) -> None:
-        """Each entry stands alone, because it outlives the proposal that it is about.
+        """Add an entry. It copies the proposal's title, because it outlives the proposal.
 
         For the same reason, `detail` is never what a person wrote or an agent gave.
         """
@@ -58,15 +62,15 @@ class AuditTrail:
         )
 
     def count_refusals(self, user: str, *, since: float) -> int:
-        """Guests count as one, since each can come back under a new id."""
+        """How often the user was refused since then. All guests count as one, since their ids change."""
         kind, slash, _ = user.partition("/")
         first, last = (f"{kind}/", f"{kind}0") if slash else (user, user)
         sql = "SELECT count(*) FROM audit WHERE event = 'refused' AND user BETWEEN ? AND ? AND at >= ?"
         return int(self._db.value(sql, first, last, since))
 
-    def entries(self, *, since: float = 0, limit: int = -1, **equal: str | int | None) -> list[Entry]:
+    def entries(self, *, since: float = 0, limit: int = -1, **equal: str | int | None) -> list[AuditEntry]:
         """The newest `limit` entries whose columns have these values, oldest first. None matches any."""
         filters = {column: value for column, value in equal.items() if value is not None}
         where = "".join(f" AND {column} = ? COLLATE NOCASE" for column in filters)
         sql = f"SELECT * FROM audit WHERE at >= ?{where} ORDER BY id DESC LIMIT ?"
-        return [Entry(**row) for row in reversed(self._db.rows(sql, since, *filters.values(), limit))]
+        return [AuditEntry(**row) for row in reversed(self._db.rows(sql, since, *filters.values(), limit))]

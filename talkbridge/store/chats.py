@@ -10,6 +10,8 @@ from talkbridge.store.tasks import Task
 
 @dataclass(frozen=True, slots=True)
 class ChatSummary:
+    """A chat as the API lists it."""
+
     id: str
     agent: str
     opening: str
@@ -23,6 +25,8 @@ class ChatSummary:
 
 
 class ChatTable:
+    """Read-only queries that group the API's tasks into chats."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -16,7 +16,7 @@ from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.tasks import Erased, Task, TaskTable
 
-_QUOTE_GONE = "The message that you replied to is gone, so I have left my answer out."
+_QUOTE_GONE = Message("task_answer.quote_gone")
 
 _DEPTHS = get_args(Erased)
 _SHORTEST_WORD = 5
@@ -24,6 +24,8 @@ _SHORTEST_WITH_DIGIT = 3
 
 
 class Erasure:
+    """Erases a message's text from the store, and any later answer in its chat that repeats words of it."""
+
     def __init__(
         self, database: Database, tasks: TaskTable, proposals: ProposalTable, posts: PostTable
     ) -> None:
@@ -31,7 +33,7 @@ class Erasure:
         self._tasks = tasks
         self._proposals = proposals
         self._posts = posts
-        self._unsayable: dict[int, set[str]] = {}  # erased words that a running task has read
+        self._erased_words: dict[int, set[str]] = {}  # erased words that a running task has read
         self._unsent: set[int] = set()  # posts that hold an erased answer, and are still owed
         self._is_in_log = True  # the last run may have ended before it could empty the log
 
@@ -45,25 +47,24 @@ class Erasure:
             sql = "SELECT task, proposal FROM posts WHERE message_id = ? AND +room = ?"
             for task_id, number in self._db.rows(sql, message_id, room):
                 if task_id and (author := self._tasks.get(task_id)):
-                    self._erase_repeats(author, _telling_words(author.answer))
+                    self._erase_repeats(author, _distinctive_words(author.answer))
                     self._erase(author, "answer")
                 elif number and (proposal := self._proposals.get(number)):
+                    said = _distinctive_words(proposal.result) if proposal.agents_words else set()
                     for task in self._tasks.proposers(number):
-                        self._erase_repeats(
-                            task, _telling_words(proposal.result if proposal.agents_words else None)
-                        )
+                        self._erase_repeats(task, said)
                     self._erase_result(number)
 
     def replace_message(self, room: str, message_id: int, *, text: str, quote: str) -> None:
-        """Take an edit. `text` is the message as a request, and `quote` as another request quotes it."""
+        """Apply an edit. `text` is the message as a request, and `quote` as another request quotes it."""
         with self._db.transaction():
             for task in self._tasks.asked_by(room, message_id):
                 if task.erased != "request":
                     self._overwrite(task, text=text)
-                    self._erase_repeats(task, _telling_words(task.text) - _telling_words(text))
+                    self._erase_repeats(task, _distinctive_words(task.text) - _distinctive_words(text))
             for task in self._tasks.quoting(room, message_id):
                 self._overwrite(task, quote=quote)
-                self._erase_repeats(task, _telling_words(task.quote) - _telling_words(quote))
+                self._erase_repeats(task, _distinctive_words(task.quote) - _distinctive_words(quote))
 
     def erase_room(self, room: str, *, before: int | None = None) -> None:
         """Erase the room's finished work, or with `before` all that was asked before that message."""
@@ -79,6 +80,7 @@ class Erasure:
                 self._erase(task, "request")
 
     def erase_expired(self) -> None:
+        """Erase each request and quote whose message Talk has expired."""
         now = self._db.now()
         if expired := self._tasks.expired(now):
             with self._db.transaction():
@@ -87,13 +89,13 @@ class Erasure:
                     (self._erase_request if is_request else self._erase_quote)(task)
 
     def note_ended(self, task: Task) -> None:
-        """A task that was running at an erasure has said more since. Call it once its posts are queued."""
-        unsayable = self._unsayable.pop(task.id, None)
-        if task.erased or (unsayable and self._repeats(task, unsayable)):
+        """Erase what a task said after an erasure during its run. Call it once its posts are queued."""
+        forbidden = self._erased_words.pop(task.id, None)
+        if task.erased or (forbidden and self._repeats(task, forbidden)):
             self._erase(task, task.erased or "answer")
 
     def empty_log(self) -> None:
-        """Call it often. Erased text stays in SQLite's files until the write-ahead log is emptied."""
+        """Empty SQLite's write-ahead log, if erased text may still be in it. Call this often."""
         for post_id in list(self._unsent):
             if self._db.row("SELECT 1 FROM posts WHERE id = ? AND state != 'waiting'", post_id):
                 self._unsent.remove(post_id)
@@ -102,26 +104,27 @@ class Erasure:
             self._is_in_log = not self._db.empty_log()
 
     def _erase_request(self, task: Task) -> None:
-        self._erase_repeats(task, _telling_words(task.text) | _telling_words(task.answer))
+        self._erase_repeats(task, _distinctive_words(task.text) | _distinctive_words(task.answer))
         self._erase(task, "request")
 
     def _erase_quote(self, task: Task) -> None:
         own_files = json.dumps([asdict(file) for file in task.files if not file.quoted])
         self._overwrite(task, quote=None, quoted_id=None, quote_expires_at=None, files=own_files)
         if task.attempts or task.resumes:  # otherwise the agent has yet to see it
-            self._erase_repeats(task, _telling_words(task.quote) | _telling_words(task.answer))
+            self._erase_repeats(task, _distinctive_words(task.quote) | _distinctive_words(task.answer))
             self._erase(task, "quote")
 
     def _erase_repeats(self, source: Task, erased: Set[str]) -> None:
         """Erase each answer in the chat, from this task on, that has one of these words from its history."""
         for task in self._tasks.from_on_in_chat(source) if erased else ():
-            unsayable = erased - _telling_words(task.text)
+            forbidden = erased - _distinctive_words(task.text)
             if task.state == "running":
-                self._unsayable.setdefault(task.id, set()).update(unsayable)
-            elif task.ended_at and self._repeats(task, unsayable):
+                self._erased_words.setdefault(task.id, set()).update(forbidden)
+            elif task.ended_at and self._repeats(task, forbidden):
                 self._erase(task, "answer")
 
     def _repeats(self, task: Task, erased: Set[str]) -> bool:
+        """Whether anything that the task said has one of these words."""
         said: list[object] = [task.answer, task.step, task.error, task.detail_url, task.plan]
         said += [task.question.state, task.question.choices] if task.question else []
         said += [state for _, state in self._proposals.resume_states(task.id)]
@@ -170,7 +173,7 @@ class Erasure:
                 self._posts.end(post, "dropped", "its request was deleted or erased")
 
     def _erase_result(self, number: int) -> None:
-        """A result that has yet to be posted, or to reach a resume, is kept: its asker must hear of it."""
+        """Erase a proposal's result, unless it has yet to be posted or to reach a resume."""
         where = """number = ? AND agents_words AND ended_at IS NOT NULL
                    AND NOT EXISTS (SELECT 1 FROM posts WHERE proposal = number AND state = 'waiting')"""
         if all(task.settled for task in self._tasks.proposers(number)):
@@ -178,7 +181,7 @@ class Erasure:
             self._is_in_log = True
 
 
-def _telling_words(text: Text | None) -> set[str]:
+def _distinctive_words(text: Text | None) -> set[str]:
     """The words of a text that an answer would hardly have by chance."""
     return {
         word

@@ -29,11 +29,14 @@ MOST_SKIPPED = 1000  # anyone in a room can spend a number, so only those that w
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StoredProposal(Terms):
+    """An action's terms, with a number, and all that has become of it. `Closure` describes its ending."""
+
     number: int
     agent: str
     room: str | None
     """Where it is shown and decided, which need not be where it was asked for."""
     asker: str | None
+    """The id of the user whose task opened it."""
     asked_in: str | None
     """The room of the request that opened it."""
     audience: Audience
@@ -47,6 +50,7 @@ class StoredProposal(Terms):
     decided_at: float | None
     decided_via: str | None
     decision_id: int | None
+    """The message that approved it, to which its result is a reply."""
     result: Text | None
     verified: bool
     agents_words: bool
@@ -101,13 +105,17 @@ class Closure:
     """What `run` said, or the reason."""
     verified: bool = False
     data: Any = None
+    """JSON that `run` left for `resume`."""
     error: str | None = None
+    """The cause of a failure, such as a traceback. Only the admin sees it."""
     agents_words: bool = False
     """Whether `result` holds the agent's words. Its type cannot tell: a worker may send a `Message`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Approval:
+    """One person's approval, which counts towards a proposal's quorum."""
+
     user: str
     who: str
     """What a room calls them."""
@@ -115,6 +123,11 @@ class Approval:
 
 
 class ProposalTable:
+    """The stored proposals, with their approvals and tasks.
+
+    A method that changes a state returns None, and changes nothing, if the present state does not allow it.
+    """
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -142,14 +155,14 @@ class ProposalTable:
         return StoredProposal.from_row(row)
 
     def skip_number(self, number: int) -> None:
-        """Only this number is skipped, so that one `go 999999` cannot use up the rest."""
+        """Never give out this number. Those below it stay free, so that `go 999999` cannot use them up."""
         if number > (last := self._db.last_id("proposals")):
             self._db.run("INSERT OR IGNORE INTO taken_numbers VALUES (?)", number)
             nearest = "SELECT number FROM taken_numbers WHERE number > ? ORDER BY number LIMIT ?"
             self._db.run(f"DELETE FROM taken_numbers WHERE number NOT IN ({nearest})", last, MOST_SKIPPED)
 
     def skip_numbers_through(self, number: int) -> None:
-        """For a number that the bridge itself gave out, and has forgotten."""
+        """Give out only higher numbers, since a restored store has forgotten that it gave out this one."""
         self._db.skip_ids_through("proposals", number)
 
     def get(self, number: int) -> StoredProposal | None:
@@ -226,12 +239,13 @@ class ProposalTable:
         return bool(self._db.row("SELECT 1 FROM claims WHERE user = ? COLLATE NOCASE", user))
 
     def claim(self, user: str) -> None:
+        """Note that the user has an active phone."""
         self._db.run("INSERT OR IGNORE INTO claims VALUES (?)", user)
 
     def _move(
         self, number: int, start: Collection[ProposalState], **columns: object
     ) -> StoredProposal | None:
-        """Compare and set: returns None, and changes nothing, unless the state is one of `start`."""
+        """Set the columns if the state is one of `start`, and return the proposal. Otherwise return None."""
         if not self._db.update(
             "proposals", f"number = ? AND state IN ({_marks(start)})", number, *start, **columns
         ):

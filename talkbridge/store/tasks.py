@@ -25,6 +25,8 @@ PartKind = Literal["card", "confirmation", "notice", "file"]
 
 @dataclass(frozen=True, slots=True)
 class StoredAttachment:
+    """A file that came with a request. Its content stays in Nextcloud."""
+
     name: str
     media_type: str
     size: int
@@ -35,6 +37,8 @@ class StoredAttachment:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NewTask:
+    """A request as a channel submits it."""
+
     agent: str
     origin: Origin
     text: str
@@ -43,8 +47,11 @@ class NewTask:
     room: str | None = None
     thread: int | None = None
     message_id: int | None = None
+    """The message that asked, if the origin is a message."""
     parent_post: int | None = None
+    """The alert's report, to which the task's posts are replies."""
     key: str | None = None
+    """What the channel calls the request, so that a repeat of it is accepted only once."""
     chat: str | None = None
     quote: str | None = None
     quoted_id: int | None = None
@@ -55,7 +62,9 @@ class NewTask:
     files: Sequence[StoredAttachment] = ()
     audience: Audience = EVERYONE
     root: int | None = None
+    """For a resume, the task that began the work."""
     resumes: int | None = None
+    """For a resume, the task whose proposals have ended."""
 
     @property
     def user(self) -> str | None:
@@ -65,6 +74,8 @@ class NewTask:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Task(NewTask):
+    """A stored task: one run of an agent's handler or `resume`. `Conclusion` describes how it ended."""
+
     id: int
     state: TaskState
     attempts: int
@@ -77,8 +88,10 @@ class Task(NewTask):
     detail_url: str | None
     error: str | None
     forgotten: bool
+    """Whether `new` has taken it out of its chat's history."""
     erased: Erased | None
     settled: bool
+    """Whether it has ended, and so have all its proposals."""
     created_at: float
     started_at: float | None
     ended_at: float | None
@@ -113,11 +126,12 @@ class Conclusion:
     """Nothing is to be said in place of an empty answer."""
     detail_url: str | None = None
     error: str | None = None
+    """The cause of a failure, such as a traceback. Only the admin sees it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """An output that stands apart from the answer."""
+    """An output other than the answer, kept for a caller who fetches it."""
 
     kind: PartKind
     text: Text
@@ -134,11 +148,13 @@ def _question_from_json(stored: str) -> Ask:
 
 
 def chat_key(agent: str, user: str, *place: str | int) -> str:
-    """A chat is one user and one agent in one place, such as a room or a session."""
+    """The id of a chat: one user and one agent in one place, such as a room or a session."""
     return json.dumps([agent, user, *place])
 
 
 class TaskTable:
+    """The stored tasks, with their parts."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -233,7 +249,7 @@ class TaskTable:
         return self._select("NOT settled AND +chat = ? ORDER BY +id", chat)
 
     def forget_chat(self, chat: str, message_id: int) -> None:
-        """`message_id` is that of the `new` that asked for this."""
+        """Start the chat's history afresh. `message_id` is that of the `new` which asked for this."""
         self._db.run("REPLACE INTO chat_starts VALUES (?, ?)", chat, message_id)
         self._db.update("tasks", "chat = ? AND NOT forgotten", chat, forgotten=True)
 
@@ -243,17 +259,18 @@ class TaskTable:
         return int(self._db.value(sql, task.chat, task.message_id) or 0)
 
     def start(self, task_id: int) -> Task | None:
-        """Compare and set: returns None, and changes nothing, unless the task is waiting."""
+        """Make a waiting task running. If it is in any other state, change nothing and return None."""
         sql = """UPDATE tasks SET state = 'running', attempts = attempts + 1, started_at = ?
                  WHERE id = ? AND state = 'waiting' RETURNING *"""
         row = self._db.row(sql, self._db.now(), task_id)
         return Task.from_row(row) if row else None
 
     def put_back(self, task: Task) -> Task:
+        """Make a task wait again, after an interruption."""
         return self._change(task, state="waiting")
 
     def set_transcript(self, task: Task, voice: StoredAttachment, said: str) -> Task:
-        """Nothing is stored if the recording's message has been erased meanwhile."""
+        """Store a recording's text as the request or its quote, unless that was erased meanwhile."""
         task = self._select("id = ?", task.id)[0]
         if voice not in task.files:
             return task
@@ -288,6 +305,7 @@ class TaskTable:
         return [Part(kind, from_column(text), ok) for kind, text, ok in rows]
 
     def proposers(self, number: int) -> list[Task]:
+        """The tasks that opened or joined this proposal, oldest first."""
         return self._select("id IN (SELECT task FROM task_proposals WHERE proposal = ?) ORDER BY id", number)
 
     def _change(self, task: Task, **columns: object) -> Task:

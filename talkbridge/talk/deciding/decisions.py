@@ -140,7 +140,7 @@ class Decisions:
         copies = self._copies.ids(number)
         self._to_reread.discard(waiting.message_id)
         found = await self._client.find(room, [waiting.message_id, *copies])
-        await self._proposals.learn_approvers(number, waiting.user)
+        await self._proposals.load_approvers(number, waiting.user)
         if waiting.message_id in self._to_reread:
             return  # it stays waiting, for the next round
         with self._store.transaction():

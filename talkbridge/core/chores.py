@@ -1,0 +1,55 @@
+"""The core's periodic work: expiring, erasing and pruning."""
+
+import anyio
+
+from talkbridge.access import Access
+from talkbridge.common.clock import HOUR, Clock
+from talkbridge.core.proposals import Proposals
+from talkbridge.core.routing import Routing
+from talkbridge.store import Store
+from talkbridge.store.retention import prune
+
+
+class Chores:
+    """Ends, erases and deletes what the passing of time or a change of the config has made due."""
+
+    def __init__(
+        self, store: Store, access: Access, clock: Clock, proposals: Proposals, routing: Routing
+    ) -> None:
+        self._store = store
+        self._access = access
+        self._clock = clock
+        self._proposals = proposals
+        self._routing = routing
+
+    async def run(self) -> None:
+        """Run until cancelled."""
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._expire)
+            group.start_soon(self._follow_config)
+            group.start_soon(self._prune)
+
+    async def _expire(self) -> None:
+        while True:
+            self._store.age_clock.tick()
+            if self._store.age_clock.is_steady:  # a clock that is wrong for a moment must end nothing
+                self._proposals.expire()
+                self._store.erasure.erase_expired()
+            self._store.erasure.empty_log()
+            self._routing.withdraw_unserved()
+            await self._clock.sleep(1)
+
+    async def _follow_config(self) -> None:
+        """After the start and after each reload, withdraw the proposals that have lost their approvers."""
+        followed = None
+        while True:
+            if followed is not self._access.config:
+                followed = self._access.config
+                await self._routing.withdraw_unapprovable()
+            await self._clock.sleep(1)
+
+    async def _prune(self) -> None:
+        """Delete old rows each hour, in batches that leave the event loop free in between."""
+        while True:
+            has_more = prune(self._store.database, self._store.age_clock)
+            await self._clock.sleep(0.1 if has_more else HOUR)
