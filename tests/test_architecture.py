@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import talkbridge
+from talkbridge.config.styles import STYLES
 
 PACKAGE = Path(talkbridge.__file__).parent
 TESTS = Path(__file__).parent
@@ -47,6 +48,23 @@ def prints(node):
     return calls(node, r"print|typer\.echo|sys\.std(out|err)\.write")
 
 
+def names_a_style(node):
+    """Whether it compares with a style's name, or matches on one."""
+    if not isinstance(node, ast.Compare | ast.MatchValue):
+        return False
+    parts = [*ast.walk(node)]
+    if any(getattr(part, "attr", None) == "object_type" for part in parts):  # Talk's own word "chat"
+        return False
+    return any(isinstance(part, ast.Constant) and part.value in STYLES for part in parts)
+
+
+def imports_one_style(node):
+    if not isinstance(node, ast.ImportFrom):
+        return False
+    modules = {node.module, *(f"{node.module}.{name.name}" for name in node.names)}
+    return any(module.startswith(f"talkbridge.talk.styles.{name}") for module in modules for name in STYLES)
+
+
 def places_of(matches):
     return [
         f"{file}:{node.lineno}" for file, nodes in syntax_nodes().items() for node in filter(matches, nodes)
@@ -59,6 +77,8 @@ def places_of(matches):
         (is_sql, ("store/",)),
         (starts_a_process, ("processes/", "cli/")),
         (prints, ("cli/",)),
+        (names_a_style, ("agents/",)),  # they read `request.style`, as any agent may
+        (imports_one_style, ("talk/styles/",)),
     ],
 )
 def test_only_its_own_part_does_it(matches, allowed):

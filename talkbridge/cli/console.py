@@ -17,7 +17,7 @@ from talkbridge.cli.terminal import plain
 from talkbridge.cli.trial import read_file
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError
-from talkbridge.config.sections import Style
+from talkbridge.config.styles import BuiltInStyle
 from talkbridge.daemon.thread import BridgeThread
 from talkbridge.store.drafts import draft_folder
 from talkbridge.talk.styles.phrases import read_decision
@@ -44,7 +44,7 @@ _LARGEST_FILE = 25_000_000
 
 @contextlib.contextmanager
 def open_console(
-    handler: str, options: Mapping[str, Any], approvers: Sequence[str], style: Style, screen: Screen
+    handler: str, options: Mapping[str, Any], approvers: Sequence[str], style: BuiltInStyle, screen: Screen
 ) -> Iterator["Console"]:
     """Start a bridge with this agent, in a room of the approvers and bob. Leaving deletes its state."""
     if not all(re.fullmatch(r"[\w.@-]+", name) and name not in (BOT, "admin") for name in approvers):

@@ -7,7 +7,7 @@ import typer
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from talkbridge.config.sections import Style
+from talkbridge.config.styles import BuiltInStyle
 
 SAMPLE = "talkbridge.agents.sample:sample"
 
@@ -15,7 +15,7 @@ _INTRODUCTION = """\
 This is the real bridge and a sample agent, in a simulated Talk room. You are {you}, who may
 approve. bob is a member who may only ask. Type these in turn:
 """
-_TOURS: dict[Style, str] = {
+_TOURS: dict[BuiltInStyle, str] = {
     "chat": """\
   status                 the agent finds a fault, and proposes a fix
   bob: 👍                does not count. You can type +1 for 👍
@@ -50,7 +50,7 @@ def demo(
         list[str] | None,
         typer.Option(metavar="ID", help="Who may approve; you are the first. Default: alice."),
     ] = None,
-    style: Annotated[Style, typer.Option(help="chat for people, or snag for the Snag app.")] = "chat",
+    style: Annotated[BuiltInStyle, typer.Option(help="chat for people, or snag for the Snag app.")] = "chat",
 ) -> None:
     """Chat with an agent in a simulated Talk room. It needs no config, and keeps nothing."""
     from talkbridge.cli.console import HELP, open_console

@@ -13,7 +13,8 @@ import typer
 from talkbridge.cli import schema, service, starter
 from talkbridge.cli.starter import FirstAgent, InitChoices
 from talkbridge.cli.terminal import choose, fail, plain
-from talkbridge.config.sections import Style
+from talkbridge.config.styles import BuiltInStyle
+from talkbridge.talk.styles import style_named
 
 if TYPE_CHECKING:
     from talkbridge.cli.interview import InitAnswers
@@ -23,7 +24,7 @@ _AGENTS: dict[FirstAgent, str] = {
     "runbooks": "commands that you list in the config, each free or in need of approval",
     "python": "a small Python file to build on",
 }
-_STYLES: dict[Style, str] = {
+_STYLES: dict[BuiltInStyle, str] = {
     "chat": "people, in Talk",
     "snag": "the Snag phone app, which reads the answers aloud",
 }
@@ -53,7 +54,7 @@ def init(
         str | None, typer.Option(metavar="ID", help="Your own user id: who may ask and approve.")
     ] = None,
     style: Annotated[
-        Style | None, typer.Option(help="chat if people read the room in Talk, snag for the Snag app.")
+        BuiltInStyle | None, typer.Option(help="chat if people read the room in Talk, snag for the Snag app.")
     ] = None,
     direct: Annotated[
         bool | None, typer.Option("--direct/--no-direct", help="Also answer direct chats with the bot.")
@@ -130,7 +131,7 @@ def _default_folder() -> Path:
     return Path("talkbridge") if str(Path.cwd()) in shared else Path()
 
 
-def _ask_style() -> Style:
+def _ask_style() -> BuiltInStyle:
     return choose("Who reads this room", "--style", _STYLES) if sys.stdin.isatty() else "chat"
 
 
@@ -189,13 +190,6 @@ def _print_next_steps(answers: "InitAnswers", choices: InitChoices, folder: Path
     ]
     if choices.direct:
         lines += [f"A direct message to {answers.bot} works too."]
-    if choices.style == "snag":
-        lines += [
-            "",
-            f"In Snag, signed in as {answers.approver}, open Control, add an agent and pick Nextcloud Talk:",
-            f"  Room token             {answers.token}",
-            f"  Its name               {starter.name_of(choices.agent)}",
-            "  It asks for approvals  on",
-            f"  bot_actor_id           {answers.bot}  (optional, in the talk_rooms JSON)",
-        ]
+    style = style_named(choices.style)
+    lines += style.setup_steps(answers.approver, answers.token, starter.name_of(choices.agent), answers.bot)
     print(*map(plain, lines), sep="\n")

@@ -8,7 +8,7 @@ from string import Template
 from typing import TYPE_CHECKING, Literal
 
 from talkbridge.cli import schema, service
-from talkbridge.config.sections import Style
+from talkbridge.config.styles import BuiltInStyle
 
 if TYPE_CHECKING:
     from talkbridge.cli.interview import InitAnswers
@@ -27,7 +27,7 @@ class InitChoices:
     """What to write: the first agent, the room's style, whether to answer direct chats, and any model."""
 
     agent: FirstAgent
-    style: Style
+    style: BuiltInStyle
     direct: bool
     endpoint: "ModelEndpoint | None"
 

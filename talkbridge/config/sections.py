@@ -21,11 +21,12 @@ from talkbridge.common.settings import Key
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, ConfigSource
 from talkbridge.config.secret_files import SecretFiles, find_secret_files
+from talkbridge.config.styles import ALWAYS_ENGLISH, DEFAULT_STYLE, DEFAULT_STYLE_WITH_MATCH, STYLES
 from talkbridge.config.values import People
+from talkbridge.language.catalogue import FILES
 from talkbridge.sdk.action import ApprovalClass
 from talkbridge.sdk.outputs import Sensitivity
 
-Style = Literal["snag", "chat"]
 WebhookKind = Literal["command", "capture", "alertmanager", "uptime-kuma", "json"]
 
 
@@ -108,8 +109,13 @@ class RoomConfig(Section):
         default=None, description="in place of `token`: every direct chat, or every other room"
     )
     agent: Text = Field(description="the name of one of the agents")
-    style: Style = Field(
-        default="snag", description="chat for people, the default with `match`, or snag for the Snag app"
+    style: Annotated[str, values.KeyOf(STYLES)] = Field(
+        default=DEFAULT_STYLE,
+        description="chat for people, the default with `match`, or snag for the Snag app",
+    )
+    language: Annotated[str, values.KeyOf(FILES)] = Field(
+        default="en",
+        description="the code of the language of the bridge's own words here",
     )
     respond: Literal["always", "mention"] = Field(
         default="always", description="which messages to take; mention is the default with `match: group`"
@@ -122,9 +128,15 @@ class RoomConfig(Section):
     @model_validator(mode="after")
     def _fill_defaults_of_a_match(self) -> Self:
         if self.match and "style" not in self.model_fields_set:
-            self.style = "chat"
+            self.style = DEFAULT_STYLE_WITH_MATCH
         if self.match == "group" and "respond" not in self.model_fields_set:
             self.respond = "mention"
+        return self
+
+    @model_validator(mode="after")
+    def _check_language(self) -> Self:
+        if self.style in ALWAYS_ENGLISH and self.language != "en":
+            raise ValueError(f"a room in {self.style} style is always in English: remove `language`")
         return self
 
 

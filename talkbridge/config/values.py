@@ -6,11 +6,14 @@ Each scalar arrives as text.
 import base64
 import ipaddress
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator
+from pydantic_core import PydanticKnownError, core_schema
 
 from talkbridge.common.fields import Text, split_web_address
 from talkbridge.common.settings import as_list
@@ -134,3 +137,19 @@ RoomToken = Annotated[str, AfterValidator(room_token)]
 ListenAddress = Annotated[Address, BeforeValidator(as_address)]
 Cron = Annotated[str, AfterValidator(cron_line)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
+
+
+@dataclass(frozen=True, eq=False)
+class KeyOf:
+    """Limits a text to the keys of a table, as `Literal` would if the table were fixed."""
+
+    table: Mapping[str, object]
+
+    def __get_pydantic_core_schema__(self, *_: object) -> core_schema.CoreSchema:
+        choices = core_schema.literal_schema(list(self.table))
+        return core_schema.no_info_plain_validator_function(self._check, json_schema_input_schema=choices)
+
+    def _check(self, value: object) -> str:
+        if isinstance(value, str) and value in self.table:
+            return value
+        raise PydanticKnownError("literal_error", {"expected": " or ".join(map(repr, self.table))})

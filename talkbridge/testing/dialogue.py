@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from talkbridge.config import AgentConfig, Config, RoomConfig
-from talkbridge.config.sections import Style
+from talkbridge.config.styles import DEFAULT_STYLE
 from talkbridge.config.values import EVERYONE, is_group
 from talkbridge.core import Core, Decision, Refused
 from talkbridge.core.decisions import Verb
@@ -44,7 +44,7 @@ class Dialogue:
         agent: object,
         *,
         name: str = "agent",
-        style: Style = "snag",
+        style: str = DEFAULT_STYLE,
         patience: float | None = 10,
         **settings: Any,
     ) -> None:

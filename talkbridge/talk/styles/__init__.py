@@ -14,7 +14,7 @@ __all__ = ["Style", "style_named", "style_of"]
 def style_of(rooms: Rooms, token: str | None) -> Style:
     """The room's style, in its language. A room that has left the config has the default one."""
     settings = rooms.get(token)
-    return style_named(settings.style) if settings else style_named(DEFAULT_STYLE)
+    return style_named(settings.style, settings.language) if settings else style_named(DEFAULT_STYLE)
 
 
 @cache

@@ -77,6 +77,10 @@ class Style(ABC):
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
 
+    def setup_steps(self, user: str, token: str, agent: str, bot: str) -> list[str]:
+        """The lines that `talkbridge init` prints on what a user must still do to use a new room."""
+        return []
+
     # Which posts an event causes. `RoomOutlet` calls these inside the event's transaction.
 
     def task_started(self, queue: PostQueue, task: Task) -> None:  # noqa: B027 - a style need not say anything

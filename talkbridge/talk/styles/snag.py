@@ -47,6 +47,16 @@ class SnagStyle(Style):
 
     hears_commands = False
 
+    def setup_steps(self, user: str, token: str, agent: str, bot: str) -> list[str]:
+        return [
+            "",
+            f"In Snag, signed in as {user}, open Control, add an agent and pick Nextcloud Talk:",
+            f"  Room token             {token}",
+            f"  Its name               {agent}",
+            "  It asks for approvals  on",
+            f"  bot_actor_id           {bot}  (optional, in the talk_rooms JSON)",
+        ]
+
     # Which posts an event causes
 
     def task_started(self, queue: PostQueue, task: Task) -> None:
