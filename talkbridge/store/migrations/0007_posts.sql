@@ -19,10 +19,9 @@ UPDATE posts SET operation = CASE
     WHEN kind = 'notice' THEN json_object('type', kind, 'text', text, 'ok', ok)
     WHEN kind = 'alert' THEN json_object('type', kind, 'text', text, 'spoken', text, 'ok', ok)
     WHEN kind = 'edit' THEN json_object('type', 'progress', 'text', text)
-    WHEN kind = 'result' THEN json_object('type', 'reply', 'text', text)
     ELSE json_object('type', kind, 'text', text)
 END;
-UPDATE posts SET kind = json_extract(operation, '$.type') WHERE kind IN ('result', 'notice');
+UPDATE posts SET kind = 'result' WHERE kind = 'notice' AND proposal IS NOT NULL;
 
 UPDATE posts SET operation = CASE
     WHEN kind IN ('reaction', 'unreaction') THEN json_object(

@@ -24,6 +24,4 @@ def test_a_post_for_a_deleted_accounts_chat_is_dropped_at_once(harness, answer):
     gate.open()
     harness.wait_for_store(lambda store: harness.core.is_idle and not store.posts.rooms_waiting(), timeout=10)
     harness.wait_for_health(lambda health: health.healthy)
-    assert {reason for _, reason in harness.lost_posts()} >= {
-        "its chat was closed when an account was deleted"
-    }
+    assert {reason for _, reason in harness.lost_posts()} == {"the account of its chat was deleted"}
