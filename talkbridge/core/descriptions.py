@@ -44,10 +44,7 @@ def under_way_text(proposal: StoredProposal) -> Message:
 
 def result_text(proposal: StoredProposal, *, aloud: bool = False) -> Text:
     """What a person is told once the proposal has ended. `aloud` opens code blocks, which Snag skips."""
-    result = proposal.result or ("" if proposal.state == "done" else Message("action_result.private"))
-    if aloud:
-        result = _PLAIN_BLOCK.sub(r"\2", english(result))
-    text = _with_error_id(result, f"p{proposal.number}" if proposal.error else None)
+    text = result_details(proposal, aloud=aloud)
     if proposal.state == "failed":
         return Message("action_result.failed", result=text)
     if proposal.state == "unknown":
@@ -57,6 +54,14 @@ def result_text(proposal: StoredProposal, *, aloud: bool = False) -> Text:
     if proposal.verified:
         return Message("action_result.verified", result=text, verification=verification_text(proposal))
     return text or Message("action_result.done")
+
+
+def result_details(proposal: StoredProposal, *, aloud: bool = False) -> Text:
+    """What the action said, or why it did not run, with no word on whether that is good news."""
+    result = proposal.result or ("" if proposal.state == "done" else Message("action_result.private"))
+    if aloud:
+        result = _PLAIN_BLOCK.sub(r"\2", english(result))
+    return _with_error_id(result, f"p{proposal.number}" if proposal.error else None)
 
 
 def verification_text(proposal: StoredProposal) -> Text:

@@ -127,7 +127,8 @@ class PostTable:
     def __init__(self, database: Database) -> None:
         self._db = database
         self.added = Notifier()
-        self.abandoned = Notifier()
+        self.lost = Notifier()
+        """Notified when a post is dropped or abandoned."""
 
     def changed_in(self, room: str) -> Notifier:
         return self._db.notifiers["post", room]
@@ -323,8 +324,8 @@ class PostTable:
             if isinstance(post.operation, Share):
                 self._db.run("DELETE FROM post_files WHERE post = ?", post.id)
         self.changed_in(post.room).notify()
-        if state == "abandoned":
-            self.abandoned.notify()
+        if state in ("dropped", "abandoned"):
+            self.lost.notify()
 
     def drop_replies_after(self, room: str, message_id: int) -> None:
         """Drop the posts that answer a later message, whose id a restored Nextcloud will use again."""

@@ -16,9 +16,13 @@ def queue(upgrade, room, kind, text="", **columns):
     """Add a waiting post to the release's store, as the release would have."""
     columns = {"ok": 1, "sent_after": 0, "created_at": upgrade.clock.now(), **columns}
     columns |= {"reference": secrets.token_hex(16), "room": room, "kind": kind, "text": text}
+    sql = f"INSERT INTO posts ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    return run(upgrade, sql, *columns.values())
+
+
+def run(upgrade, sql, *parameters):
     with closing(sqlite3.connect(upgrade.folder / "state/talkbridge.db", isolation_level=None)) as db:
-        sql = f"INSERT INTO posts ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        return db.execute(sql, list(columns.values())).lastrowid
+        return db.execute(sql, parameters).lastrowid
 
 
 def deliver(upgrade):
@@ -68,7 +72,7 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
             ("a card", 210, True),
             ("a confirmation", 210, True),
             ("Failed: a setback", None, False),
-            ("an answer\n\nI have asked for approval in car: restart the service for mail", 210, False),
+            ("an answer\n\nI have asked for approval in car: Restart the service for mail", 210, False),
             ("✓ Looking", 210, True),
         ]:
             assert team.count(message) == 1, team
@@ -94,12 +98,13 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
 def test_each_kind_of_0584bf0(tmp_path, clock, monkeypatch):
     room = "a2b3c4d5"
     with Upgrade("0584bf0", tmp_path, clock, monkeypatch) as upgrade:
-        rows = recording_of("0584bf0")["rows"]
+        rows = [row | {"room": room} for row in recording_of("0584bf0")["room"]]
         upgrade.replay(rows)
         for kind in ("reply", "card", "confirmation"):
             queue(upgrade, room, kind, f"a {kind}", reply_to=106)
         queue(upgrade, room, "burst", "Done: one\n4 more done.")
         queue(upgrade, room, "proposal", proposal=1)
+        run(upgrade, "UPDATE proposals SET room = ? WHERE number = 3", room)  # the only one that has ended
         queue(upgrade, room, "result", "Restarted cache.", reply_to=106, proposal=3)
         queue(upgrade, room, "outcome", proposal=3)
         queue(upgrade, room, "retraction", reply_to=120)

@@ -13,11 +13,13 @@ UPDATE posts SET operation = CASE
     WHEN kind IN ('result', 'notice') AND proposal IS NOT NULL THEN json_object(
         'type', 'result',
         'number', proposal,
-        'is_late', instr(text, 'It has ended after all.') > 0,
-        'is_named', kind = 'result' AND (text LIKE '%: ' OR text LIKE '%: It has ended after all. '),
-        'is_cut', kind = 'notice')
-    WHEN kind = 'notice' THEN json_object('type', kind, 'text', text, 'ok', ok)
-    WHEN kind = 'alert' THEN json_object('type', kind, 'text', text, 'spoken', text, 'ok', ok)
+        'is_late', json(iif(instr(text, 'It has ended after all.'), 'true', 'false')),
+        'is_named', json(iif(
+            kind = 'result' AND (text LIKE '%: ' OR text LIKE '%: It has ended after all. '), 'true', 'false')),
+        'is_cut', json(iif(kind = 'notice', 'true', 'false')))
+    WHEN kind = 'notice' THEN json_object('type', kind, 'text', text, 'ok', json(iif(ok, 'true', 'false')))
+    WHEN kind = 'alert' THEN json_object(
+        'type', kind, 'text', text, 'spoken', text, 'ok', json(iif(ok, 'true', 'false')))
     WHEN kind = 'edit' THEN json_object('type', 'progress', 'text', text)
     ELSE json_object('type', kind, 'text', text)
 END;
@@ -25,7 +27,8 @@ UPDATE posts SET kind = 'result' WHERE kind = 'notice' AND proposal IS NOT NULL;
 
 UPDATE posts SET operation = CASE
     WHEN kind IN ('reaction', 'unreaction') THEN json_object(
-        'type', 'react', 'message_id', reply_to, 'emoji', text, 'remove', kind = 'unreaction')
+        'type', 'react', 'message_id', reply_to, 'emoji', text,
+        'remove', json(iif(kind = 'unreaction', 'true', 'false')))
     WHEN kind = 'retraction' THEN json_object('type', 'delete', 'message_id', reply_to)
     WHEN kind IN ('edit', 'outcome') AND parent IS NOT NULL THEN json_object(
         'type', 'edit', 'content', json(operation), 'post', parent)

@@ -164,6 +164,9 @@ class LastMessage(ApiModel):
     actor_id: str = ""
 
 
+_FORMER_DIRECT = 5  # not a `RoomType`, since nobody talks there
+
+
 class RoomType(IntEnum):
     """Talk's numbers for the kinds of room that people talk in."""
 
@@ -194,6 +197,11 @@ class Room(ApiModel):
     def has_people(self) -> bool:
         """Whether people talk here. The other rooms are Talk's own, such as its release notes."""
         return self.type in list(RoomType) and self.object_type != "sample"
+
+    @property
+    def is_former_direct_chat(self) -> bool:
+        """Whether it was a direct chat until the other account was deleted. Talk locks it for good."""
+        return self.type == _FORMER_DIRECT
 
     @property
     def match(self) -> str:

@@ -4,7 +4,6 @@ The mark is a reaction on the proposal. Snag ignores it, a moderator cannot remo
 whether it was there already.
 """
 
-import itertools
 import math
 from contextlib import suppress
 from http import HTTPStatus
@@ -12,38 +11,42 @@ from http import HTTPStatus
 import structlog
 
 from talkbridge.common.clock import Clock
+from talkbridge.common.retry import Backoff
+from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.posting.losses import REFUSED_FOR
+from talkbridge.talk.posting.losses import NOT_SHOWN, REFUSED_FOR
 
 log = structlog.get_logger()
 
 MARK = "🚀"
 
-_ALREADY = Closure("unknown", "its room shows that it had already begun, so it won't be run again.")
-_GONE = Closure("stale", "its message is no longer in the room.")
-_FORBIDDEN = Closure("stale", "I have to react to a proposal before I run it, and may not here.")
-_REFUSED = Closure("stale", "I have to react to a proposal before I run it, and Talk would not take that.")
+_ALREADY = Closure("unknown", Message("mark.already"))
+_GONE = Closure("stale", Message("mark.message_gone"))
+_FORBIDDEN = Closure("stale", Message("mark.forbidden"))
+_REFUSED = Closure("stale", Message("mark.refused"))
 
 
 class Marks:
+    """Puts the mark on a proposal's message."""
+
     def __init__(self, store: Store, clock: Clock, session: Session) -> None:
         self._store = store
         self._clock = clock
         self._client = OcsClient(session)
 
     async def leave(self, proposal: StoredProposal) -> Closure | None:
-        """Returns why the action must not run, if it must not. It waits while Talk is down."""
+        """Leave the mark, waiting while Talk is down. Returns why the action must not run, if it must not."""
         assert proposal.room
-        may_be_ours, give_up_at, tries = False, math.inf, itertools.count(1)
+        may_be_ours, give_up_at, waits = False, math.inf, Backoff()
         while True:
             copy = await self._posted_copy(proposal.room, proposal.number)
             if not copy or not copy.message_id:
-                return Closure("stale", "it could not be shown in its room.")
+                return Closure("stale", NOT_SHOWN)
             try:
                 is_new = await self._client.react(proposal.room, copy.message_id, MARK)
                 return None if is_new or may_be_ours else _ALREADY
@@ -56,12 +59,12 @@ class Marks:
                 # Talk gives a 400 for any exception, even one that came after it had stored the reaction.
                 may_be_ours |= error.unclear or error.status == HTTPStatus.BAD_REQUEST
                 log.warning("cannot mark a proposal yet", error=str(error))
-                await self._clock.sleep(error.wait_after(next(tries)))
+                await self._clock.sleep(waits.after(error))
 
     async def _closure(
         self, error: TalkError, room: str, message_id: int, give_up_at: float
     ) -> Closure | None:
-        """None if the mark is worth another try."""
+        """How the proposal ends because of this error, or None if the mark is worth another try."""
         if error.status == HTTPStatus.FORBIDDEN:
             return _FORBIDDEN
         if error.status == HTTPStatus.NOT_FOUND:
@@ -74,7 +77,7 @@ class Marks:
         return _REFUSED if self._clock.monotonic() >= give_up_at else None
 
     async def _posted_copy(self, room: str, number: int) -> Post | None:
-        """The newest one. A phone can approve a proposal before Talk has taken it."""
+        """The newest copy in the room, once none is waiting: a phone can approve before Talk has taken it."""
         posts = self._store.posts
         await posts.changed_in(room).until(
             lambda: all(copy.state != "waiting" for copy in posts.copies(number))

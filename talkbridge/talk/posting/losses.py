@@ -4,7 +4,7 @@ import structlog
 
 from talkbridge.common.clock import MINUTE
 from talkbridge.core.proposals import Proposals
-from talkbridge.language import Message, Text, catalogue
+from talkbridge.language import Message, Text, english
 from talkbridge.store import Store
 from talkbridge.store.audience import EVERYONE
 from talkbridge.store.operations import CardContent, ReplyContent, Share
@@ -12,8 +12,9 @@ from talkbridge.store.posts import Post, PostTable
 
 log = structlog.get_logger()
 
-REFUSED_FOR = 2 * MINUTE  # after this long, a refusal no longer counts as a passing fault
+REFUSED_FOR = 2 * MINUTE  # seconds after which a refusal no longer counts as a passing fault
 
+NOT_SHOWN = Message("proposal_post.not_shown")
 WITHHELD = Message("post.withheld")
 
 _NOT_TAKEN = ReplyContent(Message("post.not_taken"))
@@ -30,7 +31,7 @@ def abandon(store: Store, post: Post, reason: Text) -> None:
     """Give up a post that Talk will not take, and tell whoever waits for it."""
     if not store.posts.is_waiting(post):  # it was seen in the room, or erased, during its try
         return
-    for_admin = catalogue().render(reason)
+    for_admin = english(reason)
     log.warning("post abandoned", post=post.id, reason=for_admin)
     with store.transaction():
         if isinstance(post.operation, Share):
@@ -58,5 +59,5 @@ async def withdraw_unshown(posts: PostTable, proposals: Proposals) -> None:
     """Keep withdrawing each open proposal that Talk would not take: nobody could decide it."""
     while True:
         for number in posts.unshown_proposals():
-            proposals.withdraw(number, "it could not be shown in its room.")
-        await posts.abandoned.wait()
+            proposals.withdraw(number, NOT_SHOWN)
+        await posts.lost.wait()

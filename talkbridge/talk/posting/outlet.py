@@ -4,6 +4,7 @@ from talkbridge.access import Access
 from talkbridge.boundary import Emitted, Runner
 from talkbridge.common.clock import Clock
 from talkbridge.core import Decision, Outlet, Refused
+from talkbridge.core.descriptions import still_needed
 from talkbridge.core.proposals import standing_approvers
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Notice
@@ -49,7 +50,8 @@ class RoomOutlet(Outlet):
         if decision.verb == "approve" and proposal.is_open:
             missing = proposal.quorum - len(standing_approvers(proposal, self._store, self._access))
             self._queue.answer(
-                decision, Message("decision_post.short_of_quorum", who=decision.who, count=missing)
+                decision,
+                Message("decision_post.short_of_quorum", who=decision.who, needs=still_needed(missing)),
             )
         self._style(decision.room).decided(self._queue, decision, proposal)
 

@@ -1,5 +1,6 @@
 """Makes one try at one post. It raises `TalkError` if the post should be tried again."""
 
+from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
 
@@ -35,6 +36,22 @@ class Sender:
         self._sharer = Sharer(store, session, composer, self.look)
 
     async def send(self, post: Post) -> None:
+        try:
+            await self._carry_out(post)
+        except TalkError as error:
+            if error.status != HTTPStatus.FORBIDDEN or not await self._is_closed_for_good(post.room):
+                raise
+            drop(self._store, post, "the account of its chat was deleted")
+            if isinstance(post.operation, Share):
+                await self._sharer.discard(post)
+
+    async def _is_closed_for_good(self, room: str) -> bool:
+        """False if that cannot be read, so that the refusal itself is what gets reported."""
+        with suppress(TalkError):
+            return (await self._client.room(room)).is_former_direct_chat
+        return False
+
+    async def _carry_out(self, post: Post) -> None:
         match operation := post.operation:
             case React() | Delete():
                 await self._react_or_delete(post, operation)

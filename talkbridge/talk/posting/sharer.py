@@ -59,7 +59,11 @@ class Sharer:
             raise
         self._unseen.pop(post.id, None)
         if not (ended := self._posts.get(post.id)) or ended.state != "sent":
-            await self._uploads.discard(post)  # a share without a message still gives the room the file
+            await self.discard(post)
+
+    async def discard(self, post: Post) -> None:
+        """Delete the upload of a post that was not sent. A share with no message still gives access."""
+        await self._uploads.discard(post)
 
     async def _send(self, post: Post) -> None:
         name, content = self._posts.file_of(post)  # before any wait, in which it may be erased
@@ -108,7 +112,9 @@ class Sharer:
         """Raise if the room is locked. A share gets the same 404 there as where sharing is turned off."""
         room = await self._client.room(token)
         if room.read_only or not room.may_post:
-            raise TalkError("the room is locked, or the bot account may not write there")
+            raise TalkError(
+                "the room is locked, or the bot account may not write there", status=HTTPStatus.FORBIDDEN
+            )
 
     def _defer(self, post: Post, wait: MustWait) -> None:
         """Let text pass the file, and tell its asker once. The limit holds up the room's other files too."""

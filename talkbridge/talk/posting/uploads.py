@@ -7,7 +7,7 @@ from http import HTTPStatus
 import structlog
 
 from talkbridge.common.clock import DAY
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message, english
 from talkbridge.store import Store
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.connection import TalkError
@@ -30,7 +30,7 @@ class MustWait(TalkError):
     """No file can be sent for now. `why` is for the room."""
 
     def __init__(self, why: Message) -> None:
-        super().__init__(catalogue().render(why))
+        super().__init__(english(why))
         self.why = why
 
 

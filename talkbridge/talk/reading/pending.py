@@ -9,7 +9,7 @@ from talkbridge.store.audience import Audience
 from talkbridge.store.proposals import OPEN, StoredProposal
 from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.posting.context import link_to
-from talkbridge.talk.styles.chat import headline
+from talkbridge.talk.styles.base import headline
 
 
 async def other_rooms_of(

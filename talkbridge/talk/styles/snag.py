@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from talkbridge.common.text import followed_by
 from talkbridge.core import Decision, Refused
-from talkbridge.core.descriptions import RESULT_WINDOW, answer_text, reason_text, result_text
+from talkbridge.core.descriptions import RESULT_WINDOW, answer_text, reason_text, result_details, result_text
 from talkbridge.core.privacy import is_in_view
-from talkbridge.language import Message, Text
+from talkbridge.language import Message, Text, english
 from talkbridge.store.operations import (
     AlertContent,
     BurstContent,
@@ -86,7 +86,7 @@ class SnagStyle(Style):
         if is_new:
             queue.for_proposal(room, proposal, Send(copy))
             if task.user and not is_in_view(task, room):
-                readers = self.catalogue.render(result_readers(proposal, queue.rooms))
+                readers = english(result_readers(proposal, queue.rooms))
                 text = f"Proposal {proposal.number} is for {task.user}. {readers}".rstrip()
                 queue.posts.add(room, Send(CardContent(text)))
         if task.thread and task.room == room:  # Talk shows a thread without the rest of the room
@@ -95,16 +95,16 @@ class SnagStyle(Style):
     def decided(self, queue: PostQueue, decision: Decision, proposal: StoredProposal) -> None:
         if decision.verb in ("deny", "stop"):
             lead = "Denied" if proposal.state == "denied" else "Stopping"
-            queue.answer(decision, f"{lead}: {formats.title(proposal)}.")
+            queue.answer(decision, f"{lead}: {english(proposal.title)}.")
 
     def refusal_text(self, decision: Decision, refused: Refused, proposal: StoredProposal | None) -> Text:
         # Snag says "Approved." before it reads the reply, so the refusal has to lead.
         leads = {"approve": "Not run:", "stop": "Not stopped:"}
-        return f"{leads.get(decision.verb, 'Not denied:')} {refused}"
+        return f"{leads.get(decision.verb, 'Not denied:')} {english(refused.text)}"
 
     def approved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
         if proposal.decision_id:
-            running = ConfirmationContent(f"Approved, running: {formats.title(proposal)}.")
+            running = ConfirmationContent(f"Approved, running: {english(proposal.title)}.")
             queue.unless_ended(
                 proposal, SLOW_ACTION, lambda: queue.posts.add(room, Send(running, proposal.decision_id))
             )
@@ -130,7 +130,7 @@ class SnagStyle(Style):
 
     def _say_working(self, queue: PostQueue, task: Task) -> None:
         assert task.room
-        step = self.catalogue.render(task.step) if task.step and not task.audience.is_private else ""
+        step = english(task.step) if task.step and not task.audience.is_private else ""
         working = ProgressContent(f"Working on it: {step}" if step else "Working on it.")
         queue.posts.add(task.room, Send(working, task.message_id), task=task.id)
 
@@ -141,13 +141,13 @@ class SnagStyle(Style):
             ran = self.catalogue.format_field(
                 tuple(each.title for each in earlier if each.state == "done"), "and"
             )
-            text = (f"{ran} ran, but then: " if ran else "") + self.catalogue.render(reason_text(task))
+            text = (f"{ran} ran, but then: " if ran else "") + english(reason_text(task))
             queue.for_task(task, NoticeContent(text, ok=False), as_reply=False)
         elif text:
             endings = {proposal.state for proposal in earlier}
             failed = bool(endings & {"failed", "unknown"})
             if not failed and endings - {"done"}:
-                text = f"{'partly' if 'done' in endings else 'not run'} - {self.catalogue.render(text)}"
+                text = f"{'partly' if 'done' in endings else 'not run'} - {english(text)}"
             queue.for_task(task, NoticeContent(text, ok=not failed), as_reply=False)
 
     # What a post says
@@ -171,7 +171,7 @@ class SnagStyle(Style):
 
     def text_of(self, content: Content) -> str:
         if isinstance(content, AlertContent):
-            return self.catalogue.render(content.spoken)
+            return english(content.spoken)
         return super().text_of(content)
 
     def defuse(self, text: str, content: Content, context: RenderContext) -> str:
@@ -219,12 +219,14 @@ class SnagStyle(Style):
         return [BurstContent(burst), CardContent(self.bullets([*cut_short, *rest]))]
 
     def _result(self, content: ResultContent, proposal: StoredProposal) -> str:
-        late = self.catalogue.render(Message("result_post.late")) if content.is_late else ""
-        return followed_by(late, self.catalogue.render(result_text(proposal, aloud=True)))
+        late = english(Message("result_post.late")) if content.is_late else ""
+        return followed_by(late, english(result_text(proposal, aloud=True)))
 
     def _announced_result(self, content: ResultContent, proposal: StoredProposal) -> str:
         """A result as a notice has it: with the action's name, and with the failure left to the notice."""
-        return f"{formats.title(proposal)} - {self._result(content, proposal).removeprefix('Failed: ')}"
+        if proposal.state == "failed" and not content.is_late:
+            return f"{english(proposal.title)} - {english(result_details(proposal, aloud=True))}"
+        return f"{english(proposal.title)} - {self._result(content, proposal)}"
 
     # What people say, and when a proposal is posted again
 

@@ -1,11 +1,11 @@
-"""Snag's room conventions, as pure functions: proposal lines and cards, outcome lines and notices."""
+"""The formats that Snag parses, as pure functions: proposal lines and cards, outcome lines and notices."""
 
 import re
 from collections.abc import Sequence
 
 from talkbridge.common.text import one_line, shorten
 from talkbridge.core.descriptions import verification_text
-from talkbridge.language import catalogue
+from talkbridge.language import english
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.styles.escaping import JOINER
 
@@ -25,19 +25,13 @@ def closed_number(text: str) -> int | None:
     return int(match[1] or match[2]) if match else None
 
 
-def title(proposal: StoredProposal) -> str:
-    return catalogue().render(proposal.title)
-
-
-def _verification(proposal: StoredProposal) -> str:
-    return catalogue().render(verification_text(proposal))
-
-
 def proposal_line(proposal: StoredProposal) -> str | None:
     """The form that Snag approves by voice, or None if the proposal has to be a decision card."""
-    english = catalogue().render
     number, summary, target = str(proposal.number), english(proposal.summary), proposal.target
-    evidence, verification = english(proposal.evidence).rstrip(". ") or "on request", _verification(proposal)
+    evidence, verification = (
+        english(proposal.evidence).rstrip(". ") or "on request",
+        english(verification_text(proposal)),
+    )
     line = f"{number}: {summary} for {target} - {evidence}. Verify: {verification}. Reply go {number}"
     unspoken = "`" in summary + target or "://" in summary + target  # Snag leaves out code and links
     if proposal.approval_class != "routine" or proposal.quorum > 1 or unspoken or len(line) > _LONGEST_LINE:
@@ -47,12 +41,13 @@ def proposal_line(proposal: StoredProposal) -> str | None:
 
 
 def decision_card(proposal: StoredProposal) -> str:
+    """The form for a proposal that must not, or cannot, be approved by voice."""
     number = proposal.number
     needs = proposal.approval_class + (f", {proposal.quorum} approvers" if proposal.quorum > 1 else "")
     lines = [
-        f"Proposal {number} ({needs}): {title(proposal)}",
-        f"Why: {catalogue().render(proposal.evidence) or 'on request'}",
-        f"Verify: {_verification(proposal)}",
+        f"Proposal {number} ({needs}): {english(proposal.title)}",
+        f"Why: {english(proposal.evidence) or 'on request'}",
+        f"Verify: {english(verification_text(proposal))}",
         f"To approve, reply to this message with: go {number} {proposal.confirm_phrase}",
         f"To refuse: deny {number}",
     ]
@@ -60,21 +55,22 @@ def decision_card(proposal: StoredProposal) -> str:
 
 
 def outcome_line(proposal: StoredProposal) -> str:
-    """Closes the proposal for Snag. It ends in a bracket, so that it is neither a proposal nor a notice."""
+    """The line that closes a proposal. It ends in a bracket, so that it is no proposal and no notice."""
     if proposal.state in ("withdrawn", "expired", "denied") or not proposal.decided_by:
-        note = shorten(catalogue().render(proposal.result or ""), _LONGEST_LINE)
+        note = shorten(english(proposal.result or ""), _LONGEST_LINE)
     else:
         note = f"approved by {proposal.decided_by}"
-    action = shorten(title(proposal), _LONGEST_LINE)
+    action = shorten(english(proposal.title), _LONGEST_LINE)
     return f"{proposal.number}: {proposal.state} - {action} ({one_line(note).removesuffix('.')})"
 
 
 def is_outcome_line(text: str, number: int) -> bool:
-    """Whether a message that the bridge wrote is one. Its proposal lines never end in a bracket."""
+    """Whether a message of the bridge's is this proposal's outcome line."""
     return text.startswith(f"{number}: ") and text.endswith(")")
 
 
 def notice_line(text: str, *, ok: bool) -> str:
+    """The form that Snag announces when it is not waiting for a reply."""
     line = one_line(text).removeprefix("Done: ")
     return shorten(f"Done: {line}" if ok else f"Done: failed - {line}", _LONGEST_LINE)
 
@@ -89,6 +85,7 @@ def fits_a_notice(text: str) -> bool:
 
 
 def burst(notices: Sequence[str], more: int, *, ok: bool) -> str:
+    """Several notices in one message, with a last line that counts those that are left out."""
     last = f"{more} more done." if ok else notice_line(f"{more} more, in the card below.", ok=False)
     return "\n".join([*(notice_line(text, ok=ok) for text in notices), last])
 
