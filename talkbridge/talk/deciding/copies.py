@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from talkbridge.access.rooms import Rooms
 from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.core.proposals import Proposals
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.operations import ProposalContent, Send
 from talkbridge.store.posts import Post
@@ -93,7 +93,7 @@ class ProposalCopies:
         return None
 
     def _withdraw(self, number: int, reason: Message) -> None:
-        self._proposals.withdraw(number, catalogue().render(reason))
+        self._proposals.withdraw(number, reason)
 
     def _has_expired(self, copy: Post) -> bool:
         """Whether the room's message expiry has removed the copy."""

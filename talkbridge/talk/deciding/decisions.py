@@ -17,7 +17,7 @@ from talkbridge.common.notifier import Notifier
 from talkbridge.common.retry import Backoff
 from talkbridge.core.decisions import Decision, Refused
 from talkbridge.core.proposals import Proposals
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.origin import Person
 from talkbridge.store.proposals import UNBEGUN, Approval
@@ -79,7 +79,7 @@ class Decisions:
         self._store.rooms.mark_as_decision(room, meaning.row.id)
         for decision in [each for each in decisions if not self._restores.claim_answer(each)]:
             if is_late and decision.verb == "approve":
-                decision = replace(decision, objection=catalogue().render(Message("objection.out_of_order")))
+                decision = replace(decision, objection=Message("objection.out_of_order"))
             if decision.verb == "approve" and not self._proposals.refusal(decision):
                 self._store.rooms.add_decision(room, meaning.row.id, decision.number, decision.user)
                 self._added.notify()
@@ -96,7 +96,7 @@ class Decisions:
         for decision in decisions:
             proposal = self._intents.proposal(room, decision.number)
             if is_first or (decision.verb != "approve" and proposal and proposal.state in UNBEGUN):
-                self._decide(replace(decision, objection=catalogue().render(Message("objection.edited"))))
+                self._decide(replace(decision, objection=Message("objection.edited")))
 
     def take_back(self, room: str, row_ids: Collection[int]) -> None:
         """Take back any approval that one of these rows gave, because they were changed or removed."""
@@ -183,7 +183,7 @@ class Decisions:
             row_id=row.id,
             phrase=intent.rest if intent.verb == "approve" else "",
             reason="" if intent.verb == "approve" else intent.rest,
-            objection=catalogue().render(against) if against else None,
+            objection=against,
         )
 
     def _as_changed(self, waiting: WaitingDecision) -> Decision:
@@ -195,7 +195,7 @@ class Decisions:
             at=self._clock.now(),
             room=waiting.room,
             message_id=waiting.message_id,
-            objection=catalogue().render(Message("objection.changed")),
+            objection=Message("objection.changed"),
         )
 
     def _decide(self, decision: Decision) -> None:

@@ -4,7 +4,7 @@ import structlog
 
 from talkbridge.access.rooms import Rooms
 from talkbridge.core.proposals import Proposals
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.rooms import LinkedRoom, MatchedRoom
 from talkbridge.talk.client.models import LastMessage, Room, Row
@@ -107,7 +107,7 @@ class RoomLinker:
 
     def _withdraw_all(self, token: str, reason: Message) -> None:
         for proposal in self._store.proposals.open_in(token):
-            self._proposals.withdraw(proposal.number, catalogue().render(reason))
+            self._proposals.withdraw(proposal.number, reason)
 
     def _count_missed(self, token: str, rows: list[Row]) -> None:
         """Record the requests among these rows as skipped, for `status` to report."""
