@@ -82,7 +82,7 @@ def _text(message: RoomEntry) -> str:
     text = message.text
     for mention in find_mentions(text):
         text = text.replace(mention.spellings[0], f"@{mention.id}")
-    return "\n".join(filter(None, [text, message.file and _preview(message.file)]))
+    return "\n".join(filter(None, [text, _preview(message.file) if message.file else ""]))
 
 
 def _preview(file: RoomFile) -> str:

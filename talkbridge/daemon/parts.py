@@ -1,5 +1,6 @@
 """Builds the core and its channels."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,12 +9,13 @@ import httpx
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config
-from talkbridge.core import Core, RoomService
+from talkbridge.core import Core, Outlet, RoomService
 from talkbridge.daemon.transcription import transcribe
 from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.store.health import Health
 from talkbridge.talk.channel import TalkChannel, TalkPosts
+from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.directory import NextcloudDirectory
 from talkbridge.talk.client.session import Session
 
@@ -32,6 +34,10 @@ class StandIns(NamedTuple):
 
     transport: httpx.AsyncBaseTransport | None = None
     """Answers the requests to Nextcloud."""
+    lookup: type[RoomLookup] = RoomLookup
+    """Says who can read a room."""
+    outlets: Sequence[Outlet] = ()
+    """These hear the core's events too."""
 
 
 _NO_STAND_INS = StandIns()
@@ -46,9 +52,14 @@ def build(
 
     session = Session(config.nextcloud, clock, stand_ins.transport) if config.nextcloud else None
     access = Access(config, store, clock, NextcloudDirectory(session, clock) if session else None)
-    posts = TalkPosts(store, access, workers, clock, session) if session else None
+    posts = (
+        TalkPosts(store, access, workers, clock, session, stand_ins.lookup(access, session, clock))
+        if session
+        else None
+    )
     http = ApiOutlets(store, access, clock) if config.api else None
     outlets = [outlet for side in (posts, http) if side for outlet in side.outlets]
+    outlets += stand_ins.outlets
     rooms = posts.rooms if posts else RoomService()
     core = Core(store, access, workers, clock, outlets=outlets, rooms=rooms, transcribe=transcribe)
     talk = TalkChannel(core, posts) if posts else None

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from concurrent import futures
 from contextlib import ExitStack
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import anyio
 from anyio.from_thread import start_blocking_portal
@@ -30,6 +30,10 @@ class BridgeThread:
     def __exit__(self, *_: object) -> None:
         self.kill()
 
+    @property
+    def is_running(self) -> bool:
+        return not self._running.done()
+
     def call(self, function: Callable[[Bridge], T]) -> T:
         """Run a function on the bridge's own thread, the only one that may touch it or its store."""
         if self._running.done():
@@ -39,7 +43,8 @@ class BridgeThread:
     def run(self, function: Callable[[], Awaitable[T]]) -> T:
         """Await a function on the bridge's own thread. If the bridge ends first, raise what ended it."""
         running = self._portal.start_task_soon(function)
-        futures.wait([running, self._running], return_when=futures.FIRST_COMPLETED)
+        either: list[futures.Future[Any]] = [running, self._running]
+        futures.wait(either, return_when=futures.FIRST_COMPLETED)
         if running.cancel():
             self._running.result()
         return running.result()

@@ -52,11 +52,13 @@ from talkbridge.talk.watching.watcher import Watcher
 class TalkPosts:
     """The half that speaks, and that the core calls."""
 
-    def __init__(self, store: Store, access: Access, runner: Runner, clock: Clock, session: Session) -> None:
+    def __init__(
+        self, store: Store, access: Access, runner: Runner, clock: Clock, session: Session, lookup: RoomLookup
+    ) -> None:
         self.session = session
         self.checked = CheckedRooms(access.rooms)
         self.catch_ups = CatchUpRequests()
-        self.lookup = RoomLookup(access, session, clock)
+        self.lookup = lookup
         self.sender = Sender(store, session, Composer(store, access, clock, self.lookup))
         self.outbox = Outbox(store, access, clock, session, self.checked, self.sender)
         self.rooms = TalkRooms(store, access, clock, session, self.checked, self.catch_ups, self.lookup)

@@ -58,7 +58,12 @@ class InMemoryBridge(Bridge):
         )
         if config.nextcloud:
             nextcloud.max_attachment_size = config.nextcloud.max_attachment_size
-        only_the_room = {"nextcloud": nextcloud, "api": None, "webhooks": {}, "schedules": {}}
+        only_the_room: dict[str, object] = {
+            "nextcloud": nextcloud,
+            "api": None,
+            "webhooks": {},
+            "schedules": {},
+        }
         return build(
             config.model_copy(update=only_the_room), store, self.workers, self._clock, self._stand_ins()
         )

@@ -1,33 +1,28 @@
-"""Talk to an agent through the real core, with real SQLite and no Nextcloud."""
+"""`Dialogue`: a test's conversation with an agent, through the real bridge and a room in memory."""
 
-import itertools
-import mimetypes
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
-from datetime import UTC, datetime, timedelta
+from contextlib import ExitStack
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from talkbridge.config import AgentConfig, Config, RoomConfig
-from talkbridge.config.styles import DEFAULT_STYLE
 from talkbridge.config.values import EVERYONE, is_group
-from talkbridge.core import Core, Decision, Refused
-from talkbridge.core.decisions import Verb
+from talkbridge.daemon.thread import BridgeThread
 from talkbridge.schedules import scheduled_task
 from talkbridge.sdk.action import seconds
-from talkbridge.sdk.request import Said
-from talkbridge.store.origin import Origin, Person
-from talkbridge.store.tasks import NewTask, StoredAttachment, chat_key
-from talkbridge.talk.deciding.intents import sounds_like_a_decision
-from talkbridge.talk.reading.commands import RoomCommands
-from talkbridge.talk.reading.meaning import read_wording
-from talkbridge.talk.styles import style_of
-from talkbridge.testing.backstage import Backstage
+from talkbridge.talk.styles import style_named
 from talkbridge.testing.clock import MovableClock
+from talkbridge.testing.dialogue_bridge import DialogueBridge, RequestExtras
 from talkbridge.testing.exchange import Exchange
-from talkbridge.testing.recorder import ROOM
+from talkbridge.testing.recorder import Recorder
+from talkbridge.testing.room import InMemoryRoom, RoomFile
+
+_ROOM = "dialogue"  # both its name and its token
+_BOT = "dialogue-bot"
+_BYSTANDER = "carol"
 
 
 class Dialogue:
@@ -44,26 +39,27 @@ class Dialogue:
         agent: object,
         *,
         name: str = "agent",
-        style: str = DEFAULT_STYLE,
+        style: str = "snag",
         patience: float | None = 10,
         **settings: Any,
     ) -> None:
         defaults = {"handler": "given:given", "users": ["alice", "bob"], "approvers": ["alice"]}
         listed = AgentConfig.model_validate(defaults | settings | {"approval_room": None})
+        room = RoomConfig.model_validate({"token": _ROOM, "agent": name, "style": style})
         self._name = name
         self._patience = patience
-        self._config = Config(
-            agents={name: listed}, rooms={ROOM: RoomConfig(token=ROOM, agent=name, style=style)}
-        )
+        self._config = Config(agents={name: listed}, rooms={_ROOM: room})
         self._given = {name: agent} if agent else {}
-        self._asker = next(
-            (user for user in listed.users if user != EVERYONE and not is_group(user)), "alice"
-        )
-        self._approver = next(iter(listed.approvers or ()), "alice")
+        askers, approvers = _people_in(listed.users), _people_in(listed.approvers or ())
+        self._asker, self._approver = (askers or ["alice"])[0], (approvers or ["alice"])[0]
         self._clock = MovableClock()
-        self._backstage = Backstage(self._clock)
-        self._transcript = self._backstage.recorder.transcript
-        self._message_ids = itertools.count(1)
+        self._style = style_named(style)
+        self._room = InMemoryRoom(_ROOM, _BOT, self._clock)
+        self._recorder = Recorder(self._room, self._style)
+        self._transcript = self._recorder.transcript
+        self._extras: dict[int | None, RequestExtras] = {}
+        for user in askers + approvers:
+            self._join(user)
 
     @classmethod
     def of_config(cls, config: Config, name: str, user: str) -> Self:
@@ -71,7 +67,7 @@ class Dialogue:
 
         It runs in a worker that is confined as the bridge's would be.
         """
-        dialogue = cls(None, name=name, patience=None, users=[user])
+        dialogue = cls(None, name=name, patience=None, users=[user], approvers=[])
         only = {"users": (user,), "approvers": (), "approval_room": None}
         agents = {name: config.agents[name].model_copy(update=only)}
         dialogue._config = config.model_copy(update={"agents": agents, "rooms": dialogue._config.rooms})
@@ -82,8 +78,8 @@ class Dialogue:
             self._state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="talkbridge-")))
             if self._given or not self._config.state_dir.is_dir():  # a config's agent keeps its real folder
                 self._config.state_dir = self._state
-            self._backstage.start(self._config, self._given, self._state)
-            stack.callback(self._backstage.close)
+            self._start()
+            stack.callback(self._stop)
             self._stack = stack.pop_all()
         return self
 
@@ -101,76 +97,66 @@ class Dialogue:
         context: Mapping[str, Any] | None = None,
         wait: bool = True,
     ) -> Exchange:
-        """Ask the agent. `files` are contents by name, and `voice` makes them voice messages."""
+        """Post a message. `files` are contents by name, and `voice` makes them voice messages."""
         __tracebackhide__ = True
         user = user or self._asker
-        message_id = self._note_said(text, user)
-        task = NewTask(
-            agent=self._name,
-            origin=Origin.MESSAGE,
-            text=text,
-            person=Person(user, user.capitalize()),
-            room=ROOM,
-            message_id=message_id,
-            chat=chat_key(self._name, user),
-            quote=quote,
-            context=context or {},
-            files=[self._attach(message_id, name, content, voice) for name, content in (files or {}).items()],
-        )
-        if not voice and self._backstage.call(
-            lambda core: sounds_like_a_decision(task, core.store, style_of(core.access.rooms, ROOM))
-        ):
-            raise self._failure(f"a room takes {text!r} for a decision: call approve() or deny()")
-        return self._do(f"{user}: {text}", partial(_take, task), wait)
+        shared = [RoomFile(name, content, voice) for name, content in (files or {}).items()]
 
-    def overhear(self, text: str, *, user: str = "carol") -> None:
+        def post() -> None:
+            quoted = None if quote is None else self._post_aside(_BYSTANDER, quote)
+            message_id = self._post(user, text, reply_to=quoted, file=next(iter(shared), None))
+            self._extras[message_id] = RequestExtras(context or {}, shared[1:])
+
+        return self._do(f"{user}: {text}", post, wait)
+
+    def overhear(self, text: str, *, user: str = _BYSTANDER) -> None:
         """Someone says this in the room, but not to the agent. It shows in `request.conversation`."""
-        self._note_said(text, user)
-        self._transcript.append(f"{user} (aside): {text}")
+        self._do(f"{user} (aside): {text}", partial(self._post_aside, user, text), wait=False)
 
     def schedule(self, text: str, *, name: str = "test", wait: bool = True) -> Exchange:
         """Hand the agent the request that a schedule with this text would."""
         __tracebackhide__ = True
-        task = scheduled_task(name, self._config.rooms[ROOM], text)
-        return self._do(f"(schedule: {text})", lambda core: core.tasks.submit(task), wait)
+        task = scheduled_task(name, self._config.rooms[_ROOM], text)
+        return self._do(f"(schedule: {text})", partial(self._bridge.core.tasks.submit, task), wait)
 
     def approve(self, number: int | None = None, *, user: str = "", wait: bool = True) -> Exchange:
         """Approve a proposal of any class. The number may be left out if only one is open."""
         __tracebackhide__ = True
         number, user = number or self._only_open(), user or self._approver
-        return self._do(f"{user}: go {number}", partial(self._decide, "approve", number, user, ""), wait)
+        return self._do(f"{user}: go {number}", partial(self._post_approval, user, number), wait)
 
     def deny(
         self, number: int | None = None, *, user: str = "", reason: str = "", wait: bool = True
     ) -> Exchange:
+        """Deny a proposal. The number may be left out if only one is open."""
         __tracebackhide__ = True
         number, user = number or self._only_open(), user or self._approver
-        return self._do(f"{user}: deny {number}", partial(self._decide, "deny", number, user, reason), wait)
+        return self._do(f"{user}: deny {number}", partial(self._post, user, f"deny {number} {reason}"), wait)
 
     def advance(self, duration: float | timedelta) -> Exchange:
         """Move the bridge's clock, so that timeouts pass and proposals expire. A number is seconds."""
         __tracebackhide__ = True
 
-        def move(core: Core) -> None:
+        def move() -> None:
             self._clock.advance(seconds(duration))
-            core.proposals.expire()
+            self._bridge.core.proposals.expire()
 
-        return self._do(f"({timedelta(seconds=seconds(duration))} later)", move, True)
+        return self._do(f"({timedelta(seconds=seconds(duration))} later)", move, wait=True)
 
     def restart(self, agent: object = None) -> Exchange:
         """Kill the bridge and start it again, with a new version of the agent if one is given."""
         __tracebackhide__ = True
-        self._backstage.kill()
+        self._thread.kill()
         self._given = {self._name: agent} if agent else self._given
         self._transcript.append("(restart)")
-        self._backstage.start(self._config, self._given, self._state)
+        self._start()
         return self.wait()
 
     def wait(self) -> Exchange:
         """Wait for work that was started with `wait=False`."""
         __tracebackhide__ = True
-        if exchange := self._backstage.settle(self._patience):
-            return exchange
+        if self._thread.run(partial(self._bridge.settle, self._clock, self._patience)):
+            return self._thread.call(lambda _: self._recorder.finish_exchange())
         raise self._failure(
             f"the agent was still working after {self._patience:g} s; pass a longer `patience`"
         )
@@ -178,26 +164,32 @@ class Dialogue:
     @property
     def open(self) -> list[int]:
         """The numbers of the open proposals."""
-        return [
-            proposal.number
-            for proposal in self._backstage.call(lambda core: core.store.proposals.open_in(ROOM))
-        ]
+        proposals = self._thread.call(lambda bridge: bridge.core.store.proposals.open_in(_ROOM))
+        return [proposal.number for proposal in proposals]
 
-    def _note_said(self, text: str, user: str) -> int:
-        message_id, at = next(self._message_ids), datetime.fromtimestamp(self._clock.now(), UTC)
-        self._backstage.room.said[message_id] = Said(user, user.capitalize(), text, at)
-        return message_id
+    def _start(self) -> None:
+        self._bridge = DialogueBridge(
+            self._config, self._room, self._state, self._given, self._recorder, self._extras
+        )
+        self._thread = BridgeThread(self._bridge).__enter__()
 
-    def _do(self, line: str, act: Callable[[Core], object], wait: bool) -> Exchange:
+    def _stop(self) -> None:
+        """If no work is left, stop in order, so that the agent's `lifespan` is left. Otherwise kill."""
+        try:
+            if self._thread.is_running and self._thread.call(lambda bridge: bridge.core.is_idle):
+                self._thread.stop()
+        finally:
+            self._thread.kill()
+
+    def _do(self, line: str, act: Callable[[], object], wait: bool) -> Exchange:
+        """Add the line to the transcript, act on the bridge's thread, and have the bridge read the room."""
         __tracebackhide__ = True
         self._transcript.append(line)
-        self._backstage.call(act)
-        return self.wait() if wait else Exchange()
-
-    def _attach(self, message_id: int, name: str, content: bytes, voice: bool) -> StoredAttachment:
-        self._backstage.room.files[message_id, name] = content
-        media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-        return StoredAttachment(name, media_type, len(content), voice)
+        self._thread.call(lambda _: act())
+        if wait:
+            return self.wait()
+        self._thread.run(self._bridge.read_room)
+        return Exchange()
 
     def _only_open(self) -> int:
         __tracebackhide__ = True
@@ -207,27 +199,38 @@ class Dialogue:
             )
         return numbers[0]
 
-    def _decide(self, verb: Verb, number: int, user: str, reason: str, core: Core) -> None:
-        decision = Decision(
-            number=number,
-            verb=verb,
-            person=Person(user),
-            channel="talk",
-            at=self._clock.now(),
-            room=ROOM,
-            message_id=next(self._message_ids),
-            reason=reason,
-            asserted=True,  # in place of the confirm phrase
-        )
-        with suppress(Refused):  # the outlet has said why
-            core.proposals.decide(decision)
-
     def _failure(self, problem: str) -> AssertionError:
         return AssertionError(f"{problem}\n{Exchange(transcript=self._transcript)!r}")
 
+    # What people do in the room. Once the bridge has started, these run on its thread.
 
-def _take(said: NewTask, core: Core) -> None:
-    commands = RoomCommands(core.store, core.access, core.tasks, core.runner)
-    command = commands.find(read_wording(said.text), ROOM, said.chat or "")
-    if not (command and commands.run(command, said)):
-        core.tasks.submit(said)
+    def _join(self, user: str) -> None:
+        self._room.members.setdefault(user, user.capitalize())
+
+    def _post(self, user: str, text: str, reply_to: int | None = None, file: RoomFile | None = None) -> int:
+        self._join(user)
+        return self._room.post(user, text, reply_to=reply_to, file=file).id
+
+    def _post_aside(self, user: str, text: str) -> int:
+        """Post a message that the bridge passes over, as it would one without a mention."""
+        message_id = self._post(user, text)
+        self._bridge.core.store.rooms.see(_ROOM, message_id)
+        return message_id
+
+    def _post_approval(self, user: str, number: int) -> None:
+        """Say `go N`. If that is not enough, say it with the confirm phrase, in reply to the proposal."""
+        store = self._bridge.core.store
+        proposal, copies = store.proposals.get(number), store.posts.copies(number)
+        if (
+            proposal
+            and copies
+            and self._style.objection(proposal, "numbered", "", is_reply=False, quotes=False)
+        ):
+            self._post(user, f"go {number} {proposal.confirm_phrase}", reply_to=copies[-1].message_id)
+        else:
+            self._post(user, f"go {number}")
+
+
+def _people_in(entries: tuple[str, ...]) -> list[str]:
+    """The user ids in a list of the config's, without its groups and `everyone`."""
+    return [entry for entry in entries if entry != EVERYONE and not is_group(entry)]

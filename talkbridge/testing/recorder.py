@@ -1,35 +1,34 @@
-"""Collects what happens in a dialogue, in the words that a room would show."""
+"""Sorts what happens in a dialogue into an `Exchange`."""
 
 from talkbridge.boundary import Emitted
-from talkbridge.common.notifier import Notifier
-from talkbridge.core import Core, Outlet
+from talkbridge.core import Outlet
 from talkbridge.language import english
 from talkbridge.sdk.outputs import File, Step, ToolUse, Usage
+from talkbridge.store import Store
 from talkbridge.store.posts import Post
-from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.talk.posting.context import Approvers, context_of
-from talkbridge.talk.styles import style_of
+from talkbridge.talk.styles import Style
+from talkbridge.talk.styles.references import read_reference
 from talkbridge.testing.exchange import Exchange, ShownProposal
-
-ROOM = "dialogue"  # both its name and its token
+from talkbridge.testing.room import InMemoryRoom, RoomEntry
 
 
 class Recorder(Outlet):
-    def __init__(self) -> None:
-        self.transcript: list[str] = []
-        self._exchange = Exchange()
-        self.changed = Notifier()
+    """Takes every text from the room, as the bridge posted it. The core tells it what no room shows."""
 
-    def follow(self) -> None:
-        """For each new event loop."""
-        self.changed = Notifier()
+    def __init__(self, room: InMemoryRoom, style: Style) -> None:
+        self.transcript: list[str] = []
+        self._room = room
+        self._style = style
+        self._exchange = Exchange()
+        self._ended: set[int] = set()
+        """The proposals whose messages have been edited to show their outcome."""
 
     def emitted(self, task: Task, output: Emitted) -> None:
         match output:
             case Step():
-                self._exchange.steps.append(english(output.text))
-                self.transcript.append(f"(step: {english(output.text)})")
+                self._exchange.steps.append(text := english(output.text))
+                self.transcript.append(f"(step: {text})")
             case Usage():
                 self._exchange.usage.append(output)
             case ToolUse():
@@ -37,62 +36,53 @@ class Recorder(Outlet):
 
     def task_ended(self, task: Task) -> None:
         self._exchange.failed |= task.state == "failed"
-        self._exchange.choices = list(task.question.choices) if task.question else self._exchange.choices
-        self.changed.notify()
+        if task.question:
+            self._exchange.choices = list(task.question.choices)
 
-    def proposal_moved(self, proposal: StoredProposal) -> None:
-        self.changed.notify()
-
-    def take_posts(self, core: Core) -> None:
-        for post in core.store.posts.waiting_in(ROOM):
-            if post.kind not in ("reaction", "unreaction", "edit"):
-                text = self._keep(post, core).replace("\n", "\n      ")
-                self.transcript.append(f"bot [{post.kind}]: {text}")
-            core.store.posts.mark_sent(post)
+    def record(self, store: Store, entry: RoomEntry) -> None:
+        """Keep a new entry of the room, if it is a message of the bridge's or shows a proposal's outcome."""
+        is_edit = entry.system == "message_edited"
+        message = self._room.get(entry.parent_id) if is_edit and entry.parent_id else entry
+        reference = read_reference(message.reference)
+        if not (post := reference and store.posts.by_reference(reference.key)):
+            return
+        if not is_edit:
+            self._record_message(store, post, message)
+        elif post.kind == "proposal" and post.proposal and post.proposal not in self._ended:
+            proposal = store.proposals.get(post.proposal)
+            if proposal and proposal.ended_at is not None:
+                self._ended.add(proposal.number)
+                self._exchange.outcomes.append(message.text)
+                self._transcribe("outcome", message.text)
 
     def finish_exchange(self) -> Exchange:
+        """All that was recorded since the last call."""
         exchange, self._exchange = self._exchange, Exchange()
         exchange.transcript = list(self.transcript)
         return exchange
 
-    def _keep(self, post: Post, core: Core) -> str:
-        """Put the post's text where the exchange keeps its kind, and return it."""
-        approvers = core.config.agents[core.config.rooms[ROOM].agent].approvers or ()
-        style = style_of(core.access.rooms, ROOM)
-        scene = context_of(
-            post,
-            core.store,
-            core.access,
-            now=core.clock.now(),
-            is_exposed=False,
-            approvers=Approvers(approvers),
-            non_accounts=set(),
-        )
-        assert post.content
-        exchange, text = self._exchange, style.render(post.content, scene)
+    def _record_message(self, store: Store, post: Post, message: RoomEntry) -> None:
+        exchange, text = self._exchange, message.text
         exchange.private |= post.audience.is_private
         match post.kind:
             case "reply" | "result" | "referral":
                 # In chat style, a decision can bring both its action's result and a resume's answer.
-                exchange.reply = (
-                    f"{exchange.reply}\n{text}" if exchange.reply and style.edits_proposals else text
-                )
-            case "notice":
+                is_another = exchange.reply and self._style.edits_proposals
+                exchange.reply = f"{exchange.reply}\n{text}" if is_another else text
+            case "notice" | "burst":
                 exchange.notices.append(text)
-                if style.overflow(post.content, scene):
-                    exchange.cards.append(style.text_of(post.content))
             case "card" | "progress":
                 exchange.cards.append(text)
             case "confirmation":
                 exchange.confirmations.append(text)
-            case "file":
-                name, content = core.store.posts.file_of(post)
-                exchange.files.append(File(name, content, caption=text))
-                return f"{name} {text}".strip()
-            case "proposal" if scene.proposal:
-                exchange.proposals.append(
-                    ShownProposal(scene.proposal.number, text, scene.proposal.approval_class)
-                )
             case "outcome":
                 exchange.outcomes.append(text)
-        return text
+            case "proposal" if proposal := store.proposals.get(post.proposal or 0):
+                exchange.proposals.append(ShownProposal(proposal.number, text, proposal.approval_class))
+            case "file" if file := message.file:
+                exchange.files.append(File(file.name, file.content, caption=text))
+                text = f"{file.name} {text}".strip()
+        self._transcribe(post.kind, text)
+
+    def _transcribe(self, kind: str, text: str) -> None:
+        self.transcript.append(f"bot [{kind}]: {text}".replace("\n", "\n      "))

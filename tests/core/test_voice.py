@@ -14,7 +14,7 @@ def _hear(monkeypatch):
             raise Failed("I could not hear any words in that.")
         return content.decode()
 
-    monkeypatch.setattr("talkbridge.testing.backstage.transcribe", transcribe)
+    monkeypatch.setattr("talkbridge.daemon.parts.transcribe", transcribe)
 
 
 def test_the_text_and_the_history_hold_the_transcript(dialogue):

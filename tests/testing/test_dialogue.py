@@ -25,7 +25,8 @@ def test_every_kind_of_output_is_kept(dialogue):
 
 
 def test_a_private_answer_is_marked(dialogue):
-    assert dialogue(lambda request: Reply("1234", sensitivity="private")).say("pin").private
+    said = dialogue(lambda request: Reply("1234", sensitivity="private")).say("pin")
+    assert (said.reply, said.private) == ("1234", True)
 
 
 def test_a_wrong_expectation_shows_the_dialogue(dialogue):
@@ -58,8 +59,6 @@ def test_checks_that_cannot_pass_or_cannot_fail_are_refused(dialogue):
     chat.say("restart b")
     with pytest.raises(AssertionError, match=r"\[1, 2\] are open"):
         chat.deny()
-    with pytest.raises(AssertionError, match="for a decision"):
-        chat.say("Go 1.")
 
 
 def test_the_real_rules_decide(dialogue):
@@ -69,8 +68,27 @@ def test_the_real_rules_decide(dialogue):
     chat.approve(user="bob").expect("Not run: Only an approver")
     chat.deny().expect("Denied: wipe the cache")
     chat.approve(1).expect("already decided")
-    assert chat.say("hello", user="moe").failed
-    assert ops.ran == []
+    chat.say("hello", user="moe").expect_silence()
+    assert (ops.ran, ops.asked) == ([], ["wipe web-1"])
+
+
+def test_a_decision_can_be_said_as_in_a_room(dialogue):
+    chat = dialogue(Ops().agent)
+    chat.say("restart web-1")
+    chat.say("Go 1.").expect("Restarted web-1.")
+
+
+@pytest.mark.parametrize("style", ["snag", "chat"])
+def test_approve_gives_the_confirm_phrase(dialogue, style):
+    chat = dialogue(Ops().agent, style=style)
+    chat.say("wipe web-1")
+    assert len(chat.approve().expect("Restarted web-1.").outcomes) == 1
+
+
+def test_what_is_overheard_is_in_the_conversation_and_is_no_request(dialogue):
+    chat = dialogue(lambda request: " | ".join(said.text for said in request.conversation()))
+    chat.overhear("the disk is full", user="alice")
+    assert chat.say("sum up").reply == "the disk is full"
 
 
 def test_moving_the_clock_expires_a_proposal(dialogue):
@@ -117,6 +135,11 @@ def test_files_quotes_and_context_reach_the_agent(dialogue):
 
     said = dialogue(describe).say("look", files={"a.txt": b"hi"}, quote="before", context={"driving": True})
     assert said.reply == "a.txt text/plain b'hi' before True"
+
+
+def test_several_files_reach_the_agent_in_one_request(dialogue):
+    chat = dialogue(lambda request: str([(file.name, file.read()) for file in request.attachments]))
+    assert chat.say("look", files={"a": b"1", "b": b"2"}).reply == "[('a', b'1'), ('b', b'2')]"
 
 
 def test_the_first_listed_user_speaks_unless_another_is_named(dialogue):
