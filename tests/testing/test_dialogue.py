@@ -79,9 +79,11 @@ def test_a_decision_can_be_said_as_in_a_room(dialogue):
 
 
 @pytest.mark.parametrize("style", ["snag", "chat"])
-def test_approve_gives_the_confirm_phrase(dialogue, style):
-    chat = dialogue(Ops().agent, style=style)
-    chat.say("wipe web-1")
+@pytest.mark.parametrize("approval_class", ["consequential", "destructive"])
+def test_approve_gives_the_confirm_phrase(dialogue, ops, style, approval_class):
+    ops.actions["wipe"].approval_class = approval_class
+    chat = dialogue(ops.agent, style=style)
+    chat.say("wipe web-1").expect(proposal=approval_class)
     assert len(chat.approve().expect("Restarted web-1.").outcomes) == 1
 
 
