@@ -134,6 +134,7 @@ class Tasks:
     async def run(self) -> None:
         """Start tasks as their turns come. After `drain`, return once the running ones have ended."""
         awaited: set[str] = set()
+        self._just_asked.clear()  # they have waited for the start
         async with anyio.create_task_group() as work, anyio.create_task_group() as waits:
             while not self._draining:
                 for room in self._unchecked.keys() - awaited:
@@ -144,7 +145,8 @@ class Tasks:
                         self._running[agent] += 1
                         task = queue.pop()
                         work.start_soon(self._work, task, task.id not in self._just_asked)
-                self._just_asked.clear()
+                # A room's check reads it to the end, so a request that the check found has not waited.
+                self._just_asked &= {task.id for tasks in self._unchecked.values() for task in tasks}
                 await self._changed.wait()
             waits.cancel_scope.cancel()
 
