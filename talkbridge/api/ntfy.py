@@ -4,8 +4,9 @@ import httpx
 import structlog
 
 from talkbridge.access import Access
-from talkbridge.common.clock import Clock, backoff
+from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
+from talkbridge.common.retry import backoff
 from talkbridge.common.tls import trust_store
 from talkbridge.config import ApiConfig
 from talkbridge.core import Outlet

@@ -17,7 +17,7 @@ from talkbridge.common.fields import WebAddress
 from talkbridge.common.settings import secret_in, suggest
 from talkbridge.common.text import first_few
 from talkbridge.config.values import is_loopback
-from talkbridge.language import catalogue
+from talkbridge.language import english
 from talkbridge.language.server_status import explain_status
 
 OLLAMA = "http://127.0.0.1:11434/v1"
@@ -100,7 +100,7 @@ def _list_models(url: str, key: SecretStr | None) -> list[str] | None:
     if response.status_code == HTTPStatus.UNAUTHORIZED and not key:
         raise ValueError(f"{url} needs an API key: type it, or give --api-key-file")
     if not response.is_success:
-        raise ValueError(catalogue().render(explain_status(url, response.status_code)))
+        raise ValueError(english(explain_status(url, response.status_code)))
     try:
         listed = _Listing.model_validate_json(response.content).data
     except ValidationError:

@@ -1,4 +1,4 @@
-"""`talkbridge tasks`."""
+"""`talkbridge tasks`: lists requests, or explains one."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from talkbridge.cli import story
+from talkbridge.cli import details
 from talkbridge.cli.options import (
     LARGEST_NUMBER,
     AgentOption,
@@ -57,8 +57,12 @@ def tasks(
     with open_state(config) as (settings, store):
         names = room_names(settings, store)
         if id:
-            told = _explain(" ".join(id), store, names)
-            print(json.dumps(told, indent=2) if as_json else "\n".join(map(plain, story.lines(told))))
+            described = _explain(" ".join(id), store, names)
+            print(
+                json.dumps(described, indent=2)
+                if as_json
+                else "\n".join(map(plain, details.lines(described)))
+            )
             return
         limit = last if last is not None else -1 if since else NEWEST
         roots = reports.requests(
@@ -73,6 +77,7 @@ def tasks(
 
 
 def _explain(text: str, store: Store, names: Mapping[str, str]) -> dict[str, Any]:
+    """The details of the task or proposal that the text names, as in t12, 12 or p3."""
     if not (match := _ID.fullmatch(text)):
         fail(f"{text} is no ID: write a task as t12 or 12, and a proposal as p3")
     kind, number = "proposal" if match[1].lower() == "p" else "task", int(match[2])
@@ -80,16 +85,16 @@ def _explain(text: str, store: Store, names: Mapping[str, str]) -> dict[str, Any
     proposal = store.proposals.get(number) if kind == "proposal" else None
     if not (task or proposal):
         fail(f"there is no {kind} {number}: finished work is kept for {retention.WORK / DAY:.0f} days")
-    return story.tell(store, names, [task] if task else store.tasks.proposers(number), proposal)
+    return details.describe(store, names, [task] if task else store.tasks.proposers(number), proposal)
 
 
 def _summary(work: Work, store: Store, names: Mapping[str, str]) -> dict[str, Any]:
-    """It holds nothing that a person or an agent said. An error's text may quote them, so it is left out."""
+    """One request's row in the list. It has nothing that anyone said, not even an error's text."""
     root = work.root
     tools = [use for task in work.tasks for use in store.usage.tools(task.id)]
     tokens = [usage for task in work.tasks for usage in store.usage.tokens(task.id)]
     return {
-        **story.heading(work, names),
+        **details.heading(work, names),
         "seconds": root.ended_at and round(root.ended_at - root.created_at, 3),
         "tools": [{"tool": use.tool, "failed": use.error is not None} for use in tools],
         "input_tokens": sum(usage.input_tokens for usage in tokens),
@@ -101,7 +106,7 @@ def _summary(work: Work, store: Store, names: Mapping[str, str]) -> dict[str, An
 
 
 def _print_json(summaries: Iterable[dict[str, Any]]) -> None:
-    """One by one, since there may be a million."""
+    """Print a JSON array an item at a time, since there may be a million."""
     print("[", end="")
     for place, summary in enumerate(summaries):
         print("," if place else "", "\n  ", json.dumps(summary), sep="", end="")

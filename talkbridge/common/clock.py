@@ -1,6 +1,5 @@
 """The one source of time, so that tests can move it."""
 
-import random
 import time
 from contextlib import AbstractContextManager
 
@@ -29,8 +28,3 @@ class Clock:
     async def sleep(self, seconds: float) -> None:
         with self.move_on_after(seconds):
             await anyio.sleep_forever()
-
-
-def backoff(failures: int, *, longest: float = 30) -> float:
-    """Seconds to wait after this many failures in a row: about 0.5, 1, 2 and so on, with jitter."""
-    return min(0.5 * 2.0 ** min(failures - 1, 20), longest) * random.uniform(0.75, 1.25)

@@ -1,12 +1,18 @@
 """Retrying with exponential back-off."""
 
+import random
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from talkbridge.common.clock import Clock, backoff
+from talkbridge.common.clock import Clock
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Exception)
+
+
+def backoff(failures: int, *, longest: float = 30) -> float:
+    """Seconds to wait after this many failures in a row: about 0.5, 1, 2 and so on, with jitter."""
+    return min(0.5 * 2.0 ** min(failures - 1, 20), longest) * random.uniform(0.75, 1.25)
 
 
 class Backoff:

@@ -8,7 +8,8 @@ from contextvars import Context
 import structlog
 
 from talkbridge.boundary import Traits
-from talkbridge.common.clock import MINUTE, Clock, backoff
+from talkbridge.common.clock import MINUTE, Clock
+from talkbridge.common.retry import backoff
 from talkbridge.config import Config, ConfigError
 from talkbridge.runner.untrusted import checked_traits
 from talkbridge.runner.waiting import wait_for

@@ -14,6 +14,7 @@ from pydantic_ai.exceptions import (
 )
 
 from talkbridge.language import Message
+from talkbridge.language.server_status import explain_status
 
 Remedy = Literal["none", "wait", "send less", "vary"]
 
@@ -80,6 +81,4 @@ class Diagnosis:
 
 
 def _reason_for(status: int | None) -> Message:
-    if status in (401, 402, 403, 404, 429, 503):
-        return Message(f"model_server.status_{status}")
-    return Message("model_server.other_status", status=status) if status else Message("model_server.error")
+    return explain_status(Message("model_server.name"), status) if status else Message("model_server.error")

@@ -24,7 +24,8 @@ from talkbridge.agents.pydantic_ai.diagnosis import Diagnosis
 from talkbridge.agents.pydantic_ai.prompt_limits import PromptLimits, has_system_prompt
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
-from talkbridge.common.clock import MINUTE, backoff
+from talkbridge.common.clock import MINUTE
+from talkbridge.common.retry import backoff
 from talkbridge.language import Message, english
 from talkbridge.sdk.outputs import Failed, Usage
 

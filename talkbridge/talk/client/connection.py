@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 import httpx
 
-from talkbridge.common.clock import HOUR, Clock, backoff
+from talkbridge.common.clock import HOUR, Clock
 from talkbridge.common.tls import trust_store
 from talkbridge.config import NextcloudConfig
 
@@ -59,10 +59,6 @@ class TalkError(Exception):
     def is_lasting(self, failures: int) -> bool:
         """Whether the next try is unlikely to fare better, after so many failures in a row."""
         return not self.unclear or failures > _MOST_TRANSIENT_FAILURES
-
-    def wait_after(self, failures: int) -> float:
-        """Seconds before the next try, when this is the latest of so many failures in a row."""
-        return max(backoff(failures), self.retry_after)
 
 
 class TooLarge(TalkError):

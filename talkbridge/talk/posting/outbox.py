@@ -8,8 +8,9 @@ import anyio
 import structlog
 
 from talkbridge.access import Access
-from talkbridge.common.clock import DAY, Clock, backoff
+from talkbridge.common.clock import DAY, Clock
 from talkbridge.common.notifier import Notifier
+from talkbridge.common.retry import backoff
 from talkbridge.store import Store, StoreError
 from talkbridge.store.operations import Delete, React
 from talkbridge.store.posts import FAILURES_TO_YIELD, Post

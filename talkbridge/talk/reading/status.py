@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from talkbridge.common.clock import MINUTE, backoff
+from talkbridge.common.clock import MINUTE
+from talkbridge.common.retry import backoff
 from talkbridge.talk.client.connection import TalkError
 
 _LONGEST_WAIT_WHEN_MISSING = 15 * MINUTE

@@ -9,6 +9,7 @@ from anyio.abc import TaskGroup
 from talkbridge.access import Access
 from talkbridge.common.notifier import Notifier
 from talkbridge.core.proposals import Proposals
+from talkbridge.language import Message
 from talkbridge.store.proposals import OPEN, UNENDED, ProposalTable
 from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.models import LastMessage, Room
@@ -108,7 +109,7 @@ class Readers(Mapping[str, Reader]):
         absent = self._rooms.tokens - {room.token for room in listed}
         for proposal in self._table.in_state(*OPEN):
             if proposal.room in absent:
-                self._proposals.withdraw(proposal.number, "I am no longer in the room where it waited.")
+                self._proposals.withdraw(proposal.number, Message("withdrawn_in_room.left"))
         for token in absent & self.tokens:
             self[token].nudge()  # to learn why
         self._follow(listed, at, others=absent, unread=absent)

@@ -1,4 +1,4 @@
-"""One request from start to end, for `talkbridge tasks ID`: first as data, then as lines."""
+"""The details of one request, for `talkbridge tasks ID`: first as JSON data, then as lines."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +17,7 @@ _ERASED = {"answer": "its answer", "quote": "its quote and its answer", "request
 
 
 def heading(work: Work, names: Mapping[str, str]) -> dict[str, Any]:
+    """The facts about a request that the list and the details share. `names` has rooms' names by token."""
     root = work.root
     return {
         "id": root.id,
@@ -30,20 +31,27 @@ def heading(work: Work, names: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def tell(
+def describe(
     store: Store, names: Mapping[str, str], tasks: Sequence[Task], proposal: StoredProposal | None = None
 ) -> dict[str, Any]:
-    """The work of the first task. Equal proposals are merged, so one may have several tasks, or none."""
-    told: dict[str, Any] = {"request": None, "tasks": [], "also_proposed_by": [task.id for task in tasks[1:]]}
+    """The first task's request, with all its tasks and proposals, as JSON data.
+
+    For a `proposal`, `tasks` are those that made it: several if equal ones were merged, or none if pruned.
+    """
+    details: dict[str, Any] = {
+        "request": None,
+        "tasks": [],
+        "also_proposed_by": [task.id for task in tasks[1:]],
+    }
     proposals = [proposal] if proposal else []
     if tasks and (work := Work(store, tasks[0].root or tasks[0].id)):
         root, proposals = work.root, work.proposals
         said = {"text": root.text, "quote": root.quote, "files": [file.name for file in root.files]}
-        told["request"] = (
+        details["request"] = (
             heading(work, names) | said | {"private": work.audience.is_private, "erased": root.erased}
         )
-        told["tasks"] = [_task(store, *pair) for pair in zip(work.tasks, work.rounds, strict=True)]
-    return told | {"proposals": [_proposal(store, each) for each in proposals]}
+        details["tasks"] = [_task(store, *pair) for pair in zip(work.tasks, work.rounds, strict=True)]
+    return details | {"proposals": [_proposal(store, each) for each in proposals]}
 
 
 def _task(store: Store, task: Task, proposals: Sequence[StoredProposal]) -> dict[str, Any]:
@@ -68,19 +76,22 @@ def _proposal(store: Store, proposal: StoredProposal) -> dict[str, Any]:
     }
 
 
-def lines(told: Mapping[str, Any]) -> Iterator[str]:
-    """In the order of events. What someone said is indented, so that it cannot pass for a heading."""
-    proposals = {proposal["number"]: proposal for proposal in told["proposals"]}
-    if request := told["request"]:
+def lines(details: Mapping[str, Any]) -> Iterator[str]:
+    """The details as lines, in order of events.
+
+    What someone said is indented, so it cannot pass for a heading.
+    """
+    proposals = {proposal["number"]: proposal for proposal in details["proposals"]}
+    if request := details["request"]:
         yield from _request_lines(request)
-    for task in told["tasks"]:
+    for task in details["tasks"]:
         yield from _task_lines(task)
         for number in task["proposals"]:
             if number in proposals:
                 yield from _proposal_lines(proposals.pop(number))
     for proposal in proposals.values():
         yield from _proposal_lines(proposal)
-    if others := told["also_proposed_by"]:
+    if others := details["also_proposed_by"]:
         yield "Also proposed by " + ", ".join(f"t{task}" for task in others)
 
 
@@ -130,5 +141,6 @@ def _between(start: float, end: float | None) -> str | None:
 
 
 def _item(label: str, text: str | None) -> Iterator[str]:
+    """A label and its text, over as many lines as the text has. Nothing if there is no text."""
     for place, line in enumerate((text or "").expandtabs(4).splitlines()):
         yield f"  {'' if place else label:<{_LABEL - 2}}{line}"
