@@ -5,7 +5,6 @@ import anyio
 from talkbridge.access import Access
 from talkbridge.boundary import Runner
 from talkbridge.common.clock import Clock
-from talkbridge.config import Config
 from talkbridge.core.chores import Chores
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.deletions import DeletedAccounts
@@ -44,8 +43,6 @@ class Core:
     ) -> None:
         self.store = store
         self.access = access
-        self.runner = runner
-        self.clock = clock
         self._rooms = rooms
         listeners = Outlets(outlets)
         self.proposals = Proposals(store, access, clock, listeners)
@@ -61,10 +58,6 @@ class Core:
         access.accounts.on_deletion.append(DeletedAccounts(store, access, self.tasks, self.proposals).apply)
         self._first_wait: anyio.CancelScope | None = None
         self._stopping = False
-
-    @property
-    def config(self) -> Config:
-        return self.access.config
 
     @property
     def is_idle(self) -> bool:

@@ -155,7 +155,7 @@ class Bridge:
         health = self.health()
         health.save(self.core.store)
         for agent, reason in health.unconfined.items():
-            if self.core.config.agents[agent].confine:
+            if self.core.access.config.agents[agent].confine:
                 log.warning("this machine cannot confine an agent", agent=agent, reason=reason)
         log.info("ready", status=health.summary, **({"api": self.api.url} if self.api else {}))
         systemd.notify("READY=1", f"STATUS={health.summary}")

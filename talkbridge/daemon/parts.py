@@ -62,11 +62,12 @@ def build(
     outlets += stand_ins.outlets
     rooms = posts.rooms if posts else RoomService()
     core = Core(store, access, workers, clock, outlets=outlets, rooms=rooms, transcribe=transcribe)
-    talk = TalkChannel(core, posts) if posts else None
+    shared = store, access, workers, clock, core.tasks, core.proposals
+    talk = TalkChannel(*shared, core.recovery, posts) if posts else None
     if not http:
         return Parts(core, talk, None)
     health = partial(health_of, talk, workers, clock)
-    api = ApiChannel(store, access, workers, clock, core.tasks, core.proposals, http, talk, health)
+    api = ApiChannel(*shared, http, talk, health)
     return Parts(core, talk, api)
 
 

@@ -13,7 +13,10 @@ from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.rules import own_account_listed
-from talkbridge.core import Core, Outlet
+from talkbridge.core import Outlet
+from talkbridge.core.proposals import Proposals
+from talkbridge.core.recovery import Recovery
+from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store
 from talkbridge.store.health import Health
 from talkbridge.store.proposals import StoredProposal
@@ -74,27 +77,39 @@ class TalkPosts:
 
 
 class TalkChannel:
-    def __init__(self, core: Core, posts: TalkPosts) -> None:
+    def __init__(
+        self,
+        store: Store,
+        access: Access,
+        runner: Runner,
+        clock: Clock,
+        tasks: Tasks,
+        proposals: Proposals,
+        recovery: Recovery,
+        posts: TalkPosts,
+    ) -> None:
         self.posts = posts
-        self._core = core
+        self._store = store
+        self._access = access
+        self._proposals = proposals
         self._session = session = posts.session
         self._client = OcsClient(session)
-        store, access, rooms, clock = core.store, core.access, core.access.rooms, core.clock
-        restores = RestoreDetector(store, rooms, session, core.recovery)
-        intents = IntentResolver(store, access, core.runner, clock, session)
-        self._copies = copies = ProposalCopies(store, rooms, clock, session, core.proposals)
-        self._decisions = Decisions(store, rooms, clock, session, core.proposals, intents, copies, restores)
-        commands = RoomCommands(store, access, core.tasks, core.runner)
-        requests = Requests(store, access, session, core.tasks, commands, restores)
+        rooms = access.rooms
+        restores = RestoreDetector(store, rooms, session, recovery)
+        intents = IntentResolver(store, access, runner, clock, session)
+        self._copies = copies = ProposalCopies(store, rooms, clock, session, proposals)
+        self._decisions = Decisions(store, rooms, clock, session, proposals, intents, copies, restores)
+        commands = RoomCommands(store, access, tasks, runner)
+        requests = Requests(store, access, session, tasks, commands, restores)
         fetcher = Fetcher(store, access, session, intents, self._decisions, posts.lookup)
         inbox = Inbox(store, rooms, session, fetcher, requests, self._decisions, copies, posts.sender)
-        linker = RoomLinker(store, rooms, core.proposals, session)
+        linker = RoomLinker(store, rooms, proposals, session)
         pages = Pages(store, rooms, clock, session, posts.checked, linker, restores, inbox)
         background, changed = BackgroundReads(clock, store.posts), Notifier()
         readers = Readers(
-            core.access,
+            access,
             store.proposals,
-            core.proposals,
+            proposals,
             session,
             partial(
                 Reader, clock=clock, session=session, pages=pages, background=background, changed=changed
@@ -115,10 +130,10 @@ class TalkChannel:
         async with anyio.create_task_group() as group:
             group.start_soon(self._watcher.note_start)
             await self._session.signed_in()
-            for key, problem in own_account_listed(self._core.config, self._session.user_id):
-                raise self._core.config.error(key, problem)
+            for key, problem in own_account_listed(self._access.config, self._session.user_id):
+                raise self._access.config.error(key, problem)
             group.start_soon(self._watcher.run)
-            group.start_soon(withdraw_unshown, self._core.store.posts, self._core.proposals)
+            group.start_soon(withdraw_unshown, self._store.posts, self._proposals)
             group.start_soon(self.posts.catch_ups.serve, self._watcher.readers.catch_up)
             group.start_soon(self._decisions.run, self._watcher.readers.catch_up)
 

@@ -217,5 +217,5 @@ def test_rooms_that_come_with_a_new_nextcloud_wait_for_the_restart(harness, ops)
     }
     harness.config["agents"]["ops"]["approval_room"] = "ops"
     assert harness.reload()
-    assert harness.core.config.schedules == {}
+    assert harness.core.access.config.schedules == {}
     assert said(alice.decide(propose(alice)))[0] == 200

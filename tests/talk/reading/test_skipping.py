@@ -15,7 +15,7 @@ def skipped(harness):
     """What the line of `status` says."""
 
     def line(bridge):
-        lines = _lines(_report(bridge.core.config, bridge.core.store), harness.clock.now())
+        lines = _lines(_report(bridge.core.access.config, bridge.core.store), harness.clock.now())
         return next((line for line in lines if line.startswith("messages skipped")), None)
 
     return harness.bridge.wait_until(line).partition(": ")[2]
