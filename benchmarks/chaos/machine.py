@@ -55,7 +55,7 @@ class Machine:
         shutil.rmtree(self._state)
         self._copy.rename(self._state)
         if kind is Copy.BLOCKS:
-            # A file system would bring back the seal's inode and ctime too. A fresh seal looks the same.
+            # A file system would bring back the sentinel's inode and ctime too. A new one looks the same.
             with Store(self._state) as store:
                 store.sentinel.renew()
 

@@ -33,7 +33,7 @@ def forgotten(harness):
 
 @pytest.fixture(params=["a file put back", "a disk snapshot"])
 def either_way(request, monkeypatch):
-    if request.param == "a disk snapshot":  # it brings the seal back too, so only the room can tell
+    if request.param == "a disk snapshot":  # it brings the sentinel back too, so only the room can tell
         opened = SentinelFile.__init__
         monkeypatch.setattr(
             SentinelFile,
