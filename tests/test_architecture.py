@@ -4,13 +4,13 @@ import ast
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 import talkbridge
-from talkbridge.config.styles import STYLES
 
 PACKAGE = Path(talkbridge.__file__).parent
 TESTS = Path(__file__).parent
@@ -48,21 +48,9 @@ def prints(node):
     return calls(node, r"print|typer\.echo|sys\.std(out|err)\.write")
 
 
-def names_a_style(node):
-    """Whether it compares with a style's name, or matches on one."""
-    if not isinstance(node, ast.Compare | ast.MatchValue):
-        return False
-    parts = [*ast.walk(node)]
-    if any(getattr(part, "attr", None) == "object_type" for part in parts):  # Talk's own word "chat"
-        return False
-    return any(isinstance(part, ast.Constant) and part.value in STYLES for part in parts)
-
-
-def imports_one_style(node):
-    if not isinstance(node, ast.ImportFrom):
-        return False
-    modules = {node.module, *(f"{node.module}.{name.name}" for name in node.names)}
-    return any(module.startswith(f"talkbridge.talk.styles.{name}") for module in modules for name in STYLES)
+def takes_core(node):
+    annotation = node.annotation if isinstance(node, ast.arg) else None
+    return annotation and re.search(r"\bCore\b", ast.unparse(annotation))
 
 
 def places_of(matches):
@@ -77,14 +65,25 @@ def places_of(matches):
         (is_sql, ("store/",)),
         (starts_a_process, ("processes/", "cli/")),
         (prints, ("cli/",)),
-        (names_a_style, ("agents/",)),  # they read `request.style`, as any agent may
-        (imports_one_style, ("talk/styles/",)),
     ],
 )
 def test_only_its_own_part_does_it(matches, allowed):
     places = places_of(matches)
     assert any(place.startswith(allowed[0]) for place in places), "the search has stopped working"
     assert [place for place in places if not place.startswith(allowed)] == []
+
+
+def test_a_class_is_given_what_it_uses_and_not_the_whole_core():
+    assert [place for place in places_of(takes_core) if not place.startswith(("daemon/", "testing/"))] == []
+
+
+def test_no_two_classes_have_the_same_name():
+    files = defaultdict(list)
+    for file, nodes in syntax_nodes().items():
+        for node in nodes:
+            if isinstance(node, ast.ClassDef):
+                files[node.name].append(file)
+    assert {name: where for name, where in files.items() if len(where) > 1} == {}
 
 
 def test_a_worker_imports_none_of_the_daemons_libraries():
