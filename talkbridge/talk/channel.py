@@ -1,4 +1,4 @@
-"""The Talk channel: its parts put together.
+"""Puts the Talk channel together.
 
 `TalkPosts` comes first, because the core is built with its outlets. `TalkChannel` then adds the reading.
 """
@@ -53,7 +53,7 @@ from talkbridge.talk.watching.watcher import Watcher
 
 
 class TalkPosts:
-    """The half that speaks, and that the core calls."""
+    """The sending half of the channel, with the outlet and the `RoomService` that the core is given."""
 
     def __init__(
         self, store: Store, access: Access, runner: Runner, clock: Clock, session: Session, lookup: RoomLookup
@@ -77,6 +77,8 @@ class TalkPosts:
 
 
 class TalkChannel:
+    """The reading half of the channel, which gives the core its tasks and decisions."""
+
     def __init__(
         self,
         store: Store,
@@ -95,6 +97,7 @@ class TalkChannel:
         self._session = session = posts.session
         self._client = OcsClient(session)
         rooms = access.rooms
+        # What a row does.
         restores = RestoreDetector(store, rooms, session, recovery)
         intents = IntentResolver(store, access, runner, clock, session)
         self._copies = copies = ProposalCopies(store, rooms, clock, session, proposals)
@@ -103,9 +106,11 @@ class TalkChannel:
         requests = Requests(store, access, session, tasks, commands, restores)
         fetcher = Fetcher(store, access, session, intents, self._decisions, posts.lookup)
         inbox = Inbox(store, rooms, session, fetcher, requests, self._decisions, copies, posts.sender)
+        # How a room is read.
         linker = RoomLinker(store, rooms, proposals, session)
         pages = Pages(store, rooms, clock, session, posts.checked, linker, restores, inbox)
         background, changed = BackgroundReads(clock, store.posts), Notifier()
+        # When each room is read.
         readers = Readers(
             access,
             store.proposals,
@@ -121,7 +126,7 @@ class TalkChannel:
             changed=changed,
         )
         self._watcher = Watcher(store, rooms, clock, session, readers, posts.checked, changed, self._copies)
-        self._report = HealthReporter(
+        self._health = HealthReporter(
             rooms, clock, session, self._watcher, [posts.outbox.errors, self._decisions.errors]
         )
 
@@ -142,7 +147,7 @@ class TalkChannel:
         self._watcher.follow_config()
 
     def health(self) -> Health:
-        return self._report.health()
+        return self._health.health()
 
     def wake(self, random: str, signature: str, body: bytes) -> bool:
         """Take a call from Talk's webhook bot, and return whether it was signed with our secret."""
@@ -160,9 +165,10 @@ class TalkChannel:
             return None
 
     async def inspect(self, proposal: StoredProposal) -> bool:
-        """Before an approval from outside its room: catch up there, and withdraw it if it was tampered with.
+        """Catch up with the proposal's room, and withdraw the proposal if it was tampered with.
 
-        Returns whether that could be done. It waits while Talk is down, so give it a deadline.
+        Call it before an approval from outside that room. It returns whether the check could be made, and
+        waits while Talk is down, so give it a deadline.
         """
         assert proposal.room
         await self._watcher.readers.catch_up(proposal.room)
