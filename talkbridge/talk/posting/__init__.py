@@ -1,1 +1,1 @@
-"""Step 4: turns what happened into posts, and sends each one once."""
+"""Turns the core's events into posts, and sends each post to Talk once."""

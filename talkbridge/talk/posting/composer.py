@@ -114,10 +114,9 @@ class Composer:
     async def _approvers(self, post: Post, style: Style) -> Approvers:
         """Who may approve the post's proposal, if its words depend on that."""
         content = post.content
-        if not (
-            isinstance(content, ReferralContent)
-            or (isinstance(content, ProposalContent) and style.mentions_approvers)
-        ):
+        if not isinstance(content, ReferralContent | ProposalContent):
+            return Approvers()
+        if isinstance(content, ProposalContent) and not style.mentions_approvers:
             return Approvers()
         proposal = self._store.proposals.get(content.number)
         if not proposal or not proposal.room or not proposal.is_open:

@@ -11,6 +11,7 @@ from talkbridge.access import Access
 from talkbridge.common.clock import DAY, Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.retry import backoff
+from talkbridge.language import Message
 from talkbridge.store import Store, StoreError
 from talkbridge.store.operations import Delete, React
 from talkbridge.store.posts import FAILURES_TO_YIELD, Post
@@ -25,7 +26,7 @@ log = structlog.get_logger()
 SETTLE = 2  # seconds for which a post whose answer was lost may still be on its way into Talk's database
 GIVE_UP_AFTER = 7 * DAY
 
-_CHECKED_WITHIN = 30
+_CHECKED_WITHIN = 30  # seconds
 
 
 class _Fault(NamedTuple):
@@ -86,6 +87,7 @@ class Outbox:
         await self._changed.until(is_flushed)
 
     async def _drain(self, room: str) -> None:
+        """Send the room's posts until none is waiting."""
         failures, retry_at = 0, 0.0
         faults: dict[int, _Fault] = {}
         while post := self._posts.next_in(room):
@@ -109,7 +111,7 @@ class Outbox:
                 raise
             except Exception:
                 log.exception("cannot compose a post", room=self._rooms.label(room), post=post.id)
-                abandon(self._store, post, "it could not be put into words; see the log")
+                abandon(self._store, post, Message("post.not_composed"))
             else:
                 if failures:
                     self._posts.restore_order(room)
@@ -121,6 +123,7 @@ class Outbox:
         self._changed.notify()
 
     async def _send(self, post: Post) -> None:
+        """Make one try, after looking in the room for any earlier try whose answer was lost."""
         room = post.room
         if not self._checked.is_checked(room):  # the room may show that this was said long ago
             with self._clock.move_on_after(_CHECKED_WITHIN):
@@ -139,6 +142,7 @@ class Outbox:
         return None
 
     def _note_failure(self, post: Post, error: TalkError, earlier: _Fault | None) -> _Fault:
+        """Count the failure, and abandon the post if it has failed for too long."""
         log.warning("cannot post", room=self._rooms.label(post.room), post=post.id, error=str(error))
         self._posts.count_failure(post)
         now = self._clock.monotonic()

@@ -17,7 +17,7 @@ from talkbridge.talk.styles import Style, style_of
 
 
 class RoomOutlet(Outlet):
-    """It also says the little that is the same in every style."""
+    """The one outlet for all rooms. It queues a post itself only where every style says the same."""
 
     def __init__(self, store: Store, access: Access, runner: Runner, clock: Clock, timers: Timers) -> None:
         self._store = store

@@ -35,7 +35,7 @@ class MustWait(TalkError):
 
 
 class Uploads:
-    """Each file has a folder of its own, named by its post's reference, so that no name replaces another."""
+    """The uploaded files. Each has a folder named by its post's reference, so that none replaces another."""
 
     def __init__(self, store: Store, session: Session) -> None:
         self._store = store

@@ -36,6 +36,7 @@ ApprovalForm = Literal["numbered", "answer", "reaction", "unclear"]
 """How an approval was given. "answer" is a reply to the proposal that has no number."""
 
 
+# By kind of content: which messages notify nobody, and what their references say that they are about.
 _SILENT = ("card", "confirmation", "progress", "outcome", "delay")
 _SUBJECTS: dict[str, Subject] = {
     "proposal": "proposal",
@@ -70,7 +71,6 @@ class Style(ABC):
     """Whether the bridge itself answers `help`, `pending` and `new`, and a `stop` with nothing to stop."""
     edits_proposals = False
     """Whether a proposal ends with an edit of its message, so that its result is a message apart."""
-
     mentions_approvers = False
     """Whether a proposal's words depend on who in the room may approve it, which costs a call to Talk."""
 

@@ -9,6 +9,8 @@ from talkbridge.common.glyphs import INVISIBLE, ascii_twin
 
 @dataclass(frozen=True, slots=True)
 class Normalised:
+    """A message in its plain form, with the way back to what was typed."""
+
     typed: str
     text: str
     """In lower case, without accents and invisible characters, and in ASCII wherever it looks like it."""

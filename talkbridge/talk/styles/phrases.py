@@ -92,6 +92,8 @@ _SKIN_TONE = re.compile(r"[\U0001f3fb-\U0001f3ff]")
 
 @dataclass(frozen=True, slots=True)
 class Phrase:
+    """A decision as it was read from a message."""
+
     verb: Vote
     number: int
     rest: str
