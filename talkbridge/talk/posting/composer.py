@@ -1,16 +1,14 @@
 """Settles what a post will say, just before it is sent: who is in the room and the time both matter."""
 
 import math
-from collections.abc import AsyncIterator, Set
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from http import HTTPStatus
-from typing import Protocol
 
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.store import Store
-from talkbridge.store.audience import Audience
 from talkbridge.store.operations import (
     CaptionContent,
     CardContent,
@@ -23,6 +21,7 @@ from talkbridge.store.operations import (
     TextContent,
 )
 from talkbridge.store.posts import Post
+from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.connection import DEADLINE, TalkError
 from talkbridge.talk.client.dav import fits_a_caption
 from talkbridge.talk.posting.context import MOST_MENTIONS, Approvers, RenderContext, context_of
@@ -36,28 +35,15 @@ _FRESH_FOR = DEADLINE + 10  # seconds for which a private post may rely on who w
 _WITHHELD_WHOLE = ("card", "confirmation", "progress", "file")
 
 
-class RoomFacts(Protocol):
-    """What composing needs to ask about a room. `RoomLookup` asks Talk, and `Dialogue` has no need to."""
-
-    async def may_read(self, audience: Audience, room: str) -> bool:
-        """Whether all who can read the room are in the audience."""
-
-    async def approvers(self, room: str, agent: str, *, most: int) -> tuple[list[str], bool]:
-        """Up to `most` members who may approve the agent's proposals there, and whether that is all."""
-
-    async def non_accounts(self, names: Set[str], room: str) -> set[str]:
-        """Those of the names that are known to be no account."""
-
-
 class Composer:
     """Turns a post into a `Draft` in its room's style, and keeps private words from a shared room."""
 
-    def __init__(self, store: Store, access: Access, clock: Clock, facts: RoomFacts) -> None:
+    def __init__(self, store: Store, access: Access, clock: Clock, lookup: RoomLookup) -> None:
         self._store = store
         self._posts = store.posts
         self._access = access
         self._clock = clock
-        self._facts = facts
+        self._lookup = lookup
 
     @asynccontextmanager
     async def fresh(self, queued: Post) -> AsyncIterator[Draft | None]:
@@ -82,7 +68,7 @@ class Composer:
         is_exposed = await self._is_exposed(queued)
         non_accounts: set[str] = set()
         if not is_exposed and (names := mentioned_names(style.text_of(queued.content))):
-            non_accounts = await self._facts.non_accounts(names, queued.room)
+            non_accounts = await self._lookup.non_accounts(names, queued.room)
             is_exposed = await self._is_exposed(queued)  # who is there must be the last thing that is read
         with self._store.transaction():
             post, now = self._posts.get(queued.id), self._clock.now()
@@ -109,7 +95,7 @@ class Composer:
 
     async def _is_exposed(self, post: Post) -> bool:
         """Whether someone outside the post's audience can read its room."""
-        return not await self._facts.may_read(post.audience, post.room)
+        return not await self._lookup.may_read(post.audience, post.room)
 
     async def _approvers(self, post: Post, style: Style) -> Approvers:
         """Who may approve the post's proposal, if its words depend on that."""
@@ -123,7 +109,7 @@ class Composer:
             return Approvers()
         most = max(MOST_MENTIONS + 1, proposal.quorum)
         try:
-            found, is_all = await self._facts.approvers(proposal.room, proposal.agent, most=most)
+            found, is_all = await self._lookup.approvers(proposal.room, proposal.agent, most=most)
         except TalkError as error:
             if proposal.room == post.room:
                 raise
