@@ -8,7 +8,7 @@ from talkbridge.config import ScheduleConfig
 from talkbridge.schedules import next_run
 from talkbridge.store.age_clock import UNSTEADY_FOR
 from talkbridge.store.backup import open_backup, open_snapshot
-from tests.support.ops import Gate, Ops
+from tests.support.ops import Gate, Ops, recording
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ class Watch:
         harness.config["schedules"] = {
             "job": {"room": "ops", "cron": cron, "timezone": "UTC", "text": "check"}
         }
-        harness.start(lambda request: self.runs.append(request) or answer)
+        harness.start(recording(self.runs, lambda request: answer))
         harness.wait_for_store(lambda store: store.fact("schedule:job"))
 
     def runs_in(self, seconds):

@@ -1,4 +1,4 @@
-"""`talkbridge demo`."""
+"""`talkbridge demo`: its options, and the tour that it prints."""
 
 import sys
 from typing import Annotated, Any
@@ -76,6 +76,7 @@ def demo(
 
 
 def _parse_option(text: str) -> tuple[str, Any]:
+    """The key and the value of `KEY=VALUE`. A value in brackets or braces is read as YAML."""
     key, equals, value = text.partition("=")
     if not equals:
         raise typer.BadParameter("write KEY=VALUE", param_hint="--option")

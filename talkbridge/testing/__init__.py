@@ -1,4 +1,4 @@
-"""For an agent's author: try an agent through the real core, with no Nextcloud."""
+"""For an agent's author: try an agent through the real bridge, with no Nextcloud."""
 
 from talkbridge.testing.clock import MovableClock
 from talkbridge.testing.dialogue import Dialogue

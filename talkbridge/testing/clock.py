@@ -24,11 +24,11 @@ class MovableClock(Clock):
         return super().monotonic() + self._advanced
 
     def set_back(self, seconds: float) -> None:
-        """As an admin or NTP might: the date changes, and no timer does."""
+        """Set the date back, as an admin or NTP might. No timer changes."""
         self._offset -= seconds
 
     def set_forward(self, seconds: float) -> None:
-        """The date changes, and no timer does. For time that really passes, use `advance`."""
+        """Set the date forward. No timer changes: for time that really passes, use `advance`."""
         self._offset += seconds
 
     @contextmanager
@@ -41,7 +41,7 @@ class MovableClock(Clock):
                 del self._timers[scope]
 
     def advance(self, seconds: float) -> None:
-        """May be called from any thread."""
+        """Let this many seconds pass at once. It may be called from any thread."""
         self._advanced += seconds
 
         def hasten(scope: anyio.CancelScope) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from talkbridge.config import AgentConfig, Config, RoomConfig
+from talkbridge.config.styles import DEFAULT_STYLE
 from talkbridge.config.values import EVERYONE, is_group
 from talkbridge.daemon.thread import BridgeThread
 from talkbridge.schedules import scheduled_task
@@ -39,7 +40,7 @@ class Dialogue:
         agent: object,
         *,
         name: str = "agent",
-        style: str = "snag",
+        style: str = DEFAULT_STYLE,
         patience: float | None = 10,
         **settings: Any,
     ) -> None:

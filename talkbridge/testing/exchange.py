@@ -9,6 +9,8 @@ from talkbridge.sdk.outputs import File, ToolUse, Usage
 
 @dataclass(frozen=True, slots=True)
 class ShownProposal:
+    """A proposal that was posted in the room."""
+
     number: int
     text: str
     """The proposal line or decision card, as the room shows it."""
@@ -32,9 +34,9 @@ class Exchange:
     proposals: list[ShownProposal] = field(default_factory=list)
     outcomes: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
-    """Each with its content as bytes."""
+    """The files that were shared, each with its content as bytes."""
     choices: list[str] = field(default_factory=list)
-    """Those of an `Ask`."""
+    """The choices that an `Ask` offered."""
     usage: list[Usage] = field(default_factory=list)
     tools: list[ToolUse] = field(default_factory=list)
     transcript: list[str] = field(default_factory=list)
@@ -54,7 +56,7 @@ class Exchange:
         proposal: str | None = None,
         outcome: str | None = None,
     ) -> Self:
-        """Each text that is given must be part of something of that kind."""
+        """Fail unless each text that is given is part of something of that kind. Returns the exchange."""
         __tracebackhide__ = True
         wanted = {
             "reply": (reply, [] if self.reply is None else [self.reply]),
@@ -74,7 +76,7 @@ class Exchange:
         return self
 
     def expect_silence(self) -> Self:
-        """Nothing may have been posted."""
+        """Fail if anything was posted. Returns the exchange."""
         __tracebackhide__ = True
         posted = (self.notices, self.cards, self.confirmations, self.proposals, self.outcomes, self.files)
         if self.reply or any(posted):

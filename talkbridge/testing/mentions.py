@@ -1,4 +1,4 @@
-"""Which parts of a text Talk takes for mentions. It knows nothing of Markdown, so code is no shelter."""
+"""Finds the parts of a text that Talk takes for mentions. Like Talk, it finds them in code blocks too."""
 
 import re
 from typing import NamedTuple
@@ -9,6 +9,8 @@ _MENTION = re.compile(rf"""(?:^|(?<=[\s@.'-]))@("(?:{_QUOTED})"|{_NAME}+)""", re
 
 
 class Mention(NamedTuple):
+    """Something shaped like a mention, and the ways to write it. The first spelling is the quoted one."""
+
     type: str  # "user", "call", "group", "guest" or "federated-user"
     id: str
     spellings: tuple[str, ...]

@@ -37,8 +37,9 @@ class EnclaveKey:
 
 
 class Phone:
-    """`url` is the bridge's address without `/snag/v1/`. Use it as a context manager.
+    """One phone with Snag on it. Use it as a context manager.
 
+    `url` is the bridge's address without `/snag/v1/`.
     A method that Snag may be refused on returns the response. The others raise on an error status.
     """
 
@@ -73,6 +74,7 @@ class Phone:
         return self._http.request(method, f"{self.url}/snag/v1/{path}", json=body, headers=headers)
 
     def get(self, path: str) -> Any:
+        """The JSON at a path of the agent API."""
         return self.send("GET", path).raise_for_status().json()
 
     def connect(self) -> list[Json]:
@@ -83,6 +85,7 @@ class Phone:
         return list(served["agents"])
 
     def registration(self) -> Json:
+        """The signed body with which the phone registers its keys."""
         keys = {"device": self.device_key, "face_id": self.face_id_key}
         kids, signed_at = [key.kid if key else "" for key in keys.values()], self._timestamp()
         return {
@@ -98,13 +101,16 @@ class Phone:
         return response
 
     def remove_server(self) -> httpx.Response:
+        """Unregister, as Snag does when its user removes the server."""
         return self.send("DELETE", f"devices/{self.device_id}")
 
     def ask(self, agent: str, utterance: str, *, timeout: int = 20, once: str = "") -> httpx.Response:
+        """Ask an agent, and wait up to `timeout` seconds for its answer."""
         body = {"agent_id": agent, "utterance": utterance, "context": self.context, "timeout": timeout}
         return self.send("POST", "ask", body, once=once)
 
     def dispatch(self, agent: str, utterance: str, *, once: str = "") -> httpx.Response:
+        """Start a task without waiting for its answer."""
         body = {"agent_id": agent, "utterance": utterance, "mode": "now", "context": self.context}
         return self.send("POST", "tasks", body, once=once)
 
@@ -112,6 +118,7 @@ class Phone:
         return dict(self.get(f"tasks/{task_id}")["task"])
 
     def attention(self) -> list[Json]:
+        """The approvals that wait for this user."""
         return [item["approval"] for item in self.get("attention")["items"] if item["type"] == "approval"]
 
     def verdict(
@@ -146,6 +153,7 @@ class Phone:
     def capture(
         self, webhook: str, secret: str, text: str, *, capture_id: str = "", **more: Any
     ) -> httpx.Response:
+        """Post a voice note to a capture webhook. `more` adds fields to its body."""
         capture_id = capture_id or str(uuid.uuid4())
         body: Json = {
             "actions": [],
@@ -177,6 +185,7 @@ class Phone:
         }
 
     def command(self, webhook: str, secret: str, transcript: str, **slots: str) -> httpx.Response:
+        """Post a signed command to a command webhook."""
         return self.post_webhook(webhook, *self.signed_command(secret, transcript, **slots))
 
     def post_webhook(self, webhook: str, body: bytes, headers: Mapping[str, str]) -> httpx.Response:

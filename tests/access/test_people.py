@@ -106,7 +106,7 @@ def test_an_approver_by_a_group_is_known_as_one_after_a_restart(harness, ops, sa
 
 @pytest.mark.simulator
 def test_an_approver_who_leaves_the_group_during_the_check_runs_nothing(harness, ops, gate):
-    harness, ops.check = harness, lambda: gate.pass_through() or True
+    ops.check = gate.then_return(True)
     admins = harness.add_group("it", harness.alice)
     harness.start(quiet(ops), approvers=[f"group:{admins}"])
     harness.ask(harness.bob, "restart web-1")

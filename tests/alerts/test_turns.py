@@ -10,9 +10,9 @@ from talkbridge.agents import openai
 from talkbridge.alerts.fixes import narrowed
 from talkbridge.common.clock import DAY, HOUR
 from talkbridge.store.alerts import Alert
-from tests.agents.models.endpoint import Endpoint, calls, refuses, says
 from tests.alerts.bodies import alert, down, group, kuma, up
 from tests.alerts.steps import start_runbooks
+from tests.support.doubles.endpoint import Endpoint, calls, refuses, says
 from tests.support.ops import Ops
 
 

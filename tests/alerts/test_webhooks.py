@@ -7,9 +7,9 @@ import pytest
 from talkbridge import Agent, File, Notice, Proposal
 from talkbridge.agents import openai, runbooks
 from talkbridge.alerts import dispatcher
-from tests.agents.models.endpoint import Endpoint, ask, calls, says
 from tests.alerts.bodies import KUMA_TEST, LATER, alert, down, grafana_test, group, kuma, up
 from tests.alerts.steps import start_runbooks
+from tests.support.doubles.endpoint import Endpoint, ask, calls, says
 from tests.support.ops import Gate, Ops
 
 

@@ -6,6 +6,7 @@ import pytest
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing import Phone
 from tests.support.doubles.proxy import Answer
+from tests.support.ops import recording
 from tests.support.phones import propose, said
 
 SECRET = "a-long-secret-for-the-test"
@@ -84,7 +85,7 @@ def test_an_earlier_approval_stops_counting(harness, ops, ending):
 
 def test_a_waiting_task_of_a_disabled_account_is_not_run(harness, phone_for, gate):
     asked = []
-    harness.start(lambda request: asked.append(request.text) or gate.pass_through(), concurrency=1)
+    harness.start(recording(asked, gate.then_return(None)), concurrency=1)
     phone_for(harness.alice.id).dispatch("ops", "first")
     gate.wait()
     phone_for(harness.bob.id).dispatch("ops", "second")
@@ -92,7 +93,7 @@ def test_a_waiting_task_of_a_disabled_account_is_not_run(harness, phone_for, gat
     harness.clock.advance(60)
     gate.open()
     harness.wait_for_store(lambda store: store.tasks.get(2).state == "failed")
-    assert asked == ["first"]
+    assert [request.text for request in asked] == ["first"]
 
 
 @pytest.mark.simulator

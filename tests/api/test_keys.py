@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from talkbridge.cli import app
 from talkbridge.common.clock import DAY
+from tests.support.ops import recording
 from tests.support.phones import propose
 
 pytestmark = pytest.mark.no_nextcloud
@@ -144,7 +145,7 @@ def test_an_idempotency_key_is_bound_to_its_api_key_and_request_for_a_day(harnes
 
 def test_a_repeat_of_an_ask_in_flight_gets_202_with_the_same_task(harness, gate, meanwhile):
     asked = []
-    phone = harness.start_with_phone(lambda request: asked.append(gate.pass_through()) or "Done.")
+    phone = harness.start_with_phone(recording(asked, gate.then_return("Done.")))
     first = meanwhile(phone.ask, "ops", "slow", once="k")
     gate.wait()
     repeat = phone.ask("ops", "slow", once="k")

@@ -65,7 +65,7 @@ def test_a_large_body_is_refused_before_it_has_all_been_sent(harness, ops):
 
 
 def test_a_slow_client_is_cut_off_and_a_slow_agent_is_not(harness, gate, meanwhile, monkeypatch):
-    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Done.")
+    phone = harness.start_with_phone(gate.then_return("Done."))
     monkeypatch.setattr(connection, "SLOWEST_CLIENT", 0.5)
     asking = meanwhile(phone.ask, "ops", "slow")
     gate.wait()
@@ -114,7 +114,7 @@ def test_idle_clients_give_way_to_a_request_and_are_logged_once(harness, ops, mo
 
 def test_when_every_client_waits_for_an_answer_a_new_one_gets_503(harness, gate, monkeypatch, caplog):
     monkeypatch.setattr(server, "MOST_CONNECTIONS", 2)
-    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Done.")
+    phone = harness.start_with_phone(gate.then_return("Done."))
     waiting = harness.connect()
     waiting.sendall(head(phone, f"Content-Length: {len(ASK)}") + ASK)
     gate.wait()
@@ -143,7 +143,7 @@ def test_a_key_revoked_while_its_body_is_on_the_way_does_nothing(harness, ops):
 
 
 def test_a_client_that_hangs_up_does_not_cancel_its_task(harness, gate):
-    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Done.")
+    phone = harness.start_with_phone(gate.then_return("Done."))
     with harness.connect() as client:
         client.sendall(head(phone, f"Content-Length: {len(ASK)}") + ASK)
         gate.wait()
@@ -154,7 +154,7 @@ def test_a_client_that_hangs_up_does_not_cancel_its_task(harness, gate):
 
 
 def test_stopping_answers_a_running_ask_and_keeps_a_waiting_one(harness, gate, meanwhile):
-    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Done.", concurrency=1)
+    phone = harness.start_with_phone(gate.then_return("Done."), concurrency=1)
     running = meanwhile(phone.ask, "ops", "first")
     gate.wait()
     waiting = meanwhile(phone.ask, "ops", "second")

@@ -123,7 +123,7 @@ def test_a_command_that_is_unsigned_changed_or_stale_gets_401(harness, ops):
 @pytest.mark.parametrize("public_url", ["https://example.com/bot", "https://example.com/bot/snag/v1/"])
 def test_a_slow_command_gets_a_status_url_that_expires(harness, gate, meanwhile, public_url):
     harness.config["api"]["public_url"] = public_url
-    phone = harness.start_with_phone(lambda request: gate.pass_through() or "Logged.")
+    phone = harness.start_with_phone(gate.then_return("Logged."))
     calling = meanwhile(phone.command, "miles", SECRET, "log 3 miles")
     gate.wait()
     harness.clock.advance(14)

@@ -152,6 +152,7 @@ def test_ask_shows_a_proposal_and_never_runs_it(run, folder):
 
 def test_ask_fails_with_its_agent(run):
     done = run("ask", "mine", "crash")
-    assert (done.exit_code, done.stdout[:7]) == (1, "Failed:")
+    assert done.exit_code == 1
+    assert done.stdout.startswith("Failed:")
     assert "ZeroDivisionError" in done.stderr
     assert done.stderr.count("File ") == 1  # the agent's own frame

@@ -10,7 +10,7 @@ from talkbridge.config import load_config
 from talkbridge.daemon import Bridge
 from talkbridge.daemon.thread import BridgeThread
 from talkbridge.talk.setup import login
-from tests.agents.models.endpoint import Endpoint, Raw, says
+from tests.support.doubles.endpoint import Endpoint, Raw, says
 from tests.support.doubles.snag import Snag
 from tests.support.simulator.nextcloud import HttpError
 

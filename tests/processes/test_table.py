@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from talkbridge.processes import confinement
-from tests.agents.models.endpoint import Endpoint, calls, says
 from tests.processes import attempts
+from tests.support.doubles.endpoint import Endpoint, calls, says
 from tests.support.marks import needs_confinement
 
 pytestmark = pytest.mark.anyio

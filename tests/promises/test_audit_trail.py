@@ -34,7 +34,7 @@ def raises(error):
     ],
 )
 def test_it_says_how_a_proposal_ended_and_no_more(harness, ops, method, body, decision, ending):
-    harness, restart = harness, ops.actions["restart"]
+    restart = ops.actions["restart"]
     setattr(restart, method, body)
     harness.start(Agent(lambda request: Proposal(restart(target="web-1"), SECRET), actions=[restart]))
     harness.ask(harness.bob, SECRET)

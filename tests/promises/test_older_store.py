@@ -13,7 +13,7 @@ from talkbridge.store.sentinel import SentinelFile
 from tests.support.doubles.proxy import Answer
 from tests.support.doubles.snag import Snag
 from tests.support.harness import Harness
-from tests.support.ops import DONE, quiet
+from tests.support.ops import DONE, quiet, recording
 from tests.support.phones import propose
 
 
@@ -35,27 +35,27 @@ def forgotten(harness):
 def either_way(request, monkeypatch):
     if request.param == "a disk snapshot":  # it brings the sentinel back too, so only the room can tell
         opened = SentinelFile.__init__
-        monkeypatch.setattr(
-            SentinelFile,
-            "__init__",
-            lambda self, *rest: opened(self, *rest) or setattr(self, "shows_restore", False),
-        )
+
+        def open_unaware(self, *rest):
+            opened(self, *rest)
+            self.shows_restore = False
+
+        monkeypatch.setattr(SentinelFile, "__init__", open_unaware)
 
 
 def test_what_the_room_shows_is_left_alone_and_no_number_is_reused(harness, ops, either_way):
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     with forgotten(harness):
-        snag.ask("hello"), snag.approve(1), snag.ask("restart web-2"), snag.ask("deny 2")
-        snag.ask("restart web-3"), snag.approve(3), snag.ask("restart web-4")
+        for text in ("hello", "go 1", "restart web-2", "deny 2", "restart web-3", "go 3", "restart web-4"):
+            snag.ask(text)
         harness.wait_for_store(lambda store: not store.posts.rooms_waiting())
         before, asked = harness.bot_messages(), list(ops.asked)
     snag.ask("restart web-5")
-    assert [message.text[:10] for message in harness.bot_messages()[len(before) :]] == [
-        "4: withdra",
-        "5: restart",
-        "I proposed",
-    ]
+    withdrawal, proposal, answer = [message.text for message in harness.bot_messages()[len(before) :]]
+    assert withdrawal.startswith("4: withdrawn")
+    assert proposal.startswith("5: restart")
+    assert answer == "I proposed it."
     assert (ops.ran, ops.asked) == (["web-1", "web-3"], [*asked, "restart web-5"])
     assert snag.approve(1) == "Not run: That one is already decided."
     assert "proposals already begun: 1, 3" in harness.audit(event="restored")[-1].detail
@@ -65,7 +65,7 @@ def test_what_the_room_shows_is_left_alone_and_no_number_is_reused(harness, ops,
 @pytest.mark.chat_style
 def test_an_approval_that_was_in_its_check_at_the_backup_runs_once(harness, ops, gate, style, either_way):
     harness.config["rooms"]["ops"]["style"] = style
-    ops.check = lambda: gate.pass_through() or True
+    ops.check = gate.then_return(True)
     harness.start(quiet(ops, resume=lambda request, outcomes: ops.asked.append("resumed")))
     harness.ask(harness.bob, "restart web-1")
     harness.alice.post(harness.room, "go 1")
@@ -91,9 +91,7 @@ def test_an_action_that_was_running_when_the_bridge_ended_is_not_run_again(harne
 
 def test_a_request_that_may_have_begun_is_not_run_and_one_from_the_downtime_is(harness, gate):
     asked = []
-    snag = harness.start_with_snag(
-        lambda request: asked.append(request.text) or (request.text == "slow" and gate.pass_through()) or "ok"
-    )
+    snag = harness.start_with_snag(recording(asked, gate.before(lambda request: "ok", only="slow")))
     with forgotten(harness):
         slow = snag.say("slow")
         gate.wait()
@@ -101,7 +99,8 @@ def test_a_request_that_may_have_begun_is_not_run_and_one_from_the_downtime_is(h
         harness.bridge.kill()
         later = snag.say("later")
     assert "restored from an older copy" in snag.hear(slow)
-    assert (snag.hear(later), asked) == ("ok", ["slow", "quick", "later"])
+    assert snag.hear(later) == "ok"
+    assert [request.text for request in asked] == ["slow", "quick", "later"]
 
 
 @pytest.mark.chat_style
@@ -250,7 +249,7 @@ def test_an_action_that_cannot_leave_its_mark_does_not_run(harness, ops):
 def test_an_approval_from_the_api_that_cannot_be_proved_unused_does_not_run(
     clock, tmp_path, ops, gate, either_way
 ):
-    ops.check = lambda: gate.pass_through() or True
+    ops.check = gate.then_return(True)
     with Harness(clock, tmp_path) as harness:
         phone = harness.start_with_phone(ops.agent)
         approval = propose(phone)

@@ -14,7 +14,7 @@ def turns(request):
 
 
 def test_each_request_waits_for_the_one_before_and_sees_it(dialogue, gate):
-    chat = dialogue(lambda request: (request.text == "a" and gate.pass_through()) or turns(request))
+    chat = dialogue(gate.before(turns, only="a"))
     for text in "abc":
         chat.say(text, wait=False)
     gate.wait()
@@ -28,9 +28,7 @@ def test_each_request_waits_for_the_one_before_and_sees_it(dialogue, gate):
 @pytest.mark.parametrize("serial", [False, True])
 @pytest.mark.simulator
 def test_later_requests_pass_a_background_job_unless_the_agent_is_serial(harness, gate, serial):
-    snag = harness.start_with_snag(
-        Agent(lambda request: (request.text == "a" and gate.pass_through()) or turns(request), serial=serial)
-    )
+    snag = harness.start_with_snag(Agent(gate.before(turns, only="a"), serial=serial))
     snag.say("a")
     gate.wait()
     second = snag.say("b")
@@ -62,7 +60,7 @@ def test_a_room_that_is_removed_and_put_back_loses_nothing(harness, ops):
 @pytest.mark.chat_style
 @pytest.mark.simulator
 def test_an_asker_who_repeats_is_told_that_it_is_under_way_and_how_it_ends(harness, ops, gate, style):
-    harness, ops.check = harness, lambda: gate.pass_through() or True
+    ops.check = gate.then_return(True)
     other = harness.add_room("other", style=style)
     harness.moe.remove(other, harness.alice)
     harness.agent_config["approval_room"] = "ops"
@@ -133,7 +131,7 @@ def test_a_request_in_a_thread_has_the_terms_shown_there_too(harness, ops):
 
 @pytest.mark.simulator
 def test_a_result_of_several_lines_follows_its_notice_in_a_card(harness, ops, gate):
-    ops.actions["restart"].run = lambda self: gate.pass_through() or "One.\nTwo."
+    ops.actions["restart"].run = gate.then_return("One.\nTwo.")
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1"), snag.say("go 1")
     gate.wait()
@@ -167,14 +165,11 @@ def test_the_notices_of_a_long_outage_are_folded(harness, ok):
                 harness.room, Send(NoticeContent(text, ok))
             )
         )
-        harness.wait_for_store(
-            lambda store: (
-                harness.clock.advance(5)
-                or all(post.failures for post in store.posts.waiting_in(harness.room))
-            )
+        harness.advance_until(
+            lambda store: all(post.failures for post in store.posts.waiting_in(harness.room)), step=5
         )
     outage.lift()
-    harness.wait_for_store(lambda store: harness.clock.advance(5) or not store.posts.rooms_waiting())
+    harness.advance_until(lambda store: not store.posts.rooms_waiting(), step=5)
     said = "\n".join(message.text for message in harness.bot_messages())
     assert all(said.count(f"run {count}\n") + said.endswith(f"run {count}") == 1 for count in range(12))
     assert len(harness.bot_messages()) <= 2 * (SHOWN + 1)

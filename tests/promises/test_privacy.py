@@ -149,7 +149,7 @@ def test_over_the_api_it_is_marked_private_and_an_approver_hears_only_the_terms(
 @pytest.mark.parametrize("channel", ["command", "capture", "schedule"])
 @pytest.mark.chat_style
 def test_a_webhook_or_a_schedule_shows_nothing_in_its_room_or_its_response(harness, phone_of, channel):
-    harness, responses = harness, []
+    responses = []
     if channel == "schedule":
         harness.config["schedules"] = {
             "job": {"room": "ops", "cron": "* * * * *", "timezone": "UTC", "text": "x"}

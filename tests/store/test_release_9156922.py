@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from talkbridge.cli import app
-from tests.agents.models.endpoint import Endpoint, says
 from tests.alerts.bodies import alert, group
 from tests.store.upgrade import BOT, Upgrade, recording_of
+from tests.support.doubles.endpoint import Endpoint, says
 
 TEAM, CAR, MODEL, ALERTS = "team2345", "car23456", "mode2345", "aert2345"
 ASKED_THE_MODEL, TOLD_OF_THE_ALERT = 229, 227

@@ -347,7 +347,13 @@ class Harness(ExitStack):
 
     def advance_until_done(self, future, step=1):
         """Move the clock on until a call on another thread has returned, and return its result."""
-        self.bridge.wait_until(lambda _: future.done() or self.clock.advance(step))
+
+        def is_done(_):
+            if not (done := future.done()):
+                self.clock.advance(step)
+            return done
+
+        self.bridge.wait_until(is_done)
         return future.result()
 
 

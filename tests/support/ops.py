@@ -1,4 +1,4 @@
-"""An agent that proposes what it is told to, and a record of what then ran."""
+"""Agents for tests: `Ops`, which proposes what it is told to, and ways to hold a handler or to watch it."""
 
 import threading
 
@@ -14,14 +14,45 @@ class Gate:
         self._reached, self._opened = threading.Event(), threading.Event()
 
     def pass_through(self):
+        """Called by the agent: wait here until the gate is open."""
         self._reached.set()
         self._opened.wait(60)
 
+    def then_return(self, result):
+        """A handler, or a method of an action, that waits at the gate and then returns `result`."""
+
+        def held(*_):
+            self.pass_through()
+            return result
+
+        return held
+
+    def before(self, handler, only=None):
+        """The handler, made to wait at the gate first. With `only`, just a request with that text waits."""
+
+        def held(request):
+            if only in (None, request.text):
+                self.pass_through()
+            return handler(request)
+
+        return held
+
     def wait(self):
+        """Called by the test: wait until the agent has reached the gate."""
         assert self._reached.wait(30), "nothing reached the gate"
 
     def open(self):
         self._opened.set()
+
+
+def recording(requests, handler):
+    """The handler, made to add each request to the list first."""
+
+    def record(request):
+        requests.append(request)
+        return handler(request)
+
+    return record
 
 
 class Ops:

@@ -39,7 +39,7 @@ def test_a_post_that_fails_arrives_once_and_the_handler_runs_once(harness, ops, 
 def test_a_lost_response_is_resolved_by_looking_even_while_the_room_cannot_be_followed(harness):
     gate = Gate()
     harness.config["nextcloud"]["max_long_polls"] = 0
-    snag = harness.start_with_snag(lambda request: gate.pass_through() or "pong")
+    snag = harness.start_with_snag(gate.then_return("pong"))
     question = snag.say("ping")
     gate.wait()
     blocked = harness.proxy.fail(Answer(503), path="lookIntoFuture=1", times=None)
@@ -163,9 +163,8 @@ def test_the_result_of_a_deleted_go_is_posted_on_its_own(harness, ops):
 def test_a_read_only_room_keeps_its_posts_and_shows_as_unhealthy(harness):
     gate = Gate()
     other = Snag(harness.alice, harness.add_room("other"))
-    snag = harness.start_with_snag(
-        lambda request: gate.pass_through() or "kept" if request.room == "ops" else "pong"
-    )
+    held = gate.then_return("kept")
+    snag = harness.start_with_snag(lambda request: held(request) if request.room == "ops" else "pong")
     question = snag.say("ping")
     gate.wait()
     harness.moe.set_read_only(harness.room, True)

@@ -118,7 +118,7 @@ def test_a_deny_sent_while_the_bridge_was_down_stops_an_approved_action(harness,
 
 def test_a_deny_that_arrives_during_the_check_stops_the_action(harness, ops):
     gate = Gate()
-    ops.check = lambda: gate.pass_through() or True
+    ops.check = gate.then_return(True)
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     go = snag.say("go 1")

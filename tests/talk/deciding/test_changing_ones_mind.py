@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.simulator, pytest.mark.chat_style]
 
 def approve_and_hold_the_check(harness, ops, gate):
     """No poll or hint reads the room after this, so only the executor's last catch-up sees a change."""
-    ops.check = lambda: gate.pass_through() or True
+    ops.check = gate.then_return(True)
     harness.config["nextcloud"]["max_long_polls"] = 0
     harness.start(quiet(ops))
     proposal = harness.ask(harness.alice, "restart web-1")
@@ -270,7 +270,7 @@ def test_a_schedule_says_once_where_its_proposal_waits(harness, ops):
         "job": {"room": "reports", "cron": "* * * * *", "timezone": "UTC", "text": "restart web-1"}
     }
     harness.start(quiet(ops), approval_room="ops")
-    harness.wait_for_store(lambda store: harness.clock.advance(20) or len(store.tasks.proposers(1)) >= 3)
+    harness.advance_until(lambda store: len(store.tasks.proposers(1)) >= 3, step=20)
     assert len(harness.bot_texts(quiet_room)) == 1
     assert "Why: it is down" in harness.bot_texts()[0]
 
@@ -301,7 +301,7 @@ def test_a_choice_beats_the_bridges_own_word(dialogue):
 
 
 def test_a_message_from_before_a_question_is_not_its_answer(dialogue, gate):
-    chat = dialogue(lambda request: gate.pass_through() or what_next(request))
+    chat = dialogue(gate.before(what_next))
     chat.say("nginx", wait=False), chat.say("start", wait=False)
     gate.open()
     assert chat.wait().reply.startswith("What now?")

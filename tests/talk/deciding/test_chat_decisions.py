@@ -102,7 +102,7 @@ def test_only_an_approvers_thumb_counts(harness, ops):
 @pytest.mark.chat_style
 @pytest.mark.simulator
 def test_a_thumb_that_is_taken_back_during_the_check_runs_nothing(harness, ops, gate):
-    ops.check = lambda: gate.pass_through() or True
+    ops.check = gate.then_return(True)
     harness.start(quiet(ops))
     proposal = harness.ask(harness.bob, "restart web-1")
     harness.alice.react(harness.room, proposal.id, "👍")

@@ -195,7 +195,8 @@ def test_a_destructive_action_needs_its_phrase_in_a_reply_to_its_card(harness, o
     snag = harness.start_with_snag(ops.agent)
     question = snag.say("wipe web-1")
     card = harness.wait_for_message("Proposal 1 (destructive): wipe the cache for web-1")
-    assert (card.parent_id, card.reference[:11], snag.proposals()) == (None, "agent-card:", {})
+    assert card.reference.startswith("agent-card:")
+    assert (card.parent_id, snag.proposals()) == (None, {})
     for text, parent in [
         ("go 1", None),
         ("go 1 wipe it", None),

@@ -155,9 +155,7 @@ def test_a_file_whose_share_was_not_confirmed_is_not_shared_again(harness):
     lost = harness.proxy.fail(LoseResponse(), method="POST", path="shares", times=1)
     asked = harness.bob.post(harness.room, "csv")
     lost.wait()
-    harness.bridge.wait_until(
-        lambda bridge: harness.clock.advance(1) or bridge.core.store.posts.rooms_waiting() == []
-    )
+    harness.advance_until(lambda store: not store.posts.rooms_waiting())
     harness.answer_to(asked)
     assert harness.bot_texts() == ["{file}", "Here."]
 

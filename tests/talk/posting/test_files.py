@@ -79,7 +79,7 @@ def test_files_past_the_limit_on_shares_wait_aloud_and_let_text_pass(harness):
 
 
 def test_a_file_waits_while_its_room_is_locked_and_does_not_use_up_the_shares(harness, gate):
-    harness.start(lambda request: gate.pass_through() or export(request))
+    harness.start(gate.before(export))
     harness.bob.post(harness.room, "a.txt")
     gate.wait()
     harness.moe.set_read_only(harness.room, True)

@@ -39,7 +39,7 @@ def test_the_mark_and_the_ending_are_tried_again_after_a_400(harness, ops, fault
 
 @FAULTS
 def test_a_reaction_is_added_and_removed_after_a_400(harness, gate, fault):
-    harness.start(lambda request: gate.pass_through() or "pong")
+    harness.start(gate.then_return("pong"))
     harness.proxy.fail(fault, "POST", "/reaction/")
     removal = harness.proxy.fail(fault, "DELETE", "/reaction/")
     asked = harness.bob.post(harness.room, "ping")
@@ -60,7 +60,7 @@ def test_a_delete_is_tried_again_after_a_400(harness, ops):
 
 @pytest.mark.simulator
 def test_a_reaction_that_keeps_failing_is_not_added_after_its_removal(harness, gate):
-    harness.start(lambda request: gate.pass_through() or "pong")
+    harness.start(gate.then_return("pong"))
     refused = harness.proxy.fail(PASSING_400, "POST", "/reaction/", times=None)
     asked = harness.bob.post(harness.room, "ping")
     refused.wait()
@@ -77,7 +77,7 @@ def test_a_deleted_request_is_told_from_a_passing_400(clock, tmp_path, gate, ver
     with simulated(clock, tmp_path, now=clock.now, version=version) as harness:
         harness.use_chat_style()
         harness.config["rooms"]["ops"]["style"] = "snag"
-        harness.start(lambda request: gate.pass_through() or "pong")
+        harness.start(gate.then_return("pong"))
         asked = harness.bob.post(harness.room, "ping")
         gate.wait()
         harness.bob.delete(harness.room, asked.id)

@@ -5,6 +5,7 @@ import pytest
 
 from talkbridge import Agent, Ask, Card, Proposal, Step
 from tests.support.doubles.proxy import Answer, Hold
+from tests.support.ops import recording
 
 pytestmark = pytest.mark.chat_style
 
@@ -74,7 +75,7 @@ def test_a_later_answer_that_repeats_it_goes_too(harness, parrot):
 
 def test_a_deleted_answer_goes_and_its_request_stays(harness):
     asked = []
-    harness.start(lambda request: asked.append(request) or (SECRET if request.text == "newpass" else "ok"))
+    harness.start(recording(asked, lambda request: SECRET if request.text == "newpass" else "ok"))
     harness.moe.delete(harness.room, harness.ask(harness.bob, "newpass").id)
     tell(harness, "next")
     assert [turn.text for turn in asked[-1].history] == ["newpass", "(This answer was erased.)"]
@@ -97,7 +98,7 @@ def test_clearing_the_room_erases_every_chat_in_it_and_no_other(harness, parrot)
 
 def test_an_edit_replaces_the_text_and_keeps_an_answer_that_does_not_repeat_what_went(harness):
     asked = []
-    harness.start(lambda request: asked.append(request) or request.text.split()[-1])
+    harness.start(recording(asked, lambda request: request.text.split()[-1]))
     first, second = tell(harness, f"use {SECRET} please"), tell(harness, f"log in with {SECRET}")
     harness.bob.edit(harness.room, first.id, "use it please")
     harness.bob.edit(harness.room, second.id, "log in")
@@ -156,7 +157,7 @@ def test_a_waiting_request_does_not_start_while_its_room_cannot_be_read(harness,
     harness.bob.delete(harness.room, secret.id)
     gate.open()
     meanwhile = harness.alice.post(other, "meanwhile")  # which needs the agent's only place
-    harness.bridge.wait_until(lambda _: harness.clock.advance(1) or parrot.requests[-1].text == "meanwhile")
+    harness.advance_until(lambda _: parrot.requests[-1].text == "meanwhile")
     harness.answer_to(meanwhile, room=other)
     outage.lift()
     harness.clock.advance(60)
@@ -285,7 +286,7 @@ def test_erasing_a_user_leaves_the_others(harness, parrot):
     harness.start(parrot)
     tell(harness, SECRET)
     harness.ask(harness.alice, "hello")
-    harness.wait_for_store(lambda store: store.erasure.erase_user(harness.bob.id) or True)
+    harness.bridge.call(lambda bridge: bridge.core.store.erasure.erase_user(harness.bob.id))
     harness.ask(harness.alice, "next")
     assert parrot.history == ["hello", "Re hello"]
     assert_gone(harness)

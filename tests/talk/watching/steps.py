@@ -82,15 +82,9 @@ def hold_the_room_list(harness):
     return harness.proxy.fail(Hold(), path="/v4/room?", times=None)
 
 
-def answer_to(harness, message, room, member=None):
-    def is_answer(row):
-        return row.parent_id == message.id and not row.system
-
-    return (member or harness.alice).wait_for(room, is_answer, message.id).text
-
-
-def ask(harness, room, text="ping", **how):
-    return answer_to(harness, harness.alice.post(room, text, **how), room)
+def ping(harness, room, text="ping", **how):
+    """The text of the answer that alice gets in this room."""
+    return harness.ask(harness.alice, text, room, **how).text
 
 
 def polled_rooms(harness):

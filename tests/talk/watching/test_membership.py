@@ -4,12 +4,11 @@ import pytest
 
 from tests.support.doubles.proxy import Answer, Hold
 from tests.talk.watching.steps import (
-    answer_to,
-    ask,
     come_to_rest,
     make_rooms,
     match,
     pass_time,
+    ping,
     wait_for_more,
     without_polls,
 )
@@ -61,7 +60,7 @@ def test_a_bot_that_is_added_again_starts_at_its_new_joining(harness, ops, while
     match(harness, "group")
     [room] = make_rooms(harness, 1)
     harness.start(ops.agent)
-    ask(harness, room, "first")
+    ping(harness, room, "first")
     come_to_rest(harness)
     if while_stopped:
         harness.bridge.stop()
@@ -71,7 +70,7 @@ def test_a_bot_that_is_added_again_starts_at_its_new_joining(harness, ops, while
     question = harness.alice.post(room, "second")
     if while_stopped:
         harness.start()
-    answer_to(harness, question, room)
+    harness.answer_to(question, harness.alice, room)
     assert ops.asked == ["first", "second"]
 
 
@@ -110,7 +109,7 @@ def test_a_listed_room_that_the_bot_joins_later_starts_at_its_joining(harness, o
     held.release()
     if while_stopped:
         harness.start()
-    answer_to(harness, question, room)
+    harness.answer_to(question, harness.alice, room)
     assert ops.asked == ["first"]
 
 
@@ -136,7 +135,7 @@ def test_the_first_message_of_a_listed_direct_chat_is_answered_as_direct(harness
     harness.config["nextcloud"]["max_long_polls"] = 0
     harness.start(lambda request: f"direct: {request.direct}")
     harness.proxy.fail(Hold(), path="/v4/room?", times=None)
-    assert ask(harness, chat) == "direct: True"
+    assert ping(harness, chat) == "direct: True"
 
 
 def test_no_hint_overrules_a_retry_after(harness, ops):

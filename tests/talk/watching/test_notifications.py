@@ -3,14 +3,13 @@
 from tests.support.doubles.proxy import Answer, Hold
 from tests.talk.watching.steps import (
     add_rooms,
-    answer_to,
-    ask,
     come_to_rest,
     has_finished_listing,
     hold_the_room_list,
     make_rooms,
     match,
     pass_time,
+    ping,
     requests,
     wait_for_more,
     watcher_of,
@@ -24,7 +23,7 @@ def test_a_quiet_room_is_answered_without_the_room_list_and_nothing_piles_up(har
     harness.start(ops.agent)
     hold_the_room_list(harness)
     harness.bob.post(unserved, f"@{harness.bot.id} not for this bridge")
-    assert ask(harness, harness.room) == "You said ping"
+    assert ping(harness, harness.room) == "You said ping"
     pass_time(harness, lambda: harness.simulator.notification_count(harness.bot.id) == 0, step=3)
 
 
@@ -35,7 +34,7 @@ def test_nobody_elses_settings_or_notifications_change(harness, ops):
     harness.moe.post(harness.room, f"@{harness.bob.id} for you")
     before = level(harness.bob), harness.bob.notifications()
     harness.start(ops.agent)
-    ask(harness, harness.room)
+    ping(harness, harness.room)
     come_to_rest(harness)
     assert (level(harness.bob), harness.bob.notifications()) == before
     assert level(harness.bot) == 1
@@ -47,7 +46,7 @@ def test_a_silent_message_is_found_by_the_safety_net(harness, ops):
     come_to_rest(harness)
     question = harness.alice.post(harness.room, "ping", silent=True)
     harness.clock.advance(5)
-    assert answer_to(harness, question, harness.room) == "You said ping"
+    assert harness.answer_to(question, harness.alice, harness.room).text == "You said ping"
 
 
 def test_more_messages_at_once_than_the_list_shows_are_all_answered(harness, ops):
@@ -69,7 +68,7 @@ def test_with_the_app_off_the_room_list_stands_in(harness, ops):
     harness.simulator.settings.notifications = False
     without_polls(harness)
     harness.start(ops.agent)
-    assert [ask(harness, harness.room, text) for text in "ab"] == ["You said a", "You said b"]
+    assert [ping(harness, harness.room, text) for text in "ab"] == ["You said a", "You said b"]
     assert requests(harness, "notifications") == 1
     assert harness.wait_for_health(lambda health: health).healthy
 
@@ -78,7 +77,7 @@ def test_a_new_direct_chat_is_answered_without_the_room_list(harness, ops):
     match(harness, "direct")
     harness.start(ops.agent)
     hold_the_room_list(harness)
-    assert ask(harness, harness.alice.direct_chat(harness.bot)) == "You said ping"
+    assert ping(harness, harness.alice.direct_chat(harness.bot)) == "You said ping"
 
 
 def test_a_new_direct_chat_is_answered_after_one_read(harness, ops):
@@ -108,7 +107,7 @@ def test_a_direct_chat_that_is_too_long_for_one_read_runs_only_what_is_new(harne
         store.rooms.remove_matched(chat)
     question = harness.alice.post(chat, "ping")
     harness.start()
-    answer_to(harness, question, chat)
+    harness.answer_to(question, harness.alice, chat)
     assert ops.asked == ["ping"]
 
 
@@ -128,7 +127,7 @@ def test_a_message_from_before_a_rooms_notifications_were_on_is_answered(harness
     held = harness.proxy.fail(Hold(), path="/notify")
     harness.start(ops.agent)
     held.wait()
-    assert ask(harness, harness.room) == "You said ping"
+    assert ping(harness, harness.room) == "You said ping"
 
 
 def test_an_idle_bridge_asks_for_the_room_list_only_every_few_seconds(harness, ops):

@@ -8,12 +8,12 @@ import pytest
 from talkbridge.common.clock import HOUR, MINUTE
 from tests.support.doubles.proxy import Answer, Cut, Hold, Reset
 from tests.support.doubles.snag import Snag
-from tests.support.ops import Gate
+from tests.support.ops import Gate, recording
 from tests.talk.watching.steps import (
     add_rooms,
-    ask,
     come_to_rest,
     pass_time,
+    ping,
     polled_rooms,
     requests,
     watcher_of,
@@ -84,14 +84,14 @@ def test_a_lost_poll_counts_until_the_server_would_have_ended_it_and_the_scan_st
 def test_a_flooded_room_does_not_starve_another(harness):
     gate, asked = Gate(), []
     quiet = Snag(harness.alice, harness.add_room("quiet"))
-    harness.start(lambda request: asked.append(request.room) or gate.pass_through(), concurrency=1)
+    harness.start(recording(asked, gate.then_return(None)), concurrency=1)
     for _ in range(50):
         harness.simulator.add_message(harness.room, harness.bob.id, "flood")
     question = quiet.say("ping")
     harness.wait_for_store(lambda store: store.tasks.count("waiting") == 50)
     gate.open()
     quiet.hear(question)
-    assert asked.index("quiet") <= 2
+    assert [request.room for request in asked].index("quiet") <= 2
 
 
 def test_behind_a_proxy_that_cuts_requests_at_20_s_polls_are_shorter_and_health_holds(harness, ops):
@@ -146,4 +146,4 @@ def test_an_outage_fails_only_the_polled_rooms_and_a_message_after_it_is_read_at
     harness.proxy.fail(Hold(), path="/v4/room?", times=None)  # so only a notification can end its rest
     outage.lift()
     pass_time(harness, lambda: watcher_of(harness)._notifications.are_working, step=10)
-    assert ask(harness, failing[0].token) == "You said ping"
+    assert ping(harness, failing[0].token) == "You said ping"

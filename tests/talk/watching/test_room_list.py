@@ -12,7 +12,6 @@ from talkbridge.talk.watching.intervals import (
 )
 from tests.support.doubles.proxy import Answer
 from tests.talk.watching.steps import (
-    answer_to,
     come_to_rest,
     pass_time,
     reads_onward,
@@ -42,7 +41,7 @@ def test_a_failed_room_list_drops_no_room(harness, ops):
     question = harness.alice.post(harness.room, "ping", silent=True)
     harness.clock.advance(5)
     failed.wait()
-    assert answer_to(harness, question, harness.room) == "You said ping"
+    assert harness.answer_to(question, harness.alice, harness.room).text == "You said ping"
 
 
 def test_a_room_list_that_keeps_failing_shows_in_health(harness, ops):
@@ -81,7 +80,7 @@ def test_a_room_in_a_call_with_no_last_message_is_read_only_when_it_has_news(har
     assert reads_onward(harness) == before
     question = harness.alice.post(harness.room, "ping", silent=True)
     pass_time(harness, lambda: reads_onward(harness) > before, step=5)
-    assert answer_to(harness, question, harness.room) == "You said ping"
+    assert harness.answer_to(question, harness.alice, harness.room).text == "You said ping"
 
 
 def test_the_sweep_finds_rows_behind_the_cursor_and_refuses_a_go_among_them(harness, ops):

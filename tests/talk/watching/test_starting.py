@@ -6,11 +6,10 @@ from talkbridge.talk.watching import checkpoint, room_list
 from tests.support.doubles.proxy import Answer, Hold, Stall
 from tests.talk.watching.steps import (
     add_rooms,
-    answer_to,
-    ask,
     come_to_rest,
     hold_the_room_list,
     match,
+    ping,
     requests,
     wait_for_more,
     without_polls,
@@ -49,7 +48,7 @@ def test_while_rooms_are_unread_health_says_so_and_a_new_message_goes_first(harn
         harness.simulator.add_message(room, harness.moe.id, "recent")
     held = [harness.proxy.fail(Hold(), path=f"/chat/{room}", times=None) for room in others[19:]]
     harness.start(ops.agent)
-    assert ask(harness, last) == "You said ping"
+    assert ping(harness, last) == "You said ping"
     assert not harness.wait_for_health(lambda health: health).healthy
     assert sum(rule.hits for rule in held) < len(held)
     for rule in held:
@@ -71,7 +70,7 @@ def test_what_is_said_while_a_room_waits_for_its_first_read_is_answered(harness,
     held.wait()
     question = harness.alice.post(room, "news")
     held.release()
-    answer_to(harness, question, room)
+    harness.answer_to(question, harness.alice, room)
     assert ops.asked == ["news"]
 
 
@@ -109,7 +108,7 @@ def test_with_many_rooms_a_restart_asks_only_for_what_changed(harness, ops):
     harness.simulator.add_message(chat, f"user-{MANY_ROOMS - 1}", "while it was down")
     reads = requests(harness, "read")
     harness.start()
-    answer_to(harness, unread, stuck)
+    harness.answer_to(unread, harness.alice, stuck)
     harness.simulator.wait_until(lambda: requests(harness, "post") == 2)
     assert sorted(ops.asked) == ["could not be read", "while it was down"]
     assert full_lists(harness) == 1
@@ -138,8 +137,8 @@ def test_with_many_rooms_a_restart_still_knows_which_chats_are_direct(harness):
     harness.bridge.stop()
     harness.start()
     hold_the_room_list(harness)
-    assert ask(harness, matched) == "direct: True"
-    assert answer_to(harness, harness.bob.post(listed, "ping"), listed, harness.bob) == "direct: True"
+    assert ping(harness, matched) == "direct: True"
+    assert harness.ask(harness.bob, "ping", listed).text == "direct: True"
     assert full_lists(harness) == 1
 
 

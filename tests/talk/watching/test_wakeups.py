@@ -4,12 +4,11 @@ from talkbridge.common.clock import MINUTE
 from tests.support.doubles.proxy import Answer, Hold
 from tests.talk.watching.steps import (
     SECRET,
-    answer_to,
-    ask,
     hold_the_room_list,
     install_bot,
     match,
     pass_time,
+    ping,
     polled_rooms,
     requests,
     wake,
@@ -66,7 +65,7 @@ def test_a_wake_up_that_comes_before_the_cache_is_cleared_is_enough(wakeable, op
     harness.start(ops.agent)
     install_bot(harness, rooms=[harness.room])
     hold_the_room_list(harness)
-    assert [ask(harness, harness.room, text) for text in "ab"] == ["You said a", "You said b"]
+    assert [ping(harness, harness.room, text) for text in "ab"] == ["You said a", "You said b"]
 
 
 def test_an_empty_read_after_a_wake_up_is_repeated(wakeable, ops):
@@ -77,7 +76,7 @@ def test_an_empty_read_after_a_wake_up_is_repeated(wakeable, ops):
     question = harness.alice.post(harness.room, "ping", silent=True)
     harness.proxy.fail(Answer(304), path="lookIntoFuture=1")
     wake(harness, harness.room)
-    assert answer_to(harness, question, harness.room) == "You said ping"
+    assert harness.answer_to(question, harness.alice, harness.room).text == "You said ping"
 
 
 def enabled_in(person, room):
@@ -91,16 +90,16 @@ def test_the_bot_is_enabled_once_in_each_direct_chat_and_nowhere_that_it_may_not
     install_bot(harness, "someone else's")
     bot = install_bot(harness)
     chat = harness.alice.direct_chat(harness.bot)
-    ask(harness, chat)
+    ping(harness, chat)
     harness.wait_for_store(lambda store: store.fact("webhook bot"))
     assert (enabled_in(harness.alice, chat), enabled_in(harness.moe, harness.room)) == ({"talkbridge"}, set())
-    ask(harness, chat)
+    ping(harness, chat)
     harness.wait_for_health(lambda health: health.wakeups)
 
     harness.alice.talk("DELETE", f"/v1/bot/{chat}/{bot}")
     harness.bridge.stop()
     harness.start()
-    assert ask(harness, chat) == "You said ping"
+    assert ping(harness, chat) == "You said ping"
     assert enabled_in(harness.alice, chat) == set()
 
 
@@ -110,7 +109,7 @@ def test_of_two_bots_with_the_usual_name_neither_is_enabled_until_one_has_the_ac
     harness.start(ops.agent)
     install_bot(harness), install_bot(harness)
     chat = harness.alice.direct_chat(harness.bot)
-    ask(harness, chat)
+    ping(harness, chat)
     harness.simulator.wait_until(lambda: requests(harness, "bots"))
     install_bot(harness, harness.bot.id)
     pass_time(harness, lambda: requests(harness, "bots") >= 3, step=MINUTE)

@@ -9,7 +9,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from talkbridge import Turn, Usage
 from talkbridge.agents.pydantic_ai import responses, wrap
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
-from tests.agents.models.endpoint import Raw, ask, calls, refuses, running, says
+from tests.support.doubles.endpoint import Raw, ask, calls, refuses, running, says
 
 pytestmark = pytest.mark.anyio
 
@@ -76,7 +76,9 @@ async def test_a_template_with_no_system_role_is_answered_with_all_its_history(a
     endpoint.usual = lambda body: refuses(400, "?") if "'system'" in str(body) else says("Fine.")
     assert await reply(agent, history=HISTORY, context=context) == "Fine."
     first = endpoint.sent[0][1]
-    assert (first[:8], first[-3:], "read aloud" in first) == ("Be kind.", "\n\na", bool(context))
+    assert first.startswith("Be kind.")
+    assert first.endswith("\n\na")
+    assert ("read aloud" in first) == bool(context)
     assert len(endpoint.sent) == 9
 
 

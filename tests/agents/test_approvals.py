@@ -16,8 +16,8 @@ from talkbridge.agents.pydantic_ai import wrap
 from talkbridge.boundary import Terms
 from talkbridge.language import Message
 from talkbridge.worker.terms import load_action
-from tests.agents.models.endpoint import calls
-from tests.agents.models.test_pydantic_ai import Bot
+from tests.agents.pydantic_ai.test_pydantic_ai import Bot
+from tests.support.doubles.endpoint import calls
 
 PRINT = [sys.executable, "-I", "-S", "-c"]
 

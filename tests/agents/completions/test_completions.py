@@ -8,7 +8,7 @@ import pytest
 from talkbridge import Finding
 from talkbridge.agents import openai
 from talkbridge.config import ConfigError
-from tests.agents.models.endpoint import Endpoint, Raw, ask, refuses, running
+from tests.support.doubles.endpoint import Endpoint, Raw, ask, refuses, running
 
 
 @pytest.fixture
@@ -42,7 +42,9 @@ async def test_a_driver_gets_a_short_spoken_answer(endpoint):
     async with running(endpoint.options | {"system": "Be kind."}) as agent:
         await ask(agent, context={"driving": True})
     [(role, system), _] = endpoint.sent
-    assert (role, system[:8], "read aloud" in system) == ("system", "Be kind.", True)
+    assert role == "system"
+    assert system.startswith("Be kind.")
+    assert "read aloud" in system
 
 
 @pytest.mark.anyio

@@ -8,7 +8,7 @@ import pytest
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from talkbridge import Attachment, Failed, Said, Turn
-from tests.agents.models.endpoint import ask, running
+from tests.support.doubles.endpoint import ask, running
 
 pytestmark = pytest.mark.anyio
 

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from talkbridge.agents import openai
 from talkbridge.config import Config
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def blocks(page, language):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.models.endpoint import Endpoint
+from tests.support.doubles.endpoint import Endpoint
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from talkbridge.agents.mcp import connection, tools
 from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS
 from talkbridge.agents.pydantic_ai.results import LONGEST_RESULT
-from tests.agents.models.endpoint import ask, calls, running
+from tests.support.doubles.endpoint import ask, calls, running
 
 pytestmark = pytest.mark.anyio
 
