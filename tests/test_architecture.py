@@ -95,7 +95,7 @@ def test_a_worker_imports_none_of_the_daemons_libraries():
 
 
 def test_each_folder_of_tests_is_named_after_a_folder_of_the_package():
-    about_several_parts = ("agents/models", "benchmarks", "docs", "promises", "support")
+    about_several_parts = ("benchmarks", "docs", "promises", "support")
     folders = {str(file.parent.relative_to(TESTS)) for file in TESTS.rglob("test_*.py")}
     strays = {folder for folder in folders if not (PACKAGE / folder).is_dir()}
     assert {folder for folder in strays if not folder.startswith(about_several_parts)} == set()

@@ -89,7 +89,8 @@ def test_an_action_that_its_check_stops_is_said_not_to_have_run(harness, ops):
     phone = harness.start_with_phone(ops.agent)
     ops.check = lambda: False
     body = phone.decide(propose(phone)).json()
-    assert (body["spoken"][:8], body["state"], ops.ran) == ("Not run:", "expired", [])
+    assert body["spoken"].startswith("Not run:")
+    assert (body["state"], ops.ran) == ("expired", [])
 
 
 def test_a_slow_action_is_approved_with_nothing_to_say_and_its_task_tells_the_result(
