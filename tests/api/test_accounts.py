@@ -226,7 +226,7 @@ def test_a_newcomer_with_a_deleted_id_gets_no_history_in_a_room(harness, away):
 
 @pytest.mark.chat_style
 def test_a_deleted_accounts_running_task_is_stopped_and_erased_with_no_newcomer(harness, gate):
-    harness.start(lambda request: gate.pass_through() or request.text)
+    harness.start(gate.before(lambda request: request.text))
     harness.bob.post(harness.room, "swordfish")
     gate.wait()
     harness.nextcloud.delete_user(harness.bob)

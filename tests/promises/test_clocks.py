@@ -37,7 +37,7 @@ def test_a_deny_counts_while_the_date_is_wrong(harness, ops):
 
 
 def test_a_request_that_waits_while_the_date_jumps_is_still_run(harness, gate):
-    snag = harness.start_with_snag(lambda request: gate.pass_through() or request.text)
+    snag = harness.start_with_snag(gate.before(lambda request: request.text))
     snag.say("one")
     second = snag.say("two")
     harness.wait_for_store(lambda store: store.tasks.count("waiting") and store.tasks.count("running"))

@@ -65,7 +65,7 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
         queue(upgrade, TEAM, "edit", "✓ Looking", parent=progress)
         deliver(upgrade)
 
-        harness, alerts, car = (said(upgrade, room, rows[-1]["id"]) for room in (TEAM, ALERTS, CAR))
+        team, alerts, car = (said(upgrade, room, rows[-1]["id"]) for room in (TEAM, ALERTS, CAR))
         for message in [
             ("a reply", 210, False),
             (WITHHELD, 210, False),
@@ -75,7 +75,7 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
             ("an answer\n\nI have asked for approval in car: Restart the service for mail", 210, False),
             ("✓ Looking", 210, True),
         ]:
-            assert harness.count(message) == 1, harness
+            assert team.count(message) == 1, team
         assert upgrade.alice.reactions(TEAM, 210) == {"✅": {BOT}}
         assert ("message_deleted", 220) in [
             (row.system, row.parent_id) for row in upgrade.alice.history(TEAM)

@@ -157,7 +157,7 @@ def test_an_action_whose_text_has_changed_since_it_was_shown_does_not_run(harnes
 
 def test_a_stop_lets_running_work_finish_and_leaves_new_work_for_the_next_start(harness):
     gate = Gate()
-    snag = harness.start_with_snag(lambda request: gate.pass_through() or request.text)
+    snag = harness.start_with_snag(gate.before(lambda request: request.text))
     running = snag.say("running")
     gate.wait()
     harness.bridge.stop(wait=False)

@@ -184,9 +184,12 @@ def test_a_second_thumb_is_not_told_that_nothing_ran(harness, ops, gate):
 
 def test_an_action_that_has_outlasted_its_timeout_can_be_stopped(harness, ops, gate):
     stopped = []
-    ops.actions["restart"].run = lambda self, context: (
-        gate.pass_through() or stopped.append(context.stopping.wait(30))
-    )
+
+    def run(self, context):
+        gate.pass_through()
+        stopped.append(context.stopping.wait(30))
+
+    ops.actions["restart"].run = run
     harness.start(quiet(ops))
     proposal = harness.ask(harness.bob, "restart web-1")
     harness.alice.post(harness.room, "go 1")

@@ -32,7 +32,7 @@ def test_a_name_with_the_punctuation_of_an_address_is_downloaded(harness, readin
 
 def test_a_deleted_file_is_not_the_next_one_of_its_name(harness, gate):
     read = []
-    harness.start(lambda request: gate.pass_through() or read.append(request.attachments[0].read()))
+    harness.start(gate.before(lambda request: read.append(request.attachments[0].read())))
     sent = harness.bob.share_file(harness.room, "payslip.txt", b"bob's")
     gate.wait()
     harness.bob.delete(harness.room, sent.id)
