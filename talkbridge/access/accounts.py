@@ -82,7 +82,7 @@ class KnownAccounts:
         self._looked_up_at[folded(user)] = self._clock.monotonic()  # so that the next request does not wait
         self._to_recheck.add(user)
 
-    async def hear(self, user: str, room: str, at: float) -> None:
+    async def note_message(self, user: str, room: str, at: float) -> None:
         """Take a message as proof that its sender was enabled at the monotonic time `at`.
 
         A user's first message in a room may come from a new account with a deleted one's id, so that is
@@ -106,19 +106,17 @@ class KnownAccounts:
                 self._record(user, "enabled", None)
         self._heard_at[person] = max(at, self._heard_at.get(person, at))
 
-    def doubt(self, user: str) -> None:
-        """Have the account checked again, because the user left or joined a room, as a deletion makes them
-        do.
-        """
+    def recheck(self, user: str) -> None:
+        """Have the account checked again after its user left or joined a room: it may have been deleted."""
         self._heard_in.pop(folded(user), None)
         if self._evidence(user):
             self._to_recheck.add(user)
             self._recheck_added.notify()
 
-    def doubt_all_in(self, room: str) -> None:
+    def recheck_all_in(self, room: str) -> None:
         """Have everyone heard in this room checked again: an unnamed, deleted account has left it."""
         for user in [user for user, rooms in self._heard_in.items() if room in rooms]:
-            self.doubt(user)
+            self.recheck(user)
 
     async def run(self) -> None:
         """Check accounts in the background, so that a deleted user's texts and keys go even if they never

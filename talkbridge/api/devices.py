@@ -73,7 +73,7 @@ class DeviceRoutes:
                 status: DeviceStatus = known.status
             else:
                 # Only a user's first phone is trusted unseen. A new face is not: a passcode can enrol one.
-                status = "pending" if self._store.proposals.is_claimed(call.user) else "active"
+                status = "pending" if self._store.proposals.has_had_phone(call.user) else "active"
                 self._table.register(device_id, call.key.id, device_key, face_id_key, status)
                 report = log.info if status == "active" else log.warning
                 report(f"device {status}", device=device_id, user=call.user, replaced=bool(known))

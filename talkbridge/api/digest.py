@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from talkbridge.api import speech
 from talkbridge.core import Work
-from talkbridge.core.descriptions import answer_text, result_text, stand_in
+from talkbridge.core.descriptions import answer_text, default_answer, result_text
 from talkbridge.language import Message, Text, english
 from talkbridge.store import Store
 from talkbridge.store.tasks import Task
@@ -18,7 +18,7 @@ def answer_of(task: Task, store: Store) -> Text:
         return text
     if task.silent:
         return Message("api_speech.nothing")
-    return stand_in(store.proposals.of_task(task.id), said_more=bool(store.tasks.parts(task)))
+    return default_answer(store.proposals.of_task(task.id), said_more=bool(store.tasks.parts(task)))
 
 
 class Digest:

@@ -5,11 +5,11 @@ import anyio
 from talkbridge.access import Access
 from talkbridge.boundary import Runner
 from talkbridge.common.clock import Clock
-from talkbridge.core.chores import Chores
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.deletions import DeletedAccounts
 from talkbridge.core.executor import Executor
 from talkbridge.core.handling import TaskHandler
+from talkbridge.core.housekeeping import Housekeeping
 from talkbridge.core.outlets import Outlet, Outlets
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.proposing import Proposing
@@ -51,9 +51,9 @@ class Core:
         voice = VoiceMessages(store.tasks, clock, rooms, transcribe)
         handler = TaskHandler(store, access, runner, listeners, rooms, self.proposing, voice)
         self.tasks = Tasks(store, access, runner, clock, listeners, rooms, self.proposing, handler)
-        self.proposals.followers.append(self.tasks.follow)
+        self.proposals.on_change.append(self.tasks.proposal_moved)
         self._executor = Executor(store.proposals, runner, clock, rooms, self.proposals)
-        self._chores = Chores(store, access, clock, self.proposals, routing)
+        self._housekeeping = Housekeeping(store, access, clock, self.proposals, routing)
         self.recovery = Recovery(store, self.tasks, self.proposals)
         access.accounts.on_deletion.append(DeletedAccounts(store, access, self.tasks, self.proposals).apply)
         self._first_wait: anyio.CancelScope | None = None
@@ -71,17 +71,17 @@ class Core:
             if not self._stopping:
                 await self.started()
         self.proposing.split_wrongly_shared()
-        async with anyio.create_task_group() as chores:
-            chores.start_soon(self._chores.run)
+        async with anyio.create_task_group() as housekeeping:
+            housekeeping.start_soon(self._housekeeping.run)
             async with anyio.create_task_group() as work:
                 work.start_soon(self.tasks.run)
                 work.start_soon(self._executor.run)
-            chores.cancel_scope.cancel()
+            housekeeping.cancel_scope.cancel()
         with self.store.transaction():
             self.store.sentinel.renew()
 
     async def started(self) -> None:
-        """Return once the rooms have had their chance to show that the store is behind them."""
+        """Return once each room has been checked for a restore, or has failed to be read."""
         await self._rooms.until_checked(None)
 
     def stop(self) -> None:

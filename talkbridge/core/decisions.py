@@ -15,7 +15,7 @@ from talkbridge.store.proposals import StoredProposal
 
 Verb = Literal["approve", "hold", "deny", "stop"]  # "stop" is a deny that also ends a running action
 
-FRESH_FOR = 10 * MINUTE  # how long an approval counts, since the situation may have changed after that
+APPROVAL_VALID_FOR = 10 * MINUTE  # the situation may have changed after that
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,13 +97,14 @@ def judge(
     access: Access,
     *,
     now: float,
-    claimed: bool,
+    has_had_phone: bool,
     is_running: bool,
     approved_by: Collection[str],
 ) -> Refusal | None:
     """Why the decision does not count, or None if it does.
 
-    `claimed` says that the user has had an active phone, and `is_running` that the action has not returned.
+    `has_had_phone` says that the user has ever had an active phone. `is_running` says that the action has
+    begun and has not returned.
     """
     if not proposal or decision.room not in (None, proposal.room):
         return Refusal.UNKNOWN
@@ -126,11 +127,11 @@ def judge(
         return None
     if any(is_same_user(decision.user, user) for user in approved_by):
         return Refusal.AGAIN
-    if now - decision.at > FRESH_FOR:
+    if now - decision.at > APPROVAL_VALID_FOR:
         return Refusal.LATE
     if proposal.approval_class == "destructive" and decision.driving:
         return Refusal.DRIVING
-    if claimed and needs_face_id(proposal, access.config) and not decision.face_id:
+    if has_had_phone and needs_face_id(proposal, access.config) and not decision.face_id:
         return Refusal.FACE_ID
     confirmed = decision.asserted or proposal.is_confirmed_by(decision.phrase)
     return None if confirmed or proposal.approval_class == "routine" else Refusal.PHRASE

@@ -29,7 +29,7 @@ def reason_text(task: Task) -> Text:
     return _with_error_id(task.answer or "", f"t{task.id}" if task.error else None)
 
 
-def stand_in(proposals: Sequence[StoredProposal], *, said_more: bool) -> Message:
+def default_answer(proposals: Sequence[StoredProposal], *, said_more: bool) -> Message:
     """What someone who waits is told when the agent gave no answer. `said_more`: it gave a card or such."""
     if not proposals:
         return Message("task_answer.finished") if said_more else Message("task_answer.none")

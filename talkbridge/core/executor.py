@@ -15,7 +15,7 @@ from talkbridge.common.notifier import Notifier
 from talkbridge.common.retry import retry
 from talkbridge.common.text import storable
 from talkbridge.core.cleaning import cleaned
-from talkbridge.core.decisions import FRESH_FOR
+from talkbridge.core.decisions import APPROVAL_VALID_FOR
 from talkbridge.core.descriptions import verification_text
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.rooms import RoomService
@@ -42,7 +42,7 @@ class Executor:
         self._waits: set[anyio.CancelScope] = set()
         self._draining = False
         self._changed = Notifier()
-        proposals.followers.append(lambda _: self._changed.notify())
+        proposals.on_change.append(lambda _: self._changed.notify())
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
@@ -69,7 +69,7 @@ class Executor:
             if self._draining:
                 return
             if proposal.state == "running":  # since before this start
-                await self._give_up(proposal, Message("execution.interrupted"))
+                await self._end_as_unknown(proposal, Message("execution.interrupted"))
             elif self._time_left(proposal) <= 0 or target in self._busy:
                 self._proposals.end(proposal.number, ["approved"], _TOO_LATE)
             elif proposal.state == "approved":
@@ -89,12 +89,12 @@ class Executor:
 
     async def _check_and_run(self, proposal: StoredProposal) -> None:
         # Rights and age are asked about again, because `check` may take a while.
-        objection = await self._lapsed(proposal) or _objection(await self._act("check", proposal))
-        if not objection and not await self._has_caught_up(proposal):
+        closure = await self._lapsed(proposal) or _closure_from_check(await self._act("check", proposal))
+        if not closure and not await self._has_caught_up(proposal):
             return  # it stays approved, for the next start
-        objection = objection or await self._lapsed(proposal) or await self._mark(proposal)
-        if objection:
-            self._proposals.end(proposal.number, ["approved"], objection)
+        closure = closure or await self._lapsed(proposal) or await self._mark(proposal)
+        if closure:
+            self._proposals.end(proposal.number, ["approved"], closure)
         elif self._proposals.start(proposal.number):
             self._proposals.running.add(proposal.number)
             await self._run(proposal)
@@ -154,7 +154,7 @@ class Executor:
 
         async def give_up_when_overdue() -> None:
             await overdue.wait()
-            await self._give_up(proposal, Message("execution.timed_out"))
+            await self._end_as_unknown(proposal, Message("execution.timed_out"))
 
         async with anyio.create_task_group() as group:
             group.start_soon(obey_a_stop)
@@ -163,17 +163,17 @@ class Executor:
             group.cancel_scope.cancel()
         current = self._table.get(number) or proposal
         if ran.ending == "stopped":
-            await self._give_up(proposal, Message("execution.stopped", who=current.stopped_by or ""))
+            await self._end_as_unknown(proposal, Message("execution.stopped", who=current.stopped_by or ""))
         elif ran.ending == "cut short":
-            await self._give_up(
+            await self._end_as_unknown(
                 proposal, Message("execution.cut_short", reason=ran.text), ran.detail, quotes_agent=True
             )
         elif current.state == "running":
-            self._proposals.end(number, ["running"], await self._closure(proposal, ran))
+            self._proposals.end(number, ["running"], await self._closure_from_run(proposal, ran))
         else:
-            self._proposals.end_late(number, await self._closure(proposal, ran))
+            self._proposals.end_late(number, await self._closure_from_run(proposal, ran))
 
-    async def _closure(self, proposal: StoredProposal, ran: Attempt) -> Closure:
+    async def _closure_from_run(self, proposal: StoredProposal, ran: Attempt) -> Closure:
         """The ending of an action whose `run` has returned or failed. It calls `verify`."""
         if ran.ending == "failed":
             return Closure(
@@ -195,7 +195,7 @@ class Executor:
         text = Message("joined.spaces", parts=[flaw, ran.text])
         return Closure("failed", text, data=ran.data, error=verified.detail or None, agents_words=True)
 
-    async def _give_up(
+    async def _end_as_unknown(
         self, proposal: StoredProposal, why: Message, detail: str = "", *, quotes_agent: bool = False
     ) -> None:
         """End the proposal as unknown, with whatever `verify` can tell. The action is never run again."""
@@ -228,7 +228,7 @@ class Executor:
 
     def _time_left(self, proposal: StoredProposal) -> float:
         """Seconds until the approval is too old. A clock that was set back must not keep it young."""
-        return FRESH_FOR - abs(self._clock.now() - (proposal.decided_at or 0))
+        return APPROVAL_VALID_FOR - abs(self._clock.now() - (proposal.decided_at or 0))
 
 
 def _finding(proposal: StoredProposal, verified: Attempt) -> Text:
@@ -242,7 +242,7 @@ def _finding(proposal: StoredProposal, verified: Attempt) -> Text:
     return Message("execution.check_failed", verification=verification_text(proposal))
 
 
-def _objection(checked: Attempt) -> Closure | None:
+def _closure_from_check(checked: Attempt) -> Closure | None:
     """The ending that the action's `check` calls for, or None if the action may run."""
     if checked.ending != "returned":
         return Closure("stale", checked.text, error=checked.detail or None, agents_words=True)

@@ -45,7 +45,7 @@ class Proposals:
         self._access = access
         self._clock = clock
         self._outlets = outlets
-        self.followers: list[Callable[[StoredProposal], None]] = []
+        self.on_change: list[Callable[[StoredProposal], None]] = []
         """The other parts of the core add a callback here, to be called at each change of state."""
         self.running: set[int] = set()
         """The numbers of those whose `run` has not returned, even if its outcome was given as unknown."""
@@ -66,7 +66,7 @@ class Proposals:
             self._table.get(decision.number),
             self._access,
             now=self._clock.now(),
-            claimed=self._table.is_claimed(decision.user),
+            has_had_phone=self._table.has_had_phone(decision.user),
             is_running=decision.number in self.running,
             approved_by=[approval.user for approval in self._table.approvals(decision.number)],
         )
@@ -162,13 +162,13 @@ class Proposals:
         return proposal
 
     def _moved(self, proposal: StoredProposal | None, by: Decision | None = None) -> StoredProposal | None:
-        """Audit a change of state, and tell the outlets and followers. None means that nothing changed."""
+        """Audit a change of state, and tell the outlets and `on_change`. None means that nothing changed."""
         if proposal:
             user, channel = (by.user, by.channel) if by else (proposal.decided_by, proposal.decided_via)
             self.audit(proposal.state, proposal, user, channel, _audited_reason(proposal))
             self._outlets.tell(lambda outlet: outlet.proposal_moved(proposal))
-            for follower in self.followers:
-                follower(proposal)
+            for callback in self.on_change:
+                callback(proposal)
         return proposal
 
     def audit(

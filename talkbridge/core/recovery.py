@@ -60,7 +60,10 @@ class Recovery:
             store.sentinel.renew()
 
     def note_behind(self, finding: str, *, room: str | None = None, until: float = 0) -> None:
-        """Record that the store is an older copy, and give up the work that no room can tell about."""
+        """Record that the store is an older copy, and give up the work that no room can tell about.
+
+        `until` is the time of the newest post in `room` that the store does not know.
+        """
         log.warning("the state is from an older copy", finding=finding)
         self._store.audit.record("restored", None, room=room, detail=finding)
         if not self._is_behind:

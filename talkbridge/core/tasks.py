@@ -249,7 +249,7 @@ class Tasks:
             self._proposing.call_off(proposal, leaving)
         return bool(unwanted)
 
-    def follow(self, proposal: StoredProposal) -> None:
+    def proposal_moved(self, proposal: StoredProposal) -> None:
         """Wake whoever waits on the tasks of a proposal that has changed state, and settle those that can."""
         for task in self._store.tasks.proposers(proposal.number):
             self._store.tasks.notify(task)

@@ -15,8 +15,8 @@ from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.store.health import Health
 from talkbridge.talk.channel import TalkChannel, TalkPosts
-from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.directory import NextcloudDirectory
+from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.client.session import Session
 
 if TYPE_CHECKING:

@@ -167,7 +167,7 @@ class Delete:
 Operation: TypeAlias = Send | Share | Edit | React | Delete
 
 _OPERATIONS = {each.__name__.lower(): each for each in get_args(Operation)}
-_CONTENTS = {each.kind: each for family in get_args(Content) for each in family.__subclasses__()}
+_CONTENTS = {each.kind: each for base in get_args(Content) for each in base.__subclasses__()}
 
 
 def kind_of(operation: Operation) -> str:

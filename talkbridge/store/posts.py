@@ -277,6 +277,11 @@ class PostTable:
         """Each posting of a proposal, oldest first."""
         return self._select("proposal = ? AND kind = 'proposal' ORDER BY id", number)
 
+    def copy_ids(self, number: int) -> list[int]:
+        """The ids of the messages that have shown the proposal, oldest first."""
+        sql = "SELECT message_id FROM posts WHERE proposal = ? AND kind = 'proposal' ORDER BY id"
+        return [message_id for (message_id,) in self._db.rows(sql, number) if message_id]
+
     def was_never_shown(self, number: int) -> bool:
         """Whether every copy of the proposal was abandoned."""
         return {copy.state for copy in self.copies(number)} == {"abandoned"}

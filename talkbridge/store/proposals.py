@@ -234,7 +234,7 @@ class ProposalTable:
         rows = self._db.rows("SELECT proposal, state FROM task_proposals WHERE task = ? ORDER BY id", task_id)
         return [(number, json.loads(state)) for number, state in rows]
 
-    def is_claimed(self, user: str) -> bool:
+    def has_had_phone(self, user: str) -> bool:
         """Whether the user has ever had an active phone."""
         return bool(self._db.row("SELECT 1 FROM claims WHERE user = ? COLLATE NOCASE", user))
 

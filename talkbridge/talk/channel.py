@@ -22,12 +22,12 @@ from talkbridge.store.health import Health
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.catch_up import CatchUpRequests
 from talkbridge.talk.checked_rooms import CheckedRooms
-from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.ocs import OcsClient
+from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import ProposalCopies
-from talkbridge.talk.deciding.decisions import Decisions
+from talkbridge.talk.deciding.decisions import RoomDecisions
 from talkbridge.talk.deciding.intents import IntentResolver
 from talkbridge.talk.posting.composer import Composer
 from talkbridge.talk.posting.losses import withdraw_unshown
@@ -43,7 +43,7 @@ from talkbridge.talk.reading.linking import RoomLinker
 from talkbridge.talk.reading.matching import RoomMatcher
 from talkbridge.talk.reading.pages import Pages
 from talkbridge.talk.reading.reader import Reader
-from talkbridge.talk.reading.requests import Requests
+from talkbridge.talk.reading.requests import RoomRequests
 from talkbridge.talk.restore.detector import RestoreDetector
 from talkbridge.talk.service import TalkRooms
 from talkbridge.talk.watching.health import HealthReporter
@@ -101,9 +101,9 @@ class TalkChannel:
         restores = RestoreDetector(store, rooms, session, recovery)
         intents = IntentResolver(store, access, runner, clock, session)
         self._copies = copies = ProposalCopies(store, rooms, clock, session, proposals)
-        self._decisions = Decisions(store, rooms, clock, session, proposals, intents, copies, restores)
+        self._decisions = RoomDecisions(store, rooms, clock, session, proposals, intents, copies, restores)
         commands = RoomCommands(store, access, tasks, runner)
-        requests = Requests(store, access, session, tasks, commands, restores)
+        requests = RoomRequests(store, access, session, tasks, commands, restores)
         fetcher = Fetcher(store, access, session, intents, self._decisions, posts.lookup)
         inbox = Inbox(store, rooms, session, fetcher, requests, self._decisions, copies, posts.sender)
         # How a room is read.
@@ -172,7 +172,7 @@ class TalkChannel:
         """
         assert proposal.room
         await self._watcher.readers.catch_up(proposal.room)
-        copies = self._copies.ids(proposal.number)
+        copies = self._store.posts.copy_ids(proposal.number)
         try:
             self._copies.inspect(proposal.number, copies, await self._client.find(proposal.room, copies))
         except TalkError:

@@ -18,11 +18,11 @@ from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.catch_up import CatchUpRequests
 from talkbridge.talk.checked_rooms import CheckedRooms
-from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.downloads import Downloads
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.ocs import OcsClient
+from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.intents import sounds_like_a_decision
 from talkbridge.talk.deciding.marks import Marks
@@ -30,7 +30,7 @@ from talkbridge.talk.styles import style_of
 
 log = structlog.get_logger()
 
-_FRESH_FOR = 0.5  # seconds, so that a long queue of tasks does not cost a read for each
+_REFRESH_GAP = 0.5  # seconds, so that a long queue of tasks does not cost a read for each
 _MEMBERS_WITHIN = 10  # seconds
 _MOST_PAGES = 5  # of history, for one conversation
 
@@ -70,7 +70,7 @@ class TalkRooms(RoomService):
 
     async def refresh(self, room: str) -> None:
         now = self._clock.monotonic()
-        if now - self._refreshed_at.get(room, -math.inf) > _FRESH_FOR:
+        if now - self._refreshed_at.get(room, -math.inf) > _REFRESH_GAP:
             await self._catch_ups.catch_up(room)
             self._refreshed_at[room] = self._clock.monotonic()
 
@@ -103,7 +103,7 @@ class TalkRooms(RoomService):
             async for page in self._client.back_to(
                 task.room, max(task.thread or 0, start), task.message_id or 0
             ):
-                said += [_said(row) for row in page.messages if row.id > start and _belongs(row, task.thread)]
+                said += [_said(row) for row in page.rows if row.id > start and _belongs(row, task.thread)]
                 if len(said) >= limit or (pages := pages + 1) == _MOST_PAGES:
                     break
         except TalkError as error:
@@ -112,15 +112,13 @@ class TalkRooms(RoomService):
         return said[:limit][::-1]
 
 
-def _belongs(message: Row, thread: int | None) -> bool:
+def _belongs(row: Row, thread: int | None) -> bool:
     """Whether it is part of the conversation in this thread, or for None in the room's main view."""
     # A thread's first message is in the main view too.
-    in_view = message.thread == thread or (thread is None and message.thread == message.id)
-    return in_view and message.is_said and not message.is_rewritten
+    in_view = row.thread == thread or (thread is None and row.thread == row.id)
+    return in_view and row.is_said and not row.is_rewritten
 
 
-def _said(message: Row) -> Said:
-    user = message.actor_id if message.actor_type == "users" else None
-    return Said(
-        user, message.actor_display_name, message.text(), datetime.fromtimestamp(message.timestamp, UTC)
-    )
+def _said(row: Row) -> Said:
+    user = row.actor_id if row.actor_type == "users" else None
+    return Said(user, row.actor_display_name, row.text(), datetime.fromtimestamp(row.timestamp, UTC))

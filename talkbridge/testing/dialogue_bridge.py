@@ -13,7 +13,7 @@ from talkbridge.daemon.parts import Parts, StandIns
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
 from talkbridge.store.tasks import NewTask, StoredAttachment, Task
-from talkbridge.talk.client.audience import RoomLookup
+from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.testing.bridge import InMemoryBridge
 from talkbridge.testing.clock import MovableClock
 from talkbridge.testing.recorder import Recorder

@@ -22,9 +22,15 @@ def decision(verb="approve", user="ann", room=ROOM, at=NOW, **how):
     return Decision(number=7, verb=verb, person=Person(user), channel="talk", room=room, at=at, **how)
 
 
-def refusal(given, stored, *, claimed=False, is_running=False, approved_by=()):
+def refusal(given, stored, *, has_had_phone=False, is_running=False, approved_by=()):
     return judge(
-        given, stored, ACCESS, now=NOW, claimed=claimed, is_running=is_running, approved_by=approved_by
+        given,
+        stored,
+        ACCESS,
+        now=NOW,
+        has_had_phone=has_had_phone,
+        is_running=is_running,
+        approved_by=approved_by,
     )
 
 
@@ -101,12 +107,12 @@ CONFIRMED = {"phrase": "Do it."}
         ("consequential", {"phrase": "do it later"}, {}, Refusal.PHRASE),
         ("consequential", CONFIRMED, {}, None),
         ("consequential", {"asserted": True}, {}, None),
-        ("consequential", CONFIRMED | {"driving": True}, {"claimed": True}, None),
+        ("consequential", CONFIRMED | {"driving": True}, {"has_had_phone": True}, None),
         ("destructive", CONFIRMED, {}, None),
         ("destructive", CONFIRMED | {"driving": True}, {}, Refusal.DRIVING),
-        ("destructive", CONFIRMED, {"claimed": True}, Refusal.FACE_ID),
-        ("destructive", CONFIRMED | {"face_id": True}, {"claimed": True}, None),
-        ("destructive", {"face_id": True}, {"claimed": True}, Refusal.PHRASE),
+        ("destructive", CONFIRMED, {"has_had_phone": True}, Refusal.FACE_ID),
+        ("destructive", CONFIRMED | {"face_id": True}, {"has_had_phone": True}, None),
+        ("destructive", {"face_id": True}, {"has_had_phone": True}, Refusal.PHRASE),
     ],
 )
 def test_only_an_approval_must_be_new_fresh_and_confirmed(approval_class, how, facts, expected):

@@ -55,7 +55,7 @@ class NextcloudDirectory:
         with self._lookup_errors():
             if evidence.message_id:
                 page = await self._client.history(evidence.room, evidence.message_id, inclusive=True)
-                message = next((each for each in page.messages if each.id == evidence.message_id), None)
+                message = next((each for each in page.rows if each.id == evidence.message_id), None)
                 if message:
                     return DeletionCheck(
                         evidence, self._clock.now() if message.actor_type == "deleted_users" else None

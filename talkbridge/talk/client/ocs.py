@@ -43,7 +43,7 @@ class Transport(Protocol):
 class Page:
     """One page of a room's rows."""
 
-    messages: list[Row]
+    rows: list[Row]
     unreadable: list[int]
     """The ids of rows that do not have the shape of a message."""
     cursor: int | None
@@ -53,18 +53,16 @@ class Page:
     @property
     def may_have_more(self) -> bool:
         """Whether another read may find more. Talk counts hidden rows, so even a short page may be full."""
-        return (
-            not self.messages or self.messages[-1].id != self.cursor or len(self.messages) >= self.limit // 4
-        )
+        return not self.rows or self.rows[-1].id != self.cursor or len(self.rows) >= self.limit // 4
 
     @property
     def newest_at(self) -> int:
         """The timestamp of the newest row, or 0."""
-        return max((message.timestamp for message in self.messages), default=0)
+        return max((row.timestamp for row in self.rows), default=0)
 
     def since(self, cursor: int) -> "Page":
         """The page without the rows before `cursor`."""
-        return replace(self, messages=[message for message in self.messages if message.id >= cursor])
+        return replace(self, rows=[row for row in self.rows if row.id >= cursor])
 
 
 class _User(ApiModel):
@@ -165,7 +163,7 @@ class OcsClient:
         while wanted:
             newest = max(wanted)
             page = await self.history(token, newest, inclusive=True)
-            found |= {message.id: message for message in page.messages if message.id in wanted}
+            found |= {row.id: row for row in page.rows if row.id in wanted}
             wanted -= {newest, *found}
         return found
 

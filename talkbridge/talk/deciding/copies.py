@@ -31,10 +31,6 @@ class ProposalCopies:
         self._session = session
         self._proposals = proposals
 
-    def ids(self, number: int) -> list[int]:
-        """The ids of the messages that have shown this proposal, oldest first."""
-        return [copy.message_id for copy in self._store.posts.copies(number) if copy.message_id]
-
     def observe(self, room: str, meaning: Meaning) -> None:
         """Apply a new row to the room's open proposals, and keep any number that it uses from later ones."""
         style, text = style_of(self._rooms, room), meaning.text
@@ -44,7 +40,7 @@ class ProposalCopies:
         for proposal in self._store.proposals.open_in(room):
             number = proposal.number
             if reason := self._reason_to_withdraw(number, meaning, shown, style):
-                self._withdraw(number, reason)
+                self._proposals.withdraw(number, reason)
             elif style.hides(text, number):
                 self._store.posts.hide_copies(number, before=shown.id)
             else:
@@ -57,9 +53,9 @@ class ProposalCopies:
                 continue
             message = found.get(copy.message_id or 0)
             if message and message.editor:
-                self._withdraw(number, Message("withdrawn_in_room.edited", who=message.editor))
+                self._proposals.withdraw(number, Message("withdrawn_in_room.edited", who=message.editor))
             elif message.deleted if message else not self._has_expired(copy):
-                self._withdraw(number, Message("withdrawn_in_room.missing"))
+                self._proposals.withdraw(number, Message("withdrawn_in_room.missing"))
 
     def repost(self, room: str) -> None:
         """Post again each open proposal whose newest copy has expired or is out of sight."""
@@ -84,16 +80,13 @@ class ProposalCopies:
             return Message("withdrawn_in_room.history_cleared", who=who)
         if who == bot:
             return None
-        if shown.id in self.ids(number):
+        if shown.id in self._store.posts.copy_ids(number):
             if meaning.row.system_message == "message_deleted":
                 return Message("withdrawn_in_room.deleted", who=who)
             return Message("withdrawn_in_room.edited", who=who)
         if number in style.imitated_numbers(meaning.text, as_ours=shown.actor == bot):
             return Message("withdrawn_in_room.imitated", who=who)
         return None
-
-    def _withdraw(self, number: int, reason: Message) -> None:
-        self._proposals.withdraw(number, reason)
 
     def _has_expired(self, copy: Post) -> bool:
         """Whether the room's message expiry has removed the copy."""

@@ -37,7 +37,7 @@ from talkbridge.talk.styles import style_of
 log = structlog.get_logger()
 
 
-class Decisions:
+class RoomDecisions:
     """Turns intents into decisions for the core. Call the `take` methods in the page's transaction."""
 
     def __init__(
@@ -137,7 +137,7 @@ class Decisions:
     async def _confirm(self, waiting: WaitingDecision) -> None:
         """Decide on an approval as it and its proposal stand now."""
         room, number = waiting.room, waiting.number
-        copies = self._copies.ids(number)
+        copies = self._store.posts.copy_ids(number)
         self._to_reread.discard(waiting.message_id)
         found = await self._client.find(room, [waiting.message_id, *copies])
         await self._proposals.load_approvers(number, waiting.user)
@@ -169,7 +169,7 @@ class Decisions:
     def _decision(self, room: str, row: Row, intent: Intent) -> Decision:
         against = None
         if proposal := self._intents.proposal(room, intent.number):
-            style, copies = style_of(self._rooms, room), self._copies.ids(intent.number)
+            style, copies = style_of(self._rooms, room), self._store.posts.copy_ids(intent.number)
             replies = bool(row.parent and self._store.posts.copy_at(room, row.parent.id))
             against = objection(row, intent, proposal, style, copies, replies_to_a_proposal=replies)
         return Decision(

@@ -10,7 +10,7 @@ from talkbridge.access import Access
 from talkbridge.boundary import Runner
 from talkbridge.common.clock import Clock
 from talkbridge.common.text import words
-from talkbridge.core.decisions import FRESH_FOR, Verb
+from talkbridge.core.decisions import APPROVAL_VALID_FOR, Verb
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
@@ -155,7 +155,7 @@ class IntentResolver:
         return not has_moved_on and self._access.may_approve(row.actor, proposal.agent, room)
 
     def _is_recent(self, proposal: StoredProposal) -> bool:
-        return not proposal.ended_at or self._clock.now() - proposal.ended_at < FRESH_FOR
+        return not proposal.ended_at or self._clock.now() - proposal.ended_at < APPROVAL_VALID_FOR
 
     def _is_senders_own(self, room: str, row: Row, number: int) -> bool:
         """Whether the sender's chat here awaits that proposal, so that a deny is their `stop` command."""

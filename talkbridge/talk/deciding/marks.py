@@ -14,7 +14,6 @@ from talkbridge.common.clock import Clock
 from talkbridge.common.retry import Backoff
 from talkbridge.language import Message
 from talkbridge.store import Store
-from talkbridge.store.posts import Post
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.ocs import OcsClient
@@ -44,17 +43,16 @@ class Marks:
         assert proposal.room
         may_be_ours, give_up_at, waits = False, math.inf, Backoff()
         while True:
-            copy = await self._posted_copy(proposal.room, proposal.number)
-            if not copy or not copy.message_id:
+            if not (copy := await self._newest_copy(proposal.room, proposal.number)):
                 return Closure("stale", NOT_SHOWN)
             try:
-                is_new = await self._client.react(proposal.room, copy.message_id, MARK)
+                is_new = await self._client.react(proposal.room, copy, MARK)
                 return None if is_new or may_be_ours else _ALREADY
             except TalkError as error:
                 give_up_at = (
                     min(give_up_at, self._clock.monotonic() + REFUSED_FOR) if error.is_refusal else math.inf
                 )
-                if closure := await self._closure(error, proposal.room, copy.message_id, give_up_at):
+                if closure := await self._closure(error, proposal.room, copy, give_up_at):
                     return closure
                 # Talk gives a 400 for any exception, even one that came after it had stored the reaction.
                 may_be_ours |= error.unclear or error.status == HTTPStatus.BAD_REQUEST
@@ -76,10 +74,10 @@ class Marks:
                 return _GONE
         return _REFUSED if self._clock.monotonic() >= give_up_at else None
 
-    async def _posted_copy(self, room: str, number: int) -> Post | None:
-        """The newest copy in the room, once none is waiting: a phone can approve before Talk has taken it."""
+    async def _newest_copy(self, room: str, number: int) -> int | None:
+        """The message id of the newest copy, once none is waiting: a phone can approve before it is sent."""
         posts = self._store.posts
         await posts.changed_in(room).until(
             lambda: all(copy.state != "waiting" for copy in posts.copies(number))
         )
-        return next((copy for copy in reversed(posts.copies(number)) if copy.message_id), None)
+        return next(reversed(posts.copy_ids(number)), None)

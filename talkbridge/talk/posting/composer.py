@@ -21,9 +21,9 @@ from talkbridge.store.operations import (
     TextContent,
 )
 from talkbridge.store.posts import Post
-from talkbridge.talk.client.audience import RoomLookup
 from talkbridge.talk.client.connection import DEADLINE, TalkError
 from talkbridge.talk.client.dav import fits_a_caption
+from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.posting.context import MOST_MENTIONS, Approvers, RenderContext, context_of
 from talkbridge.talk.posting.folding import fold
 from talkbridge.talk.posting.losses import WITHHELD, withhold
@@ -31,7 +31,7 @@ from talkbridge.talk.styles import Style, style_of
 from talkbridge.talk.styles.base import Draft
 from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, mentioned_names, split
 
-_FRESH_FOR = DEADLINE + 10  # seconds for which a private post may rely on who was in its room
+_MEMBERS_VALID_FOR = DEADLINE + 10  # seconds for which a private post may rely on who was in its room
 _WITHHELD_WHOLE = ("card", "confirmation", "progress", "file")
 
 
@@ -46,16 +46,16 @@ class Composer:
         self._lookup = lookup
 
     @asynccontextmanager
-    async def fresh(self, queued: Post) -> AsyncIterator[Draft | None]:
-        """As `compose`, for sending inside the block.
+    async def sending(self, queued: Post) -> AsyncIterator[Draft | None]:
+        """Yield what `compose` returns, and limit the time that the block may take to send a private post.
 
-        A request can wait for hours to be signed in. A private post must not, as anyone may join meanwhile.
+        A request can wait for hours to be signed in, and anyone may join the room meanwhile.
         """
         draft = await self.compose(queued)
-        with self._clock.move_on_after(_FRESH_FOR if queued.audience.is_private else math.inf):
+        with self._clock.move_on_after(_MEMBERS_VALID_FOR if queued.audience.is_private else math.inf):
             yield draft
             return
-        raise TalkError(f"not sent within {_FRESH_FOR} s", unclear=True)
+        raise TalkError(f"not sent within {_MEMBERS_VALID_FOR} s", unclear=True)
 
     async def compose(self, queued: Post) -> Draft | None:
         """The message for a `Send`, `Edit` or `Share`, or None if the post has ended in place of being sent.
@@ -68,7 +68,7 @@ class Composer:
         is_exposed = await self._is_exposed(queued)
         non_accounts: set[str] = set()
         if not is_exposed and (names := mentioned_names(style.text_of(queued.content))):
-            non_accounts = await self._lookup.non_accounts(names, queued.room)
+            non_accounts = await self._lookup.mentions.non_accounts(names, queued.room)
             is_exposed = await self._is_exposed(queued)  # who is there must be the last thing that is read
         with self._store.transaction():
             post, now = self._posts.get(queued.id), self._clock.now()

@@ -94,7 +94,7 @@ def result_readers(proposal: StoredProposal, rooms: Rooms) -> Text:
 
 def link_to(proposal: StoredProposal, posts: PostTable, config: Config) -> str | None:
     """The address of the proposal's newest copy, once there is one."""
-    posted = [copy.message_id for copy in posts.copies(proposal.number) if copy.message_id]
+    posted = posts.copy_ids(proposal.number)
     if not config.nextcloud or not posted:
         return None
     return f"{config.nextcloud.url}/index.php/call/{proposal.room}#message_{posted[-1]}"

@@ -23,7 +23,7 @@ from talkbridge.talk.posting.sender import Sender
 
 log = structlog.get_logger()
 
-SETTLE = 2  # seconds for which a post whose answer was lost may still be on its way into Talk's database
+LATE_WRITE_WINDOW = 2  # seconds in which Talk may still store a post whose answer was lost
 GIVE_UP_AFTER = 7 * DAY
 
 _CHECKED_WITHIN = 30  # seconds
@@ -103,7 +103,7 @@ class Outbox:
             except TalkError as error:
                 failures += 1
                 delay = backoff(failures if post.failures >= FAILURES_TO_YIELD else post.failures + 1)
-                retry_at = self._clock.monotonic() + max(delay, SETTLE if error.unclear else 0)
+                retry_at = self._clock.monotonic() + max(delay, LATE_WRITE_WINDOW if error.unclear else 0)
                 faults[post.id] = self._note_failure(post, error, faults.pop(post.id, None))
                 self._report_faults(room, faults)
                 await self._clock.sleep(error.retry_after)
@@ -130,12 +130,12 @@ class Outbox:
                 return await self._checked.until_checked(room)
             raise TalkError("the room cannot be read")
         if room in self._in_doubt:
-            await self._clock.sleep(self._started_at + SETTLE - self._clock.monotonic())
-            await self._sender.look(room, self._in_doubt[room])
+            await self._clock.sleep(self._started_at + LATE_WRITE_WINDOW - self._clock.monotonic())
+            await self._sender.find_sent(room, self._in_doubt[room])
             del self._in_doubt[room]
         elif post.failures:  # the others too, since they may be folded with it
             tried = [each.sent_after or 0 for each in self._posts.waiting_in(room) if each.failures]
-            await self._sender.look(room, min(tried, default=0))
+            await self._sender.find_sent(room, min(tried, default=0))
         if (current := self._posts.get(post.id)) and current.state == "waiting":
             self._store.database.sync()
             await self._sender.send(current)
@@ -155,7 +155,7 @@ class Outbox:
         return _Fault(post, f"cannot post: {error}", refused_since)
 
     def _is_worth_keeping(self, post: Post, refusal: TalkError) -> bool:
-        """Whether the post is worth keeping for as long as Talk refuses it."""
+        """Whether a post that Talk keeps refusing is tried until `GIVE_UP_AFTER`, not just `REFUSED_FOR`."""
         if isinstance(post.operation, React | Delete):
             return refusal.status != HTTPStatus.BAD_REQUEST
         if post.kind == "proposal" and (proposal := self._store.proposals.get(post.proposal or 0)):

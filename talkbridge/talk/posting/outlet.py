@@ -31,7 +31,7 @@ class RoomOutlet(Outlet):
 
     def emitted(self, task: Task, output: Emitted) -> None:
         if isinstance(output, Notice) and task.room:
-            self._style(task.room).noticed(self._queue, task, output)
+            self._style(task.room).notice_emitted(self._queue, task, output)
         elif style := self._style_for_answers(task):
             style.emitted(self._queue, task, output)
 
@@ -81,8 +81,8 @@ class RoomOutlet(Outlet):
     def _report_ending(self, proposal: StoredProposal, *, is_late: bool) -> None:
         if room := proposal.room:
             self._style(room).close_proposal(self._queue, room, proposal, is_late=is_late)
-        if origin := proposal.asked_in:
-            self._style(origin).tell_askers(self._queue, origin, proposal, is_late=is_late)
+        if room := proposal.asked_in:
+            self._style(room).tell_askers(self._queue, room, proposal, is_late=is_late)
 
     def _style(self, room: str) -> Style:
         return style_of(self._access.rooms, room)

@@ -6,7 +6,7 @@ from talkbridge.access.rooms import Rooms
 from talkbridge.boundary import Runner, Shared
 from talkbridge.common.clock import Clock
 from talkbridge.core import Decision
-from talkbridge.core.descriptions import stand_in
+from talkbridge.core.descriptions import default_answer
 from talkbridge.core.privacy import audience_of_evidence, audience_of_result
 from talkbridge.core.work import will_resume
 from talkbridge.language import Message, Text
@@ -24,7 +24,7 @@ def is_owed_a_reply(task: Task) -> bool:
 
 
 class PostQueue:
-    """Gives each post its place and its audience, so that no style has to know the rules of privacy."""
+    """Queues a task's or a proposal's post with the right audience, so that a style need not find it."""
 
     def __init__(self, store: Store, rooms: Rooms, runner: Runner, clock: Clock, timers: Timers) -> None:
         self.posts, self.tasks, self.proposals = store.posts, store.tasks, store.proposals
@@ -58,10 +58,8 @@ class PostQueue:
     def answer(self, decision: Decision, text: Text) -> None:
         """Queue the reply to a decision. A reaction cannot be replied to, so that goes under its proposal."""
         assert decision.room
-        reply_to = decision.message_id or max(
-            (copy.message_id or 0 for copy in self.posts.copies(decision.number)), default=0
-        )
-        self.posts.reply(decision.room, text, to=reply_to or None)
+        reply_to = decision.message_id or max(self.posts.copy_ids(decision.number), default=None)
+        self.posts.reply(decision.room, text, to=reply_to)
 
     def while_running(self, task: Task, name: str, seconds: float, call: Callable[[Task], object]) -> None:
         """Make the call later, in a transaction and with the task as it then is, unless that has ended."""
@@ -83,11 +81,11 @@ class PostQueue:
             return Message("joined.lines", parts=[answer, task.detail_url])
         return answer
 
-    def stand_in(self, task: Task) -> Text:
+    def default_answer(self, task: Task) -> Text:
         """What to tell someone who waits for an answer, when the agent has given none."""
         posts = self.posts.of_task(task.id)
         said_more = any(post.kind not in ("reaction", "progress", "edit") for post in posts)
-        return stand_in(self.proposals.of_task(task.id), said_more=said_more)
+        return default_answer(self.proposals.of_task(task.id), said_more=said_more)
 
     def is_first_to_ask(self, task: Task, proposal: StoredProposal) -> bool:
         """Whether to tell of the proposal: a person always, and a schedule that repeats it only once."""

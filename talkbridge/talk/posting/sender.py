@@ -33,7 +33,7 @@ class Sender:
         self._session = session
         self._client = OcsClient(session)
         self._composer = composer
-        self._sharer = Sharer(store, session, composer, self.look)
+        self._sharer = Sharer(store, session, composer, self.find_sent)
 
     async def send(self, post: Post) -> None:
         try:
@@ -46,7 +46,7 @@ class Sender:
                 await self._sharer.discard(post)
 
     async def _is_closed_for_good(self, room: str) -> bool:
-        """False if that cannot be read, so that the refusal itself is what gets reported."""
+        """Whether it was the direct chat of a deleted account. False if Talk cannot say."""
         with suppress(TalkError):
             return (await self._client.room(room)).is_former_direct_chat
         return False
@@ -58,7 +58,7 @@ class Sender:
             case Share():
                 await self._sharer.send(post)
             case Send() | Edit():
-                async with self._composer.fresh(post) as draft:
+                async with self._composer.sending(post) as draft:
                     if draft and isinstance(operation, Edit):
                         await self._edit(post, operation, draft)
                     elif draft:
@@ -81,15 +81,15 @@ class Sender:
             log.warning("removing a doubled post", post=post.id, message=message.id)
             self._posts.add(room, Delete(message.id))
 
-    async def look(self, room: str, after: int) -> None:
+    async def find_sent(self, room: str, after: int) -> None:
         """Mark as sent each waiting post that an earlier try got into the room."""
         waiting = {post.reference for post in self._posts.waiting_in(room)}
         async for page in self._client.back_to(room, after):
-            for message in page.messages:
-                reference = read_reference(message.reference_id)
-                if message.actor == self._session.user_id and reference and reference.key in waiting:
+            for row in page.rows:
+                reference = read_reference(row.reference_id)
+                if row.actor == self._session.user_id and reference and reference.key in waiting:
                     waiting.remove(reference.key)
-                    self.note_own(room, message)
+                    self.note_own(room, row)
 
     async def _post(self, post: Post, draft: Draft) -> None:
         reply_to = draft.reply_to

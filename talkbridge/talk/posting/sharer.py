@@ -38,16 +38,20 @@ class Sharer:
     """Uploads a post's file, and shares it into its room."""
 
     def __init__(
-        self, store: Store, session: Session, composer: Composer, look: Callable[[str, int], Awaitable[None]]
+        self,
+        store: Store,
+        session: Session,
+        composer: Composer,
+        find_sent: Callable[[str, int], Awaitable[None]],
     ) -> None:
-        """`look` marks as sent the waiting posts that a room shows after a row."""
+        """`find_sent` marks as sent the waiting posts that a room shows after a row."""
         self._store = store
         self._posts = store.posts
         self._client = OcsClient(session)
         self._dav = DavClient(session)
         self._uploads = Uploads(store, session)
         self._composer = composer
-        self._look = look
+        self._find_sent = find_sent
         self._unseen: Counter[int] = Counter()
         """The shares that left no message, by post."""
 
@@ -78,7 +82,7 @@ class Sharer:
                 raise
             return abandon(self._store, post, _UPLOAD_FAULTS[error.status])
         status = await self._share(post, path)
-        await self._look(post.room, post.sent_after or 0)  # the status does not say whether it was posted
+        await self._find_sent(post.room, post.sent_after or 0)  # the status does not say if it was posted
         if not self._posts.is_waiting(post):
             return None
         await self._check_room(post.room)
@@ -89,9 +93,9 @@ class Sharer:
         return abandon(self._store, post, fault)
 
     async def _share(self, post: Post, path: str) -> int:
-        """Return the status. The post is composed anew, since someone may have joined during the upload."""
+        """Share the upload, and return the HTTP status. It is composed anew: someone may have joined."""
         try:
-            async with self._composer.fresh(post) as draft:
+            async with self._composer.sending(post) as draft:
                 if draft:
                     await self._dav.share(
                         post.room,

@@ -73,7 +73,7 @@ class Uploads:
             await self._dav.remove(self._session.user_id, f"{FOLDER}/{post.reference}")
 
     async def _upload(self, bot: str, path: str, content: bytes) -> bool:
-        """False if it does not fit. Only the server can tell, so nothing is pruned before it has."""
+        """Upload the file, and return whether it fitted. Nothing is pruned until the server has said no."""
         try:
             for folder in (FOLDER, path.rpartition("/")[0]):
                 await self._dav.make_folder(bot, folder)

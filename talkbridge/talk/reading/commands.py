@@ -18,12 +18,12 @@ from talkbridge.talk.reading.pending import pending_list
 from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.base import NOTED
 from talkbridge.talk.styles.escaping import escape_markdown
-from talkbridge.talk.styles.phrases import Word
+from talkbridge.talk.styles.phrases import CommandName
 
 
 @dataclass(frozen=True, slots=True)
 class RoomCommand:
-    word: Word
+    name: CommandName
     number: int | None = None
     """For a `stop` that is only about the request that made this proposal."""
 
@@ -73,23 +73,23 @@ class RoomCommands:
         assert chat
         assert user
         assert message_id
-        hears_commands = style_of(self._access.rooms, room).hears_commands
+        answers_commands = style_of(self._access.rooms, room).answers_commands
         traits = self._runner.traits.get(request.agent)
         if (asked := asked_before(request, self._store)) and asked.choice:  # the agent offered this very word
             return False
-        if command.word == "stop" and self._tasks.stop(chat, command.number):
-            if hears_commands:
+        if command.name == "stop" and self._tasks.stop(chat, command.number):
+            if answers_commands:
                 self._store.posts.add(room, React(message_id, NOTED))
                 return True
             answer = Message("room_command.stopping")
-        elif not (hears_commands and is_addressed):
+        elif not (answers_commands and is_addressed):
             return False
-        elif command.word == "stop":
+        elif command.name == "stop":
             answer = self._nothing_to_stop(room, chat)
-        elif command.word == "new":
+        elif command.name == "new":
             self._store.tasks.forget_chat(chat, message_id)
             answer = Message("room_command.forgotten")
-        elif command.word == "pending":
+        elif command.name == "pending":
             answer = pending_list(user, {room, *other_rooms}, self._store, self._access)
         elif traits and traits.description:
             answer = _help(traits)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from talkbridge.access import Access
 from talkbridge.store import Store
-from talkbridge.talk.client.audience import RoomLookup
+from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.deciding.decisions import Decisions
+from talkbridge.talk.deciding.decisions import RoomDecisions
 from talkbridge.talk.deciding.intents import IntentResolver
 from talkbridge.talk.reading.meaning import (
     Meaning,
@@ -32,7 +32,7 @@ class Fetched:
 
 
 class Fetcher:
-    """The second of the three steps in `inbox.py`. It fetches for all that a row could turn out to be."""
+    """Loads accounts, groups and reactions for all that a row could turn out to be: step 2 in `inbox.py`."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Fetcher:
         access: Access,
         session: Session,
         intents: IntentResolver,
-        decisions: Decisions,
+        decisions: RoomDecisions,
         lookup: RoomLookup,
     ) -> None:
         self._store = store
@@ -57,14 +57,14 @@ class Fetcher:
         for meaning in meanings:
             match meaning:
                 case MemberChanged(user=str(user)):
-                    accounts.doubt(user)
+                    accounts.recheck(user)
                 case MemberChanged():
-                    accounts.doubt_all_in(token)
+                    accounts.recheck_all_in(token)
                 case MessageChanged(edited=PersonMessage() as edited):
                     deciders |= await self._load_sender(token, agent, edited)
                 case PersonMessage(row=row) | Reaction(row=row):
                     if row.actor_type == "users":
-                        await accounts.hear(row.actor, token, self._session.monotonic(row.timestamp))
+                        await accounts.note_message(row.actor, token, self._session.monotonic(row.timestamp))
                     deciders |= await self._load_sender(token, agent, meaning)
                     if self._asks_for_pending(token, meaning):
                         fetched.other_rooms[row.id] = await other_rooms_of(
@@ -92,6 +92,6 @@ class Fetcher:
         return (
             isinstance(meaning, PersonMessage)
             and meaning.wording.command == "pending"
-            and style_of(self._access.rooms, token).hears_commands
+            and style_of(self._access.rooms, token).answers_commands
             and self._access.is_listed(meaning.row.actor, token)
         )

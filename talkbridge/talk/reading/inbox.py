@@ -19,7 +19,7 @@ from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.ocs import Page
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import ProposalCopies
-from talkbridge.talk.deciding.decisions import Decisions
+from talkbridge.talk.deciding.decisions import RoomDecisions
 from talkbridge.talk.posting.sender import Sender
 from talkbridge.talk.reading.fetching import Fetched, Fetcher
 from talkbridge.talk.reading.meaning import (
@@ -33,7 +33,7 @@ from talkbridge.talk.reading.meaning import (
     ReactionRemoved,
     interpret,
 )
-from talkbridge.talk.reading.requests import Requests
+from talkbridge.talk.reading.requests import RoomRequests
 
 log = structlog.get_logger()
 
@@ -49,7 +49,7 @@ class _Batch:
 
 
 class Inbox:
-    """Its methods raise `TalkError` before they store anything, so that the page is read again."""
+    """Takes in pages. A `TalkError` is raised before anything is stored, so that the page is read again."""
 
     def __init__(
         self,
@@ -57,8 +57,8 @@ class Inbox:
         rooms: Rooms,
         session: Session,
         fetcher: Fetcher,
-        requests: Requests,
-        decisions: Decisions,
+        requests: RoomRequests,
+        decisions: RoomDecisions,
         copies: ProposalCopies,
         sender: Sender,
     ) -> None:
@@ -73,7 +73,7 @@ class Inbox:
 
     async def receive(self, token: str, start: int, page: Page) -> None:
         """Take in the page that a read from the cursor `start` returned. Two reads may overlap."""
-        batch = await self._prepare(token, page.messages, page.unreadable)
+        batch = await self._prepare(token, page.rows, page.unreadable)
         # A poll can outlast its room's place in the config. Its rows wait until the room is back.
         if not (room := self._rooms.get(token)):
             return
@@ -88,7 +88,7 @@ class Inbox:
 
     async def receive_swept(self, token: str, page: Page) -> None:
         """Take in the rows of a page of history that the cursor went past."""
-        recent = [row for row in page.messages[::-1] if self._session.age(row.timestamp) <= OLDEST_REQUEST]
+        recent = [row for row in page.rows[::-1] if self._session.age(row.timestamp) <= OLDEST_REQUEST]
         batch = await self._prepare(token, recent, [])
         if room := self._rooms.get(token):
             with self._store.transaction():

@@ -44,9 +44,7 @@ class RoomLinker:
         if not (matched and matched.kind == "direct" and last and last.id):
             return None
         page = await self._client.read(token, 0)
-        is_whole = not (page.may_have_more or page.unreadable) and last.id in (
-            row.id for row in page.messages
-        )
+        is_whole = not (page.may_have_more or page.unreadable) and last.id in (row.id for row in page.rows)
         return page if is_whole else None
 
     async def link(self, token: str, whole: Page | None) -> Page:
@@ -55,8 +53,8 @@ class RoomLinker:
         A listed room starts at its newest row. A matched room, or a listed one that the bot joins only
         later, starts where the bot joined.
         """
-        newest = Page(whole.messages[::-1], [], None) if whole else await self._client.history(token)
-        ids = [message.id for message in newest.messages] or [newest.cursor or 0]
+        newest = Page(whole.rows[::-1], [], None) if whole else await self._client.history(token)
+        ids = [message.id for message in newest.rows] or [newest.cursor or 0]
         if matched := self._rooms.by_match(token):
             start: int | None = await self._start_of_matched(matched, newest)
         elif token in (awaited := self._store.fact(AWAITED_AFTER) or {}):
@@ -71,7 +69,7 @@ class RoomLinker:
         self._first_seen.pop(token, None)
         with self._store.transaction():
             if self._rooms.get(token) and not self._store.rooms.get(token):  # two reads may overlap
-                for message in newest.messages:  # its history runs nothing, but its numbers are used up
+                for message in newest.rows:  # its history runs nothing, but its numbers are used up
                     self._store.proposals.skip_number(self._number_used_by(token, message))
                 cursor, after = (ids[0], max(ids)) if start is None else (start, start)
                 self._store.rooms.link(token, cursor=cursor, after=after, newest_at=newest.newest_at)
@@ -79,7 +77,7 @@ class RoomLinker:
 
     async def follow_rejoining(self, token: str, pages: list[Page]) -> bool:
         """Return whether these rows show the bot rejoining a matched room, and if so link it again there."""
-        joins = [row.id for page in pages for row in page.messages if self._is_join_or_leave(row)]
+        joins = [row.id for page in pages for row in page.rows if self._is_join_or_leave(row)]
         matched, linked = self._rooms.by_match(token), self._store.rooms.get(token) if joins else None
         if not matched or not linked or max(joins) <= linked.linked_after:
             return False
@@ -87,7 +85,7 @@ class RoomLinker:
         start = max(await self._start_of_matched(matched, newest), *joins)
         with self._store.transaction():
             if self._store.rooms.get(token) == linked:  # two reads may overlap
-                self._count_missed(token, [row for page in pages for row in page.messages if row.id < start])
+                self._count_missed(token, [row for page in pages for row in page.rows if row.id < start])
                 # A deletion or a deny may be among the rows that are skipped.
                 self._store.erasure.erase_room(token)
                 self._store.rooms.unlink(token)
@@ -97,7 +95,7 @@ class RoomLinker:
 
     def rewind(self, room: LinkedRoom, page: Page) -> None:
         """Go back to the last row that a restored Nextcloud still has: it is using the later ids again."""
-        shared = [row.id for row in page.messages if row.timestamp <= room.newest_at]
+        shared = [row.id for row in page.rows if row.timestamp <= room.newest_at]
         log.warning("message ids went back", room=self._rooms.label(room.token))
         with self._store.transaction():
             cursor = max(shared, default=(page.cursor or 1) - 1)
@@ -126,9 +124,9 @@ class RoomLinker:
 
         It searches back from the newest `page`. `last_read` is the bot's read marker.
         """
-        has_posted = False  # posting joins the read marker, which then no longer shows the joining
+        has_posted = False  # posting moves the read marker, which then no longer shows the joining
         for _ in range(_MOST_PAGES):
-            for row in page.messages:
+            for row in page.rows:
                 has_posted |= row.actor == self._session.user_id and not row.system_message
                 if (
                     row.id <= served_from
@@ -160,11 +158,9 @@ def _before_news(newest: Page, first_seen: LastMessage | None) -> int | None:
         return None
     news = [
         row.id
-        for row in newest.messages
+        for row in newest.rows
         if row.is_said and (row.id > first_seen.id if first_seen.id else row.timestamp > first_seen.timestamp)
     ]
     if not news:
         return None
-    return max(
-        (row.id for row in newest.messages if row.id < min(news)), default=first_seen.id or min(news) - 1
-    )
+    return max((row.id for row in newest.rows if row.id < min(news)), default=first_seen.id or min(news) - 1)

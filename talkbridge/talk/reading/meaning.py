@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.styles.phrases import (
+    CommandName,
     Phrase,
     Vote,
-    Word,
     more_denied,
     read_answer,
+    read_command,
     read_decision,
     read_reaction,
-    read_word,
 )
 from talkbridge.talk.styles.references import read_reference
 
@@ -24,7 +24,7 @@ class Wording:
     """
 
     text: str
-    command: Word | None = None
+    command: CommandName | None = None
     """`help`, `pending`, `new` or `stop`, as the whole message."""
     stop_number: int | None = None
     """The number in `stop N`."""
@@ -48,11 +48,11 @@ class Wording:
 
 
 def read_wording(text: str) -> Wording:
-    word, stop_number = read_word(text) or (None, None)
+    command, stop_number = read_command(text) or (None, None)
     phrase = read_decision(text)
     return Wording(
         text,
-        command=word if stop_number is None else None,
+        command=command if stop_number is None else None,
         stop_number=stop_number,
         phrase=phrase,
         more_denied=tuple(more_denied(phrase)) if phrase else (),
@@ -62,7 +62,7 @@ def read_wording(text: str) -> Wording:
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
-    """A row that asks nothing of the bridge. Each subclass is a kind of row that does."""
+    """What a row means. Each subclass is a kind that the bridge acts on, and any other row is a plain one."""
 
     row: Row
     text: str

@@ -40,7 +40,7 @@ class Read:
 
 
 class Pages:
-    """The reads of all rooms. Its async methods raise `TalkError`."""
+    """Reads any room from its cursor. Its async methods raise `TalkError`."""
 
     def __init__(
         self,
@@ -105,7 +105,10 @@ class Pages:
             await posts.changed_in(token).until(lambda: not posts.any_waiting_in(token))
 
     async def sweep(self, token: str) -> Literal["swept", "rewound"]:
-        """Take in rows behind the cursor. Talk orders rows by time, so a slow insert can land there."""
+        """Take in rows behind the cursor. Talk orders rows by time, so a slow insert can land there.
+
+        It returns "rewound" if the rows show a restored Nextcloud, so that the cursor has been moved back.
+        """
         room = self._store.rooms.get(token)
         if not room or not room.cursor:
             return "swept"
@@ -128,7 +131,7 @@ class Pages:
             newest = await self._linker.link(token, whole)
         if not (room := self._store.rooms.get(token)):
             return None
-        if newest and room.cursor == (newest.messages[0].id if newest.messages else 0):
+        if newest and room.cursor == (newest.rows[0].id if newest.rows else 0):
             self._checked.add(token)
             return Read(newest.cursor or 0, newest)  # it is all history, so there is no news
         kept, own_rows = await self._look_ahead(token, room.cursor, whole and whole.since(room.cursor))
@@ -152,7 +155,7 @@ class Pages:
             read = Read(cursor, first if first and not kept else await self._client.read(token, cursor))
             if len(kept) < _MOST_KEPT_PAGES:
                 kept.append(read)
-            own_rows += [row for row in read.page.messages if row.id != cursor and row.actor == bot]
+            own_rows += [row for row in read.page.rows if row.id != cursor and row.actor == bot]
             if not (read.has_news and read.page.may_have_more):
                 return kept, own_rows
             cursor = read.end

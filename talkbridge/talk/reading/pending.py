@@ -7,7 +7,7 @@ from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
 from talkbridge.store.proposals import OPEN, StoredProposal
-from talkbridge.talk.client.audience import RoomLookup
+from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.posting.context import link_to
 from talkbridge.talk.styles.base import headline
 
@@ -31,7 +31,7 @@ async def other_rooms_of(
         if proposal.room and proposal.room not in rooms:
             await access.load_approver(user, proposal.agent, proposal.room, fresh=False)
             may_approve = access.may_approve(user, proposal.agent, proposal.room)
-            if may_approve and await lookup.has(proposal.room, user):
+            if may_approve and await lookup.is_member(proposal.room, user):
                 rooms.add(proposal.room)
     return rooms - {room}
 

@@ -64,7 +64,7 @@ class Reader:
     def has_read(self, message: LastMessage) -> bool:
         return self._pages.has_read(self.token, message)
 
-    def nudge(self) -> None:
+    def request_read(self) -> None:
         """Have the room read as soon as any back-off allows."""
         self._schedule.request()
 
@@ -74,15 +74,15 @@ class Reader:
         Talk makes the call before it has finished storing the message.
         """
         self._expects_news = True
-        self.nudge()
+        self.request_read()
 
     def note_present(self) -> None:
         """Cut short the back-off of a failing room, because Talk has shown that the bot is in it."""
         if self.status.error:
             self.status.backoff_until = self.status.retry_after_until
-            self.nudge()
+            self.request_read()
 
-    def confirm(self, at: float) -> None:
+    def count_as_read(self, at: float) -> None:
         """Count the room as read at this time, because the room list showed nothing beyond its cursor."""
         self._pages.skip_first_read(self.token)
         self.status.read_at = at
@@ -93,7 +93,7 @@ class Reader:
         self.status.note_failure(error, now)
         wait = self.status.backoff_until - now
         log.warning("cannot read", room=self.name, error=str(error), retry_in=round(wait, 1))
-        self.nudge()
+        self.request_read()
         self._changed.notify()
 
     def close(self) -> None:
@@ -109,11 +109,11 @@ class Reader:
 
     async def read_now(self) -> None:
         """Have the room read, and wait for the attempt unless the room is failing."""
-        self.nudge()
+        self.request_read()
         if not self.status.error:
             await self._tried.wait()
 
-    async def rest(self) -> None:
+    async def pause(self) -> None:
         """Pause between two reads."""
         await self._pages.pause(self.token)
 
@@ -129,14 +129,14 @@ class Reader:
                 self.fail(error)
                 continue
             if self.status.active_at > started + _CLOCK_MARGIN:  # in a flood, no read ever comes back empty
-                self.nudge()
+                self.request_read()
                 return
 
     async def sweep(self) -> None:
         """Look for rows behind the cursor, and have the room read: no list shows an edit or a deletion."""
         self._background.add_reread(self)
         if await self._pages.sweep(self.token) == "rewound":
-            self.nudge()
+            self.request_read()
 
     async def _read_when_due(self) -> None:
         expected_news, self._expects_news = self._expects_news, False
@@ -150,15 +150,15 @@ class Reader:
                 if expected_news:
                     self._schedule.request(_REPEAT_AFTER)
             elif page.may_have_more:
-                self.nudge()
-            elif page.messages[-1].actor != self._session.user_id:
+                self.request_read()
+            elif page.rows[-1].actor != self._session.user_id:
                 self._background.add_reread(self)
         self._tried.notify()
-        await self.rest()
+        await self.pause()
 
     def _note_success(self, page: Page) -> None:
         status = self.status
-        for row in page.messages:
+        for row in page.rows:
             posted_at = self._session.monotonic(row.timestamp)
             status.active_at = max(status.active_at, posted_at)
             if row.is_said and not row.has_object:

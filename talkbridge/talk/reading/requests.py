@@ -7,7 +7,7 @@ from talkbridge.common.clock import DAY
 from talkbridge.config import RoomConfig
 from talkbridge.core.handling import OLDEST_REQUEST
 from talkbridge.core.tasks import Overloaded, Tasks
-from talkbridge.language import Message, Text
+from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.origin import Origin, Person
 from talkbridge.store.rooms import SkipReason
@@ -23,7 +23,7 @@ from talkbridge.talk.styles.references import read_reference
 MOST_WAITING = 10_000  # tasks of one user: a backlog is read far faster than it is answered
 
 
-class Requests:
+class RoomRequests:
     """Applies the messages that are not decisions. Call its methods in the page's transaction."""
 
     def __init__(
@@ -50,7 +50,7 @@ class Requests:
         row, command = message.row, self._command_in(token, room, message)
         if not (message.is_addressed or command) or self._restores.was_answered(token, row.id):
             return
-        is_stop = command is not None and command.word == "stop"
+        is_stop = command is not None and command.name == "stop"
         if not self._access.is_listed(row.actor, token):
             # Someone who is no longer admitted may still stop what they began.
             if command and is_stop and not row.is_rewritten and self._has_work(token, room, row):
@@ -89,7 +89,9 @@ class Requests:
         """Tell the room, in one reply, of all the requests that were skipped as too old."""
         room = self._store.rooms.get(token)
         if room and room.skipped and room.last_skipped_id:
-            self._reply(token, room.last_skipped_id, Message("skipped.too_old", count=room.skipped))
+            self._store.posts.reply(
+                token, Message("skipped.too_old", count=room.skipped), to=room.last_skipped_id
+            )
             self._store.rooms.clear_too_old(token)
 
     def _command_in(self, token: str, room: RoomConfig, message: PersonMessage) -> RoomCommand | None:
@@ -135,7 +137,7 @@ class Requests:
         is_due = abs(row.timestamp - (self._store.fact(fact) or 0)) >= DAY
         if refusal and token in self._access.rooms.direct and is_due:
             self._store.set_fact(fact, row.timestamp)
-            self._reply(token, row.id, refusal)
+            self._store.posts.reply(token, refusal, to=row.id)
 
     def _submit(self, token: str, message_id: int, request: NewTask) -> None:
         try:
@@ -146,10 +148,7 @@ class Requests:
     def _skip(self, token: str, message_id: int, reason: SkipReason, reply: Message | None = None) -> None:
         self._store.rooms.skip(token, message_id, reason)
         if reply:
-            self._reply(token, message_id, reply)
-
-    def _reply(self, token: str, message_id: int, text: Text) -> None:
-        self._store.posts.reply(token, text, to=message_id)
+            self._store.posts.reply(token, reply, to=message_id)
 
     def _new_task(self, token: str, agent: str, message: PersonMessage) -> NewTask:
         row = message.row

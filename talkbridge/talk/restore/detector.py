@@ -22,7 +22,7 @@ from talkbridge.talk.restore.plan import (
     possible_answers,
     summary,
 )
-from talkbridge.talk.styles import Style, style_of
+from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.references import read_reference
 
 
@@ -40,10 +40,9 @@ class RestoreDetector:
 
     def check(self, room: str, rows: Sequence[Row]) -> None:
         """Bring the store in line with the bot's rows beyond the room's cursor, in one commit."""
-        style = style_of(self._rooms, room)
         with self._store.transaction():
-            known = self._known(room, rows, style)
-            evidence = find_evidence(room, rows, known, style)
+            known = self._known(room, rows)
+            evidence = find_evidence(room, rows, known)
             for number in evidence.begun - evidence.ended:  # a crash just after a mark leaves this too
                 self._recovery.presume_begun(number)
             if evidence.newest:
@@ -75,11 +74,11 @@ class RestoreDetector:
             self._found.get(decision.room, Evidence()),
             newest=self._newest,
             is_unbegun=proposal is not None and proposal.state in UNBEGUN,
-            copies=[copy.message_id for copy in self._store.posts.copies(decision.number) if copy.message_id],
+            copies=self._store.posts.copy_ids(decision.number),
         )
         return any(self._claims.setdefault(answer, decision.row_id) == decision.row_id for answer in answers)
 
-    def _known(self, room: str, rows: Sequence[Row], style: Style) -> Known:
+    def _known(self, room: str, rows: Sequence[Row]) -> Known:
         store, linked = self._store, self._store.rooms.get(room)
         keys = {reference.key for row in rows if (reference := read_reference(row.reference_id))}
         targets = [row.parent for row in rows if row.parent and row.system_message]
@@ -88,7 +87,7 @@ class RestoreDetector:
             for target in targets
             if (copy := store.posts.copy_at(room, target.id)) and copy.proposal
         }
-        numbers = {*copies.values(), *(number_of(row, style) for row in (*rows, *targets))}
+        numbers = {*copies.values(), *(number_of(row) for row in (*rows, *targets))}
         beyond_cursor = {target.id for target in targets if linked and target.id > linked.cursor}
         return Known(
             references={key for key in keys if store.posts.by_reference(key)},

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.deciding.marks import MARK
-from talkbridge.talk.styles import Style
+from talkbridge.talk.styles import lookalikes, snag_formats
 from talkbridge.talk.styles.base import NOTED, WORKING
 from talkbridge.talk.styles.references import Reference, read_reference
 
@@ -60,28 +60,31 @@ class Evidence:
     highest_number: int = 0
 
 
-def find_evidence(room: str, own_rows: Sequence[Row], known: Known, style: Style) -> Evidence:
+def find_evidence(room: str, own_rows: Sequence[Row], known: Known) -> Evidence:
     """What these rows of the bot's show. They are all that lie beyond the room's cursor, oldest first."""
     evidence = Evidence()
     for row in own_rows:
         if reference := read_reference(row.reference_id):
             if reference.key not in known.references:
-                _add_post(evidence, room, row, reference, known, style)
+                _add_post(evidence, room, row, reference, known)
         elif row.parent:
-            _add_reaction_or_edit(evidence, row, row.parent, known, style)
+            _add_reaction_or_edit(evidence, row, row.parent, known)
     return evidence
 
 
-def number_of(own: Row, style: Style) -> int:
-    """The proposal that a message of the bot's is about, or 0. The first release said so only in the text."""
+def number_of(own: Row) -> int:
+    """The proposal that a message of the bot's is about, or 0.
+
+    The first release's references had no number. It wrote only Snag's formats, so the text has it.
+    """
     if not (reference := read_reference(own.reference_id)):
         return 0
-    return reference.number or (0 if own.editor else style.number_shown(own.raw))
+    if reference.number or own.editor:
+        return reference.number
+    return lookalikes.numbered(own.raw) or snag_formats.closed_number(own.raw) or 0
 
 
-def _add_post(
-    evidence: Evidence, room: str, row: Row, reference: Reference, known: Known, style: Style
-) -> None:
+def _add_post(evidence: Evidence, room: str, row: Row, reference: Reference, known: Known) -> None:
     evidence.unknown_posts += 1
     evidence.newest = row
     reply_to = row.parent.id if row.parent else None
@@ -91,11 +94,11 @@ def _add_post(
         evidence.last_replies[reply_to] = row.id
         if not reference.prefix:  # a card only shows that work had begun
             evidence.answers.setdefault(reply_to, []).append(row.id)
-    if not (number := number_of(row, style)):
+    if not (number := number_of(row)):
         return
     evidence.highest_number = max(evidence.highest_number, number)
     post, proposal = UnknownPost(number, reference.key, row.id, reply_to), known.proposals.get(number)
-    if reference.about != "ending" and not style.is_ending(row.raw, number):
+    if reference.about != "ending" and not snag_formats.is_outcome_line(row.raw, number):
         evidence.copies[post.key] = post
     elif proposal and proposal.room != room:  # an asker may hear of the end before the approvers do
         evidence.begun.add(number)
@@ -104,9 +107,9 @@ def _add_post(
         evidence.ended.add(number)
 
 
-def _add_reaction_or_edit(evidence: Evidence, row: Row, target: Row, known: Known, style: Style) -> None:
+def _add_reaction_or_edit(evidence: Evidence, row: Row, target: Row, known: Known) -> None:
     """Such a row has no reference, so it is unknown only if the store lacks what it shows."""
-    number = known.copies.get(target.id) or (number_of(target, style) if target.actor == row.actor else 0)
+    number = known.copies.get(target.id) or (number_of(target) if target.actor == row.actor else 0)
     proposal = known.proposals.get(number)
     if row.reaction == MARK:
         evidence.begun.add(number)

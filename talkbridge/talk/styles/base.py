@@ -24,7 +24,7 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.posting.queue import PostQueue
-from talkbridge.talk.styles import lookalikes, snag_formats
+from talkbridge.talk.styles import lookalikes
 from talkbridge.talk.styles.escaping import defuse_mentions, defuse_start
 from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference, Subject
@@ -67,7 +67,7 @@ class Style(ABC):
     It chooses the posts that an event causes, words them when they are sent, and reads what people answer.
     """
 
-    hears_commands = True
+    answers_commands = True
     """Whether the bridge itself answers `help`, `pending` and `new`, and a `stop` with nothing to stop."""
     edits_proposals = False
     """Whether a proposal ends with an edit of its message, so that its result is a message apart."""
@@ -86,7 +86,7 @@ class Style(ABC):
     def task_started(self, queue: PostQueue, task: Task) -> None:  # noqa: B027 - a style need not say anything
         """A task that is answered in this room has begun."""
 
-    def noticed(self, queue: PostQueue, task: Task, notice: Notice) -> None:
+    def notice_emitted(self, queue: PostQueue, task: Task, notice: Notice) -> None:
         """A task of this room's has given a notice, even if its answer goes elsewhere."""
         queue.for_task(task, NoticeContent(notice.text, notice.ok), as_reply=False)
 
@@ -243,14 +243,3 @@ class Style(ABC):
     def copies_that_count(self, copies: Sequence[Post]) -> Sequence[Post]:
         """Those of a proposal's copies that keep it in sight of the whole room."""
         return copies
-
-    # What the bridge's own messages show after a restore. The first release's references had no number, and
-    # it wrote only Snag's formats, so these hold whatever the room's style is now.
-
-    def number_shown(self, text: str) -> int:
-        """The proposal that a message of ours shows or ends, going by its text alone, or else 0."""
-        return lookalikes.numbered(text) or snag_formats.closed_number(text) or 0
-
-    def is_ending(self, text: str, number: int) -> bool:
-        """Whether a message of ours ends the proposal, going by its text alone."""
-        return snag_formats.is_outcome_line(text, number)

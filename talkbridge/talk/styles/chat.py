@@ -46,7 +46,7 @@ class ChatStyle(Style):
         if task.message_id:
             queue.while_running(task, "working", SLOW_TASK, lambda latest: _show_working(queue, latest))
 
-    def noticed(self, queue: PostQueue, task: Task, notice: Notice) -> None:
+    def notice_emitted(self, queue: PostQueue, task: Task, notice: Notice) -> None:
         in_context = bool(task.thread or task.parent_post)
         queue.for_task(task, NoticeContent(notice.text, notice.ok), as_reply=in_context)
 
@@ -201,13 +201,9 @@ def _needs_a_referral(queue: PostQueue, task: Task, proposal: StoredProposal) ->
 
 def _answer_without_words(queue: PostQueue, task: Task, kinds: set[str]) -> None:
     """Show that a task with no answer has ended. `kinds` are those of the posts that it has made."""
-    if task.audience.is_private or not kinds & {
-        "file",
-        "card",
-        "confirmation",
-        "notice",
-    }:  # those may be withheld
-        queue.for_task(task, ReplyContent(queue.stand_in(task)))
+    has_shown_something = kinds & {"file", "card", "confirmation", "notice"}
+    if task.audience.is_private or not has_shown_something:  # a private task's posts may be withheld
+        queue.for_task(task, ReplyContent(queue.default_answer(task)))
     elif task.room and task.message_id and "file" not in kinds:
         queue.posts.add(task.room, React(task.message_id, NOTED))
 

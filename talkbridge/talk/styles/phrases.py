@@ -1,4 +1,4 @@
-"""The one reading of a decision. What a person could mean as one is found; only a clear one approves."""
+"""Parses decisions and commands. It finds all that could be meant as a decision, and says if it is clear."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ from talkbridge.common.text import words
 from talkbridge.talk.styles.normalising import Normalised, is_disguised, normalise
 
 Vote = Literal["approve", "deny"]
-Word = Literal["help", "pending", "new", "stop"]
+CommandName = Literal["help", "pending", "new", "stop"]
 
 LARGEST_NUMBER = 10**18  # SQLite holds it, with room to count on
 _LONGEST_RANGE = 50
@@ -81,11 +81,11 @@ _YES = re.compile(
     rf"{_GAP}(?:(?:{_COURTESY}){_GAP})?"
     rf"(?:(?:go ahead|go|yes|yep|yeah|approved?){_END}{_GAP}){{1,2}}(?:(?:{_COURTESY}){_GAP}){{0,2}}"
 )
-_WORD = re.compile(
+_COMMAND = re.compile(
     rf"[\s/*_`]*+(?:(?P<word>help|pending|new|stop)|stop[\s,:#]*+(?P<number>{_NUMBER}))"
     r"[\s*_`.,;:!?\u3002\u061f]*+"
 )
-_WORDS: dict[str | None, Word] = {"help": "help", "pending": "pending", "new": "new"}
+_COMMAND_NAMES: dict[str | None, CommandName] = {"help": "help", "pending": "pending", "new": "new"}
 _THUMBS: dict[str, Vote] = {"\U0001f44d": "approve", "\U0001f44e": "deny"}
 _SKIN_TONE = re.compile(r"[\U0001f3fb-\U0001f3ff]")
 
@@ -165,12 +165,12 @@ def read_reaction(emoji: str) -> Vote | None:
     return _THUMBS.get(_SKIN_TONE.sub("", normalise(emoji).text).strip())
 
 
-def read_word(text: str) -> tuple[Word, int | None] | None:
-    """One of the bridge's own words as a whole message, and the number of `stop N`."""
-    match = _WORD.fullmatch(normalise(text).text)
+def read_command(text: str) -> tuple[CommandName, int | None] | None:
+    """One of the bridge's own commands as a whole message, and the number of `stop N`."""
+    match = _COMMAND.fullmatch(normalise(text).text)
     if not match:
         return None
-    return _WORDS.get(match["word"], "stop"), _value(match["number"]) if match["number"] else None
+    return _COMMAND_NAMES.get(match["word"], "stop"), _value(match["number"]) if match["number"] else None
 
 
 def _read_opening(message: Normalised, match: re.Match[str], confirm_phrase: str) -> Phrase | None:

@@ -45,7 +45,7 @@ _IN_A_FIXED_FORMAT = ("notice", "alert", "burst", "proposal", "outcome")
 class SnagStyle(Style):
     """Each request gets exactly one reply, and all else is a card or a notice. It is always English."""
 
-    hears_commands = False
+    answers_commands = False
 
     def setup_steps(self, user: str, token: str, agent: str, bot: str) -> list[str]:
         return [
@@ -68,12 +68,12 @@ class SnagStyle(Style):
         if task.origin is not Origin.MESSAGE or task.resumes:
             self._announce(queue, task, text)
         elif text or not task.silent:
-            queue.for_task(task, ReplyContent(text or queue.stand_in(task)))
+            queue.for_task(task, ReplyContent(text or queue.default_answer(task)))
         if task.state == "stopped":  # its proposals are about to be withdrawn
             return
         for proposal in queue.proposals.of_task(task.id):
             is_elsewhere = not proposal.ended_at and proposal.room != task.room
-            is_told = not text and not proposal.is_open and is_owed_a_reply(task)  # by the stand-in
+            is_told = not text and not proposal.is_open and is_owed_a_reply(task)  # by the default answer
             if is_elsewhere and not is_told and queue.is_first_to_ask(task, proposal):
                 queue.for_task(task, ReferralContent(proposal.number))
 

@@ -78,7 +78,7 @@ class NotificationWatcher:
         if reader := self._readers.get(entry.room):
             reader.note_present()
             if entry.is_about_a_message:
-                reader.nudge()
+                reader.request_read()
             elif self.checked_at > -math.inf:  # added again, which has reset the bot's settings there
                 self._room_list.list_soon()
         elif self._rooms.rules and not self._page.is_full:

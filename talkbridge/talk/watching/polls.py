@@ -95,14 +95,14 @@ class LongPolls:
             lost, lasted = error.unclear, self._clock.monotonic() - started
             if lost and _SHORTEST_CUT <= lasted <= wait + _MARGIN:
                 self._shorten(started, lasted)
-                reader.nudge()  # if the server is down, this read shows it
+                reader.request_read()  # if the server is down, this read shows it
             else:
                 reader.fail(error)
                 down_at = None if error.is_refusal else started + lasted
         if page:
             if page.may_have_more:  # the next poll may go to another room
-                reader.nudge()
-            await reader.rest()
+                reader.request_read()
+            await reader.pause()
         self._polled.remove(reader)
         if lost:
             self.usable -= 1

@@ -41,7 +41,7 @@ class ProposalWatcher:
             if reader and self._lateness(reader) >= 1:
                 self._looked_at[reader.token] = self._clock.monotonic()
                 self._copies.repost(reader.token)
-                reader.nudge()
+                reader.request_read()
 
     def _urgency(self, reader: Reader) -> tuple[float, float]:
         """A sort key. A room that has waited over `LONGEST_GAP` comes first, or busy ones would starve it."""

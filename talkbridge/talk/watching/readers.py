@@ -111,7 +111,7 @@ class Readers(Mapping[str, Reader]):
             if proposal.room in absent:
                 self._proposals.withdraw(proposal.number, Message("withdrawn_in_room.left"))
         for token in absent & self.tokens:
-            self[token].nudge()  # to learn why
+            self[token].request_read()  # to learn why
         self._follow(listed, at, others=absent, unread=absent)
 
     def follow_changes(self, changed: list[Room], at: float) -> None:
@@ -122,7 +122,7 @@ class Readers(Mapping[str, Reader]):
             self._follow(changed, at)
             for token in new & self.tokens:  # someone may be waiting there, so it is read at once
                 self[token].status.is_newcomer = True
-                self[token].nudge()
+                self[token].request_read()
 
     def resume(self, checkpoint: ListCheckpoint, changed: list[Room], at: float) -> None:
         """Apply the first list after a restart, which has only the rooms changed since the checkpoint."""
@@ -159,7 +159,7 @@ class Readers(Mapping[str, Reader]):
             if has_news or reader.token in with_proposal or not reader.is_linked:
                 to_read.append(reader)
             else:
-                reader.confirm(at)
+                reader.count_as_read(at)
         self._queue(to_read)
         if added:
             self._changed.notify()
@@ -205,10 +205,10 @@ class Readers(Mapping[str, Reader]):
         reader.note_present()
         if newest.id is None:  # then only the time of the room's last activity can tell
             if session.monotonic(room.last_activity) + OVERLAP > (reader.status.read_at or -math.inf):
-                reader.nudge()
+                reader.request_read()
         elif self.announced.get(room.token) != newest and not reader.has_read(newest):
             self.announced[room.token] = newest
             if newest.actor_id == session.user_id:
                 self._background.add_reread(reader)
             else:
-                reader.nudge()
+                reader.request_read()

@@ -60,5 +60,5 @@ class Sweeper:
             elif not reader.is_behind and self._suspected.get(token) != newest:
                 self._suspected[token] = newest
                 suspects.append(token)
-                reader.nudge()
+                reader.request_read()
         return suspects

@@ -6,12 +6,10 @@ import pytest
 
 from talkbridge.talk.deciding.marks import MARK
 from talkbridge.talk.restore.evidence import Evidence, Known, UnknownPost, find_evidence, number_of
-from talkbridge.talk.styles import style_named
 from talkbridge.talk.styles.base import NOTED, WORKING
 from talkbridge.talk.styles.references import CARD
 from tests.talk.rows import BOT, edited_by, event, key, message, post, reaction
 
-STYLE = style_named("snag")
 LINE = "7: restart for web-1 - it is down. Verify: it answers. Reply go 7"
 OUTCOME = "7: done - restart for web-1 (approved by alice)"
 
@@ -24,7 +22,7 @@ ELSEWHERE = SimpleNamespace(room="approvals", is_open=True, ended_at=None)
 
 
 def find(rows, **known):
-    return find_evidence("ops", rows, Known(**known), STYLE)
+    return find_evidence("ops", rows, Known(**known))
 
 
 def ours(emoji, target):
@@ -142,4 +140,4 @@ def test_the_rows_of_a_room_add_up():
     ],
 )
 def test_a_posts_number_comes_from_its_reference_or_else_from_its_unedited_text(row, number):
-    assert number_of(row, STYLE) == number
+    assert number_of(row) == number

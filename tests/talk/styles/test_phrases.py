@@ -11,9 +11,9 @@ from talkbridge.talk.styles.phrases import (
     Phrase,
     more_denied,
     read_answer,
+    read_command,
     read_decision,
     read_reaction,
-    read_word,
 )
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None)
@@ -195,7 +195,7 @@ def test_thumbs_count_in_any_skin_tone(variant):
     ],
 )
 def test_the_bridges_own_words_count_only_as_a_whole_message(text, word):
-    assert read_word(text) == word
+    assert read_command(text) == word
 
 
 INVISIBLE = "\u200b\u200d\u200e\u200f\u034f\ufe0f\u00ad\u3164\ufeff"
@@ -250,5 +250,5 @@ def test_the_longest_message_is_read_to_its_end(filler):
     padding = filler * (32_000 // len(filler))
     assert read_decision(f"x{padding}x. deny 5").verb == "deny"
     assert 7 in more_denied(read_decision(f"deny 5 x{padding}x deny 7"))
-    assert read_word(f"stop{padding}x") is None
+    assert read_command(f"stop{padding}x") is None
     assert read_answer(f"go{padding}x") is None

@@ -48,7 +48,7 @@ def test_losing_a_matched_room_is_no_fault(harness, ops):
     come_to_rest(harness)
     assert harness.wait_for_health(lambda health: health).summary == "2 of 2 rooms healthy"
     harness.moe.remove(room, harness.bot)
-    harness.bridge.call(lambda bridge: bridge.talk._watcher.readers[room].nudge())
+    harness.bridge.call(lambda bridge: bridge.talk._watcher.readers[room].request_read())
     verdicts = set()
     harness.wait_for_health(lambda health: verdicts.add(health.healthy) or health.room_count == 1)
     assert verdicts == {True}

@@ -70,8 +70,10 @@ def test_ten_busy_rooms_do_not_starve_a_quiet_one():
         if now > 5 * MINUTE:
             raise TimeoutError
 
-    def reader(token, active_at, nudge=lambda: None):
-        return SimpleNamespace(token=token, nudge=nudge, status=ReadStatus(read_at=1, active_at=active_at))
+    def reader(token, active_at, request_read=lambda: None):
+        return SimpleNamespace(
+            token=token, request_read=request_read, status=ReadStatus(read_at=1, active_at=active_at)
+        )
 
     readers = {token: reader(token, 5 * MINUTE) for token in "abcdefghij"}
     readers["quiet"] = reader("quiet", -HOUR, lambda: looks.append(now))

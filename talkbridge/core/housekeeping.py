@@ -10,7 +10,7 @@ from talkbridge.store import Store
 from talkbridge.store.retention import prune
 
 
-class Chores:
+class Housekeeping:
     """Ends, erases and deletes what the passing of time or a change of the config has made due."""
 
     def __init__(

@@ -1,7 +1,5 @@
 """Who is in a room, as far as that decides what may be said there. Each answer is read afresh."""
 
-from collections.abc import Set
-
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.store.audience import ANY_ONE_USER, NOBODY, Audience, Occupants, may_read
@@ -17,7 +15,7 @@ class RoomLookup:
     """Asks Talk about a room's members."""
 
     def __init__(self, access: Access, session: Session, clock: Clock) -> None:
-        self._mentions = MentionLookup(session, clock)
+        self.mentions = MentionLookup(session, clock)
         self._access = access
         self._session = session
         self._client = OcsClient(session)
@@ -40,7 +38,7 @@ class RoomLookup:
             await self._access.load_asker(other, settings.agent, room)
         return Occupants(others, is_open, others if self._access.is_listed(other, room) else set())
 
-    async def has(self, room: str, user: str) -> bool:
+    async def is_member(self, room: str, user: str) -> bool:
         """Whether the user is a member. False if that cannot be read, so that no other room is held up."""
         try:
             return user in await self._client.members(room)
@@ -63,7 +61,3 @@ class RoomLookup:
             if self._access.may_approve(member, agent, room):
                 found.append(member)
         return found, True
-
-    async def non_accounts(self, names: Set[str], room: str) -> set[str]:
-        """Those of the names that are known to be no account, so that `@name` would mention nobody."""
-        return await self._mentions.non_accounts(names, room)
