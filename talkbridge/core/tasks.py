@@ -115,8 +115,7 @@ class Tasks:
         with self._store.transaction():
             task = self._store.tasks.end(task, conclusion)
             self._outlets.tell(lambda outlet: outlet.task_ended(task))
-            self._store.erasure.note_ended(task)
-            self._settle(self._store.tasks.get(task.id) or task)
+            self._settle(self._store.erasure.note_ended(task))
             if task.state == "stopped":
                 self._give_up_proposals_of([task])
         seconds = round((task.ended_at or 0) - task.created_at, 3)

@@ -48,7 +48,8 @@ class Database:
         self.notifiers = Notifiers()
         self._after_commit: list[Callable[[], None]] = []
         self._is_synced = True
-        with self._explained():
+        self._explained = _FileErrors(path)
+        with self._explained:
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=_LOCK_WAIT)
         self._connection.row_factory = sqlite3.Row
         try:
@@ -68,11 +69,11 @@ class Database:
 
     def run(self, sql: str, *parameters: object) -> int:
         """Run a statement, and return how many rows it changed."""
-        with self._explained():
+        with self._explained:
             return self._connection.execute(sql, parameters).rowcount
 
     def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
-        with self._explained():
+        with self._explained:
             return self._connection.execute(sql, parameters).fetchall()
 
     def row(self, sql: str, *parameters: object) -> sqlite3.Row | None:
@@ -181,15 +182,22 @@ class Database:
         if self.value("PRAGMA quick_check(1)") != "ok":
             raise StoreError(f"{self.path}: {_ADVICE['SQLITE_CORRUPT']}")
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            family = error_family(error)
-            if family not in _ADVICE:
-                raise  # a fault in a query or its data, not in the file
-            raise StoreError(f"{self.path}: {error}; {_ADVICE[family]}") from error
+
+class _FileErrors:
+    """A context that turns a fault of the file into a `StoreError`, and lets a fault in a query pass.
+
+    It wraps every statement, and a class costs much less to enter than a generator does.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, sqlite3.Error) and (advice := _ADVICE.get(error_family(error))):
+            raise StoreError(f"{self._path}: {error}; {advice}") from error
 
 
 def error_family(error: sqlite3.Error) -> str:

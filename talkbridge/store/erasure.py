@@ -88,11 +88,16 @@ class Erasure:
                     is_request = task.expires_at is not None and task.expires_at <= now
                     (self._erase_request if is_request else self._erase_quote)(task)
 
-    def note_ended(self, task: Task) -> None:
-        """Erase what a task said after an erasure during its run. Call it once its posts are queued."""
+    def note_ended(self, task: Task) -> Task:
+        """Erase what a task said after an erasure during its run, and return the task as it then is.
+
+        Call it once the task's posts are queued.
+        """
         forbidden = self._erased_words.pop(task.id, None)
         if task.erased or (forbidden and self._repeats(task, forbidden)):
             self._erase(task, task.erased or "answer")
+            return self._tasks.get(task.id) or task
+        return task
 
     def empty_log(self) -> None:
         """Empty SQLite's write-ahead log, if erased text may still be in it. Call this often."""

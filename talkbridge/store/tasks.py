@@ -309,9 +309,12 @@ class TaskTable:
         return self._select("id IN (SELECT task FROM task_proposals WHERE proposal = ?) ORDER BY id", number)
 
     def _change(self, task: Task, **columns: object) -> Task:
-        self._db.update("tasks", "id = ?", task.id, **columns)
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        [row] = self._db.rows(
+            f"UPDATE tasks SET {changes} WHERE id = ? RETURNING *", *columns.values(), task.id
+        )
         self.notify(task)
-        return self._select("id = ?", task.id)[0]
+        return Task.from_row(row)
 
     def _select(self, where: str, *parameters: object) -> list[Task]:
         return [

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
@@ -132,8 +133,7 @@ class HttpConnection:
         """
         password = self.config.app_password  # `init` has none until Login Flow ends
         auth = (self.config.user, password.get_secret_value()) if password else None
-        # Given a base, a path and a query apart, httpx would parse the address three times.
-        url = f"{self._url}{path}?{urlencode(query)}" if query else self._url + path
+        url = _parsed(f"{self._url}{path}?{urlencode(query)}" if query else self._url + path)
         request = self._http.stream(method, url, data=form, content=body, headers=headers, auth=auth)
         try:
             with self.clock.move_on_after(wait + DEADLINE):
@@ -152,6 +152,12 @@ class HttpConnection:
             self._server_zero = (
                 parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - self.clock.monotonic()
             )
+
+
+@lru_cache(maxsize=256)
+def _parsed(url: str) -> httpx.URL:
+    """The address as httpx needs it. Parsing one is slow, and a room's replies all go to the same."""
+    return httpx.URL(url)
 
 
 def _network(config: NextcloudConfig) -> httpx.AsyncHTTPTransport:
