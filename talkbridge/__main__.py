@@ -9,7 +9,7 @@ def main() -> None:
         # The imports take a while. A signal that comes meanwhile waits until the daemon can obey it.
         signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
     else:
-        # Left to themselves these end a command at once, with its drafts and its workers still there.
+        # Left to themselves these end a command at once, with its temporary files and workers still there.
         for ending in (signal.SIGHUP, signal.SIGTERM):
             if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
                 signal.signal(ending, lambda number, _: sys.exit(128 + number))

@@ -49,7 +49,7 @@ class PromptBuilder:
     async def _room(self, request: Request) -> list[Piece]:
         limit = self.room_context
         if limit is None:
-            limit = ROOM_CONTEXT if request.style == "chat" else 0
+            limit = 0 if request.spoken else ROOM_CONTEXT
         if not limit or request.direct:  # a direct chat is all in the history, until `new` forgets it
             return []
         try:

@@ -55,7 +55,7 @@ def handle(request: Request) -> Iterator[Output]:
         yield Ask(Message("sample.which"), choices=list(_healthy))
     elif said & {"wipe", "cache"}:
         yield Proposal(WipeCache(target="db-1"), evidence=Message("sample.asked", user=str(request.user)))
-        if request.style != "chat":  # there, the proposal is the reply
+        if request.spoken:  # for a reader, the proposal is the reply
             yield Message("sample.needs_phrase")
     elif said & {"status", "check", "how", "health", "restart", "fix", "wrong"}:
         yield from _check_containers(request)
@@ -73,7 +73,7 @@ def _check_containers(request: Request) -> Iterator[Output]:
     failing = [name for name, ok in _healthy.items() if not ok]
     for name in failing:
         yield Proposal(Restart(target=name), evidence=Message("sample.evidence"))
-        if request.style != "chat":
+        if request.spoken:
             yield Message("sample.proposed", name=name)
     if not failing:
         yield Message("sample.all_healthy")

@@ -6,6 +6,7 @@ import re
 import secrets
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Literal
@@ -15,6 +16,9 @@ from pydantic import BaseModel, Field, JsonValue, RootModel
 from talkbridge.common.clock import MINUTE
 from talkbridge.common.text import shorten
 from talkbridge.store.alerts import Alert, Status
+
+LEFT_OUT = "truncatedAlerts"
+"""The one value of the note that counts the alerts which Alertmanager left out. No other note has values."""
 
 _MOST_LABELS = 100
 _LONGEST_VALUE = 2000  # more than a command's argument takes, so a value that was cut is never accepted
@@ -57,9 +61,9 @@ class AlertmanagerBody(BaseModel):
             for alert in self.alerts
         ]
         if self.truncated:
-            text = f"The sender left out {self.truncated:,} more alerts, because of its max_alerts."
             latest = max((alert.started or 0 for alert in alerts), default=0)  # tells one storm from the next
-            alerts.append(_note(webhook, text, key=[self.group, self.truncated, latest]))
+            note = _note(webhook, "", key=[self.group, self.truncated, latest])
+            alerts.append(replace(note, values={LEFT_OUT: self.truncated}))
         return alerts
 
 
@@ -137,7 +141,7 @@ class JsonBody(RootModel[JsonValue]):
 
 
 def _note(webhook: str, text: str, *, key: object = None, payload: str | None = None) -> Alert:
-    """Without a key, it is never taken for a repeat."""
+    """An alert that is posted once and never resolves. Without a key, it is never taken for a repeat."""
     return Alert(
         id=_id(webhook, ["note", key or secrets.token_hex(16)]),
         status="note",

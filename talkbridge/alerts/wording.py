@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import partial
 
+from talkbridge.alerts.senders import LEFT_OUT
 from talkbridge.common.safe_display import show
 from talkbridge.common.text import followed_by, how_many_fit, one_line, shorten
 from talkbridge.core.cleaning import cleaned
@@ -141,9 +142,11 @@ def _heading(alert: Alert) -> str:
 def _state(alert: StoredAlert, name: str, differences: Differences) -> Message:
     """What has become of the alert, with its labels, its summary and how often it has fired."""
     state = Message(f"alert_state.{alert.status}", name=name, labels=_labels(alert, differences))
-    if (
-        summary := _summary(alert)
-    ) and not alert.is_over:  # one that is over still has the words it fired with
+    summary = "" if alert.is_over else _summary(alert)  # one that is over still has the words it fired with
+    if alert.status == "note" and LEFT_OUT in alert.values:
+        left_out = Message("alert.left_out", count=alert.values[LEFT_OUT])
+        state = Message("alert.with_summary", state=state, summary=left_out)
+    elif summary:
         state = Message("alert.with_summary", state=state, summary=_short(summary, 500))
     return Message("alert.with_firings", state=state, count=alert.firings) if alert.firings > 1 else state
 
@@ -157,7 +160,7 @@ def _summary(alert: Alert) -> str:
 
 def _facts(alert: Alert, *annotations: str, told: str | None = None) -> list[Text]:
     """Grafana's error and values, and these annotations, less any equal to `told` or else the summary."""
-    if alert.is_over:
+    if alert.is_over or alert.status == "note":
         return []
     told = _summary(alert) if told is None else told
     texts = {name: alert.annotations.get(name, "") for name in ("Error", *annotations)}

@@ -16,10 +16,10 @@ from talkbridge.cli.screen import BOT, Screen
 from talkbridge.cli.terminal import plain
 from talkbridge.cli.trial import read_file
 from talkbridge.common.clock import Clock
+from talkbridge.common.styles import BuiltInStyle
 from talkbridge.config import Config, ConfigError
-from talkbridge.config.styles import BuiltInStyle
 from talkbridge.daemon.thread import BridgeThread
-from talkbridge.store.drafts import draft_folder
+from talkbridge.store.temp_files import temp_folder
 from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import read_reference
 from talkbridge.testing.bridge import InMemoryBridge
@@ -52,7 +52,7 @@ def open_console(
     names = list(dict.fromkeys([*approvers, "bob"]))
     room = InMemoryRoom(_ROOM, BOT, Clock())
     room.members |= {name: name for name in names}
-    with draft_folder(Path(tempfile.gettempdir())) as folder, contextlib.ExitStack() as stack:
+    with temp_folder(Path(tempfile.gettempdir())) as folder, contextlib.ExitStack() as stack:
         agent = {"handler": handler, "users": names, "approvers": approvers, "options": options}
         # Not through `load_config`, where the environment could point it at real state.
         config = Config.model_validate(

@@ -7,7 +7,7 @@ import typer
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from talkbridge.config.styles import BuiltInStyle
+from talkbridge.common.styles import BuiltInStyle
 
 SAMPLE = "talkbridge.agents.sample:sample"
 

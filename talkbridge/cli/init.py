@@ -13,7 +13,7 @@ import typer
 from talkbridge.cli import schema, service, starter
 from talkbridge.cli.starter import FirstAgent, InitChoices
 from talkbridge.cli.terminal import choose, fail, plain
-from talkbridge.config.styles import BuiltInStyle
+from talkbridge.common.styles import BuiltInStyle
 from talkbridge.talk.styles import style_named
 
 if TYPE_CHECKING:

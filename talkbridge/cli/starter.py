@@ -8,7 +8,7 @@ from string import Template
 from typing import TYPE_CHECKING, Literal
 
 from talkbridge.cli import schema, service
-from talkbridge.config.styles import BuiltInStyle
+from talkbridge.common.styles import BuiltInStyle
 
 if TYPE_CHECKING:
     from talkbridge.cli.interview import InitAnswers

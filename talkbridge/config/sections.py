@@ -18,10 +18,10 @@ from talkbridge.common.fields import (
     WebAddress,
 )
 from talkbridge.common.settings import Key
+from talkbridge.common.styles import ALWAYS_ENGLISH, DEFAULT_STYLE, DEFAULT_STYLE_WITH_MATCH, STYLES
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, ConfigSource
 from talkbridge.config.secret_files import SecretFiles, find_secret_files
-from talkbridge.config.styles import ALWAYS_ENGLISH, DEFAULT_STYLE, DEFAULT_STYLE_WITH_MATCH, STYLES
 from talkbridge.config.values import People
 from talkbridge.language.catalogue import FILES
 from talkbridge.sdk.action import ApprovalClass

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import anyio.from_thread
 
+from talkbridge.common.styles import SPOKEN
 from talkbridge.sdk.action import Action
 
 T = TypeVar("T")
@@ -107,6 +108,11 @@ class Request:
     _read_room: Callable[[int], Awaitable[Sequence[Said]]] = field(
         default=_outside_a_room, repr=False, compare=False
     )
+
+    @property
+    def spoken(self) -> bool:
+        """Whether the answer may be read aloud: in a room of Snag's, or outside any room."""
+        return self.style is None or self.style in SPOKEN
 
     def conversation(self, limit: int = 50) -> Sequence[Said]:
         """For a sync handler: the messages before this one in its room or thread, oldest first."""

@@ -16,8 +16,8 @@ from typing import BinaryIO
 
 from talkbridge.store import sentinel
 from talkbridge.store.database import MIGRATIONS, StoreError, error_family
-from talkbridge.store.drafts import draft_folder, replacing, sync
 from talkbridge.store.folder import DATABASE, exclusive, is_own_name, is_running, usable
+from talkbridge.store.temp_files import replacing, sync, temp_folder
 
 _COMPANIONS = ("-wal", "-shm", "-journal")  # SQLite would apply these to whichever file has the name
 
@@ -107,7 +107,7 @@ class Backup:
         with (
             exclusive(folder),
             _explained(self.path, f"cannot restore into {folder}"),
-            draft_folder(folder) as scratch,
+            temp_folder(folder) as scratch,
         ):
             draft = scratch / DATABASE
             self._unpack(draft)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from talkbridge.common.clock import Clock
 from talkbridge.store.database import Database, StoreError
-from talkbridge.store.drafts import clear_drafts
+from talkbridge.store.temp_files import remove_leftovers
 
 DATABASE = "talkbridge.db"
 SENTINEL_PREFIX = "seal-"
@@ -22,7 +22,7 @@ def open_database(folder: Path, clock: Clock) -> Database:
     """Open the folder's database, creating or migrating it. Raises `StoreError` if it has vanished."""
     path, mark = folder / DATABASE, folder / _CREATED
     with usable(folder):
-        clear_drafts(folder)
+        remove_leftovers(folder)
         if mark.exists() and not (path.exists() and path.stat().st_size):
             # Starting empty would reuse proposal numbers and forget which phones are trusted.
             raise StoreError(

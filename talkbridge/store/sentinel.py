@@ -11,10 +11,10 @@ from pathlib import Path
 
 from talkbridge.store.database import Database
 from talkbridge.store.devices import DeviceTable
-from talkbridge.store.drafts import sync
 from talkbridge.store.folder import SENTINEL_PREFIX, usable
 from talkbridge.store.keys import KeyTable
 from talkbridge.store.sidecar import read_sidecar, save_sidecar
+from talkbridge.store.temp_files import sync
 
 FACT = "seal"
 BROKEN = "broken"

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from talkbridge.store.database import Database, StoreError
-from talkbridge.store.drafts import replacing
 from talkbridge.store.folder import SIDECAR, usable
+from talkbridge.store.temp_files import replacing
 
 
 @dataclass(frozen=True, slots=True)

@@ -212,7 +212,7 @@ def _complete(runbook: Runbook, given: dict[str, str]) -> _CommandCall | _Incomp
 
 async def _run(runbook: Runbook, values: Mapping[str, str], request: Request) -> AsyncIterator[Output]:
     yield Step(Message("runbooks.step", name=runbook.name))
-    result = await runbook.run_free(values, aloud=request.style != "chat")
+    result = await runbook.run_free(values, aloud=request.spoken)
     yield ToolUse(runbook.name, None if result.ok else "failed")
     for file in files_of(result):
         yield file

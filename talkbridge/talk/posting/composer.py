@@ -88,7 +88,7 @@ class Composer:
             elif is_exposed and content.kind in _WITHHELD_WHOLE:
                 withhold(self._store, post)
             elif not fold(post, self._posts, style, now):
-                if is_exposed and isinstance(content, TextContent):
+                if is_exposed and isinstance(content, TextContent | ReferralContent) and content.text:
                     content = replace(content, text=WITHHELD)
                 return self._fit(content, context, style)
             return None

@@ -28,7 +28,10 @@ def drop(store: Store, post: Post, reason: str) -> None:
 
 
 def abandon(store: Store, post: Post, reason: Text) -> None:
-    """Give up a post that Talk will not take, and tell whoever waits for it."""
+    """Give up a post that Talk will not take, and tell whoever waits for it.
+
+    A `reason` that is a `str`, such as the text of an error, is only for the admin.
+    """
     if not store.posts.is_waiting(post):  # it was seen in the room, or erased, during its try
         return
     for_admin = english(reason)
@@ -36,7 +39,8 @@ def abandon(store: Store, post: Post, reason: Text) -> None:
     with store.transaction():
         if isinstance(post.operation, Share):
             name, _ = store.posts.file_of(post)
-            card = CardContent(Message("file_post.not_sent", name=name, why=reason))
+            why = reason if isinstance(reason, Message) else Message("file_post.kept_failing")
+            card = CardContent(Message("file_post.not_sent", name=name, why=why))
             store.posts.add_beside(post, card, audience=post.audience)
         elif isinstance(post.content, ReplyContent) and post.content != _NOT_TAKEN:
             store.posts.add_beside(post, _NOT_TAKEN, audience=EVERYONE)

@@ -20,6 +20,7 @@ from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.losses import REFUSED_FOR, abandon
 from talkbridge.talk.posting.sender import Sender
+from talkbridge.talk.posting.uploads import MustWait
 
 log = structlog.get_logger()
 
@@ -151,7 +152,7 @@ class Outbox:
             now - refused_since >= REFUSED_FOR and not self._is_worth_keeping(post, error)
         )
         if is_hopeless:
-            abandon(self._store, post, str(error))
+            abandon(self._store, post, error.why if isinstance(error, MustWait) else str(error))
         return _Fault(post, f"cannot post: {error}", refused_since)
 
     def _is_worth_keeping(self, post: Post, refusal: TalkError) -> bool:

@@ -4,7 +4,7 @@ import pkgutil
 from functools import cache
 
 from talkbridge.access.rooms import Rooms
-from talkbridge.config.styles import DEFAULT_STYLE, STYLES
+from talkbridge.common.styles import DEFAULT_STYLE, STYLES
 from talkbridge.language import catalogue
 from talkbridge.talk.styles.base import Style
 

@@ -5,6 +5,7 @@ import pytest
 from talkbridge import File, Reply
 from talkbridge.common.clock import DAY
 from tests.support.doubles.proxy import Answer, Hold
+from tests.support.saying import saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -144,6 +145,19 @@ def test_a_file_that_never_fits_harms_no_other_and_is_given_up_aloud(harness):
     harness.advance_until_sent()
     assert files_in(harness) == ["a", "b"]
     assert harness.bot_texts()[-1] == "I could not send large: my Nextcloud account's storage is full."
+
+
+@pytest.mark.simulator
+def test_only_the_admin_is_told_the_error_of_a_file_that_failed_for_a_week(harness):
+    harness.proxy.fail(Answer(500), "PUT", "/dav/", times=None)
+    harness.start(export)
+    harness.ask(harness.bob, "a.csv")
+    harness.advance_until(lambda store: len(store.posts.waiting_in(harness.room)) == 1)
+    harness.clock.advance(7 * DAY + 60)
+    harness.advance_until_sent()
+    assert harness.bot_texts()[-1] == saying("file_post.not_sent", why=saying("file_post.kept_failing"))
+    [(kind, reason)] = harness.lost_posts()
+    assert (kind, "500" in reason) == ("file", True)
 
 
 @pytest.mark.simulator

@@ -1,6 +1,6 @@
 """Temporary files that are cleaned up even after a kill or a power cut, and atomic replacement of a file.
 
-Each draft is in a folder whose lock its process holds. An unlocked folder is a leftover, and is removed when
+Each is in a folder whose lock its process holds. An unlocked folder is a leftover, and is removed when
 the next one is made beside it.
 """
 
@@ -17,9 +17,9 @@ _LOCK = ".held"
 
 
 @contextmanager
-def draft_folder(parent: Path) -> Iterator[Path]:
+def temp_folder(parent: Path) -> Iterator[Path]:
     """Yield a new folder that only this user can enter, and remove it afterwards."""
-    clear_drafts(parent)
+    remove_leftovers(parent)
     folder, lock = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)), None
     try:
         while lock is None:
@@ -34,8 +34,8 @@ def draft_folder(parent: Path) -> Iterator[Path]:
         _remove(folder, lock)
 
 
-def clear_drafts(parent: Path) -> None:
-    """Remove this user's draft folders that no process holds."""
+def remove_leftovers(parent: Path) -> None:
+    """Remove this user's temporary folders that no process holds."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with suppress(OSError):
             if not folder.is_symlink() and folder.stat().st_uid == os.geteuid():
@@ -45,12 +45,12 @@ def clear_drafts(parent: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary file, with mode 600, that atomically replaces `path` unless the block raises."""
-    with draft_folder(path.parent) as folder:
-        draft = folder / "draft"
-        draft.touch(mode=0o600)
-        yield draft
-        sync(draft)
-        draft.replace(path)
+    with temp_folder(path.parent) as folder:
+        file = folder / "draft"
+        file.touch(mode=0o600)
+        yield file
+        sync(file)
+        file.replace(path)
         sync(path.parent)
 
 

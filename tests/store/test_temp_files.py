@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from talkbridge.store import Store
-from talkbridge.store.drafts import replacing
+from talkbridge.store.temp_files import replacing
 
 # The real command, which says when its draft is written and then waits there.
 PAUSED = """
