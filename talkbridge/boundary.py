@@ -15,7 +15,7 @@ LARGEST_FILE = 25_000_000  # bytes, of a file that an agent sends
 LONGEST_REPORT = 20_000  # characters, of an action's result or of a failure
 
 Method = Literal["check", "run", "verify"]
-Spoken: TypeAlias = tuple[Literal["user", "agent"], str]
+TurnPair: TypeAlias = tuple[Literal["user", "agent"], str]
 """A `Turn`'s role and text. Each job carries up to forty, and plain pairs cross much faster."""
 
 
@@ -118,7 +118,7 @@ class TaskJob:
     context: Mapping[str, Any]
     attachments: Sequence[Attached]
     quote: str | None
-    history: Sequence[Spoken]
+    history: Sequence[TurnPair]
     asked: Asked | None
     outcomes: Sequence[Ended] | None
 

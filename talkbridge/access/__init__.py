@@ -59,7 +59,7 @@ class Access:
         is_barred = self.accounts.is_barred(user)
         return not is_barred and self._may_approve(user, agent, token, self._groups.of(user))
 
-    def is_listed(self, actor: str, token: str) -> bool:
+    def may_ask_in(self, actor: str, token: str) -> bool:
         """Whether this member of a room may ask the room's agent."""
         room = self.rooms.get(token)
         return bool(room and self.may_ask(actor, room.agent, token))

@@ -119,9 +119,7 @@ class KnownAccounts:
             self.recheck(user)
 
     async def run(self) -> None:
-        """Check accounts in the background, so that a deleted user's texts and keys go even if they never
-        ask.
-        """
+        """Check accounts in the background, so that a deletion is found even if the user never asks again."""
         async with anyio.create_task_group() as group:
             group.start_soon(self._check_askers_daily)
             while True:

@@ -9,17 +9,12 @@ from talkbridge.store.rooms import MatchedRoom
 
 
 class Rooms:
-    """The served rooms and their settings.
-
-    Each is known by its token, so its name in the config may change.
-    """
+    """The served rooms and their settings. Each is known by its token, since its name may change."""
 
     def __init__(self, config: Config, store: Store) -> None:
         self._table = store.rooms
         self.matched = {room.token: room for room in store.rooms.matched()}
-        """Every room that a `match` has added, even if that `match` has gone or the config now lists the
-        room.
-        """
+        """Every room that a `match` has added, even if that `match` has gone or the room is now listed."""
         self.direct = {token for token, room in self.matched.items() if room.kind == "direct"}
         """The tokens of the one-to-one chats, listed or matched."""
         self.use(config)

@@ -80,9 +80,7 @@ def interview(flags: InitFlags) -> Iterator[InitAnswers]:
 
 
 def _call(config: NextcloudConfig, function: Callable[..., Awaitable[T]], *arguments: Any) -> T:
-    """Run `function(connection, *arguments)` in an event loop of its own, so that Ctrl-C works at the
-    prompts.
-    """
+    """Run `function(connection, *arguments)` in its own event loop, so that Ctrl-C works at a prompt."""
 
     async def connected() -> T:
         async with HttpConnection(config, Clock()) as connection:

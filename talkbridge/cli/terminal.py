@@ -14,9 +14,7 @@ T = TypeVar("T")
 
 
 def plain(text: str) -> str:
-    """The text with control characters escaped, so that words from a room or server cannot drive the
-    terminal.
-    """
+    """The text with control characters escaped, so that a room or a server cannot drive the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

@@ -4,7 +4,7 @@ import json
 from typing import cast
 
 from talkbridge.access import Access
-from talkbridge.boundary import Attached, Ended, Spoken, TaskJob
+from talkbridge.boundary import Attached, Ended, TaskJob, TurnPair
 from talkbridge.common.text import shorten
 from talkbridge.core.privacy import may_draw_on
 from talkbridge.core.questions import asked_before
@@ -43,14 +43,14 @@ def job_for(task: Task, store: Store, access: Access) -> TaskJob:
     )
 
 
-def _history(task: Task, store: Store) -> list[Spoken]:
+def _history(task: Task, store: Store) -> list[TurnPair]:
     """The latest turns of the task's chat that it may draw on, oldest first."""
-    turns: list[Spoken] = []
+    turns: list[TurnPair] = []
     characters = 0
     for text, answer, resumes, audience, erased in store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
         if not may_draw_on(task, Audience.from_json(audience)):
             continue
-        earlier: list[Spoken] = [] if resumes else [("user", shorten(text, _LONGEST_TURN))]
+        earlier: list[TurnPair] = [] if resumes else [("user", shorten(text, _LONGEST_TURN))]
         if answer or (erased and not resumes):
             earlier.append(("agent", shorten(english(from_column(answer) or _ERASED), _LONGEST_TURN)))
         characters += sum(len(said) for _, said in earlier)

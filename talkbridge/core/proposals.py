@@ -101,10 +101,12 @@ class Proposals:
             self._store.sentinel.renew()
             return self._moved(self._table.start(number, ["approved"])) is not None
 
-    def end(self, number: int, start: Collection[ProposalState], closure: Closure) -> StoredProposal | None:
-        """End the proposal if its state is one of `start`. Otherwise return None."""
+    def end(
+        self, number: int, from_states: Collection[ProposalState], closure: Closure
+    ) -> StoredProposal | None:
+        """End the proposal if its state is in `from_states`. Otherwise return None."""
         with self._store.transaction():
-            return self._moved(self._table.end(number, start, closure))
+            return self._moved(self._table.end(number, from_states, closure))
 
     def end_late(self, number: int, closure: Closure) -> None:
         """Record the real result of an action whose outcome was given as unknown."""

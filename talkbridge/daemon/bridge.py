@@ -54,9 +54,9 @@ class Bridge:
         self._stopped = anyio.Event()
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
-        """Run until `stop`, or raise `ConfigError` or `StoreError`.
+        """Run until `stop`. It reports that it has started once each room was read, or could not be.
 
-        It reports started once the rooms were tried.
+        Raises `ConfigError` or `StoreError`.
         """
         config, clock = self._first_config, self._clock
         async with AsyncExitStack() as stack:

@@ -16,6 +16,7 @@ Standing = Literal["enabled", "disabled", "deleted"]
 DELETED = "deleted_users/"  # in front of a deleted account's id. No list admits an id with a slash.
 
 _MOST_EVIDENCE = 3
+# The columns whose user id gives a right or a place in a chat. The next holder of the id must inherit none.
 _USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"))
 
 

@@ -169,7 +169,7 @@ class ProposalTable:
         return next(iter(self._select("number = ?", number)), None)
 
     def in_state(self, *states: ProposalState) -> list[StoredProposal]:
-        return self._select(f"state IN ({_marks(states)})", *states)
+        return self._select(f"state IN ({_placeholders(states)})", *states)
 
     def unbegun_in(self, room: str) -> list[StoredProposal]:
         return [each for each in self.in_state(*UNBEGUN) if each.room == room]
@@ -186,8 +186,8 @@ class ProposalTable:
     def approve(self, number: int, decided: Decided, message_id: int | None) -> StoredProposal | None:
         return self._move(number, OPEN, state="approved", **asdict(decided), decision_id=message_id)
 
-    def start(self, number: int, start: Collection[ProposalState]) -> StoredProposal | None:
-        return self._move(number, start, state="running")
+    def start(self, number: int, from_states: Collection[ProposalState]) -> StoredProposal | None:
+        return self._move(number, from_states, state="running")
 
     def ask_to_stop(self, number: int, who: str) -> StoredProposal | None:
         return self._move(number, ["running", "unknown"], stopped_by=who)
@@ -196,12 +196,16 @@ class ProposalTable:
         self._move(number, UNBEGUN, stopped_by=who)
 
     def end(
-        self, number: int, start: Collection[ProposalState], closure: Closure, decided: Decided | None = None
+        self,
+        number: int,
+        from_states: Collection[ProposalState],
+        closure: Closure,
+        decided: Decided | None = None,
     ) -> StoredProposal | None:
         columns = (
             _columns(closure) | {"data": json.dumps(closure.data)} | (asdict(decided) if decided else {})
         )
-        return self._move(number, start, **columns, ended_at=self._db.now())
+        return self._move(number, from_states, **columns, ended_at=self._db.now())
 
     def approvals(self, number: int) -> list[Approval]:
         rows = self._db.rows("SELECT user, who, row_id FROM approvals WHERE proposal = ? ORDER BY id", number)
@@ -243,12 +247,11 @@ class ProposalTable:
         self._db.run("INSERT OR IGNORE INTO claims VALUES (?)", user)
 
     def _move(
-        self, number: int, start: Collection[ProposalState], **columns: object
+        self, number: int, from_states: Collection[ProposalState], **columns: object
     ) -> StoredProposal | None:
-        """Set the columns if the state is one of `start`, and return the proposal. Otherwise return None."""
-        if not self._db.update(
-            "proposals", f"number = ? AND state IN ({_marks(start)})", number, *start, **columns
-        ):
+        """Set the columns and return the proposal if its state is in `from_states`, or else None."""
+        where = f"number = ? AND state IN ({_placeholders(from_states)})"
+        if not self._db.update("proposals", where, number, *from_states, **columns):
             return None
         self._db.notifiers.notify(("proposal", number))
         return self.get(number)
@@ -271,5 +274,5 @@ def _columns(record: Terms | Closure) -> dict[str, Any]:
     return {name: to_column(value) if name in _TEXT_COLUMNS else value for name, value in values.items()}
 
 
-def _marks(items: Iterable[object]) -> str:
+def _placeholders(items: Iterable[object]) -> str:
     return ", ".join("?" for _ in items)

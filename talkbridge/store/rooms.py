@@ -43,10 +43,11 @@ class MatchedRoom:
 
 @dataclass(frozen=True, slots=True)
 class WaitingDecision:
-    """An approval that was read, and counts only once it has been confirmed."""
+    """An approval that was read, and counts only once it and its proposal have been read from Talk again."""
 
     room: str
     message_id: int
+    """The id of the message or the reaction that gave it."""
     number: int
     user: str
 

@@ -79,7 +79,6 @@ def load_action(terms: Terms, agent: Agent) -> Action | None:
 
 def _dump(action: Action) -> str:
     """The action's fields as JSON, by their own names and sorted, so that equal actions have equal text."""
-    # Every declared field, whatever its alias. Sorted, so that equal actions have equal text.
     values = json.loads(action.model_dump_json(by_alias=False, round_trip=True))
     for name, value in action:
         if isinstance(value, set | frozenset) and isinstance(values.get(name), list):

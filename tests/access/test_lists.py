@@ -47,5 +47,5 @@ def test_an_approval_room_may_be_another_agents(access):
 
 
 def test_everyone_is_no_guest(access):
-    assert access.is_listed("eve", APPROVALS)
-    assert not access.is_listed("guests/eve", APPROVALS)
+    assert access.may_ask_in("eve", APPROVALS)
+    assert not access.may_ask_in("guests/eve", APPROVALS)

@@ -36,7 +36,7 @@ class RoomLookup:
         is_open, [other] = (await self._client.room(room)).is_open_to_others, others
         if with_listed and (settings := self._access.rooms.get(room)):
             await self._access.load_asker(other, settings.agent, room)
-        return Occupants(others, is_open, others if self._access.is_listed(other, room) else set())
+        return Occupants(others, is_open, others if self._access.may_ask_in(other, room) else set())
 
     async def is_member(self, room: str, user: str) -> bool:
         """Whether the user is a member. False if that cannot be read, so that no other room is held up."""

@@ -61,7 +61,7 @@ class RoomOutlet(Outlet):
             return
         is_approver = proposal is not None and self._access.may_approve(user, proposal.agent, room)
         is_asker = proposal is not None and proposal.asker == user  # who may have been admitted only then
-        if not (is_approver or is_asker or self._access.is_listed(user, room)):
+        if not (is_approver or is_asker or self._access.may_ask_in(user, room)):
             return
         if refused.leaves_doubt:
             self._queue.answer(decision, Message("decision_post.withdrawn_in_doubt", refusal=refused.text))

@@ -93,5 +93,5 @@ class Fetcher:
             isinstance(meaning, PersonMessage)
             and meaning.wording.command == "pending"
             and style_of(self._access.rooms, token).answers_commands
-            and self._access.is_listed(meaning.row.actor, token)
+            and self._access.may_ask_in(meaning.row.actor, token)
         )

@@ -51,7 +51,7 @@ class RoomRequests:
         if not (message.is_addressed or command) or self._restores.was_answered(token, row.id):
             return
         is_stop = command is not None and command.name == "stop"
-        if not self._access.is_listed(row.actor, token):
+        if not self._access.may_ask_in(row.actor, token):
             # Someone who is no longer admitted may still stop what they began.
             if command and is_stop and not row.is_rewritten and self._has_work(token, room, row):
                 self._commands.run(command, self._new_task(token, room.agent, message))

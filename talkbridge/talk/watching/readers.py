@@ -31,10 +31,7 @@ def working(readers: Iterable[Reader]) -> list[Reader]:
 
 
 class Readers(Mapping[str, Reader]):
-    """Each served room's reader, by token.
-
-    A room gets one only after a list has shown it is not federated.
-    """
+    """Each served room's reader, by token. A room gets one once a list has shown that it is not federated."""
 
     def __init__(
         self,

@@ -84,10 +84,7 @@ class Watcher:
         return silence >= SILENT_AFTER + (self._list_gap() if is_list_alone else 0)
 
     def may_be_lost(self, token: str) -> bool:
-        """Whether a matched room has gone missing since the last full list.
-
-        The bot may just have been removed.
-        """
+        """Whether a matched room has gone missing since the last full list, as when the bot is removed."""
         reader = self.readers.get(token)
         missing_since = reader.status.missing_since if reader and self._rooms.by_match(token) else None
         return missing_since is not None and missing_since > self.room_list.fully_listed_at
@@ -107,9 +104,7 @@ class Watcher:
             group.start_soon(self._review)
 
     async def note_start(self) -> None:
-        """Tell `checked` that the start is over, once the awaited rooms are read, or cannot be, or time is
-        up.
-        """
+        """Tell `checked` when the start is over: each awaited room was read or cannot be, or time is up."""
         session, changed = self._session, self._changed
         with self._clock.move_on_after(_LONGEST_START):
             await session.changed.until(lambda: session.user_id or session.is_stuck)
