@@ -1,6 +1,6 @@
 """An audience: who may read what a piece of work has drawn on, and its comparison with who is in a room.
 
-`core/privacy.py` says which audience each thing has.
+`core/privacy.py` says which audience each part of a piece of work has.
 """
 
 import json
