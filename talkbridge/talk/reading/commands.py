@@ -1,6 +1,6 @@
 """The commands that the bridge answers itself: `help`, `pending`, `new` and `stop`."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from talkbridge.access import Access
@@ -13,7 +13,7 @@ from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.operations import React, ReplyContent, Send
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
-from talkbridge.talk.reading.meaning import Wording
+from talkbridge.talk.reading.meaning import PersonMessage
 from talkbridge.talk.reading.pending import pending_list
 from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.base import NOTED
@@ -24,6 +24,8 @@ from talkbridge.talk.styles.phrases import CommandName
 @dataclass(frozen=True, slots=True)
 class RoomCommand:
     name: CommandName
+    chats: Sequence[str]
+    """The sender's chat here with each agent, since the room may have had another when they asked."""
     number: int | None = None
     """For a `stop` that is only about the request that made this proposal."""
 
@@ -37,24 +39,30 @@ class RoomCommands:
         self._tasks = tasks
         self._runner = runner
 
-    def find(
-        self, wording: Wording, room: str, chat: str, *, is_addressed: bool = True
-    ) -> RoomCommand | None:
-        """The command that these words are in this chat, if any.
+    def find(self, message: PersonMessage, room: str, agent: str) -> RoomCommand | None:
+        """The command that this message is, if any.
 
         An asker cannot deny their own proposal from outside its room, so their `deny N`, `stop N` or
         bare "no" is taken as a `stop`.
         """
+        wording, row = message.wording, message.row
+        chats = [row.chat(room, each) for each in self._access.config.agents]
         phrase, number = wording.phrase, wording.stop_number
         if number is None and phrase and phrase.verb == "deny" and phrase.exact:
             number = phrase.number
         if number is not None:
-            return RoomCommand("stop", number) if number in self._numbers_elsewhere(room, chat) else None
-        if is_addressed and wording.bare_answer == "deny" and self._numbers_elsewhere(room, chat):
-            latest = self._store.tasks.latest_in_chat(chat)
+            return (
+                RoomCommand("stop", chats, number) if number in self._numbers_elsewhere(room, chats) else None
+            )
+        if message.is_addressed and wording.bare_answer == "deny" and self._numbers_elsewhere(room, chats):
+            latest = self._store.tasks.latest_in_chat(row.chat(room, agent))
             if latest and not latest.settled:  # otherwise the "no" may be about something said since
-                return RoomCommand("stop")
-        return RoomCommand(wording.command) if wording.command else None
+                return RoomCommand("stop", chats)
+        return RoomCommand(wording.command, chats) if wording.command else None
+
+    def has_work(self, command: RoomCommand) -> bool:
+        """Whether the command's sender has a request here that has not ended."""
+        return any(self._store.tasks.unsettled_in_chat(chat) for chat in command.chats)
 
     def run(
         self,
@@ -77,7 +85,7 @@ class RoomCommands:
         traits = self._runner.traits.get(request.agent)
         if (asked := asked_before(request, self._store)) and asked.choice:  # the agent offered this very word
             return False
-        if command.name == "stop" and self._tasks.stop(chat, command.number):
+        if command.name == "stop" and self._stop(command):
             if answers_commands:
                 self._store.posts.add(room, React(message_id, NOTED))
                 return True
@@ -85,7 +93,7 @@ class RoomCommands:
         elif not (answers_commands and is_addressed):
             return False
         elif command.name == "stop":
-            answer = self._nothing_to_stop(room, chat)
+            answer = self._nothing_to_stop(room, command.chats)
         elif command.name == "new":
             self._store.tasks.forget_chat(chat, message_id)
             answer = Message("room_command.forgotten")
@@ -100,17 +108,22 @@ class RoomCommands:
         self._store.posts.add(room, Send(ReplyContent(answer), message_id), audience=audience)
         return True
 
-    def _numbers_elsewhere(self, room: str, chat: str) -> list[int]:
-        return [proposal.number for proposal in self._unended(chat) if proposal.room != room]
+    def _stop(self, command: RoomCommand) -> bool:
+        """Call off the sender's work in each of their chats here, and return whether there was any."""
+        stopped = [self._tasks.stop(chat, command.number) for chat in command.chats]
+        return any(stopped)
 
-    def _unended(self, chat: str) -> list[StoredProposal]:
-        tasks = self._store.tasks.unsettled_in_chat(chat)
+    def _numbers_elsewhere(self, room: str, chats: Sequence[str]) -> list[int]:
+        return [proposal.number for proposal in self._unended(chats) if proposal.room != room]
+
+    def _unended(self, chats: Sequence[str]) -> list[StoredProposal]:
+        tasks = [task for chat in chats for task in self._store.tasks.unsettled_in_chat(chat)]
         return [
             each for task in tasks for each in self._store.proposals.of_task(task.id) if not each.ended_at
         ]
 
-    def _nothing_to_stop(self, room: str, chat: str) -> Message:
-        if not (running := [each for each in self._unended(chat) if each.state == "running"]):
+    def _nothing_to_stop(self, room: str, chats: Sequence[str]) -> Message:
+        if not (running := [each for each in self._unended(chats) if each.state == "running"]):
             return Message("room_command.nothing_to_stop")
         latest = running[-1]
         if latest.room == room:

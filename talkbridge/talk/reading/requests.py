@@ -53,7 +53,7 @@ class RoomRequests:
         is_stop = command is not None and command.name == "stop"
         if not self._access.may_ask_in(row.actor, token):
             # Someone who is no longer admitted may still stop what they began.
-            if command and is_stop and not row.is_rewritten and self._has_work(token, room, row):
+            if command and is_stop and not row.is_rewritten and self._commands.has_work(command):
                 self._commands.run(command, self._new_task(token, room.agent, message))
             elif message.is_addressed:
                 self._refuse(token, room, row)
@@ -95,10 +95,7 @@ class RoomRequests:
             self._store.rooms.clear_too_old(token)
 
     def _command_in(self, token: str, room: RoomConfig, message: PersonMessage) -> RoomCommand | None:
-        if message.row.has_object:
-            return None
-        chat = message.row.chat(token, room.agent)
-        return self._commands.find(message.wording, token, chat, is_addressed=message.is_addressed)
+        return None if message.row.has_object else self._commands.find(message, token, room.agent)
 
     def _asker_of(self, own: Row) -> str | None:
         """The user whose task made a post that replies to nothing, such as a notice."""
@@ -106,9 +103,6 @@ class RoomRequests:
         post = self._store.posts.by_reference(reference.key) if reference else None
         task = self._store.tasks.get(post.task) if post and post.task else None
         return task.user if task else None
-
-    def _has_work(self, token: str, room: RoomConfig, row: Row) -> bool:
-        return bool(self._store.tasks.unsettled_in_chat(row.chat(token, room.agent)))
 
     def _is_too_old(self, row: Row) -> bool:
         return self._session.age(row.timestamp) > OLDEST_REQUEST

@@ -109,6 +109,27 @@ def test_an_asker_who_has_left_the_group_can_still_call_off_their_request(harnes
     assert skipped(harness) == "1 from someone who is not admitted"
 
 
+@pytest.mark.parametrize("may_still_ask", [True, False])
+def test_an_asker_can_call_off_their_request_after_the_room_was_given_to_another_agent(
+    harness, ops, may_still_ask
+):
+    approvals = harness.add_room("approvals", style="chat")
+    harness.match_rooms("direct")
+    harness.add_agent(
+        "other", lambda request: "hello", users=[harness.bob.id if may_still_ask else harness.alice.id]
+    )
+    harness.start(quiet(ops), approval_room="approvals")
+    chat = harness.bob.direct_chat(harness.bot)
+    harness.ask(harness.bob, "restart web-1", chat)
+    proposal = harness.wait_for_row(lambda row: "go 1" in row.text, room=approvals)
+    harness.config["rooms"]["direct"]["agent"] = "other"
+    assert harness.reload()
+    stop = harness.bob.post(chat, "stop")
+    assert harness.ending_of(proposal, approvals).endswith("called it off.")
+    harness.wait_until_idle()
+    assert harness.bob.reactions(chat, stop.id) == {"✅": {harness.bot.id}}
+
+
 def test_a_request_that_a_moderator_rewrote_before_it_was_read_is_refused_aloud(harness, ops):
     harness.start(quiet(ops))
     harness.bridge.stop()
