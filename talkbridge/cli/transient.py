@@ -28,10 +28,7 @@ def run_as_service(command: str, given: bytes = b"") -> int:
     for key, file in _credentials(settings).items():
         if not file.exists():  # all that systemd would say is "Protocol error"
             fail(f"the service cannot start: {file} is missing, and the unit loads it as {key}")
-    settings += [
-        "RuntimeDirectoryPreserve=yes",  # the running service has the same folder
-        f"BindReadOnlyPaths=-{service.CREDENTIALS.with_name(name)}:{service.CREDENTIALS}",  # for a `*_file`
-    ]
+    settings.append("RuntimeDirectoryPreserve=yes")  # the running service has the same folder
     with _configured(name, settings):
         start = ["systemd-run", "--quiet", "--pipe", "--wait", "--collect", f"--unit={name}"]
         words = [str(service.program()), command, "--config", str(service.FOLDER / service.CONFIG)]

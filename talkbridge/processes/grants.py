@@ -13,6 +13,7 @@ from talkbridge.language import Message, Text
 
 GAIN_PRIVILEGES = ("sudo", "su", "doas", "pkexec")
 NEEDS_PRIVILEGES = "(?i)no new privileges|must be setuid|effective uid is not 0"
+SYSTEMD_CREDENTIALS = Path("/run/credentials")
 
 _JOURNALS = (Path("/var/log/journal"), Path("/run/log/journal"))
 _LINES_READ = 20
@@ -135,6 +136,8 @@ def why_not_found(path: Path) -> Text:
     """Names a folder on the way that is closed to us, such as a home folder. Empty if there is none."""
     for folder in reversed(path.parents):
         if os.path.isdir(folder) and not os.access(folder, os.X_OK):  # noqa: PTH112
+            if folder == SYSTEMD_CREDENTIALS:
+                return Message("grant.credentials", folder=str(folder))
             line = f"sudo setfacl -m u:{_user()}:x {shlex.quote(str(folder))}"
             return Message("grant.closed_folder", user=_user(), folder=str(folder), line=line)
     return ""

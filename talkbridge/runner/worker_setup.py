@@ -14,6 +14,7 @@ from talkbridge.common.settings import secret_in
 from talkbridge.config import Config
 from talkbridge.config.file import beside
 from talkbridge.config.secret_files import option_files
+from talkbridge.processes import grants
 from talkbridge.processes.policy import PlaceKind, Policy, folders_to
 from talkbridge.worker.protocol import TEMPORARY, Load, Secret
 
@@ -21,7 +22,6 @@ AGENTS = "agents"
 """The folder in the state that holds each agent's own."""
 
 _LARGEST_SECRET = 1_000_000
-_SYSTEMD_CREDENTIALS = Path("/run/credentials")
 
 
 class WorkerSetup:
@@ -91,9 +91,10 @@ class WorkerSetup:
         yield from ((path, "state") for path in self._own_folder.parent.glob("*") if path.is_symlink())
         yield config.path, "config"
         if credentials := os.environ.get("CREDENTIALS_DIRECTORY"):
-            # A trial of the service has credentials of its own, beside the service's.
-            among_others = Path(credentials).parent == _SYSTEMD_CREDENTIALS
-            yield _SYSTEMD_CREDENTIALS if among_others else Path(credentials), "credentials"
+            yield Path(credentials), "credentials"
+            # The shipped unit closes systemd's own folder, so that /run need not be allowed entry by entry.
+            if os.access(grants.SYSTEMD_CREDENTIALS, os.X_OK):
+                yield grants.SYSTEMD_CREDENTIALS, "credentials"
         yield from ((path, "secret") for path in self._secret_files())
         if os.geteuid() == 0:
             yield from ((path, "disk") for path in Path("/dev").glob("*") if path.is_block_device())

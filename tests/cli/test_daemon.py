@@ -271,6 +271,15 @@ def test_the_unit_fits_the_daemon_and_what_init_writes(cli):
     assert {"landlock_restrict_self", "seccomp"} <= set(settings["SystemCallFilter"].split())
 
 
+def test_the_unit_moves_its_credentials_from_run_into_the_state():
+    moved = service.STATE / "credentials"
+    assert {
+        f"BindReadOnlyPaths=-{service.CREDENTIALS.parent}/%n:{moved}",
+        f"InaccessiblePaths=-{service.CREDENTIALS.parent}",
+        f"Environment=CREDENTIALS_DIRECTORY={moved}",
+    } <= set(service.unit_text().splitlines())
+
+
 def test_the_unit_hides_nothing_from_a_command():
     lines = service.unit_text().splitlines()
     hiding = ("PrivateDevices", "PrivateTmp", "PrivateUsers", "ProcSubset", "ProtectProc", "ProtectHome=yes")

@@ -7,6 +7,7 @@ import pytest
 
 from talkbridge import Finding
 from talkbridge.config import ConfigError
+from talkbridge.processes import grants
 from talkbridge.runner.worker_setup import clear_temporary_files
 from talkbridge.testing import Dialogue
 from tests.support.marks import needs_confinement
@@ -104,6 +105,27 @@ async def test_a_new_file_beside_the_config_can_be_read_at_the_next_job(worker, 
             await worker.reply(f"Path('{worker.write_file('etc/talkbridge/hosts', 'web1')}').read_text()")
             == "web1"
         )
+
+
+@needs_confinement
+@pytest.mark.parametrize("closed", [True, False], ids=["as the unit ships", "left open"])
+async def test_a_new_pid_file_costs_a_worker_only_if_the_credentials_are_open_beside_it(
+    worker, monkeypatch, closed
+):
+    original = worker.write_file("run/credentials/talkbridge.service/key")
+    moved = worker.write_file("var/state/credentials/key")
+    worker.write_file("run/nginx.pid", "1")
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(moved.parent))
+    monkeypatch.setattr(grants, "SYSTEMD_CREDENTIALS", original.parents[1])
+    if closed:  # root may enter a folder of any mode
+        shutil.rmtree(original.parents[1])
+    async with worker.serving_on_a_server({"ops": OPS}):
+        pid = await worker.reply("os.getpid()")
+        replace(worker, "run/nginx.pid", "2")
+        assert await worker.reply(f"Path('{worker.folder}/run/nginx.pid').read_text()") == "2"
+        assert (await worker.reply("os.getpid()") == pid) == closed
+        for path in [moved] if closed else [moved, original]:
+            assert "one of the bridge's credentials" in (await worker.ask(f"open('{path}')")).attempt.detail
 
 
 @needs_confinement

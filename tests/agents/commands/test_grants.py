@@ -93,6 +93,13 @@ def test_a_closed_home_is_not_taken_for_a_missing_program(tmp_path, monkeypatch)
     assert refusals.explain(f"{tmp_path}/bin/report could not be used: Permission denied.") in text
 
 
+def test_nobody_is_told_to_open_the_credentials(tmp_path, monkeypatch):
+    monkeypatch.setattr(grants, "SYSTEMD_CREDENTIALS", tmp_path)
+    monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)
+    advice = refusals.explain(f"cat: {tmp_path}/talkbridge.service/key: Permission denied")
+    assert advice == f"{tmp_path} is closed to agents, which get their secrets as options."
+
+
 def test_doctor_fails_a_command_only_while_it_is_certain_to_fail(installed, tmp_path, monkeypatch):
     monkeypatch.setattr(grants, "_JOURNALS", [tmp_path])
     monkeypatch.setattr(grants, "_gains_no_privileges", lambda: True)
