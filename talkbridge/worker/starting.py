@@ -26,7 +26,9 @@ from talkbridge.worker.sources import forget_fresh_bytecode, own_files
 
 def in_own_process(reading: int, writing: int) -> None:
     """Run a worker as this process, on the descriptors of its two pipes."""
-    inbox, pipe = open(reading, "rb"), RunnerPipe(open(writing, "wb"))  # noqa: SIM115 (until exit)
+    # Both are held until the exit. A forked child must not close them as it drops them.
+    inbox, outbox = open(reading, "rb"), open(writing, "wb")  # noqa: SIM115
+    pipe = RunnerPipe(outbox)
     tree = ProcessTree(os.getpid(), os.environ[MARK])
     atexit.register(kill_all, tree.processes)  # afterwards its children would be orphans, and harder to find
     if sys.stderr:
@@ -97,13 +99,14 @@ def _load(
 
 def _keep_from_children(pipe: RunnerPipe, *descriptors: int) -> None:
     """Keep the pipes from child processes, which could garble them or hide this worker's death."""
+    connected = list(descriptors)
 
     def disconnect() -> None:
         atexit.unregister(kill_all)  # a child that exits must not take its siblings along
         pipe.forked()
         with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
-            for descriptor in descriptors:
-                os.dup2(nothing.fileno(), descriptor, inheritable=False)
+            while connected:  # only once: by the child's own fork, the numbers may be other files'
+                os.dup2(nothing.fileno(), connected.pop(), inheritable=False)
 
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)

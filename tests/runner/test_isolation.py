@@ -105,6 +105,22 @@ async def test_what_once_ended_the_bridge_is_now_harmless(worker, capfd):
     assert "{printed}{printed}" in capfd.readouterr().out
 
 
+async def test_a_fork_logs_nothing_and_a_second_one_keeps_the_first_ones_files(worker, capfd):
+    source = f"""{OBEYS}
+    def fork(then):
+        process = multiprocessing.get_context("fork").Process(target=then)
+        process.start()
+        process.join()
+    def open_files_and_fork():
+        os.closerange(3, 100)
+        files = [open("written", "ab", buffering=0) for _ in range(3, 100)]
+        fork(lambda: [file.write(b"x") for file in files])
+    """
+    async with worker.serving(source):
+        written = await worker.reply("fork(open_files_and_fork) or os.path.getsize('written')")
+    assert (written, capfd.readouterr().err) == ("97", "")
+
+
 async def test_a_worker_has_no_secret_and_no_library_of_the_daemons(worker, monkeypatch):
     config = worker.config
     secrets = ["TALKBRIDGE_NEXTCLOUD__APP_PASSWORD", "talkbridge_x", "CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET"]
