@@ -3,6 +3,7 @@
 import json
 import sys
 from base64 import b64decode, b64encode
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, NamedTuple, NoReturn, Self
 
@@ -82,6 +83,9 @@ def _answer(config: Config, question: Question) -> NoReturn:
     log_only_errors()
     with as_owner(config.state_dir):
         check_install_readable()
+        # Without it the agent's folder would be a throwaway, and /tmp would be closed to new files.
+        with suppress(OSError):
+            config.state_dir.mkdir(0o700, parents=True, exist_ok=True)
         with Dialogue.of_config(config, question.agent, question.user) as dialogue:
             exchange = dialogue.say(question.text, user=question.user, files=question.files)
     asides = (

@@ -138,14 +138,13 @@ def test_a_mistake_is_named(run, arguments, message):
     assert message in done.stderr
 
 
-def test_ask_needs_no_password_and_leaves_no_state(run, folder):
+def test_ask_needs_no_password_and_leaves_only_the_agents_folder(run, folder):
     done = run("ask", "mine", "hello", "there")
     assert (done.exit_code, done.stdout, done.stderr) == (0, "carol said hello there to ['a'] []\n", "")
-    assert not (folder / "state").exists()
+    assert sorted(path.name for path in (folder / "state").rglob("*")) == ["agents", "mine", "tmp"]
 
 
 def test_ask_shows_a_proposal_and_never_runs_it(run, folder):
-    (folder / "state").mkdir()
     assert "1: touch for touched" in run("ask", "mine", "touch", "--user", "dave").stderr
     assert sorted(path.name for path in (folder / "state").rglob("*")) == ["agents", "mine", "tmp"]
 
