@@ -1,7 +1,9 @@
 """Explains a refusal by the confinement or, through `grants`, by the unit: which line would allow it."""
 
 import os
+import pwd
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CalledProcessError
@@ -15,6 +17,7 @@ _REFUSED = re.compile(
     re.IGNORECASE,
 )
 _MISSING = re.compile(r"no such file|ENOENT", re.IGNORECASE)
+_SSH_FAILED = re.compile(r"Host key verification failed|Permission denied \(publickey")
 _WORD = re.compile(r"""['"\u2018]([^'"\u2019]+)['"\u2019]|([^\s:'"]*/[^\s:,'"]*)|(?<=: )([^\s:]+)(?=: )""")
 _LINES_READ = 20
 _LONGEST_LINE = 1000
@@ -41,7 +44,16 @@ class ConfinedWorker:
             for name in map("".join, _WORD.findall(line[:_LONGEST_LINE].replace("\0", ""))):
                 if reason := why(cwd / name):
                     return reason
+        if _SSH_FAILED.search(output) and self._ssh_looks_elsewhere():
+            return Message("confined.ssh", folder=str(self.own_folder / ".ssh"))
         return ""
+
+    def _ssh_looks_elsewhere(self) -> bool:
+        """Whether the agent's keys are not where ssh looks, which is the account's home and not `HOME`."""
+        with suppress(KeyError):  # a container's user may have no account
+            if self.is_hidden(Path(pwd.getpwuid(os.getuid()).pw_dir, ".ssh")):
+                return True
+        return (self.own_folder / ".ssh").is_dir()
 
     def why_refused(self, path: Path) -> Text:
         """Why the confinement limits this path, and what would allow more. Empty if it allows everything."""

@@ -1,13 +1,18 @@
 """What an agent can still do, and what its admin is told of the rest."""
 
 import json
+import pwd
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from talkbridge import Finding
 from talkbridge.config import ConfigError
+from talkbridge.language import english
 from talkbridge.processes import grants
+from talkbridge.processes.policy import Policy
+from talkbridge.processes.refusals import ConfinedWorker
 from talkbridge.runner.worker_setup import clear_temporary_files
 from talkbridge.testing import Dialogue
 from tests.support.marks import needs_confinement
@@ -223,6 +228,24 @@ async def test_a_command_is_told_why_it_was_refused_and_doctor_says_so_first(wor
         "command key",
         "command root",
     ]
+
+
+@pytest.mark.parametrize(
+    "complaint", ["Host key verification failed.", "a@b: Permission denied (publickey)."]
+)
+@pytest.mark.parametrize(
+    ("users_home", "has_keys", "advised"),
+    [("state", False, True), ("home", True, True), ("home", False, False)],
+)
+def test_ssh_is_told_where_the_agents_keys_are(
+    tmp_path, monkeypatch, complaint, users_home, has_keys, advised
+):
+    own = tmp_path / "state/agents/ops"
+    (own / ".ssh" if has_keys else own).mkdir(parents=True)
+    monkeypatch.setattr(pwd, "getpwuid", lambda _: SimpleNamespace(pw_dir=str(tmp_path / users_home)))
+    policy = Policy.of([(tmp_path / "state", "state"), (own, "own")])
+    advice = english(ConfinedWorker("ops", policy, tmp_path, own, tmp_path).advice_for(complaint, own))
+    assert (f"-o UserKnownHostsFile={own}/.ssh/known_hosts" in advice) == advised
 
 
 @needs_confinement
