@@ -67,11 +67,10 @@ class Supervisor:
 
     async def load(self) -> None:
         """Wait for the worker to load the agent. Raises `ConfigError`."""
-        while isinstance(loaded := await self._loaded(self.worker), NeedsFiles):
-            self.worker.kill("it needs files that were taken for secrets")
-            if not self._setup.take_as_plain(loaded.names):
-                raise self._config.error(("agents", self._agent, "options"), "its files could not be opened")
+        while self._grants_files(self.worker, loaded := await self._loaded(self.worker)):
             self.worker = self._start()
+        if isinstance(loaded, NeedsFiles):
+            raise self._config.error(("agents", self._agent, "options"), "its files could not be opened")
         self.files = loaded.files
         if isinstance(loaded, Loaded):
             if not loaded.traits.approval_classes or self._config.agents[self._agent].approvers is not None:
@@ -98,7 +97,9 @@ class Supervisor:
         """Replace the worker, but only if the new one loads, since the agent's code may be half edited."""
         old, fresh = self.worker, self._start()
         try:
-            if isinstance(await self._loaded(fresh), Loaded) and old.takes_jobs:
+            while self._grants_files(fresh, loaded := await self._loaded(fresh)):
+                fresh = self._start()
+            if isinstance(loaded, Loaded) and old.takes_jobs:
                 self._successor = fresh
                 old.retire(f"{file} is newer than its confinement")
             else:
@@ -115,6 +116,13 @@ class Supervisor:
         if not await wait_for(LOAD_WITHIN, worker.has_loaded, self._clock):
             worker.kill(f"it took more than {LOAD_WITHIN} seconds")
         return worker.loaded or Unloadable([(("handler",), f"importing it failed: {worker.reason}")], [])
+
+    def _grants_files(self, worker: Worker, loaded: Loaded | Unloadable | NeedsFiles) -> bool:
+        """End a worker that lacks files of its options. Returns whether the next one will have them."""
+        if not isinstance(loaded, NeedsFiles):
+            return False
+        worker.kill("it needs files that were taken for secrets")
+        return self._setup.take_as_plain(loaded.names)
 
     def _start(self) -> Worker:
         return self._start_with(self._setup.load_message())

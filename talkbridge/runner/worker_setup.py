@@ -37,6 +37,7 @@ class WorkerSetup:
             name: beside(config, Path(name)) for name in option_files(self._settings.options)
         }
         self._plain: set[Path] = set()
+        self._agents_secrets: set[Path] = set()
 
     def load_message(self) -> Load:
         """The first message for a new worker. The secrets are read afresh."""
@@ -107,7 +108,9 @@ class WorkerSetup:
         bridges, agents = self._config.secret_files
         yield from bridges
         own = os.path.realpath(self._own_folder)
-        for path in filter(os.path.isfile, agents - self._plain):
+        # One that has never been a file may be a log to come. One that has may be missing as it is rotated.
+        self._agents_secrets |= set(filter(os.path.isfile, agents))
+        for path in self._agents_secrets - self._plain:
             if not path.resolve().is_relative_to(own):
                 yield path
 

@@ -143,6 +143,31 @@ async def test_a_secret_that_is_replaced_stays_hidden(worker):
 
 
 @needs_confinement
+async def test_a_secret_that_is_missing_while_a_worker_starts_stays_hidden(worker):
+    secret = worker.write_file("srv/keys/token", "old")
+    async with worker.serving_on_a_server(
+        {"ops": OPS, "other": OPS | {"options": {"token_file": str(secret)}}}
+    ):
+        secret.unlink()
+        await worker.ask("os._exit(1)")
+        await worker.reply("1")
+        secret.write_text("new")
+        call = await worker.ask(f"open('{secret}')")
+    assert f"{secret} is a secret that the config names" in call.attempt.detail
+
+
+@needs_confinement
+async def test_a_worker_is_renewed_also_after_it_has_made_a_file_that_an_option_names(worker):
+    resolver = worker.write_file("etc/resolv.conf", "first")
+    prompt = worker.write_file("srv/other").with_name("prompt")
+    async with worker.serving_on_a_server({"ops": OPS | {"options": {"prompt_file": str(prompt)}}}):
+        await worker.reply("request.options.prompt_file.write_text('mine')")
+        replace(worker, "etc/resolv.conf", "second")
+        read = f"Path('{resolver}').read_text(), request.options.prompt_file.read_text()"
+        assert await worker.reply(read) == "('second', 'mine')"
+
+
+@needs_confinement
 async def test_an_option_that_is_a_path_opens_for_its_own_agent_alone(worker, monkeypatch):
     monkeypatch.setenv("HOME", str(worker.folder / "home"))
     prompt, _ = (
