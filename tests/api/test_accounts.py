@@ -138,7 +138,8 @@ def test_an_account_that_only_seems_to_be_missing_loses_nothing(harness):
     harness.start(history)
     phone = phone_for(harness.alice.id)
     phone.ask("ops", "first")
-    faults = [harness.proxy.fail(Answer(404), path=part, times=None) for part in ("principals", "avatar")]
+    paths = [f"{place}/{harness.alice.id}" for place in ("principals/users", "avatar")]
+    faults = [harness.proxy.fail(Answer(404), path=path, times=None) for path in paths]
     harness.clock.advance(60)
     assert phone.ask("ops", "hi").status_code == 401
     for fault in faults:
@@ -296,3 +297,20 @@ def test_a_capture_from_someone_who_has_left_the_group_is_refused_and_not_lost(h
     harness.nextcloud.remove_from_group(group, harness.bob)
     harness.clock.advance(60)
     assert capture(harness, "two") == 401
+
+
+@pytest.mark.simulator
+def test_a_proxys_404_for_every_address_costs_nobody_their_key_or_their_group(harness):
+    phone_for = open_api(harness)
+    staff = harness.add_group("staff", harness.bob)
+    harness.proxy.fail(Answer(403), "POST", "/v4/room", times=None)  # so no chat shows that bob still exists
+    harness.start(history, users=[f"group:{staff}"])
+    phone = phone_for(harness.bob.id)
+    assert phone.ask("ops", "first").status_code == 200
+    faults = [harness.proxy.fail(Answer(404), path=part, times=None) for part in ("principals", "avatar")]
+    harness.clock.advance(600)
+    assert phone.ask("ops", "hi").status_code == 503
+    for fault in faults:
+        fault.lift()
+    harness.clock.advance(60)
+    assert "first" in phone.ask("ops", "again").json()["answer"]["text"]

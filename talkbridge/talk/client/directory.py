@@ -1,8 +1,10 @@
 """Reads people's accounts and groups for `Access`, with no more rights than any account has."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from http import HTTPStatus
+from typing import TypeVar
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
@@ -15,6 +17,8 @@ from talkbridge.talk.client.dav import DavClient
 from talkbridge.talk.client.models import Room, RoomType
 from talkbridge.talk.client.ocs import ROOM_LIST, OcsClient, Transport, parse
 from talkbridge.talk.client.session import Session
+
+T = TypeVar("T")
 
 SHOWS_DISABLED_SINCE = 32  # the oldest Nextcloud whose avatars are known to show it
 
@@ -42,14 +46,14 @@ class NextcloudDirectory:
     async def groups(self, user: str) -> set[str]:
         try:
             with self._clock.move_on_after(_DEADLINE):
-                return await DavClient(self._session).groups(user) or set()
+                return await self._confirmed(DavClient(self._session).groups, user) or set()
         except TalkError as error:
             raise _GroupsUnreadable(f"cannot read a user's groups: {error}") from None
         raise _GroupsUnreadable(f"cannot read a user's groups: {self._session.error or 'no answer'}")
 
     async def find(self, user: str) -> FoundAccount | None:
         with self._lookup_errors():
-            return await find_account(self._session, user)
+            return await self._confirmed(partial(find_account, self._session), user)
 
     async def check_deletion(self, evidence: AccountEvidence) -> DeletionCheck | None:
         with self._lookup_errors():
@@ -72,6 +76,17 @@ class NextcloudDirectory:
             form = {"roomType": RoomType.DIRECT.value, "invite": user}
             return parse(Room, await self._client.call("POST", ROOM_LIST, form)).token
         return None
+
+    async def _confirmed(self, look_up: Callable[[str], Awaitable[T | None]], user: str) -> T | None:
+        """What `look_up` finds. "No such user" is believed only of a server that does find the bot.
+
+        A proxy may answer 404 for every address while Nextcloud is down.
+        """
+        if (found := await look_up(user)) is not None:
+            return found
+        if await look_up(self._session.user_id) is None:
+            raise TalkError("the server answers 404 for the bot's own account too")
+        return await look_up(user)  # Nextcloud may have come back in between
 
     @contextmanager
     def _lookup_errors(self) -> Iterator[None]:
