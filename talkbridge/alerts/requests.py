@@ -12,7 +12,7 @@ from talkbridge.access import Access
 from talkbridge.alerts import wording
 from talkbridge.alerts.fixes import Fixes
 from talkbridge.common.clock import DAY, MINUTE
-from talkbridge.core.proposing import MOST_OPEN
+from talkbridge.core.proposing import MOST_OPEN, MOST_OPEN_FOR_ALERTS
 from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store
 from talkbridge.store.alert_turns import MOST_PACED
@@ -25,7 +25,8 @@ log = structlog.get_logger()
 
 MOST_IN_A_REQUEST = 20
 MOST_REQUESTS = 2  # at once for one room, so that people still get their turn with the agent
-SHARED_PLACES = MOST_OPEN - 10  # for open proposals. The rest are kept for names that have none.
+NAMES_WITH_A_PLACE = 10  # so many names can have open proposals, however many the others have
+SHARED_PLACES = MOST_OPEN - NAMES_WITH_A_PLACE
 
 _PLACES_PER_ALERT = 2  # set aside until the agent has shown how many fixes it proposes
 _RETRIED_FOR = DAY  # after the sender last sent the alert
@@ -86,7 +87,7 @@ class AgentRequests:
             return []
         numbers = self._open_proposals(room)
         turns = self._names_fixed_by(numbers) + Counter(name for names in under_way for name in names)
-        turn_of = {}
+        names_served, turn_of = len(turns), {}
         for id_, name in ready:
             turn_of[id_] = turns[name]
             turns[name] += 1
@@ -96,7 +97,8 @@ class AgentRequests:
             if turn_of[id_]:
                 has_place = len(numbers) + _PLACES_PER_ALERT * (asked + len(chosen)) < SHARED_PLACES
             else:
-                has_place = len(numbers) + len(chosen) < MOST_OPEN
+                is_kept = names_served + len(chosen) < NAMES_WITH_A_PLACE
+                has_place = len(numbers) + len(chosen) < (MOST_OPEN_FOR_ALERTS if is_kept else MOST_OPEN)
             if has_place:
                 chosen.append(id_)
         return chosen

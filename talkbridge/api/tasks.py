@@ -89,9 +89,10 @@ class TaskRoutes:
         work = Work(self._store, number) if number else None
         if number and not work:
             raise Rejected(410, Message("api_refusal.task_gone"))
-        if not work or not is_same_user(work.root.user, call.user) or not call.may_ask(work.root.agent):
+        if not work or not is_same_user(work.root.user, call.user) or not call.key.covers(work.root.agent):
             raise Rejected(404, Message("api_refusal.no_task"))
-        return JSONResponse({"task": self._view(work)})
+        view = self._view if call.may_ask(work.root.agent) else self._state_only
+        return JSONResponse({"task": view(work)})
 
     def _submit(self, call: Call, said: Utterance, **extra: str) -> Task:
         if not call.may_ask(said.agent_id):
@@ -109,6 +110,14 @@ class TaskRoutes:
 
     def _accepted(self, task: Task, state: str) -> Json:
         return {"id": self._ids.task(task), "agent_id": task.agent, "state": state, "chat_id": task.chat}
+
+    def _state_only(self, work: Work) -> Json:
+        """For an asker who may no longer ask the agent: how the work went, and none of the agent's words."""
+        view = self._accepted(work.root, work.state)
+        if work.ended_at:
+            status, why = Digest(work, self._store).status, Message("api_speech.may_not_ask")
+            view["speech"] = {"status": english(status), "digest": [english(why)]}
+        return view
 
     def _view(self, work: Work) -> Json:
         served = work.root.agent in self._access.config.agents  # a reload can come during an ask

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from talkbridge.language import Message, Text, english
+from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 
@@ -16,6 +17,8 @@ def answer_text(task: Task) -> Text:
     """What a task that has ended says, with a question's choices as they are spoken. It may be empty."""
     if task.state == "stopped":
         return Message("task_answer.stopped")
+    if task.state == "failed" and task.origin is Origin.ALERT and "alerts" in task.context:
+        return Message("task_answer.failed_on_alert", reason=reason_text(task))
     if task.state == "failed":
         return Message("task_answer.failed", reason=reason_text(task))
     if not (task.question and task.question.choices):

@@ -3,11 +3,13 @@
 import anyio
 
 from talkbridge.access import Access
-from talkbridge.common.clock import HOUR, Clock
+from talkbridge.common.clock import HOUR, MINUTE, Clock
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.routing import Routing
 from talkbridge.store import Store
 from talkbridge.store.retention import prune
+
+CHECK_APPROVERS_EVERY = 10 * MINUTE
 
 
 class Housekeeping:
@@ -26,7 +28,7 @@ class Housekeeping:
         """Run until cancelled."""
         async with anyio.create_task_group() as group:
             group.start_soon(self._expire)
-            group.start_soon(self._follow_config)
+            group.start_soon(self._check_approvers)
             group.start_soon(self._prune)
 
     async def _expire(self) -> None:
@@ -39,13 +41,14 @@ class Housekeeping:
             self._routing.withdraw_unserved()
             await self._clock.sleep(1)
 
-    async def _follow_config(self) -> None:
-        """After the start and after each reload, withdraw the proposals that have lost their approvers."""
-        followed = None
+    async def _check_approvers(self) -> None:
+        """Withdraw the proposals that have lost their approvers, under each new config and periodically."""
+        config, due_at = None, 0.0
         while True:
-            if followed is not self._access.config:
-                followed = self._access.config
-                await self._routing.withdraw_unapprovable()
+            is_new = config is not self._access.config
+            if is_new or self._clock.monotonic() >= due_at:
+                config, due_at = self._access.config, self._clock.monotonic() + CHECK_APPROVERS_EVERY
+                await self._routing.withdraw_unapprovable(at_once=is_new)
             await self._clock.sleep(1)
 
     async def _prune(self) -> None:

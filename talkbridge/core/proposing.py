@@ -14,11 +14,12 @@ from talkbridge.core.routing import Routing
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
-from talkbridge.store.origin import Person
+from talkbridge.store.origin import Origin, Person
 from talkbridge.store.proposals import UNBEGUN, UNENDED, StoredProposal
 from talkbridge.store.tasks import Task
 
 MOST_OPEN = 50  # of one asker with one agent in one room, so that approvers can still find each one
+MOST_OPEN_FOR_ALERTS = 200  # alerts wait for a place beforehand, so a request that has begun may finish
 
 
 class Proposing:
@@ -55,26 +56,31 @@ class Proposing:
                 self._outlets.tell(lambda outlet: outlet.proposed(task, proposal, not equal))
         self._store.tasks.notify(task)
 
-    def call_off(self, proposal: StoredProposal, leaving: Sequence[Task]) -> None:
+    def call_off(
+        self, proposal: StoredProposal, leaving: Sequence[Task], reason: Message | None = None
+    ) -> None:
         """Take these tasks, which have one asker, off the proposal.
 
         It never goes on in the name of someone who has left. Others who still want it get a new one.
+        A `reason` says why, if it was not the asker's own `stop`.
         """
         number, first = proposal.number, leaving[0]
         gone = {task.id for task in leaving}
         staying = [
             task for task in self._store.tasks.proposers(number) if task.id not in gone and not task.settled
         ]
-        self._proposals.audit("called off", proposal, first.user, first.origin.channel)
+        self._proposals.audit("called off", proposal, first.user, first.origin.channel, reason or "")
         if any(task.user == proposal.asker for task in staying):
             for task in leaving:
                 self._table.detach(number, task.id)
             return
         for task in staying:
             self._propose_afresh(task, proposal)
-        who = first.person.label if first.person else ""
-        self._table.call_off(number, who)
-        self._proposals.withdraw(number, Message("closure.called_off", who=who))
+        if not reason:
+            who = first.person.label if first.person else ""
+            self._table.call_off(number, who)
+            reason = Message("closure.called_off", who=who)
+        self._proposals.withdraw(number, reason)
 
     def split_wrongly_shared(self) -> None:
         """Apply `may_join` to the stored proposals. In a store of format 5, any request could join one."""
@@ -135,10 +141,11 @@ class Proposing:
             and (bool(task.user) or other.asked_in == task.room)
             for other in self._table.open_in(room)
         )
-        if count >= MOST_OPEN and task.user:
-            raise Failed(Message("task.own_proposals_open", count=MOST_OPEN))
-        if count >= MOST_OPEN:
-            raise Failed(Message("task.proposals_open", count=MOST_OPEN))
+        most = MOST_OPEN_FOR_ALERTS if task.origin is Origin.ALERT else MOST_OPEN
+        if count >= most and task.user:
+            raise Failed(Message("task.own_proposals_open", count=most))
+        if count >= most:
+            raise Failed(Message("task.proposals_open", count=most))
 
     def _join(self, task: Task, proposal: StoredProposal) -> StoredProposal:
         if all(other.user != task.user for other in self._store.tasks.proposers(proposal.number)):

@@ -25,6 +25,7 @@ class Routing:
         self._access = access
         self._rooms = rooms
         self._proposals = proposals
+        self._short_of_approvers: set[int] = set()  # the proposals' numbers, at the last check
 
     async def room_for(self, task: Task, quorum: int) -> str | None:
         """The room that decides the task's proposal, or None for the phone. Raises `Failed`."""
@@ -45,16 +46,22 @@ class Routing:
             if reason := self._why_unserved(proposal):
                 self._proposals.withdraw(proposal.number, reason)
 
-    async def withdraw_unapprovable(self) -> None:
-        """Withdraw each open proposal that too few people could approve. This asks Talk for members."""
+    async def withdraw_unapprovable(self, *, at_once: bool) -> None:
+        """Withdraw each open proposal that too few people could approve. This asks Talk for members.
+
+        Unless `at_once`, the last check must have found the same, since an approver may be away only briefly.
+        """
+        earlier, self._short_of_approvers = self._short_of_approvers, set()
         alike = defaultdict(list)
         for proposal in self._table.in_state(*OPEN):
             if not self._why_unserved(proposal):
                 alike[proposal.agent, proposal.room, proposal.quorum].append(proposal.number)
         for (agent, room, quorum), numbers in alike.items():
             if await self._are_too_few(agent, room, quorum):
+                self._short_of_approvers.update(numbers)
                 for number in numbers:
-                    self._proposals.end(number, OPEN, _TOO_FEW)
+                    if at_once or number in earlier:
+                        self._proposals.end(number, OPEN, _TOO_FEW)
 
     def _why_unserved(self, proposal: StoredProposal) -> Message | None:
         """Why the bridge would take no decision on the proposal from anyone, or None if it would."""

@@ -30,6 +30,7 @@ log = structlog.get_logger()
 
 MOST_ATTEMPTS = 3  # a repeatable handler may be the very thing that brings the machine down
 
+_REQUEST_DELETED = Message("closure.request_deleted")
 _PLACE_KEPT_FOR = 5  # seconds that a task counts against its agent's concurrency while its room is read
 
 
@@ -100,6 +101,12 @@ class Tasks:
                     self.end(task, STOPPED)
             return self._give_up_proposals_of(tasks) or not all(task.ended_at for task in tasks)
 
+    def note_deleted(self, room: str, message_id: int) -> None:
+        """Call off the proposals of a request that was deleted. A task that runs does so when it ends."""
+        with self._store.transaction():
+            tasks = [task for task in self._store.tasks.asked_by(room, message_id) if not task.settled]
+            self._give_up_proposals_of(tasks, _REQUEST_DELETED)
+
     def interrupt(self, task: Task, reason: Message) -> Task | None:
         """End a task that may have begun. If it is safe to repeat, it is returned as waiting instead."""
         traits = self._runner.traits.get(task.agent)
@@ -118,6 +125,8 @@ class Tasks:
             self._settle(self._store.erasure.note_ended(task))
             if task.state == "stopped":
                 self._give_up_proposals_of([task])
+            elif task.erased == "request":
+                self._give_up_proposals_of([task], _REQUEST_DELETED)
         seconds = round((task.ended_at or 0) - task.created_at, 3)
         log.info(f"task {task.state}", task=task.id, agent=task.agent, seconds=seconds)
 
@@ -235,7 +244,7 @@ class Tasks:
             self._queues[task.agent].release(task)
             self._changed.notify()
 
-    def _give_up_proposals_of(self, tasks: list[Task]) -> bool:
+    def _give_up_proposals_of(self, tasks: list[Task], reason: Message | None = None) -> bool:
         """Call off one chat's proposals that have not begun, and return whether there were any."""
         unwanted: defaultdict[StoredProposal, list[Task]] = defaultdict(list)
         for task in tasks:
@@ -245,7 +254,7 @@ class Tasks:
             for proposal in unbegun:
                 unwanted[proposal].append(task)
         for proposal, leaving in unwanted.items():
-            self._proposing.call_off(proposal, leaving)
+            self._proposing.call_off(proposal, leaving, reason)
         return bool(unwanted)
 
     def proposal_moved(self, proposal: StoredProposal) -> None:

@@ -10,6 +10,7 @@ from typing import get_args
 
 from talkbridge.common.text import words
 from talkbridge.language import Message, Text
+from talkbridge.store.audience import EVERYONE
 from talkbridge.store.database import Database
 from talkbridge.store.operations import ReplyContent
 from talkbridge.store.posts import PostTable
@@ -72,6 +73,18 @@ class Erasure:
             for task in self._tasks.shown_in(room):
                 if task.settled or (before and task.message_id and task.message_id < before):
                     self._erase(task, "request")
+
+    def erase_rooms_except(self, present: Set[str]) -> None:
+        """Erase the finished work of every other room: it is deleted, or the bot cannot see its deletions.
+
+        A task with a waiting post is left for a later call, since the bot may be added again.
+        """
+        with self._db.transaction():
+            for room in self._tasks.rooms() - present:
+                owed = {post.task for post in self._posts.waiting_in(room)}
+                for task in self._tasks.shown_in(room):
+                    if task.settled and task.id not in owed:
+                        self._erase(task, "request")
 
     def erase_user(self, user: str) -> None:
         """Erase all of a user's tasks, on every channel."""
@@ -176,6 +189,15 @@ class Erasure:
                 self._posts.erase_words(post)
             else:
                 self._posts.end(post, "dropped", "its request was deleted or erased")
+        if depth == "quote" and task.ended_at:
+            self._reply_in_place_of_dropped(task)
+
+    def _reply_in_place_of_dropped(self, task: Task) -> None:
+        """Tell the asker why there is no answer, if a dropped post, such as a file, was all of it."""
+        posts = self._posts.of_task(task.id)
+        dropped = [post for post in posts if post.state == "dropped" and post.reply_to]
+        if dropped and not any(post.kind in ("reply", "referral") for post in posts):
+            self._posts.add_beside(dropped[-1], ReplyContent(_QUOTE_GONE), audience=EVERYONE)
 
     def _erase_result(self, number: int) -> None:
         """Erase a proposal's result, unless it has yet to be posted or to reach a resume."""

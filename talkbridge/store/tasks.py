@@ -56,7 +56,7 @@ class NewTask:
     quote: str | None = None
     quoted_id: int | None = None
     expires_at: float | None = None
-    """When Talk expires its message."""
+    """When Talk expires its message or, if it has none, its latest post."""
     quote_expires_at: float | None = None
     context: Mapping[str, Any] = field(default_factory=dict)
     files: Sequence[StoredAttachment] = ()
@@ -219,14 +219,28 @@ class TaskTable:
         """The tasks that answer in this room, and whose requests have not been erased."""
         return self._select("room = ? AND origin NOT IN (?, ?) AND erased IS NOT 'request'", room, *FETCHED)
 
+    def rooms(self) -> set[str]:
+        """The tokens of the rooms that have a task."""
+        return {room for (room,) in self._db.rows("SELECT DISTINCT room FROM tasks WHERE room IS NOT NULL")}
+
     def of_user(self, user: str) -> list[Task]:
         return self._select("user = ? ORDER BY id", user)
 
     def expired(self, now: float) -> list[Task]:
-        """The tasks whose message, or quoted message, Talk has expired."""
+        """The tasks whose message, or quoted message, Talk has expired.
+
+        One that no message asked for counts only once its work is over and posted.
+        """
         where = """id IN (SELECT id FROM tasks WHERE expires_at <= ?1
-                          UNION SELECT id FROM tasks WHERE quote_expires_at <= ?1)"""
+                          UNION SELECT id FROM tasks WHERE quote_expires_at <= ?1)
+                   AND (message_id IS NOT NULL OR settled AND NOT EXISTS (
+                       SELECT 1 FROM posts WHERE task = tasks.id AND +posts.state = 'waiting'))"""
         return self._select(where, now)
+
+    def expire_with_post(self, task_id: int, at: float) -> None:
+        """Have a task that no message asked for, such as a schedule's, expire when its post does."""
+        where = "id = ? AND message_id IS NULL AND origin NOT IN (?, ?) AND erased IS NOT 'request'"
+        self._db.update("tasks", where, task_id, *FETCHED, expires_at=at)
 
     def latest_in_chat(self, chat: str) -> Task | None:
         return next(iter(self._select("chat = ? ORDER BY id DESC LIMIT 1", chat)), None)

@@ -14,6 +14,7 @@ from tests.alerts.bodies import alert, down, group, kuma, up
 from tests.alerts.steps import start_runbooks
 from tests.support.doubles.endpoint import Endpoint, calls, refuses, says
 from tests.support.ops import Ops
+from tests.support.saying import saying
 
 
 def open_fixes(harness):
@@ -178,3 +179,26 @@ def test_a_repeat_is_news_to_a_room_that_has_not_had_the_alert(harness):
     harness.reload()
     harness.post_webhook(group(down("web")))
     harness.wait_for_message("🔴 **UnitDown**", room=other, timeout=5)
+
+
+def test_each_alert_gets_all_its_fixes_and_another_name_still_gets_a_place(harness):
+    ops = Ops()
+
+    def three_fixes(request):
+        for each in request.context["alerts"]:
+            for step in "abc":
+                fix = ops.actions["restart"](target=each["labels"]["unit"] + step)
+                yield Proposal(fix, alert=each["id"])
+
+    harness.start(Agent(three_fixes, actions=[ops.actions["restart"]]))
+    harness.send_alerts(*(down(f"u{n}") for n in range(20)))
+    assert len(open_fixes(harness)) == 60
+    harness.send_alerts(alert("Website", unit="db"))
+    assert {"dba", "dbb", "dbc"} <= open_fixes(harness).keys()
+
+
+def test_a_failure_on_an_alert_says_that_the_bridge_will_ask_again(harness):
+    with Endpoint() as model:
+        model.script.append(refuses(401, "no"))
+        start_model(harness, model)
+        assert saying("task_answer.failed_on_alert") == harness.send_alerts(down("db"))[-1].text

@@ -3,7 +3,9 @@
 import pytest
 
 from talkbridge import Failed, Silence
+from talkbridge.core.housekeeping import CHECK_APPROVERS_EVERY
 from tests.support.ops import quiet
+from tests.support.saying import saying
 
 TITLE = "estart the web container for web-1"
 TOO_FEW = "too few people may give it"
@@ -199,3 +201,42 @@ def test_an_api_request_fails_if_no_approver_is_in_the_approval_room(harness, ph
     harness.snag = None
     harness.start(quiet(ops), approval_room="ops")
     assert TOO_FEW in phone_of(harness.bob).ask("ops", "restart web-1").text
+
+
+def check_approvers(harness):
+    """Move the clock on to the next periodic check, and wait until it has read the room's members."""
+
+    def reads():
+        path = f"{harness.room}/participants"
+        return sum(path in call.path and call.status == 200 for call in harness.proxy.calls)
+
+    before = reads()
+    harness.clock.advance(CHECK_APPROVERS_EVERY)
+    harness.bridge.wait_until(lambda _: reads() > before)
+
+
+@pytest.mark.simulator
+@pytest.mark.chat_style
+def test_a_proposal_is_withdrawn_once_its_last_approver_has_stayed_away(harness, ops):
+    chat = ask_in_a_direct_chat(harness, quiet(ops))
+    harness.moe.remove(harness.room, harness.alice)
+    check_approvers(harness)
+    harness.ask(harness.bob, "hello", chat)
+    assert harness.proposal_state(1) == "pending"
+    check_approvers(harness)
+    too_few = saying("closure.too_few_approvers")
+    harness.wait_for_row(lambda row: too_few.is_in(row.text), room=chat, person=harness.bob)
+
+
+@pytest.mark.no_nextcloud
+def test_an_api_asker_who_may_no_longer_ask_hears_that_it_ran_but_not_the_agents_words(harness, ops):
+    alice = harness.start_with_phone(ops.agent)
+    bob = harness.phone("bob")
+    task = bob.ask("ops", "restart web-1").json()["task"]
+    harness.agent_config["users"] = ["dave"]
+    assert harness.reload()
+    assert alice.decide(task["approval"]).status_code == 200
+    response = bob.send("GET", f"tasks/{task['id']}")
+    assert response.status_code == 200
+    assert response.json()["task"]["speech"]["status"] == saying("api_status.done")
+    assert "web-1" not in response.text

@@ -72,9 +72,11 @@ class Sender:
             return
         if post.message_id is None:
             expiry = message.expiration_timestamp
-            self._posts.mark_sent(
-                post, message.id, expiry - self._session.connection.skew if expiry else None
-            )
+            vanishes_at = expiry - self._session.connection.skew if expiry else None
+            with self._store.transaction():
+                self._posts.mark_sent(post, message.id, vanishes_at)
+                if post.task and vanishes_at:
+                    self._store.tasks.expire_with_post(post.task, vanishes_at)
         elif post.message_id != message.id and not message.deleted and post.kind != "file":
             # The server stored a post long after it had failed, and after we had looked for it.
             # Two messages of a file have one share, which deleting either would end.

@@ -122,13 +122,12 @@ class Sharer:
 
     def _defer(self, post: Post, wait: MustWait) -> None:
         """Let text pass the file, and tell its asker once. The limit holds up the room's other files too."""
-        holds_all = wait.why == _LIMITED
+        holds_all, reason = wait.why == _LIMITED, str(wait)
         waiting = self._posts.waiting_in(post.room)
         files = [each for each in waiting if each.id == post.id or (holds_all and each.kind == "file")]
         with self._store.transaction():
             for file in files:
-                said = (other.content for other in self._posts.of_task(file.task or 0))
-                if not any(isinstance(each, FileDelayContent) for each in said):
+                if not any(other.reason == reason for other in self._posts.of_task(file.task or 0)):
                     content = FileDelayContent(Message("file_post.delayed", why=wait.why))
                     self._posts.add_beside(file, content, audience=EVERYONE)
-                self._posts.defer(file, str(wait), behind=post)
+                self._posts.defer(file, reason, behind=post)

@@ -157,7 +157,7 @@ class Inbox:
             quote = storable(changed.text())
             self._store.erasure.replace_message(token, changed.id, text=storable(text), quote=quote)
         else:
-            self._store.erasure.erase_message(token, changed.id)
+            self._requests.take_deletion(token, changed.id)
 
     def _set_aside(self, token: str, message_id: int, error: str) -> None:
         log.error("message set aside", room=self._rooms.label(token), message=message_id, error=error)

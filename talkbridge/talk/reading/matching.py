@@ -33,6 +33,10 @@ class RoomMatcher:
                 if is_new and is_covered and room.has_people and not room.remote_server:
                     self._add(room, matched_after=rules[room.match])
 
+    def erase_absent(self, listed: list[Room]) -> None:
+        """Erase the finished work of each room that a full list leaves out."""
+        self._store.erasure.erase_rooms_except({room.token for room in listed})
+
     def _follow_rules(self, listed: list[Room]) -> None:
         known, newest = self._store.fact(MATCHED_AFTER) or {}, _newest_id(listed)
         rules = {kind: known.get(kind, newest) for kind in self._rooms.rules}

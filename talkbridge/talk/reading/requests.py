@@ -80,6 +80,11 @@ class RoomRequests:
         ):
             self.take(token, room, edited)
 
+    def take_deletion(self, token: str, message_id: int) -> None:
+        """Erase a message's words, and call off what it asked for if it was a request."""
+        self._store.erasure.erase_message(token, message_id)
+        self._tasks.note_deleted(token, message_id)
+
     def note_answer(self, token: str, own: Row) -> None:
         """Count a message of the bot's as an answer to its asker, for the guard against bot loops."""
         if own.is_said and (asker := own.parent.actor if own.parent else self._asker_of(own)):

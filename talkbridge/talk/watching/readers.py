@@ -107,6 +107,7 @@ class Readers(Mapping[str, Reader]):
         for proposal in self._table.in_state(*OPEN):
             if proposal.room in absent:
                 self._proposals.withdraw(proposal.number, Message("withdrawn_in_room.left"))
+        self._matcher.erase_absent(listed)  # after the withdrawals, which finish some work
         for token in absent & self.tokens:
             self[token].request_read()  # to learn why
         self._follow(listed, at, others=absent, unread=absent)

@@ -3,9 +3,10 @@
 import anyio.to_thread
 import pytest
 
-from talkbridge import Agent, Ask, Card, Proposal, Step
+from talkbridge import Agent, Ask, Card, File, Proposal, Step
 from tests.support.doubles.proxy import Answer, Hold
 from tests.support.ops import recording
+from tests.support.saying import saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -45,6 +46,10 @@ def assert_gone(harness, text=SECRET):
     assert files
     harness.wait_until_idle()
     harness.wait_for_store(lambda store: not any(text.encode() in file.read_bytes() for file in files), 10)
+
+
+def expire_after(harness, seconds):
+    harness.moe.talk("POST", f"/v4/room/{harness.room}/message-expiration", seconds=seconds)
 
 
 def tell(harness, text, **how):
@@ -232,21 +237,48 @@ def test_a_question_a_paused_run_and_a_resume_lose_their_copies(harness, ops):
     assert_gone(harness)
 
 
-def test_a_proposal_outlives_its_request_and_tells_its_result_with_no_resume(harness, ops):
+@pytest.mark.simulator
+def test_a_proposal_outlives_its_expired_request_and_tells_its_result_with_no_resume(harness, ops):
     resumed = []
     agent = Agent(ops.handle, actions=list(ops.actions.values()), resume=lambda *given: resumed.append(given))
     harness.start(agent)
-    harness.bob.delete(harness.room, tell(harness, "restart web-1").id)
+    expire_after(harness, 3600)
+    asked = harness.bob.post(harness.room, "restart web-1")
+    expire_after(harness, 0)
+    harness.answer_to(asked)
+    harness.wait_until_idle()
+    harness.advance_until(lambda store: store.tasks.get(1).erased, step=1801)
     harness.alice.post(harness.room, "go 1")
     harness.wait_for_row(lambda row: row.text.startswith("Restarted web-1."))
     harness.wait_until_idle()
     assert resumed == []
 
 
+@pytest.mark.parametrize("is_running", [False, True])
+def test_deleting_a_request_withdraws_its_proposal(harness, ops, gate, is_running):
+    def propose(request):
+        gate.pass_through()
+        return Proposal(ops.actions["restart"](target="web-1"))
+
+    harness.start(Agent(propose, actions=[ops.actions["restart"]]))
+    asked = harness.bob.post(harness.room, "restart web-1")
+    gate.wait()
+    if not is_running:
+        gate.open()
+        harness.answer_to(asked)
+        harness.wait_until_idle()
+    harness.bob.delete(harness.room, asked.id)
+    harness.wait_for_store(lambda store: store.tasks.get(1).erased)
+    gate.open()
+    harness.wait_for_store(lambda store: store.tasks.get(1).settled, 10)
+    assert harness.proposal_state(1) == "withdrawn"
+    assert any(map(saying("closure.request_deleted").is_in, harness.bot_texts()))
+
+
 @pytest.mark.simulator
 def test_what_expires_in_talk_expires_here(harness, parrot):
     harness.start(parrot)
-    harness.moe.talk("POST", f"/v4/room/{harness.room}/message-expiration", seconds=3600)
+    expire_after(harness, 3600)
     secret = harness.moe.post(harness.room, SECRET)
     tell(harness, f"it is {SECRET}1")
     harness.clock.advance(1800)
@@ -333,4 +365,62 @@ def test_an_erased_answer_that_is_sent_later_leaves_no_text_either(harness, parr
     log = harness.folder / "state" / "talkbridge.db-wal"
     harness.wait_for_store(lambda store: store.tasks.get(1).erased and not log.stat().st_size)
     sending.release()
+    assert_gone(harness)
+
+
+@pytest.mark.simulator
+def test_a_request_whose_only_answer_was_a_file_is_told_that_its_quote_is_gone(harness, gate):
+    harness.start(gate.then_return(File("a.txt", SECRET.encode())))
+    secret = harness.moe.post(harness.room, SECRET)
+    asked = harness.bob.post(harness.room, "as a file", reply_to=secret.id)
+    gate.wait()
+    harness.moe.delete(harness.room, secret.id)
+    harness.wait_for_store(lambda store: store.tasks.get(1).erased)
+    gate.open()
+    harness.wait_until_idle()
+    assert harness.replies_to(asked) == [saying("task_answer.quote_gone")]
+
+
+@pytest.mark.simulator
+def test_a_listed_room_that_is_deleted_is_erased_with_the_work_that_was_open(harness, ops):
+    harness.start(ops.agent)
+    tell(harness, f"{SECRET} 1")
+    harness.answer_to(harness.bob.post(harness.room, "restart web-1"))
+    harness.wait_until_idle()
+    harness.moe.talk("DELETE", f"/v4/room/{harness.room}")
+    harness.restart()
+    harness.wait_for_store(lambda store: store.tasks.get(1).erased, 10)
+    harness.wait_for_store(lambda store: store.tasks.get(2).erased, 10)
+
+
+@pytest.mark.simulator
+def test_an_answer_that_waits_for_the_bot_to_be_added_again_is_not_erased(harness, gate):
+    harness.start(gate.then_return("pong"))
+    asked = harness.bob.post(harness.room, "ping")
+    gate.wait()
+    harness.moe.remove(harness.room, harness.bot)
+    gate.open()
+    harness.wait_for_store(lambda store: store.tasks.get(1).settled)
+    harness.restart()
+    harness.wait_for_health(lambda health: not health.healthy)
+    harness.moe.add(harness.room, harness.bot)
+    harness.advance_until_sent(step=10)
+    assert harness.replies_to(asked) == ["pong"]
+
+
+@pytest.mark.simulator
+def test_a_schedules_answer_expires_with_its_message(harness):
+    hour = int(harness.clock.now() // 3600 + 2) % 24
+    harness.config["schedules"] = {
+        "daily": {"room": "ops", "cron": f"0 {hour} * * *", "timezone": "UTC", "text": "check"}
+    }
+    harness.start(lambda request: SECRET)
+    harness.wait_for_store(lambda store: store.fact("schedule:daily"))
+    expire_after(harness, 3600)
+    harness.advance_until(lambda store: store.tasks.get(1), step=1800)
+    harness.wait_for_row(lambda row: SECRET in row.text)
+    harness.wait_until_idle()
+    harness.clock.advance(1802)
+    harness.wait_for_store(lambda store: not store.tasks.get(1).erased)
+    harness.clock.advance(1802)
     assert_gone(harness)
