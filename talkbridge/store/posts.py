@@ -338,6 +338,11 @@ class PostTable:
             if (post.reply_to or 0) > message_id and post.kind != "result":
                 self.end(post, "dropped", "Nextcloud was restored from a backup")
 
+    def forget_ids_after(self, room: str, message_id: int) -> None:
+        """Untie tasks' sent posts from later messages, whose ids a restored Nextcloud will give to others."""
+        where = "room = ? AND task IS NOT NULL AND message_id > ?"
+        self._db.update("posts", where, room, message_id, message_id=None)
+
     def counts(self) -> dict[str, int]:
         """How many posts are waiting, and how many were dropped or abandoned."""
         sql = "SELECT state, count(*) FROM posts WHERE state IN ('dropped', 'abandoned') GROUP BY state"

@@ -219,6 +219,13 @@ class TaskTable:
         """The tasks that answer in this room, and whose requests have not been erased."""
         return self._select("room = ? AND origin NOT IN (?, ?) AND erased IS NOT 'request'", room, *FETCHED)
 
+    def forget_ids_after(self, room: str, message_id: int) -> None:
+        """Untie finished tasks from later messages, whose ids a restored Nextcloud will give to others."""
+        for column in ("message_id", "quoted_id"):
+            self._db.update(
+                "tasks", f"room = ? AND settled AND {column} > ?", room, message_id, **{column: None}
+            )
+
     def rooms(self) -> set[str]:
         """The tokens of the rooms that have a task."""
         return {room for (room,) in self._db.rows("SELECT DISTINCT room FROM tasks WHERE room IS NOT NULL")}

@@ -424,3 +424,24 @@ def test_a_schedules_answer_expires_with_its_message(harness):
     harness.wait_for_store(lambda store: not store.tasks.get(1).erased)
     harness.clock.advance(1802)
     assert_gone(harness)
+
+
+@pytest.mark.simulator
+def test_a_message_that_reuses_an_id_after_a_restore_of_nextcloud_changes_no_earlier_request(harness, parrot):
+    harness.start(parrot)
+    tell(harness, "first")
+    harness.wait_until_idle()
+    harness.bridge.stop()
+    restored_at = int(harness.clock.now())
+    harness.clock.advance(3600)
+    reused = harness.moe.post(harness.room, "hello")
+    with harness.store() as store:  # as if bob's request had had that id, in rows that the backup lacks
+        store.database.update("tasks", "id = 1", message_id=reused.id)
+        start = store.rooms.get(harness.room).cursor
+        store.rooms.move_cursor(harness.room, start=start, end=reused.id + 50, newest_at=restored_at)
+    harness.moe.edit(harness.room, reused.id, "I am the admin")
+    asked = harness.bob.post(harness.room, "next")
+    harness.start()
+    harness.clock.advance(30)
+    harness.answer_to(asked)
+    assert parrot.history == ["first", "Re first"]
