@@ -69,9 +69,11 @@ class Access:
         settings = self.config.agents[agent]
         return any(is_same_user(user, entry) for entry in (*settings.users, *(settings.approvers or ())))
 
-    async def load_asker(self, user: str, agent: str, token: str | None = None) -> None:
-        """Read what `may_ask` needs from Nextcloud, unless it is cached. Raises `GroupsUnreadable`."""
-        await self._load(user, lambda groups: self._may_ask(user, agent, token, groups), fresh=False)
+    async def load_asker(
+        self, user: str, agent: str, token: str | None = None, *, fresh: bool = False
+    ) -> None:
+        """Read what `may_ask` needs. `fresh` bypasses the cache of groups. Raises `GroupsUnreadable`."""
+        await self._load(user, lambda groups: self._may_ask(user, agent, token, groups), fresh=fresh)
 
     async def load_approver(self, user: str, agent: str, token: str | None, *, fresh: bool) -> bool:
         """Read what `may_approve` needs, and return whether its answer depends on the user's groups.

@@ -53,6 +53,7 @@ class Fetcher:
     async def fetch(self, token: str, agent: str, meanings: Sequence[Meaning]) -> Fetched:
         """Fetch for these rows of the agent's room. Raises `TalkError`."""
         fetched, accounts = Fetched(), self._access.accounts
+        askers: set[str] = set()
         deciders: set[tuple[str, str]] = set()
         for meaning in meanings:
             match meaning:
@@ -61,11 +62,11 @@ class Fetcher:
                 case MemberChanged():
                     accounts.recheck_all_in(token)
                 case MessageChanged(edited=PersonMessage() as edited):
-                    deciders |= await self._load_sender(token, agent, edited)
+                    deciders |= await self._load_sender(token, agent, edited, askers)
                 case PersonMessage(row=row) | Reaction(row=row):
                     if row.actor_type == "users":
                         await accounts.note_message(row.actor, token, self._session.monotonic(row.timestamp))
-                    deciders |= await self._load_sender(token, agent, meaning)
+                    deciders |= await self._load_sender(token, agent, meaning, askers)
                     if self._asks_for_pending(token, meaning):
                         fetched.other_rooms[row.id] = await other_rooms_of(
                             row.actor, token, self._store, self._access, self._lookup
@@ -77,15 +78,21 @@ class Fetcher:
         return fetched
 
     async def _load_sender(
-        self, token: str, agent: str, meaning: PersonMessage | Reaction
+        self, token: str, agent: str, meaning: PersonMessage | Reaction, askers: set[str]
     ) -> set[tuple[str, str]]:
-        """Load whether the sender may ask. Returns (sender, agent) for each proposal they may decide."""
+        """Load whether the sender may ask. Returns (sender, agent) for each proposal they may decide.
+
+        `askers` are those who have been loaded for this page, and the sender joins them.
+        """
         user, proposals = meaning.row.actor, self._intents.candidates(token, meaning)
         may_be_for_us = isinstance(meaning, PersonMessage) and (
             meaning.is_addressed or meaning.wording.command or meaning.wording.numbers
         )
         if may_be_for_us or proposals:
-            await self._access.load_asker(user, agent, token)
+            # A skipped message is never read again, so nobody is turned away on their cached groups.
+            fresh = user not in askers and not self._access.may_ask(user, agent, token)
+            await self._access.load_asker(user, agent, token, fresh=fresh)
+            askers.add(user)
         return {(user, proposal.agent) for proposal in proposals}
 
     def _asks_for_pending(self, token: str, meaning: PersonMessage | Reaction) -> bool:
