@@ -47,7 +47,8 @@ class Office:
     """The people, their rooms and phones, and the agent. Its public methods are what people do."""
 
     def __init__(self, harness, seed):
-        self.self.random = random.Random(seed)
+        self.harness = harness
+        self.random = random.Random(seed)
         self.rules = Entitlement()
         self.messages, self.wishes, self.proposals, self.diary = [], [], {}, []
         self._rows, self._phones, self._gate, self._output = set(), [], None, ""
