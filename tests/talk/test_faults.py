@@ -5,7 +5,7 @@ import pytest
 from talkbridge.common.logs import configure_logs
 from talkbridge.config import ConfigError
 from talkbridge.store.health import Health
-from talkbridge.talk.reading.requests import Requests
+from talkbridge.talk.reading.requests import RoomRequests
 from talkbridge.testing import MovableClock
 from tests.support.doubles.proxy import Answer, Hold, LoseResponse, Reset, Stall
 from tests.support.doubles.snag import Snag
@@ -94,13 +94,13 @@ def test_a_post_that_talk_never_takes_does_not_block_its_room(harness, ops):
 
 @pytest.mark.simulator
 def test_a_message_that_cannot_be_read_or_handled_is_set_aside(harness, ops, monkeypatch):
-    take = Requests.take
+    take = RoomRequests.take
 
     def take_or_break(self, token, room, message, *rest):
         take(self, token, room, message, *rest)
         assert message.text != "breaks"
 
-    monkeypatch.setattr(Requests, "take", take_or_break)
+    monkeypatch.setattr(RoomRequests, "take", take_or_break)
     snag = harness.start_with_snag(ops.agent)
     unreadable = harness.simulator.add_message(harness.room, harness.alice.id, "odd", messageParameters=7)
     breaks = snag.say("breaks")
