@@ -37,7 +37,7 @@ class Audience:
         return max(self, other, key=lambda audience: _KINDS.index(audience.kind))
 
     def to_json(self) -> str:
-        return json.dumps({"kind": self.kind, "user": self.user}, separators=(",", ":"))
+        return json.dumps({"kind": self.kind, "user": self.user})
 
     @staticmethod
     @lru_cache(maxsize=1024)  # every task and post that is read has one, and few of them differ

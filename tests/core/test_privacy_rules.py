@@ -93,6 +93,7 @@ def command(webhook):
     ("joiner", "opener", "changes", "undecided", "decided"),
     [
         (task(), task(), {}, True, True),
+        (task(origin=Origin.CAPTURE), task(), {}, True, True),
         (task("bob"), task(), {}, True, False),
         (task("bob", thread=5), task(), {}, False, False),
         (task("bob", audience=BOB), task(), {}, False, False),

@@ -35,7 +35,6 @@ class RestoreDetector:
         self._session = session
         self._recovery = recovery
         self._found: dict[str, Evidence] = {}
-        self._newest = 0
         self._claims: dict[int, int] = {}  # for the row of an answer, the row of the decision that it answers
 
     def check(self, room: str, rows: Sequence[Row]) -> None:
@@ -47,7 +46,6 @@ class RestoreDetector:
                 self._recovery.presume_begun(number)
             if evidence.newest:
                 self._found[room] = evidence
-                self._newest = newest_id(self._found)
                 until = evidence.newest.timestamp + 1 - self._session.connection.skew
                 work = self._unfinished(room, evidence, known)
                 self._apply(room, evidence, plan_restore(room, self._found, work, ahead_until=until))
@@ -55,7 +53,7 @@ class RestoreDetector:
 
     def check_task(self, task: Task) -> None:
         """Treat a task just made from a row as interrupted, if the forgotten state may have run it."""
-        if may_have_run(task, self._newest):
+        if may_have_run(task, newest_id(self._found)):
             self._recovery.presume_started(task)
 
     def was_answered(self, room: str, message_id: int) -> bool:
@@ -72,7 +70,7 @@ class RestoreDetector:
         answers = possible_answers(
             decision,
             self._found.get(decision.room, Evidence()),
-            newest=self._newest,
+            newest=newest_id(self._found),
             is_unbegun=proposal is not None and proposal.state in UNBEGUN,
             copies=self._store.posts.copy_ids(decision.number),
         )
@@ -81,7 +79,7 @@ class RestoreDetector:
     def _known(self, room: str, rows: Sequence[Row]) -> Known:
         store, linked = self._store, self._store.rooms.get(room)
         keys = {reference.key for row in rows if (reference := read_reference(row.reference_id))}
-        targets = [row.parent for row in rows if row.parent and row.system_message]
+        targets = [row.parent for row in rows if row.parent]
         copies = {
             target.id: copy.proposal
             for target in targets

@@ -35,3 +35,10 @@ STYLE = SimpleNamespace(objection=lambda proposal, form, rest, *, is_reply, quot
 def test_a_decision_meets_its_first_objection(row, verb, copies, expected):
     replies = row.parent is not None
     assert objection(row, Intent(verb, 1), None, STYLE, copies, replies_to_a_proposal=replies) == expected
+
+
+def test_the_style_is_asked_about_the_proposal_and_what_was_said():
+    style = SimpleNamespace(objection=lambda *asked, is_reply, quotes: asked)
+    intent = Intent("approve", 7, "do it", "answer")
+    asked = objection(message(), intent, "the proposal", style, [9], replies_to_a_proposal=False)
+    assert asked == ("the proposal", "answer", "do it")

@@ -142,6 +142,14 @@ def test_a_forgotten_proposal_is_adopted_and_closed(store, recovery, detector, r
     assert store.posts.copy_at(room, 20).reference == key(20)
 
 
+@pytest.mark.parametrize(("room", "copies"), [("ops", [20]), ("team", [])])
+def test_a_stored_proposal_gains_only_the_copies_in_its_own_room(store, recovery, detector, room, copies):
+    add_proposal(store, room)
+    detector.check("ops", [COPY])
+    recovery.adopt.assert_not_called()
+    assert [copy.message_id for copy in store.posts.copies(7)] == copies
+
+
 def test_a_room_that_has_left_the_config_adopts_nothing_but_its_numbers_are_spent(store, recovery, detector):
     detector.check("gone", [COPY])
     recovery.adopt.assert_not_called()
@@ -180,13 +188,13 @@ def test_promised_files_that_are_no_longer_queued_are_owned_up_to(store, detecto
     assert queued(store) == [Send(CardContent(Message("restored_room.files")), 10)]
 
 
-def test_a_reply_to_a_proposal_answers_only_one_reaction(store, detector):
+def test_each_reply_to_a_proposal_answers_only_one_reaction(store, detector):
     add_proposal(store)
     store.posts.adopt("ops", ProposalContent(7), key(20), 20)
     store.posts.add("ops", Send(ProposalContent(7)))
-    detector.check("ops", [post(30, parent=COPY)])
-    claims = [detector.claim_answer(decision(row, is_reaction=True)) for row in (21, 22, 21)]
-    assert claims == [True, False, True]
+    detector.check("ops", [post(30, parent=COPY), post(31, parent=COPY)])
+    claims = [detector.claim_answer(decision(row, is_reaction=True)) for row in (21, 22, 23, 21)]
+    assert claims == [True, True, False, True]
 
 
 @pytest.mark.parametrize(
@@ -196,6 +204,8 @@ def test_a_reply_to_a_proposal_answers_only_one_reaction(store, detector):
         (decision(10, "deny"), "pending", False),
         (decision(10, "deny"), "running", True),
         (decision(10, "deny"), "forgotten", True),
+        (decision(29, is_reaction=True), "running", True),
+        (decision(32, is_reaction=True), "running", False),
         (decision(10, room="team"), "pending", False),
     ],
 )

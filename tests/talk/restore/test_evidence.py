@@ -134,6 +134,7 @@ def test_the_rows_of_a_room_add_up():
         (post(30, LINE, about="proposal", number=8, **edited_by("moe")), 8),
         (post(30, LINE), 7),
         (post(30, OUTCOME), 7),
+        (post(30, "Proposal 7 (destructive): wipe for web-1\nTo approve, reply with: go 7 wipe it"), 7),
         (post(30, LINE, **edited_by("moe")), 0),
         (post(30), 0),
         (message(LINE, by=BOT), 0),
