@@ -28,6 +28,7 @@ from talkbridge.testing import Phone
 from tests.alerts.bodies import group
 from tests.support.doubles.proxy import FaultyProxy
 from tests.support.doubles.snag import Snag
+from tests.support.saying import starts
 from tests.support.simulator import Nextcloud, TalkSimulator
 
 WEBHOOK_SECRET = "a long random text"
@@ -104,7 +105,8 @@ class Harness(ExitStack):
         """Start the bridge. `agent` replaces its `ops` agent, and `settings` join that agent's config."""
         if agent:
             self.agents["ops"] = agent
-        self.config["agents"]["ops"].update(settings)
+        if settings:
+            self.config["agents"]["ops"].update(settings)
         if self.nextcloud:
             _ = self.snag  # linked before the bridge says anything
         self.start_from(self.write_config())
@@ -208,8 +210,8 @@ class Harness(ExitStack):
         )
 
     def wait_for_message(self, start, after=0, room=None, timeout=30):
-        """The bot's first message that starts with this text."""
-        return self.wait_for_row(lambda row: row.text.startswith(start), after, room, timeout=timeout)
+        """The bot's first message that starts with this text or `saying`."""
+        return self.wait_for_row(lambda row: starts(row.text, start), after, room, timeout=timeout)
 
     def reread(self, message, room=None):
         """The message as it now stands."""

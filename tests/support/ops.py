@@ -3,8 +3,12 @@
 import threading
 
 from talkbridge import Action, Agent, Proposal
+from tests.support.saying import saying
 
-DONE = "Restarted web-1. Verified: health check green."
+TITLE = saying("terms.with_target", summary="restart the web container", target="web-1")
+HEADING = saying("terms.heading", summary=TITLE)
+DONE = saying("action_result.verified", result="Restarted web-1.", verification="health check green")
+VERIFIED = saying("action_result.verified", result="", verification="health check green")
 
 
 class Gate:

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from talkbridge import Failed, Request, Step
 from talkbridge.agents import openai
 from talkbridge.language import english
+from tests.support.saying import failure
 
 
 @dataclass
@@ -126,5 +127,5 @@ async def ask(agent, text="hello", **request):
         async for output in agent.handler(Request(text, **{"user": "alice"} | request)):
             outputs.append(in_english(output))
     except Failed as failed:
-        outputs.append(f"Failed: {failed}{failed.__cause__ or ''}")  # a cause would be kept for the admin
+        outputs.append(failure(f"{failed}{failed.__cause__ or ''}"))  # a cause would be kept for the admin
     return outputs
