@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.doubles.proxy import Answer
-from tests.support.ops import DONE, quiet
+from tests.support.ops import DONE, HEADING, quiet
+from tests.support.saying import contains, ending_line, saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -93,7 +94,13 @@ def test_groups_admit_and_a_removed_approver_cannot_approve_from_that_moment(har
     assert harness.wait_for_row(lambda row: row.text == DONE)
 
 
-@pytest.mark.parametrize(("said", "answer"), [("pending", "- Restart"), ("yes", "That did not count.")])
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        ("pending", saying("pending.linked_line", action=HEADING, number=1)),
+        ("yes", saying("proposal_post.hint_reaction", command="go 1")),
+    ],
+)
 @pytest.mark.simulator
 def test_an_approver_by_a_group_is_known_as_one_after_a_restart(harness, ops, said, answer):
     harness.start(quiet(ops), users="everyone", approvers=[f"group:{harness.add_group('it', harness.alice)}"])
@@ -101,7 +108,7 @@ def test_an_approver_by_a_group_is_known_as_one_after_a_restart(harness, ops, sa
     harness.wait_until_idle()
     harness.bridge.stop()
     harness.start()
-    assert harness.ask(harness.alice, said).text.startswith(answer)
+    assert harness.ask(harness.alice, said).text == answer
 
 
 @pytest.mark.simulator
@@ -114,7 +121,7 @@ def test_an_approver_who_leaves_the_group_during_the_check_runs_nothing(harness,
     gate.wait()
     harness.nextcloud.remove_from_group(admins, harness.alice)
     gate.open()
-    assert harness.wait_for_row(lambda row: "no longer an approver" in row.text)
+    assert harness.wait_for_row(lambda row: contains(row.text, saying("closure.no_longer_approver")))
     assert ops.ran == []
 
 
@@ -135,13 +142,13 @@ def test_a_request_in_private_is_approved_in_the_approvers_room(harness, ops):
     chat = harness.bob.direct_chat(harness.bot)
     asked = harness.bob.post(chat, "restart web-1")
     proposal = harness.wait_for_row(lambda row: "go 1" in row.text)
-    assert f"Asked by {harness.bob.id}." in proposal.text
+    assert saying("proposal_post.asked_by", who=harness.bob.id) in proposal.text
     harness.alice.react(harness.room, proposal.id, "👍")
     assert (
         harness.wait_for_row(lambda row: row.text == DONE, room=chat, person=harness.bob).parent_id
         == asked.id
     )
-    referral = "I have asked for approval in ops: Restart the web container for web-1"
+    referral = saying("referral.asked", place="ops", action=HEADING)
     assert harness.bot_texts(chat, harness.bob) == [referral, DONE]
     [shown] = harness.bot_texts()
     assert not any(private in shown for private in ("it is down", "Restarted"))
@@ -155,15 +162,20 @@ def test_an_approver_who_asks_in_private_decides_there(harness, ops):
     assert harness.bot_texts() == []
 
 
-@pytest.mark.parametrize("settings", [{}, {"approval_room": "ops"}])
+@pytest.mark.parametrize(
+    ("settings", "told"),
+    [
+        ({}, saying("proposal_post.no_approver")),
+        ({"approval_room": "ops"}, saying("referral.too_few", place="ops")),
+    ],
+)
 @pytest.mark.simulator
-def test_if_nobody_could_approve_the_asker_is_told(harness, ops, settings):
+def test_if_nobody_could_approve_the_asker_is_told(harness, ops, settings, told):
     harness.match_rooms("direct")
     harness.start(quiet(ops), **settings)
     harness.moe.remove(harness.room, harness.alice)
-    assert harness.ask(harness.bob, "restart web-1", harness.bob.direct_chat(harness.bot)).text.endswith(
-        "Tell your admin."
-    )
+    answer = harness.ask(harness.bob, "restart web-1", harness.bob.direct_chat(harness.bot))
+    assert answer.text.endswith(told)
 
 
 @pytest.mark.simulator
@@ -171,12 +183,12 @@ def test_pending_lists_only_what_the_sender_may_see_there(harness, ops):
     harness.match_rooms("direct")
     harness.start(quiet(ops))
     bobs, alices = harness.bob.direct_chat(harness.bot), harness.alice.direct_chat(harness.bot)
-    assert harness.ask(harness.bob, "pending").text == "Nothing is waiting for a decision."
+    assert harness.ask(harness.bob, "pending").text == saying("pending.none")
     harness.ask(harness.bob, "restart secret-1", bobs)
     shared = harness.ask(harness.bob, "restart web-1")
     for person, room in [(harness.alice, alices), (harness.alice, harness.room), (harness.bob, harness.room)]:
         [line] = harness.ask(person, "pending", room).text.splitlines()
-        assert line.startswith("- Restart the web container for web-1 ([proposal 2](")
+        assert line == saying("pending.linked_line", action=HEADING, number=2)
         assert line.endswith(f"#message_{shared.id}))")
     assert "secret-1" in harness.ask(harness.bob, "pending", bobs).text
 
@@ -188,7 +200,7 @@ def test_pending_lists_what_the_sender_asked_for_over_the_api_but_only_in_privat
     phone_of(harness.alice)
     phone_of(harness.bob).ask("ops", "restart web-1")
     assert "web-1" in harness.ask(harness.bob, "pending", harness.bob.direct_chat(harness.bot)).text
-    assert harness.ask(harness.bob, "pending").text == "Nothing is waiting for a decision."
+    assert harness.ask(harness.bob, "pending").text == saying("pending.none")
 
 
 def test_people_are_called_by_their_display_names_and_an_asker_cannot_hide_behind_one(harness, ops):
@@ -198,9 +210,9 @@ def test_people_are_called_by_their_display_names_and_an_asker_cannot_hide_behin
     harness.start(quiet(ops), users=[asker.id], approvers=[approver.id], approval_room="ops")
     asker.post(asker.direct_chat(harness.bot), "restart web-1")
     proposal = harness.wait_for_row(lambda row: "go 1" in row.text)
-    assert rf"Asked by The \*Boss\* ({asker.id})." in proposal.text
+    assert saying("proposal_post.asked_by", who=rf"The \*Boss\* ({asker.id})") in proposal.text
     approver.react(harness.room, proposal.id, "👎")
-    assert harness.ending_of(proposal) == "🚫 Not run: Dana denied it."
+    assert harness.ending_of(proposal) == ending_line("denied", saying("closure.denied", who="Dana"))
 
 
 def test_someone_who_stops_work_is_called_by_their_display_name(harness, ops):
@@ -209,9 +221,9 @@ def test_someone_who_stops_work_is_called_by_their_display_name(harness, ops):
     harness.start(quiet(ops), approvers=[dana.id])
     first = harness.ask(dana, "restart web-1")
     dana.post(harness.room, "stop")
-    assert harness.ending_of(first) == "🚫 Withdrawn: Dana called it off."
+    assert harness.ending_of(first) == ending_line("withdrawn", saying("closure.called_off", who="Dana"))
     harness.ask(dana, "restart web-2")
     dana.post(harness.room, "go 2")
     harness.wait_for_store(lambda store: store.proposals.get(2).state == "running")
     dana.post(harness.room, "stop 2")
-    assert harness.wait_for_row(lambda row: "it was stopped part way by Dana," in row.text)
+    assert harness.wait_for_row(lambda row: saying("execution.stopped", who="Dana") in row.text)

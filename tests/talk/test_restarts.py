@@ -8,7 +8,8 @@ from talkbridge import Agent
 from talkbridge.store import StoreError
 from talkbridge.testing import MovableClock
 from tests.support.harness import simulated
-from tests.support.ops import Gate
+from tests.support.ops import TITLE, Gate
+from tests.support.saying import failure, not_run, saying
 
 
 @pytest.mark.simulator
@@ -32,7 +33,7 @@ def test_requests_older_than_a_day_get_one_reply_between_them(harness, ops):
     old = [snag.say("old") for _ in range(3)]
     harness.clock.advance(25 * 3600)
     harness.start()
-    assert snag.hear(old[-1]).startswith("Not run: I was away, and skipped 3 requests older than a day.")
+    assert snag.hear(old[-1]).startswith(saying("skipped.too_old", count=3))
     assert snag.ask("new") == "You said new"
     assert (ops.asked, len(harness.bot_messages())) == (["new"], 2)
 
@@ -50,12 +51,12 @@ def test_a_kill_inside_a_handler_is_owned_up_to_and_what_waited_still_runs(harne
     harness.wait_for_store(lambda store: store.tasks.count("waiting"))
     harness.bridge.kill()
     harness.start()
-    assert snag.hear(first).startswith("Failed: the bridge was interrupted")
+    assert snag.hear(first).startswith(failure(saying("task.interrupted")))
     assert (snag.hear(second), asked) == ("answered", ["first", "second"])
     gate.open()
 
 
-@pytest.mark.parametrize(("kills", "heard"), [(2, "answered"), (3, "Failed: the bridge was interrupted")])
+@pytest.mark.parametrize(("kills", "heard"), [(2, "answered"), (3, failure(saying("task.interrupted")))])
 @pytest.mark.simulator
 def test_a_repeatable_handler_runs_again_a_bounded_number_of_times(harness, kills, heard):
     gates = [Gate() for _ in range(kills)]
@@ -126,24 +127,22 @@ def test_a_deny_that_arrives_during_the_check_stops_the_action(harness, ops):
     snag.ask("deny 1")
     gate.open()
     harness.bridge.stop()
-    assert (snag.hear(go), harness.proposal_state(1), ops.ran) == (
-        f"Not run: {harness.alice.id} denied it.",
-        "denied",
-        [],
-    )
+    denied = not_run(saying("closure.denied", who=harness.alice.id))
+    assert (snag.hear(go), harness.proposal_state(1), ops.ran) == (denied, "denied", [])
 
 
-@pytest.mark.parametrize(("verified", "found"), [(True, "passed"), (False, "did not pass")])
+@pytest.mark.parametrize(
+    ("verified", "found"), [(True, "execution.check_passed"), (False, "execution.check_failed")]
+)
 @pytest.mark.simulator
 def test_killed_inside_an_action_it_never_runs_again(harness, ops, verified, found):
     snag = approve_and_kill_inside("run", harness, ops)
     ops.verify = lambda: verified
     harness.clock.advance(60)
     harness.start()
-    assert snag.wait_for_notice() == (
-        "Done: failed - restart the web container for web-1 - Outcome unknown: it was interrupted when "
-        f"the bridge stopped, and won't be run again. Its check {found}: health check green."
-    )
+    result = saying("action_result.unknown", result=saying("execution.interrupted"))
+    check = saying(found, verification="health check green")
+    assert snag.wait_for_notice() == f"Done: failed - {TITLE} - {result} {check}"
     assert (harness.proposal_state(1), ops.ran) == ("unknown", ["web-1"])
 
 
@@ -151,7 +150,7 @@ def test_an_action_whose_text_has_changed_since_it_was_shown_does_not_run(harnes
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     ops.actions["restart"].summary = "reboot the host"
-    assert snag.approve(1) == "Not run: the agent's code has changed since this was proposed. Ask again."
+    assert snag.approve(1) == not_run(saying("job.code_changed"))
     assert ops.ran == []
 
 
@@ -180,7 +179,7 @@ def test_a_stop_waits_only_so_long(harness):
     harness.clock.advance(26)
     harness.bridge.join()
     harness.start()
-    assert snag.hear(question).startswith("Failed: the bridge was interrupted")
+    assert snag.hear(question).startswith(failure(saying("task.interrupted")))
     gate.open()
 
 

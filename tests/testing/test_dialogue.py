@@ -6,6 +6,7 @@ import pytest
 
 from talkbridge import Card, Confirmation, Notice, Reply, Step
 from tests.support.ops import Gate, Ops
+from tests.support.saying import saying, snag_refusal
 
 
 def test_five_lines_take_an_agent_from_question_to_effect(dialogue):
@@ -13,7 +14,10 @@ def test_five_lines_take_an_agent_from_question_to_effect(dialogue):
     chat = dialogue(ops.agent)
     chat.say("restart web-1").expect("I proposed it", proposal="1: restart the web container for web-1")
     assert ops.ran == []
-    chat.approve().expect("Restarted web-1. Verified: health check green.", outcome="1: done")
+    chat.approve().expect(
+        saying("action_result.verified", result="Restarted web-1.", verification="health check green"),
+        outcome="1: done",
+    )
     assert ops.ran == ["web-1"]
 
 
@@ -65,9 +69,9 @@ def test_the_real_rules_decide(dialogue):
     ops = Ops()
     chat = dialogue(ops.agent)
     chat.say("wipe web-1").expect(proposal="Proposal 1 (destructive)")
-    chat.approve(user="bob").expect("Not run: Only an approver")
+    chat.approve(user="bob").expect(snag_refusal("refusal.not_approver"))
     chat.deny().expect("Denied: wipe the cache")
-    chat.approve(1).expect("already decided")
+    chat.approve(1).expect(saying("refusal.decided"))
     chat.say("hello", user="moe").expect_silence()
     assert (ops.ran, ops.asked) == ([], ["wipe web-1"])
 
@@ -106,7 +110,7 @@ def test_moving_the_clock_times_a_handler_out(dialogue):
     chat = dialogue(lambda request: gate.pass_through(), timeout="1m")
     chat.say("hang", wait=False)
     gate.wait()
-    chat.advance(60).expect("did not finish within 60 seconds")
+    chat.advance(60).expect(saying("job.timed_out", who=saying("code.agent"), seconds=60))
     gate.open()
 
 
@@ -118,7 +122,7 @@ def test_a_restart_is_a_kill(dialogue):
     chat.restart().expect_silence()
     chat.approve(wait=False)
     gate.wait()
-    chat.restart().expect("Outcome unknown")
+    chat.restart().expect(saying("action_result.unknown", result=saying("execution.interrupted")))
     gate.open()
     assert ops.ran == ["web-1"]
 

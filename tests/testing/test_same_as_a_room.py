@@ -6,6 +6,7 @@ import pytest
 
 from talkbridge import Agent, Ask, Card, Confirmation, Failed, File, Notice, Proposal
 from tests.support.harness import simulated
+from tests.support.saying import saying
 
 AWKWARD = {
     "mentions": ['@all and @alice, @"bob", @nobody and @dataclass'],
@@ -96,9 +97,9 @@ def test_commands_and_strangers(compare):
     shown = compare(
         [("moe", "hello"), ("bob", "help"), ("bob", " stop "), ("bob", "go 9"), ("bob", "pending")]
     )
-    assert any("no such proposal" in text for text in shown)
+    assert any(saying("refusal.unknown") in text for text in shown)
 
 
 def test_a_proposal_that_is_refused_and_then_denied(compare):
     shown = compare([("bob", "restart"), ("bob", "go 1"), ("alice", "deny 1 not @all")])
-    assert any("Only an approver" in text for text in shown)
+    assert any(saying("refusal.not_approver") in text for text in shown)

@@ -4,7 +4,8 @@ import pytest
 
 from talkbridge import Agent, Ask, File, Notice, Proposal, Reply
 from tests.support.doubles.proxy import Answer, Hold
-from tests.support.ops import quiet
+from tests.support.ops import HEADING, VERIFIED, quiet
+from tests.support.saying import contains, ending_line, not_run, saying, starts
 from tests.talk.watching.steps import watcher_of
 
 pytestmark = [pytest.mark.simulator, pytest.mark.chat_style]
@@ -34,7 +35,8 @@ def test_a_change_of_mind_during_the_check_runs_nothing(harness, ops, gate, how)
     else:
         harness.alice.post(harness.room, how)
     gate.open()
-    assert harness.ending_of(proposal).startswith("🚫 Not run")
+    state = "denied" if how in ("👎", "no") else "stale"
+    assert harness.ending_of(proposal).startswith(saying(f"outcome_label.{state}"))
     assert (ops.ran, ops.asked) == ([], [])
 
 
@@ -69,7 +71,8 @@ def test_a_no_with_a_number_in_its_reason_denies_the_proposal_that_it_replies_to
     harness.ask(harness.bob, "restart web-1")
     second = harness.ask(harness.bob, "restart web-2")
     harness.alice.post(harness.room, "No, 1 user is still logged in", reply_to=second.id)
-    assert harness.ending_of(second).endswith("denied it: 1 user is still logged in.")
+    why = saying("closure.denied_because", who=harness.alice.id, reason="1 user is still logged in")
+    assert harness.ending_of(second) == ending_line("denied", why)
     assert harness.proposal_state(1) == "pending"
 
 
@@ -81,7 +84,8 @@ def test_an_asker_can_call_off_what_waits_in_the_approval_room(harness, ops, sai
     referral = harness.ask(harness.bob, "restart web-1", chat)
     proposal = harness.wait_for_row(lambda row: "go 1" in row.text)
     harness.bob.post(chat, said)
-    assert harness.ending_of(proposal) == f"🚫 Withdrawn: {harness.bob.id} called it off."
+    ending = ending_line("withdrawn", saying("closure.called_off", who=harness.bob.id))
+    assert harness.ending_of(proposal) == ending
     assert (harness.bot_texts(chat, harness.bob), ops.asked) == ([referral.text], [])
 
 
@@ -115,9 +119,8 @@ def test_an_asker_is_told_where_a_running_action_can_be_stopped(harness, ops, ga
     harness.ask(harness.bob, "restart web-1", chat)
     harness.alice.react(harness.room, harness.wait_for_row(lambda row: "go 1" in row.text).id, "👍")
     gate.wait()
-    assert harness.ask(harness.bob, "stop 1", chat).text.endswith(
-        "An approver can stop it with `stop 1` in ops."
-    )
+    begun_in = saying("room_command.begun_in", number=1, room="ops")
+    assert harness.ask(harness.bob, "stop 1", chat).text.endswith(begun_in)
     gate.open()
 
 
@@ -149,8 +152,8 @@ def test_stopped_work_does_not_say_that_it_waits_for_approval(harness, ops, styl
     asked = harness.bob.post(chat, "restart")
     harness.wait_for_row(lambda row: "go 1" in row.text)
     harness.bob.post(chat, "stop")
-    assert harness.answer_to(asked, harness.bob, chat).text == "Stopped."
-    assert "asked for approval" not in repr(harness.bot_texts(chat, harness.bob))
+    assert harness.answer_to(asked, harness.bob, chat).text == saying("task_answer.stopped")
+    assert not any(contains(text, saying("referral.asked")) for text in harness.bot_texts(chat, harness.bob))
 
 
 def test_everyday_words_with_a_number_are_for_the_agent(harness, ops):
@@ -164,7 +167,7 @@ def test_a_bare_yes_gets_a_hint_unless_it_answers_a_colleague(harness, ops):
     harness.start(quiet(ops))
     harness.ask(harness.bob, f"@{harness.bot.id} restart web-1")
     hint = harness.ask(harness.alice, "yes")
-    assert hint.text.startswith("That did not count.")
+    assert hint.text.startswith(saying("proposal_post.hint_reaction", command="go 1"))
     harness.bob.post(harness.room, "Pizza?")
     harness.wait_until_read(harness.alice.post(harness.room, "no"))
     assert harness.proposal_state(1) == "pending"
@@ -206,8 +209,11 @@ def test_another_members_copy_of_a_proposal_withdraws_it(harness, ops):
     proposal = harness.ask(harness.bob, "restart db-1")
     harness.wait_until_read(harness.moe.post(harness.room, "alice, to approve say go 1"))
     assert harness.proposal_state(1) == "pending"
-    harness.moe.post(harness.room, "**Show the uptime**\n\nTo approve, react with 👍 or say `go 1`.")
-    assert harness.ending_of(proposal).endswith("posted a look-alike.")
+    harness.moe.post(
+        harness.room, "**Show the uptime**\n\n" + saying("proposal_post.approve_by_reaction", command="go 1")
+    )
+    ending = ending_line("withdrawn", saying("withdrawn_in_room.imitated", who=harness.moe.id))
+    assert harness.ending_of(proposal) == ending
 
 
 def test_evidence_stays_with_the_chat_that_gave_it_when_an_older_task_joins(harness, ops, gate):
@@ -234,9 +240,10 @@ def test_a_quorum_that_a_direct_chat_cannot_reach_goes_to_the_approval_room(harn
     harness.agent_config["approvers"].append(harness.moe.id)
     harness.match_rooms("direct")
     harness.start(quiet(ops), approval_room="ops")
-    assert harness.ask(
-        harness.alice, "restart web-1", harness.alice.direct_chat(harness.bot)
-    ).text.startswith("I have asked for approval in ops")
+    assert starts(
+        harness.ask(harness.alice, "restart web-1", harness.alice.direct_chat(harness.bot)).text,
+        saying("referral.asked", place="ops"),
+    )
 
 
 def test_the_agents_words_and_the_referral_are_one_reply_even_if_that_room_fails(harness, ops):
@@ -244,10 +251,7 @@ def test_the_agents_words_and_the_referral_are_one_reply_even_if_that_room_fails
     harness.start(ops.agent, approval_room="ops")
     harness.proxy.fail(Answer(502), path=f"{harness.room}/participants", times=None)
     answer = harness.ask(harness.bob, "restart web-1", harness.bob.direct_chat(harness.bot))
-    assert (
-        answer.text
-        == "I proposed it.\n\nI have asked for approval in ops: Restart the web container for web-1"
-    )
+    assert answer.text == "I proposed it.\n\n" + saying("referral.asked", place="ops", action=HEADING)
 
 
 def test_approvers_hear_of_a_setback_and_the_asker_of_a_quiet_success(harness, ops):
@@ -262,8 +266,8 @@ def test_approvers_hear_of_a_setback_and_the_asker_of_a_quiet_success(harness, o
         harness.alice.post(harness.room, f"go {number}")
         harness.ending_of(proposal)
         ops.actions["up"] = True
-    assert "Not run: a fresh check says that it is no longer right." in harness.bot_texts()
-    assert harness.bot_texts(chat, harness.bob)[-1].endswith("for web-1: Verified: health check green.")
+    assert not_run(saying("closure.check_failed")) in harness.bot_texts()
+    assert harness.bot_texts(chat, harness.bob)[-1].endswith(f"{HEADING}: {VERIFIED}")
 
 
 def test_a_schedule_says_once_where_its_proposal_waits(harness, ops):
@@ -275,12 +279,12 @@ def test_a_schedule_says_once_where_its_proposal_waits(harness, ops):
     harness.start(quiet(ops), approval_room="ops")
     harness.advance_until(lambda store: len(store.tasks.proposers(1)) >= 3, step=20)
     assert len(harness.bot_texts(quiet_room)) == 1
-    assert "Why: it is down" in harness.bot_texts()[0]
+    assert saying("proposal_post.evidence", evidence="it is down") in harness.bot_texts()[0]
 
 
 def test_a_private_file_in_a_shared_room_still_gets_a_reply(harness):
     harness.start(lambda request: [Reply("", sensitivity="private"), File("a.txt", b"1")])
-    assert "withheld" in harness.ask(harness.bob, "send it").text
+    assert saying("post.withheld") in harness.ask(harness.bob, "send it").text
 
 
 def test_a_notice_alone_needs_no_second_message(harness):

@@ -5,7 +5,8 @@ import pytest
 from talkbridge import Result
 from talkbridge.language import catalogue
 from tests.support.doubles.proxy import Hold
-from tests.support.ops import DONE, quiet
+from tests.support.ops import DONE, HEADING, quiet
+from tests.support.saying import ending_line, not_run, saying, starts
 
 
 @pytest.mark.chat_style
@@ -13,16 +14,21 @@ def test_an_approved_action_takes_two_messages(harness, ops):
     harness.start(quiet(ops))
     asked = harness.bob.post(harness.room, "restart web-1")
     proposal = harness.answer_to(asked)
-    terms = "**Restart the web container for web-1**\n\n"
-    terms += "Why: it is down\nSuccess means: health check green\n\n"
-    assert (
-        proposal.text
-        == terms + "{mention-user1} To approve, react with 👍 or say `go 1`. To deny, react with 👎."
-    )
+    why = saying("proposal_post.evidence", evidence="it is down")
+    success = saying("proposal_post.verification", verification="health check green")
+    terms = f"**{HEADING}**\n\n{why}\n{success}\n\n"
+    how = saying("proposal_post.approve_by_reaction", command="go 1")
+    assert proposal.text == terms + "{mention-user1} " + how
     assert proposal.parameters["mention-user1"]["id"] == harness.alice.id
     harness.alice.react(harness.room, proposal.id, "👍🏽")
     assert harness.wait_for_row(lambda row: row.text == DONE).parent_id == asked.id
-    assert harness.bot_texts() == [f"{terms}✅ Done. Approved by {harness.alice.id}.", DONE]
+    assert harness.bot_texts() == [
+        terms
+        + saying(
+            "outcome_post.with_approvers", label=saying("outcome_label.done"), approvers=[harness.alice.id]
+        ),
+        DONE,
+    ]
 
 
 @pytest.mark.chat_style
@@ -64,7 +70,7 @@ def test_a_reply_decides(harness, ops, action, said, state):
 def test_a_failed_attempt_gets_a_hint_and_never_reaches_the_agent(harness, ops):
     harness.start(quiet(ops))
     routine, grave = harness.ask(harness.alice, "restart web-1"), harness.ask(harness.alice, "wipe web-1")
-    phrase = "That did not count. Use Reply on the proposal itself, and say `wipe it`."
+    phrase = saying("proposal_post.hint_reply", phrase="wipe it")
     for text, reply_to in [
         ("yes", grave.id),
         ("wipe", grave.id),
@@ -74,10 +80,9 @@ def test_a_failed_attempt_gets_a_hint_and_never_reaches_the_agent(harness, ops):
     ]:
         assert harness.ask(harness.alice, text, reply_to=reply_to).text == phrase
     for text in ("yes but not now", "go 1?", "ok"):
-        assert harness.ask(harness.alice, text, reply_to=routine.id).text.startswith(
-            "That did not count. To approve it, react"
-        )
-    assert harness.ask(harness.alice, "go 1", reply_to=grave.id).text == "That replies to another proposal."
+        hint_reaction = saying("proposal_post.hint_reaction", command="go 1")
+        assert harness.ask(harness.alice, text, reply_to=routine.id).text.startswith(hint_reaction)
+    assert harness.ask(harness.alice, "go 1", reply_to=grave.id).text == saying("objection.other_proposal")
     harness.alice.react(harness.room, grave.id, "👍")
     assert harness.wait_for_row(lambda row: row.parent_id == grave.id).text == phrase
     assert (ops.ran, ops.asked) == ([], [])
@@ -93,9 +98,10 @@ def test_only_an_approvers_thumb_counts(harness, ops):
     proposal = harness.ask(harness.bob, "restart web-1")
     for person in (harness.moe, harness.bob):
         person.react(harness.room, proposal.id, "👍")
-    assert harness.answer_to(proposal).text == "Only an approver can decide that one."
+    assert harness.answer_to(proposal).text == saying("refusal.not_approver")
     harness.alice.react(harness.room, proposal.id, "👎")
-    assert harness.ending_of(proposal) == f"🚫 Not run: {harness.alice.id} denied it."
+    ending = ending_line("denied", saying("closure.denied", who=harness.alice.id))
+    assert harness.ending_of(proposal) == ending
     assert ops.ran == []
 
 
@@ -109,9 +115,8 @@ def test_a_thumb_that_is_taken_back_during_the_check_runs_nothing(harness, ops, 
     gate.wait()
     harness.alice.unreact(harness.room, proposal.id, "👍")
     gate.open()
-    assert harness.wait_for_row(lambda row: row.text.startswith("Not run")).text.endswith(
-        "took back their approval."
-    )
+    told = harness.wait_for_message(saying("action_result.not_run"))
+    assert told.text == not_run(saying("closure.taken_back", who=harness.alice.id))
     assert ops.ran == []
 
 
@@ -130,7 +135,8 @@ def test_a_thumb_down_after_a_go_wins_when_both_came_in_downtime(harness, ops):
 def test_the_words_after_a_deny_reach_the_resume(dialogue, ops):
     chat = dialogue(quiet(ops, resume=lambda request, outcomes: outcomes[0].text), style="chat")
     chat.say("restart web-1")
-    chat.deny(reason="wrong host").expect("alice denied it: wrong host.", outcome="🚫 Not run")
+    why = saying("closure.denied_because", who="alice", reason="wrong host")
+    chat.deny(reason="wrong host").expect(why, outcome=saying("outcome_label.denied"))
 
 
 @pytest.mark.chat_style
@@ -139,8 +145,9 @@ def test_our_edit_never_hides_a_moderators(harness, ops):
     proposal = harness.ask(harness.bob, "restart web-1")
     harness.moe.edit(harness.room, proposal.id, "Say hello? React with 👍")
     harness.alice.react(harness.room, proposal.id, "👍")
-    ending = harness.wait_for_row(lambda row: "Withdrawn" in row.text, after=proposal.id)
-    assert ending.text.endswith(f"🚫 Withdrawn: {harness.moe.id} edited its message.")
+    told = harness.wait_for_row(lambda row: saying("outcome_label.withdrawn") in row.text, after=proposal.id)
+    ending = ending_line("withdrawn", saying("withdrawn_in_room.edited", who=harness.moe.id))
+    assert told.text.endswith(ending)
     assert (harness.reread(proposal).edited_by, ops.ran) == (harness.moe.id, [])
 
 
@@ -151,7 +158,8 @@ def test_a_proposal_too_old_to_edit_gets_its_ending_as_a_reply(harness, ops):
     proposal = harness.ask(harness.bob, "restart web-1")
     harness.wait_until_idle()
     harness.clock.advance(25 * 3600)
-    assert harness.answer_to(proposal).text.endswith("🚫 Expired: nobody approved it in time.")
+    ending = ending_line("expired", saying("closure.nobody_approved"))
+    assert harness.answer_to(proposal).text.endswith(ending)
 
 
 @pytest.mark.chat_style
@@ -169,7 +177,9 @@ def test_a_proposal_is_posted_even_if_its_request_was_deleted(harness, ops):
 @pytest.mark.chat_style
 @pytest.mark.simulator
 def test_an_agents_imitation_of_a_proposal_is_marked(harness):
-    harness.start(lambda request: "**Say hello**\n\nTo approve, react with 👍 or say `go 1`.")
+    harness.start(
+        lambda request: "**Say hello**\n\n" + saying("proposal_post.approve_by_reaction", command="go 1")
+    )
     assert harness.ask(harness.bob, "hi").text.startswith(catalogue().entries["post.not_a_proposal"] + " ")
 
 
@@ -179,7 +189,7 @@ def test_an_equal_request_is_pointed_to_the_open_proposal(harness, ops):
     harness.start(quiet(ops))
     proposal = harness.ask(harness.bob, "restart web-1")
     again = harness.ask(harness.alice, "restart web-1").text
-    assert again.startswith("That is already waiting for approval: [proposal 1](")
+    assert starts(again, saying("referral.waiting", place=saying("referral.link", number=1)))
     assert again.endswith(f"/call/{harness.room}#message_{proposal.id})")
 
 
@@ -191,10 +201,10 @@ def test_an_approver_may_stop_a_running_action(harness, ops):
     proposal = harness.ask(harness.bob, "restart web-1")
     harness.alice.post(harness.room, "go 1")
     harness.wait_for_store(lambda store: store.proposals.get(1).state == "running")
-    assert harness.ask(harness.bob, "stop 1").text == "Only an approver can decide that one."
+    assert harness.ask(harness.bob, "stop 1").text == saying("refusal.not_approver")
     harness.alice.post(harness.room, "stop 1")
-    assert harness.ending_of(proposal).startswith("❓ Outcome unknown")
-    assert f"it was stopped part way by {harness.alice.id}" in harness.bot_texts()[-1]
+    assert harness.ending_of(proposal).startswith(saying("outcome_label.unknown"))
+    assert saying("execution.stopped", who=harness.alice.id) in harness.bot_texts()[-1]
 
 
 @pytest.fixture
@@ -211,14 +221,20 @@ def test_a_quorum_needs_two_different_approvers(harness, ops, two):
     ops.actions["restart"].run = lambda self, context: ops.ran.append(list(context.approvers))
     harness.start(quiet(ops))
     proposal = harness.ask(harness.bob, "restart web-1")
-    assert "This needs 2 approvers." in proposal.text
+    assert saying("proposal_post.quorum", count=2) in proposal.text
     harness.alice.react(harness.room, proposal.id, "👍")
-    assert harness.answer_to(proposal).text == f"Approved by {harness.alice.id}. It needs one more approver."
-    assert harness.ask(harness.alice, "go 1").text == "You have already approved that one."
+    assert harness.answer_to(proposal).text == saying(
+        "decision_post.short_of_quorum", who=harness.alice.id, needs=saying("quorum.still_needed", count=1)
+    )
+    assert harness.ask(harness.alice, "go 1").text == saying("refusal.again")
     harness.bridge.stop()
     harness.start()
     two.post(harness.room, "go 1")
-    assert harness.ending_of(proposal) == f"✅ Done. Approved by {harness.alice.id} and Carol."
+    assert harness.ending_of(proposal) == saying(
+        "outcome_post.with_approvers",
+        label=saying("outcome_label.done"),
+        approvers=[harness.alice.id, "Carol"],
+    )
     assert ops.ran == [[harness.alice.id, two.id]]
 
 
@@ -234,7 +250,9 @@ def test_a_first_approval_that_no_longer_stands_does_not_count(harness, ops, two
         assert harness.reload()
     else:
         harness.alice.unreact(harness.room, proposal.id, "👍")
-    assert harness.ask(two, "go 1").text == "Approved by Carol. It needs one more approver."
+    assert harness.ask(two, "go 1").text == saying(
+        "decision_post.short_of_quorum", who="Carol", needs=saying("quorum.still_needed", count=1)
+    )
     assert ops.ran == []
 
 
@@ -242,7 +260,7 @@ def test_one_deny_ends_a_quorum_and_snag_gets_a_card(dialogue, ops):
     ops.actions["restart"].quorum = 2
     chat = dialogue(quiet(ops), approvers=["alice", "carol"])
     chat.say("restart web-1").expect(proposal="Proposal 1 (routine, 2 approvers): restart")
-    chat.approve().expect("It needs one more approver.")
+    chat.approve().expect(saying("quorum.still_needed", count=1))
     chat.deny(user="carol").expect(outcome="1: denied")
     assert ops.ran == []
 

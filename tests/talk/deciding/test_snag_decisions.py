@@ -7,10 +7,8 @@ import pytest
 from talkbridge import Failed
 from tests.support.doubles.proxy import Hold
 from tests.support.doubles.snag import Snag
-from tests.support.ops import Gate
-from tests.support.saying import saying
-
-DONE = "Restarted web-1. Verified: health check green."
+from tests.support.ops import DONE, TITLE, Gate
+from tests.support.saying import failure, not_run, saying, snag_refusal, starts
 
 
 @pytest.fixture
@@ -38,7 +36,7 @@ def test_a_proposal_is_approved_run_once_verified_and_closed(harness, ops, snag)
     )
     assert ops.ran == []
     assert snag.approve(1) == DONE
-    assert snag.approve(1) == "Not run: That one is already decided."
+    assert snag.approve(1) == snag_refusal("refusal.decided")
     assert ops.ran == ["web-1"]
     outcome = harness.wait_for_message("1: done")
     assert (outcome.silent, outcome.parent_id) == (True, None)
@@ -60,7 +58,7 @@ def test_other_words_approve_nothing(harness, ops, snag):
     assert snag.ask("ok") == "You said ok"
     assert snag.ask("go 5 miles north") == "You said go 5 miles north"
     assert snag.ask("go 1 later") == "Not run: To approve it, send only: go 1"
-    assert snag.ask("go 11") == "Not run: There is no such proposal here."
+    assert snag.ask("go 11") == snag_refusal("refusal.unknown")
     assert (harness.proposal_state(1), ops.ran) == ("pending", [])
 
 
@@ -70,8 +68,8 @@ def test_only_an_approver_in_the_same_room_can_approve(harness, ops):
     snag.ask("restart web-1")
     guest = harness.moe.guest(harness.room, harness.alice.id).post(harness.room, "go 1")
     unlisted = harness.moe.post(harness.room, "go 1")
-    assert Snag(harness.bob, harness.room).approve(1) == "Not run: Only an approver can decide that one."
-    assert Snag(harness.alice, elsewhere).approve(1) == "Not run: There is no such proposal here."
+    assert Snag(harness.bob, harness.room).approve(1) == snag_refusal("refusal.not_approver")
+    assert Snag(harness.alice, elsewhere).approve(1) == snag_refusal("refusal.unknown")
     assert ops.ran == []
     assert harness.replies_to(guest) == harness.replies_to(unlisted) == []
     refused = [entry.user for entry in harness.audit(event="refused")]
@@ -82,7 +80,7 @@ def test_a_room_can_narrow_the_approvers(harness, ops):
     harness.config["rooms"]["ops"]["approvers"] = []
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
-    assert snag.approve(1) == "Not run: Only an approver can decide that one."
+    assert snag.approve(1) == snag_refusal("refusal.not_approver")
 
 
 @pytest.mark.parametrize("while_down", [False, True])
@@ -97,7 +95,7 @@ def test_a_moderator_cannot_edit_an_approvers_words_into_a_go(harness, ops, snag
         harness.start()
     harness.wait_until_caught_up()
     assert ops.ran == []
-    assert harness.replies_to(hello).count("Not run: An edited message does not count.") == 1
+    assert harness.replies_to(hello).count(snag_refusal("objection.edited")) == 1
 
 
 def test_a_go_that_was_sent_before_its_proposal_is_refused(harness, ops):
@@ -108,22 +106,20 @@ def test_a_go_that_was_sent_before_its_proposal_is_refused(harness, ops):
     go = snag.say("go 1")
     harness.wait_until_read(go)
     posting.release()
-    assert saying("objection.before_proposal").is_in(snag.hear(go))
+    assert saying("objection.before_proposal") in snag.hear(go)
     assert (harness.proposal_state(1), ops.ran) == ("pending", [])
 
 
 def test_a_caption_is_not_an_approval(harness, ops, snag):
     shared = harness.alice.share_file(harness.room, "x.txt", b"x", caption="go 1")
-    assert snag.hear(shared) == "Not run: A caption does not count."
+    assert snag.hear(shared) == snag_refusal("objection.caption")
     assert ops.ran == []
 
 
 def test_deny_closes_the_proposal(harness, ops, snag):
-    assert (
-        Snag(harness.bob, harness.room).ask("deny 1") == "Not denied: Only an approver can decide that one."
-    )
-    assert snag.ask("deny 1") == "Denied: restart the web container for web-1."
-    assert snag.approve(1) == "Not run: That one is already decided."
+    assert Snag(harness.bob, harness.room).ask("deny 1") == "Not denied: " + saying("refusal.not_approver")
+    assert snag.ask("deny 1") == f"Denied: {TITLE}."
+    assert snag.approve(1) == snag_refusal("refusal.decided")
     assert (snag.proposals(), ops.ran) == ({}, [])
 
 
@@ -131,37 +127,55 @@ def test_a_proposal_expires(harness, ops, snag):
     harness.wait_until_caught_up()
     harness.clock.advance(24 * 3600)
     harness.wait_for_message("1: expired")
-    assert snag.approve(1) == "Not run: That one has expired."
+    assert snag.approve(1) == snag_refusal("refusal.expired")
     assert (snag.proposals(), ops.ran) == ({}, [])
 
 
 @pytest.mark.parametrize(
     ("method", "behaviour", "heard", "state"),
     [
-        ("check", lambda: False, "Not run: a fresh check says that it is no longer right.", "stale"),
-        ("check", lambda: fail("web-1 has recovered."), "Not run: web-1 has recovered.", "stale"),
-        ("check", lambda: 1 / 0, "Not run: the action's check hit an error.", "stale"),
-        ("run", lambda: fail("Docker is down."), "Failed: Docker is down.", "failed"),
-        ("verify", NeitherTrueNorFalse, "Failed: it ran, but could not be verified", "failed"),
-        ("check", lambda: None, "Not run: the action's check returned None, and must", "stale"),
-        ("run", lambda: exit(1), "Failed: the action hit an error.", "failed"),
+        ("check", lambda: False, not_run(saying("closure.check_failed")), "stale"),
+        ("check", lambda: fail("web-1 has recovered."), not_run("web-1 has recovered."), "stale"),
+        ("check", lambda: 1 / 0, not_run(saying("job.raised", who=saying("code.action_check"))), "stale"),
+        (
+            "run",
+            lambda: fail("Docker is down."),
+            saying("action_result.failed", result="Docker is down."),
+            "failed",
+        ),
+        (
+            "verify",
+            NeitherTrueNorFalse,
+            saying("action_result.failed", result=saying("execution.ran_unverified")),
+            "failed",
+        ),
+        ("check", lambda: None, not_run(saying("job.not_a_verdict", method="check", kind="None")), "stale"),
+        (
+            "run",
+            lambda: exit(1),
+            saying("action_result.failed", result=saying("job.raised", who=saying("code.action_run"))),
+            "failed",
+        ),
         (
             "verify",
             lambda: False,
-            "Failed: it ran, but did not pass its check: health check green.",
+            saying(
+                "action_result.failed",
+                result=saying("execution.ran_failed_check", verification="health check green"),
+            ),
             "failed",
         ),
         (
             "verify",
             lambda: fail("No probe."),
-            "Failed: it ran, but could not be verified: No probe.",
+            saying("action_result.failed", result=saying("execution.ran_unverified", reason="No probe.")),
             "failed",
         ),
     ],
 )
 def test_bad_news_leads_the_reply(harness, ops, snag, method, behaviour, heard, state):
     setattr(ops, method, behaviour)
-    assert snag.approve(1).startswith(heard)
+    assert starts(snag.approve(1), heard)
     harness.wait_for_message(f"1: {state}")
     assert len(ops.ran) == (method != "check")
 
@@ -194,7 +208,9 @@ def test_a_decision_does_not_queue_behind_tasks(harness, ops):
 def test_a_destructive_action_needs_its_phrase_in_a_reply_to_its_card(harness, ops):
     snag = harness.start_with_snag(ops.agent)
     question = snag.say("wipe web-1")
-    card = harness.wait_for_message("Proposal 1 (destructive): wipe the cache for web-1")
+    card = harness.wait_for_message(
+        "Proposal 1 (destructive): " + saying("terms.with_target", summary="wipe the cache", target="web-1")
+    )
     assert card.reference.startswith("agent-card:")
     assert (card.parent_id, snag.proposals()) == (None, {})
     for text, parent in [
@@ -212,7 +228,10 @@ def test_a_destructive_action_needs_its_phrase_in_a_reply_to_its_card(harness, o
 def test_a_proposal_that_would_not_read_back_becomes_a_card(harness, ops):
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web 1")
-    card = harness.wait_for_message("Proposal 1 (routine): restart the web container for web 1")
+    card = harness.wait_for_message(
+        "Proposal 1 (routine): "
+        + saying("terms.with_target", summary="restart the web container", target="web 1")
+    )
     assert snag.approve(1).startswith("Not run")
     assert snag.hear(harness.alice.post(harness.room, "go 1 confirm", reply_to=card.id)).startswith(
         "Restarted"
@@ -224,7 +243,7 @@ def test_a_user_with_a_phone_needs_face_id_for_a_destructive_action(harness, ops
     harness.bridge.call(lambda bridge: bridge.core.store.proposals.claim(harness.alice.id))
     snag.ask("wipe web-1")
     go = harness.alice.post(harness.room, "go 1 wipe it", reply_to=harness.wait_for_message("Proposal 1").id)
-    assert snag.hear(go) == "Not run: That one needs Face ID on the phone."
+    assert snag.hear(go) == snag_refusal("refusal.face_id")
 
 
 def test_an_equal_action_reuses_the_open_proposal(harness, snag):
@@ -236,7 +255,7 @@ def test_two_gos_together_run_one_action_once(harness, ops, snag):
     snag.ask("restart web-2")
     first, second = snag.say("go 2"), snag.say("go 2")
     assert snag.hear(first).startswith("Restarted web-2")
-    assert snag.hear(second) == "Not run: That one is already decided."
+    assert snag.hear(second) == snag_refusal("refusal.decided")
     assert (ops.ran, list(snag.proposals())) == (["web-2"], [1])
 
 
@@ -268,7 +287,7 @@ def test_a_proposal_that_someone_tampers_with_is_withdrawn(harness, ops, snag, d
     go = snag.say("go 1")
     if while_down:
         harness.start()
-    assert snag.hear(go) == "Not run: That one was withdrawn."
+    assert snag.hear(go) == snag_refusal("refusal.withdrawn")
     assert harness.moe.id in harness.wait_for_message("1: withdrawn").text
     assert (snag.proposals(), ops.ran) == ({}, [])
 
@@ -283,7 +302,7 @@ def test_an_edit_that_left_no_row_is_found_by_reading_the_proposal_again(harness
     with harness.store() as store:  # as if the cursor had gone past the row that tells of the edit
         store.rooms.see(harness.room, harness.moe.history(harness.room)[-1].id)
     harness.start()
-    assert snag.approve(1) == "Not run: That one was withdrawn."
+    assert snag.approve(1) == snag_refusal("refusal.withdrawn")
 
 
 @pytest.mark.simulator
@@ -296,7 +315,7 @@ def test_a_later_deny_in_the_backlog_wins_even_pages_later(harness, ops):
         harness.simulator.add_message(harness.room, harness.moe.id, "chatter")
     snag.say("deny 1")
     harness.start()
-    assert snag.hear(go) == "Not run: That one is already decided."
+    assert snag.hear(go) == snag_refusal("refusal.decided")
     assert (harness.proposal_state(1), ops.ran) == ("denied", [])
 
 
@@ -331,7 +350,7 @@ def test_a_go_from_over_ten_minutes_ago_is_refused_and_the_proposal_shown_again(
     go = snag.say("go 1")
     harness.clock.advance(602)
     harness.start()
-    assert snag.hear(go) == "Not run: That approval is over ten minutes old."
+    assert snag.hear(go) == snag_refusal("refusal.late")
     assert snag.wait_for_proposal().message_id > go.id
     assert ops.ran == []
 
@@ -374,8 +393,12 @@ def test_two_actions_on_one_target_never_overlap_even_after_a_timeout(harness, o
     snag.say("go 1")
     gate.wait()
     harness.clock.advance(60)
-    notice = snag.wait_for_notice("Outcome unknown")
-    assert notice.endswith("it timed out, and won't be run again. Its check passed: health check green.")
+    notice = snag.wait_for_notice(saying("action_result.unknown", result=saying("execution.timed_out")))
+    assert notice.endswith(
+        saying("execution.timed_out")
+        + " "
+        + saying("execution.check_passed", verification="health check green")
+    )
     snag.ask("restart web-1")
     go = snag.say("go 2")
     harness.wait_for_store(lambda store: store.proposals.get(2).state == "approved")
@@ -388,4 +411,4 @@ def test_two_actions_on_one_target_never_overlap_even_after_a_timeout(harness, o
 
 def test_past_the_limit_of_open_proposals_the_task_fails(harness, snag, monkeypatch):
     monkeypatch.setattr("talkbridge.core.proposing.MOST_OPEN", 1)
-    assert snag.ask("restart web-2").startswith("Failed: 1 of your proposals are open already.")
+    assert snag.ask("restart web-2").startswith(failure(saying("task.own_proposals_open", count=1)))

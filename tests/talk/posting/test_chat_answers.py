@@ -5,6 +5,7 @@ import pytest
 from talkbridge import Agent, Ask, Card, Failed, File, Notice, Plan, Silence, Step, Todo
 from talkbridge.talk.styles.escaping import JOINER
 from tests.support.doubles.proxy import LoseResponse
+from tests.support.saying import failure, saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -32,7 +33,8 @@ def test_an_account_that_is_no_member_is_not_mentioned(harness):
 def test_a_notice_is_a_plain_message(harness):
     harness.start(lambda request: [Notice("Two lines\nof news"), Notice("the disk is full", ok=False), "ok"])
     harness.ask(harness.bob, "news")
-    assert sorted(harness.bot_texts()) == ["Failed: the disk is full", "Two lines\nof news", "ok"]
+    failed = saying("post.failed", text="the disk is full")
+    assert sorted(harness.bot_texts()) == sorted([failed, "Two lines\nof news", "ok"])
 
 
 @pytest.mark.simulator
@@ -68,7 +70,7 @@ def test_the_eyes_go_after_a_crash_too(harness, gate):
     harness.bridge.kill()
     harness.start()
     harness.clock.advance(2)
-    assert "interrupted" in harness.answer_to(asked).text
+    assert saying("task.interrupted") in harness.answer_to(asked).text
     harness.wait_until_idle()
     assert harness.bob.reactions(harness.room, asked.id) == {}
 
@@ -94,7 +96,8 @@ def test_a_question_lasts_across_a_restart_and_is_only_its_askers(harness):
 def test_a_choice_is_matched_by_name_or_number(dialogue, said, choice):
     chat = dialogue(pick)
     asked = chat.say("deploy")
-    assert (asked.reply, asked.choices) == ("Which host?\nSay web1 or web2.", ["web1", "web2"])
+    choices = saying("task_answer.choices", choices=["web1", "web2"])
+    assert (asked.reply, asked.choices) == ("Which host?\n" + choices, ["web1", "web2"])
     assert chat.say(said).reply == f"deploy: {choice}"
 
 
@@ -169,7 +172,7 @@ def test_a_quoted_file_is_an_attachment_and_a_folder_is_a_clear_failure(harness)
     )
     assert harness.ask(harness.bob, f"@{harness.bot.id} read it", reply_to=shared.id).text == "hello"
     assert harness.ask(harness.bob, f"@{harness.bot.id} read it", reply_to=folder.id).text.startswith(
-        "Failed: docs is a folder"
+        failure(saying("download.folder", name="docs"))
     )
 
 
@@ -224,7 +227,9 @@ def count_turns(request):
 def test_help_is_the_agents_description_or_else_goes_to_the_agent(dialogue):
     described = Agent(count_turns, description="I count.", examples=["count me"])
     text = dialogue(described, style="chat").say("/Help").reply
-    assert text.startswith("I count.\n\nFor example:\n- count me\n\n`pending`")
+    assert text == saying(
+        "room_command.help", paragraphs=["I count.", saying("room_command.examples", examples=["- count me"])]
+    )
     assert dialogue(count_turns, style="chat").say("help").reply == "help after 0"
     assert dialogue(described).say("help").reply == "help after 0"
 
@@ -232,7 +237,7 @@ def test_help_is_the_agents_description_or_else_goes_to_the_agent(dialogue):
 def test_new_forgets_only_the_senders_chat(harness):
     harness.start(count_turns)
     harness.ask(harness.bob, "one"), harness.ask(harness.alice, "one")
-    assert harness.ask(harness.bob, f"@{harness.bot.id} new").text == "I have forgotten this chat."
+    assert harness.ask(harness.bob, f"@{harness.bot.id} new").text == saying("room_command.forgotten")
     assert harness.ask(harness.bob, "new ideas").text == "new ideas after 0"
     assert harness.ask(harness.alice, "two").text == "two after 2"
 
@@ -248,11 +253,10 @@ def test_stop_ends_the_senders_running_and_waiting_work(harness, style):
     harness.start(Agent(slow, serial=True))
     first, second = harness.bob.post(harness.room, "first"), harness.bob.post(harness.room, "second")
     harness.wait_until_read(second)
-    assert harness.ask(harness.alice, "stop").text == (
-        "stop" if style == "snag" else "I am not working on anything of yours here."
-    )
+    nothing_to_stop = saying("room_command.nothing_to_stop")
+    assert harness.ask(harness.alice, "stop").text == ("stop" if style == "snag" else nothing_to_stop)
     harness.bob.post(harness.room, "Stop!")
-    assert [harness.answer_to(asked).text for asked in (first, second)] == ["Stopped.", "Stopped."]
+    assert [harness.answer_to(asked).text for asked in (first, second)] == [saying("task_answer.stopped")] * 2
 
 
 def test_a_failure_and_a_card_read_plainly(dialogue):
@@ -260,4 +264,4 @@ def test_a_failure_and_a_card_read_plainly(dialogue):
         yield Card("detail")
         raise Failed("the NAS is off.")
 
-    dialogue(agent, style="chat").say("nas").expect("Failed: the NAS is off.", card="detail")
+    dialogue(agent, style="chat").say("nas").expect(failure("the NAS is off."), card="detail")

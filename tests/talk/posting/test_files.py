@@ -5,7 +5,7 @@ import pytest
 from talkbridge import File, Reply
 from talkbridge.common.clock import DAY
 from tests.support.doubles.proxy import Answer, Hold
-from tests.support.saying import saying
+from tests.support.saying import contains, saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -23,7 +23,7 @@ def files_in(harness):
 
 
 def wait_notices(harness):
-    return [row.text for row in harness.bot_messages() if "have to wait" in row.text]
+    return [row.text for row in harness.bot_messages() if contains(row.text, saying("file_post.delayed"))]
 
 
 @pytest.mark.parametrize(
@@ -69,9 +69,9 @@ def test_files_past_the_limit_on_shares_wait_aloud_and_let_text_pass(harness):
     harness.ask(harness.bob, " ".join(names[:12]))
     asked = harness.bob.post(harness.room, " ".join(names[12:]))
     harness.answer_to(asked)
-    notice = harness.wait_for_row(lambda row: "have to wait" in row.text)
+    notice = harness.wait_for_message(saying("file_post.delayed"))
     assert (notice.parent_id, files_in(harness)) == (asked.id, names[:20])
-    harness.wait_for_health(lambda health: "limits how many files" in str(health.rooms["ops"].error))
+    harness.wait_for_health(lambda health: saying("file_post.rate_limited") in str(health.rooms["ops"].error))
     harness.bridge.stop()
     harness.start()
     harness.advance_until_sent(step=30)
@@ -98,8 +98,8 @@ def test_a_file_waits_aloud_for_room_in_the_quota(harness):
     harness.nextcloud.set_quota(harness.bot, 1)
     harness.start(export)
     harness.ask(harness.bob, "a.txt")
-    assert "storage is full" in harness.wait_for_row(lambda row: "have to wait" in row.text).text
-    harness.wait_for_health(lambda health: "storage is full" in str(health.rooms["ops"].error))
+    assert saying("file_post.storage_full") in harness.wait_for_message(saying("file_post.delayed")).text
+    harness.wait_for_health(lambda health: saying("file_post.storage_full") in str(health.rooms["ops"].error))
     harness.nextcloud.set_quota(harness.bot, None)
     harness.advance_until_sent()
     assert files_in(harness) == ["a.txt"]
@@ -114,7 +114,7 @@ def test_the_oldest_sent_files_make_room_once_they_are_a_day_old(harness):
         harness.wait_until_idle()
         harness.clock.advance(2)
     harness.ask(harness.bob, "d.txt")
-    harness.wait_for_row(lambda row: "have to wait" in row.text)
+    harness.wait_for_message(saying("file_post.delayed"))
     assert files_in(harness) == ["a.txt", "b.txt", "c.txt"]
     harness.clock.advance(DAY + 60)
     harness.advance_until_sent()
@@ -137,14 +137,15 @@ def test_a_file_that_never_fits_harms_no_other_and_is_given_up_aloud(harness):
     harness.ask(harness.bob, "a")
     harness.wait_until_idle()
     harness.ask(harness.bob, "large")
-    harness.wait_for_row(lambda row: "have to wait" in row.text)
+    harness.wait_for_message(saying("file_post.delayed"))
     harness.proxy.fail(Answer(429), "POST", "shares")
     harness.ask(harness.bob, "b")
     harness.advance_until(lambda store: len(store.posts.waiting_in(harness.room)) == 1)
     harness.clock.advance(7 * DAY + 60)
     harness.advance_until_sent()
     assert files_in(harness) == ["a", "b"]
-    assert harness.bot_texts()[-1] == "I could not send large: my Nextcloud account's storage is full."
+    not_sent = saying("file_post.not_sent", name="large", why=saying("file_post.storage_full"))
+    assert harness.bot_texts()[-1] == not_sent
 
 
 @pytest.mark.simulator
@@ -165,15 +166,18 @@ def test_sharing_that_is_off_is_named_and_the_rest_arrives(harness):
     harness.simulator.settings.sharing = False
     harness.start(export)
     harness.ask(harness.bob, "a.csv")
-    assert harness.bot_texts() == ["Here.", "I could not send a.csv: sharing is turned off on the server."]
-    assert harness.lost_posts() == [("file", "sharing is turned off on the server")]
+    not_sent = saying("file_post.not_sent", name="a.csv", why=saying("file_post.sharing_off"))
+    assert harness.bot_texts() == ["Here.", not_sent]
+    assert harness.lost_posts() == [("file", saying("file_post.sharing_off"))]
 
 
 def test_no_file_goes_into_a_folder_that_someone_has_shared_under_the_bots_own_name(harness):
     harness.moe.share_folder_with(harness.bot, "talkbridge")
     harness.start(export)
     harness.ask(harness.bob, "a.txt")
-    assert "belongs to someone else" in harness.wait_for_row(lambda row: "have to wait" in row.text).text
+    assert contains(
+        harness.wait_for_message(saying("file_post.delayed")).text, saying("file_post.folder_not_ours")
+    )
     assert not any(call.method in ("PUT", "MKCOL") for call in harness.proxy.calls)
 
 
@@ -195,7 +199,7 @@ def test_a_private_file_is_withheld_if_someone_joins_while_it_is_uploaded(alone)
     upload.wait()
     alone.moe.add(alone.room, alone.bob)
     upload.release()
-    assert "withheld" in alone.answer_to(asked).text
+    assert saying("post.withheld") in alone.answer_to(asked).text
     assert (len(alone.bot_texts()), files_in(alone)) == (1, [])
     assert any(call.method == "DELETE" and "/dav/" in call.path for call in alone.proxy.calls)
 
@@ -203,9 +207,9 @@ def test_a_private_file_is_withheld_if_someone_joins_while_it_is_uploaded(alone)
 def test_its_asker_hears_when_a_private_file_is_withheld_after_the_answer(alone):
     limit = alone.proxy.fail(Answer(429), "POST", "shares", times=None)
     assert alone.ask(alone.moe, "payslip").text == "Here."
-    alone.wait_for_row(lambda row: "have to wait" in row.text)
+    alone.wait_for_row(lambda row: contains(row.text, saying("file_post.delayed")))
     alone.moe.add(alone.room, alone.bob)
     alone.advance_until_sent()
     limit.lift()
-    assert ("withheld" in alone.bot_texts()[-1], files_in(alone)) == (True, [])
+    assert (saying("post.withheld") in alone.bot_texts()[-1], files_in(alone)) == (True, [])
     assert alone.lost_posts() == [("file", "it is private, and others can read the room")]

@@ -4,6 +4,7 @@ import pytest
 
 from talkbridge import Reply
 from tests.support.ops import DONE, quiet
+from tests.support.saying import saying, starts
 
 pytestmark = [pytest.mark.chat_style, pytest.mark.simulator]
 
@@ -16,7 +17,8 @@ def channel(harness):
 
 def test_a_proposal_is_posted_and_can_be_approved(channel, ops):
     channel.start(quiet(ops))
-    assert "To approve, react with 👍" in channel.ask(channel.bob, "restart web-1").text
+    approve_by_reaction = saying("proposal_post.approve_by_reaction", command="go 1")
+    assert approve_by_reaction in channel.ask(channel.bob, "restart web-1").text
     channel.alice.post(channel.room, "go 1")
     channel.wait_for_row(lambda row: row.text == DONE)
 
@@ -31,7 +33,7 @@ def test_nothing_private_is_posted(channel):
     channel.moe.remove(channel.room, channel.alice)
     channel.moe.remove(channel.room, channel.bob)
     channel.start(lambda request: Reply("secret", sensitivity="private"), users=[channel.moe.id])
-    assert "withheld" in channel.ask(channel.moe, "tell me").text
+    assert saying("post.withheld") in channel.ask(channel.moe, "tell me").text
 
 
 def test_an_approval_room_is_not_said_to_lack_approvers(harness, ops):
@@ -39,5 +41,7 @@ def test_an_approval_room_is_not_said_to_lack_approvers(harness, ops):
     harness.simulator.hide_members(approvals)
     harness.start(quiet(ops), approval_room="approvals")
     harness.moe.remove(harness.room, harness.alice)
-    assert harness.ask(harness.bob, "restart web-1").text.startswith("I have asked for approval")
-    harness.wait_for_row(lambda row: "To approve" in row.text, room=approvals)
+    assert starts(harness.ask(harness.bob, "restart web-1").text, saying("referral.asked"))
+    harness.wait_for_row(
+        lambda row: saying("proposal_post.approve_by_reaction", command="go 1") in row.text, room=approvals
+    )

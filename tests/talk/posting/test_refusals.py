@@ -7,6 +7,7 @@ from talkbridge.store.operations import Delete
 from tests.support.doubles.proxy import PASSING_400, Answer, FailAfterwards
 from tests.support.harness import simulated
 from tests.support.ops import DONE, quiet
+from tests.support.saying import not_run, saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -19,7 +20,8 @@ FAULTS = pytest.mark.parametrize(
 @FAULTS
 def test_a_reply_and_a_proposal_arrive_once_after_a_400(harness, ops, fault):
     harness.start(quiet(ops))
-    rules = [harness.proxy.fail(fault, "POST", "/chat/", body) for body in ("You said", "To approve")]
+    how = saying("proposal_post.approve_by_reaction", command="go 1").partition("👍")[0]
+    rules = [harness.proxy.fail(fault, "POST", "/chat/", body) for body in ("You said", how)]
     harness.ask(harness.bob, "ping")
     proposal = harness.ask(harness.bob, "restart web-1")
     assert harness.bot_texts() == ["You said ping", proposal.text]
@@ -33,7 +35,7 @@ def test_the_mark_and_the_ending_are_tried_again_after_a_400(harness, ops, fault
     harness.proxy.fail(fault, "POST", "/reaction/", "🚀")
     harness.proxy.fail(fault, "PUT", "/chat/")
     harness.alice.post(harness.room, "go 1")
-    assert harness.ending_of(proposal).startswith("✅ Done")
+    assert harness.ending_of(proposal).startswith(saying("outcome_label.done"))
     assert harness.bot_texts()[1:] == [DONE]
 
 
@@ -95,9 +97,7 @@ def test_a_proposal_that_cannot_be_shown_is_withdrawn_and_can_be_asked_for_again
     refused.wait()
     harness.advance_until_sent(step=10)
     assert harness.proposal_state(1) == "withdrawn"
-    told = harness.wait_for_row(
-        lambda row: "it could not be shown in its room" in row.text and not row.silent
-    )
+    told = harness.wait_for_row(lambda row: saying("proposal_post.not_shown") in row.text and not row.silent)
     harness.bob.post(harness.room, "restart web-1")
     harness.wait_for_row(lambda row: "go 2" in row.text, after=told.id)
 
@@ -110,7 +110,7 @@ def test_the_asker_hears_when_the_approval_room_will_not_take_the_proposal(harne
     harness.moe.set_read_only(approvals, True)
     harness.ask(harness.bob, "restart web-1")
     harness.advance_until(lambda store: store.proposals.get(1).state == "withdrawn", step=10)
-    harness.wait_for_row(lambda row: row.text == "Not run: it could not be shown in its room.")
+    harness.wait_for_row(lambda row: row.text == not_run(saying("proposal_post.not_shown")))
 
 
 @pytest.mark.simulator
@@ -121,13 +121,13 @@ def test_a_mark_that_talk_never_takes_ends_the_proposal_aloud(harness, ops):
     harness.alice.post(harness.room, "go 1")
     refused.wait()
     harness.advance_until(lambda store: store.proposals.get(1).state == "stale", step=10)
-    harness.wait_for_row(lambda row: row.text.startswith("Not run: I have to react"))
+    harness.wait_for_message(not_run(saying("mark.refused")))
 
 
 def test_an_answer_that_the_server_finds_too_large_is_named_to_its_asker(harness):
     harness.start(lambda request: "enormous")
     harness.proxy.fail(Answer(413), "POST", "/chat/", "enormous")
-    assert harness.ask(harness.bob, "ping").text.startswith("Failed: Talk would not take my answer")
+    assert harness.ask(harness.bob, "ping").text.startswith(saying("post.not_taken"))
     assert [kind for kind, _ in harness.lost_posts()] == ["reply"]
 
 

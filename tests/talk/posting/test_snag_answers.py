@@ -8,6 +8,11 @@ import pytest
 from talkbridge import Agent, Card, Confirmation, Failed, Notice, Plan, Reply, Step
 from tests.support.doubles.snag import Snag
 from tests.support.ops import Gate
+from tests.support.saying import failure, saying
+
+RAISED = failure(
+    saying("task_answer.with_error_id", text=saying("job.raised", who=saying("code.agent")), id="t1")
+)
 
 
 def echo(request):
@@ -59,32 +64,32 @@ async def exiting_in_a_subtask(request):
         (yielding, "one\ntwo"),
         (async_yielding, "one\ntwo\nhttps://example.test/2"),
         (Callable(), "one\ntwo"),
-        (lambda request: None, "The agent finished without an answer."),
-        (lambda request: " ", "The agent finished without an answer."),
-        (refusing, "Failed: The backup host is down."),
-        (raising, "Failed: the agent hit an error. The details are in the bridge's log. (error t1)"),
-        (exiting, "Failed: the agent hit an error. The details are in the bridge's log. (error t1)"),
+        (lambda request: None, saying("task_answer.none")),
+        (lambda request: " ", saying("task_answer.none")),
+        (refusing, failure("The backup host is down.")),
+        (raising, RAISED),
+        (exiting, RAISED),
         (
             exiting_in_a_subtask,
-            "Failed: the agent hit an error. The details are in the bridge's log. (error t1)",
+            RAISED,
         ),
         (
             lambda request: sys.exit(),
-            "Failed: the agent hit an error. The details are in the bridge's log. (error t1)",
+            RAISED,
         ),
         (
             lambda request: next(iter([])),
-            "Failed: the agent hit an error. The details are in the bridge's log. (error t1)",
+            RAISED,
         ),
         (
             lambda request: 7,
-            "Failed: the agent gave int, which is neither text nor one of talkbridge's outputs.",
+            failure(saying("output.unknown_kind", kind="int")),
         ),
         (
             lambda request: "x" * 200_001,
-            "Failed: the agent gave more than 200,000 characters for one request.",
+            failure(saying("task_limit.characters", limit=200_000)),
         ),
-        (lambda request: [""] * 51, "Failed: the agent gave more than 50 outputs for one request."),
+        (lambda request: [""] * 51, failure(saying("task_limit.outputs", limit=50))),
     ],
 )
 def test_every_kind_of_handler_gets_exactly_one_reply(harness, handler, heard, monkeypatch):
@@ -113,7 +118,7 @@ def test_notices_stand_alone_on_one_line_each(harness):
     snag = harness.start_with_snag(
         lambda request: [Notice("backup check -\nall current."), Notice("renewal", ok=False)]
     )
-    assert snag.ask("check") == "Finished."
+    assert snag.ask("check") == saying("task_answer.finished")
     snag.wait_for_notice("renewal")
     assert snag.notices() == ["Done: backup check - all current.", "Done: failed - renewal"]
 
@@ -171,7 +176,7 @@ def test_a_hung_agent_times_out_and_harms_no_other(harness):
     gate.wait()
     assert other.ask("ping") == "ping"
     harness.clock.advance(8)
-    assert snag.hear(hung) == "Failed: the agent did not finish within 8 seconds."
+    assert snag.hear(hung) == failure(saying("job.timed_out", who=saying("code.agent"), seconds=8))
     gate.open()
 
 
@@ -242,7 +247,7 @@ def test_a_private_answer_is_posted_only_where_the_asker_is_alone_with_the_bridg
     alone = harness.alice.create_room("private", harness.bot)
     harness.config["rooms"]["private"] = {"token": alone, "agent": "ops"}
     snag = harness.start_with_snag(lambda request: Reply("your pulse is 52", sensitivity="private"))
-    assert "withheld" in snag.ask("pulse?")
+    assert saying("post.withheld") in snag.ask("pulse?")
     assert Snag(harness.alice, alone).ask("pulse?") == "your pulse is 52"
 
 
@@ -250,8 +255,8 @@ def test_a_private_agent_shows_nothing_in_a_shared_room(harness):
     snag = harness.start_with_snag(
         lambda request: [Card("52"), Confirmation("52"), Notice("52"), "52"], sensitivity="private"
     )
-    assert "withheld" in snag.ask("pulse?")
-    snag.wait_for_notice("withheld")
+    assert saying("post.withheld") in snag.ask("pulse?")
+    snag.wait_for_notice(saying("post.withheld"))
     assert [post.text for post in harness.bot_messages() if "52" in post.text] == []
 
 
@@ -321,5 +326,5 @@ def test_past_the_limit_of_waiting_requests_the_next_is_refused_at_once(harness,
     snag.say("running")
     gate.wait()
     snag.say("waiting"), snag.say("waiting")
-    assert snag.ask("one too many") == "Not run: 2 of your requests are waiting already."
+    assert snag.ask("one too many") == saying("skipped.too_many", count=2)
     gate.open()

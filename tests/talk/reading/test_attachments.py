@@ -3,10 +3,11 @@
 import pytest
 
 from tests.support.doubles.proxy import Hold
+from tests.support.saying import failure, saying
 
 pytestmark = pytest.mark.chat_style
 
-GONE = "Failed: payslip.txt is no longer shared here."
+GONE = failure(saying("download.unshared", name="payslip.txt"))
 
 
 @pytest.fixture

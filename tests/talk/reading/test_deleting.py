@@ -215,7 +215,7 @@ def test_a_queued_answer_does_not_repeat_a_quote_that_was_deleted(harness, parro
     harness.wait_until_read(harness.moe.post(harness.room, "a later row"))
     outage.lift()
     harness.clock.advance(60)
-    assert harness.answer_to(asked).text.startswith("The message that you replied to is gone")
+    assert harness.answer_to(asked).text.startswith(saying("task_answer.quote_gone"))
     assert_gone(harness)
 
 

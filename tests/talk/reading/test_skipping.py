@@ -7,6 +7,7 @@ from talkbridge.cli.status import _lines, _report
 from talkbridge.talk.reading import bot_loops
 from talkbridge.talk.reading.bot_loops import MOST_QUICK_TURNS, MOST_TURNS, BotLoops
 from tests.support.ops import quiet
+from tests.support.saying import ending_line, saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -60,7 +61,7 @@ def test_an_exchange_with_another_bot_ends_and_is_counted(harness, monkeypatch, 
         said = harness.wait_for_row(
             lambda row: not row.system, after=harness.moe.post(harness.room, "Fine!").id
         )
-    assert "taking a minute off" in said.text
+    assert saying("skipped.bot_loop") in said.text
     harness.wait_until_read(harness.moe.post(harness.room, "Fine!"))
     assert len(harness.bot_texts()) == 5
     assert skipped(harness) == "2 to end an exchange with a bot"
@@ -104,7 +105,7 @@ def test_an_asker_who_has_left_the_group_can_still_call_off_their_request(harnes
     harness.clock.advance(600)
     harness.wait_until_read(carol.post(harness.room, "hello"))
     stop = carol.post(harness.room, "stop")
-    assert harness.ending_of(proposal) == "🚫 Withdrawn: Carol called it off."
+    assert harness.ending_of(proposal) == ending_line("withdrawn", saying("closure.called_off", who="Carol"))
     harness.wait_for_row(lambda row: row.system == "reaction" and row.parent_id == stop.id)
     assert skipped(harness) == "1 from someone who is not admitted"
 
@@ -125,7 +126,7 @@ def test_an_asker_can_call_off_their_request_after_the_room_was_given_to_another
     harness.config["rooms"]["direct"]["agent"] = "other"
     assert harness.reload()
     stop = harness.bob.post(chat, "stop")
-    assert harness.ending_of(proposal, approvals).endswith("called it off.")
+    assert harness.ending_of(proposal, approvals) == ending_line("withdrawn", saying("closure.called_off"))
     harness.wait_until_idle()
     assert harness.bob.reactions(chat, stop.id) == {"✅": {harness.bot.id}}
 
@@ -136,7 +137,7 @@ def test_a_request_that_a_moderator_rewrote_before_it_was_read_is_refused_aloud(
     asked = harness.bob.post(harness.room, "hello")
     harness.moe.edit(harness.room, asked.id, "restart web-1")
     harness.start()
-    assert harness.answer_to(asked).text.startswith("Not run: a moderator has edited")
+    assert harness.answer_to(asked).text.startswith(saying("skipped.rewritten"))
     assert skipped(harness) == "1 rewritten by a moderator"
     assert ops.asked == []
 
@@ -182,4 +183,4 @@ def test_an_asker_who_is_no_longer_admitted_hears_why_their_deny_does_not_count(
     proposal = harness.ask(harness.bob, "restart web-1")
     harness.agent_config["users"] = [harness.moe.id]
     harness.reload()
-    assert "approver" in harness.ask(harness.bob, "stop", reply_to=proposal.id).text
+    assert saying("refusal.not_approver") in harness.ask(harness.bob, "stop", reply_to=proposal.id).text

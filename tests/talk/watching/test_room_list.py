@@ -11,6 +11,7 @@ from talkbridge.talk.watching.intervals import (
     urgent_list_gap,
 )
 from tests.support.doubles.proxy import Answer
+from tests.support.saying import snag_refusal
 from tests.talk.watching.steps import (
     come_to_rest,
     pass_time,
@@ -93,5 +94,5 @@ def test_the_sweep_finds_rows_behind_the_cursor_and_refuses_a_go_among_them(harn
     go = harness.simulator.add_message(harness.room, harness.alice.id, "go 1", timestamp=behind)
     harness.clock.advance(20)
     harness.wait_for_message("You said skipped")
-    assert harness.wait_for_message("Not run: That reached me out of order.").parent_id == go
+    assert harness.wait_for_message(snag_refusal("objection.out_of_order")).parent_id == go
     assert (ops.asked, ops.ran) == (["restart web-1", "skipped"], [])
