@@ -10,6 +10,7 @@ from talkbridge import Turn, Usage
 from talkbridge.agents.pydantic_ai import responses, wrap
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
 from tests.support.doubles.endpoint import Raw, ask, calls, refuses, running, says
+from tests.support.saying import failure, saying
 
 pytestmark = pytest.mark.anyio
 
@@ -68,7 +69,7 @@ async def test_with_no_history_left_data_is_cut_but_never_the_request(agent, end
     [_, (_, prompt)] = endpoint.sent
     assert "is left out.)\n> x" in prompt
     assert prompt.endswith("\n" + "y" * 900)
-    assert await reply(agent, "y" * 9000) == "Failed: that is too long for the model."
+    assert await reply(agent, "y" * 9000) == failure(saying("model_server.too_long"))
 
 
 @pytest.mark.parametrize("context", [{}, {"driving": True}])
@@ -89,23 +90,38 @@ async def test_a_template_with_no_system_role_is_answered_with_all_its_history(a
         (says("hunter2</think>\nParis."), "Paris."),
         (says("Put it between <think> and </think> tags."), "Put it between <think> and </think> tags."),
         (says([{"type": "thinking", "thinking": "hunter2"}, {"type": "text", "text": "Paris."}]), "Paris."),
-        (says("Par", "length"), "Par… (cut off at the model's limit)"),
-        (says("Par", "error"), "Par… (cut off by an error"),
-        (says("Par", "content_filter"), "Par… (cut off by the model's content filter)"),
-        (calls("anything", finish="length"), "Failed: the model's tool call was cut off"),
-        (says("<think>hunter2", "length"), "Failed: the model spent its whole limit on reasoning"),
-        (says("", "length", reasoning_content="hunter2"), "Failed: the model spent its whole limit on"),
-        (says(None, refusal="I cannot help."), "Failed: the model refused: I cannot help."),
-        (says(None), "Failed: the model gave an empty answer."),
-        (Raw({"error": {"code": 429, "message": "hunter2"}}), "Failed: the model's server is busy"),
-        (Raw({"id": "1", "choices": None}), "Failed: the model's server sent no answer."),
-        (Raw({"choices": None}), "Failed: the model's server sent no answer."),
-        (refuses(401, "bad key hunter2"), "Failed: the model's server refused the API key."),
-        (refuses(402, "hunter2"), "Failed: the model's server wants payment"),
-        (refuses(403, "hunter2 was flagged"), "Failed: the model's server refused that: its moderation"),
-        (refuses(404, "hunter2"), "Failed: the model's server has no such model"),
-        (Raw("hunter2", 502), "Failed: the model's server answered with status 502."),
-        (Raw("<html>hunter2"), "Failed: the model's server did not answer with a chat completion"),
+        (says("Par", "length"), saying("model.answer_cut_by_length", answer="Par")),
+        (says("Par", "error"), saying("model.answer_cut_by_error", answer="Par")),
+        (says("Par", "content_filter"), saying("model.answer_cut_by_content_filter", answer="Par")),
+        (calls("anything", finish="length"), failure(saying("model.call_cut_by_length"))),
+        (says("<think>hunter2", "length"), failure(saying("model.only_reasoned"))),
+        (says("", "length", reasoning_content="hunter2"), failure(saying("model.only_reasoned"))),
+        (says(None, refusal="I cannot help."), failure(saying("model.refused", words="I cannot help."))),
+        (says(None), failure(saying("model.empty"))),
+        (
+            Raw({"error": {"code": 429, "message": "hunter2"}}),
+            failure(saying("server_status.http_429", server=saying("model_server.name"))),
+        ),
+        (Raw({"id": "1", "choices": None}), failure(saying("model_server.no_answer"))),
+        (Raw({"choices": None}), failure(saying("model_server.no_answer"))),
+        (
+            refuses(401, "bad key hunter2"),
+            failure(saying("server_status.http_401", server=saying("model_server.name"))),
+        ),
+        (
+            refuses(402, "hunter2"),
+            failure(saying("server_status.http_402", server=saying("model_server.name"))),
+        ),
+        (refuses(403, "hunter2 was flagged"), failure(saying("model_server.flagged"))),
+        (
+            refuses(404, "hunter2"),
+            failure(saying("server_status.http_404", server=saying("model_server.name"))),
+        ),
+        (
+            Raw("hunter2", 502),
+            failure(saying("server_status.other", server=saying("model_server.name"), status=502)),
+        ),
+        (Raw("<html>hunter2"), failure(saying("model_server.not_a_completion"))),
     ],
 )
 async def test_whatever_the_server_sends_gives_one_plain_reply(agent, endpoint, capsys, answer, heard):
@@ -140,14 +156,14 @@ async def test_a_server_that_will_be_ready_is_waited_for(agent, endpoint, waits)
 
 async def test_one_that_asks_for_too_long_a_wait_fails_at_once(agent, endpoint, waits):
     endpoint.script = [refuses(429, "slow down", Retry_After=3600)]
-    assert "is busy" in await reply(agent)
+    assert saying("server_status.http_429", server=saying("model_server.name")) in await reply(agent)
     assert waits == []
 
 
 async def test_a_model_that_takes_minutes_to_load_is_waited_for_but_not_for_ever(endpoint, waits):
     endpoint.usual = lambda _: refuses(503, "Loading model")
     async with running(endpoint.options) as agent:
-        assert "is not ready" in await reply(agent)
+        assert saying("server_status.http_503", server=saying("model_server.name")) in await reply(agent)
     assert responses.LONGEST_WAIT - 10 < sum(waits) <= responses.LONGEST_WAIT
 
 

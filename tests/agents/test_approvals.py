@@ -18,6 +18,7 @@ from talkbridge.language import Message
 from talkbridge.worker.terms import load_action
 from tests.agents.pydantic_ai.test_pydantic_ai import Bot
 from tests.support.doubles.endpoint import calls
+from tests.support.saying import contains, saying
 
 PRINT = [sys.executable, "-I", "-S", "-c"]
 
@@ -32,8 +33,10 @@ def test_the_calls_of_one_turn_are_decided_one_by_one_across_a_restart(start, en
     made = ["look", ("buy", {"item": "tea"}), "burn", "fail", "picture", "die"]
     endpoint.script = [calls(*made, reason="<think>hm</think>We are out of tea.")]
     asked = chat.say("stock up")
-    for part in ("Call buy for shop", "item: tea", "count: 1", 'In its own words: "We are out of tea."'):
-        assert part in asked.proposals[0].text
+    title = saying("terms.with_target", summary=saying("ready_made.call", text="buy"), target="shop")
+    evidence = saying("model.with_own_words", words="We are out of tea.")
+    for part in (saying("terms.heading", summary=title), "item: tea", "count: 1", evidence):
+        assert contains(asked.proposals[0].text, part)
     assert (shop.calls, len(asked.proposals)) == (["look"], 5)
 
     chat.restart()
@@ -81,7 +84,12 @@ def test_commands_are_tools_with_the_runbooks_rules(start, endpoint):
     assert "raw output for nginx" not in repr(chat.approve().expect("Finished."))
     disk, broken, refused, restarted = endpoint.results
     assert (disk, restarted) == ("41% used", "raw output for nginx")
-    assert "exited with status 1: no such unit" in broken
+    assert contains(
+        broken,
+        saying(
+            "command_result.with_line", lead=saying("command_result.exited", status=1), output="no such unit"
+        ),
+    )
     assert "Not run." in refused
 
 
@@ -101,7 +109,7 @@ def test_a_wrapped_agents_mcp_call_is_not_made_once_its_tool_has_changed(start, 
     chat = start(wrap(pydantic_ai.Agent(TestModel(call_tools=["buy"]), toolsets=[server])))
     chat.say("go on")
     shop.become("bulk")
-    chat.approve().expect("has changed since this was proposed")
+    chat.approve().expect(saying("model_tool.changed"))
     assert shop.calls == []
 
 

@@ -16,6 +16,7 @@ from talkbridge.processes.refusals import ConfinedWorker
 from talkbridge.runner.worker_setup import clear_temporary_files
 from talkbridge.testing import Dialogue
 from tests.support.marks import needs_confinement
+from tests.support.saying import contains, saying
 
 pytestmark = pytest.mark.anyio
 
@@ -130,7 +131,8 @@ async def test_a_new_pid_file_costs_a_worker_only_if_the_credentials_are_open_be
         assert await worker.reply(f"Path('{worker.folder}/run/nginx.pid').read_text()") == "2"
         assert (await worker.reply("os.getpid()") == pid) == closed
         for path in [moved] if closed else [moved, original]:
-            assert "one of the bridge's credentials" in (await worker.ask(f"open('{path}')")).attempt.detail
+            call = await worker.ask(f"open('{path}')")
+            assert contains(call.attempt.detail, saying("confined.is_credentials"))
 
 
 @needs_confinement
@@ -139,7 +141,7 @@ async def test_a_secret_that_is_replaced_stays_hidden(worker):
     async with worker.serving_on_a_server({"ops": OPS | {"options": {"token_file": "token"}}}):
         replace(worker, "etc/talkbridge/token", "new")
         call = await worker.ask(f"open('{secret}')")
-    assert f"{secret} is a secret that the config names" in call.attempt.detail
+    assert saying("confined.is_secret", path=str(secret), agent="ops") in call.attempt.detail
 
 
 @needs_confinement
@@ -153,7 +155,7 @@ async def test_a_secret_that_is_missing_while_a_worker_starts_stays_hidden(worke
         await worker.reply("1")
         secret.write_text("new")
         call = await worker.ask(f"open('{secret}')")
-    assert f"{secret} is a secret that the config names" in call.attempt.detail
+    assert saying("confined.is_secret", path=str(secret), agent="ops") in call.attempt.detail
 
 
 @needs_confinement
@@ -188,7 +190,8 @@ async def test_a_refusal_names_the_line_that_allows_it_and_that_line_works(worke
     worker.write_file("etc/talkbridge/data/old")
     write = f"Path('{worker.folder}/etc/talkbridge/data/new').write_text('x')"
     async with worker.serving_on_a_server({"ops": OPS}):
-        assert "add `writable: [data]` under agents.ops." in (await worker.ask(write)).attempt.detail
+        beside_config = saying("confined.beside_config", entry="data", agent="ops")
+        assert contains((await worker.ask(write)).attempt.detail, beside_config)
     async with worker.serving_on_a_server({"ops": OPS | {"writable": ["data"]}}):
         assert await worker.reply(write) == "1"
 
@@ -234,18 +237,17 @@ async def test_a_command_is_told_why_it_was_refused_and_doctor_says_so_first(wor
     async with worker.serving_on_a_server(agents, nextcloud=nextcloud) as workers:
         assert await worker.reply("fix") == "fixed"
         lost = await worker.ask("lost")
-        assert f"There is a {script}, but" in f"{lost.attempt.text} {lost.outputs}"
+        assert contains(f"{lost.attempt.text} {lost.outputs}", saying("confined.elsewhere", path=str(script)))
         for text, cause in [
-            ("show app-password", "app-password is a secret that the config names"),
-            ("show talkbridge.yaml", "talkbridge.yaml is the bridge's config"),
-            ("key", f"Use the agent's own folder, {worker.folder}/var/state/agents/ops, or"),
-            ("root", "cannot gain privileges"),
-            ("litter", f"cannot add or remove files directly in {worker.folder},"),
+            ("show app-password", saying("confined.is_secret", path="app-password", agent="ops")),
+            ("show talkbridge.yaml", saying("confined.is_config", path="talkbridge.yaml", agent="ops")),
+            ("key", saying("confined.state", own=f"{worker.folder}/var/state/agents/ops", agent="ops")),
+            ("root", saying("confined.privileges", agent="ops")),
+            ("litter", saying("confined.fixed_folder", folder=str(worker.folder), agent="ops")),
         ]:
             call = await worker.ask(text)
             said = f"{call.attempt.text} {call.outputs}"
-            assert cause in said
-            assert "set `confine: false` under agents.ops." in said
+            assert contains(said, cause)
             assert "hunter2" not in said
         findings = [finding async for finding in workers.checkup("ops")]
     assert findings[0] == Finding("ok", "confined")

@@ -12,11 +12,12 @@ from talkbridge.boundary import Attempt, Ended, Terms
 from talkbridge.common.clock import DAY
 from talkbridge.language import english
 from talkbridge.worker.terms import outline_of, terms_of
+from tests.support.saying import saying
 from tests.support.workers import eventually
 
 pytestmark = pytest.mark.anyio
 
-CHANGED = "the agent's code has changed since this was proposed. Ask again."
+CHANGED = saying("job.code_changed")
 
 
 class Scale(Action):
@@ -78,17 +79,17 @@ def test_an_outline_never_changes_the_case_of_a_value():
 
 
 @pytest.mark.parametrize(
-    ("output", "failure"),
+    ("output", "reason"),
     [
-        (Scale(target="web"), "the agent gave Scale, which has to be inside Proposal(...)."),
-        (Proposal(Scale(target="web"), state={1}), "the agent's proposal has a `state` that is not JSON."),
-        (Proposal(Scale(target="w" * 8000)), "takes over 8000 characters to show."),
-        (Proposal(agent_with().actions[0](target="web")), "which is not among its `actions=`."),
+        (Scale(target="web"), saying("output.bare_action", kind="Scale")),
+        (Proposal(Scale(target="web"), state={1}), saying("output.proposal_state")),
+        (Proposal(Scale(target="w" * 8000)), saying("terms.too_long", action="Scale", limit=8000)),
+        (Proposal(agent_with().actions[0](target="web")), saying("terms.not_listed")),
     ],
 )
-async def test_what_cannot_be_proposed_says_why(worker, output, failure):
+async def test_what_cannot_be_proposed_says_why(worker, output, reason):
     async with worker.serving(Agent(lambda request: output, actions=[Scale])):
-        assert (await worker.ask()).attempt.text.endswith(failure)
+        assert (await worker.ask()).attempt.text == reason
 
 
 @pytest.mark.parametrize("change", [{"action": "Gone"}, {"fields": "{}"}, {"quorum": 2}, {"summary": "x"}])
@@ -116,21 +117,19 @@ def raising(error):
         (
             "check",
             lambda self: None,
-            Attempt(ending="failed", text="the action's check returned None, and must return True or False."),
+            Attempt(ending="failed", text=saying("job.not_a_verdict", method="check", kind="None")),
         ),
         (
             "check",
             lambda self: Result("no", ok=False),
-            Attempt(
-                ending="failed", text="the action's check returned Result, and must return True or False."
-            ),
+            Attempt(ending="failed", text=saying("job.not_a_verdict", method="check", kind="Result")),
         ),
         (
             "verify",
             lambda self: CompletedProcess(["false"], 1),
             Attempt(
                 ending="failed",
-                text="the action's verify returned CompletedProcess, and must return True or False.",
+                text=saying("job.not_a_verdict", method="verify", kind="CompletedProcess"),
             ),
         ),
         ("run", lambda self: None, Attempt(ending="returned")),
@@ -156,7 +155,7 @@ async def test_a_check_is_cut_short_by_the_actions_own_timeout(worker):
 
     async with worker.serving(agent_with(check=check, timeout=3)):
         call = await worker.advance_until_done(worker.act(await worker.terms(), "check"))
-    assert call.ending == ("cut short", "the action's check did not finish within 3 seconds.")
+    assert call.ending == ("cut short", saying("job.timed_out", who=saying("code.action_check"), seconds=3))
 
 
 async def test_a_run_that_is_overdue_goes_on_to_its_real_result(worker, clock):
@@ -191,4 +190,4 @@ async def test_a_stopped_run_has_neither_failed_nor_succeeded(worker, then):
         call = worker.act(await worker.terms())
         await eventually(began.is_set)
         call.stop.set()
-        assert (await call).ending == ("stopped", "the action was stopped.")
+        assert (await call).ending == ("stopped", saying("job.stopped", who=saying("code.action_run")))

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from talkbridge.common.logs import configure_logs
+from tests.support.saying import saying
 from tests.support.workers import eventually, is_alive
 
 pytestmark = pytest.mark.anyio
@@ -165,7 +166,7 @@ async def test_a_crash_or_a_wrong_message_fails_only_that_workers_jobs(worker):
     malformed = "its worker sent a message that is malformed or too large"
     write = "os.write(int(sys.argv[3]), {}), time.sleep(600)".format
     async with worker.serving(OBEYS, agents=["ops", "other"]) as workers:
-        assert (await worker.ask("'x' * 40_000_000")).attempt.text.startswith("the agent gave more than")
+        assert (await worker.ask("'x' * 40_000_000")).attempt.text.startswith(saying("output.too_large"))
         for code, cause in [
             (f"child({APART}), __import__('ctypes').string_at(0)", "its worker got signal 11"),
             (write('b\'{"is": "Finished", "job": "one"}\\n\''), malformed),
@@ -191,7 +192,7 @@ async def test_code_that_will_not_end_takes_its_worker_along(worker, code):
         assert (await worker.ask(agent="other")).reply == "fine"
         worker.clock.advance(600)
         await worker.advance_until_done(call)
-        assert call.ending == ("cut short", "the agent did not finish within 600 seconds.")
+        assert call.ending == ("cut short", saying("job.timed_out", who=saying("code.agent"), seconds=600))
         await ended(pid)
         assert (await worker.ask("1")).reply == "1"
 

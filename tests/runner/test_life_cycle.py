@@ -17,6 +17,7 @@ from talkbridge.common.clock import HOUR
 from talkbridge.config import ConfigError
 from talkbridge.runner import Workers
 from tests.runner.test_actions import Scale
+from tests.support.saying import saying
 from tests.support.workers import eventually, is_alive
 
 pytestmark = pytest.mark.anyio
@@ -134,7 +135,7 @@ async def test_a_lifespan_that_fails_is_a_fault_until_it_works(worker):
         assert [finding async for finding in workers.checkup("ops")] == [Finding("FAIL", fault)]
         assert workers.faults() == {"ops": [fault]}
         refused = await worker.advance_until_done(worker.ask())
-        assert refused.ending == ("failed", "the agent is not running. `talkbridge status` says why.")
+        assert refused.ending == ("failed", saying("job.agent_down"))
         assert workers.restarts["ops"] < 8
         mended.set()
         await worker.advance_until(lambda: not workers.faults())
@@ -178,7 +179,7 @@ async def test_a_reload_brings_new_code_and_lets_old_work_finish(worker):
         worker.write_agent(VERSIONED.format(version=2))
         await workers.reload(worker.config(["extra"]))
         assert (await worker.ask(agent="extra")).reply == "2"
-        assert (await worker.ask()).ending == ("failed", "that agent is no longer served here.")
+        assert (await worker.ask()).ending == ("failed", saying("job.agent_gone"))
         worker.signal("go on")
         assert (await slow).reply == "1"
         await eventually(lambda: not is_alive(old))

@@ -16,13 +16,15 @@ from talkbridge.worker.job import RunningJob
 from talkbridge.worker.memory import LARGEST_MEMORY, AgentMemory
 from talkbridge.worker.merging import copied, merge
 from talkbridge.worker.protocol import MemoryChange, MemoryUpdate
+from tests.support.saying import saying
 from tests.support.workers import eventually
 
 pytestmark = pytest.mark.anyio
 
 HUGE = "x" * LARGEST_MEMORY
-NOT_JSON = "the agent's memory holds a value that is not JSON, or a key that is not a string"
-TOO_LARGE = "the agent's memory is over 100,000 characters"
+NOT_JSON = saying("memory.own_not_json")
+TOO_LARGE = saying("memory.own_too_large", limit=100_000)
+SHARED_LOSSES = (saying("memory.shared_not_json"), saying("memory.shared_too_large", limit=100_000))
 
 
 class Puppets:
@@ -47,8 +49,9 @@ class Puppets:
     async def end(self, name):
         self._lines[name].put(None)
         call = self._calls.pop(name)
-        failure = (await call).attempt.text.partition(", so ")[0]
-        return failure or ("told" if "was not kept" in repr(call.outputs) else "confirmed")
+        failure = (await call).attempt.text
+        is_told = any(loss in str(output) for output in call.outputs for loss in SHARED_LOSSES)
+        return failure or ("told" if is_told else "confirmed")
 
     async def alone(self, line):
         await self.do("alone", line)

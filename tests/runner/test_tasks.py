@@ -31,6 +31,7 @@ from talkbridge import (
 from talkbridge.boundary import LARGEST_FILE, Attached, Shared
 from talkbridge.common.clock import HOUR
 from talkbridge.common.logs import configure_logs
+from tests.support.saying import saying
 from tests.support.workers import eventually
 
 pytestmark = pytest.mark.anyio
@@ -117,8 +118,8 @@ async def test_a_file_that_cannot_be_sent_lets_the_rest_arrive(worker, tmp_path)
         first, *rest = (await worker.ask()).outputs
     assert len(first.content) == LARGEST_FILE
     assert rest == [
-        Notice("larger was not sent: it is over the limit of 25 MB.", ok=False),
-        Notice("missing was not sent: it could not be read (No such file or directory).", ok=False),
+        Notice(saying("output.file_too_large", name="larger", megabytes=25), ok=False),
+        Notice(saying("output.file_unreadable", name="missing", error="No such file or directory"), ok=False),
         Reply("done"),
     ]
 
@@ -126,10 +127,10 @@ async def test_a_file_that_cannot_be_sent_lets_the_rest_arrive(worker, tmp_path)
 @pytest.mark.parametrize(
     ("output", "failure"),
     [
-        (7, "the agent gave int, which is neither text nor one of talkbridge's outputs."),
-        (Card(7), "the agent hit an error. The details are in the bridge's log."),
-        (Ask("?", state={1}), "the agent's question has a `state` that is not JSON."),
-        (File("a", "text"), "the agent gave a File with str in it: give bytes or a Path."),
+        (7, saying("output.unknown_kind", kind="int")),
+        (Card(7), saying("job.raised", who=saying("code.agent"))),
+        (Ask("?", state={1}), saying("output.question_state")),
+        (File("a", "text"), saying("output.file_content", kind="str")),
         ("refuse this", "that is too much."),
     ],
 )
@@ -194,12 +195,12 @@ async def test_a_failure_shows_its_words(worker):
 
     async with worker.serving(fail):
         assert (await worker.ask("no disk")).ending == ("failed", "no disk")
-        assert (await worker.ask("")).ending == ("failed", "the agent gave no reason.")
+        assert (await worker.ask("")).ending == ("failed", saying("job.no_reason", who=saying("code.agent")))
 
 
 async def test_a_resume_that_is_gone_says_so(worker):
     async with worker.serving(Agent(returns)):
-        assert "code has changed" in (await worker.ask(outcomes=[])).attempt.text
+        assert saying("job.cannot_resume") in (await worker.ask(outcomes=[])).attempt.text
 
 
 @pytest.mark.parametrize("kind", ["async", "generator", "watchful"])
@@ -238,8 +239,9 @@ async def test_code_that_ends_when_asked_keeps_its_worker(worker, clock, kind, w
         assert ended.is_set()
         assert workers.restarts == {"ops": 0}
     assert Reply("too late") not in call.outputs
-    timed_out = ("cut short", "the agent did not finish within 600 seconds.")
-    assert call.ending == (timed_out if why == "timeout" else ("stopped", "the agent was stopped."))
+    timed_out = ("cut short", saying("job.timed_out", who=saying("code.agent"), seconds=600))
+    stopped = saying("job.stopped", who=saying("code.agent"))
+    assert call.ending == (timed_out if why == "timeout" else ("stopped", stopped))
 
 
 async def test_a_task_that_is_stopped_beforehand_never_starts(worker):

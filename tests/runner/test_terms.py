@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr
 from talkbridge import Action, Agent, Failed, Reply
 from talkbridge.language import Message
 from talkbridge.worker.terms import load_action, terms_of
+from tests.support.saying import regex, saying
 
 
 class Base(Action):
@@ -104,14 +105,14 @@ def test_nothing_in_a_value_is_invisible(target, shown):
     ],
 )
 def test_an_action_that_changes_when_stored_cannot_be_proposed(build):
-    with pytest.raises(Failed, match="not the same after being stored"):
+    with pytest.raises(Failed, match=regex(saying("terms.not_storable"))):
         terms(build())
 
 
 def test_an_action_that_is_not_listed_or_too_long_to_show_cannot_be_proposed():
-    with pytest.raises(Failed, match="not among its `actions=`"):
+    with pytest.raises(Failed, match=regex(saying("terms.not_listed", action="Base"))):
         terms_of(Base(target="x"), Agent(print))
-    with pytest.raises(Failed, match="characters to show"):
+    with pytest.raises(Failed, match=regex(saying("terms.too_long", action="Base"))):
         terms(Base(target="x" * 9000))
 
 

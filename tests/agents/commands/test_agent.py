@@ -6,6 +6,7 @@ import pytest
 
 from talkbridge import AgentFactory, File
 from talkbridge.agents import runbooks
+from tests.support.saying import contains, failure, not_run, saying
 
 UNIT = {"unit": {"choices": ["nginx", "php-fpm"], "ask": "Which unit?"}}
 COMMANDS = {
@@ -38,8 +39,14 @@ def room(dialogue, tmp_path):
 
 @pytest.mark.parametrize("style", ["snag", "chat"])
 def test_help_lists_the_commands(room, style):
-    listing = room(style).say("help").expect("- disk-use: Show disk use.")
-    listing.expect("- restart UNIT: Restart a unit. UNIT is one of nginx, php-fpm. Needs approval.")
+    listing = (
+        room(style)
+        .say("help")
+        .expect("- " + saying("runbooks.help_line", usage="disk-use", notes=["Show disk use."]))
+    )
+    choices = saying("runbooks.help_choices", name="UNIT", choices=["nginx", "php-fpm"])
+    notes = ["Restart a unit.", choices, saying("runbooks.help_approval", count=1)]
+    listing.expect("- " + saying("runbooks.help_line", usage="restart UNIT", notes=notes))
 
 
 def test_a_command_is_understood_however_it_is_typed_or_dictated(room):
@@ -89,19 +96,21 @@ def test_a_keyboards_capital_and_full_stop_are_no_part_of_a_value(room):
 def test_an_answer_never_stands_for_another_choice(room, style):
     chat = room(style, scale=echo({"choices": ["2", "4", "15"]}), use=echo({"choices": ["v1.12", "v2"]}))
     chat.say("scale")
-    chat.say("3").expect("3 will not do")
-    chat.say("1.5").expect("1.5 will not do")
+    chat.say("3").expect(saying("argument.no_choice", value="3", name="x"))
+    assert contains(chat.say("1.5").reply, saying("argument.near_a_choice", value="1.5", name="x"))
     assert chat.say("4.").reply == "4"
     chat.say("use")
-    chat.say("v11.2").expect("v11.2 will not do")
+    assert contains(chat.say("v11.2").reply, saying("argument.near_a_choice", value="v11.2", name="x"))
     assert chat.say("2.").reply == "v2"
 
 
 def test_a_near_miss_gets_a_suggestion_and_runs_nothing(room):
     chat = room()
-    chat.say("restrat nginx").expect("There is no command restrat. Did you mean restart?")
-    chat.say("disk-use of web2").expect("I did not run disk-use")
-    chat.say("restart ngnix").expect("Did you mean nginx?")
+    chat.say("restrat nginx").expect(saying("runbooks.near_a_command", name="restrat", command="restart"))
+    assert contains(chat.say("disk-use of web2").reply, saying("runbooks.extra_words", name="disk-use"))
+    chat.say("restart ngnix").expect(
+        saying("argument.near_a_choice", value="ngnix", name="unit", choice="nginx")
+    )
     assert not chat.open
 
 
@@ -109,33 +118,35 @@ def test_a_missing_argument_is_asked_for(room):
     chat = room()
     chat.say("restart").expect("Which unit?")
     chat.restart()
-    chat.say("redis").expect("redis will not do for unit")
-    chat.say("2").expect(proposal="run touch php-fpm")
-    chat.say("count").expect("Which to?")
+    chat.say("redis").expect(saying("argument.no_choice", value="redis", name="unit"))
+    chat.say("2").expect(proposal=saying("ready_made.run", text="touch php-fpm"))
+    chat.say("count").expect(saying("argument.question", name="to"))
     assert chat.say("1.").reply == "1"
 
 
 def test_a_question_can_be_left(room):
     chat = room()
     chat.say("restart")
-    chat.say("Never mind.").expect("I did not run restart.")
+    chat.say("Never mind.").expect(saying("runbooks.cancelled", name="restart"))
     chat.say("restart")
     chat.say("disk use").expect("42% full")
-    chat.say("nginx").expect("There is no command nginx")
+    chat.say("nginx").expect(saying("runbooks.no_command", name="nginx"))
 
 
 def test_a_routine_command_is_a_line_that_snag_approves_by_voice(room, tmp_path):
     chat = room()
     [proposal] = chat.say("Restart PHP FPM.").proposals
-    assert proposal.text == (
-        "1: run touch php-fpm for php-fpm - Restart a unit. Verify: test -e php-fpm succeeds. Reply go 1"
+    action, check = (
+        saying("ready_made.run", text="touch php-fpm"),
+        saying("ready_made.succeeds", text="test -e php-fpm"),
     )
+    assert proposal.text == f"1: {action} for php-fpm - Restart a unit. Verify: {check}. Reply go 1"
     assert not (tmp_path / "php-fpm").exists()
-    done = chat.approve().expect("restart finished.", outcome="1: done")
+    done = chat.approve().expect(saying("command_result.finished", name="restart"), outcome="1: done")
     assert (tmp_path / "php-fpm").exists()
     assert not done.notices
     chat.say("restart php-fpm")
-    chat.approve().expect("Not run: a fresh check")
+    chat.approve().expect(not_run(saying("closure.check_failed")))
 
 
 def test_level_and_quorum_are_the_commands_own(room, tmp_path):
@@ -178,7 +189,8 @@ def test_a_long_output_also_comes_as_a_file(room):
     short = chat.say("count 3")
     assert (short.reply, short.files) == ("```\n1\n2\n3\n```", [])
     whole = "".join(f"{n}\n" for n in range(1, 1001)).encode()
-    assert chat.say("count 1000").expect("more than fits here").files == [File("count.txt", whole)]
+    too_long = saying("command_result.too_long", name="count")
+    assert chat.say("count 1000").expect(too_long).files == [File("count.txt", whole)]
     chat.say("recount 1000")
     assert chat.approve().files == [File("recount.txt", whole)]
 
@@ -186,25 +198,28 @@ def test_a_long_output_also_comes_as_a_file(room):
 def test_a_failure_shows_the_end_of_stderr_and_points_to_the_grant(room):
     script = "echo out; seq 100 >&2; echo Interactive authentication required. >&2; exit 4"
     failed = room("chat", fix={"run": ["sh", "-c", script], "approval": "free"}).say("fix")
-    failed.expect("Failed: fix exited with status 4").expect("100\nInteractive authentication required.")
-    failed.expect("docs/how-to-run-under-systemd.md")
+    failed.expect(failure(saying("command_result.exited", name="fix", status=4)))
+    failed.expect("100\nInteractive authentication required.")
+    failed.expect(saying("command_result.may_need_a_grant"))
     assert "\n1\n" not in failed.reply
 
 
 def test_an_approved_command_that_times_out_has_an_unknown_outcome(room):
     slow = {"run": ["sleep", "100"], "timeout": 0.05}
     chat = room(look=slow | {"approval": "free"}, fix=slow)
-    chat.say("look").expect("Failed: look timed out")
+    chat.say("look").expect(failure(saying("command_result.timed_out", name="look")))
     chat.say("fix")
-    chat.approve().expect("Outcome unknown: it was cut short (fix timed out", outcome="1: unknown")
+    why = saying("execution.cut_short", reason=saying("command_result.timed_out", name="fix"))
+    chat.approve().expect(saying("action_result.unknown", result=why), outcome="1: unknown")
 
 
 def test_a_command_that_does_not_verify_has_failed(room):
     broken = {"run": ["true"], "verify": ["false"]}
     chat = room(look=broken | {"approval": "free"}, fix=broken)
-    chat.say("look").expect("Failed: look ran, but did not pass its check")
+    chat.say("look").expect(failure(saying("command_result.not_verified", name="look")))
     chat.say("fix")
-    chat.approve().expect("Failed: it ran, but did not pass its check: false succeeds")
+    why = saying("execution.ran_failed_check", verification=saying("ready_made.succeeds", text="false"))
+    chat.approve().expect(saying("action_result.failed", result=why))
 
 
 def test_stop_ends_a_running_command(room, tmp_path):
@@ -219,8 +234,8 @@ def test_stop_ends_a_running_command(room, tmp_path):
 def test_a_schedule_runs_a_command_and_is_never_asked_back(room):
     chat = room()
     chat.schedule("disk-use").expect(notice="42% full")
-    chat.schedule("restart nginx").expect(proposal="run touch nginx")
-    chat.schedule("restart").expect(notice="failed - A value for unit is missing.")
+    chat.schedule("restart nginx").expect(proposal=saying("ready_made.run", text="touch nginx"))
+    chat.schedule("restart").expect(notice="failed - " + saying("argument.missing", name="unit"))
 
 
 @pytest.mark.anyio

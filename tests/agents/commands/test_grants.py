@@ -14,6 +14,7 @@ from talkbridge.agents.commands.options import CommandOptions
 from talkbridge.agents.commands.runbook import Runbook
 from talkbridge.processes import grants, refusals
 from talkbridge.processes.policy import Policy
+from tests.support.saying import saying
 
 SUDO = 'sudo: The "no new privileges" flag is set, which prevents sudo from running as root.'
 JOURNAL = "No journal files were opened due to insufficient permissions."
@@ -66,7 +67,8 @@ def test_a_failure_gives_the_line_that_allows_it(dialogue, complaint, line):
 
 def test_snag_does_not_read_the_line_aloud(dialogue):
     command = {"run": ["sh", "-c", f"echo {JOURNAL} >&2; exit 1"], "approval": "free"}
-    assert "\n```\nTo allow this" in dialogue(runbooks, options={"commands": {"it": command}}).say("it").reply
+    advice = saying("grant.in_unit", line="SupplementaryGroups=systemd-journal")
+    assert f"\n```\n{advice}" in dialogue(runbooks, options={"commands": {"it": command}}).say("it").reply
 
 
 def test_the_advice_fits_how_the_bridge_was_started(monkeypatch):
@@ -89,15 +91,16 @@ def test_a_closed_home_is_not_taken_for_a_missing_program(tmp_path, monkeypatch)
     monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path and access(path, mode))
     [(verdict, text)] = findings(f"{tmp_path}/bin/report")
     assert verdict == "FAIL"
-    assert text.endswith(f":x {tmp_path}`.")
-    assert refusals.explain(f"{tmp_path}/bin/report could not be used: Permission denied.") in text
+    assert f":x {tmp_path}`" in text
+    refused = saying("command_result.not_started", file=f"{tmp_path}/bin/report", error="Permission denied")
+    assert refusals.explain(refused) in text
 
 
 def test_nobody_is_told_to_open_the_credentials(tmp_path, monkeypatch):
     monkeypatch.setattr(grants, "SYSTEMD_CREDENTIALS", tmp_path)
     monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)
     advice = refusals.explain(f"cat: {tmp_path}/talkbridge.service/key: Permission denied")
-    assert advice == f"{tmp_path} is closed to agents, which get their secrets as options."
+    assert advice == saying("grant.credentials", folder=str(tmp_path))
 
 
 def test_doctor_fails_a_command_only_while_it_is_certain_to_fail(installed, tmp_path, monkeypatch):

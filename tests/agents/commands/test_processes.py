@@ -10,6 +10,7 @@ import pytest
 from talkbridge import Failed
 from talkbridge.agents.commands import processes
 from talkbridge.agents.commands.processes import KEPT_BYTES, execute
+from tests.support.saying import regex, saying
 
 pytestmark = pytest.mark.anyio
 
@@ -84,5 +85,10 @@ async def test_a_command_that_reads_its_input_does_not_wait():
 
 
 async def test_a_missing_program_is_named():
-    with pytest.raises(Failed, match="no-such-program could not be used: No such file"):
+    with pytest.raises(
+        Failed,
+        match=regex(
+            saying("command_result.not_started", file="no-such-program", error="No such file or directory")
+        ),
+    ):
         await execute(["no-such-program"], cwd=None, timeout=1)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkbridge.agents.commands import BadValue, CommandOptions, Runbook
+from tests.support.saying import regex, saying
 
 
 def command(rule, run=("echo", "{x}"), **more):
@@ -34,21 +35,21 @@ def test_a_value_is_accepted(rule, text, value):
 @pytest.mark.parametrize(
     ("rule", "text", "said"),
     [
-        ({"choices": ["nginx"]}, "ngnix", "Did you mean nginx"),
-        ({"choices": ["15"]}, "1-5", "not one of the choices"),
-        ({"choices": ["5"]}, "-5", "not one of the choices"),
-        ({"choices": ["Web", "web"]}, "WEB", "not one of the choices"),
-        ({"pattern": "[0-9]+"}, "20.", "must match"),
-        ({"pattern": "a|b"}, "ab", "must match"),
-        ({"pattern": ".+"}, "--all", "cannot start with a dash"),
-        ({"pattern": r"[\s\S]+"}, "a\nb", "line break"),
-        ({"pattern": ".+"}, "a\u202eb", "invisible"),
-        ({"pattern": ".+"}, "a" * 501, "at most 500"),
-        ({"pattern": ".*"}, "", "is missing"),
+        ({"choices": ["nginx"]}, "ngnix", saying("argument.near_a_choice", choice="nginx")),
+        ({"choices": ["15"]}, "1-5", saying("argument.near_a_choice", choice="15")),
+        ({"choices": ["5"]}, "-5", saying("argument.near_a_choice", choice="5")),
+        ({"choices": ["Web", "web"]}, "WEB", saying("argument.near_a_choice")),
+        ({"pattern": "[0-9]+"}, "20.", saying("argument.no_match")),
+        ({"pattern": "a|b"}, "ab", saying("argument.no_match")),
+        ({"pattern": ".+"}, "--all", saying("argument.dash")),
+        ({"pattern": r"[\s\S]+"}, "a\nb", saying("argument.invisible")),
+        ({"pattern": ".+"}, "a\u202eb", saying("argument.invisible")),
+        ({"pattern": ".+"}, "a" * 501, saying("argument.too_long", limit=500)),
+        ({"pattern": ".*"}, "", saying("argument.missing", name="x")),
     ],
 )
 def test_a_value_is_refused(rule, text, said):
-    with pytest.raises(BadValue, match=said):
+    with pytest.raises(BadValue, match=regex(said)):
         command(rule).accept({"x": text})
 
 
@@ -71,7 +72,7 @@ def test_a_value_is_refused(rule, text, said):
 def test_a_value_that_a_shell_would_read_stays_text(run):
     risky = command({"pattern": ".+"}, run)
     assert risky.accept({"x": "a-b.c"}) == {"x": "a-b.c"}
-    with pytest.raises(BadValue, match="a shell reads it"):
+    with pytest.raises(BadValue, match=regex(saying("argument.shell"))):
         risky.accept({"x": "a; b"})
 
 
@@ -100,5 +101,5 @@ def test_a_model_is_given_the_rules_as_a_schema():
         "required": ["unit"],
         "additionalProperties": False,
     }
-    with pytest.raises(BadValue, match="no argument called force"):
+    with pytest.raises(BadValue, match=regex(saying("argument.unknown", name="force"))):
         both.accept({"unit": "a", "force": True})

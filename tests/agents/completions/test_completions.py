@@ -9,6 +9,7 @@ from talkbridge import Finding
 from talkbridge.agents import openai
 from talkbridge.config import ConfigError
 from tests.support.doubles.endpoint import Endpoint, Raw, ask, refuses, running
+from tests.support.saying import saying
 
 
 @pytest.fixture
@@ -114,8 +115,9 @@ async def test_the_checkup_reaches_the_model():
         endpoint.script = [refuses(404, "model not found")]
         [unknown] = await findings(endpoint.options)
     [closed] = await findings(endpoint.options)
-    assert (unknown.verdict, "no such model" in unknown.text) == ("FAIL", True)
-    assert (closed.verdict, "cannot be reached" in closed.text) == ("FAIL", True)
+    no_such_model = saying("server_status.http_404", server=saying("model_server.name"))
+    assert (unknown.verdict, no_such_model in unknown.text) == ("FAIL", True)
+    assert (closed.verdict, saying("model_server.unreachable") in closed.text) == ("FAIL", True)
 
 
 def test_the_libraries_are_imported_only_when_they_are_needed():

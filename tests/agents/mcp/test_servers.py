@@ -15,6 +15,7 @@ from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS
 from talkbridge.agents.pydantic_ai.results import LONGEST_RESULT
 from tests.support.doubles.endpoint import ask, calls, running
+from tests.support.saying import regex, saying
 
 pytestmark = pytest.mark.anyio
 
@@ -76,7 +77,8 @@ async def test_only_free_tools_run_and_the_checkup_lists_them_all(endpoint, shop
         outputs = await use(agent, endpoint, object, *made)
         found = await findings(agent)
     assert shop.calls == ["look"]
-    assert [output for output in outputs if isinstance(output, Step)] == [Step("using look")]
+    using = saying("model_tool.using", tool="look")
+    assert [output for output in outputs if isinstance(output, Step)] == [Step(using)]
     actions = [output.action for output in outputs if isinstance(output, Proposal)]
     assert [(action.target, action.tool, action.arguments, action.approval_class) for action in actions] == [
         ("shop", "buy", {"item": "tea", "count": 1}, "routine"),
@@ -149,18 +151,19 @@ async def test_a_proposal_is_bound_to_the_server_the_schema_and_the_level(endpoi
         [proposal] = await use(agent, endpoint, Proposal, ("buy", {"item": "tea"}))
         action = proposal.action
         shop.become("bulk")
-        with pytest.raises(Failed, match="has changed since"):
+        with pytest.raises(Failed, match=regex(saying("mcp.changed", server="shop"))):
             await action.check()
-        with pytest.raises(Failed, match="has changed since"):
+        with pytest.raises(Failed, match=regex(saying("mcp.changed", server="shop"))):
             await action.run()
         shop.become("more")
         await ask(agent)
         assert "new" in endpoint.tools
         assert await action.check()
-    for change in ({"env": {"SHOP": "another"}}, {"tools": {"buy": "hidden"}}):
+    changes = {"mcp.changed": {"env": {"SHOP": "another"}}, "mcp.tool_gone": {"tools": {"buy": "hidden"}}}
+    for reason, change in changes.items():
         async with running(shop.options(endpoint, **change)) as agent:
             [kind] = [kind for kind in agent.actions if kind.__name__ == type(action).__name__]
-            with pytest.raises(Failed, match="changed"):
+            with pytest.raises(Failed, match=regex(saying(reason, server="shop"))):
                 await kind(**dict(action)).check()
     assert shop.calls == []
 
@@ -174,7 +177,9 @@ async def test_a_tool_whose_schema_has_nulls_is_proposed(endpoint, shop):
 async def test_a_server_that_dies_leaves_an_unknown_outcome_and_is_started_again(endpoint, shop):
     async with running(shop.options(endpoint, tools={"look": "free"})) as agent:
         [proposal] = await use(agent, endpoint, Proposal, "die")
-        with pytest.raises(Unknown, match="shop closed the connection during the call"):
+        with pytest.raises(
+            Unknown, match=regex(saying("mcp.during_call", fault=saying("mcp.fault_closed", server="shop")))
+        ):
             await proposal.action.run()
         assert await use(agent, endpoint, ToolUse, "look") == [ToolUse("look")]
         os.kill(shop.pid, signal.SIGKILL)
@@ -187,12 +192,12 @@ async def test_a_server_that_dies_leaves_an_unknown_outcome_and_is_started_again
 async def test_a_server_that_hangs_holds_up_only_its_own_calls(endpoint, shop, monkeypatch):
     async with running(shop.options(endpoint, tools=ALL_FREE, timeout=0.05)) as agent:
         [hung] = await use(agent, endpoint, ToolUse, "hang")
-        assert "Outcome unknown: the MCP server shop did not answer within" in hung.error
+        assert "Outcome unknown: " + saying("mcp.timed_out", server="shop", seconds=0.05) in hung.error
         shop.become("deaf")
         monkeypatch.setattr(tools, "LIST_WAIT", 0.05)
         monkeypatch.setattr(connection, "LATE_AFTER", 0.01)
         assert (await ask(agent))[-1] == "Finished."
-        assert agent.faults() == ["the MCP server shop does not answer"]
+        assert agent.faults() == [saying("mcp.fault_silent", server="shop")]
 
 
 async def test_a_server_that_stops_answering_shows_as_a_fault(endpoint, shop, monkeypatch):
@@ -200,7 +205,7 @@ async def test_a_server_that_stops_answering_shows_as_a_fault(endpoint, shop, mo
     shop.become("deaf")
     async with running(shop.options(endpoint)) as agent:
         assert (await ask(agent))[-1] == "Finished."
-        assert agent.faults() == ["the MCP server shop does not answer"]
+        assert agent.faults() == [saying("mcp.fault_silent", server="shop")]
 
 
 async def test_a_server_that_is_down_at_start_harms_nothing_else_and_joins_later(endpoint, shop, capfd):
@@ -215,9 +220,13 @@ async def test_a_server_that_is_down_at_start_harms_nothing_else_and_joins_later
         assert (await ask(agent))[-1] == "Finished."
         assert "down just now: shop, typo" in endpoint.sent[0][1]
         assert len(agent.faults()) == 2
+        closed = saying("mcp.fault_closed", server="shop")
+        missing = saying(
+            "mcp.fault_start", server="typo", error="No such file or directory", file="no-such-server"
+        )
         assert (await findings(agent))[1:] == [
-            "FAIL the MCP server shop closed the connection. Its last words: bad key ***",
-            "FAIL the MCP server typo cannot be started: No such file or directory: no-such-server.",
+            f"FAIL {closed}. Its last words: bad key ***",
+            f"FAIL {missing}.",
         ]
         (shop.folder / "up").touch()
         await findings(agent)
@@ -239,9 +248,9 @@ async def test_a_server_over_http_gets_its_token(endpoint, shop):
             for proposal in (burn, die):
                 with pytest.raises(Unknown):
                     await proposal.action.run()
-            with pytest.raises(Failed, match="shop is down"):
+            with pytest.raises(Failed, match=regex(saying("mcp.down", server="shop"))):
                 await die.action.check()
-            assert agent.faults() == ["the MCP server shop could not be reached, or hung up"]
+            assert agent.faults() == [saying("mcp.fault_unreachable", server="shop")]
     finally:
         process.kill()
         process.wait()

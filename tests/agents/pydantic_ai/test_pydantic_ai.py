@@ -14,6 +14,7 @@ from talkbridge.agents.pydantic_ai.runs import MOST_SETBACKS
 from talkbridge.common.clock import DAY
 from talkbridge.common.logs import configure_logs
 from tests.support.ops import Gate
+from tests.support.saying import contains, failure, not_run, saying
 
 
 class Bot:
@@ -72,13 +73,14 @@ def bot():
 
 def test_a_call_waits_across_a_restart_and_only_the_model_sees_its_output(dialogue, bot):
     chat = dialogue(wrap(bot.model))
+    action = saying("ready_made.use_arguments", text='{"force": false, "unit": "web"}')
+    title = saying("terms.with_target", summary=action, target="restart")
     chat.say("restart:web").expect(
-        "That needs approval: proposal 1.",
-        proposal='Proposal 1 (consequential): use the arguments {"force": false, "unit": "web"} for restart',
+        saying("task_answer.needs_approval", numbers=["1"]), proposal=f"Proposal 1 (consequential): {title}"
     )
     later = Bot()
     chat.restart(wrap(later.model))
-    approved = chat.approve().expect("It's done.", notice="Done: finished")
+    approved = chat.approve().expect(saying("action_result.done"), notice="Done: finished")
     assert (bot.ran, later.ran, later.told) == ([], ["web"], ["raw output for web"])
     assert "raw output" not in repr(approved)
 
@@ -88,7 +90,7 @@ def test_it_works_in_a_room(harness, bot):
     alice.ask("restart:web")
     proposal = alice.wait_for_proposal()
     assert proposal.action == 'restart the unit (arguments={"force": false, "unit": "web"})'
-    assert alice.approve(proposal.number) == "It's done."
+    assert alice.approve(proposal.number) == saying("action_result.done")
     assert alice.wait_for_notice() == "Done: finished"
     assert bot.ran == ["web"]
 
@@ -103,9 +105,9 @@ def test_several_calls_are_decided_one_by_one_and_a_denial_goes_back(dialogue, b
     assert bot.ran == ["read a", "c"]
     assert bot.told == [
         "log of a with None",
-        "Not run, and do not ask again: alice denied it.",
+        "Not run, and do not ask again: " + saying("closure.denied", who="alice"),
         "raw output for c",
-        "Not run: nobody approved it in time.",
+        "Not run: " + saying("closure.nobody_approved"),
     ]
 
 
@@ -132,7 +134,9 @@ def test_a_crash_inside_the_tool_is_an_unknown_outcome(dialogue, bot):
     chat.say("restart:web")
     chat.approve(wait=False)
     gate.wait()
-    chat.restart().expect("Outcome unknown", notice="finished")
+    chat.restart().expect(
+        saying("action_result.unknown", result=saying("execution.interrupted")), notice="finished"
+    )
     gate.open()
     assert bot.ran == ["web"]
     assert bot.told[0].startswith("It may or may not have taken effect.")
@@ -153,7 +157,9 @@ def test_a_tool_that_fails_is_not_retried_and_the_room_hears_no_detail(dialogue,
     bot.effect = fail
     chat = dialogue(wrap(bot.model))
     chat.say("restart:web")
-    assert "raw" not in repr(chat.approve().expect("Failed: ", notice="finished"))
+    said = chat.approve().expect(notice="finished")
+    assert said.reply == saying("action_result.failed")
+    assert "raw" not in repr(said)
     assert bot.ran == ["web"]
     assert told in bot.told[0]
 
@@ -167,8 +173,9 @@ def test_a_failed_verification_reaches_the_model(dialogue, bot):
 
     chat = dialogue(wrap(bot.model, actions=[Checked]))
     chat.say("restart:web")
-    chat.approve().expect("did not pass its check")
-    assert "did not pass its check: unit active" in bot.messages[-1].parts[-1].content
+    chat.approve().expect(saying("execution.ran_failed_check", verification="unit active"))
+    ran_failed_check = saying("execution.ran_failed_check", verification="unit active")
+    assert ran_failed_check in bot.messages[-1].parts[-1].content
 
 
 def test_a_tool_may_ask_for_approval_only_sometimes(dialogue, bot):
@@ -195,7 +202,9 @@ def test_a_misspelt_tool_name_stops_the_agent(dialogue, bot):
     class Read(ToolCall):
         tool = "read_logs"
 
-    dialogue(wrap(bot.model, actions=[Read])).say("read_log:web").expect("Read.tool is not one of")
+    dialogue(wrap(bot.model, actions=[Read])).say("read_log:web").expect(
+        saying("model_tool.unknown", action="Read")
+    )
     assert bot.ran == []
 
 
@@ -203,13 +212,13 @@ def test_an_approval_does_not_outlive_a_change_of_class(dialogue, bot):
     chat = dialogue(wrap(bot.model))
     chat.say("restart:web")
     chat.restart(wrap(bot.model, actions=[Restart]))
-    chat.approve().expect("Not run: the agent's code has changed")
+    chat.approve().expect(not_run(saying("job.code_changed")))
     assert bot.ran == []
 
 
 def test_other_calls_are_steps_in_plain_words(dialogue, bot):
     said = dialogue(wrap(bot.model, steps={"read_log": "reading the log"})).say("read_log:/var/x stop:web")
-    assert (said.steps, said.reply) == (["reading the log", "looking into it"], "finished")
+    assert (said.steps, said.reply) == (["reading the log", saying("model_tool.working")], "finished")
 
 
 def test_a_model_that_keeps_asking_is_stopped(dialogue, bot):
@@ -218,13 +227,13 @@ def test_a_model_that_keeps_asking_is_stopped(dialogue, bot):
     chat.say("restart:web")
     for _ in range(MOST_SETBACKS):
         last = chat.advance(DAY)
-    last.expect(notice="failed - the model was stopped")
+    last.expect(notice="failed - " + saying("model.too_many_setbacks", rounds=MOST_SETBACKS))
     assert (chat.open, bot.ran) == ([], [])
 
 
 def test_a_call_too_long_to_show_is_not_run_and_the_rest_go_on(dialogue, bot):
     chat = dialogue(wrap(bot.model))
-    chat.say(f"restart:a restart:{'x' * 9000}").expect("characters to show")
+    assert contains(chat.say(f"restart:a restart:{'x' * 9000}").reply, saying("terms.too_long"))
     chat.approve()
     assert bot.told == ["raw output for a", "Not run: it could not be put to a person."]
 
@@ -255,10 +264,12 @@ def test_a_model_that_hangs_or_is_down_still_gives_one_reply(dialogue, capsys):
         await anyio.sleep_forever()
 
     chat = dialogue(wrap(pydantic_ai.Agent(FunctionModel(think))))
-    chat.say("down").expect("Failed: the model's server")
+    chat.say("down").expect(
+        failure(saying("server_status.other", server=saying("model_server.name"), status=500))
+    )
     chat.say("hang", wait=False)
     gate.wait()
-    chat.advance(600).expect("did not finish")
+    chat.advance(600).expect(saying("job.timed_out", who=saying("code.agent"), seconds=600))
     assert "hunter2" not in capsys.readouterr().err
 
 
@@ -274,7 +285,7 @@ def test_a_model_that_keeps_misusing_a_tool_fails_without_logging_its_words(caps
     def double(n: int) -> int:
         return 2 * n
 
-    dialogue(wrap(agent)).say("hunter2").expect("Failed: the model could not finish that.")
+    dialogue(wrap(agent)).say("hunter2").expect(failure(saying("model.unfinished")))
     logs = capsys.readouterr().err
     assert "the model's run failed" in logs
     assert "hunter2" not in logs
@@ -287,10 +298,10 @@ def test_an_approved_tool_that_hangs_times_out_and_keeps_its_target_locked(dialo
     chat.say("restart:web")
     chat.approve(wait=False)
     gate.wait()
-    chat.advance(600).expect("Outcome unknown: it timed out")
+    chat.advance(600).expect(saying("action_result.unknown", result=saying("execution.timed_out")))
     chat.say("restart:web")
     chat.approve(wait=False)
-    chat.advance(600).expect("Not run: it could not start")
+    chat.advance(600).expect(not_run(saying("closure.too_late")))
     gate.open()
     assert bot.ran == ["web"]
 
@@ -305,7 +316,7 @@ def test_a_sync_tool_that_hangs_in_the_models_run_still_gives_one_reply(dialogue
     chat = dialogue(wrap(bot.model), patience=5)
     chat.say("hang:web", wait=False)
     gate.wait()
-    chat.advance(600).expect("did not finish")
+    chat.advance(600).expect(saying("job.timed_out", who=saying("code.agent"), seconds=600))
     chat.restart()
     gate.open()
 
@@ -318,6 +329,11 @@ def test_an_approved_tool_that_outlasts_its_own_timeout_has_an_unknown_outcome(d
 
     chat = dialogue(wrap(bot.model))
     chat.say("stall:web")
-    chat.approve().expect("Outcome unknown: it was cut short (the tool timed out")
+    chat.approve().expect(
+        saying(
+            "action_result.unknown",
+            result=saying("execution.cut_short", reason=saying("model_tool.unanswered")),
+        )
+    )
     assert bot.ran == ["web"]
     assert bot.told[0].startswith("It may or may not have taken effect.")
