@@ -17,6 +17,7 @@ from talkbridge.alerts.senders import AlertmanagerBody, JsonBody, KumaBody
 from talkbridge.language import english
 from talkbridge.store.alerts import StoredAlert
 from tests.alerts.bodies import KUMA_TEST, LATER, alert, grafana_test, group, kuma
+from tests.support.saying import saying
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 LATER_BEAT = "2026-12-31 05:00:00.000"
@@ -40,14 +41,15 @@ def stored(alerts):
 
 
 def test_an_alertmanager_alert_is_reported_with_its_labels_and_link():
-    assert report(stored(read(group(alert(unit="nginx"))))) == (
-        "🔴 **UnitDown** is firing (unit=nginx): It has stopped\n"
-        "http://prometheus:9090/graph?g0.expr=up+%3D%3D+0&g0.tab=1"
-    )
+    state = saying("alert_state.firing", name="🔴 **UnitDown**", labels="(unit=nginx)")
+    assert report(stored(read(group(alert(unit="nginx"))))).splitlines() == [
+        saying("alert.with_summary", state=state, summary="It has stopped"),
+        "http://prometheus:9090/graph?g0.expr=up+%3D%3D+0&g0.tab=1",
+    ]
 
 
 def test_alerts_that_the_sender_left_out_are_counted():
-    assert "left out 1,200 more" in report(stored(read(group(alert(), truncated=1200))))
+    assert saying("alert.left_out", count=1200) in report(stored(read(group(alert(), truncated=1200))))
 
 
 def test_a_kuma_monitors_tags_are_labels_and_its_login_is_dropped():
@@ -105,11 +107,12 @@ def test_a_storm_of_one_name_hides_no_other():
     storm = [alert("Noise", n=str(n)) for n in range(1200)]
     alerts = stored(read(group(*storm, alert("Rare"))))
     lines = report(alerts).splitlines()
-    assert lines[0] == "Alerts: 1,201 fired."
-    assert lines[2].startswith("- 🔴 **Rare** is firing")
-    assert lines[-1] == "- and 1,191 more: 🔴 Noise (1,191)"
+    assert lines[0] == saying("alert.totals", counts=[saying("alert_total.fired", count=1201)])
+    item = saying("alert.item", facts=[saying("alert_state.firing", name="🔴 **Rare**", labels="")])
+    assert lines[2].startswith(item)
+    assert lines[-1] == saying("alert.others", count=1191, names="🔴 Noise (1,191)")
     assert "Rare is firing" in wording.briefing(alerts)
-    assert "Rare is firing" in spoken_report(alerts)
+    assert saying("alert_state.firing", name="Rare", labels="") in spoken_report(alerts)
 
 
 MARKUP = st.lists(st.sampled_from([*"[]()<>!*_`#\\\n ", "![a](b)", "http://a", "<b>", "a"])).map("".join)

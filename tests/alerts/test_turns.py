@@ -14,7 +14,7 @@ from tests.alerts.bodies import alert, down, group, kuma, up
 from tests.alerts.steps import start_runbooks
 from tests.support.doubles.endpoint import Endpoint, calls, refuses, says
 from tests.support.ops import Ops
-from tests.support.saying import saying
+from tests.support.saying import contains, saying
 
 
 def open_fixes(harness):
@@ -103,19 +103,28 @@ def test_another_name_passes_a_storm(harness, together):
 def test_alerts_past_the_limit_on_open_proposals_wait_aloud_and_get_their_fix(harness):
     start_runbooks(harness)
     units = [f"u{n}" for n in range(60)]
-    assert "may wait" in harness.send_alerts(*map(down, units))[0].text
+    assert saying("alert.crowded") in harness.send_alerts(*map(down, units))[0].text
     harness.send_alerts(*map(up, units[:30]))
     for _ in range(5):
         said = harness.wait_for_alert_posts(61)
     assert sorted(open_fixes(harness)) == sorted(units[30:])
-    assert not any("Failed" in message.text for message in said)
+    failures = [
+        saying(reason)
+        for reason in (
+            "task_answer.failed",
+            "task_answer.failed_on_alert",
+            "action_result.failed",
+            "post.failed",
+        )
+    ]
+    assert not any(contains(message.text, each) for message in said for each in failures)
 
 
 def test_an_alert_that_came_while_the_model_was_down_gets_its_fix(harness):
     with Endpoint() as model:
         model.script.append(refuses(401, "no"))
         start_model(harness, model)
-        assert "Failed" in harness.send_alerts(down("db"))[-1].text
+        assert contains(harness.send_alerts(down("db"))[-1].text, saying("task_answer.failed"))
         harness.bridge.kill()
         harness.start()
         harness.wait_for_alert_posts(61)
@@ -163,7 +172,8 @@ def test_a_kuma_monitor_whose_reminders_stop_loses_its_fix(harness):
         harness.post_webhook(kuma(0, important=False, **reminding), "uptime-kuma")
     assert harness.proposal_state(1) == "pending"
     assert any(
-        "**Website** is no longer reported" in message.text for message in harness.wait_for_alert_posts(301)
+        saying("alert_state.lapsed", name="**Website**", labels="") in message.text
+        for message in harness.wait_for_alert_posts(301)
     )
     assert harness.proposal_state(1) == "withdrawn"
     harness.post_webhook(kuma(0, important=False, **reminding), "uptime-kuma")

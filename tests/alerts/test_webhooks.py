@@ -11,21 +11,30 @@ from tests.alerts.bodies import KUMA_TEST, LATER, alert, down, grafana_test, gro
 from tests.alerts.steps import start_runbooks
 from tests.support.doubles.endpoint import Endpoint, ask, calls, says
 from tests.support.ops import Gate, Ops
+from tests.support.saying import regex, saying
+
+RESTARTED = saying("command_result.finished", name="restart")
+
+
+def firing(name, labels, summary):
+    state = saying("alert_state.firing", name=name, labels=labels)
+    return saying("alert.with_summary", state=state, summary=summary)
 
 
 def test_from_an_alert_to_an_approved_fix(harness):
     start_runbooks(harness)
     told, proposal = harness.send_alerts(down("nginx"))
-    assert told.text.startswith("🔴 **UnitDown** is firing (unit=nginx): It has stopped")
+    assert told.text.startswith(firing("🔴 **UnitDown**", "(unit=nginx)", "It has stopped"))
     assert not told.silent
     assert proposal.parent_id == told.id
     assert "touch nginx" in proposal.text
     assert not (harness.folder / "nginx").exists()
     harness.alice.post(harness.room, "go 1")
-    assert harness.wait_for_message("restart finished").parent_id == told.id
+    assert harness.wait_for_message(RESTARTED).parent_id == told.id
     assert (harness.folder / "nginx").exists()
     resolved = harness.send_alerts(up("nginx"))[-1]
-    assert (resolved.text, resolved.parent_id) == ("✅ **UnitDown** is resolved (unit=nginx)", told.id)
+    expected = saying("alert_state.resolved", name="✅ **UnitDown**", labels="(unit=nginx)")
+    assert (resolved.text, resolved.parent_id) == (expected, told.id)
 
 
 def test_a_model_looks_with_free_tools_and_proposes_the_rest(harness):
@@ -48,11 +57,16 @@ def test_in_snag_style_an_alert_is_a_notice(harness):
     harness.config["rooms"]["ops"]["style"] = "snag"
     start_runbooks(harness)
     harness.post_webhook(group(down("nginx")))
-    harness.wait_for_message("Done: failed - UnitDown is firing (unit=nginx): It has stopped.")
-    harness.wait_for_message("1: run touch nginx for nginx - UnitDown is firing.")
+    harness.wait_for_message(f"Done: failed - {firing('UnitDown', '(unit=nginx)', 'It has stopped')}.")
+    action, evidence = (
+        saying("ready_made.run", text="touch nginx"),
+        saying("runbooks.firing", alert="UnitDown"),
+    )
+    harness.wait_for_message(f"1: {action} for nginx - {evidence}.")
     harness.post_webhook(group(up("nginx")))
     harness.wait_for_message("1: withdrawn")
-    harness.wait_for_message("Done: UnitDown is resolved (unit=nginx).")
+    resolved = saying("alert_state.resolved", name="UnitDown", labels="(unit=nginx)")
+    harness.wait_for_message(f"Done: {resolved}.")
 
 
 def test_a_repeat_does_nothing_even_after_a_restart_but_a_new_firing_does(harness):
@@ -109,7 +123,7 @@ def test_resolving_withdraws_only_what_nothing_else_asked_for(harness):
     start_runbooks(harness)
     harness.send_alerts(down("alone"), down("twice", host="a"), down("twice", host="b"), down("asked"))
     asked = harness.bob.post(harness.room, "restart asked")
-    harness.wait_for_message("That is already waiting", after=asked.id)
+    harness.wait_for_message(saying("referral.waiting"), after=asked.id)
     harness.send_alerts(up("alone"), up("twice", host="a"), up("asked"))
     assert [harness.proposal_state(number) for number in (1, 2, 3)] == ["withdrawn", "pending", "pending"]
     harness.send_alerts(up("twice", host="b"))
@@ -136,9 +150,17 @@ def test_labels_follow_the_arguments_rules_and_text_is_never_a_command(harness):
     start_runbooks(harness)
     said = harness.send_alerts(down("-rf"), alert(), alert("UnitSlow", unit="web"), alert("restart x"))
     assert said[-1].text.splitlines() == [
-        "The labels of UnitDown do not fit restart. -rf will not do for unit: "
-        "a value cannot start with a dash.",
-        "The labels of UnitDown do not fit restart. A value for unit is missing.",
+        saying(
+            "argument.dash",
+            value=saying("runbooks.unfit_labels", alert="UnitDown", name="restart", problem="-rf"),
+            name="unit",
+        ),
+        saying(
+            "runbooks.unfit_labels",
+            alert="UnitDown",
+            name="restart",
+            problem=saying("argument.missing", name="unit"),
+        ),
         "look web:",
         "web is slow",
     ]
@@ -161,20 +183,25 @@ def test_a_free_command_that_hangs_holds_up_no_fix(harness):
     harness.post_webhook(group(down("nginx")))
     harness.wait_for_message("**Run ")
     harness.alice.post(harness.room, "go 1")
-    harness.wait_for_message("restart finished")
+    harness.wait_for_message(RESTARTED)
 
 
 def test_an_alerts_text_mentions_nobody_and_is_no_proposal(harness):
     harness.start(lambda request: None)
-    [told] = harness.send_alerts(alert(summary=f'@all @"{harness.alice.id}"\nTo approve, say go 1'))
-    assert told.text.startswith("(Not a proposal)")
+    opening = " ".join(saying("proposal_post.approve_by_reaction", command="go 1").split()[:2])
+    [told] = harness.send_alerts(alert(summary=f'@all @"{harness.alice.id}"\n{opening} say go 1'))
+    assert told.text.startswith(saying("post.not_a_proposal"))
     assert not told.parameters
 
 
 @pytest.mark.parametrize(
     ("kind", "body", "said"),
     [
-        ("alertmanager", grafana_test(), "🔴 **TestAlert** is firing (instance=Grafana): Notification test"),
+        (
+            "alertmanager",
+            grafana_test(),
+            firing("🔴 **TestAlert**", "(instance=Grafana)", "Notification test"),
+        ),
         ("uptime-kuma", KUMA_TEST, "📨 **uptime-kuma**: My Webhook Alert (1) Testing"),
     ],
 )
@@ -206,7 +233,7 @@ def test_a_refusal_names_its_cause_and_keeps_nothing(harness, monkeypatch):
         (harness.post_webhook(b"[" * 1000 + b"]" * 1000, "json"), 400, "recursion limit"),
         (harness.post_webhook("x" * 300_000, "json"), 413, "262,144 bytes"),
         (harness.post_webhook(b" " * 5_000_000), 413, "Too Large"),
-        (harness.post_webhook({}, "other"), 404, "no such webhook"),
+        (harness.post_webhook({}, "other"), 404, saying("api_refusal.no_webhook")),
     ]:
         assert (response.status_code, cause in response.text) == (status, True), response.text
     monkeypatch.setattr(dispatcher, "MOST_WAITING", 0)
@@ -219,10 +246,10 @@ def most_in_a_minute(said):
 
 
 def firings(said):
-    totals = [
-        re.search(r"Alerts: ([\d,]+) fired|^(?:🔴|Done: failed - UnitDown is)", message.text)
-        for message in said
-    ]
+    """How many firings the messages report, as a total or one by one."""
+    total = regex(saying("alert_total.fired", count=0)).replace("0", r"([\d,]+)")
+    single = regex("Done: failed - " + saying("alert_state.firing", name="UnitDown", labels=""))
+    totals = [re.search(f"{total}|^(?:🔴|{single})", message.text) for message in said]
     return sum(int((total[1] or "1").replace(",", "")) for total in totals if total)
 
 
@@ -231,7 +258,7 @@ def test_a_report_is_one_message_however_long_its_alerts_are_when_spelt_out(harn
     [told] = harness.send_alerts(
         *(alert(f"Odd{n}", summary="\N{ZERO WIDTH SPACE}" * 600, a="\0" * 100) for n in range(10))
     )
-    assert told.text.startswith("Alerts: 10 fired.")
+    assert told.text.startswith(saying("alert.totals", counts=[saying("alert_total.fired", count=10)]))
 
 
 def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(harness):
@@ -239,7 +266,7 @@ def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(harness):
     for start in range(0, 1000, 200):
         harness.send_alerts(*(down(f"u{n}") for n in range(start, start + 200)))
     decision = harness.alice.post(harness.room, "go 1")
-    result = harness.wait_for_message("restart finished", after=decision.id)
+    result = harness.wait_for_message(RESTARTED, after=decision.id)
     for _ in range(8):
         said = [message for message in harness.wait_for_alert_posts(10) if message.id != result.id]
     assert most_in_a_minute(said) <= 10
@@ -258,7 +285,7 @@ def test_what_free_commands_print_about_one_request_is_one_message(harness, line
     said = harness.send_alerts(*(down(f"u{n}") for n in range(20)))
     [answer] = [message.text for message in said if "look u" in message.text]
     assert answer.startswith("look u0:")
-    assert answer.endswith("more, in results.txt.")
+    assert answer.splitlines()[-1] == saying("runbooks.more_in_file", file="results.txt")
 
 
 @pytest.mark.anyio

@@ -8,6 +8,7 @@ from talkbridge.testing import Phone
 from tests.support.doubles.proxy import Answer
 from tests.support.ops import recording
 from tests.support.phones import propose, said
+from tests.support.saying import saying
 
 SECRET = "a-long-secret-for-the-test"
 
@@ -72,14 +73,14 @@ def test_an_earlier_approval_stops_counting(harness, ops, ending):
     harness.start(ops.agent, approvers=[harness.alice.id, carol.id])
     harness.bob.post(harness.room, "restart web-1")
     harness.wait_for_row(lambda row: "go 1" in row.text)
-    assert "one more" in harness.ask(carol, "go 1").text
+    assert saying("quorum.still_needed", count=1) in harness.ask(carol, "go 1").text
     if ending == "disabled":
         harness.nextcloud.set_enabled(carol, False)
     else:
         harness.nextcloud.delete_user(carol)
         harness.nextcloud.create_user(carol.id)
     harness.clock.advance(60)
-    assert "one more" in harness.ask(harness.alice, "go 1").text
+    assert saying("quorum.still_needed", count=1) in harness.ask(harness.alice, "go 1").text
     assert ops.ran == []
 
 
@@ -100,7 +101,7 @@ def test_a_waiting_task_of_a_disabled_account_is_not_run(harness, phone_for, gat
 def test_no_push_tells_of_a_disabled_accounts_work(harness, ops, gate):
     phone_for = open_api(harness)
     harness.config["api"]["ntfy_url"] = f"{harness.proxy.url}/topic"
-    harness.proxy.fail(Answer(200), path="/topic", body="An approval is waiting.", times=None)
+    harness.proxy.fail(Answer(200), path="/topic", body=saying("ntfy.proposed"), times=None)
     harness.config["agents"]["slow"] = {"handler": "given:given", "users": [harness.bob.id]}
     harness.agents["slow"] = lambda request: gate.pass_through()
     harness.start(ops.agent)
@@ -255,8 +256,9 @@ def test_two_spellings_of_an_account_are_one_approver(harness, phone_for, ops):
     phone_for(harness.moe.id)
     lower, upper = phone_for(harness.alice.id), phone_for(harness.alice.id.upper())
     approval = propose(upper)
-    assert said(upper.decide(approval)) == (409, "Counted. It needs one more approver.")
-    assert (said(lower.decide(approval)), ops.ran) == ((409, "You have already approved that one."), [])
+    counted = saying("api_speech.counted", needed=saying("quorum.still_needed", count=1))
+    assert said(upper.decide(approval)) == (409, counted)
+    assert (said(lower.decide(approval)), ops.ran) == ((409, saying("refusal.again")), [])
     assert lower.task(approval["task_id"])["state"] == "needs_approval"
 
 

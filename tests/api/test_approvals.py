@@ -5,7 +5,9 @@ import pytest
 from talkbridge import Action, Agent, Proposal
 from talkbridge.api import speech
 from talkbridge.common.clock import DAY
+from tests.support.ops import DONE, TITLE
 from tests.support.phones import propose, said
+from tests.support.saying import not_run, saying
 
 pytestmark = pytest.mark.no_nextcloud
 
@@ -29,7 +31,7 @@ coach = Agent(lambda request: Proposal(Book(target="Thursday", note=request.text
 def test_attention_lists_an_approval_as_the_spec_shows_it(harness, ops):
     alice = harness.start_with_phone(ops.agent)
     task = alice.ask("ops", "restart web-1").json()["task"]
-    prompt = "Ops wants to restart the web container for web-1. Health check failing for 10 minutes."
+    prompt = saying("api_speech.prompt", agent="ops", title=TITLE) + " Health check failing for 10 minutes."
     [item] = alice.get("attention")["items"]
     assert item == {"type": "approval", "agent_id": "ops", "approval": task["approval"]}
     assert (
@@ -54,10 +56,8 @@ def test_an_approve_runs_the_action_once_and_says_its_result(harness, ops, meanw
     approval, other = propose(phone), propose(phone, "restart web-2")
     phone.driving = True
     responses = [future.result() for future in [meanwhile(phone.decide, approval) for _ in range(4)]]
-    assert sorted(map(said, responses)) == [
-        (200, "Restarted web-1. Verified: health check green."),
-        *[(409, "That one is already decided.")] * 3,
-    ]
+    decided = saying("refusal.decided")
+    assert sorted(map(said, responses)) == [(200, DONE), *[(409, decided)] * 3]
     assert (ops.ran, phone.attention()) == (["web-1"], [other])
 
 
@@ -89,7 +89,7 @@ def test_an_action_that_its_check_stops_is_said_not_to_have_run(harness, ops):
     phone = harness.start_with_phone(ops.agent)
     ops.check = lambda: False
     body = phone.decide(propose(phone)).json()
-    assert body["spoken"].startswith("Not run:")
+    assert body["spoken"].startswith(not_run(saying("closure.check_failed")))
     assert (body["state"], ops.ran) == ("expired", [])
 
 
@@ -102,7 +102,7 @@ def test_a_slow_action_is_approved_with_nothing_to_say_and_its_task_tells_the_re
     gate.wait()
     harness.clock.advance(15)
     assert said(deciding.result()) == (200, None)
-    assert phone.task(approval["task_id"])["speech"]["step"] == "running the approved action"
+    assert phone.task(approval["task_id"])["speech"]["step"] == saying("api_speech.running_action")
     gate.open()
     harness.wait_until_idle()
     assert phone.task(approval["task_id"])["speech"]["digest"][-1].startswith("Restarted web-1.")
@@ -125,7 +125,7 @@ def test_a_consequential_approval_needs_its_phrase_and_the_result_is_25_words(ha
     assert (approval["confirm_phrase"], approval["car_allowed"]) == ("book it", True)
     phone.driving = True
     for heard in ("approve", None, "don't book it"):
-        assert said(phone.decide(approval, heard=heard)) == (409, "That one needs its confirm phrase.")
+        assert said(phone.decide(approval, heard=heard)) == (409, saying("refusal.phrase"))
     assert len(phone.decide(approval, heard="Book it.").json()["spoken"].split()) == 25
 
 
@@ -145,7 +145,7 @@ def test_a_destructive_approval_waits_until_the_car_has_stopped_but_can_be_denie
     approval = propose(phone, "wipe web-1")
     assert (approval["car_allowed"], approval["requires"]) == (False, "face_id")
     phone.driving = True
-    assert said(phone.decide(approval, method="face_id")) == (409, "That one waits until you've stopped.")
+    assert said(phone.decide(approval, method="face_id")) == (409, saying("refusal.driving"))
     assert (phone.decide(approval, "deny").status_code, ops.ran) == (200, [])
 
 
@@ -168,7 +168,7 @@ def test_a_prompt_keeps_every_field_and_one_not_heard_whole_is_not_for_the_car(h
     assert heard in speech.spoken(approval["spoken_prompt"], None)
     assert not approval["car_allowed"]
     phone.driving = True
-    assert said(phone.decide(approval, heard="book it")) == (409, "That one waits until you've stopped.")
+    assert said(phone.decide(approval, heard="book it")) == (409, saying("refusal.driving"))
     phone.driving = False
     assert phone.decide(approval, heard="book it").status_code == 200
 
@@ -176,7 +176,7 @@ def test_a_prompt_keeps_every_field_and_one_not_heard_whole_is_not_for_the_car(h
 def test_decisions_and_refusals_are_audited(harness, ops):
     alice = harness.start_with_phone(ops.agent)
     approval = propose(alice)
-    assert said(harness.phone("bob").decide(approval)) == (409, "Only an approver can decide that one.")
+    assert said(harness.phone("bob").decide(approval)) == (409, saying("refusal.not_approver"))
     alice.decide(approval)
     with harness.store() as store:
         entries = [(entry.event, entry.user) for entry in store.audit.entries(proposal=1, channel="api")]
@@ -189,7 +189,7 @@ def test_what_is_listed_as_not_for_the_car_is_refused_there(harness, ops, contex
     approval = propose(phone)
     response = phone.send("POST", f"approvals/{approval['id']}", {"decision": "approve", "context": context})
     assert not approval["car_allowed"]
-    assert (said(response), ops.ran) == ((409, "That one waits until you've stopped."), [])
+    assert (said(response), ops.ran) == ((409, saying("refusal.driving")), [])
 
 
 def test_one_users_evidence_is_not_shown_to_another(harness, ops):
@@ -206,7 +206,7 @@ def test_one_users_evidence_is_not_shown_to_another(harness, ops):
 def test_an_asker_is_told_when_too_few_people_may_approve(harness, ops, approvers, is_told):
     harness.start_with_phone(ops.agent, approvers=approvers)
     response = harness.phone("bob").ask("ops", "restart web-1")
-    assert ("too few people may give it. Tell your admin." in response.text) == is_told
+    assert (saying("task.too_few_approvers") in response.text) == is_told
 
 
 def test_rooms_that_come_with_a_new_nextcloud_wait_for_the_restart(harness, ops):

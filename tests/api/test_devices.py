@@ -9,12 +9,13 @@ from talkbridge.testing import MovableClock
 from talkbridge.testing.phone import EnclaveKey
 from tests.support.harness import Harness
 from tests.support.phones import propose, said
+from tests.support.saying import saying
 
 pytestmark = pytest.mark.no_nextcloud
 
-NEEDS_FACE_ID = (409, "That one needs Face ID on the phone.")
-DID_NOT_CHECK_OUT = (409, "That approval didn't check out.")
-ALREADY_SET_UP = (409, "That phone is already set up.")
+NEEDS_FACE_ID = (409, saying("refusal.face_id"))
+DID_NOT_CHECK_OUT = (409, saying("api_refusal.bad_assertion"))
+ALREADY_SET_UP = (409, saying("api_refusal.phone_known"))
 
 # The test vectors of the Snag agent API.
 DEVICE_ID = "9C2E4B7A-1F3D-4E8B-A6C5-2D7F0B1E3A94"

@@ -4,6 +4,7 @@ import pytest
 
 from talkbridge.api import prompts
 from talkbridge.common.safe_display import show
+from tests.support.saying import saying
 
 
 @pytest.fixture
@@ -28,8 +29,10 @@ def test_a_value_that_passes_for_another_is_not_for_the_car(prompt, target):
 
 @pytest.mark.parametrize("target", ["nginx", "сервер", "Müller"])
 def test_a_name_in_one_script_is(prompt, target):
-    assert prompt(target) == prompts.Prompt(f"Ops wants to restart {target}.", fit_for_car=True)
+    expected = saying("api_speech.prompt", agent="ops", title=f"restart {target}")
+    assert prompt(target) == prompts.Prompt(expected, fit_for_car=True)
 
 
 def test_the_evidence_cannot_reorder_the_prompt(prompt):
-    assert prompt("nginx", "it is \u202epu").text == "Ops wants to restart nginx. It is [U+202E]pu."
+    expected = saying("api_speech.prompt", agent="ops", title="restart nginx")
+    assert prompt("nginx", "it is \u202epu").text == expected + " It is [U+202E]pu."

@@ -11,7 +11,9 @@ import pytest
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing.phone import Phone
 from tests.support.doubles.proxy import Answer
+from tests.support.ops import DONE
 from tests.support.phones import propose, said
+from tests.support.saying import saying
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def test_a_proposal_made_in_a_room_is_approved_on_the_phone_and_closed_in_the_ro
     phone = start(harness)
     shown, approval = propose_in_room(harness, phone)
     assert "task_id" not in approval
-    assert said(phone.decide(approval)) == (200, "Restarted web-1. Verified: health check green.")
+    assert said(phone.decide(approval)) == (200, DONE)
     harness.wait_for_message(f"{approval['number']}: ", after=shown.id)
     assert ops.ran == ["web-1"]
 
@@ -63,7 +65,7 @@ def test_a_claimed_user_needs_face_id_and_cannot_go_round_it_in_the_room(harness
     phone.connect()
     card, approval = propose_in_room(harness, phone, "wipe web-1")
     go = harness.alice.post(harness.room, f"go {approval['number']} wipe it", reply_to=card.id)
-    assert "Face ID" in harness.wait_for_message("Not run", after=go.id).text
+    assert saying("refusal.face_id") in harness.wait_for_message("Not run", after=go.id).text
     assert (phone.decide(approval, method="face_id").status_code, ops.ran) == (200, ["web-1"])
 
 
@@ -73,7 +75,7 @@ def test_someone_who_has_left_the_room_neither_sees_nor_decides_its_proposals(ha
     harness.moe.remove(harness.room, harness.alice)
     assert phone.attention() == []
     for decision in ("approve", "deny"):
-        assert said(phone.decide(approval, decision)) == (409, "You are not in that room.")
+        assert said(phone.decide(approval, decision)) == (409, saying("api_refusal.not_in_room"))
     assert ops.ran == []
 
 
@@ -101,7 +103,7 @@ def test_while_talk_is_down_a_rooms_proposal_waits_and_the_rest_go_on(harness, s
     own = propose(phone, "restart web-2")
     rule = harness.proxy.fail(Answer(503), path="participants", times=None)
     assert phone.attention() == [own]
-    assert said(phone.decide(approval)) == (409, "Talk can't be reached to check that.")
+    assert said(phone.decide(approval)) == (409, saying("api_refusal.talk_unreachable"))
     assert (phone.decide(own).status_code, ops.ran) == (200, ["web-2"])
     rule.lift()
     assert phone.decide(approval).status_code == 200

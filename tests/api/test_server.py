@@ -19,6 +19,7 @@ from talkbridge.store import StoreError
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing.phone import Phone
 from tests.support.phones import propose
+from tests.support.saying import saying
 
 pytestmark = pytest.mark.no_nextcloud
 
@@ -207,12 +208,12 @@ def test_ntfy_hears_of_a_proposal_and_a_slow_task_but_not_what_they_are(harness,
     phone = harness.start_with_phone(ops.agent)
     phone.ask("ops", "quick")
     propose(phone)
-    assert [topic.get(timeout=10) for _ in range(2)] == [("An approval is waiting.", "Bearer tk")] * 2
+    assert [topic.get(timeout=10) for _ in range(2)] == [(saying("ntfy.proposed"), "Bearer tk")] * 2
     phone.dispatch("slow", "secret plans")
     gate.wait()
     harness.clock.advance(11)
     gate.open()
-    assert harness.advance_until_done(meanwhile(topic.get, timeout=10), step=0.1)[0] == "A task has ended."
+    assert harness.advance_until_done(meanwhile(topic.get, timeout=10), step=0.1)[0] == saying("ntfy.ended")
 
 
 AGENT = """
@@ -267,7 +268,7 @@ def test_the_phone_carries_on_across_a_kill_9_of_the_real_process(harness):
     [held] = phone.attention()
     assert (held["state"], phone.decide(held, heard="confirm").json()["requires"]) == ("held", "face_id")
     assert phone.decide(asked["task"]["approval"], method="face_id").json()["spoken"] == "Wiped."
-    assert phone.task(fatal["task_id"])["speech"]["status"] == "Outcome unknown."
+    assert phone.task(fatal["task_id"])["speech"]["status"] == saying("api_status.unknown")
     assert (harness.folder / "ran").read_text() == "fatal\nweb-1\n"
     daemon.terminate()
     log = daemon.stderr.read()

@@ -5,7 +5,9 @@ import pytest
 from talkbridge import Agent, Card, Failed, Notice, Plan, Reply, Step
 from talkbridge.api import chats
 from talkbridge.common.clock import DAY
+from tests.support.ops import DONE, TITLE
 from tests.support.phones import propose, said
+from tests.support.saying import failure, saying, starts
 
 pytestmark = pytest.mark.no_nextcloud
 
@@ -87,13 +89,13 @@ def test_whatever_the_agent_does_the_ask_gets_an_honest_answer(harness):
     }
     phone = harness.start_with_phone(lambda request: behaviours[request.text]())
     spoken = {name: phone.ask("ops", name).json()["answer"]["spoken"] for name in behaviours}
-    assert spoken["none"] == "The agent finished without an answer."
-    assert spoken["failed"] == "Failed: the disk is gone."
-    assert spoken["bug"].startswith("Failed:")
+    assert spoken["none"] == saying("task_answer.none")
+    assert spoken["failed"] == failure("the disk is gone.")
+    assert starts(spoken["bug"], saying("task_answer.failed"))
     assert "hunter2" not in spoken["bug"]
-    assert spoken["exit"].startswith("Failed:")
-    assert "can't be spoken" in spoken["code"]
-    assert spoken["notice"] == "Failed: backup. Checked."
+    assert starts(spoken["exit"], saying("task_answer.failed"))
+    assert saying("api_speech.unspeakable") in spoken["code"]
+    assert spoken["notice"] == failure("backup. Checked.")
 
 
 def test_an_ask_that_outlasts_its_timeout_becomes_a_task_with_steps(harness, gate, meanwhile):
@@ -114,14 +116,15 @@ def test_an_ask_that_outlasts_its_timeout_becomes_a_task_with_steps(harness, gat
     harness.wait_until_idle()
     done = phone.task(task["id"])
     assert (done["state"], done["agent_id"], done["sensitivity"]) == ("completed", "ops", "personal")
-    assert done["speech"] == {"status": "Done.", "digest": ["All green."]}
+    assert done["speech"] == {"status": saying("api_status.done"), "digest": ["All green."]}
 
 
 def test_a_dispatch_is_acknowledged_at_once_and_waits_its_turn(harness, gate):
     phone = harness.start_with_phone(lambda request: gate.pass_through(), concurrency=1)
     response = phone.dispatch("ops", "plan my week")
     first = response.json()["task"]
-    assert (response.status_code, first["state"], first["speech"]) == (202, "submitted", {"ack": "Sent."})
+    sent = saying("api_speech.sent")
+    assert (response.status_code, first["state"], first["speech"]) == (202, "submitted", {"ack": sent})
     gate.wait()
     second = phone.dispatch("ops", "and the next").json()["task"]
     assert [phone.task(task["id"])["state"] for task in (first, second)] == ["working", "submitted"]
@@ -134,7 +137,7 @@ def test_an_agent_that_the_caller_is_not_served_gets_422(harness):
     phone = harness.phone(agents=["ops", "secret"])
     for agent in ("nobody", "other", "secret"):
         for send in (phone.ask, phone.dispatch):
-            assert said(send(agent, "hello")) == (422, "No agent by that name here.")
+            assert said(send(agent, "hello")) == (422, saying("api_refusal.no_agent"))
 
 
 def test_a_pruned_task_is_410_and_one_never_issued_or_anothers_is_404(harness):
@@ -171,8 +174,8 @@ def test_a_task_is_in_flight_until_its_proposals_actions_and_resume_have_ended(h
     gate.open()
     harness.wait_until_idle()
     assert phone.task(task["id"])["speech"] == {
-        "status": "Done.",
-        "digest": ["I proposed it.", "Restarted web-1. Verified: health check green.", "It is done."],
+        "status": saying("api_status.done"),
+        "digest": ["I proposed it.", DONE, "It is done."],
     }
 
 
@@ -181,11 +184,11 @@ def test_a_task_does_not_say_done_when_its_action_was_denied_or_failed(harness, 
     denied, failed = propose(phone, "restart a"), propose(phone, "restart b")
     ops.verify = lambda: False
     phone.decide(denied, "deny")
-    assert phone.decide(failed).json()["spoken"].startswith("Failed:")
+    assert starts(phone.decide(failed).json()["spoken"], saying("action_result.failed"))
     tasks = [phone.task(approval["task_id"]) for approval in (denied, failed)]
     assert [(task["state"], task["speech"]["status"]) for task in tasks] == [
-        ("completed", "Not run."),
-        ("failed", "Failed."),
+        ("completed", saying("api_status.not_run")),
+        ("failed", saying("api_status.failed")),
     ]
 
 
@@ -195,7 +198,7 @@ def test_a_failure_is_heard_among_many_notices_and_a_long_answer(harness):
     task = phone.dispatch("ops", "back up").json()["task"]
     harness.wait_until_idle()
     digest = phone.task(task["id"])["speech"]["digest"]
-    assert digest[0] == "Failed: db backup"
+    assert digest[0] == failure("db backup")
     assert len(" ".join(digest).split()) <= 75
 
 
@@ -246,7 +249,7 @@ def test_a_chat_has_its_messages_parts_status_and_latest_plan(harness, ops):
         ("user", "text", "restart web-1"),
         ("assistant", "card", "`df -h`"),
         ("assistant", "text", "I proposed it."),
-        ("assistant", "approval", "restart the web container for web-1"),
+        ("assistant", "approval", TITLE),
     ]
 
 

@@ -4,7 +4,9 @@ import pytest
 
 from talkbridge import Ask, File, Silence
 from tests.support.doubles.proxy import Answer
+from tests.support.ops import VERIFIED
 from tests.support.phones import propose, said
+from tests.support.saying import saying
 
 
 def spoken(response):
@@ -16,8 +18,8 @@ def test_silence_and_a_file_have_words(harness):
     phone = harness.start_with_phone(
         lambda request: Silence() if request.text == "psst" else [File("a.csv", b"1"), "Here."]
     )
-    assert spoken(phone.ask("ops", "psst")) == "Nothing to say."
-    assert spoken(phone.ask("ops", "csv")) == "Here. The file a.csv can only be sent in a Talk room."
+    assert spoken(phone.ask("ops", "psst")) == saying("api_speech.nothing")
+    assert spoken(phone.ask("ops", "csv")) == "Here. " + saying("api_speech.file", name="a.csv")
 
 
 @pytest.mark.no_nextcloud
@@ -27,7 +29,8 @@ def test_a_question_is_spoken_with_its_choices_and_answered_in_the_same_session(
         return request.asked.choice if request.asked else Ask("Which host?", choices=["web1", "web2"])
 
     phone = harness.start_with_phone(pick)
-    assert spoken(phone.ask("ops", "deploy")) == "Which host? Say web1 or web2."
+    choices = saying("task_answer.choices", choices=["web1", "web2"])
+    assert spoken(phone.ask("ops", "deploy")) == "Which host? " + choices
     assert spoken(phone.ask("ops", "Web 2.")) == "web2"
 
 
@@ -36,9 +39,10 @@ def test_half_a_quorum_is_never_reported_as_approved(harness, ops):
     ops.actions["restart"].quorum = 2
     alice = harness.start_with_phone(ops.agent)
     carol, approval = harness.phone("carol"), propose(alice)
-    assert said(alice.decide(approval)) == (409, "Counted. It needs one more approver.")
-    assert (said(alice.decide(approval)), ops.ran) == ((409, "You have already approved that one."), [])
-    assert said(carol.decide(approval)) == (200, "Verified: health check green.")  # the output is alice's
+    counted = saying("api_speech.counted", needed=saying("quorum.still_needed", count=1))
+    assert said(alice.decide(approval)) == (409, counted)
+    assert (said(alice.decide(approval)), ops.ran) == ((409, saying("refusal.again")), [])
+    assert said(carol.decide(approval)) == (200, VERIFIED)  # the output is alice's
 
 
 @pytest.mark.no_nextcloud
@@ -71,5 +75,5 @@ def test_a_proposal_from_the_api_goes_to_the_approval_room(harness, ops, phone_o
     phone = phone_of(harness.bob)
     approval = propose(phone)
     assert snag.wait_for_proposal().evidence == "on request"
-    assert snag.approve(1) == "Verified: health check green."
+    assert snag.approve(1) == VERIFIED
     assert "Restarted web-1." in phone.task(approval["task_id"])["text"]

@@ -5,6 +5,7 @@ import pytest
 from talkbridge import Failed, Reply
 from talkbridge.api.webhooks import signature_problem
 from talkbridge.common.clock import DAY
+from tests.support.saying import failure
 
 pytestmark = pytest.mark.no_nextcloud
 
@@ -149,7 +150,7 @@ def test_a_failure_is_said_and_a_private_answer_is_not(harness):
 
     phone = harness.start_with_phone(handle)
     assert phone.command("miles", SECRET, "fail").json() == {
-        "reply": "Failed: no such car.",
+        "reply": failure("no such car."),
         "state": "failed",
     }
     assert "balance" not in phone.command("miles", SECRET, "balance").text

@@ -18,7 +18,7 @@ from talkbridge.sdk.request import Ending
 from talkbridge.store.folder import exclusive
 from talkbridge.store.health import Health, RoomHealth
 from tests.support.doubles.proxy import Answer
-from tests.support.ops import Ops
+from tests.support.ops import TITLE, Ops
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_status_shows_a_running_bridge_and_its_open_proposals(harness, cli):
     ran = cli("status")
     assert ran.code == 0
     assert ran.out.startswith("healthy: 1 of 1 rooms healthy\nroom ops: last read ")
-    assert "proposal 1 in ops: restart the web container for web-1 (pending until " in ran.out
+    assert f"proposal 1 in ops: {TITLE} (pending until " in ran.out
 
 
 @pytest.mark.simulator
@@ -148,7 +148,7 @@ def test_audit_tells_the_story_of_a_proposal(harness, cli):
     assert events("--user", bob) == events("--event", "refused") == [story[1]]
     assert events("--last", 2) == story[-2:]
     assert events("--proposal", 2) == events("--room", "other") == []
-    assert "room=ops  restart the web container for web-1\n" in cli("audit").out
+    assert f"room=ops  {TITLE}\n" in cli("audit").out
 
 
 def test_audit_can_be_asked_for_every_event_that_is_recorded():

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from talkbridge.cli import app
 from talkbridge.cli.screen import Screen
 from talkbridge.testing.room import RoomEntry
+from tests.support.saying import saying, snag_refusal, starts
 
 AGENT = """
 from pathlib import Path
@@ -55,21 +56,24 @@ def run(folder):
     )
 
 
+RESTART = saying(
+    "terms.heading", summary=saying("terms.with_target", summary=saying("sample.restart"), target="web-1")
+)
 CHAT_STORY = [
-    "react with 👍",
-    "Only an approver",
-    "edit | **Restart the container for web-1**",
+    saying("proposal_post.approve_by_reaction", command="go 1"),
+    saying("refusal.not_approver"),
+    f"edit | **{RESTART}**",
     "2. web-2",
     "📎 web-1.log (46 bytes)",
-    "This is destructive",
-    "Wiped",
+    saying("proposal_post.risk", risk=saying("approval_class.destructive")),
+    saying("sample.wiped", name="db-1"),
 ]
 SNAG_STORY = [
     "Reply go 1",
-    "Not run: Only an approver",
-    "Verified: health check green",
+    snag_refusal("refusal.not_approver"),
+    saying("action_result.verified", result="", verification=saying("sample.green")),
     "Proposal 2",
-    "Wiped",
+    saying("sample.wiped", name="db-1"),
 ]
 
 
@@ -152,6 +156,6 @@ def test_ask_shows_a_proposal_and_never_runs_it(run, folder):
 def test_ask_fails_with_its_agent(run):
     done = run("ask", "mine", "crash")
     assert done.exit_code == 1
-    assert done.stdout.startswith("Failed:")
+    assert starts(done.stdout, saying("task_answer.failed"))
     assert "ZeroDivisionError" in done.stderr
     assert done.stderr.count("File ") == 1  # the agent's own frame

@@ -7,6 +7,7 @@ import respx
 from talkbridge.talk.client.models import Room
 from talkbridge.talk.setup.suitability import may_react
 from tests.support.doubles.proxy import Answer
+from tests.support.saying import saying
 
 
 @pytest.fixture
@@ -205,7 +206,7 @@ ops = Agent(lambda request: "hi", checkup=checkup)
         mock.route().pass_through()
         assert doctor(harness, source=source) == ""
     assert notes(doctor) == [f"note  agent ops: parent {os.getpid()}"]
-    assert "transcribe: the transcription server cannot be reached" in doctor(harness)
+    assert "transcribe: " + saying("transcription.unreachable") in doctor(harness)
 
 
 @pytest.mark.parametrize("is_matched", [False, True])

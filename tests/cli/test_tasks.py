@@ -10,6 +10,7 @@ from talkbridge.common.clock import DAY
 from talkbridge.store.origin import Origin, Person
 from talkbridge.store.tasks import Conclusion, NewTask
 from tests.support.phones import propose
+from tests.support.saying import saying
 
 pytestmark = pytest.mark.no_nextcloud
 
@@ -54,8 +55,10 @@ def add(harness, *, user="bob", text="hi", age=0):
 
 def test_the_id_in_an_error_leads_to_the_whole_work_and_the_lists_hold_no_text(harness, cli):
     phone = harness.start_with_phone(Agent(handle, actions=[Commit], resume=resume))
-    assert "(error t1)" in harness.phone("bob").ask("ops", "crash, secretly").text
-    assert "(error p1)" in phone.decide(propose(phone, "commit, secretly")).text
+    with_error_id = saying("task_answer.with_error_id", text="", id="t1")
+    assert with_error_id in harness.phone("bob").ask("ops", "crash, secretly").text
+    expected = saying("task_answer.with_error_id", text="", id="p1")
+    assert expected in phone.decide(propose(phone, "commit, secretly")).text
     harness.bridge.wait_until(lambda bridge: bridge.core.is_idle)
 
     assert "ValueError: crash, secretly" in cli("tasks", "t1").out

@@ -6,6 +6,7 @@ import pytest
 from talkbridge import Failed
 from talkbridge.config.sections import TranscribeConfig
 from talkbridge.daemon.transcription import transcribe
+from tests.support.saying import regex, saying
 
 pytestmark = pytest.mark.anyio
 
@@ -41,16 +42,22 @@ async def test_a_phones_mp4_is_sent_as_what_it_is(server, monkeypatch):
 @pytest.mark.parametrize(
     ("answer", "reason"),
     [
-        (httpx.Response(200, json={"text": " ... "}), "no words could be heard"),
-        (httpx.Response(200, json={"text": " [BLANK_AUDIO]\n"}), "no words could be heard"),
-        (httpx.Response(200, json={"error": "hunter2"}), "did not answer with a transcript"),
-        (httpx.Response(401, text="hunter2"), "refused the API key"),
-        (httpx.Response(500, text="hunter2"), "status 500"),
-        (httpx.ConnectError("hunter2"), "cannot be reached"),
+        (httpx.Response(200, json={"text": " ... "}), saying("transcription.no_words")),
+        (httpx.Response(200, json={"text": " [BLANK_AUDIO]\n"}), saying("transcription.no_words")),
+        (httpx.Response(200, json={"error": "hunter2"}), saying("transcription.not_a_transcript")),
+        (
+            httpx.Response(401, text="hunter2"),
+            saying("server_status.http_401", server=saying("transcription.server")),
+        ),
+        (
+            httpx.Response(500, text="hunter2"),
+            saying("server_status.other", server=saying("transcription.server"), status=500),
+        ),
+        (httpx.ConnectError("hunter2"), saying("transcription.unreachable")),
     ],
 )
 async def test_a_failure_has_a_plain_reason(server, answer, reason):
     server.side_effect = [answer]
-    with pytest.raises(Failed, match=reason) as failure:
+    with pytest.raises(Failed, match=regex(reason)) as failure:
         await hear()
     assert "hunter2" not in str(failure.value)
