@@ -7,6 +7,7 @@ from talkbridge.core.jobs import HISTORY_CHARACTERS, HISTORY_REQUESTS
 from talkbridge.worker.memory import LARGEST_MEMORY
 from tests.support.doubles.snag import Snag
 from tests.support.ops import Gate
+from tests.support.saying import failure, saying
 
 
 class Recorder:
@@ -120,7 +121,11 @@ def test_tasks_that_overlap_keep_each_others_memory(dialogue):
 
 @pytest.mark.parametrize(
     ("value", "reason"),
-    [({1, 2}, "not JSON"), ([{7: "a"}], "not a string"), ("x" * LARGEST_MEMORY, "over 100,000")],
+    [
+        ({1, 2}, saying("memory.own_not_json")),
+        ([{7: "a"}], saying("memory.own_not_json")),
+        ("x" * LARGEST_MEMORY, saying("memory.own_too_large", limit=100_000)),
+    ],
     ids=["a set", "a number as a key", "too large"],
 )
 def test_memory_that_cannot_be_stored_fails_and_only_that_value_is_dropped(dialogue, value, reason):
@@ -184,7 +189,8 @@ def test_a_resume_that_is_interrupted_is_not_repeated(dialogue):
     chat.say("a")
     chat.approve(wait=False)
     gate.wait()
-    chat.restart().expect(notice="failed - deploy for a ran, but then: the bridge was interrupted")
+    title = saying("terms.with_target", summary="deploy", target="a")
+    chat.restart().expect(notice=f"failed - {title} ran, but then: " + saying("task.interrupted"))
     gate.open()
     assert len(resumed) == 1
 
@@ -231,11 +237,15 @@ def test_a_file_over_the_limit_is_refused(harness):
     alice = harness.start_with_snag(read)
     assert alice.hear(harness.alice.share_file(harness.room, "a.txt", b"x" * 10)) == "b'xxxxxxxxxx'"
     heard = alice.hear(harness.alice.share_file(harness.room, "b.txt", b"x" * 11))
-    assert heard == "Failed: b.txt is larger than the limit of 10B."
+    assert heard == failure(saying("download.too_large", name="b.txt", limit="10B"))
 
 
 @pytest.mark.parametrize(
-    ("path", "reason"), [("real", "is larger than the limit of 10B."), ("gone", "could not be downloaded.")]
+    ("path", "reason"),
+    [
+        ("real", saying("download.too_large", name="a.txt", limit="10B")),
+        ("gone", saying("download.failed", name="a.txt")),
+    ],
 )
 @pytest.mark.simulator
 def test_a_file_that_has_grown_or_gone_is_refused(harness, path, reason):
@@ -245,7 +255,7 @@ def test_a_file_that_has_grown_or_gone_is_refused(harness, path, reason):
     harness.start(read)
     file |= {"size": 1} | ({"path": "Talk/gone.txt"} if path == "gone" else {})
     harness.simulator.add_message(harness.room, harness.alice.id, "{file}", messageParameters={"file": file})
-    assert harness.wait_for_message("Failed").text == f"Failed: a.txt {reason}"
+    assert harness.wait_for_message(saying("task_answer.failed")).text == failure(reason)
 
 
 def test_a_sync_read_in_async_code_fails_without_hanging(dialogue):

@@ -3,6 +3,7 @@
 import pytest
 
 from talkbridge import Failed
+from tests.support.saying import failure, saying
 
 SETTINGS = {"base_url": "http://127.0.0.1:1/v1", "model": "whisper"}
 
@@ -28,14 +29,13 @@ def test_the_text_and_the_history_hold_the_transcript(dialogue):
 def test_a_transcript_is_never_a_decision(dialogue, ops):
     chat = dialogue(ops.agent, transcribe=SETTINGS)
     chat.say("restart web-1")
-    chat.say("a.mp3", files={"a.mp3": b"go 1"}, voice=True).expect("a voice message cannot decide")
+    chat.say("a.mp3", files={"a.mp3": b"go 1"}, voice=True).expect(saying("task.voice_decision"))
     assert (ops.ran, ops.asked, chat.open) == ([], ["restart web-1"], [1])
 
 
 def test_a_failed_transcription_is_a_plain_reply(dialogue, ops):
     chat = dialogue(ops.agent, transcribe=SETTINGS)
-    assert (
-        chat.say("a.mp3", files={"a.mp3": b""}, voice=True).reply
-        == "Failed: I could not hear any words in that."
+    assert chat.say("a.mp3", files={"a.mp3": b""}, voice=True).reply == failure(
+        "I could not hear any words in that."
     )
     assert ops.asked == []

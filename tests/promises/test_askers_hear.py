@@ -4,11 +4,10 @@ import pytest
 
 from talkbridge import Failed, Silence
 from talkbridge.core.housekeeping import CHECK_APPROVERS_EVERY
-from tests.support.ops import quiet
-from tests.support.saying import saying
+from tests.support.ops import TITLE, VERIFIED, quiet
+from tests.support.saying import contains, saying
 
-TITLE = "estart the web container for web-1"
-TOO_FEW = "too few people may give it"
+TOO_FEW = saying("task.too_few_approvers")
 
 
 def failing(request, outcomes):
@@ -47,9 +46,8 @@ def wordless(ops):
 def test_from_the_approval_room_the_news_does_not_wait_for_the_resume(harness, wordless, gate, style):
     chat = ask_in_a_direct_chat(harness, quiet(wordless, resume=lambda *_: gate.pass_through()), style)
     approve(harness)
-    assert (
-        TITLE in harness.wait_for_row(lambda row: "Verified" in row.text, room=chat, person=harness.bob).text
-    )
+    told = harness.wait_for_row(lambda row: VERIFIED in row.text, room=chat, person=harness.bob)
+    assert TITLE.lower() in told.text.lower()
     gate.open()
 
 
@@ -69,7 +67,7 @@ def test_in_the_room_that_decides_the_asker_hears_what_the_resume_did_not_say(ha
     if fate == "is stopped":
         gate.pass_through()
         harness.bob.post(harness.room, "stop")
-    assert harness.wait_for_row(lambda row: "Verified" in row.text).parent_id == asked.id
+    assert harness.wait_for_row(lambda row: VERIFIED in row.text).parent_id == asked.id
 
 
 def test_in_snag_style_a_failed_resume_says_that_the_action_ran(harness, wordless):
@@ -83,7 +81,7 @@ def test_in_snag_style_an_asker_hears_a_result_that_someone_else_heard_on_the_ph
     harness.start(quiet(ops))
     alice = phone_of(harness.alice)
     harness.bob.post(harness.room, "restart web-1")
-    harness.wait_for_message("That needs approval")
+    harness.wait_for_message(saying("task_answer.needs_approval", numbers=["1"]))
     alice.decide(alice.attention()[0])
     assert "Restarted web-1" in harness.wait_for_message("Done:", timeout=10).text
 
@@ -96,7 +94,7 @@ def test_over_the_api_a_failed_resume_leaves_the_work_partly_done(harness, phone
     alice.decide(alice.attention()[0])
     harness.bridge.wait_until(lambda bridge: bridge.core.is_idle)
     speech = bob.task(task["id"])["speech"]
-    assert (speech["status"], speech["digest"][0]) == ("Partly done.", "Verified: health check green.")
+    assert (speech["status"], speech["digest"][0]) == (saying("api_status.partly_done"), VERIFIED)
 
 
 @pytest.mark.simulator
@@ -119,7 +117,7 @@ def test_in_chat_style_the_bridges_words_stay_out_of_a_code_block(harness, ops):
     harness.start(quiet(ops))
     harness.ask(harness.bob, "restart web-1")
     approve(harness)
-    assert harness.bot_texts()[-1] == "```\nweb up\n```\nVerified: health check green."
+    assert harness.bot_texts()[-1] == "```\nweb up\n```\n" + VERIFIED
 
 
 def move_the_approval_room(harness):
@@ -174,7 +172,9 @@ def test_a_proposal_that_nobody_can_decide_is_withdrawn_aloud(harness, ops, chan
         harness.bridge.stop()
     change(harness)
     harness.start_with_snag() if by_restart else harness.reload()
-    told = harness.wait_for_row(lambda row: "Not run" in row.text, room=chat, person=harness.bob)
+    told = harness.wait_for_row(
+        lambda row: contains(row.text, saying("action_result.not_run")), room=chat, person=harness.bob
+    )
     assert (harness.proposal_state(1), harness.audit()[-1].detail in told.text) == ("withdrawn", True)
 
 

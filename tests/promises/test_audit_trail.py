@@ -6,9 +6,11 @@ import pytest
 
 from talkbridge import Agent, Failed, Proposal, Unknown
 from talkbridge.common.clock import DAY
+from talkbridge.language import english
 from talkbridge.store import Store
 from talkbridge.store.database import MIGRATIONS
 from talkbridge.store.retention import prune
+from tests.support.ops import TITLE
 
 pytestmark = [pytest.mark.chat_style, pytest.mark.simulator]
 
@@ -43,14 +45,10 @@ def test_it_says_how_a_proposal_ended_and_no_more(harness, ops, method, body, de
     harness.wait_until_idle()
     harness.bridge.stop()
     last = harness.audit()[-1]
-    assert (last.event, last.user, last.action) == (
-        ending,
-        harness.alice.id,
-        "restart the web container for web-1",
-    )
+    assert (last.event, last.user, last.action) == (ending, harness.alice.id, TITLE)
     assert SECRET not in repr(harness.audit())
     with harness.store() as store:
-        assert SECRET in store.proposals.get(1).result
+        assert SECRET in english(store.proposals.get(1).result)
         store.database.run("UPDATE tasks SET ended_at = ended_at - ?", 31 * DAY)
         store.database.run("UPDATE proposals SET ended_at = ended_at - ?", 31 * DAY)
         prune(store.database, store.age_clock)
@@ -60,6 +58,7 @@ def test_it_says_how_a_proposal_ended_and_no_more(harness, ops, method, body, de
 def test_an_upgrade_keeps_every_entry_and_drops_those_words(tmp_path, clock):
     entries = [
         *((event, SECRET, "") for event in ("proposed", "done", "failed", "unknown", "stale")),
+        # These are the words that the release stored, whatever the catalogue says today.
         ("denied", f"alice denied it: {SECRET}.", ""),
         ("stale", *["a fresh check says that it is no longer right."] * 2),
         ("withdrawn", *["bob called it off."] * 2),

@@ -3,7 +3,8 @@
 import pytest
 
 from talkbridge import Agent, Proposal
-from tests.support.ops import quiet
+from tests.support.ops import TITLE, quiet
+from tests.support.saying import contains, ending_line, failure, saying, starts
 
 RESULT = "Restarted web-1"
 
@@ -45,9 +46,9 @@ def test_a_request_from_another_room_is_a_proposal_of_its_own(harness, ops, styl
         [("proposed", harness.bob.id)],
         [("proposed", carol.id)],
     )
-    [told] = [text for text in harness.bot_texts() if "The result goes" in text]
+    [told] = [text for text in harness.bot_texts() if contains(text, saying("proposal_post.result_to_room"))]
     assert carol.id in told
-    assert "The result goes to everyone in lounge." in told
+    assert saying("proposal_post.result_to_room", room="lounge") in told
 
 
 @pytest.mark.chat_style
@@ -87,7 +88,7 @@ def test_once_it_is_approved_only_its_own_asker_joins(harness, ops, gate):
     harness.ask(harness.bob, "restart web-1")
     harness.alice.post(harness.room, "go 1")
     gate.wait()
-    assert "under way" in harness.ask(harness.bob, "restart web-1").text
+    assert saying("task_answer.under_way", title=TITLE) in harness.ask(harness.bob, "restart web-1").text
     assert "go 2" in harness.ask(harness.alice, "restart web-1").text
     gate.open()
 
@@ -126,7 +127,7 @@ def test_when_the_first_asker_stops_it_is_proposed_afresh_for_the_other(harness,
     asked = harness.alice.post(harness.room, "restart web-1")
     harness.answer_to(asked)
     harness.bob.post(harness.room, "stop")
-    assert harness.ending_of(first).endswith("called it off.")
+    assert harness.ending_of(first) == ending_line("withdrawn", saying("closure.called_off"))
     second = harness.wait_for_row(lambda row: "go 2" in row.text)
     assert (second.parent_id, "it is down" in second.text) == (asked.id, False)
     approve(harness, 2)
@@ -168,10 +169,8 @@ def test_over_the_api_only_the_same_person_joins_and_the_approver_hears_no_resul
     alice, bob = phone_of(harness.alice), phone_of(harness.bob)
     tasks = [phone.ask("ops", "restart web-1").json()["task"] for phone in (bob, alice, bob)]
     assert [task["approval"]["number"] for task in tasks] == [1, 2, 1]
-    assert [f"Asked by {harness.bob.id}." in each["spoken_prompt"] for each in alice.attention()] == [
-        True,
-        False,
-    ]
+    asked_by = saying("api_speech.asked_by", asker=harness.bob.id)
+    assert [contains(each["spoken_prompt"], asked_by) for each in alice.attention()] == [True, False]
     assert RESULT not in alice.decide(alice.attention()[0]).text
     assert RESULT in bob.task(tasks[0]["id"])["text"]
     assert RESULT not in alice.task(tasks[1]["id"])["text"]
@@ -210,8 +209,8 @@ def test_only_the_person_with_too_many_open_proposals_is_refused(harness, ops, m
     carol, room = lounge(harness)
     harness.start(quiet(ops), approval_room="ops")
     answers = [harness.ask(harness.bob, f"restart web-{number}", room).text for number in range(3)]
-    assert answers[-1].startswith("Failed: 2 of your proposals are open already.")
-    assert harness.ask(carol, "restart db", room).text.startswith("I have asked for approval")
+    assert answers[-1].startswith(failure(saying("task.own_proposals_open", count=2)))
+    assert starts(harness.ask(carol, "restart db", room).text, saying("referral.asked"))
 
 
 @pytest.mark.chat_style

@@ -15,6 +15,7 @@ from tests.support.doubles.snag import Snag
 from tests.support.harness import Harness
 from tests.support.ops import DONE, quiet, recording
 from tests.support.phones import propose
+from tests.support.saying import contains, ending_line, not_run, saying, snag_refusal
 
 
 @contextmanager
@@ -57,7 +58,7 @@ def test_what_the_room_shows_is_left_alone_and_no_number_is_reused(harness, ops,
     assert proposal.startswith("5: restart")
     assert answer == "I proposed it."
     assert (ops.ran, ops.asked) == (["web-1", "web-3"], [*asked, "restart web-5"])
-    assert snag.approve(1) == "Not run: That one is already decided."
+    assert snag.approve(1) == snag_refusal("refusal.decided")
     assert "proposals already begun: 1, 3" in harness.audit(event="restored")[-1].detail
 
 
@@ -85,7 +86,7 @@ def test_an_action_that_was_running_when_the_bridge_ended_is_not_run_again(harne
     with forgotten(harness):
         harness.alice.react(harness.room, proposal.id, "👍")
         gate.wait()
-    assert harness.ending_of(proposal).startswith("❓ Outcome unknown")
+    assert harness.ending_of(proposal).startswith(saying("outcome_label.unknown"))
     assert ops.ran == ["web-1"]
 
 
@@ -98,7 +99,7 @@ def test_a_request_that_may_have_begun_is_not_run_and_one_from_the_downtime_is(h
         Snag(harness.bob, harness.room).ask("quick")
         harness.bridge.kill()
         later = snag.say("later")
-    assert "restored from an older copy" in snag.hear(slow)
+    assert saying("recovery.forgotten") in snag.hear(slow)
     assert snag.hear(later) == "ok"
     assert [request.text for request in asked] == ["slow", "quick", "later"]
 
@@ -119,10 +120,11 @@ def test_a_proposal_that_the_store_has_forgotten_is_closed_and_a_yes_to_it_is_re
     harness.start(quiet(ops))
     with forgotten(harness):
         proposal = harness.ask(harness.bob, "restart web-1")
-    assert harness.answer_to(proposal).text.startswith(
-        "Proposal 1\n🚫 Withdrawn: the bridge's state was restored"
-    )
-    assert harness.ask(harness.alice, "yes", reply_to=proposal.id).text == "That one was withdrawn."
+    assert harness.answer_to(proposal).text.splitlines() == [
+        saying("recovery.unknown_outline", number=1),
+        ending_line("withdrawn", saying("recovery.lost")),
+    ]
+    assert harness.ask(harness.alice, "yes", reply_to=proposal.id).text == saying("refusal.withdrawn")
     assert (ops.asked, harness.reread(proposal).text) == ([], proposal.text)
 
 
@@ -139,7 +141,7 @@ def test_a_request_whose_only_trace_is_in_another_room_is_not_run_again(harness,
         harness.wait_for_row(lambda row: "go 1" in row.text)
         harness.bridge.kill()
         silenced.lift()
-    assert "restored from an older copy" in harness.answer_to(asked, harness.bob, chat).text
+    assert saying("recovery.forgotten") in harness.answer_to(asked, harness.bob, chat).text
     assert not any("go 2" in text for text in harness.bot_texts())
 
 
@@ -158,7 +160,7 @@ def test_an_asker_who_has_had_the_result_is_not_told_that_it_is_unknown(harness,
         harness.bob.wait_for(chat, lambda row: row.text == DONE)
         harness.bridge.kill()
         unedited.lift()
-    assert harness.ending_of(proposal).startswith("❓ Outcome unknown")
+    assert harness.ending_of(proposal).startswith(saying("outcome_label.unknown"))
     assert (harness.bot_texts(chat, harness.bob)[1:], ops.ran) == ([DONE], ["web-1"])
 
 
@@ -185,7 +187,9 @@ def test_an_asker_whose_result_was_lost_is_told_so(harness, ops, asked):
         harness.ending_of(proposal)
         harness.bridge.kill()
         unsent.lift()
-    told = harness.wait_for_row(lambda row: "its result was lost" in row.text, room=room, person=harness.bob)
+    told = harness.wait_for_row(
+        lambda row: saying("restored_room.result") in row.text, room=room, person=harness.bob
+    )
     assert (told.parent_id, ops.ran) == (request.id, ["web-1"])
 
 
@@ -226,7 +230,8 @@ def test_a_thumb_that_nothing_shows_as_used_counts_after_a_restore(harness, ops)
         harness.ask(harness.bob, "hello")
         harness.bridge.kill()
         unmarked.lift()
-    assert (harness.ending_of(proposal).startswith("✅"), ops.ran) == (True, ["web-1"])
+    done = saying("outcome_label.done")
+    assert (harness.ending_of(proposal).startswith(done), ops.ran) == (True, ["web-1"])
 
 
 def test_a_plain_restart_finds_nothing(harness, ops):
@@ -242,7 +247,7 @@ def test_an_action_that_cannot_leave_its_mark_does_not_run(harness, ops):
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
     harness.proxy.fail(Answer(403), method="POST", path="/reaction/")
-    assert snag.approve(1).startswith("Not run: I have to react")
+    assert snag.approve(1).startswith(not_run(saying("mark.forbidden")))
     assert ops.ran == []
 
 
@@ -259,10 +264,8 @@ def test_an_approval_from_the_api_that_cannot_be_proved_unused_does_not_run(
             gate.open()
             harness.wait_until_idle()
         harness.wait_until_idle()
-        assert (phone.task(approval["task_id"])["speech"]["status"], ops.ran) == (
-            "Outcome unknown.",
-            ["web-1"],
-        )
+        unknown = saying("api_status.unknown")
+        assert (phone.task(approval["task_id"])["speech"]["status"], ops.ran) == (unknown, ["web-1"])
 
 
 def test_a_proposal_of_the_api_that_was_open_at_the_backup_cannot_be_approved_again(clock, tmp_path, ops):
@@ -298,5 +301,5 @@ def test_an_asker_whose_waiting_file_was_forgotten_is_told_so(harness):
     harness.proxy.fail(Answer(429), "POST", "shares", times=None)
     with forgotten(harness):
         request = harness.bob.post(harness.room, "send it")
-        harness.wait_for_row(lambda row: "have to wait" in row.text)
-    assert harness.wait_for_row(lambda row: "If a file is still missing" in row.text).parent_id == request.id
+        harness.wait_for_row(lambda row: contains(row.text, saying("file_post.delayed")))
+    assert harness.wait_for_row(lambda row: saying("restored_room.files") in row.text).parent_id == request.id

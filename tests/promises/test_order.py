@@ -7,6 +7,8 @@ from talkbridge.store.operations import NoticeContent, Send
 from talkbridge.talk.styles.snag import SHOWN
 from tests.support.doubles.proxy import Answer
 from tests.support.doubles.snag import Snag
+from tests.support.ops import TITLE
+from tests.support.saying import saying, snag_refusal
 
 
 def turns(request):
@@ -73,9 +75,8 @@ def test_an_asker_who_repeats_is_told_that_it_is_under_way_and_how_it_ends(harne
     harness.wait_for_row(lambda row: "go 1" in row.text)
     harness.alice.post(harness.room, "go 1")
     gate.wait()
-    assert harness.ask(harness.bob, "restart", other).text.startswith(
-        "That is approved and under way: restart the web"
-    )
+    under_way = saying("task_answer.under_way", title=TITLE)
+    assert harness.ask(harness.bob, "restart", other).text.startswith(under_way)
     gate.open()
     assert harness.wait_for_row(lambda row: "Restarted web-1." in row.text, room=other)
     assert ops.ran == ["web-1"]
@@ -109,7 +110,7 @@ def test_whatever_could_be_a_go_is_counted_or_refused_aloud(harness, ops):
         "go 14 confirm",
         "go 14 wipe it",
     ):
-        assert snag.ask(text) == "Not run: There is no such proposal here."
+        assert snag.ask(text) == snag_refusal("refusal.unknown")
     snag.ask("restart web-1")
     assert snag.ask("Go, one.").startswith("Restarted web-1.")
     assert ops.asked == ["restart web-1"]
@@ -138,7 +139,7 @@ def test_a_result_of_several_lines_follows_its_notice_in_a_card(harness, ops, ga
     harness.clock.advance(20)
     gate.open()
     assert "web-1 - One. Two." in snag.wait_for_notice()
-    assert harness.wait_for_message("restart the web container for web-1 - One.\nTwo.").silent
+    assert harness.wait_for_message(f"{TITLE} - One.\nTwo.").silent
 
 
 @pytest.mark.simulator
@@ -148,9 +149,10 @@ def test_an_action_that_ends_after_its_timeout_is_reported_and_audited(harness, 
     snag.ask("restart web-1"), snag.say("go 1")
     gate.wait()
     harness.clock.advance(60)
-    snag.wait_for_notice("Outcome unknown")
+    snag.wait_for_notice(saying("action_result.unknown", result=saying("execution.timed_out")))
     gate.open()
-    assert "It has ended after all. Restarted web-1." in snag.wait_for_notice("after all")
+    late = saying("result_post.late")
+    assert f"{late} Restarted web-1." in snag.wait_for_notice(late)
     assert [entry.event for entry in harness.audit()][-2:] == ["unknown", "done"]
 
 

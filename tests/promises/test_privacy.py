@@ -19,6 +19,7 @@ from talkbridge import (
     Step,
 )
 from tests.support.doubles.proxy import Answer
+from tests.support.saying import saying
 
 pytestmark = pytest.mark.simulator
 
@@ -93,8 +94,8 @@ def test_in_a_room_it_is_shown_only_where_nobody_else_can_read(harness, style, r
     harness.start(AGENT)
     shown = through_a_room(harness, token)
     assert [name for name in OUTPUTS if f"{SECRET}-{name}" in shown] == (OUTPUTS if room == "alone" else [])
-    assert "nlock the door for front" in shown
-    assert (SECRET in shown, "withheld" in shown) == (room == "alone", room != "alone")
+    assert saying("terms.with_target", summary="unlock the door", target="front").lower() in shown.lower()
+    assert (SECRET in shown, saying("post.withheld") in shown) == (room == "alone", room != "alone")
 
 
 @pytest.mark.parametrize("style", ["snag", "chat"])

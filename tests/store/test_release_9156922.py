@@ -10,6 +10,7 @@ from talkbridge.cli import app
 from tests.alerts.bodies import alert, group
 from tests.store.upgrade import BOT, Upgrade, recording_of
 from tests.support.doubles.endpoint import Endpoint, says
+from tests.support.saying import saying
 
 TEAM, CAR, MODEL, ALERTS = "team2345", "car23456", "mode2345", "aert2345"
 ASKED_THE_MODEL, TOLD_OF_THE_ALERT = 229, 227
@@ -54,7 +55,7 @@ def test_a_waiting_attachment_is_not_the_file_that_has_taken_its_path(tmp_path, 
         carol = upgrade.carol
         carol.share_file(carol.direct_chat(upgrade.bot), "notes.txt", b"carol's own")
         upgrade.start()
-        upgrade.wait_for_new_text(TEAM, "notes.txt is no longer shared here.")
+        upgrade.wait_for_new_text(TEAM, saying("download.unshared", name="notes.txt"))
 
 
 def test_open_proposals_are_decided_and_an_earlier_approval_counts(upgrade):
@@ -82,8 +83,9 @@ def test_the_firing_alert_resolves_and_its_fix_is_withdrawn(upgrade):
         for status in ("firing", "resolved"):
             body = group(alert(unit="nginx", status=status))
             http.post(f"{upgrade.api_url}/webhooks/prometheus", json=body).raise_for_status()
-    assert upgrade.wait_for_new_text(ALERTS, "is resolved").parent_id == TOLD_OF_THE_ALERT
-    assert "withdrawn" in upgrade.ask(upgrade.alice, "go 5", ALERTS).text.lower()
+    resolved = saying("alert_state.resolved", name="**UnitDown**", labels="")
+    assert upgrade.wait_for_new_text(ALERTS, resolved).parent_id == TOLD_OF_THE_ALERT
+    assert upgrade.ask(upgrade.alice, "go 5", ALERTS).text == saying("refusal.withdrawn")
     assert upgrade.times_said(ALERTS, "**UnitDown** is firing") == 1
 
 

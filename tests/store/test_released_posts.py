@@ -5,11 +5,12 @@ import sqlite3
 from contextlib import closing
 
 from tests.store.upgrade import BOT, Upgrade, recording_of
+from tests.support.saying import saying
 
 TEAM, CAR, ALERTS = "team2345", "car23456", "aert2345"  # chat, Snag and chat style
 LATE = "It has ended after all. "
 RESULT = "the password is 42-swordfish"  # of 9156922's proposal 4, whose copy is post 7 and message 222
-WITHHELD = "The answer is private, so it was withheld. Ask in a room where only you and I are members."
+WITHHELD = saying("post.withheld")
 
 
 def queue(upgrade, room, kind, text="", **columns):
@@ -71,8 +72,13 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
             (WITHHELD, 210, False),
             ("a card", 210, True),
             ("a confirmation", 210, True),
-            ("Failed: a setback", None, False),
-            ("an answer\n\nI have asked for approval in car: Restart the service for mail", 210, False),
+            (saying("post.failed", text="a setback"), None, False),
+            (
+                "an answer\n\n"
+                + saying("referral.asked", place="car", action="Restart the service for mail"),
+                210,
+                False,
+            ),
             ("✓ Looking", 210, True),
         ]:
             assert team.count(message) == 1, team
@@ -83,14 +89,17 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
 
         cleared, result, outcome = alerts
         assert cleared == ("it has cleared", 227, False)
-        assert (result[0].endswith(f": {LATE}{RESULT}"), result[1]) == (True, 221)
-        assert (outcome[0].splitlines()[-1].startswith("✅ Done"), outcome[1]) == (True, 222)
+        late = saying("result_post.late")
+        assert (result[0].endswith(f": {late} {RESULT}"), result[1]) == (True, 221)
+        done = saying("outcome_label.done")
+        assert (outcome[0].splitlines()[-1].startswith(done), outcome[1]) == (True, 222)
         edits = [row for row in upgrade.alice.history(ALERTS) if row.system == "message_edited"]
         assert [row.parent_id for row in edits if row.id > rows[-1]["id"]] == [222]
 
         texts = [text for text, _, _ in car]
         assert {"Done: failed - a disk is full", "Done: one\n4 more done."} <= set(texts)
-        assert sum(text.startswith("Done: run ") and text.endswith(RESULT) for text in texts) == 1
+        lead = "Done: " + saying("ready_made.run", text="")
+        assert sum(text.startswith(lead) and text.endswith(RESULT) for text in texts) == 1
         assert sum(text.startswith("2: restart the service for mail") for text in texts) == 1
         assert upgrade.wait_for_store(lambda store: store.posts.copy_at(TEAM, 213)).proposal == 1
 
