@@ -15,6 +15,7 @@ from benchmarks.chaos.transcript import Transcript
 from benchmarks.chaos.upsets import Cause, Upsets
 from talkbridge.core import Refusal
 from talkbridge.language import english
+from tests.support.saying import Saying, contains, failure, saying, starts
 from tests.support.simulator.nextcloud import Message
 
 
@@ -45,21 +46,36 @@ _OWED = (Fault.UNANSWERED, Fault.NO_FILE, Fault.NOT_SHOWN, Fault.NO_ENDING)
 
 # What the bridge may say in place of an answer, and the upset that has to be behind it.
 _EXCUSES = {
-    "Failed: the bridge was interrupted": ("interrupted", [Cause.END, Cause.ROLLBACK]),
-    "Failed: the bridge's state was restored": ("restored", [Cause.ROLLBACK]),
-    "Failed: this waited for more than a day": ("waited too long", [Cause.DATE]),
-    "Failed: the agent": ("worker lost", [Cause.WORKER]),
+    "task.interrupted": ("interrupted", [Cause.END, Cause.ROLLBACK]),
+    "recovery.lost": ("restored", [Cause.ROLLBACK]),
+    "recovery.forgotten": ("restored", [Cause.ROLLBACK]),
+    "task.too_old": ("waited too long", [Cause.DATE]),
+    "job.interrupted": ("worker lost", [Cause.WORKER]),
+    "job.timed_out": ("worker lost", [Cause.WORKER]),
+    "job.keeps_dying": ("worker lost", [Cause.WORKER]),
+    "job.agent_down": ("worker lost", [Cause.WORKER]),
 }
-_REFERRALS = ("I have asked for approval", "That is approved and under way")
+_REFERRALS = (saying("referral.asked"), saying("task_answer.under_way"))
 _REFUSALS = (
-    "Not run:",
+    "Not run:",  # these two are Snag style's fixed leads
     "Not denied:",
     *(english(refusal.text) for refusal in Refusal),
-    "An edited message",
-    "That did not count",
-    "That message was changed",
+    saying("action_result.not_run"),
+    saying("objection.edited"),
+    saying("objection.changed"),
+    saying("proposal_post.hint_reaction"),
+    saying("proposal_post.hint_reply"),
+    saying("skipped.rewritten"),
+    saying("skipped.too_old"),
+    saying("skipped.too_many"),
+    saying("skipped.bot_loop"),
 )
-_RESULTS = {"unknown": "Outcome unknown", "stale": "Not run", "failed": "could not be verified"}
+_RESULTS = {
+    "unknown": saying("action_result.unknown"),
+    "stale": saying("action_result.not_run"),
+    "failed": saying("execution.ran_unverified"),
+}
+_HALF_APPROVED = saying("decision_post.short_of_quorum", needs=saying("quorum.still_needed", count=1))
 
 # With any other treatment a proposal stays open.
 _ENDINGS = {
@@ -132,7 +148,7 @@ class Judgement:
 
     def _judge_request(self, request: Message) -> None:
         replies, files = self._said.replies[request.id], self._said.files[request.id]
-        referrals = [reply for reply in replies if reply.text.startswith(_REFERRALS)]
+        referrals = [reply for reply in replies if _starts_with_any(reply.text, *_REFERRALS)]
         answers = [reply for reply in replies if reply not in referrals]
         shown = [post for post in self._said.proposals[target_in(request.text)] if post.parent_id]
         for posts in (answers, referrals, shown, files):
@@ -153,10 +169,11 @@ class Judgement:
     def _kind_of(self, reply: Message, request: Message) -> str | None:
         if _own_words(reply) == answer_to(request.text):
             return "answered"
-        if _own_words(reply) == "Stopped." and request.id in self._stoppable:
+        if _own_words(reply) == saying("task_answer.stopped") and request.id in self._stoppable:
             return "stopped"
-        for lead, (kind, causes) in _EXCUSES.items():
-            if reply.text.startswith(lead) and any(self._met(cause, request, reply) for cause in causes):
+        for reason, (kind, causes) in _EXCUSES.items():
+            is_given = starts(reply.text, failure(saying(reason)))
+            if is_given and any(self._met(cause, request, reply) for cause in causes):
                 return kind
         return None
 
@@ -212,7 +229,7 @@ class Judgement:
         elif runs and not results and state != "unknown":
             self._miss(self._ran[case.target], Fault.NO_ENDING, f"{name} has no result")
         expected = result_for(case.target) if state == "done" else _RESULTS.get(state, "")
-        if results and expected not in results[0].text:
+        if results and not contains(results[0].text, expected):
             self._find(Fault.WRONG_TEXT, name, state, results[0])
         self._judge_decisions(case)
 
@@ -221,7 +238,7 @@ class Judgement:
         assert case.proposal
         asked = [case.proposal, *(one.message for one in case.decisions if one.message)]
         replies = [reply for message in asked for reply in self._said.replies[message.id]]
-        halves = [reply for reply in replies if reply.text.endswith("It needs one more approver.")]
+        halves = [reply for reply in replies if contains(reply.text, _HALF_APPROVED)]
         halves.sort(key=lambda reply: reply.id)
         overdue = [reply for reply in replies if reply.text.endswith(english(Refusal.EXPIRED.text))]
         if self._ran[case.target]:
@@ -259,8 +276,9 @@ class Judgement:
             replies = [reply for reply in replies if not self._kind_of(reply, message)]
         results = [post for post in self._said.results[case.number] if post.parent_id == message.id]
         self._at_most_one(message, replies + results)
-        lead = "Denied:" if not decision.approves else "Approved by" if decision.counts_until else "Not run:"
-        if replies and not replies[0].text.startswith((lead, *_REFUSALS)):
+        counted = saying("decision_post.short_of_quorum") if decision.counts_until else "Not run:"
+        lead = counted if decision.approves else "Denied:"
+        if replies and not _starts_with_any(replies[0].text, lead, *_REFUSALS):
             self._find(Fault.WRONG_TEXT, message, replies[0])
         return bool(replies or results) or message.id in self._said.noted
 
@@ -282,10 +300,14 @@ class Judgement:
                 self._find(Fault.MISREAD, text, f"{len(runs)} times")
 
 
+def _starts_with_any(text: str, *leads: Saying) -> bool:
+    return any(starts(text, lead) for lead in leads)
+
+
 def _own_words(reply: Message) -> str:
     """In chat style, a referral to the approval room shares a message with the answer."""
     words, _, rest = reply.text.partition("\n\n")
-    return words if rest.startswith(_REFERRALS) else reply.text
+    return words if _starts_with_any(rest, *_REFERRALS) else reply.text
 
 
 def _by_subject(entries: list[Entry]) -> defaultdict[str, list[Entry]]:

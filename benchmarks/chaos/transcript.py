@@ -6,17 +6,17 @@ from typing import NamedTuple
 from benchmarks.chaos.crowd import Crowd
 from benchmarks.chaos.rooms import number_in, target_in
 from tests.support.doubles import snag
+from tests.support.saying import contains, saying, starts
 from tests.support.simulator.nextcloud import Message
 
-_CHAT_ENDINGS = {
-    "✅ Done": "done",
-    "❌ Failed": "failed",
-    "❓ Outcome unknown": "unknown",
-    "🚫 Not run. Approved": "stale",
-    "🚫 Not run": "denied",
-    "🚫 Expired": "expired",
-    "🚫 Withdrawn": "withdrawn",
-}
+# The first that fits counts. "stale" may have the label of "denied", and then only its approvers tell.
+_CHAT_ENDINGS = [
+    ("stale", saying("outcome_post.with_approvers", label=saying("outcome_label.stale"))),
+    *(
+        (state, saying(f"outcome_label.{state}"))
+        for state in ("done", "failed", "unknown", "denied", "stale", "expired", "withdrawn")
+    ),
+]
 
 
 class Ending(NamedTuple):
@@ -56,7 +56,7 @@ class Transcript:
                 self.endings[number].append(Ending(state, (edits or [post])[-1].timestamp))
         elif number := snag.outcome_number(post.text) or 0:
             self.endings[number].append(Ending(post.text.split()[1], post.timestamp))
-            if post.text.endswith("called it off)") or post.text.split()[1] == "expired":
+            if _is_called_off(post) or post.text.split()[1] == "expired":
                 self.closed_unused.add(target_in(post.text))
         elif number := number_in(post, "ending"):
             if state := _chat_ending(post):
@@ -69,6 +69,11 @@ class Transcript:
             self.replies[post.parent_id].append(post)
 
 
+def _is_called_off(outcome_line: Message) -> bool:
+    """The line ends with its reason in brackets, and without the reason's full stop."""
+    return contains(outcome_line.text.removesuffix(")") + ".", saying("closure.called_off"))
+
+
 def _chat_ending(post: Message) -> str | None:
     last_line = post.text.splitlines()[-1]
-    return next((state for lead, state in _CHAT_ENDINGS.items() if last_line.startswith(lead)), None)
+    return next((state for state, lead in _CHAT_ENDINGS if starts(last_line, lead)), None)
