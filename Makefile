@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test lint snapshot
 
 demo: $(VENV)/installed
 	@$(BIN)/talkbridge demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 6 --dist worksteal
+
+snapshot: $(VENV)/installed-dev
+	$(BIN)/python -m tests.language.test_snapshot
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
