@@ -225,7 +225,7 @@ def test_a_proposal_is_withdrawn_once_its_last_approver_has_stayed_away(harness,
     assert harness.proposal_state(1) == "pending"
     check_approvers(harness)
     too_few = saying("closure.too_few_approvers")
-    harness.wait_for_row(lambda row: too_few.is_in(row.text), room=chat, person=harness.bob)
+    harness.wait_for_row(lambda row: contains(row.text, too_few), room=chat, person=harness.bob)
 
 
 @pytest.mark.no_nextcloud
