@@ -13,6 +13,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.retry import Backoff
 from talkbridge.common.text import storable
+from talkbridge.common.timers import Timers
 from talkbridge.core.handling import STOPPED, TaskHandler
 from talkbridge.core.outlets import Outlets
 from talkbridge.core.privacy import audience_at_start
@@ -65,6 +66,7 @@ class Tasks:
         self._running: Counter[str] = Counter()
         self._stops: dict[int, anyio.Event] = {}
         self._just_asked: set[int] = set()  # those that have not had to wait
+        self._timers = Timers(clock)
         self._draining = False
         self._changed = Notifier()
 
@@ -144,6 +146,7 @@ class Tasks:
         awaited: set[str] = set()
         self._just_asked.clear()  # they have waited for the start
         async with anyio.create_task_group() as work, anyio.create_task_group() as waits:
+            waits.start_soon(self._timers.run)
             while not self._draining:
                 for room in self._unchecked.keys() - awaited:
                     awaited.add(room)
@@ -179,14 +182,12 @@ class Tasks:
             if has_waited and queued.room and queued.origin is Origin.MESSAGE:
                 await self._refresh(queued.room, queued.agent)
             if await self._load_asker(queued) and (task := self._start(queued)):
-                async with anyio.create_task_group() as group:
-                    group.start_soon(self._release_if_slow, queued)
-                    self.end(task, await self._handler.conclusion_of(task, self._stops[task.id]))
-                    group.cancel_scope.cancel()
+                self._release_if_slow(queued)
+                self.end(task, await self._handler.conclusion_of(task, self._stops[task.id]))
+                self._timers.cancel(task.id)
                 del self._stops[task.id]
         self._running[queued.agent] -= 1
-        self._queues[queued.agent].release(queued)
-        self._changed.notify()
+        self._release(queued)
 
     async def _refresh(self, room: str, agent: str) -> None:
         """Wait until the room has been read again, since Talk does not announce a request's deletion."""
@@ -236,13 +237,16 @@ class Tasks:
                 self._outlets.tell(lambda outlet: outlet.task_started(task))
         return task
 
-    async def _release_if_slow(self, task: Task) -> None:
+    def _release_if_slow(self, task: Task) -> None:
         """Let the chat's next task start beside this one if it is slow, unless its agent is serial."""
         traits = self._runner.traits.get(task.agent)
         if traits and not traits.serial:
-            await self._clock.sleep(BACKGROUND_AFTER)
-            self._queues[task.agent].release(task)
-            self._changed.notify()
+            self._timers.start(task.id, "slow", BACKGROUND_AFTER, lambda: self._release(task))
+
+    def _release(self, task: Task) -> None:
+        """Let the next task in this one's chat start."""
+        self._queues[task.agent].release(task)
+        self._changed.notify()
 
     def _give_up_proposals_of(self, tasks: list[Task], reason: Message | None = None) -> bool:
         """Call off one chat's proposals that have not begun, and return whether there were any."""

@@ -172,7 +172,7 @@ class ProposalTable:
         return self._select(f"state IN ({_placeholders(states)})", *states)
 
     def unbegun_in(self, room: str) -> list[StoredProposal]:
-        return [each for each in self.in_state(*UNBEGUN) if each.room == room]
+        return self._select("state IN (?, ?, ?) AND room = ?", *UNBEGUN, room)
 
     def open_in(self, room: str | None) -> list[StoredProposal]:
         return self._select("state IN (?, ?) AND room IS ?", *OPEN, room)

@@ -11,6 +11,7 @@ from talkbridge.access import Access
 from talkbridge.boundary import Runner
 from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
+from talkbridge.common.timers import Timers
 from talkbridge.config import NextcloudConfig
 from talkbridge.config.rules import own_account_listed
 from talkbridge.core import Outlet
@@ -34,7 +35,6 @@ from talkbridge.talk.posting.losses import withdraw_unshown
 from talkbridge.talk.posting.outbox import Outbox
 from talkbridge.talk.posting.outlet import RoomOutlet
 from talkbridge.talk.posting.sender import Sender
-from talkbridge.talk.posting.timers import Timers
 from talkbridge.talk.reading.background import BackgroundReads
 from talkbridge.talk.reading.commands import RoomCommands
 from talkbridge.talk.reading.fetching import Fetcher

@@ -12,6 +12,7 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 
 from talkbridge.access import Access
 from talkbridge.boundary import Proposed
+from talkbridge.common.timers import Timers
 from talkbridge.config import Config
 from talkbridge.core import Core, Decision, Refused, RoomService
 from talkbridge.store import Store
@@ -19,7 +20,6 @@ from talkbridge.store.origin import Origin, Person
 from talkbridge.store.proposals import Closure
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.posting.outlet import RoomOutlet
-from talkbridge.talk.posting.timers import Timers
 from talkbridge.testing import MovableClock
 from talkbridge.worker.terms import terms_of
 from tests.support.ops import Ops

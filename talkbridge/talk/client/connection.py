@@ -149,9 +149,12 @@ class HttpConnection:
 
     def _note_time(self, response: httpx.Response) -> None:
         with suppress(ValueError):
-            self._server_zero = (
-                parsedate_to_datetime(response.headers.get("Date", "")).timestamp() - self.clock.monotonic()
-            )
+            self._server_zero = _timestamp(response.headers.get("Date", "")) - self.clock.monotonic()
+
+
+@lru_cache(maxsize=1)  # all of one second's responses have the same header
+def _timestamp(date: str) -> float:
+    return parsedate_to_datetime(date).timestamp()
 
 
 @lru_cache(maxsize=256)

@@ -35,8 +35,9 @@ class ProposalCopies:
         """Apply a new row to the room's open proposals, and keep any number that it uses from later ones."""
         style, text = style_of(self._rooms, room), meaning.text
         shown = meaning.changed if isinstance(meaning, MessageChanged) else meaning.row
-        if text and (shown.actor != self._session.user_id or shown.is_rewritten):
-            self._store.proposals.skip_number(style.spent_number(text))
+        is_foreign = shown.actor != self._session.user_id or shown.is_rewritten
+        if text and is_foreign and (spent := style.spent_number(text)):
+            self._store.proposals.skip_number(spent)
         for proposal in self._store.proposals.open_in(room):
             number = proposal.number
             if reason := self._reason_to_withdraw(number, meaning, shown, style):

@@ -137,9 +137,9 @@ class Outbox:
         elif post.failures:  # the others too, since they may be folded with it
             tried = [each.sent_after or 0 for each in self._posts.waiting_in(room) if each.failures]
             await self._sender.find_sent(room, min(tried, default=0))
-        if (current := self._posts.get(post.id)) and current.state == "waiting":
+        if self._posts.is_waiting(post):
             self._store.database.sync()
-            await self._sender.send(current)
+            await self._sender.send(post)
         return None
 
     def _note_failure(self, post: Post, error: TalkError, earlier: _Fault | None) -> _Fault:

@@ -3,6 +3,7 @@
 from talkbridge.access import Access
 from talkbridge.boundary import Emitted, Runner
 from talkbridge.common.clock import Clock
+from talkbridge.common.timers import Timers
 from talkbridge.core import Decision, Outlet, Refused
 from talkbridge.core.descriptions import still_needed
 from talkbridge.core.proposals import standing_approvers
@@ -12,7 +13,6 @@ from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.queue import PostQueue
-from talkbridge.talk.posting.timers import Timers
 from talkbridge.talk.styles import Style, style_of
 
 

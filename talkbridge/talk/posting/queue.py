@@ -5,6 +5,7 @@ from collections.abc import Callable
 from talkbridge.access.rooms import Rooms
 from talkbridge.boundary import Runner, Shared
 from talkbridge.common.clock import Clock
+from talkbridge.common.timers import Timers
 from talkbridge.core import Decision
 from talkbridge.core.descriptions import default_answer
 from talkbridge.core.privacy import audience_of_evidence, audience_of_result
@@ -15,7 +16,6 @@ from talkbridge.store.operations import CaptionContent, Content, Edit, ResultCon
 from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.talk.posting.timers import Timers
 
 
 def is_owed_a_reply(task: Task) -> bool:

@@ -95,8 +95,8 @@ def test_a_proposal_that_cannot_be_shown_is_withdrawn_and_can_be_asked_for_again
     refused = harness.proxy.fail(PASSING_400, "POST", "/chat/", "go 1", times=None)
     harness.bob.post(harness.room, "restart web-1")
     refused.wait()
+    harness.advance_until(lambda store: store.proposals.get(1).state == "withdrawn", step=10)
     harness.advance_until_sent(step=10)
-    assert harness.proposal_state(1) == "withdrawn"
     told = harness.wait_for_row(lambda row: saying("proposal_post.not_shown") in row.text and not row.silent)
     harness.bob.post(harness.room, "restart web-1")
     harness.wait_for_row(lambda row: "go 2" in row.text, after=told.id)

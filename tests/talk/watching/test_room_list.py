@@ -87,9 +87,11 @@ def test_a_room_in_a_call_with_no_last_message_is_read_only_when_it_has_news(har
 def test_the_sweep_finds_rows_behind_the_cursor_and_refuses_a_go_among_them(harness, ops):
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")
+    behind = harness.clock.now() + 5
     harness.clock.advance(10)
     harness.wait_until_caught_up()
-    behind = harness.clock.now() - 5
+    # A read may start one row early, so the cursor has to be past bob's marker, on its answer.
+    harness.wait_until_read(max(harness.moe.history(harness.room), key=lambda row: row.id))
     harness.simulator.add_message(harness.room, harness.alice.id, "skipped", timestamp=behind)
     go = harness.simulator.add_message(harness.room, harness.alice.id, "go 1", timestamp=behind)
     harness.clock.advance(20)

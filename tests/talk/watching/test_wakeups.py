@@ -7,7 +7,6 @@ from tests.talk.watching.steps import (
     hold_the_room_list,
     install_bot,
     match,
-    pass_time,
     ping,
     polled_rooms,
     requests,
@@ -112,8 +111,7 @@ def test_of_two_bots_with_the_usual_name_neither_is_enabled_until_one_has_the_ac
     ping(harness, chat)
     harness.simulator.wait_until(lambda: requests(harness, "bots"))
     install_bot(harness, harness.bot.id)
-    pass_time(harness, lambda: requests(harness, "bots") >= 3, step=MINUTE)
-    harness.wait_for_store(lambda store: store.fact("webhook bot"))
+    harness.advance_until(lambda store: store.fact("webhook bot"), step=MINUTE)
     assert enabled_in(harness.alice, chat) == {harness.bot.id}
 
 
