@@ -1,7 +1,7 @@
 """HTTP to Nextcloud as the bot user: one try for each request, and an error that names the cause."""
 
 import json
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
@@ -86,22 +86,21 @@ class HttpConnection:
         self.clock = clock
         self._url = config.url
         self._server_zero: float | None = None  # the server's time when our monotonic clock read 0
-        self._http = httpx.AsyncClient(
-            headers={
-                "OCS-APIRequest": "true",
-                "Accept": "application/json",
-                "User-Agent": f"talkbridge/{version('talkbridge')}",
-            },
-            transport=transport or _network(config),
-            timeout=None,  # httpx times each chunk, and we time the whole request
-            trust_env=False,
-        )
+        # httpx's client would add redirects and timeouts, which are unwanted here and slow every reply.
+        self._transport = transport or _network(config)
+        self._cookies = httpx.Cookies()
+        self._headers = {
+            "OCS-APIRequest": "true",
+            "Accept": "application/json",
+            "Accept-Encoding": "gzip",
+            "User-Agent": f"talkbridge/{version('talkbridge')}",
+        }
 
     async def __aenter__(self) -> "HttpConnection":
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._http.aclose()
+        await self._transport.aclose()
 
     @property
     def skew(self) -> float:
@@ -112,7 +111,7 @@ class HttpConnection:
         return skew if abs(skew) > 2 else 0.0  # the header has whole seconds
 
     def forget_cookies(self) -> None:
-        self._http.cookies.clear()
+        self._cookies.clear()
 
     async def request(
         self,
@@ -131,13 +130,17 @@ class HttpConnection:
         `wait` adds seconds to the deadline, for a long poll or a transfer. `largest` limits the body, in
         bytes.
         """
-        password = self.config.app_password  # `init` has none until Login Flow ends
-        auth = (self.config.user, password.get_secret_value()) if password else None
         url = _parsed(f"{self._url}{path}?{urlencode(query)}" if query else self._url + path)
-        request = self._http.stream(method, url, data=form, content=body, headers=headers, auth=auth)
+        request = httpx.Request(method, url, data=form, content=body, headers=self._headers | (headers or {}))
+        if password := self.config.app_password:  # `init` has none until Login Flow ends
+            request = next(httpx.BasicAuth(self.config.user, password.get_secret_value()).auth_flow(request))
+        self._cookies.set_cookie_header(request)
         try:
             with self.clock.move_on_after(wait + DEADLINE):
-                async with request as stream:
+                async with aclosing(await self._transport.handle_async_request(request)) as stream:
+                    stream.request = request
+                    if "Set-Cookie" in stream.headers:
+                        self._cookies.extract_cookies(stream)
                     self._note_time(stream)
                     response = HttpResponse(stream.status_code, stream.headers, await _read(stream, largest))
                 return _checked(response)
