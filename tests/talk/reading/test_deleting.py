@@ -6,7 +6,7 @@ import pytest
 from talkbridge import Agent, Ask, Card, File, Proposal, Step
 from tests.support.doubles.proxy import Answer, Hold
 from tests.support.ops import recording
-from tests.support.saying import saying
+from tests.support.saying import contains, saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -272,7 +272,7 @@ def test_deleting_a_request_withdraws_its_proposal(harness, ops, gate, is_runnin
     gate.open()
     harness.wait_for_store(lambda store: store.tasks.get(1).settled, 10)
     assert harness.proposal_state(1) == "withdrawn"
-    assert any(map(saying("closure.request_deleted").is_in, harness.bot_texts()))
+    assert any(contains(text, saying("closure.request_deleted")) for text in harness.bot_texts())
 
 
 @pytest.mark.simulator
