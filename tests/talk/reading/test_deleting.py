@@ -328,7 +328,7 @@ def test_after_new_the_asker_is_shown_nothing_earlier_of_the_room_and_others_sti
     harness.config["rooms"]["ops"]["respond"] = "mention"
     harness.start(lambda request: str(any(SECRET in said.text for said in request.conversation())))
     harness.moe.post(harness.room, SECRET)
-    harness.ask(harness.bob, "/new")
+    harness.ask(harness.bob, f'@"{harness.bot.id}" new')
     assert harness.ask(harness.bob, f"@{harness.bot.id} seen?").text == "False"
     assert harness.ask(harness.alice, f"@{harness.bot.id} seen?").text == "True"
 
