@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -92,8 +92,11 @@ class Database:
 
     def update(self, table: str, where: str, *parameters: object, **columns: object) -> int:
         """Set the columns in the rows that match `where`, and return how many did."""
-        changes = ", ".join(f"{name} = ?" for name in columns)
-        return self.run(f"UPDATE {table} SET {changes} WHERE {where}", *columns.values(), *parameters)
+        return self.run(_update_sql(table, columns, where), *columns.values(), *parameters)
+
+    def update_row(self, table: str, row_id: int, **columns: object) -> sqlite3.Row:
+        """Set the columns in the row with this `id`, and return it as stored."""
+        return self.rows(f"{_update_sql(table, columns, 'id = ?')} RETURNING *", *columns.values(), row_id)[0]
 
     def last_id(self, table: str) -> int:
         """The highest id that the table has ever given out, even if that row has been deleted."""
@@ -203,6 +206,11 @@ class _FileErrors:
 def error_family(error: sqlite3.Error) -> str:
     """The error's primary code, such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
     return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+
+
+def _update_sql(table: str, columns: Iterable[str], where: str) -> str:
+    changes = ", ".join(f"{name} = ?" for name in columns)
+    return f"UPDATE {table} SET {changes} WHERE {where}"
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -330,10 +330,7 @@ class TaskTable:
         return self._select("id IN (SELECT task FROM task_proposals WHERE proposal = ?) ORDER BY id", number)
 
     def _change(self, task: Task, **columns: object) -> Task:
-        changes = ", ".join(f"{name} = ?" for name in columns)
-        [row] = self._db.rows(
-            f"UPDATE tasks SET {changes} WHERE id = ? RETURNING *", *columns.values(), task.id
-        )
+        row = self._db.update_row("tasks", task.id, **columns)
         self.notify(task)
         return Task.from_row(row)
 

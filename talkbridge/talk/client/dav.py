@@ -83,6 +83,13 @@ class DavClient:
     async def children(self, user: str, folder: str) -> list[DavEntry]:
         return (await self._entries(user, folder, depth=1))[1:]
 
+    async def download(self, user: str, path: str, etag: str, largest: int) -> bytes:
+        """The file's content, of at most `largest` bytes. It fails with 412 if the file has another ETag."""
+        response = await self._transport.request(
+            "GET", _file(user, path), headers={"If-Match": f'"{etag}"'}, wait=_TRANSFER_TIME, largest=largest
+        )
+        return response.body
+
     async def make_folder(self, user: str, path: str) -> None:
         try:
             await self._transport.request("MKCOL", _file(user, path))

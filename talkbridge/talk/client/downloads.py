@@ -1,7 +1,6 @@
 """Downloads the file that a message shares, and never another that has taken its path."""
 
 from http import HTTPStatus
-from urllib.parse import quote
 
 import structlog
 
@@ -9,6 +8,7 @@ from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store.tasks import StoredAttachment
 from talkbridge.talk.client.connection import TalkError, TooLarge
+from talkbridge.talk.client.dav import DavClient
 from talkbridge.talk.client.models import SharedFile
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
@@ -16,7 +16,6 @@ from talkbridge.talk.client.session import Session
 log = structlog.get_logger()
 
 _FOLDER_TYPE = "httpd/unix-directory"
-_TRANSFER_TIME = 120
 _MOST_TRIES = 3  # someone may be saving the file just now
 _CHANGED = (HTTPStatus.NOT_FOUND, HTTPStatus.PRECONDITION_FAILED)
 
@@ -27,6 +26,7 @@ class Downloads:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._client = OcsClient(session)
+        self._dav = DavClient(session)
 
     async def fetch(self, room: str, request_id: int, attachment: StoredAttachment) -> bytes:
         """The content of a file that a request shares or quotes.
@@ -45,7 +45,7 @@ class Downloads:
             try:
                 if not (file := await self._find(room, request_id, quoted=attachment.quoted)):
                     raise Failed(Message("download.unshared", name=name))
-                return await self._get(file, largest)
+                return await self._dav.download(self._session.user_id, file.path, file.etag, largest)
             except TooLarge:
                 raise too_large from None
             except TalkError as error:
@@ -58,10 +58,3 @@ class Downloads:
         request = (await self._client.find(room, [request_id])).get(request_id)
         message = request.parent if request and quoted else request
         return message.file if message else None
-
-    async def _get(self, file: SharedFile, largest: int) -> bytes:
-        path = f"/remote.php/dav/files/{quote(self._session.user_id, safe='')}/{quote(file.path)}"
-        answer = await self._session.request(
-            "GET", path, headers={"If-Match": f'"{file.etag}"'}, wait=_TRANSFER_TIME, largest=largest
-        )
-        return answer.body
