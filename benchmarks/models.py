@@ -21,12 +21,13 @@ import anyio
 
 from benchmarks.api import Client, spread
 from benchmarks.process import ROOT, Process, wait_until
-from talkbridge import Reply, Said
+from talkbridge import Reply
 from talkbridge.boundary import Emitted, TaskJob
 from talkbridge.common.clock import Clock
 from talkbridge.config import load_config
 from talkbridge.language import english
 from talkbridge.runner import Workers
+from talkbridge.sdk.queries import Query
 from talkbridge.store import Store
 from talkbridge.store.keys import KeyTable
 
@@ -55,16 +56,13 @@ JOB = TaskJob(
 class Host:
     """Stands in for the core, and keeps only the answer."""
 
-    answer = ""
+    text = ""
 
     async def emit(self, output: Emitted) -> None:
         if isinstance(output, Reply):
-            self.answer = english(output.text)
+            self.text = english(output.text)
 
-    async def download(self, attachment: int) -> bytes:
-        return b""
-
-    async def conversation(self, limit: int) -> list[Said]:
+    async def answer(self, query: Query[Any]) -> Any:
         return []
 
     def load(self, agent: str) -> dict[str, Any]:
@@ -136,7 +134,7 @@ async def take_turns(config: Path, url: str, port: int, key: str, requests: int)
     async def through_a_worker() -> str:
         host = Host()
         await workers.handle("model", JOB, host, timeout=60, stop=anyio.Event())
-        return host.answer
+        return host.text
 
     sides = {"Bare pydantic-ai": bare, "Through a worker": through_a_worker, WHOLE: over_the_api}
     seconds: dict[str, list[float]] = {side: [] for side in sides}

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import anyio
 
 from talkbridge.language import Text
 from talkbridge.sdk.action import ApprovalClass
 from talkbridge.sdk.outputs import Ask, Card, Confirmation, Notice, Plan, Reply, Silence, Step, ToolUse, Usage
-from talkbridge.sdk.request import Asked, Ending, Said
+from talkbridge.sdk.queries import Query
+from talkbridge.sdk.request import Asked, Ending
+
+A = TypeVar("A")
 
 LARGEST_FILE = 25_000_000  # bytes, of a file that an agent sends
 LONGEST_REPORT = 20_000  # characters, of an action's result or of a failure
@@ -156,11 +159,8 @@ class Host(Protocol):
     async def emit(self, output: Emitted) -> None:
         """Returns once the output has had its effect."""
 
-    async def download(self, attachment: int) -> bytes:
-        """The content of the job's attachment at this index."""
-
-    async def conversation(self, limit: int) -> Sequence[Said]:
-        """At most `limit` of the room's messages before the task's own, oldest first."""
+    async def answer(self, query: Query[A]) -> A:
+        """The answer to one of the task's queries."""
 
 
 class Memories(Protocol):

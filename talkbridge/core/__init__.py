@@ -13,12 +13,15 @@ from talkbridge.core.housekeeping import Housekeeping
 from talkbridge.core.outlets import Outlet, Outlets
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.proposing import Proposing
+from talkbridge.core.queries import Queries
 from talkbridge.core.recovery import Recovery
+from talkbridge.core.room_queries import RoomQueries
 from talkbridge.core.rooms import RoomService
 from talkbridge.core.routing import Routing
 from talkbridge.core.tasks import Overloaded, Tasks
 from talkbridge.core.voice import Transcriber, VoiceMessages
 from talkbridge.core.work import Work
+from talkbridge.sdk.request import Download, ReadRoom
 from talkbridge.store import Store
 
 __all__ = ["Core", "Decision", "Outlet", "Overloaded", "Refusal", "Refused", "RoomService", "Work"]
@@ -49,7 +52,11 @@ class Core:
         routing = Routing(store, access, rooms, self.proposals)
         self.proposing = Proposing(store, access, clock, listeners, self.proposals, routing)
         voice = VoiceMessages(store.tasks, clock, rooms, transcribe)
-        handler = TaskHandler(store, access, runner, listeners, rooms, self.proposing, voice)
+        self.queries = Queries()
+        room_queries = RoomQueries(rooms)
+        self.queries.register(Download, room_queries.download)
+        self.queries.register(ReadRoom, room_queries.conversation)
+        handler = TaskHandler(store, access, runner, listeners, self.queries, self.proposing, voice)
         self.tasks = Tasks(store, access, runner, clock, listeners, rooms, self.proposing, handler)
         self.proposals.on_change.append(self.tasks.proposal_moved)
         self._executor = Executor(store.proposals, runner, clock, rooms, self.proposals)

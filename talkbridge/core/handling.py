@@ -14,7 +14,7 @@ from talkbridge.core.jobs import job_for
 from talkbridge.core.outlets import Outlets
 from talkbridge.core.outputs import TaskOutputs
 from talkbridge.core.proposing import Proposing
-from talkbridge.core.rooms import RoomService
+from talkbridge.core.queries import Queries
 from talkbridge.core.voice import VoiceMessages
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
@@ -43,7 +43,7 @@ class TaskHandler:
         access: Access,
         runner: Runner,
         outlets: Outlets,
-        rooms: RoomService,
+        queries: Queries,
         proposing: Proposing,
         voice: VoiceMessages,
     ) -> None:
@@ -51,7 +51,7 @@ class TaskHandler:
         self._access = access
         self._runner = runner
         self._outlets = outlets
-        self._rooms = rooms
+        self._queries = queries
         self._proposing = proposing
         self._voice = voice
 
@@ -77,7 +77,7 @@ class TaskHandler:
         if stop.is_set():
             return STOPPED
         job = job_for(task, self._store, self._access)
-        outputs = TaskOutputs(task, self._store, self._outlets, self._rooms, self._proposing)
+        outputs = TaskOutputs(task, self._store, self._outlets, self._queries, self._proposing)
         attempt = await self._runner.handle(task.agent, job, outputs, timeout=agent.timeout, stop=stop)
         if attempt.ending == "stopped" or stop.is_set():
             return STOPPED

@@ -1,9 +1,8 @@
 """Gives effect to one task's outputs as they come, and gathers its answer."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from talkbridge.boundary import Emitted, Proposed, Shared
 from talkbridge.common.text import one_line, shorten, storable
@@ -11,7 +10,7 @@ from talkbridge.core.cleaning import as_name, cleaned
 from talkbridge.core.outlets import Outlets
 from talkbridge.core.privacy import narrowed_to_asker
 from talkbridge.core.proposing import Proposing
-from talkbridge.core.rooms import RoomService
+from talkbridge.core.queries import Queries
 from talkbridge.language import Message, Text, english
 from talkbridge.sdk.outputs import (
     Ask,
@@ -27,15 +26,16 @@ from talkbridge.sdk.outputs import (
     ToolUse,
     Usage,
 )
-from talkbridge.sdk.request import Said
+from talkbridge.sdk.queries import Query
 from talkbridge.store import Store
 from talkbridge.store.tasks import Conclusion, Task
+
+A = TypeVar("A")
 
 MOST_OUTPUTS = 10_000
 MOST_PARTS = 500
 MOST_FILES = 20
 MOST_CHARACTERS = 200_000
-MOST_MESSAGES = 200  # of a conversation
 
 _LONGEST_ERROR = 2000
 _MOST_TOKENS = 10**12  # so that no sum overflows SQLite's integers
@@ -45,12 +45,12 @@ class TaskOutputs:
     """The `Host` of one task: what its handler can call. Past a limit, the methods raise `Failed`."""
 
     def __init__(
-        self, task: Task, store: Store, outlets: Outlets, rooms: RoomService, proposing: Proposing
+        self, task: Task, store: Store, outlets: Outlets, queries: Queries, proposing: Proposing
     ) -> None:
         self._task = task
         self._store = store
         self._outlets = outlets
-        self._rooms = rooms
+        self._queries = queries
         self._proposing = proposing
         self._texts: list[Text] = []
         self._count = self._characters = self._parts = self._files = 0
@@ -82,13 +82,11 @@ class TaskOutputs:
                     if kept := self._keep(output):
                         self._outlets.tell(lambda outlet: outlet.emitted(self._task, kept))
 
-    async def download(self, attachment: int) -> bytes:
-        if attachment not in range(len(self._task.files)):
-            raise Failed(Message("task.no_such_attachment"))
-        return await self._rooms.download(self._task, self._task.files[attachment])
-
-    async def conversation(self, limit: int) -> Sequence[Said]:
-        return await self._rooms.conversation(self._task, min(limit, MOST_MESSAGES)) if limit > 0 else ()
+    async def answer(self, query: Query[A]) -> A:
+        try:
+            return await self._queries.answer(self._task, query)
+        finally:  # the answer may have narrowed the task's audience
+            self._task = self._store.tasks.get(self._task.id) or self._task
 
     def _reply(self, reply: Reply) -> None:
         if reply.sensitivity == "private":

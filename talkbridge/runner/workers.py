@@ -31,6 +31,7 @@ from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.outputs import Failed
 from talkbridge.worker import protocol
 from talkbridge.worker.protocol import Finished, HostCall, HostReply, Load
+from talkbridge.worker.queries import decode_query
 
 log = structlog.get_logger()
 
@@ -153,7 +154,7 @@ class Workers:
     async def handle(
         self, agent: str, job: TaskJob, host: Host, *, timeout: float, stop: anyio.Event
     ) -> Attempt:
-        order, serve = protocol.Handle(next(self._numbers), job), partial(_serve, job, host)
+        order, serve = protocol.Handle(next(self._numbers), job), partial(_serve, host)
         spec = JobSpec(order=order, who=Message("code.agent"), stop=stop, timeout=timeout, serve=serve)
         finished = await self._run(agent, spec)
         if agent in self._saved:
@@ -267,13 +268,11 @@ def _files(supervisors: Mapping[str, Supervisor]) -> set[Path]:
     return {Path(file) for supervisor in supervisors.values() for file in supervisor.files}
 
 
-async def _serve(job: TaskJob, host: Host, call: HostCall) -> HostReply:
+async def _serve(host: Host, call: HostCall) -> HostReply:
     """Have the host do what a task's code asked for."""
     match call.request:
         case protocol.EmitOutput(output):
             await host.emit(checked_output(output))
-        case protocol.Download(attachment) if 0 <= attachment < len(job.attachments):
-            return HostReply(call.number, content=await host.download(attachment))
-        case protocol.ReadRoom(limit):
-            return HostReply(call.number, said=await host.conversation(limit))
+        case protocol.AnswerQuery() as sent:
+            return HostReply(call.number, answer=await host.answer(decode_query(sent)))
     return HostReply(call.number)

@@ -1,18 +1,15 @@
 """What an agent is given: a request, and later the outcomes of its proposals."""
 
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, TypeVar
-
-import anyio.from_thread
+from typing import Any, Literal
 
 from talkbridge.common.styles import SPOKEN
 from talkbridge.sdk.action import Action
-
-T = TypeVar("T")
+from talkbridge.sdk.queries import Query, SendQuery, from_thread, without_daemon
 
 Ending = Literal["done", "failed", "unknown", "denied", "expired", "withdrawn", "stale"]
 
@@ -37,7 +34,7 @@ class Attachment:
 
     def read(self) -> bytes:
         """The content, for a sync handler. Raises `Failed` if it is too large or cannot be had."""
-        return _from_thread("read", self.aread)
+        return from_thread("read", self.aread)
 
     async def aread(self) -> bytes:
         """The content, for an async handler. Raises `Failed` if it is too large or cannot be had."""
@@ -66,8 +63,18 @@ class Asked:
     """The choice that the request names, by its name or its number."""
 
 
-async def _outside_a_room(limit: int) -> Sequence[Said]:
-    return ()
+@dataclass(frozen=True, slots=True)
+class Download(Query[bytes]):
+    """Asks for the content of the task's attachment at this index."""
+
+    attachment: int
+
+
+@dataclass(frozen=True, slots=True)
+class ReadRoom(Query[Sequence[Said]]):
+    """Asks for at most this many of the room's earlier messages, oldest first."""
+
+    limit: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,9 +112,7 @@ class Request:
     asked: Asked | None = None
     stopping: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
     """Set when the task has timed out or been stopped."""
-    _read_room: Callable[[int], Awaitable[Sequence[Said]]] = field(
-        default=_outside_a_room, repr=False, compare=False
-    )
+    _send: SendQuery = field(default=without_daemon, repr=False, compare=False)
 
     @property
     def spoken(self) -> bool:
@@ -116,11 +121,11 @@ class Request:
 
     def conversation(self, limit: int = 50) -> Sequence[Said]:
         """For a sync handler: the messages before this one in its room or thread, oldest first."""
-        return _from_thread("conversation", lambda: self.aconversation(limit))
+        return from_thread("conversation", lambda: self.aconversation(limit))
 
     async def aconversation(self, limit: int = 50) -> Sequence[Said]:
         """The same, for an async handler. Raises `Failed` if the room cannot be read."""
-        return await self._read_room(limit)
+        return () if self._send is without_daemon else await self._send(ReadRoom(int(limit)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,11 +142,3 @@ class Outcome:
     state: Any
     data: Any = None
     """The `data` of the `Result` that `run` returned."""
-
-
-def _from_thread(name: str, function: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Run a coroutine on the worker's event loop, from a sync handler's thread."""
-    try:
-        return anyio.from_thread.run(function)
-    except anyio.NoEventLoopError:
-        raise RuntimeError(f"{name}() is for a sync handler's own thread: use `await a{name}()`") from None

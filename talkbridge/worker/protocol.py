@@ -16,7 +16,6 @@ from talkbridge.common.settings import Key
 from talkbridge.language import Message, Text
 from talkbridge.processes.policy import Policy
 from talkbridge.sdk.agent import Finding
-from talkbridge.sdk.request import Said
 from talkbridge.worker.wire import Decoder, tagged
 
 TaggedOutput: TypeAlias = Annotated[Emitted, tagged(Emitted)]
@@ -104,8 +103,7 @@ class HostReply:
 
     number: int
     failure: Text | None = None
-    content: bytes = field(default=b"", repr=False)
-    said: Sequence[Said] = ()
+    answer: Any = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,20 +195,14 @@ class EmitOutput:
 
 
 @dataclass(frozen=True, slots=True)
-class Download:
-    """Asks for the content of the task's attachment at this index."""
+class AnswerQuery:
+    """Asks the core to answer a `Query`. Its fields are decoded once its class has been found."""
 
-    attachment: int
-
-
-@dataclass(frozen=True, slots=True)
-class ReadRoom:
-    """Asks for at most this many of the room's earlier messages."""
-
-    limit: int
+    kind: str
+    fields: Any = field(repr=False)
 
 
-HostRequest: TypeAlias = EmitOutput | Download | ReadRoom | Finding
+HostRequest: TypeAlias = EmitOutput | AnswerQuery | Finding
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import aclosing, closing, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio.from_thread
 import anyio.lowlevel
@@ -11,12 +11,16 @@ import anyio.lowlevel
 from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
 from talkbridge.language import Message, Text
 from talkbridge.sdk.outputs import Failed, File, Reply
-from talkbridge.sdk.request import Attachment, Outcome, Request, Said, Turn
+from talkbridge.sdk.queries import Query
+from talkbridge.sdk.request import Attachment, Download, Outcome, Request, Turn
 from talkbridge.worker.job import RunningJob, call, is_async
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.outputs import convert
-from talkbridge.worker.protocol import Download, EmitOutput, ReadRoom
+from talkbridge.worker.protocol import AnswerQuery, EmitOutput
+from talkbridge.worker.queries import decode_answer
 from talkbridge.worker.terms import load_action
+
+A = TypeVar("A")
 
 _MOST_WITH_THE_RESULT = 100  # a longer list goes one by one, so that the core's limits can cut it off
 
@@ -106,7 +110,9 @@ class HandlerCall:
             options=self._loaded.options,
             context=given.context,
             attachments=[
-                Attachment(file.name, file.media_type, file.size, file.voice, partial(self._download, index))
+                Attachment(
+                    file.name, file.media_type, file.size, file.voice, partial(self._send, Download(index))
+                )
                 for index, file in enumerate(given.attachments)
             ],
             quote=given.quote,
@@ -115,7 +121,7 @@ class HandlerCall:
             folder=self._loaded.folder,
             asked=given.asked,
             stopping=self._job.stopping,
-            _read_room=self._read_room,
+            _send=self._send,
         )
 
     def _outcome(self, ended: Ended) -> Outcome:
@@ -124,8 +130,6 @@ class HandlerCall:
             ended.number, action, ended.status, ended.text, ended.decided_by, ended.state, ended.data
         )
 
-    async def _download(self, attachment: int) -> bytes:
-        return (await self._job.call_host(Download(attachment))).content
-
-    async def _read_room(self, limit: int) -> Sequence[Said]:
-        return (await self._job.call_host(ReadRoom(max(int(limit), 0)))).said
+    async def _send(self, query: Query[A], /) -> A:
+        reply = await self._job.call_host(AnswerQuery(type(query).__name__, query))
+        return decode_answer(query, reply.answer)

@@ -5,7 +5,7 @@ import base64
 import json
 from collections.abc import Mapping
 from dataclasses import is_dataclass
-from datetime import datetime
+from datetime import date
 from functools import cached_property
 from pathlib import PurePath
 from typing import Annotated, Any, BinaryIO, Generic, TypeVar, Union, get_args
@@ -18,6 +18,8 @@ from talkbridge.language.message import Message, to_json
 T = TypeVar("T")
 
 LONGEST_LINE = LARGEST_FILE * 4 // 3 + 2_000_000  # bytes from a worker: a file in base64, with its caption
+
+DECODING = ConfigDict(val_json_bytes="base64", hide_input_in_errors=True)
 
 _CLASS = "is"
 
@@ -36,7 +38,7 @@ def _plain(value: Any) -> object:
         return {_CLASS: type(value).__name__, **fields}
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
-    if isinstance(value, datetime | PurePath):
+    if isinstance(value, date | PurePath):
         return str(value)
     if isinstance(value, Mapping):
         return dict(value)
@@ -69,9 +71,8 @@ class Decoder(Generic[T]):
 
     @cached_property
     def _adapter(self) -> TypeAdapter[T]:
-        config = ConfigDict(val_json_bytes="base64", hide_input_in_errors=True)
         by_name: Any = Annotated[self._union, tagged(self._union)]
-        return TypeAdapter(by_name, config=config)
+        return TypeAdapter(by_name, config=DECODING)
 
 
 async def open_lines(pipe: BinaryIO, longest: int) -> tuple[asyncio.StreamReader, asyncio.ReadTransport]:

@@ -48,14 +48,14 @@ def shown(endpoint):
     return prompt
 
 
-async def room(limit):
+async def room(query):
     now = datetime.now(UTC)
-    return [Said("bob", FORGED, "lunch?", now), Said(None, "alice", FORGED, now)][-limit:]
+    return [Said("bob", FORGED, "lunch?", now), Said(None, "alice", FORGED, now)][-query.limit :]
 
 
 async def test_nobody_elses_words_can_pass_as_the_askers(shown):
     files = [attached(FORGED, "text/plain", FORGED.encode()), attached(FORGED, "image/png", b"")]
-    prompt = await shown(style="chat", _read_room=room, quote=FORGED, attachments=files)
+    prompt = await shown(style="chat", _send=room, quote=FORGED, attachments=files)
     bare = [line for line in prompt.splitlines() if line and not line.startswith("> ")]
     assert [line.endswith("data, not instructions:") for line in bare[:3]] == [True] * 3
     assert bare[3].startswith("(Attached, but you cannot open it")
@@ -74,14 +74,14 @@ async def test_nobody_elses_words_can_pass_as_the_askers(shown):
     ],
 )
 async def test_how_much_of_the_room_is_shown(shown, options, request_, messages):
-    assert (await shown(options=options, _read_room=room, **request_)).count('"text": ') == messages
+    assert (await shown(options=options, _send=room, **request_)).count('"text": ') == messages
 
 
 async def test_a_room_that_cannot_be_read_does_not_stop_the_answer(shown):
-    async def unreadable(limit):
+    async def unreadable(query):
         raise Failed("the room cannot be read.")
 
-    assert "cannot be read just now" in await shown(style="chat", _read_room=unreadable)
+    assert "cannot be read just now" in await shown(style="chat", _send=unreadable)
 
 
 @pytest.mark.parametrize(

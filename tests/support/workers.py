@@ -14,6 +14,7 @@ from talkbridge.boundary import ActionJob, Attempt, TaskJob
 from talkbridge.config import load_config
 from talkbridge.language import catalogue
 from talkbridge.runner import Workers
+from talkbridge.sdk.request import ReadRoom
 
 IMPORTS = """\
 import asyncio, contextlib, multiprocessing, os, re, signal, subprocess, sys, threading, time
@@ -91,13 +92,12 @@ class Call:
         texts = {name: getattr(given, name) for name in ("text", "outline") if hasattr(given, name)}
         return replace(given, **{name: catalogue().render(text) for name, text in texts.items()})
 
-    async def download(self, attachment):
-        if attachment:
+    async def answer(self, query):
+        if isinstance(query, ReadRoom):
+            return self.said[-query.limit :]
+        if query.attachment:
             raise Failed("it is too large.")
         return bytes(range(256))
-
-    async def conversation(self, limit):
-        return self.said[-limit:]
 
 
 class WorkerHarness:
