@@ -53,6 +53,9 @@ class Terms:
     approval_class: ApprovalClass
     confirm_phrase: str
     quorum: int = 1
+    approvers: tuple[str, ...] | None = None
+    """The users and groups who may decide it, out of the agent's approvers. None is all of them."""
+    approve_own: bool = True
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

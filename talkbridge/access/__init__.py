@@ -5,13 +5,24 @@ from collections.abc import Callable
 from talkbridge.access.accounts import KnownAccounts
 from talkbridge.access.directory import Directory
 from talkbridge.access.groups import Groups, GroupsUnreadable
-from talkbridge.access.lists import ANY_GROUP, NO_GROUP, Membership, as_listed, may_approve, may_ask
+from talkbridge.access.lists import (
+    ANY_GROUP,
+    NO_GROUP,
+    Membership,
+    as_listed,
+    counts_own,
+    is_own,
+    may_ask,
+    may_decide,
+    possible_approvers,
+)
 from talkbridge.access.rooms import Rooms
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.config.values import is_same_user
 from talkbridge.store import Store
 from talkbridge.store.keys import KeyTable
+from talkbridge.store.proposals import ApprovalRule
 
 __all__ = ["Access", "GroupsUnreadable", "holders"]
 
@@ -55,9 +66,29 @@ class Access:
     def may_ask(self, user: str, agent: str, token: str | None = None) -> bool:
         return not self.accounts.is_barred(user) and self._may_ask(user, agent, token, self._groups.of(user))
 
-    def may_approve(self, user: str, agent: str, token: str | None = None) -> bool:
-        is_barred = self.accounts.is_barred(user)
-        return not is_barred and self._may_approve(user, agent, token, self._groups.of(user))
+    def may_decide(self, user: str, rule: ApprovalRule) -> bool:
+        """Whether the user may deny, hold or stop a proposal with this rule."""
+        return not self.accounts.is_barred(user) and self._may_decide(user, rule, self._groups.of(user))
+
+    def may_approve(self, user: str, rule: ApprovalRule) -> bool:
+        """Whether the user may decide a proposal with this rule, and their approval counts too."""
+        return self.may_decide(user, rule) and not is_own(user, rule, self.config.agents[rule.agent])
+
+    def counts_own(self, rule: ApprovalRule) -> bool:
+        """Whether an asker who is an approver may approve."""
+        settings = self.config.agents.get(rule.agent)
+        return bool(settings and counts_own(rule, settings))
+
+    def is_narrowed(self, rule: ApprovalRule) -> bool:
+        """Whether the rule may exclude one of those who approve for its agent in its room."""
+        return rule.approvers is not None or not self.counts_own(rule)
+
+    def could_be_met(self, rule: ApprovalRule) -> bool:
+        """Whether the lists could make up the rule's quorum. Any group is assumed to be large enough."""
+        if not (settings := self.config.agents.get(rule.agent)):
+            return False
+        users = possible_approvers(rule, settings, self.rooms.get(rule.room))
+        return users is None or len(users) >= rule.quorum
 
     def may_ask_in(self, actor: str, token: str) -> bool:
         """Whether this member of a room may ask the room's agent."""
@@ -75,14 +106,12 @@ class Access:
         """Read what `may_ask` needs. `fresh` bypasses the cache of groups. Raises `GroupsUnreadable`."""
         await self._load(user, lambda groups: self._may_ask(user, agent, token, groups), fresh=fresh)
 
-    async def load_approver(self, user: str, agent: str, token: str | None, *, fresh: bool) -> bool:
-        """Read what `may_approve` needs, and return whether its answer depends on the user's groups.
+    async def load_approver(self, user: str, rule: ApprovalRule, *, fresh: bool) -> bool:
+        """Read what `may_decide` and `may_approve` need, and return whether that includes the user's groups.
 
         `fresh` bypasses the cache of groups, as a decision must. Raises `GroupsUnreadable`.
         """
-        return await self._load(
-            user, lambda groups: self._may_approve(user, agent, token, groups), fresh=fresh
-        )
+        return await self._load(user, lambda groups: self._may_decide(user, rule, groups), fresh=fresh)
 
     async def _load(self, user: str, allowed: Callable[[Membership], bool], *, fresh: bool) -> bool:
         groups_matter = allowed(ANY_GROUP) != allowed(NO_GROUP)
@@ -101,13 +130,12 @@ class Access:
             return False
         return may_ask(user, groups, settings, room)
 
-    def _may_approve(self, user: str, agent: str, token: str | None, groups: Membership) -> bool:
-        settings, room = self.config.agents.get(agent), self.rooms.get(token)
-        if not settings or (
-            token and not (room and room.agent == agent) and token != self.approval_room(agent)
-        ):
+    def _may_decide(self, user: str, rule: ApprovalRule, groups: Membership) -> bool:
+        settings, room = self.config.agents.get(rule.agent), self.rooms.get(rule.room)
+        if not settings:
             return False
-        return may_approve(user, groups, settings, room)
+        is_served = (room and room.agent == rule.agent) or rule.room in (None, self.approval_room(rule.agent))
+        return bool(is_served) and may_decide(user, groups, rule, settings, room)
 
     def approval_room(self, agent: str) -> str | None:
         """The token of the agent's approval room, if it has one."""

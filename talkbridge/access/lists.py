@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from talkbridge.common.people import EVERYONE, GROUP
 from talkbridge.config import AgentConfig, Config, RoomConfig
-from talkbridge.config.values import EVERYONE, GROUP, folded, is_group, is_same_user
+from talkbridge.config.values import folded, is_group, is_same_user
+from talkbridge.store.proposals import ApprovalRule
 
 Membership: TypeAlias = Callable[[str], bool]
 """Whether the user is in the group of this name."""
@@ -13,7 +15,7 @@ ANY_GROUP: Membership = lambda group: True  # noqa: E731
 NO_GROUP: Membership = lambda group: False  # noqa: E731
 
 
-def may_approve(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig | None = None) -> bool:
+def is_approver(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig | None = None) -> bool:
     """Whether the user is in the agent's `approvers`, and in the room's if it has its own list."""
     narrowed = room.approvers if room else None
     return _admits(agent.approvers or (), user, groups) and (
@@ -21,18 +23,43 @@ def may_approve(user: str, groups: Membership, agent: AgentConfig, room: RoomCon
     )
 
 
-def has_enough_approvers(agent: AgentConfig, quorum: int) -> bool:
-    """Whether the agent's `approvers` could make up a quorum. Any group is assumed to be large enough."""
-    entries = set(map(folded, agent.approvers or ()))
-    return len(entries) >= quorum or any(map(is_group, entries))
+def may_decide(
+    user: str, groups: Membership, rule: ApprovalRule, agent: AgentConfig, room: RoomConfig | None
+) -> bool:
+    """Whether the user may deny, hold or stop: the agent's, the room's and the action's lists admit them."""
+    return all(_admits(entries, user, groups) for entries in approver_lists(rule, agent, room))
+
+
+def is_own(user: str, rule: ApprovalRule, agent: AgentConfig) -> bool:
+    """Whether the user's approval does not count because they asked."""
+    return not counts_own(rule, agent) and is_same_user(user, rule.asker)
+
+
+def counts_own(rule: ApprovalRule, agent: AgentConfig) -> bool:
+    return agent.approve_own and rule.approve_own
+
+
+def approver_lists(rule: ApprovalRule, agent: AgentConfig, room: RoomConfig | None) -> list[Sequence[str]]:
+    """The lists that must each admit an approver."""
+    narrowing = (room.approvers if room else None, rule.approvers)
+    return [agent.approvers or (), *(entries for entries in narrowing if entries is not None)]
+
+
+def possible_approvers(rule: ApprovalRule, agent: AgentConfig, room: RoomConfig | None) -> set[str] | None:
+    """The users who may approve, if each is in every group. None if the groups could admit any number."""
+    for entries in approver_lists(rule, agent, room):
+        if not any(map(is_group, entries)):
+            users = (user for user in entries if may_decide(user, ANY_GROUP, rule, agent, room))
+            return {folded(user) for user in users if not is_own(user, rule, agent)}
+    return None
 
 
 def may_ask(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig | None = None) -> bool:
     """Whether the agent's lists, narrowed by the room's, admit the user. An approver may always ask."""
-    if not (_admits(agent.users, user, groups) or may_approve(user, groups, agent)):
+    if not (_admits(agent.users, user, groups) or is_approver(user, groups, agent)):
         return False
     narrowed = room.users if room else None
-    return narrowed is None or _admits(narrowed, user, groups) or may_approve(user, groups, agent, room)
+    return narrowed is None or _admits(narrowed, user, groups) or is_approver(user, groups, agent, room)
 
 
 def as_listed(user: str, config: Config) -> str | None:

@@ -11,6 +11,7 @@ from talkbridge.boundary import Runner
 from talkbridge.common.text import capitalised
 from talkbridge.config import Config
 from talkbridge.sdk.action import ApprovalClass
+from talkbridge.store.proposals import ApprovalRule
 
 
 def spoken_name(config: Config, agent: str) -> str:
@@ -35,7 +36,7 @@ class AgentRoutes:
     def _view(self, call: Call, name: str) -> Json:
         config = self._access.config
         settings, traits = config.agents[name], self._runner.traits[name]
-        classes = traits.approval_classes if call.may_approve(name) else ()
+        classes = traits.approval_classes if call.may_decide(ApprovalRule(name)) else ()
         return {
             "id": name,
             "name": settings.name or capitalised(spoken_name(config, name)),

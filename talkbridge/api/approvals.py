@@ -100,7 +100,7 @@ class ApprovalRoutes:
 
         with groups_or_503():
             for each in self._store.proposals.in_state(*OPEN):  # a room's own list may name a group
-                await self._access.load_approver(call.user, each.agent, each.room, fresh=False)
+                await self._access.load_approver(call.user, each.rule, fresh=False)
         rooms = {proposal.room for proposal in self._open_for(call) if proposal.room}
         with self._clock.move_on_after(TALK_DEADLINE):
             async with anyio.create_task_group() as group:
@@ -121,9 +121,7 @@ class ApprovalRoutes:
     def _open_for(self, call: Call) -> list[StoredProposal]:
         now = self._clock.now()
         proposals = self._store.proposals.in_state(*OPEN)
-        return [
-            each for each in proposals if each.expires_at > now and call.may_approve(each.agent, each.room)
-        ]
+        return [each for each in proposals if each.expires_at > now and call.may_approve(each.rule)]
 
     def _task(self, call: Call, proposal: StoredProposal) -> Task | None:
         """The caller's own task, if one made this proposal."""
@@ -154,7 +152,7 @@ class ApprovalRoutes:
 
     async def _objection(self, call: Call, verdict: Verdict, proposal: StoredProposal) -> Message | None:
         """A reason to refuse the decision that only this channel can see, or None."""
-        if not call.may_approve(proposal.agent, proposal.room):
+        if not call.may_decide(proposal.rule):
             return Message("api_refusal.key_cannot_decide")
         approving = verdict.decision == "approve"
         if approving and verdict.context.in_car and not self._car_allowed(proposal):
@@ -173,7 +171,7 @@ class ApprovalRoutes:
         self, call: Call, verdict: Verdict, proposal: StoredProposal, objection: Message | None
     ) -> Response:
         # Someone who cannot approve it must not be able to spend its nonce.
-        approving = verdict.decision == "approve" and call.may_approve(proposal.agent, proposal.room)
+        approving = verdict.decision == "approve" and call.may_approve(proposal.rule)
         proof = self._devices.proof(call, verdict, self._nonce(proposal)) if approving else Proof()
         if proof.verified:
             self._nonces.replace_nonce(proposal.number)

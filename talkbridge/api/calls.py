@@ -16,6 +16,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.keys import Key, KeyTable
+from talkbridge.store.proposals import ApprovalRule
 from talkbridge.store.responses import StoredResponse
 
 
@@ -67,7 +68,7 @@ class Call:
             for agent in filter(self.key.covers, list(access.config.agents)):
                 await access.load_asker(user, agent)
                 if "approve" in self.key.scopes:
-                    await access.load_approver(user, agent, None, fresh=False)
+                    await access.load_approver(user, ApprovalRule(agent), fresh=False)
 
     def authenticate_again(self) -> None:
         """Check the key again after a wait, in which it may have been revoked or its account disabled."""
@@ -90,9 +91,12 @@ class Call:
     def may_ask(self, agent: str) -> bool:
         return self.key.covers(agent) and self._access.may_ask(self.user, agent)
 
-    def may_approve(self, agent: str, room: str | None = None) -> bool:
-        allowed = "approve" in self.key.scopes and self.key.covers(agent)
-        return allowed and self._access.may_approve(self.user, agent, room)
+    def may_decide(self, rule: ApprovalRule) -> bool:
+        allowed = "approve" in self.key.scopes and self.key.covers(rule.agent)
+        return allowed and self._access.may_decide(self.user, rule)
+
+    def may_approve(self, rule: ApprovalRule) -> bool:
+        return self.may_decide(rule) and self._access.may_approve(self.user, rule)
 
     def replay(self) -> Response | None:
         """The response to an earlier copy of this request. Ask again after any `await`."""

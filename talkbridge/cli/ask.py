@@ -13,9 +13,10 @@ from talkbridge.access.lists import ANY_GROUP, as_listed, may_ask
 from talkbridge.cli import service, transient
 from talkbridge.cli.options import ConfigOption
 from talkbridge.cli.owner import as_owner, check_install_readable
+from talkbridge.common.people import EVERYONE
 from talkbridge.common.settings import suggest
 from talkbridge.config import Config, NextcloudConfig, find_config, load_config
-from talkbridge.config.values import EVERYONE, is_group
+from talkbridge.config.values import is_group
 
 
 class Question(NamedTuple):

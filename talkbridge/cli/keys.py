@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from talkbridge.access.lists import ANY_GROUP, as_listed, may_approve, may_ask
+from talkbridge.access.lists import ANY_GROUP, as_listed, is_approver, may_ask
 from talkbridge.cli.options import ConfigOption, open_state
 from talkbridge.cli.terminal import fail, local_time, plain
 from talkbridge.common.settings import suggest
@@ -96,6 +96,6 @@ def _check_rights(config: Config, user: str, scopes: list[str], agents: list[str
         listed = {name for each in config.agents.values() for name in (*each.users, *(each.approvers or ()))}
         fail(f"{user} is not among any agent's users; {suggest(user, listed)}")
     if "approve" in scopes and not any(
-        may_approve(user, ANY_GROUP, config.agents[agent]) for agent in allowed
+        is_approver(user, ANY_GROUP, config.agents[agent]) for agent in allowed
     ):
         fail(f"{user} is not an approver: add them to agents.{allowed[0]}.approvers, or leave out approve")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import TypeAlias
 from urllib.parse import urlsplit
 
+from talkbridge.common.people import EVERYONE
 from talkbridge.common.settings import Key, anchored, suggest
 from talkbridge.config.sections import AgentConfig, Config, RoomConfig, WebhookConfig, WebhookKind
-from talkbridge.config.values import EVERYONE, is_group, is_loopback, is_same_user
+from talkbridge.config.values import is_group, is_loopback, is_same_user
 
 Problems: TypeAlias = Iterator[tuple[Key, str]]
 

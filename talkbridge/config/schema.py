@@ -10,6 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from talkbridge.common import fields
+from talkbridge.common.people import as_people
 from talkbridge.common.settings import as_list
 from talkbridge.config import values
 from talkbridge.config.rules import WEBHOOK_NEEDS
@@ -23,7 +24,7 @@ _INPUTS: dict[Callable[..., Any], Callable[[JsonSchemaValue], JsonSchemaValue]] 
     as_list: lambda inner: {"anyOf": [inner, _SCALAR]},
     fields.as_mapping: lambda inner: {"anyOf": [inner, {"type": "null"}]},
     fields.as_filled: lambda inner: inner,
-    values.as_people: lambda _: {
+    as_people: lambda _: {
         "anyOf": [{"type": "array", "items": {"anyOf": [_SCALAR, _GROUP]}}, _SCALAR, _GROUP]
     },
     fields.as_seconds: lambda inner: inner | _or_text(inner, fields.DURATION),

@@ -17,12 +17,12 @@ from talkbridge.common.fields import (
     Text,
     WebAddress,
 )
+from talkbridge.common.people import People
 from talkbridge.common.settings import Key
 from talkbridge.common.styles import ALWAYS_ENGLISH, DEFAULT_STYLE, DEFAULT_STYLE_WITH_MATCH, STYLES
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, ConfigSource
 from talkbridge.config.secret_files import SecretFiles, find_secret_files
-from talkbridge.config.values import People
 from talkbridge.language.catalogue import FILES
 from talkbridge.sdk.action import ApprovalClass
 from talkbridge.sdk.outputs import Sensitivity
@@ -68,6 +68,7 @@ class AgentConfig(Section):
     handler: Text = Field(description="the code to run, as in my_agents:ops or talkbridge.agents:openai")
     users: People = Field(description="who may ask, as in [alice, group:staff], or everyone")
     approvers: People | None = Field(default=None, description="who may approve, as in [alice, group:it]")
+    approve_own: bool = Field(default=True, description="whether the asker's own approval counts")
     approval_room: Text | None = Field(
         default=None, description="the room for proposals made where no approver is"
     )

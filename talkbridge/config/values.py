@@ -15,12 +15,9 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator
 from pydantic_core import PydanticKnownError, core_schema
 
-from talkbridge.common.fields import Text, split_web_address
-from talkbridge.common.settings import as_list
+from talkbridge.common.fields import split_web_address
+from talkbridge.common.people import GROUP
 from talkbridge.config.cron import cron_line
-
-EVERYONE = "everyone"
-GROUP = "group:"  # the start of a list's entry that names a Nextcloud group
 
 # The schema for editors has this pattern too.
 ADDRESS = r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):)?(\d{1,5})"
@@ -91,28 +88,6 @@ def is_same_user(one: str | None, other: str | None) -> bool:
     return one is not None and other is not None and folded(one) == folded(other)
 
 
-def as_people(value: Any) -> Any:
-    """Read a list of user ids and groups. It also takes `group: staff`, which YAML reads as a mapping."""
-    entries = [value] if isinstance(value, dict) else as_list(value)
-    if not isinstance(entries, list):
-        return entries
-    people = []
-    for entry in entries:
-        if isinstance(entry, dict):
-            people += [_group(key, name) for key, name in entry.items()]
-        elif isinstance(entry, str) and (match := re.fullmatch(r"(?i)(groups?) *:(.*)", entry)):
-            people.append(_group(match[1], match[2]))
-        else:
-            people.append(entry)
-    return people
-
-
-def _group(key: Any, name: Any) -> str:
-    if str(key).lower() != "group" or not isinstance(name, str) or not name.strip():
-        raise ValueError("write each entry as a user id or as group:NAME, as in [alice, group:staff]")
-    return GROUP + name.strip()
-
-
 def as_address(value: Any) -> Any:
     """Read `host:port`, `[ipv6]:port`, or a port alone, which means loopback."""
     if not isinstance(value, str):
@@ -131,7 +106,6 @@ def _time_zone(text: str) -> str:
     return text
 
 
-People = Annotated[tuple[Text, ...], BeforeValidator(as_people)]
 ServerUrl = Annotated[str, AfterValidator(server_url)]
 RoomToken = Annotated[str, AfterValidator(room_token)]
 ListenAddress = Annotated[Address, BeforeValidator(as_address)]

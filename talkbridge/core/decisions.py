@@ -58,6 +58,7 @@ class Refusal(Enum):
 
     UNKNOWN = auto()
     NOT_APPROVER = auto()
+    OWN = auto()
     DECIDED = auto()
     EXPIRED = auto()
     WITHDRAWN = auto()
@@ -108,7 +109,7 @@ def judge(
     """
     if not proposal or decision.room not in (None, proposal.room):
         return Refusal.UNKNOWN
-    if not access.may_approve(decision.user, proposal.agent, proposal.room):
+    if not access.may_decide(decision.user, proposal.rule):
         return Refusal.NOT_APPROVER
     # A room is read late after downtime, so a deny there still stops an action that has not begun.
     halts = decision.verb in ("deny", "stop")
@@ -121,6 +122,8 @@ def judge(
         return Refusal.EXPIRED
     if not proposal.is_open and not in_time_to_stop:
         return Refusal.WITHDRAWN if proposal.state == "withdrawn" else Refusal.DECIDED
+    if decision.verb == "approve" and not access.may_approve(decision.user, proposal.rule):
+        return Refusal.OWN  # ahead of an objection, whose hint on how to approve would mislead
     if decision.objection:
         return Refusal.OBJECTION
     if decision.verb != "approve":

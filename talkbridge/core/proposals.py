@@ -33,7 +33,7 @@ MOST_AUDITED_REFUSALS = 100  # a day, for one user
 def standing_approvers(proposal: StoredProposal, store: Store, access: Access) -> list[str]:
     """The users who have approved the proposal, and still may."""
     users = {folded(each.user): each.user for each in store.proposals.approvals(proposal.number)}
-    return [user for user in users.values() if access.may_approve(user, proposal.agent, proposal.room)]
+    return [user for user in users.values() if access.may_approve(user, proposal.rule)]
 
 
 class Proposals:
@@ -54,7 +54,7 @@ class Proposals:
         """Read afresh the groups of those who have approved, and of others. Raises `GroupsUnreadable`."""
         if proposal := self._table.get(number):
             for user in {*others, *(approval.user for approval in self._table.approvals(number))}:
-                await self._access.load_approver(user, proposal.agent, proposal.room, fresh=True)
+                await self._access.load_approver(user, proposal.rule, fresh=True)
 
     def approvers(self, proposal: StoredProposal) -> list[str]:
         return standing_approvers(proposal, self._store, self._access)

@@ -44,7 +44,7 @@ class Proposing:
 
     async def propose(self, task: Task, proposed: Proposed) -> None:
         """Open a proposal, or join an equal one. Raises `Failed` if it cannot be made."""
-        room = await self._routing.room_for(task, proposed.terms.quorum)
+        room = await self._routing.room_for(task, proposed.terms)
         with self._store.transaction():
             equal = self._find_equal(task, room, proposed.terms)
             if not equal:
@@ -105,6 +105,8 @@ class Proposing:
         for other in live + self._table.in_state("approved", "running"):
             if other.number == besides or other.agent != task.agent or other.terms != terms:
                 continue
+            if other.asker != task.user and not self._access.counts_own(other.rule):
+                continue  # or this asker could approve their own request under another's name
             # A task that is run again after a crash was detached from its proposals, which have no opener.
             asker = Person(other.asker) if other.asker else None
             opener = self._opener(other) or replace(task, person=asker, room=other.asked_in)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import Said
-from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.store.proposals import ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 
 
@@ -29,8 +29,8 @@ class RoomService:
         """Leave a sign in the proposal's room that its action is about to run, or say why it must not."""
         return Closure("stale", Message("closure.room_unserved"))
 
-    async def has_approvers(self, room: str, agent: str, count: int) -> bool | None:
-        """Whether so many members may approve the agent's proposals. None if that cannot be told."""
+    async def has_approvers(self, rule: ApprovalRule) -> bool | None:
+        """Whether the members of the rule's room can make up its quorum. None if that cannot be told."""
         return None
 
     def is_decision(self, task: Task) -> bool:

@@ -1,16 +1,17 @@
 """Where a proposal is decided, and whether anybody can decide it there."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from talkbridge.access import Access, GroupsUnreadable
-from talkbridge.access.lists import has_enough_approvers
+from talkbridge.boundary import Terms
 from talkbridge.config.values import folded
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.rooms import RoomService
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
-from talkbridge.store.proposals import OPEN, Closure, StoredProposal
+from talkbridge.store.proposals import OPEN, ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import Task
 
 _TOO_FEW = Closure("withdrawn", Message("closure.too_few_approvers"))
@@ -27,18 +28,19 @@ class Routing:
         self._proposals = proposals
         self._short_of_approvers: set[int] = set()  # the proposals' numbers, at the last check
 
-    async def room_for(self, task: Task, quorum: int) -> str | None:
+    async def room_for(self, task: Task, terms: Terms) -> str | None:
         """The room that decides the task's proposal, or None for the phone. Raises `Failed`."""
         if task.agent not in self._access.config.agents:
             raise Failed(Message("job.agent_gone"))
+        rule = ApprovalRule.of(terms, task.agent, task.room, task.user)
         elsewhere = self._access.approval_room(task.agent)
-        if not task.room:  # in a room, the proposal's own message says if there are too few
-            if await self._are_too_few(task.agent, elsewhere, quorum):
-                raise Failed(Message("task.too_few_approvers"))
-            return elsewhere
-        if elsewhere in (None, task.room) or await self._rooms.has_approvers(task.room, task.agent, quorum):
+        if task.room and elsewhere not in (None, task.room) and await self._rooms.has_approvers(rule):
             return task.room
-        return elsewhere  # in doubt too, since the approval room is meant to reach an approver
+        rule = rule.in_room(elsewhere or task.room)  # in doubt too: the approval room is meant to reach one
+        # In a room, the proposal's own message says if there are too few, and others can still be added.
+        if (not task.room or self._access.is_narrowed(rule)) and await self._are_too_few(rule):
+            raise Failed(await self._why_too_few(rule))
+        return rule.room
 
     def withdraw_unserved(self) -> None:
         """Withdraw each open proposal whose agent or room is no longer served."""
@@ -55,9 +57,12 @@ class Routing:
         alike = defaultdict(list)
         for proposal in self._table.in_state(*OPEN):
             if not self._why_unserved(proposal):
-                alike[proposal.agent, proposal.room, proposal.quorum].append(proposal.number)
-        for (agent, room, quorum), numbers in alike.items():
-            if await self._are_too_few(agent, room, quorum):
+                rule = proposal.rule
+                alike[replace(rule, asker=None) if self._access.counts_own(rule) else rule].append(
+                    proposal.number
+                )
+        for rule, numbers in alike.items():
+            if await self._are_too_few(rule):
                 self._short_of_approvers.update(numbers)
                 for number in numbers:
                     if at_once or number in earlier:
@@ -74,18 +79,22 @@ class Routing:
             return None
         return Message("closure.room_changed")
 
-    async def _are_too_few(self, agent: str, room: str | None, quorum: int) -> bool:
-        """Whether it is certain that too few people could approve there."""
-        settings = self._access.config.agents.get(agent)
-        if not settings or not has_enough_approvers(settings, quorum):
+    async def _why_too_few(self, rule: ApprovalRule) -> Message:
+        if self._access.counts_own(rule) or await self._are_too_few(replace(rule, asker=None)):
+            return Message("task.too_few_approvers")
+        return Message("task.too_few_other_approvers")
+
+    async def _are_too_few(self, rule: ApprovalRule) -> bool:
+        """Whether it is certain that too few people could approve."""
+        if not self._access.could_be_met(rule):
             return True
-        if room:
-            return await self._rooms.has_approvers(room, agent, quorum) is False
-        keys = [key for key in self._keys.live() if key.covers(agent)]
+        if rule.room:
+            return await self._rooms.has_approvers(rule) is False
+        keys = [key for key in self._keys.live() if key.covers(rule.agent)]
         users = {folded(key.user) for key in keys if "approve" in key.scopes}
         try:
             for user in users:
-                await self._access.load_approver(user, agent, None, fresh=False)
+                await self._access.load_approver(user, rule, fresh=False)
         except GroupsUnreadable:
             return False
-        return sum(self._access.may_approve(user, agent) for user in users) < quorum
+        return sum(self._access.may_approve(user, rule) for user in users) < rule.quorum

@@ -10,8 +10,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from talkbridge.common.people import Approvers
 from talkbridge.common.text import words
 from talkbridge.language import Message, Text
 
@@ -24,6 +25,8 @@ _SETTINGS = (
     "approval_class",
     "confirm_phrase",
     "quorum",
+    "approvers",
+    "approve_own",
     "expires_in",
     "timeout",
 )
@@ -83,6 +86,10 @@ class Action(BaseModel):
     confirm_phrase: ClassVar[str] = "confirm"
     quorum: ClassVar[int] = 1
     """How many different approvers it needs."""
+    approvers: ClassVar[Sequence[str] | None] = None
+    """Who may decide it, out of the agent's approvers, as in ["alice", "group:admins"]."""
+    approve_own: ClassVar[bool] = True
+    """Whether the asker's own approval counts. It never does if the agent has `approve_own: false`."""
     expires_in: ClassVar[float | timedelta] = timedelta(hours=24)
     """How long the proposal stays open. A number is seconds."""
     timeout: ClassVar[float | timedelta] = timedelta(minutes=10)
@@ -121,10 +128,25 @@ def _check_settings(cls: type[Action]) -> None:
         raise TypeError(f"{cls.__name__}.confirm_phrase needs at least one word")
     if type(cls.quorum) is not int or cls.quorum < 1:
         raise TypeError(f"{cls.__name__}.quorum must be a whole number of approvers, from 1")
+    if type(cls.approve_own) is not bool:
+        raise TypeError(f"{cls.__name__}.approve_own must be True or False")
+    try:
+        approvers_of(cls)
+    except ValueError:
+        raise TypeError(
+            f"{cls.__name__}.approvers must list user ids or groups, as in ['alice', 'group:admins']"
+        ) from None
     for name in ("expires_in", "timeout"):
         value = getattr(cls, name)
         if not isinstance(value, int | float | timedelta) or not seconds(value) > 0:
             raise TypeError(f"{cls.__name__}.{name} must be a positive number of seconds, or a timedelta")
+
+
+def approvers_of(cls: type[Action]) -> tuple[str, ...] | None:
+    """The class's `approvers`, read as the config's are. They are sorted, so that order changes no terms."""
+    if cls.approvers is None:
+        return None
+    return tuple(sorted(set(TypeAdapter(Approvers).validate_python(cls.approvers))))
 
 
 def check_complete(cls: type[Action]) -> None:

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
 from talkbridge.boundary import Proposed, Terms
@@ -25,6 +25,28 @@ UNENDED: tuple[ProposalState, ...] = (*UNBEGUN, "running")
 _TEXT_COLUMNS = ("summary", "verification", "outline", "evidence", "result")
 
 MOST_SKIPPED = 1000  # anyone in a room can spend a number, so only those that would come soonest are kept
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRule:
+    """All that bears on who may decide a proposal. `Access` applies it.
+
+    With only an agent, or an agent and a room, it stands for any action that narrows nothing.
+    """
+
+    agent: str
+    room: str | None = None
+    asker: str | None = None
+    quorum: int = 1
+    approvers: tuple[str, ...] | None = None
+    approve_own: bool = True
+
+    @classmethod
+    def of(cls, terms: Terms, agent: str, room: str | None, asker: str | None) -> "ApprovalRule":
+        return cls(agent, room, asker, terms.quorum, terms.approvers, terms.approve_own)
+
+    def in_room(self, room: str | None) -> "ApprovalRule":
+        return replace(self, room=room)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,7 +87,13 @@ class StoredProposal(Terms):
         columns = dict(zip(row.keys(), row, strict=True))
         columns["audience"] = Audience.from_json(row["audience"])
         columns |= {name: from_column(columns[name]) for name in _TEXT_COLUMNS}
+        columns["approvers"] = row["approvers"] and tuple(json.loads(row["approvers"]))
+        columns["approve_own"] = bool(row["approve_own"])
         return cls(**columns)
+
+    @property
+    def rule(self) -> ApprovalRule:
+        return ApprovalRule.of(self, self.agent, self.room, self.asker)
 
     @property
     def is_open(self) -> bool:
@@ -271,6 +299,8 @@ class ProposalTable:
 def _columns(record: Terms | Closure) -> dict[str, Any]:
     """The record's fields, as the table stores them."""
     values = {field.name: getattr(record, field.name) for field in fields(record)}
+    if values.get("approvers") is not None:
+        values["approvers"] = json.dumps(values["approvers"])
     return {name: to_column(value) if name in _TEXT_COLUMNS else value for name, value in values.items()}
 
 

@@ -14,7 +14,7 @@ from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import Said
 from talkbridge.store import Store
-from talkbridge.store.proposals import Closure, StoredProposal
+from talkbridge.store.proposals import ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.catch_up import CatchUpRequests
 from talkbridge.talk.checked_rooms import CheckedRooms
@@ -77,15 +77,15 @@ class TalkRooms(RoomService):
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         return await self._marks.leave(proposal)
 
-    async def has_approvers(self, room: str, agent: str, count: int) -> bool | None:
+    async def has_approvers(self, rule: ApprovalRule) -> bool | None:
         with self._clock.move_on_after(_MEMBERS_WITHIN):
             found, is_all = await retry(
-                lambda: self._lookup.approvers(room, agent, most=count),
+                lambda: self._lookup.approvers(rule, most=rule.quorum),
                 self._clock,
                 on=TalkError,
                 on_failure=lambda error, _: log.warning("cannot look for approvers", error=str(error)),
             )
-            return len(found) == count if is_all or len(found) == count else None
+            return len(found) == rule.quorum or (False if is_all else None)
         return None
 
     def is_decision(self, task: Task) -> bool:

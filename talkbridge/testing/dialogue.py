@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from talkbridge.common.people import EVERYONE
 from talkbridge.common.styles import DEFAULT_STYLE
 from talkbridge.config import AgentConfig, Config, RoomConfig
-from talkbridge.config.values import EVERYONE, is_group
+from talkbridge.config.values import is_group
 from talkbridge.daemon.thread import BridgeThread
 from talkbridge.schedules import scheduled_task
 from talkbridge.sdk.action import seconds

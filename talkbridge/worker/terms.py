@@ -8,7 +8,7 @@ from typing import Any
 from talkbridge.boundary import Terms
 from talkbridge.common.text import capitalised, one_line, storable
 from talkbridge.language import Message, Text
-from talkbridge.sdk.action import Action, template_of
+from talkbridge.sdk.action import Action, approvers_of, template_of
 from talkbridge.sdk.agent import Agent
 from talkbridge.sdk.outputs import Failed
 
@@ -104,6 +104,8 @@ def _describe(action: Action) -> Terms:
         approval_class=action.approval_class,
         confirm_phrase=one_line(action.confirm_phrase),
         quorum=action.quorum,
+        approvers=approvers_of(type(action)),
+        approve_own=action.approve_own,
     )
 
 

@@ -14,7 +14,8 @@ NOW = 1000
 EDITED = Message("objection.edited")
 ACCESS = SimpleNamespace(
     config=Config(agents={"ops": {"handler": "a:b", "users": ["ann"], "face_id": ["destructive"]}}),
-    may_approve=lambda user, agent, room: (user, agent, room) == ("ann", "ops", ROOM),
+    may_decide=lambda user, rule: (user, rule.agent, rule.room) == ("ann", "ops", ROOM),
+    may_approve=lambda user, rule: rule.approve_own,
 )
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
+from talkbridge.agents.approval_options import ApprovalOptions
 from talkbridge.agents.commands.arguments import Argument, BadValue, quoted, spoken
 from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.common.clock import MINUTE
@@ -26,7 +27,7 @@ def _argument_name(text: str) -> str:
     return text
 
 
-class CommandOptions(Section):
+class CommandOptions(Section, ApprovalOptions):
     """One entry of `commands:`."""
 
     description: str = ""
@@ -37,7 +38,6 @@ class CommandOptions(Section):
     check: CommandLine | None = None
     verify: CommandLine | None = None
     approval: Literal["free", ApprovalClass] = "consequential"
-    quorum: int = Field(default=1, ge=1)
     timeout: Duration = 5 * MINUTE
     alerts: Names = ()
 
@@ -61,8 +61,8 @@ class CommandOptions(Section):
         used = {name for line in self.lines for name in line.placeholders}
         if unused := next((name for name in self.args if name not in used), None):
             raise ValueError(f'nothing uses the argument `{unused}`: put "{{{unused}}}" in `run`, or drop it')
-        if self.approval == "free" and self.quorum > 1:
-            raise ValueError("a free command asks nobody: drop `quorum`, or set `approval: routine`")
+        if self.approval == "free" and (keys := self.changed_approval_keys):
+            raise ValueError(f"a free command asks nobody: drop `{keys[0]}`, or set `approval: routine`")
         return self
 
     @property

@@ -104,7 +104,6 @@ class Runbook:
             summary = Message("ready_made.run", text="{command}")
             summary_shows_target = True
             approval_class = runbook.command.approval  # type: ignore[assignment]  # it is not "free"
-            quorum = runbook.command.quorum
             timeout = runbook.command.timeout + _MARGIN
 
             @model_validator(mode="after")
@@ -133,7 +132,8 @@ class Runbook:
         lines = command.model_dump_json(include={"run", "check", "verify", "cwd"})
         name = f"{self.name}-{hashlib.sha256(lines.encode()).hexdigest()[:12]}"
         fields: dict[str, Any] = {field: str for field in self._fields.values() if field != "target"}
-        return create_model(name, __base__=RunAndVerify if command.verify else Run, **fields)
+        base = RunAndVerify if command.verify else Run
+        return command.apply_to(create_model(name, __base__=base, **fields))
 
     def _verification(self) -> Text:
         """The verify line as an action's template, in which only a field may be in single braces."""

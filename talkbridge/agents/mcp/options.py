@@ -3,8 +3,9 @@
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, DirectoryPath, Field, model_validator
+from pydantic import BaseModel, DirectoryPath, model_validator
 
+from talkbridge.agents.approval_options import ApprovalOptions
 from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.keys import ApiKey
 from talkbridge.common.fields import Duration, MayBeEmpty, SecretFile, WebAddress
@@ -14,7 +15,7 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 """From the loosest to the strictest."""
 
 
-class ServerOptions(BaseModel):
+class ServerOptions(ApprovalOptions, BaseModel):
     """How one MCP server is started or reached, and what its tools need."""
 
     command: CommandLine | None = None
@@ -26,7 +27,6 @@ class ServerOptions(BaseModel):
     token: ApiKey | None = None
     tools: Annotated[dict[str, Level], MayBeEmpty] = {}
     trust_hints: bool = False
-    quorum: int = Field(default=1, ge=1)
     timeout: Duration = 120
 
     @model_validator(mode="after")

@@ -125,7 +125,8 @@ class ServerTools:
     def _kind(self, level: ApprovalClass) -> type[ServerCall]:
         """The action class for this server's calls of one level. Stored proposals hold its name."""
         kind = create_model(f"{level} call of {self.name}", __base__=ServerCall)
-        kind.owner, kind.approval_class, kind.quorum = self, level, self._options.quorum
+        kind.owner, kind.approval_class = self, level
+        self._options.apply_to(kind)
         kind.timeout = self._options.timeout + _WHOLE_START  # ours end first, and name the cause
         return kind
 

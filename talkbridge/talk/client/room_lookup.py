@@ -3,6 +3,7 @@
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.store.audience import ANY_ONE_USER, NOBODY, Audience, Occupants, may_read
+from talkbridge.store.proposals import ApprovalRule
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.mentions import MentionLookup
 from talkbridge.talk.client.ocs import OcsClient
@@ -45,19 +46,20 @@ class RoomLookup:
         except TalkError:
             return False
 
-    async def approvers(self, room: str, agent: str, *, most: int) -> tuple[list[str], bool]:
-        """Up to `most` members who may approve the agent's proposals there, and whether that is all."""
-        if (shown := await self._client.members_if_shown(room)) is None:
+    async def approvers(self, rule: ApprovalRule, *, most: int) -> tuple[list[str], bool]:
+        """Up to `most` members of the rule's room who may approve, and whether that is all."""
+        assert rule.room
+        if (shown := await self._client.members_if_shown(rule.room)) is None:
             return [], False
         members = sorted(shown - {self._session.user_id})
         # Those who are named need no look-up.
-        members.sort(key=lambda member: not self._access.is_named(member, agent))
+        members.sort(key=lambda member: not self._access.is_named(member, rule.agent))
         found: list[str] = []
         lookups = 0
         for member in members:
             if len(found) == most or lookups == _MOST_LOOKUPS:
                 return found, False
-            lookups += await self._access.load_approver(member, agent, room, fresh=False)
-            if self._access.may_approve(member, agent, room):
+            lookups += await self._access.load_approver(member, rule, fresh=False)
+            if self._access.may_approve(member, rule):
                 found.append(member)
         return found, True

@@ -152,7 +152,7 @@ class IntentResolver:
         if latest and latest in self._store.tasks.proposers(proposal.number):
             return True
         has_moved_on = latest is not None and latest.created_at > proposal.created_at
-        return not has_moved_on and self._access.may_approve(row.actor, proposal.agent, room)
+        return not has_moved_on and self._access.may_decide(row.actor, proposal.rule)
 
     def _is_recent(self, proposal: StoredProposal) -> bool:
         return not proposal.ended_at or self._clock.now() - proposal.ended_at < APPROVAL_VALID_FOR

@@ -109,7 +109,7 @@ class Composer:
             return Approvers()
         most = max(MOST_MENTIONS + 1, proposal.quorum)
         try:
-            found, is_all = await self._lookup.approvers(proposal.room, proposal.agent, most=most)
+            found, is_all = await self._lookup.approvers(proposal.rule, most=most)
         except TalkError as error:
             if proposal.room == post.room:
                 raise

@@ -59,7 +59,7 @@ class RoomOutlet(Outlet):
         user, room, proposal = decision.user, decision.room, self._store.proposals.get(decision.number)
         if not room:
             return
-        is_approver = proposal is not None and self._access.may_approve(user, proposal.agent, room)
+        is_approver = proposal is not None and self._access.may_decide(user, proposal.rule.in_room(room))
         is_asker = proposal is not None and proposal.asker == user  # who may have been admitted only then
         if not (is_approver or is_asker or self._access.may_ask_in(user, room)):
             return

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from talkbridge.access import Access
 from talkbridge.store import Store
+from talkbridge.store.proposals import ApprovalRule
 from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.decisions import RoomDecisions
@@ -54,7 +55,7 @@ class Fetcher:
         """Fetch for these rows of the agent's room. Raises `TalkError`."""
         fetched, accounts = Fetched(), self._access.accounts
         askers: set[str] = set()
-        deciders: set[tuple[str, str]] = set()
+        deciders: set[tuple[str, ApprovalRule]] = set()
         for meaning in meanings:
             match meaning:
                 case MemberChanged(user=str(user)):
@@ -71,16 +72,18 @@ class Fetcher:
                         fetched.other_rooms[row.id] = await other_rooms_of(
                             row.actor, token, self._store, self._access, self._lookup
                         )
-        for user, proposer in deciders:  # once for each, however many decisions the page has
-            await self._access.load_approver(user, proposer, token, fresh=True)
+        read: set[str] = set()  # each user's groups are read once, however many decisions the page has
+        for user, rule in deciders:
+            if await self._access.load_approver(user, rule, fresh=user not in read):
+                read.add(user)
         if any(isinstance(meaning, ReactionRemoved) for meaning in meanings):
             fetched.removed_reactions = await self._decisions.find_removed_reactions(token)
         return fetched
 
     async def _load_sender(
         self, token: str, agent: str, meaning: PersonMessage | Reaction, askers: set[str]
-    ) -> set[tuple[str, str]]:
-        """Load whether the sender may ask. Returns (sender, agent) for each proposal they may decide.
+    ) -> set[tuple[str, ApprovalRule]]:
+        """Load whether the sender may ask. Returns (sender, rule) for each proposal they may decide.
 
         `askers` are those who have been loaded for this page, and the sender joins them.
         """
@@ -93,7 +96,7 @@ class Fetcher:
             fresh = user not in askers and not self._access.may_ask(user, agent, token)
             await self._access.load_asker(user, agent, token, fresh=fresh)
             askers.add(user)
-        return {(user, proposal.agent) for proposal in proposals}
+        return {(user, proposal.rule) for proposal in proposals}
 
     def _asks_for_pending(self, token: str, meaning: PersonMessage | Reaction) -> bool:
         return (

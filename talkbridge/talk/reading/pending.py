@@ -20,8 +20,8 @@ async def other_rooms_of(
     None stands for outside any room, as over the API. This also loads the groups that `pending_list` needs.
     """
     proposals = store.proposals.in_state(*OPEN)
-    for agent in {each.agent for each in proposals if each.room == room}:
-        await access.load_approver(user, agent, room, fresh=False)
+    for rule in {each.rule for each in proposals if each.room == room}:
+        await access.load_approver(user, rule, fresh=False)
     elsewhere = [each for each in proposals if each.room != room]
     rooms: set[str | None] = set()
     if not elsewhere or not await lookup.may_read(Audience.only(user), room):
@@ -29,9 +29,8 @@ async def other_rooms_of(
     for proposal in elsewhere:
         rooms |= _asked_in(proposal, user, store)
         if proposal.room and proposal.room not in rooms:
-            await access.load_approver(user, proposal.agent, proposal.room, fresh=False)
-            may_approve = access.may_approve(user, proposal.agent, proposal.room)
-            if may_approve and await lookup.is_member(proposal.room, user):
+            await access.load_approver(user, proposal.rule, fresh=False)
+            if access.may_decide(user, proposal.rule) and await lookup.is_member(proposal.room, user):
                 rooms.add(proposal.room)
     return rooms - {room}
 
@@ -41,7 +40,7 @@ def pending_list(user: str, rooms: Set[str | None], store: Store, access: Access
     lines = []
     for proposal in store.proposals.in_state(*OPEN):
         is_shown = proposal.room is not None and proposal.room in rooms
-        may_decide = is_shown and access.may_approve(user, proposal.agent, proposal.room)
+        may_decide = is_shown and access.may_decide(user, proposal.rule)
         if may_decide or not rooms.isdisjoint(_asked_in(proposal, user, store)):
             lines.append(_line(proposal, link_to(proposal, store.posts, access.config) if is_shown else None))
     return Message("pending.list", lines=lines) if lines else Message("pending.none")

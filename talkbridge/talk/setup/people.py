@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Set
 from difflib import get_close_matches
 
-from talkbridge.access.lists import ANY_GROUP, NO_GROUP, may_approve, may_ask
+from talkbridge.access.lists import ANY_GROUP, NO_GROUP, is_approver, may_ask
+from talkbridge.common.people import EVERYONE, GROUP
 from talkbridge.common.text import first_few
 from talkbridge.config import AgentConfig, Config, RoomConfig
-from talkbridge.config.values import EVERYONE, GROUP, folded, is_group
+from talkbridge.config.values import folded, is_group
 from talkbridge.sdk.agent import Finding
 from talkbridge.talk.client.connection import HttpConnection, TalkError
 from talkbridge.talk.client.dav import DavClient
@@ -95,7 +96,7 @@ class PeopleChecks:
 
     async def _check_approval_room(self, name: str, agent: AgentConfig, room: str, dav: DavClient) -> Finding:
         def approves(user: str, groups: Callable[[str], bool]) -> bool:
-            return may_approve(user, groups, agent, self._config.rooms[room])
+            return is_approver(user, groups, agent, self._config.rooms[room])
 
         subject = f"agent {name}: its approval room, {room},"
         for user in sorted(self._members[room]):
