@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import anyio
 import pydantic_ai
 
+from talkbridge.agents.builtin.source import BuiltinTools
 from talkbridge.agents.completions.checkup import check_model, check_tools
 from talkbridge.agents.completions.commands import CommandTools
 from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.completions.options import ModelAgentOptions
 from talkbridge.agents.pydantic_ai import wrap
-from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
+from talkbridge.agents.pydantic_ai.toolbox import ToolSource
 from talkbridge.sdk.agent import Agent, Finding
 
 if TYPE_CHECKING:
@@ -35,6 +36,11 @@ class Assistant:
             self._servers = [tools.ServerTools(name, server) for name, server in options.mcp.items()]
         self._commands = CommandTools(options.commands)
         self._sources: list[ToolSource] = [*self._servers, *([self._commands] if options.commands else [])]
+        builtin = BuiltinTools(options.builtin)
+        # Even a free command or MCP tool may have done something.
+        self._repeatable = not self._sources and all(tool.repeatable for tool in builtin.tools)
+        if builtin.tools:
+            self._sources.append(builtin)
 
     def agent(self) -> Agent:
         options = self._options
@@ -43,7 +49,6 @@ class Assistant:
                 self._model,
                 name="assistant",
                 instructions=options.system or None,
-                toolsets=[Toolbox(self._sources)] if self._sources else [],
                 retries={"tools": _MISTAKES},
             ),
             free=["*"],  # the toolbox has its own levels
@@ -51,13 +56,14 @@ class Assistant:
             description=options.description,
             room_context=options.room_context,
             vision=options.vision,
+            _sources=self._sources,
         )
         actions = [action for source in self._sources for action in source.actions]
         return replace(
             wrapped,
             actions=actions,
             resume=wrapped.resume if actions else None,
-            repeatable=not self._sources,  # even a free tool may have done something
+            repeatable=self._repeatable,
             lifespan=self._lifespan,
             faults=self._faults,
             checkup=self._checkup,

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import create_model
 from pydantic_ai import ToolFailed
 
+from talkbridge.agents.builtin.tool import ToolContext
 from talkbridge.agents.commands import BadValue, CommandOptions, Runbook, output_of
 from talkbridge.agents.pydantic_ai.paused import for_the_model
 from talkbridge.agents.pydantic_ai.toolbox import OfferedTool
@@ -59,7 +60,7 @@ def _reporting_to_the_model(kind: type[Action]) -> type[Action]:
     return quiet
 
 
-async def _run_freely(runbook: Runbook, arguments: dict[str, Any]) -> str:
+async def _run_freely(runbook: Runbook, context: ToolContext, arguments: dict[str, Any]) -> str:
     result = await runbook.run_free(_values(runbook, arguments))
     if not result.ok:
         raise ToolFailed(_report(result))

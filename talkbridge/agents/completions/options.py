@@ -6,10 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from talkbridge.agents.builtin import NAMES
 from talkbridge.agents.commands import Commands
 from talkbridge.agents.keys import ApiKey
 from talkbridge.agents.mcp.options import ServerOptions
-from talkbridge.common.fields import MayBeEmpty, Name, WebAddress
+from talkbridge.common.fields import MayBeEmpty, Name, Names, WebAddress
+from talkbridge.common.settings import suggest
 
 _OURS = ("model", "messages", "tools", "stream")
 _ALWAYS_TEXT = ("stop", "user")
@@ -41,6 +43,13 @@ def _settings(given: dict[str, Any]) -> Any:
     return _typed(given)
 
 
+def _builtin(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if name not in NAMES:
+            raise ValueError(f"there is no built-in tool `{name}`; {suggest(name, NAMES)}")
+    return names
+
+
 class ModelAgentOptions(BaseModel):
     """The endpoint, the model, and the tools that it is offered."""
 
@@ -55,3 +64,4 @@ class ModelAgentOptions(BaseModel):
     vision: bool = False
     mcp: Annotated[dict[Name, ServerOptions], MayBeEmpty] = {}
     commands: Commands = {}
+    builtin: Annotated[Names, AfterValidator(_builtin)] = ()

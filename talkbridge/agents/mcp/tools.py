@@ -11,6 +11,7 @@ from mcp.types import CallToolResult, Tool
 from pydantic import JsonValue, create_model
 from pydantic_ai import BinaryContent, ToolFailed
 
+from talkbridge.agents.builtin.tool import ToolContext
 from talkbridge.agents.commands.processes import execute
 from talkbridge.agents.mcp.connection import LIST_TIMEOUT, START_TIMEOUT, McpConnection
 from talkbridge.agents.mcp.content import content_of
@@ -141,7 +142,7 @@ class ServerTools:
             propose=partial(self._propose, tool),
         )
 
-    async def _call_freely(self, tool: str, arguments: dict[str, Any]) -> Any:
+    async def _call_freely(self, tool: str, context: ToolContext, arguments: dict[str, Any]) -> Any:
         try:
             if not self.server.is_connected:
                 await self.reach()

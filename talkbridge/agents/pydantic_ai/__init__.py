@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from talkbridge.agents.prompts import PromptBuilder
 from talkbridge.agents.pydantic_ai.runs import ModelRuns
+from talkbridge.agents.pydantic_ai.toolbox import ToolSource
 from talkbridge.agents.pydantic_ai.tools import ToolActions, ToolCall
 from talkbridge.sdk.agent import Agent
 
@@ -31,6 +32,7 @@ def wrap(
     description: str = "",
     room_context: int | None = None,
     vision: bool = False,
+    _sources: Sequence[ToolSource] = (),
 ) -> Agent:
     """A talkbridge agent that answers with this one.
 
@@ -41,7 +43,7 @@ def wrap(
     20 in chat style, and otherwise none), and attached images if it has `vision`.
     """
     tools = ToolActions(agent, actions, free, deps)
-    runs = ModelRuns(tools, steps or {}, PromptBuilder(room_context, vision))
+    runs = ModelRuns(tools, _sources, steps or {}, PromptBuilder(room_context, vision))
     return Agent(
         runs.start,
         actions=tools.kinds,

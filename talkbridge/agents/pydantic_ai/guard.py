@@ -103,7 +103,9 @@ class ApprovalGuard(AbstractCapability[Any]):
             if self._asks(tool_def):
                 raise ApprovalRequired
             result = await handler(args)
-        except ApprovalRequired:
+        except ApprovalRequired as required:
+            if action := (required.metadata or {}).get(PROPOSE):
+                self._prepared[call.tool_call_id] = action
             raise
         except Exception as error:
             self.emit(tool_use(call.tool_name, str(error) or type(error).__name__))

@@ -16,6 +16,7 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_core import to_json
 
+from talkbridge.agents.builtin.tool import ToolContext
 from talkbridge.agents.prompts import Piece, PromptBuilder, answer_instructions, history
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, ApprovalGuard
 from talkbridge.agents.pydantic_ai.paused import PausedRun
@@ -23,6 +24,7 @@ from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.responses import ResponseHandler
 from talkbridge.agents.pydantic_ai.results import bounded, share_files
 from talkbridge.agents.pydantic_ai.threads import start_run
+from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
 from talkbridge.agents.pydantic_ai.tools import ToolActions
 from talkbridge.common.text import one_line, shorten
 from talkbridge.language import Message
@@ -40,8 +42,15 @@ LONGEST_REASON = 300
 class ModelRuns:
     """The handler and the `resume` of a wrapped agent."""
 
-    def __init__(self, tools: ToolActions, steps: Mapping[str, str], prompts: PromptBuilder) -> None:
+    def __init__(
+        self,
+        tools: ToolActions,
+        sources: Sequence[ToolSource],
+        steps: Mapping[str, str],
+        prompts: PromptBuilder,
+    ) -> None:
         self._tools = tools
+        self._sources = sources
         self._steps = steps
         self._prompts = prompts
 
@@ -78,6 +87,7 @@ class ModelRuns:
                 prompt,
                 message_history=earlier,
                 deps=self._tools.deps(request.options),
+                toolsets=[Toolbox(self._sources, ToolContext(request, emit))] if self._sources else None,
                 instructions=answer_instructions(request),
                 usage_limits=UsageLimits(request_limit=MOST_TURNS),
                 # Given a history, pydantic-ai would leave out the agent's `system_prompt`.

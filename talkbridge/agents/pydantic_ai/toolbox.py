@@ -1,4 +1,4 @@
-"""Offers the tools of the MCP servers and the commands to the model, as one toolset."""
+"""Offers the MCP servers' tools, the commands and the built-in tools to the model, as one toolset."""
 
 import re
 from collections import Counter
@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import anyio
-from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolsetTool
+from pydantic_ai import AbstractToolset, ApprovalRequired, RunContext, ToolDefinition, ToolsetTool
 from pydantic_core import SchemaValidator, core_schema
 
+from talkbridge.agents.builtin.tool import ToolContext
 from talkbridge.agents.pydantic_ai.guard import NAME_IN_STEP, PROPOSE
 from talkbridge.sdk.action import Action
+from talkbridge.sdk.request import Request
 
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())  # the tool's own code checks its arguments
 _LONGEST_NAME = 60  # servers take 64, and a number may be added
@@ -19,21 +21,22 @@ _LONGEST_NAME = 60  # servers take 64, and a number may be added
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OfferedTool:
-    """One tool for the model. Both of its functions raise `ToolFailed` with words for the model."""
+    """One tool for the model. `call` and `propose` raise `ToolFailed` with words for the model."""
 
     source: str
     name: str
     description: str
     schema: dict[str, Any]
     level: str
-    call: Callable[[dict[str, Any]], Awaitable[Any]]
-    """Runs it, if it is free."""
-    propose: Callable[[dict[str, Any]], Action]
-    """The action to approve, if it is not."""
+    call: Callable[[ToolContext, dict[str, Any]], Awaitable[Any]]
+    """Runs it, if it is free. If it returns an action, that is proposed."""
+    propose: Callable[[dict[str, Any]], Action] | None = None
+    """The action to approve, if it is not free."""
+    offered: Callable[[Request], bool] = lambda request: True
 
 
 class ToolSource(Protocol):
-    """Where tools come from: one MCP server, or the configured commands."""
+    """Where tools come from: one MCP server, the configured commands, or the built-in tools."""
 
     name: str
     actions: Sequence[type[Action]]
@@ -62,6 +65,8 @@ class Toolbox(AbstractToolset[Any]):
     """The tools of all sources, as one toolset of pydantic-ai."""
 
     sources: Sequence[ToolSource]
+    context: ToolContext | None = None
+    """Without one, every tool is shown and none can be called."""
     offers: dict[str, OfferedTool] = field(default_factory=dict)
     """Fixed for one run, so that a name means the same tool throughout."""
 
@@ -73,7 +78,10 @@ class Toolbox(AbstractToolset[Any]):
         async with anyio.create_task_group() as group:
             for source in self.sources:
                 group.start_soon(source.refresh)
-        return replace(self, offers=named(self.sources))
+        offers = named(self.sources)
+        if context := self.context:
+            offers = {name: offer for name, offer in offers.items() if offer.offered(context.request)}
+        return replace(self, offers=offers)
 
     async def get_instructions(self, ctx: RunContext[Any]) -> str | None:
         missing = ", ".join(source.name for source in self.sources if source.offers() is None)
@@ -97,7 +105,11 @@ class Toolbox(AbstractToolset[Any]):
     ) -> Any:
         offer = self.offers[name]
         assert offer.level == "free", "any other tool runs only as an action"
-        return await offer.call(tool_args)
+        assert self.context
+        result = await offer.call(self.context, tool_args)
+        if isinstance(result, Action):
+            raise ApprovalRequired(metadata={PROPOSE: result})
+        return result
 
 
 def _definition(name: str, offer: OfferedTool) -> ToolDefinition:

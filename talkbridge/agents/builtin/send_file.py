@@ -1,0 +1,39 @@
+"""`send_file`: shares a text that the model wrote."""
+
+import codecs
+import re
+
+from pydantic import Field
+
+from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
+from talkbridge.common.text import storable
+from talkbridge.sdk.outputs import Failed, File
+
+# Programs would refuse to open plain text under one of these names.
+_NOT_TEXT = re.compile(r"\.(pdf|docx?|xlsx?|pptx?|od[tspg]|png|jpe?g|gif|zip)\Z", re.IGNORECASE)
+
+
+class _Arguments(Arguments):
+    name: str = Field(min_length=1, description="such as list.csv")
+    text: str = Field(min_length=1)
+
+
+async def _send(context: ToolContext, arguments: _Arguments) -> str:
+    name, content = arguments.name.strip(), storable(arguments.text).encode()
+    if ending := _NOT_TEXT.search(name):
+        raise Failed(f"Not sent: a {ending[0]} file is not plain text. Write a .csv, .md or .txt file.")
+    if name.lower().endswith(".csv") and not content.isascii():
+        content = codecs.BOM_UTF8 + content.removeprefix(codecs.BOM_UTF8)  # or Excel misreads it
+    context.emit(File(name, content))
+    return "The user gets the file with your answer. Do not repeat its text."
+
+
+SEND_FILE = BuiltinTool(
+    "send_file",
+    "Send the user a text file that you write.",
+    _Arguments,
+    _send,
+    listed_as="send_file",
+    offered=lambda request: request.room is not None,
+    repeatable=True,
+)

@@ -1,0 +1,57 @@
+"""Offers the built-in tools to the model, beside the commands and the MCP servers' tools."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_ai import ToolFailed
+
+from talkbridge.agents.builtin import TOOLS
+from talkbridge.agents.builtin.tool import BuiltinTool, ToolContext
+from talkbridge.agents.pydantic_ai.toolbox import OfferedTool
+from talkbridge.sdk.action import Action
+from talkbridge.sdk.outputs import Failed
+
+
+class BuiltinTools:
+    """The `ToolSource` for the built-in tools that an agent lists, and those that need no listing."""
+
+    name = "builtin"
+
+    def __init__(self, listed: Collection[str]) -> None:
+        self.tools = [tool for tool in TOOLS if tool.listed_as in (None, *listed)]
+        self.actions: Sequence[type[Action]] = list(
+            dict.fromkeys(action for tool in self.tools for action in tool.actions)
+        )
+        self._offers = [
+            OfferedTool(
+                source=self.name,
+                name=tool.name,
+                description=tool.description,
+                schema=tool.schema,
+                level="free",
+                call=partial(_call, tool),
+                offered=tool.offered,
+            )
+            for tool in self.tools
+        ]
+
+    async def refresh(self) -> None:
+        """Do nothing, since these tools change only with the config."""
+
+    def offers(self) -> Sequence[OfferedTool]:
+        return self._offers
+
+
+async def _call(tool: BuiltinTool, context: ToolContext, given: dict[str, Any]) -> Any:
+    try:
+        # Models fill the arguments that they do not need with null.
+        arguments = tool.arguments.model_validate({k: v for k, v in given.items() if v is not None})
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise ToolFailed(f"Not run. {'; '.join(problems)}") from None
+    try:
+        return await tool.run(context, arguments)
+    except Failed as failed:
+        raise ToolFailed(str(failed)) from None
