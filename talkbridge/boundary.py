@@ -121,6 +121,10 @@ class TaskJob:
     room: str | None
     style: str | None
     direct: bool = False
+    now: float = 0
+    zone: str = "UTC"
+    zone_assumed: bool = True
+    language: str = "en"
     context: Mapping[str, Any]
     attachments: Sequence[Attached]
     quote: str | None

@@ -16,6 +16,7 @@ from talkbridge.access.lists import (
     may_decide,
     possible_approvers,
 )
+from talkbridge.access.locales import Locales
 from talkbridge.access.rooms import Rooms
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config
@@ -47,9 +48,11 @@ class Access:
         """The config in force. A reload replaces it, so do not keep it."""
         self.rooms = Rooms(config, store)
         self.accounts = KnownAccounts(store, clock, directory, self.holders)
+        self.locales = Locales(directory, clock)
         self._keys = store.keys
         self._groups = Groups(directory, clock)
         self.accounts.on_deletion.append(lambda user, _: self._groups.forget(user))
+        self.accounts.on_deletion.append(lambda user, _: self.locales.forget(user))
 
     def use(self, config: Config) -> None:
         """Apply a reloaded config."""

@@ -43,3 +43,9 @@ class Directory(Protocol):
 
     async def open_chat(self, user: str) -> str | None:
         """The token of the bot's direct chat with the user, or None if the server allows none."""
+
+    async def language(self, user: str | None) -> str | None:
+        """The language tag of a user, or for None of the bot. None if there is no such account."""
+
+    async def zone(self, user: str | None) -> str | None:
+        """The time zone of a user who exists, or for None of the bot. None if their profile has none."""

@@ -80,6 +80,7 @@ class Core:
         self.proposing.split_wrongly_shared()
         async with anyio.create_task_group() as housekeeping:
             housekeeping.start_soon(self._housekeeping.run)
+            housekeeping.start_soon(self.access.locales.run)
             async with anyio.create_task_group() as work:
                 work.start_soon(self.tasks.run)
                 work.start_soon(self._executor.run)

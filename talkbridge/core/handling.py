@@ -10,7 +10,7 @@ from talkbridge.boundary import Runner
 from talkbridge.common.clock import DAY
 from talkbridge.common.text import storable
 from talkbridge.core.cleaning import cleaned
-from talkbridge.core.jobs import job_for
+from talkbridge.core.jobs import job_for, locale_of
 from talkbridge.core.outlets import Outlets
 from talkbridge.core.outputs import TaskOutputs
 from talkbridge.core.proposing import Proposing
@@ -71,12 +71,13 @@ class TaskHandler:
     async def _handle(self, task: Task, stop: anyio.Event) -> Conclusion:
         self._check_may_run(task)
         agent = self._access.config.agents[task.agent]
+        locale = await locale_of(task, self._access)
         task = await self._voice.transcribed(task, agent)
         if task.erased:
             raise Failed(Message("task.source_erased"))
         if stop.is_set():
             return STOPPED
-        job = job_for(task, self._store, self._access)
+        job = job_for(task, locale, self._store, self._access)
         outputs = TaskOutputs(task, self._store, self._outlets, self._queries, self._proposing)
         attempt = await self._runner.handle(task.agent, job, outputs, timeout=agent.timeout, stop=stop)
         if attempt.ending == "stopped" or stop.is_set():

@@ -1,9 +1,11 @@
 """Builds what a handler is given: the request with its history, and a resume's outcomes."""
 
 import json
+from dataclasses import replace
 from typing import cast
 
 from talkbridge.access import Access
+from talkbridge.access.locales import Locale, language_of
 from talkbridge.boundary import Attached, Ended, TaskJob, TurnPair
 from talkbridge.common.text import shorten
 from talkbridge.core.privacy import may_draw_on
@@ -12,6 +14,7 @@ from talkbridge.language import english
 from talkbridge.sdk.request import Ending
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
+from talkbridge.store.origin import Origin
 from talkbridge.store.tasks import Task
 from talkbridge.store.texts import from_column
 
@@ -22,7 +25,19 @@ _LONGEST_TURN = 8000
 _ERASED = "(This answer was erased.)"  # with no turn in its place, the request would look unanswered
 
 
-def job_for(task: Task, store: Store, access: Access) -> TaskJob:
+async def locale_of(task: Task, access: Access) -> Locale:
+    """The time zone and language of whoever asked. A schedule has its own zone, and a phone its language."""
+    locale = await access.locales.load(task.user)
+    if task.origin is Origin.SCHEDULE and (
+        schedule := access.config.schedules.get(task.context.get("schedule", ""))
+    ):
+        locale = replace(locale, zone=schedule.timezone, zone_assumed=False)
+    if language := language_of(str(task.context.get("locale", ""))):
+        locale = replace(locale, language=language)
+    return locale
+
+
+def job_for(task: Task, locale: Locale, store: Store, access: Access) -> TaskJob:
     """All that the worker is given for a task. Every text in it is English."""
     room = access.rooms.get(task.room)
     return TaskJob(
@@ -34,6 +49,10 @@ def job_for(task: Task, store: Store, access: Access) -> TaskJob:
         room=access.rooms.name(task.room),
         style=room.style if room else None,
         direct=task.room in access.rooms.direct,
+        now=store.database.now(),
+        zone=locale.zone,
+        zone_assumed=locale.zone_assumed,
+        language=locale.language,
         context=task.context,
         attachments=[Attached(file.name, file.media_type, file.size, file.voice) for file in task.files],
         quote=task.quote,

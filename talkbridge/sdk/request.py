@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -96,6 +96,12 @@ class Request:
     """One of "talk", "api", "webhook" and "schedule"."""
     room: str | None = None
     """The room's name in the config."""
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """When the task began, in the asker's time zone. A schedule's is in its own."""
+    zone_assumed: bool = True
+    """Whether that zone is only a default, because the asker's own is not known."""
+    language: str = "en"
+    """The asker's language, such as "de"."""
     options: Any = None
     """An instance of the agent's `options` model."""
     context: Mapping[str, Any] = field(default_factory=dict)

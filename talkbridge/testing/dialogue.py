@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -34,6 +34,8 @@ class Dialogue:
     otherwise, alice and bob may ask and alice may approve. Each method returns once the agent and its
     actions have finished, and fails if that takes over `patience` real seconds. With `wait=False` it
     returns an empty exchange at once, and what follows is part of the next one.
+
+    The clock starts at `now`. Everyone has its `ZoneInfo` as their time zone, and speaks `language`.
     """
 
     def __init__(
@@ -43,6 +45,8 @@ class Dialogue:
         name: str = "agent",
         style: str = DEFAULT_STYLE,
         patience: float | None = 10,
+        now: datetime | None = None,
+        language: str = "en",
         **settings: Any,
     ) -> None:
         defaults = {"handler": "given:given", "users": ["alice", "bob"], "approvers": ["alice"]}
@@ -54,9 +58,12 @@ class Dialogue:
         self._given = {name: agent} if agent else {}
         askers, approvers = _people_in(listed.users), _people_in(listed.approvers or ())
         self._asker, self._approver = (askers or ["alice"])[0], (approvers or ["alice"])[0]
-        self._clock = MovableClock()
+        self._clock = MovableClock(now.timestamp() if now else None)
         self._style = style_named(style)
         self._room = InMemoryRoom(_ROOM, _BOT, self._clock)
+        self._room.language = language
+        if now and now.tzinfo:
+            self._room.timezone = str(now.tzinfo)
         self._recorder = Recorder(self._room, self._style)
         self._transcript = self._recorder.transcript
         self._extras: dict[int | None, RequestExtras] = {}

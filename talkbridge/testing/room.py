@@ -51,6 +51,8 @@ class InMemoryRoom:
         self.clock = clock
         self.members = {bot: bot}
         """Each member's display name, by user id."""
+        self.timezone, self.language = "UTC", "en"
+        """What every member has set in Nextcloud."""
         self.entries: list[RoomEntry] = []
         """Oldest first. Ids count from 1."""
         self.on_entry: Callable[[RoomEntry], None] = lambda entry: None

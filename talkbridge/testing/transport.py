@@ -36,6 +36,7 @@ class InMemoryTalk(httpx.AsyncBaseTransport):
         self._routes: dict[str, Callable[..., httpx.Response]] = {
             "GET /ocs/v2.php/cloud/user": lambda _: _ocs({"id": room.bot, "quota": {}}),
             f"PROPFIND {_PRINCIPALS}/(.+)/": self._principal,
+            "GET /ocs/v2.php/profile/(.+)": lambda *_: _ocs({"timezone": room.timezone}),
             "GET /index.php/avatar/(.+)/64": self._avatar,
             f"GET {NOTIFICATIONS}": lambda _: _ocs([]),
             f"GET {ROOM_LIST}": lambda _: _ocs([self._room_json()]),
@@ -67,8 +68,9 @@ class InMemoryTalk(httpx.AsyncBaseTransport):
         if user not in self._room.members:
             return httpx.Response(HTTPStatus.NOT_FOUND)
         url = f"<principal-URL><href>{_PRINCIPALS}/{quote(user, safe='')}/</href></principal-URL>"
+        language = f'<language xmlns="http://nextcloud.com/ns">{self._room.language}</language>'
         return httpx.Response(
-            HTTPStatus.MULTI_STATUS, text=f'<prop xmlns="DAV:">{url}<group-membership/></prop>'
+            HTTPStatus.MULTI_STATUS, text=f'<prop xmlns="DAV:">{url}{language}<group-membership/></prop>'
         )
 
     def _avatar(self, _: httpx.Request, user: str) -> httpx.Response:

@@ -2,8 +2,10 @@
 
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import aclosing, closing, nullcontext
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 import anyio.from_thread
 import anyio.lowlevel
@@ -107,6 +109,9 @@ class HandlerCall:
             direct=given.direct,
             channel=given.channel,
             room=given.room,
+            now=datetime.fromtimestamp(given.now, ZoneInfo(given.zone)),
+            zone_assumed=given.zone_assumed,
+            language=given.language,
             options=self._loaded.options,
             context=given.context,
             attachments=[

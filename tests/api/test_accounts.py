@@ -158,10 +158,11 @@ def test_a_key_whose_user_never_had_an_account_works(harness, phone_for):
 @pytest.mark.simulator
 def test_a_talk_message_costs_no_look_up(harness):
     harness.start(history)
-    for text in ("one", "two"):
+    for text in ("one", "two", "three"):
         harness.ask(harness.bob, text)
         harness.clock.advance(120)
-    assert [harness.simulator.request_count(kind=kind) for kind in ("avatar", "groups")] == [0, 0]
+    # Only the first message has bob's language read, from the same address as his groups.
+    assert [harness.simulator.request_count(kind=kind) for kind in ("avatar", "groups")] == [0, 1]
 
 
 @pytest.mark.parametrize("seen_missing", [True, False])

@@ -10,7 +10,7 @@ from talkbridge.language import Message, catalogue, english
 
 SNAPSHOT = Path(__file__).with_name("snapshot.txt")
 LIST_FORMATS = ("and", "or", "spaces", "lines", "paragraphs", "semicolons")
-NUMBER_FORMATS = {",": 1200, "g": 2.5}
+NUMBER_FORMATS = {",": 1200, "g": 2.5, "02d": 9}
 
 
 def sample(name, how):

@@ -1,4 +1,4 @@
-"""The calls of Nextcloud's WebDAV that the bridge makes: files, and a user's groups."""
+"""The calls of Nextcloud's WebDAV that the bridge makes: files, and a user's groups and language."""
 
 import json
 import re
@@ -21,7 +21,6 @@ _ENTRY_QUERY = (
     b"<prop><getlastmodified/><oc:size/><oc:owner-id/></prop></propfind>"
 )
 _NO_PROPFIND = "the answer is not Nextcloud's: a proxy may not let PROPFIND through"
-_GROUPS_QUERY = b'<propfind xmlns="DAV:"><prop><group-membership/></prop></propfind>'
 _GROUP = re.compile(r"/principals/groups/([^/]+)/?$")
 
 
@@ -61,11 +60,23 @@ class DavClient:
 
         Any account may ask, as calendar clients do.
         """
+        if (found := await self._of_principal(user, "DAV:", "group-membership")) is None:
+            return None
+        return {unquote_plus(group[1]) for href in found if (group := _GROUP.search(href.text or ""))}
+
+    async def language(self, user: str) -> str | None:
+        """The user's language tag, such as "de_DE", or None if there is no such user."""
+        found = await self._of_principal(user, "http://nextcloud.com/ns", "language")
+        return None if found is None else found.text or ""
+
+    async def _of_principal(self, user: str, namespace: str, name: str) -> ElementTree.Element | None:
+        """One property of a user, or None if there is no such user."""
         path = f"/remote.php/dav/principals/users/{quote(user, safe='')}/"
         headers = {"Depth": "0", "Content-Type": "application/xml"}
+        query = f'<propfind xmlns="DAV:"><prop><{name} xmlns="{namespace}"/></prop></propfind>'.encode()
         try:
-            answer = await self._transport.request("PROPFIND", path, body=_GROUPS_QUERY, headers=headers)
-            found = ElementTree.fromstring(answer.body).find(".//{DAV:}group-membership")
+            answer = await self._transport.request("PROPFIND", path, body=query, headers=headers)
+            found = ElementTree.fromstring(answer.body).find(f".//{{{namespace}}}{name}")
         except ElementTree.ParseError:
             found = None
         except TalkError as error:
@@ -74,7 +85,7 @@ class DavClient:
             raise
         if found is None:
             raise TalkError(_NO_PROPFIND)
-        return {unquote_plus(group[1]) for href in found if (group := _GROUP.search(href.text or ""))}
+        return found
 
     async def entry(self, user: str, path: str) -> DavEntry | None:
         """The file or folder at this path, or None."""

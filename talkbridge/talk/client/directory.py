@@ -1,12 +1,13 @@
-"""Reads people's accounts and groups for `Access`, with no more rights than any account has."""
+"""Reads people's accounts, groups and locales for `Access`, with no more rights than any account has."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
+from zoneinfo import ZoneInfo
 
 from talkbridge.access import GroupsUnreadable
 from talkbridge.access.directory import AccountUnreadable, DeletionCheck, FoundAccount
@@ -14,7 +15,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.store.accounts import AccountEvidence
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.dav import DavClient
-from talkbridge.talk.client.models import Room, RoomType
+from talkbridge.talk.client.models import ApiModel, Room, RoomType
 from talkbridge.talk.client.ocs import ROOM_LIST, OcsClient, Transport, parse
 from talkbridge.talk.client.session import Session
 
@@ -33,6 +34,10 @@ class _GroupsUnreadable(GroupsUnreadable, TalkError):
 
 class _AccountUnreadable(AccountUnreadable, TalkError):
     """An `AccountUnreadable` that the Talk channel can also catch as a `TalkError`."""
+
+
+class _Profile(ApiModel):
+    timezone: str = ""
 
 
 class NextcloudDirectory:
@@ -75,6 +80,20 @@ class NextcloudDirectory:
         with self._lookup_errors():
             form = {"roomType": RoomType.DIRECT.value, "invite": user}
             return parse(Room, await self._client.call("POST", ROOM_LIST, form)).token
+        return None
+
+    async def language(self, user: str | None) -> str | None:
+        with self._lookup_errors():
+            await self._session.signed_in()
+            return await DavClient(self._session).language(user or self._session.user_id)
+        return None
+
+    async def zone(self, user: str | None) -> str | None:
+        with self._lookup_errors():  # a profile that is switched off or hidden is a refusal
+            name = quote(user or self._session.user_id, safe="")
+            profile = parse(_Profile, await self._client.call("GET", f"/ocs/v2.php/profile/{name}"))
+            with suppress(KeyError, ValueError, OSError):  # PHP also takes offsets and abbreviations
+                return ZoneInfo(profile.timezone).key
         return None
 
     async def _confirmed(self, look_up: Callable[[str], Awaitable[T | None]], user: str) -> T | None:

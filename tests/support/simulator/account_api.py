@@ -102,6 +102,16 @@ def current_user(call: Call) -> Answer:
     )
 
 
+@endpoints.on("GET", OCS + "/profile/{user}", "profile")
+def profile(call: Call) -> Answer:
+    user = call.talk.accounts.find(call.text("user"))
+    if not user or user in call.talk.accounts.disabled:
+        raise Refusal(404)
+    if not user.timezone:
+        raise Refusal(400)
+    return Answer({"userId": user.id, "timezone": user.timezone})
+
+
 @endpoints.on("GET", "/index.php/avatar/{user}/{size}", "avatar")
 def avatar(call: Call) -> Response:
     """Only the headers are real. Nextcloud 32 gives a disabled account a guest's picture."""

@@ -16,6 +16,8 @@ class User:
     login: str
     display_name: str
     home: Home
+    language: str = "en"
+    timezone: str | None = "UTC"  # None if the profile is switched off
 
 
 @dataclass(eq=False)

@@ -98,7 +98,7 @@ def describe(call: Call) -> Response:
 
 @endpoints.on("PROPFIND", PRINCIPALS + "/users/{user:path}", "groups")
 def groups_of_user(call: Call) -> Response:
-    """The answer is `principal-URL` if that was asked for, and otherwise `group-membership`."""
+    """The answer is `principal-URL` or `language` if that was asked for, and otherwise `group-membership`."""
     accounts, user_id = call.talk.accounts, call.text("user").rstrip("/")
     if not call.signed_in or not (user := accounts.find(user_id)):
         return _error(404)
@@ -108,6 +108,8 @@ def groups_of_user(call: Call) -> Response:
     found = f"<d:group-membership>{hrefs}</d:group-membership>" if hrefs else "<d:group-membership/>"
     if b"principal-URL" in call.body:
         found = f"<d:principal-URL><d:href>{root}/users/{quote(user.id)}/</d:href></d:principal-URL>"
+    if b"<language" in call.body:
+        found = f'<x1:language xmlns:x1="http://nextcloud.com/ns">{user.language}</x1:language>'
     body = (
         f'<?xml version="1.0"?>\n<d:multistatus {_NAMESPACES}>'
         f"<d:response><d:href>{root}/users/{quote(user_id)}/</d:href>"

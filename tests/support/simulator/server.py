@@ -176,6 +176,12 @@ class TalkSimulator:
         with self._monitor.lock:
             return self._talk.requests.copy()
 
+    def set_locale(self, user: str, language: str = "en", timezone: str | None = "UTC") -> None:
+        """Set what a user chose in Nextcloud. With no time zone, their profile is switched off."""
+        with self._monitor.lock:
+            found = self._talk.accounts.find(user)
+            found.language, found.timezone = language, timezone
+
     def request_count(self, user: str | None = None, kind: str | None = None) -> int:
         return sum(_matching(self.requests, user, kind))
 
