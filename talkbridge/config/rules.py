@@ -33,6 +33,8 @@ def find_problems(config: Config) -> Problems:
     for name, agent in config.agents.items():
         yield from _named_room(config, ("agents", name, "approval_room"), agent.approval_room)
         yield from _writable(config, ("agents", name, "writable"), agent)
+        if agent.as_asker and not config.nextcloud:
+            yield ("agents", name, "as_asker"), "needs a server to act on: add a `nextcloud:` section"
     for name, schedule in config.schedules.items():
         yield from _named_room(config, ("schedules", name, "room"), schedule.room)
     if config.nextcloud:

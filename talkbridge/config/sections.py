@@ -27,6 +27,7 @@ from talkbridge.language.catalogue import FILES
 from talkbridge.sdk.action import ApprovalClass
 from talkbridge.sdk.outputs import Sensitivity
 
+Scope = Literal["files", "calendar"]
 WebhookKind = Literal["command", "capture", "alertmanager", "uptime-kuma", "json"]
 
 
@@ -85,6 +86,9 @@ class AgentConfig(Section):
     )
     writable: Annotated[tuple[Path, ...], Listed] = Field(
         default=(), description="files and folders beside the config that it may change"
+    )
+    as_asker: Annotated[tuple[Scope, ...], Listed] = Field(
+        default=(), description="what it may use for someone who has said `connect`, as in [files, calendar]"
     )
     options: Annotated[dict[str, Any], MayBeEmpty] = Field(
         default={}, repr=False, description="the handler's own settings"

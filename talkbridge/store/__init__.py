@@ -10,6 +10,7 @@ from talkbridge.store.age_clock import AgeClock
 from talkbridge.store.alerts import AlertTable
 from talkbridge.store.audit import AuditTrail
 from talkbridge.store.chats import ChatTable
+from talkbridge.store.connections import ConnectionFile
 from talkbridge.store.database import StoreError
 from talkbridge.store.devices import DeviceTable
 from talkbridge.store.erasure import Erasure
@@ -47,6 +48,7 @@ class Store:
         self.accounts = AccountTable(self.database)
         self.keys = KeyTable(self.database)
         self.devices = DeviceTable(self.database)
+        self.connections = ConnectionFile(self.database)
         self.chats = ChatTable(self.database)
         self.responses = ResponseTable(self.database, self.age_clock)
 

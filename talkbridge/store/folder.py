@@ -14,6 +14,7 @@ from talkbridge.store.temp_files import remove_leftovers
 DATABASE = "talkbridge.db"
 SENTINEL_PREFIX = "seal-"
 SIDECAR = "lasting.json"
+CONNECTIONS = "connections.json"
 _CREATED = "created"
 _LOCK = "lock"
 
@@ -72,7 +73,8 @@ def is_running(folder: Path) -> bool:
 
 def is_own_name(name: str) -> bool:
     """Whether the bridge gives this name to a file in its folder."""
-    return name in (DATABASE, SIDECAR, _CREATED, _LOCK) or name.startswith((f"{DATABASE}-", SENTINEL_PREFIX))
+    fixed = (DATABASE, SIDECAR, CONNECTIONS, _CREATED, _LOCK)
+    return name in fixed or name.startswith((f"{DATABASE}-", SENTINEL_PREFIX))
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

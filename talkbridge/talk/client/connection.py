@@ -1,5 +1,6 @@
 """HTTP to Nextcloud as the bot user: one try for each request, and an error that names the cause."""
 
+import copy
 import json
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -89,6 +90,7 @@ class HttpConnection:
         # httpx's client would add redirects and timeouts, which are unwanted here and slow every reply.
         self._transport = transport or _network(config)
         self._cookies = httpx.Cookies()
+        self._is_bots = True
         self._headers = {
             "OCS-APIRequest": "true",
             "Accept": "application/json",
@@ -109,6 +111,17 @@ class HttpConnection:
             return 0.0
         skew = self._server_zero + self.clock.monotonic() - self.clock.now()
         return skew if abs(skew) > 2 else 0.0  # the header has whole seconds
+
+    def as_bearer(self, token: str | None) -> "HttpConnection":
+        """A client on the same sockets, for the owner of an app password, or with None for nobody.
+
+        It keeps no cookie, since one would override the token. The token goes as Bearer, since a revoked one
+        sent as Basic counts as a failed login, and a few of those lock the bot out.
+        """
+        other = copy.copy(self)
+        other._is_bots, other._cookies = False, httpx.Cookies()
+        other._headers = self._headers | ({"Authorization": f"Bearer {token}"} if token else {})
+        return other
 
     def forget_cookies(self) -> None:
         self._cookies.clear()
@@ -132,14 +145,14 @@ class HttpConnection:
         """
         url = _parsed(f"{self._url}{path}?{urlencode(query)}" if query else self._url + path)
         request = httpx.Request(method, url, data=form, content=body, headers=self._headers | (headers or {}))
-        if password := self.config.app_password:  # `init` has none until Login Flow ends
+        if self._is_bots and (password := self.config.app_password):  # `init` has none until Login Flow ends
             request = next(httpx.BasicAuth(self.config.user, password.get_secret_value()).auth_flow(request))
         self._cookies.set_cookie_header(request)
         try:
             with self.clock.move_on_after(wait + DEADLINE):
                 async with aclosing(await self._transport.handle_async_request(request)) as stream:
                     stream.request = request
-                    if "Set-Cookie" in stream.headers:
+                    if self._is_bots and "Set-Cookie" in stream.headers:
                         self._cookies.extract_cookies(stream)
                     self._note_time(stream)
                     response = HttpResponse(stream.status_code, stream.headers, await _read(stream, largest))
