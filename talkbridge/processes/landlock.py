@@ -43,6 +43,18 @@ def version() -> int:
     return syscall(_CREATE_RULESET, None, 0, _GET_VERSION)
 
 
+def allow_only_reading(folders: Collection[str]) -> None:
+    """Restrict this thread, and all that it starts, to reading in these folders. Raises OSError."""
+    known = _KNOWN_TO[min(version(), max(_KNOWN_TO))]
+    ruleset = syscall(_CREATE_RULESET, struct.pack("Q", known), 8, 0)
+    for path in filter(os.path.isdir, folders):
+        folder = os.open(path, os.O_PATH)
+        syscall(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", _READ_DIR | _READ_FILE, folder), 0)
+        os.close(folder)
+    syscall(_RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
 class Ruleset:
     """The rules for one policy, and for the files as they are now."""
 
