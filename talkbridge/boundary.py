@@ -32,7 +32,7 @@ class Traits:
     repeatable: bool = False
     resumes: bool = False
     approval_classes: Sequence[ApprovalClass] = ()
-    """The approval classes of its actions. It is empty if the agent has none."""
+    """The approval classes of those of its actions that approvers decide."""
     confirm_phrases: Sequence[str] = ()
 
 
@@ -56,6 +56,10 @@ class Terms:
     approvers: tuple[str, ...] | None = None
     """The users and groups who may decide it, out of the agent's approvers. None is all of them."""
     approve_own: bool = True
+    asker_decides: bool = False
+    """Whether only its asker sees and decides it, whoever the approvers are."""
+    prepared: str = ""
+    """For an action that the daemon runs, what it worked out when the action was proposed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -137,7 +137,10 @@ class Access:
         settings, room = self.config.agents.get(rule.agent), self.rooms.get(rule.room)
         if not settings:
             return False
-        is_served = (room and room.agent == rule.agent) or rule.room in (None, self.approval_room(rule.agent))
+        is_served = (room and (room.agent == rule.agent or rule.asker_decides)) or rule.room in (
+            None,
+            self.approval_room(rule.agent),
+        )
         return bool(is_served) and may_decide(user, groups, rule, settings, room)
 
     def approval_room(self, agent: str) -> str | None:

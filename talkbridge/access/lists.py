@@ -27,6 +27,8 @@ def may_decide(
     user: str, groups: Membership, rule: ApprovalRule, agent: AgentConfig, room: RoomConfig | None
 ) -> bool:
     """Whether the user may deny, hold or stop: the agent's, the room's and the action's lists admit them."""
+    if rule.asker_decides:
+        return is_same_user(user, rule.asker) and may_ask(user, groups, agent)
     return all(_admits(entries, user, groups) for entries in approver_lists(rule, agent, room))
 
 
@@ -36,7 +38,7 @@ def is_own(user: str, rule: ApprovalRule, agent: AgentConfig) -> bool:
 
 
 def counts_own(rule: ApprovalRule, agent: AgentConfig) -> bool:
-    return agent.approve_own and rule.approve_own
+    return rule.asker_decides or (agent.approve_own and rule.approve_own)
 
 
 def approver_lists(rule: ApprovalRule, agent: AgentConfig, room: RoomConfig | None) -> list[Sequence[str]]:
@@ -47,6 +49,8 @@ def approver_lists(rule: ApprovalRule, agent: AgentConfig, room: RoomConfig | No
 
 def possible_approvers(rule: ApprovalRule, agent: AgentConfig, room: RoomConfig | None) -> set[str] | None:
     """The users who may approve, if each is in every group. None if the groups could admit any number."""
+    if rule.asker_decides:
+        return {folded(rule.asker)} if rule.asker else set()
     for entries in approver_lists(rule, agent, room):
         if not any(map(is_group, entries)):
             users = (user for user in entries if may_decide(user, ANY_GROUP, rule, agent, room))

@@ -37,6 +37,8 @@ class AgentRoutes:
         config = self._access.config
         settings, traits = config.agents[name], self._runner.traits[name]
         classes = traits.approval_classes if call.may_decide(ApprovalRule(name)) else ()
+        if settings.as_asker and "approve" in call.key.scopes:  # each asker decides their own writes
+            classes = [*classes, "routine"]
         return {
             "id": name,
             "name": settings.name or capitalised(spoken_name(config, name)),

@@ -95,7 +95,8 @@ def _check_rights(config: Config, user: str, scopes: list[str], agents: list[str
     if not allowed:
         listed = {name for each in config.agents.values() for name in (*each.users, *(each.approvers or ()))}
         fail(f"{user} is not among any agent's users; {suggest(user, listed)}")
+    settings = [config.agents[agent] for agent in allowed]
     if "approve" in scopes and not any(
-        is_approver(user, ANY_GROUP, config.agents[agent]) for agent in allowed
+        each.as_asker or is_approver(user, ANY_GROUP, each) for each in settings
     ):
         fail(f"{user} is not an approver: add them to agents.{allowed[0]}.approvers, or leave out approve")

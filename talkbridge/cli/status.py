@@ -77,7 +77,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
                 "state": proposal.state,
                 "agent": proposal.agent,
                 "room": proposal.room and names.get(proposal.room, proposal.room),
-                "action": english(proposal.title),
+                "action": english(proposal.public_title),
                 "expires_at": proposal.expires_at,
             }
             for proposal in store.proposals.in_state(*OPEN, "approved", "running")

@@ -5,6 +5,7 @@ import anyio
 from talkbridge.access import Access
 from talkbridge.boundary import Runner
 from talkbridge.common.clock import Clock
+from talkbridge.core.bridge_actions import BridgeActions
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.deletions import DeletedAccounts
 from talkbridge.core.executor import Executor
@@ -50,7 +51,8 @@ class Core:
         listeners = Outlets(outlets)
         self.proposals = Proposals(store, access, clock, listeners)
         routing = Routing(store, access, rooms, self.proposals)
-        self.proposing = Proposing(store, access, clock, listeners, self.proposals, routing)
+        self.actions = BridgeActions(runner, store.proposals)
+        self.proposing = Proposing(store, access, clock, listeners, self.proposals, routing, self.actions)
         voice = VoiceMessages(store.tasks, clock, rooms, transcribe)
         self.queries = Queries()
         room_queries = RoomQueries(rooms)
@@ -59,7 +61,7 @@ class Core:
         handler = TaskHandler(store, access, runner, listeners, self.queries, self.proposing, voice)
         self.tasks = Tasks(store, access, runner, clock, listeners, rooms, self.proposing, handler)
         self.proposals.on_change.append(self.tasks.proposal_moved)
-        self._executor = Executor(store.proposals, runner, clock, rooms, self.proposals)
+        self._executor = Executor(store.proposals, self.actions, clock, rooms, self.proposals)
         self._housekeeping = Housekeeping(store, access, clock, self.proposals, routing)
         self.recovery = Recovery(store, self.tasks, self.proposals)
         access.accounts.on_deletion.append(DeletedAccounts(store, access, self.tasks, self.proposals).apply)

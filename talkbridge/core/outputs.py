@@ -75,7 +75,10 @@ class TaskOutputs:
             case Silence():
                 self._conclusion = replace(self._conclusion, silent=True)
             case Proposed():
-                await self._proposing.propose(self._task, output)
+                try:
+                    await self._proposing.propose(self._task, output)
+                finally:  # proposing may have narrowed the task's audience
+                    self._task = self._store.tasks.get(self._task.id) or self._task
             case _:
                 # A record of progress can wait for the sync that ends the task.
                 with self._store.transaction(synced=not isinstance(output, Step | Plan | Usage | ToolUse)):

@@ -48,6 +48,8 @@ def audience_of_result(proposal: StoredProposal, proposers: Sequence[Task], room
 
 
 def _as_shown_in(room: str | None, proposal: StoredProposal, audience: Audience) -> Audience:
+    if proposal.asker_decides:
+        return audience.narrowed(Audience.only(proposal.asker))
     # With no asker there is nobody's chat to protect, so the approval room may see all that is not private.
     is_confined = proposal.asker or audience.is_private
     return NOBODY if is_confined and room != proposal.asked_in else audience
@@ -64,6 +66,8 @@ def as_spoken_to(user: str, proposal: StoredProposal, proposers: Sequence[Task])
     Its asker hears what the room where they asked may see, and others what its own room may see.
     """
     bare = terms_only(proposal)
+    if proposal.prepared and proposal.asker == user:  # the daemon's result says no more than its terms
+        return replace(proposal, evidence="")
     room = proposal.asked_in if proposal.asker == user else proposal.room
     if not room and proposal.asker not in (None, user):  # outside rooms, there is only the asker's own chat
         return bare
@@ -89,6 +93,7 @@ def may_join(task: Task, proposal: StoredProposal, opener: Task, *, is_undecided
         return True
     return (
         is_undecided
+        and not proposal.asker_decides
         and task.thread == opener.thread
         and all(is_in_view(each, proposal.room) for each in (task, opener))
         and not audience_of_result(proposal, [task, opener], proposal.asked_in).is_private

@@ -199,4 +199,5 @@ class Proposals:
 
 def _audited_reason(proposal: StoredProposal) -> Text:
     """Why it ended, if those are the bridge's own words: nothing in the audit trail is ever erased."""
-    return "" if proposal.agents_words or proposal.state == "denied" else proposal.result or ""
+    is_someones = proposal.agents_words or proposal.asker_decides or proposal.state == "denied"
+    return "" if is_someones else proposal.result or ""

@@ -6,9 +6,10 @@ from dataclasses import replace
 from talkbridge.access import Access
 from talkbridge.boundary import Proposed, Terms
 from talkbridge.common.clock import Clock
+from talkbridge.core.bridge_actions import BridgeActions
 from talkbridge.core.cleaning import as_reason, cleaned
 from talkbridge.core.outlets import Outlets
-from talkbridge.core.privacy import may_join
+from talkbridge.core.privacy import may_join, narrowed_to_asker
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.routing import Routing
 from talkbridge.language import Message
@@ -33,6 +34,7 @@ class Proposing:
         outlets: Outlets,
         proposals: Proposals,
         routing: Routing,
+        actions: BridgeActions,
     ) -> None:
         self._store = store
         self._table = store.proposals
@@ -41,9 +43,13 @@ class Proposing:
         self._outlets = outlets
         self._proposals = proposals
         self._routing = routing
+        self._actions = actions
 
     async def propose(self, task: Task, proposed: Proposed) -> None:
         """Open a proposal, or join an equal one. Raises `Failed` if it cannot be made."""
+        proposed = await self._actions.settle(task, proposed)
+        if proposed.terms.asker_decides:  # its answer and its resume would tell the room of it
+            task = self._store.tasks.narrow(task, narrowed_to_asker(task))
         room = await self._routing.room_for(task, proposed.terms)
         with self._store.transaction():
             equal = self._find_equal(task, room, proposed.terms)

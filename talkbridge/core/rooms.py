@@ -33,6 +33,10 @@ class RoomService:
         """Whether the members of the rule's room can make up its quorum. None if that cannot be told."""
         return None
 
+    async def private_room(self, user: str, near: str | None) -> str | None:
+        """A served room that only this user can read: `near`, or else their direct chat. Raises `Failed`."""
+        return None
+
     def is_decision(self, task: Task) -> bool:
         """Whether a transcript would have been a decision, had it been typed."""
         return False

@@ -11,6 +11,7 @@ from talkbridge.core.rooms import RoomService
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
+from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import OPEN, ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import Task
 
@@ -33,6 +34,8 @@ class Routing:
         if task.agent not in self._access.config.agents:
             raise Failed(Message("job.agent_gone"))
         rule = ApprovalRule.of(terms, task.agent, task.room, task.user)
+        if rule.asker_decides:
+            return await self._askers_own_room(task, rule)
         elsewhere = self._access.approval_room(task.agent)
         if task.room and elsewhere not in (None, task.room) and await self._rooms.has_approvers(rule):
             return task.room
@@ -41,6 +44,16 @@ class Routing:
         if (not task.room or self._access.is_narrowed(rule)) and await self._are_too_few(rule):
             raise Failed(await self._why_too_few(rule))
         return rule.room
+
+    async def _askers_own_room(self, task: Task, rule: ApprovalRule) -> str | None:
+        """Where only the asker sees the proposal: on the phone that asked, or in a room with nobody else."""
+        if not task.user:
+            raise Failed(Message("task.no_asker_to_decide"))
+        if task.origin is Origin.API and not await self._are_too_few(rule.in_room(None)):
+            return None
+        if room := await self._rooms.private_room(task.user, task.room):
+            return room
+        raise Failed(Message("task.no_private_place"))
 
     def withdraw_unserved(self) -> None:
         """Withdraw each open proposal whose agent or room is no longer served."""
@@ -58,9 +71,8 @@ class Routing:
         for proposal in self._table.in_state(*OPEN):
             if not self._why_unserved(proposal):
                 rule = proposal.rule
-                alike[replace(rule, asker=None) if self._access.counts_own(rule) else rule].append(
-                    proposal.number
-                )
+                asker_matters = rule.asker_decides or not self._access.counts_own(rule)
+                alike[rule if asker_matters else replace(rule, asker=None)].append(proposal.number)
         for rule, numbers in alike.items():
             if await self._are_too_few(rule):
                 self._short_of_approvers.update(numbers)
@@ -75,7 +87,7 @@ class Routing:
         room = self._access.rooms.get(proposal.room)
         if proposal.room in (None, self._access.approval_room(proposal.agent)):
             return None
-        if room and room.agent == proposal.agent:
+        if room and (room.agent == proposal.agent or proposal.asker_decides):
             return None
         return Message("closure.room_changed")
 

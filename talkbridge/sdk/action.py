@@ -27,6 +27,7 @@ _SETTINGS = (
     "quorum",
     "approvers",
     "approve_own",
+    "asker_decides",
     "expires_in",
     "timeout",
 )
@@ -90,6 +91,8 @@ class Action(BaseModel):
     """Who may decide it, out of the agent's approvers, as in ["alice", "group:admins"]."""
     approve_own: ClassVar[bool] = True
     """Whether the asker's own approval counts. It never does if the agent has `approve_own: false`."""
+    asker_decides: ClassVar[bool] = False
+    """Whether only the asker sees and decides it. It then needs no approvers."""
     expires_in: ClassVar[float | timedelta] = timedelta(hours=24)
     """How long the proposal stays open. A number is seconds."""
     timeout: ClassVar[float | timedelta] = timedelta(minutes=10)
@@ -128,8 +131,11 @@ def _check_settings(cls: type[Action]) -> None:
         raise TypeError(f"{cls.__name__}.confirm_phrase needs at least one word")
     if type(cls.quorum) is not int or cls.quorum < 1:
         raise TypeError(f"{cls.__name__}.quorum must be a whole number of approvers, from 1")
-    if type(cls.approve_own) is not bool:
-        raise TypeError(f"{cls.__name__}.approve_own must be True or False")
+    for name in ("approve_own", "asker_decides"):
+        if type(getattr(cls, name)) is not bool:
+            raise TypeError(f"{cls.__name__}.{name} must be True or False")
+    if cls.asker_decides and (cls.quorum > 1 or cls.approvers is not None or not cls.approve_own):
+        raise TypeError(f"{cls.__name__} has asker_decides: remove its quorum, approvers and approve_own")
     try:
         approvers_of(cls)
     except ValueError:

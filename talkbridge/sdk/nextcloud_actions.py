@@ -66,6 +66,8 @@ class CompleteTask(PersonalAction):
     scope = "calendar"
 
 
+PERSONAL_PREFIX = "nextcloud."  # in front of a class's name in its terms
+
 PERSONAL_ACTIONS: dict[str, type[PersonalAction]] = {
     kind.__name__: kind for kind in (SaveFile, CreateEvent, MoveEvent, CancelEvent, CreateTask, CompleteTask)
 }

@@ -57,7 +57,7 @@ class AuditTrail:
             user=user,
             channel=channel,
             room=room or (proposal and proposal.room),
-            action=proposal and english(proposal.title),
+            action=proposal and english(proposal.public_title),
             detail=shorten(storable(english(detail)), _LONGEST_DETAIL),
         )
 

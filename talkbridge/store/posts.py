@@ -207,7 +207,9 @@ class PostTable:
         return name, content
 
     def is_waiting(self, post: Post) -> bool:
-        return bool(self._db.row("SELECT 1 FROM posts WHERE id = ? AND state = 'waiting'", post.id))
+        """Whether the post is still queued in its room."""
+        sql = "SELECT 1 FROM posts WHERE id = ? AND state = 'waiting' AND +room = ?"
+        return bool(self._db.row(sql, post.id, post.room))
 
     def replies_to(self, post: Post) -> int | None:
         """The message that it goes under: `reply_to`, or else its parent's."""

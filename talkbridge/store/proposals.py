@@ -40,10 +40,11 @@ class ApprovalRule:
     quorum: int = 1
     approvers: tuple[str, ...] | None = None
     approve_own: bool = True
+    asker_decides: bool = False
 
     @classmethod
     def of(cls, terms: Terms, agent: str, room: str | None, asker: str | None) -> "ApprovalRule":
-        return cls(agent, room, asker, terms.quorum, terms.approvers, terms.approve_own)
+        return cls(agent, room, asker, terms.quorum, terms.approvers, terms.approve_own, terms.asker_decides)
 
     def in_room(self, room: str | None) -> "ApprovalRule":
         return replace(self, room=room)
@@ -88,7 +89,7 @@ class StoredProposal(Terms):
         columns["audience"] = Audience.from_json(row["audience"])
         columns |= {name: from_column(columns[name]) for name in _TEXT_COLUMNS}
         columns["approvers"] = row["approvers"] and tuple(json.loads(row["approvers"]))
-        columns["approve_own"] = bool(row["approve_own"])
+        columns |= {name: bool(row[name]) for name in ("approve_own", "asker_decides")}
         return cls(**columns)
 
     @property
@@ -105,7 +106,14 @@ class StoredProposal(Terms):
 
     @property
     def title(self) -> Message:
+        if self.prepared:  # the daemon's own summary names the target
+            return Message("joined.spaces", parts=[self.summary])
         return Message("terms.with_target", summary=self.summary, target=self.target)
+
+    @property
+    def public_title(self) -> Text:
+        """What the audit trail and `status` call it. Of one that is its asker's alone, only the kind."""
+        return self.action if self.asker_decides else self.title
 
     @property
     def terms(self) -> Terms:

@@ -30,7 +30,9 @@ from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.copies import ProposalCopies
 from talkbridge.talk.deciding.decisions import RoomDecisions
 from talkbridge.talk.deciding.intents import IntentResolver
+from talkbridge.talk.direct_chats import DirectChats
 from talkbridge.talk.posting.composer import Composer
+from talkbridge.talk.posting.forwarding import Forwarding
 from talkbridge.talk.posting.losses import withdraw_unshown
 from talkbridge.talk.posting.outbox import Outbox
 from talkbridge.talk.posting.outlet import RoomOutlet
@@ -62,9 +64,14 @@ class TalkPosts:
         self.checked = CheckedRooms(access.rooms)
         self.catch_ups = CatchUpRequests()
         self.lookup = lookup
-        self.sender = Sender(store, session, Composer(store, access, clock, self.lookup))
+        self.direct_chats = DirectChats(access.rooms, session)
+        access.accounts.on_deletion.append(lambda user, _: self.direct_chats.forget(user))
+        forwarding = Forwarding(store, access, self.direct_chats)
+        self.sender = Sender(store, session, Composer(store, access, clock, lookup, forwarding), forwarding)
         self.outbox = Outbox(store, access, clock, session, self.checked, self.sender)
-        self.rooms = TalkRooms(store, access, clock, session, self.checked, self.catch_ups, self.lookup)
+        self.rooms = TalkRooms(
+            store, access, clock, session, self.checked, self.catch_ups, self.lookup, self.direct_chats
+        )
         self._timers = Timers(clock)
         self.outlets: list[Outlet] = [RoomOutlet(store, access, runner, clock, self._timers)]
 
@@ -102,7 +109,7 @@ class TalkChannel:
         intents = IntentResolver(store, access, runner, clock, session)
         self._copies = copies = ProposalCopies(store, rooms, clock, session, proposals)
         self._decisions = RoomDecisions(store, rooms, clock, session, proposals, intents, copies, restores)
-        commands = RoomCommands(store, access, tasks, runner)
+        self.commands = commands = RoomCommands(store, access, tasks, runner)
         requests = RoomRequests(store, access, session, tasks, commands, restores)
         fetcher = Fetcher(store, access, session, intents, self._decisions, posts.lookup)
         inbox = Inbox(store, rooms, session, fetcher, requests, self._decisions, copies, posts.sender)
@@ -125,6 +132,7 @@ class TalkChannel:
             background=background,
             changed=changed,
         )
+        posts.direct_chats.on_opened = lambda room: readers.follow_changes([room], clock.monotonic())
         self._watcher = Watcher(store, rooms, clock, session, readers, posts.checked, changed, self._copies)
         self._health = HealthReporter(
             rooms, clock, session, self._watcher, [posts.outbox.errors, self._decisions.errors]

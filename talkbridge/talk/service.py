@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import structlog
@@ -14,6 +15,7 @@ from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import Said
 from talkbridge.store import Store
+from talkbridge.store.audience import Audience
 from talkbridge.store.proposals import ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.catch_up import CatchUpRequests
@@ -26,6 +28,7 @@ from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.intents import sounds_like_a_decision
 from talkbridge.talk.deciding.marks import Marks
+from talkbridge.talk.direct_chats import DirectChats
 from talkbridge.talk.styles import style_of
 
 log = structlog.get_logger()
@@ -47,12 +50,14 @@ class TalkRooms(RoomService):
         checked: CheckedRooms,
         catch_ups: CatchUpRequests,
         lookup: RoomLookup,
+        direct_chats: DirectChats,
     ) -> None:
         self._store = store
         self._rooms = access.rooms
         self._clock = clock
         self._client = OcsClient(session)
         self._lookup = lookup
+        self._direct_chats = direct_chats
         self._marks = Marks(store, clock, session)
         self._downloads = Downloads(session)
         self._checked = checked
@@ -87,6 +92,13 @@ class TalkRooms(RoomService):
             )
             return len(found) == rule.quorum or (False if is_all else None)
         return None
+
+    async def private_room(self, user: str, near: str | None) -> str | None:
+        with self._clock.move_on_after(_MEMBERS_WITHIN), suppress(TalkError):
+            if near and await self._lookup.may_read(Audience.only(user), near):
+                return near
+            return await self._direct_chats.of(user)
+        raise Failed(Message("task.talk_unreadable"))
 
     def is_decision(self, task: Task) -> bool:
         return sounds_like_a_decision(task, self._store, style_of(self._rooms, task.room))

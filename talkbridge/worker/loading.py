@@ -39,7 +39,9 @@ class LoadedAgent:
             serial=bool(agent.serial),
             repeatable=bool(agent.repeatable),
             resumes=agent.resume is not None,
-            approval_classes=list(dict.fromkeys(kind.approval_class for kind in agent.actions)),
+            approval_classes=list(
+                dict.fromkeys(kind.approval_class for kind in agent.actions if not kind.asker_decides)
+            ),
             confirm_phrases=list(dict.fromkeys(one_line(kind.confirm_phrase) for kind in agent.actions)),
         )
 

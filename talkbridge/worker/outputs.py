@@ -76,7 +76,7 @@ def _proposed(proposal: Proposal, agent: Agent) -> Proposed:
     terms = terms_of(proposal.action, agent)
     return Proposed(
         terms=terms,
-        outline=outline_of(type(proposal.action), terms),
+        outline=outline_of(type(proposal.action), terms) if terms.target else "",
         evidence=proposal.evidence,
         state=_as_json(proposal.state, Message("output.proposal_state")),
         expires_in=seconds(proposal.action.expires_in),

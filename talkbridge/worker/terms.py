@@ -10,6 +10,7 @@ from talkbridge.common.text import capitalised, one_line, storable
 from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, approvers_of, template_of
 from talkbridge.sdk.agent import Agent
+from talkbridge.sdk.nextcloud_actions import PERSONAL_ACTIONS, PERSONAL_PREFIX
 from talkbridge.sdk.outputs import Failed
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,16 @@ LONGEST_TERMS = 8000
 def terms_of(action: Action, agent: Agent) -> Terms:
     """The action's terms. Raises `Failed` if it cannot be stored and shown whole."""
     name = type(action).__name__
+    if PERSONAL_ACTIONS.get(name) is type(action):  # the daemon takes the fields, and writes all the rest
+        return Terms(
+            action=PERSONAL_PREFIX + name,
+            fields=_dump(action),
+            summary="",
+            target="",
+            verification=None,
+            approval_class="routine",
+            confirm_phrase="",
+        )
     if type(action) not in agent.actions:
         raise Failed(Message("terms.not_listed", action=name))
     try:
@@ -66,6 +77,9 @@ def class_of(terms: Terms, agent: Agent) -> type[Action] | None:
 
 def load_action(terms: Terms, agent: Agent) -> Action | None:
     """The stored action, or None if today's code would not read it as it was shown."""
+    if terms.prepared:
+        personal = PERSONAL_ACTIONS.get(terms.action.removeprefix(PERSONAL_PREFIX))
+        return personal.model_validate_json(terms.fields) if personal and terms.fields else None
     kind = class_of(terms, agent)
     if not kind:
         return None
@@ -106,6 +120,7 @@ def _describe(action: Action) -> Terms:
         quorum=action.quorum,
         approvers=approvers_of(type(action)),
         approve_own=action.approve_own,
+        asker_decides=action.asker_decides,
     )
 
 

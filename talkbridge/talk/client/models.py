@@ -127,7 +127,7 @@ class Row(ApiModel):
 
     def chat(self, room: str, agent: str) -> str:
         """The key of its sender's chat with the agent."""
-        return chat_key(agent, self.actor, "room", room, self.thread or 0)
+        return room_chat(agent, self.actor, room, self.thread)
 
     def mentions(self, user: str) -> bool:
         return any(self._is_mention(key, user) for key in self.parameters)
@@ -180,6 +180,7 @@ class Room(ApiModel):
 
     token: str
     type: int = 0
+    name: str = ""
     display_name: str = ""
     last_activity: int = 0
     last_message: Annotated[LastMessage, _EmptyAsDict] = LastMessage()
@@ -202,6 +203,11 @@ class Room(ApiModel):
     def is_former_direct_chat(self) -> bool:
         """Whether it was a direct chat until the other account was deleted. Talk locks it for good."""
         return self.type == _FORMER_DIRECT
+
+    @property
+    def partner(self) -> str | None:
+        """Whose direct chat it is. Talk makes them a member again with each message."""
+        return self.name if self.type == RoomType.DIRECT else None
 
     @property
     def match(self) -> str:
@@ -231,6 +237,11 @@ class Member(ApiModel):
     @property
     def actor(self) -> str:
         return _actor(self.actor_type, self.actor_id)
+
+
+def room_chat(agent: str, user: str, room: str, thread: int | None = None) -> str:
+    """The key of a user's chat with an agent in a room, or in one of its threads."""
+    return chat_key(agent, user, "room", room, thread or 0)
 
 
 def _actor(kind: str, name: str) -> str:

@@ -32,6 +32,8 @@ class RoomLookup:
         if (members := await self._client.members_if_shown(room)) is None:
             return Occupants(None)
         others = members - {self._session.user_id}
+        if not others and (partner := (await self._client.room(room)).partner):
+            others = {partner}
         if len(others) != 1:
             return Occupants(others)
         is_open, [other] = (await self._client.room(room)).is_open_to_others, others
@@ -49,6 +51,8 @@ class RoomLookup:
     async def approvers(self, rule: ApprovalRule, *, most: int) -> tuple[list[str], bool]:
         """Up to `most` members of the rule's room who may approve, and whether that is all."""
         assert rule.room
+        if rule.asker_decides:
+            return [rule.asker] if rule.asker else [], True
         if (shown := await self._client.members_if_shown(rule.room)) is None:
             return [], False
         members = sorted(shown - {self._session.user_id})

@@ -26,6 +26,7 @@ from talkbridge.talk.client.dav import fits_a_caption
 from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.posting.context import MOST_MENTIONS, Approvers, RenderContext, context_of
 from talkbridge.talk.posting.folding import fold
+from talkbridge.talk.posting.forwarding import Forwarding
 from talkbridge.talk.posting.losses import WITHHELD, withhold
 from talkbridge.talk.styles import Style, style_of
 from talkbridge.talk.styles.base import Draft
@@ -38,12 +39,15 @@ _WITHHELD_WHOLE = ("card", "confirmation", "progress", "file")
 class Composer:
     """Turns a post into a `Draft` in its room's style, and keeps private words from a shared room."""
 
-    def __init__(self, store: Store, access: Access, clock: Clock, lookup: RoomLookup) -> None:
+    def __init__(
+        self, store: Store, access: Access, clock: Clock, lookup: RoomLookup, forwarding: Forwarding
+    ) -> None:
         self._store = store
         self._posts = store.posts
         self._access = access
         self._clock = clock
         self._lookup = lookup
+        self._forwarding = forwarding
 
     @asynccontextmanager
     async def sending(self, queued: Post) -> AsyncIterator[Draft | None]:
@@ -70,9 +74,15 @@ class Composer:
         if not is_exposed and (names := mentioned_names(style.text_of(queued.content))):
             non_accounts = await self._lookup.mentions.non_accounts(names, queued.room)
             is_exposed = await self._is_exposed(queued)  # who is there must be the last thing that is read
+        direct_chat = await self._forwarding.destination(queued) if is_exposed else None
         with self._store.transaction():
             post, now = self._posts.get(queued.id), self._clock.now()
-            if not post or post.state != "waiting" or not (content := post.content):
+            if (
+                not post
+                or post.state != "waiting"
+                or post.room != queued.room
+                or not (content := post.content)
+            ):
                 return None
             context = context_of(
                 post,
@@ -85,6 +95,8 @@ class Composer:
             )
             if style.is_needless(content, context) or self._was_told(content, context):
                 self._posts.end(post, "replaced")
+            elif is_exposed and self._forwarding.divert(post, direct_chat):
+                return None
             elif is_exposed and content.kind in _WITHHELD_WHOLE:
                 withhold(self._store, post)
             elif not fold(post, self._posts, style, now):

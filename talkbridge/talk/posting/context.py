@@ -84,7 +84,9 @@ def context_of(
 
 def result_readers(proposal: StoredProposal, rooms: Rooms) -> Text:
     """The warning to approvers that the result goes to a shared room other than theirs, or else ""."""
-    if proposal.asked_in in (None, proposal.room) or proposal.asked_in in rooms.direct or not proposal.asker:
+    if not proposal.asker or proposal.asker_decides:
+        return ""
+    if proposal.asked_in in (None, proposal.room) or proposal.asked_in in rooms.direct:
         return ""
     if name := rooms.listed.get(proposal.asked_in or ""):
         return Message("proposal_post.result_to_room", room=name)
@@ -104,7 +106,7 @@ def _unseen_asker(proposal: StoredProposal, store: Store, room: str) -> str | No
     """Who asked, if the room cannot see that. With the id too, because people choose their display names."""
     user = proposal.asker
     tasks = [task for task in store.tasks.proposers(proposal.number) if task.user == user]
-    if not user or any(is_in_view(task, room) for task in tasks):
+    if not user or proposal.asker_decides or any(is_in_view(task, room) for task in tasks):
         return None
     who = tasks[0].person.label if tasks and tasks[0].person else user
     return user if who == user else f"{who} ({user})"

@@ -14,6 +14,7 @@ from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.posting.composer import Composer
+from talkbridge.talk.posting.forwarding import Forwarding
 from talkbridge.talk.posting.losses import abandon, drop
 from talkbridge.talk.posting.sharer import Sharer
 from talkbridge.talk.styles.base import Draft
@@ -27,12 +28,13 @@ _GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)  # for a change to
 class Sender:
     """Carries out a post's operation in Talk, and recognises posts that have reached their room."""
 
-    def __init__(self, store: Store, session: Session, composer: Composer) -> None:
+    def __init__(self, store: Store, session: Session, composer: Composer, forwarding: Forwarding) -> None:
         self._store = store
         self._posts = store.posts
         self._session = session
         self._client = OcsClient(session)
         self._composer = composer
+        self._forwarding = forwarding
         self._sharer = Sharer(store, session, composer, self.find_sent)
 
     async def send(self, post: Post) -> None:
@@ -68,13 +70,14 @@ class Sender:
         """Mark as sent the post behind one of our messages, or delete the message if it is a double."""
         reference = read_reference(message.reference_id)
         post = self._posts.by_reference(reference.key) if reference else None
-        if not post or post.room != room:
+        if not post or (post := self._forwarding.note_found(post, room)).room != room:
             return
         if post.message_id is None:
             expiry = message.expiration_timestamp
             vanishes_at = expiry - self._session.connection.skew if expiry else None
             with self._store.transaction():
                 self._posts.mark_sent(post, message.id, vanishes_at)
+                self._forwarding.note_sent(post)
                 if post.task and vanishes_at:
                     self._store.tasks.expire_with_post(post.task, vanishes_at)
         elif post.message_id != message.id and not message.deleted and post.kind != "file":

@@ -62,7 +62,7 @@ class Sharer:
             self._defer(post, wait)
             raise
         self._unseen.pop(post.id, None)
-        if not (ended := self._posts.get(post.id)) or ended.state != "sent":
+        if not (now := self._posts.get(post.id)) or now.state not in ("sent", "waiting"):  # it may have moved
             await self.discard(post)
 
     async def discard(self, post: Post) -> None:

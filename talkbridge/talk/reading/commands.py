@@ -1,13 +1,15 @@
-"""The commands that the bridge answers itself: `help`, `pending`, `new` and `stop`."""
+"""The commands that the bridge answers itself: `help`, `pending`, `new` and `stop`, and a feature's own."""
 
-from collections.abc import Sequence, Set
+import re
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from talkbridge.access import Access
 from talkbridge.boundary import Runner, Traits
+from talkbridge.config import AgentConfig
 from talkbridge.core.questions import asked_before
 from talkbridge.core.tasks import Tasks
-from talkbridge.language import Message
+from talkbridge.language import Message, Text
 from talkbridge.store import Store
 from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.operations import React, ReplyContent, Send
@@ -18,16 +20,35 @@ from talkbridge.talk.reading.pending import pending_list
 from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.base import NOTED
 from talkbridge.talk.styles.escaping import escape_markdown
+from talkbridge.talk.styles.normalising import normalise
 from talkbridge.talk.styles.phrases import CommandName
+
+_LONGEST_COMMAND = 80
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FeatureCommand:
+    """Words that the bridge answers itself where a feature is on. Elsewhere they reach the agent."""
+
+    words: str
+    """A pattern for the whole message, in lower case with single spaces, such as `cancel r(\\d+)`."""
+    is_on: Callable[[AgentConfig], bool]
+    run: Callable[..., Text | None]
+    """Called with the `NewTask` and the pattern's groups, in the page's transaction. None says nothing."""
+    help: Message | None = None
+    """Its sentence in the answer to `help`."""
+    is_private: bool = False
+    """Whether its answer is for the sender alone."""
 
 
 @dataclass(frozen=True, slots=True)
 class RoomCommand:
-    name: CommandName
+    name: CommandName | FeatureCommand
     chats: Sequence[str]
     """The sender's chat here with each agent, since the room may have had another when they asked."""
     number: int | None = None
     """For a `stop` that is only about the request that made this proposal."""
+    arguments: Sequence[str | None] = ()
 
 
 class RoomCommands:
@@ -38,6 +59,10 @@ class RoomCommands:
         self._access = access
         self._tasks = tasks
         self._runner = runner
+        self._features: list[FeatureCommand] = []
+
+    def register(self, command: FeatureCommand) -> None:
+        self._features.append(command)
 
     def find(self, message: PersonMessage, room: str, agent: str) -> RoomCommand | None:
         """The command that this message is, if any.
@@ -58,7 +83,16 @@ class RoomCommands:
             latest = self._store.tasks.latest_in_chat(row.chat(room, agent))
             if latest and not latest.settled:  # otherwise the "no" may be about something said since
                 return RoomCommand("stop", chats)
-        return RoomCommand(wording.command, chats) if wording.command else None
+        if wording.command:
+            return RoomCommand(wording.command, chats)
+        if message.is_addressed and len(wording.text) <= _LONGEST_COMMAND:
+            for feature in self._features_of(agent):
+                if match := re.fullmatch(feature.words, _bare(wording.text)):
+                    return RoomCommand(feature, chats, arguments=match.groups())
+        return None
+
+    def _features_of(self, agent: str) -> list[FeatureCommand]:
+        return [each for each in self._features if each.is_on(self._access.config.agents[agent])]
 
     def has_work(self, command: RoomCommand) -> bool:
         """Whether the command's sender has a request here that has not ended."""
@@ -85,7 +119,11 @@ class RoomCommands:
         traits = self._runner.traits.get(request.agent)
         if (asked := asked_before(request, self._store)) and asked.choice:  # the agent offered this very word
             return False
-        if command.name == "stop" and self._stop(command):
+        is_private = bool(other_rooms)  # someone may join before it is sent, so that is checked again then
+        answer: Text | None
+        if isinstance(command.name, FeatureCommand):
+            answer, is_private = command.name.run(request, *command.arguments), command.name.is_private
+        elif command.name == "stop" and self._stop(command):
             if answers_commands:
                 self._store.posts.add(room, React(message_id, NOTED))
                 return True
@@ -100,12 +138,12 @@ class RoomCommands:
         elif command.name == "pending":
             answer = pending_list(user, {room, *other_rooms}, self._store, self._access)
         elif traits and traits.description:
-            answer = _help(traits)
+            answer = _help(traits, self._features_of(request.agent))
         else:
             return False
-        # Someone may join before it is sent, so what draws on other rooms is checked again then.
-        audience = Audience.only(user) if other_rooms else EVERYONE
-        self._store.posts.add(room, Send(ReplyContent(answer), message_id), audience=audience)
+        if answer:
+            audience = Audience.only(user) if is_private else EVERYONE
+            self._store.posts.add(room, Send(ReplyContent(answer), message_id), audience=audience)
         return True
 
     def _stop(self, command: RoomCommand) -> bool:
@@ -133,7 +171,13 @@ class RoomCommands:
         return Message("room_command.begun_elsewhere", number=latest.number)
 
 
-def _help(traits: Traits) -> Message:
+def _bare(text: str) -> str:
+    """A message without the case, the marks and the spaces that people put around a command."""
+    return " ".join(normalise(text).text.split()).lstrip(" /*_`").rstrip(" *_`.,;:!?")
+
+
+def _help(traits: Traits, features: Sequence[FeatureCommand]) -> Message:
     examples = [f"- {escape_markdown(example)}" for example in traits.examples]
     listed = Message("room_command.examples", examples=examples) if examples else ""
-    return Message("room_command.help", paragraphs=[traits.description, listed])
+    own = Message("joined.spaces", parts=[each.help for each in features if each.help]) if features else ""
+    return Message("room_command.help", paragraphs=[traits.description, listed, own])

@@ -71,6 +71,8 @@ class Style(ABC):
     """Whether the bridge itself answers `help`, `pending` and `new`, and a `stop` with nothing to stop."""
     edits_proposals = False
     """Whether a proposal ends with an edit of its message, so that its result is a message apart."""
+    forwards_answers = False
+    """Whether a private answer goes to its asker's direct chat, if others can read the room."""
     mentions_approvers = False
     """Whether a proposal's words depend on who in the room may approve it, which costs a call to Talk."""
 

@@ -38,6 +38,7 @@ class ChatStyle(Style):
     """A proposal is its request's reply, and is edited when it ends. Reactions stand for short answers."""
 
     edits_proposals = True
+    forwards_answers = True
     mentions_approvers = True
 
     # Which posts a task causes
