@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from talkbridge.sdk.action import Action, ActionContext, Result
     from talkbridge.sdk.agent import Agent, AgentFactory, Finding
+    from talkbridge.sdk.attachment import Attachment, Photo
     from talkbridge.sdk.outputs import (
         Ask,
         Card,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
         Unknown,
         Usage,
     )
-    from talkbridge.sdk.request import Asked, Attachment, Outcome, Request, Said, Turn
+    from talkbridge.sdk.request import Asked, Outcome, Request, Said, Turn
 
 __all__ = [
     "Action",
@@ -42,6 +43,7 @@ __all__ = [
     "Notice",
     "Outcome",
     "Output",
+    "Photo",
     "Plan",
     "Proposal",
     "Reply",
@@ -64,7 +66,8 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         modules = (
-            import_module(f"{__name__}.sdk.{part}") for part in ("action", "outputs", "request", "agent")
+            import_module(f"{__name__}.sdk.{part}")
+            for part in ("action", "attachment", "outputs", "request", "agent")
         )
         globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
         return globals()[name]

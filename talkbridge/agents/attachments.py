@@ -1,55 +1,47 @@
-"""An attachment, in a form that a model can take."""
+"""An attachment, or an image from a tool, in a form that a model can take."""
 
-import io
-import logging
-
-import anyio.to_thread
 from pydantic_ai import BinaryContent
 
+from talkbridge.common.text import one_line
+from talkbridge.language import Message, Text, english
+from talkbridge.sdk.attachment import Attachment, FitImage
 from talkbridge.sdk.outputs import Failed
-from talkbridge.sdk.request import Attachment
+from talkbridge.sdk.request import Request
 
 MOST_FILES = 5
 LONGEST_TEXTS = 50_000  # characters, of all the files of a request
-MOST_PAGES = 200
 
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
-logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings quote the file
+def is_transcribed(file: Attachment, request: Request) -> bool:
+    """Whether this is a voice message whose words are the request or its quote. Otherwise its name is."""
+    return file.voice and file.name not in (request.text, request.quote)
 
 
 async def open_file(file: Attachment, limit: int, *, vision: bool) -> str | BinaryContent:
     """Its text, cut at the limit, or the image. Raises `Failed` with the reason if it is neither."""
-    if file.media_type in _IMAGES:
-        if not vision:
-            raise Failed("you are not shown images.")
-        return BinaryContent(await file.aread(), media_type=file.media_type)
-    if file.voice or file.media_type.startswith(("audio/", "video/")):
-        raise Failed("it is a recording.")
-    content = await file.aread()
-    if file.media_type == "application/pdf":
-        text = await anyio.to_thread.run_sync(_pdf_text, content, limit, abandon_on_cancel=True)
-    else:  # a log or a config file often has no type of its own
-        text = content.decode("utf-8-sig", errors="replace")
-        if "\0" in text:
-            raise Failed("it is not a PDF or UTF-8 text.")
-    return text if len(text) <= limit else f"{text[:limit]}\n(Cut here, after {limit:,} characters.)"
-
-
-def _pdf_text(content: bytes, limit: int) -> str:
-    import pypdf
-
-    text = ""
     try:
-        for number, page in enumerate(pypdf.PdfReader(io.BytesIO(content)).pages):
-            if len(text) > limit:
-                break
-            if number == MOST_PAGES:
-                text += f"(Cut here, after {MOST_PAGES} pages.)"
-                break
-            text += page.extract_text() + "\n"
-    except Exception:  # a damaged file can raise anything
-        raise Failed("the PDF is damaged, or needs a password.") from None
-    if not text.strip():
-        raise Failed("the PDF holds no text: it may be a scan.")
-    return text.strip()
+        return await _open(file, limit, vision=vision)
+    except Failed as failed:
+        raise Failed(_without_name(failed.text)) from None
+
+
+async def _open(file: Attachment, limit: int, *, vision: bool) -> str | BinaryContent:
+    if not file.media_type.startswith("image/") or file.media_type == "image/svg+xml":
+        return await file.atext(limit)
+    if not vision:
+        raise Failed(Message("document.no_vision", name=file.name))
+    photo = await file.aphoto()
+    return BinaryContent(photo.content, media_type=photo.media_type)
+
+
+def _without_name(reason: Text) -> str:
+    """The reason on one line. It stands bare in a prompt, and anyone can choose a file's name."""
+    if isinstance(reason, Message) and "name" in reason.arguments:
+        reason = Message(reason.reason, **{**reason.arguments, "name": "it"})
+    return one_line(english(reason))
+
+
+async def fit_image(request: Request, name: str, image: BinaryContent) -> BinaryContent:
+    """The image upright, within a megabyte and without metadata. Raises `Failed` with the reason."""
+    photo = await request._send(FitImage(name, image.data))
+    return BinaryContent(photo.content, media_type=photo.media_type, identifier=image.identifier)

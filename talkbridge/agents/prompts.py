@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pydantic_ai import BinaryContent, ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
 
-from talkbridge.agents.attachments import LONGEST_TEXTS, MOST_FILES, open_file
+from talkbridge.agents.attachments import LONGEST_TEXTS, MOST_FILES, is_transcribed, open_file
 from talkbridge.common.text import one_line, shorten
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import Request, Said
@@ -60,8 +60,7 @@ class PromptBuilder:
         return [_quoted("The latest messages in this room, by anyone", lines)] if lines else []
 
     async def _files(self, request: Request) -> list[Piece]:
-        # A voice message's text is its name, unless it has been transcribed.
-        files = [f for f in request.attachments if not f.voice or request.quote or request.text == f.name]
+        files = [file for file in request.attachments if not is_transcribed(file, request)]
         pieces: list[Piece] = []
         for index, file in enumerate(files):
             name = json.dumps(shorten(one_line(file.name), 200), ensure_ascii=False)

@@ -9,6 +9,7 @@ from talkbridge.core.bridge_actions import BridgeActions
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.deletions import DeletedAccounts
 from talkbridge.core.executor import Executor
+from talkbridge.core.file_queries import FileQueries
 from talkbridge.core.handling import TaskHandler
 from talkbridge.core.housekeeping import Housekeeping
 from talkbridge.core.outlets import Outlet, Outlets
@@ -22,7 +23,9 @@ from talkbridge.core.routing import Routing
 from talkbridge.core.tasks import Overloaded, Tasks
 from talkbridge.core.voice import Transcriber, VoiceMessages
 from talkbridge.core.work import Work
-from talkbridge.sdk.request import Download, ReadRoom
+from talkbridge.documents.reader import DocumentReader
+from talkbridge.sdk.attachment import Download
+from talkbridge.sdk.request import ReadRoom
 from talkbridge.store import Store
 
 __all__ = ["Core", "Decision", "Outlet", "Overloaded", "Refusal", "Refused", "RoomService", "Work"]
@@ -58,6 +61,8 @@ class Core:
         room_queries = RoomQueries(rooms)
         self.queries.register(Download, room_queries.download)
         self.queries.register(ReadRoom, room_queries.conversation)
+        self.documents = DocumentReader(clock)
+        FileQueries(self.queries, access, self.documents, voice).register()
         handler = TaskHandler(store, access, runner, listeners, self.queries, self.proposing, voice)
         self.tasks = Tasks(store, access, runner, clock, listeners, rooms, self.proposing, handler)
         self.proposals.on_change.append(self.tasks.proposal_moved)

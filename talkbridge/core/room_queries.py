@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from talkbridge.core.rooms import RoomService
 from talkbridge.language import Message
+from talkbridge.sdk.attachment import Download
 from talkbridge.sdk.outputs import Failed
-from talkbridge.sdk.request import Download, ReadRoom, Said
+from talkbridge.sdk.request import ReadRoom, Said
 from talkbridge.store.tasks import Task
 
 MOST_MESSAGES = 200  # of a conversation

@@ -1,5 +1,6 @@
-"""Turns a request's voice messages into text, for an agent that has `transcribe`."""
+"""Turns voice messages and other recordings into text, for an agent that has `transcribe`."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
@@ -14,6 +15,15 @@ from talkbridge.store.tasks import Task, TaskTable
 Transcriber: TypeAlias = Callable[[TranscribeConfig, str, str, bytes], Awaitable[str]]
 """Takes the settings and a recording's name, media type and content, and returns what was said."""
 
+_VIDEOS = ("video/mp4", "video/quicktime", "video/webm")
+_KEPT_FOR = 3600  # seconds
+_MOST_KEPT = 50
+
+
+def is_recording(media_type: str) -> bool:
+    """Whether a transcription server can be expected to take a file of this type."""
+    return media_type.startswith("audio/") or media_type in _VIDEOS
+
 
 class VoiceMessages:
     """Downloads and transcribes a task's recordings, and stores their text as its request or its quote."""
@@ -23,6 +33,7 @@ class VoiceMessages:
         self._clock = clock
         self._rooms = rooms
         self._transcribe = transcribe
+        self._kept: dict[tuple[str, str, bytes], tuple[float, str]] = {}
 
     async def transcribed(self, task: Task, agent: AgentConfig) -> Task:
         """The task with its transcripts in place. Raises `Failed`."""
@@ -39,3 +50,18 @@ class VoiceMessages:
         if any(not file.quoted for file in voices) and self._rooms.is_decision(task):
             raise Failed(Message("task.voice_decision"))
         return task
+
+    async def transcript(self, settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
+        """What is said in a recording. Raises `Failed`.
+
+        Each follow-up opens the file again, so recent transcripts are kept, for whoever has the same bytes.
+        """
+        key = str(settings.base_url), settings.model, hashlib.sha256(content).digest()
+        cutoff = self._clock.monotonic() - _KEPT_FOR
+        self._kept = {one: kept for one, kept in [*self._kept.items()][-_MOST_KEPT:] if kept[0] > cutoff}
+        if kept := self._kept.pop(key, None):
+            said = kept[1]
+        else:
+            said = storable(await self._transcribe(settings, name, media_type, content))
+        self._kept[key] = self._clock.monotonic(), said
+        return said

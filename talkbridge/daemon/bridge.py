@@ -74,6 +74,7 @@ class Bridge:
                 log.info("stopped")
                 return
             self.core, self.talk, self.api = self._build(store)
+            stack.callback(self.core.documents.close)
             if self.api:
                 stack.callback(self.api.close)
             self._reloader = Reloader(self.core.access, self.workers, self.talk, clock)

@@ -1,4 +1,4 @@
-"""Turns a voice message into text, through an OpenAI-compatible `/audio/transcriptions`."""
+"""Turns a recording into text, through an OpenAI-compatible `/audio/transcriptions`."""
 
 from pathlib import PurePosixPath
 
@@ -20,7 +20,7 @@ class _Transcript(BaseModel):
 
 
 async def transcribe(settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
-    """The words in a voice message. Raises `Failed` if there are none. The caller sets the time limit."""
+    """The words in a recording. Raises `Failed` if there are none. The caller sets the time limit."""
     text = (await transcript_of(settings, name, media_type, content)).replace(_SILENCE, "")
     if not words(text):
         raise Failed(Message("transcription.no_words"))

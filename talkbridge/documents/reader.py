@@ -13,6 +13,7 @@ from talkbridge.documents import limits
 from talkbridge.documents.document import Document
 from talkbridge.language import Message, english
 from talkbridge.processes.fork_server import ForkServer
+from talkbridge.sdk.attachment import Photo
 from talkbridge.sdk.outputs import Failed
 
 log = structlog.get_logger()
@@ -39,20 +40,19 @@ class DocumentReader:
         self._turns = anyio.Semaphore(_AT_ONCE)
         self._answers: TypeAdapter[_Opened] | None = None
 
-    async def read(self, name: str, content: bytes, limit: int | None = None) -> Document:
+    async def read(self, name: str, content: bytes, limit: int = limits.MOST_CHARACTERS) -> Document:
         """The file's text, or its first `limit` characters. Raises `Failed` with the reason."""
-        limit = limits.MOST_CHARACTERS if limit is None else min(max(limit, 0), limits.MOST_CHARACTERS)
         opened, _ = await self._open(name, content, limit)
         if not opened.document:
             raise _too_complex(name)
         return opened.document
 
-    async def fit_image(self, name: str, content: bytes) -> tuple[bytes, str]:
-        """The image upright, scaled down and without metadata, and its media type. Raises `Failed`."""
+    async def fit_image(self, name: str, content: bytes) -> Photo:
+        """The image upright, scaled down and without metadata. Raises `Failed`."""
         opened, image = await self._open(name, content, None)
         if opened.media_type not in ("image/jpeg", "image/png"):
             raise _too_complex(name)
-        return image, opened.media_type
+        return Photo(image, opened.media_type)
 
     def close(self) -> None:
         self._server.close()

@@ -1,7 +1,7 @@
 """What an agent is given: a request, and later the outcomes of its proposals."""
 
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from talkbridge.common.styles import SPOKEN
 from talkbridge.sdk.action import Action
+from talkbridge.sdk.attachment import Attachment
 from talkbridge.sdk.queries import Query, SendQuery, from_thread, without_daemon
 
 Ending = Literal["done", "failed", "unknown", "denied", "expired", "withdrawn", "stale"]
@@ -20,25 +21,6 @@ class Turn:
 
     role: Literal["user", "agent"]
     text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Attachment:
-    """A file or voice message. Nothing is downloaded until the agent reads it."""
-
-    name: str
-    media_type: str
-    size: int
-    voice: bool
-    _download: Callable[[], Awaitable[bytes]] = field(repr=False, compare=False)
-
-    def read(self) -> bytes:
-        """The content, for a sync handler. Raises `Failed` if it is too large or cannot be had."""
-        return from_thread("read", self.aread)
-
-    async def aread(self) -> bytes:
-        """The content, for an async handler. Raises `Failed` if it is too large or cannot be had."""
-        return await self._download()
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +43,6 @@ class Asked:
     state: Any = None
     choice: str | None = None
     """The choice that the request names, by its name or its number."""
-
-
-@dataclass(frozen=True, slots=True)
-class Download(Query[bytes]):
-    """Asks for the content of the task's attachment at this index."""
-
-    attachment: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,9 +12,10 @@ import anyio.lowlevel
 
 from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
 from talkbridge.language import Message, Text
+from talkbridge.sdk.attachment import Attachment, Download
 from talkbridge.sdk.outputs import Failed, File, Reply
 from talkbridge.sdk.queries import Query
-from talkbridge.sdk.request import Attachment, Download, Outcome, Request, Turn
+from talkbridge.sdk.request import Outcome, Request, Turn
 from talkbridge.worker.job import RunningJob, call, is_async
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.outputs import convert
@@ -115,9 +116,7 @@ class HandlerCall:
             options=self._loaded.options,
             context=given.context,
             attachments=[
-                Attachment(
-                    file.name, file.media_type, file.size, file.voice, partial(self._send, Download(index))
-                )
+                Attachment(file.name, file.media_type, file.size, file.voice, self._send, Download(index))
                 for index, file in enumerate(given.attachments)
             ],
             quote=given.quote,
