@@ -60,7 +60,7 @@ async def call_tool(context, call):
             uri="file:///a/My%20bill.pdf", blob="UERG", mime_type="application/pdf"
         )
         content.append(types.EmbeddedResource(resource=pdf))
-        return types.CallToolResult(content=content[1:], structured_content={"as base64": "UE5H"})
+        return types.CallToolResult(content=content[1:])
     return types.CallToolResult(content=content, is_error=call.name == "fail")
 
 

@@ -1,6 +1,5 @@
 """Runs one program, keeps a bounded part of what it prints, and leaves nothing of it running."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import IO
 
 import anyio
 
+from talkbridge.agents.commands.terminal import as_shown
 from talkbridge.language import Message
 from talkbridge.processes.launcher import Process, read_chunks
 from talkbridge.processes.refusals import advice_for
@@ -17,9 +17,6 @@ from talkbridge.sdk.outputs import Failed
 KEPT_BYTES = 250_000  # from the start of each stream, and as many from its end
 
 _GRACE = 0.75  # twice this is under the 2 s that a worker gives stopped code
-
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,13 +49,7 @@ class _BoundedOutput:
     def text(self) -> str:
         dropped = self._size - len(self._start) - len(self._end)
         gap = f"\n[{dropped:,} bytes left out]\n".encode() if dropped else b""
-        return _plain((self._start + gap + self._end).decode(errors="replace"))
-
-
-def _plain(text: str) -> str:
-    """The text without colours, and with only the last state of a line that was drawn over."""
-    lines = (line.rstrip("\r").rpartition("\r")[2] for line in _ESCAPES.sub("", text).split("\n"))
-    return _CONTROLS.sub("", "\n".join(lines)).rstrip().lstrip("\n")
+        return as_shown((self._start + gap + self._end).decode(errors="replace"))
 
 
 async def execute(words: Sequence[str], *, cwd: Path | None, timeout: float) -> ProgramResult:

@@ -14,6 +14,7 @@ from talkbridge.sdk.request import Outcome
 LONGEST_TEXT = 3000
 MOST_LINES = 40
 
+_GAP = "\n[…]\n"
 _REFUSED = re.compile(
     r"authentication required|access denied|permission denied|operation not permitted"
     r"|no new privileges|read-only file system",
@@ -26,10 +27,10 @@ def result_of(name: str, ended: ProgramResult, *, aloud: bool = False) -> Result
     """The result to report for a command. `aloud` is for Snag, which does not speak a block of code."""
     output = "\n".join(filter(None, (ended.stdout, ended.stderr)))
     if ended.code == 0:
-        shown = _start(output)
+        shown = _both_ends(output)
         text = _told(name, shown, whole=shown == output, aloud=aloud)
     else:
-        shown = _end(ended.stderr or ended.stdout)
+        shown = _both_ends(ended.stderr or ended.stdout)
         lead = _ending(name, ended.code)
         text = _quote(lead, shown, aloud) if shown else Message("command_result.no_output", lead=lead)
         if advice := advice_for(shown, ended.cwd) or (_REFUSED.search(shown) and _GRANT):
@@ -90,9 +91,10 @@ def _fence_for(text: str) -> str:
     return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def _start(text: str) -> str:
-    return "\n".join(text[:LONGEST_TEXT].split("\n")[:MOST_LINES])
-
-
-def _end(text: str) -> str:
-    return "\n".join(text[-LONGEST_TEXT:].split("\n")[-MOST_LINES:])
+def _both_ends(text: str) -> str:
+    """The text without its middle, if it is too long. A summary or an error usually comes last."""
+    if len(text) <= LONGEST_TEXT and text.count("\n") < MOST_LINES:
+        return text
+    characters, lines = (LONGEST_TEXT - len(_GAP)) // 2, (MOST_LINES - 1) // 2
+    start, end = text[:characters].split("\n")[:lines], text[-characters:].split("\n")[-lines:]
+    return "\n".join(start) + _GAP + "\n".join(end)

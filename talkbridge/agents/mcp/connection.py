@@ -7,10 +7,11 @@ from typing import Any
 import anyio
 import structlog
 from mcp import Client, MCPError
-from mcp.shared.exceptions import ConnectionClosedError
-from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, CallToolResult, Tool
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
 
 from talkbridge.agents.mcp.options import ServerOptions
+from talkbridge.agents.mcp.schemas import usable
 from talkbridge.agents.mcp.transports import HttpTransport, StdioTransport
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.retry import Backoff
@@ -25,8 +26,9 @@ LIST_EVERY = 15
 LATE_AFTER = 10  # a fault is shown from then on, though we wait longer
 MOST_PAGES = 100
 
-# With these a server says that it did not begin. Any other code may be a proxy's timeout.
-_NOT_BEGUN = (INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
+# With these a server says that it did not begin. Any other code may be a proxy's timeout. So may "invalid
+# request", which is also the SDK's word for an answer that it cannot use, such as a 202.
+_NOT_BEGUN = (METHOD_NOT_FOUND, INVALID_PARAMS)
 
 
 class McpConnection:
@@ -37,6 +39,8 @@ class McpConnection:
         self.transport = StdioTransport(options) if options.command else HttpTransport(options)
         self.tools: dict[str, Tool] | None = None
         """As last seen. They outlast the connection, which may be back by the time of a call."""
+        self.left_out: set[str] = set()
+        """The names of the listed tools whose definitions no model could be sent."""
         self._fault: Message | None = None
         self._timeout = options.timeout
         self._client: Client | None = None
@@ -87,6 +91,13 @@ class McpConnection:
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
         """Call a tool once. Raises `Failed` if the call did not begin, and `Unknown` if it may have."""
+        try:
+            return await self._call(tool, arguments)
+        except SessionNotFoundError:  # the server refused it unread
+            await self.list_tools(START_TIMEOUT)
+            raise Failed(Message("mcp.session_ended", server=self.name)) from None
+
+    async def _call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
         if not self._client:
             raise Failed(Message("mcp.down", server=self.name))
         self._calls += 1
@@ -95,21 +106,28 @@ class McpConnection:
                 return await self._client.call_tool(tool, arguments)
         except TimeoutError:
             raise Unknown(Message("mcp.timed_out", server=self.name, seconds=self._timeout)) from None
+        except SessionNotFoundError:
+            raise
         except Exception as error:
             if isinstance(error, MCPError) and error.code in _NOT_BEGUN:
                 return CallToolResult.model_validate(
                     {"content": [{"type": "text", "text": error.message}], "isError": True}
                 )
             self._wanted += 1
-            self._changed.notify()
             raise Unknown(Message("mcp.during_call", fault=_fault_of(self.name, error))) from None
         finally:
             self._calls -= 1
+            self._changed.notify()
 
     async def _stay_connected(self) -> None:
         with anyio.fail_after(START_TIMEOUT) as start:
             # A result that breaks the server's own schema is still the result of a call that ran.
-            async with Client(self.transport.open(), cache=None, validate_tool_results=False) as client:
+            async with Client(
+                self.transport.open(),
+                cache=None,
+                validate_tool_results=False,
+                middleware=[self._mend_listing],
+            ) as client:
                 start.deadline = math.inf
                 try:
                     while True:
@@ -120,18 +138,35 @@ class McpConnection:
 
     async def _list(self, client: Client) -> None:
         wanted = self._begin_listing()
-        try:
-            with anyio.fail_after(LIST_TIMEOUT):
-                self.tools = await _all_tools(client)
-        except TimeoutError as error:
-            if not self._calls:
-                raise
-            self._report(error)  # it may do one thing at a time, and closing would cut that short
-            return
+        backoff = Backoff()
+        while True:
+            try:
+                with anyio.fail_after(LIST_TIMEOUT):
+                    self.tools = await _all_tools(client)
+                break
+            except Exception as error:
+                if not self._calls or isinstance(error, SessionNotFoundError):
+                    raise
+                # It may do one thing at a time, or limit the rate. Closing would cut the calls short.
+                self._report(error)
+                with anyio.move_on_after(backoff.after()):
+                    await self._changed.until(lambda: not self._calls)
+        self.left_out -= self.tools.keys()
         if self._fault:
             log.info("an MCP server is back", server=self.name)
         self._client, self._fault = client, None
         self._end_listing(wanted)
+
+    async def _mend_listing(self, message: Any, send: Any) -> Any:
+        """The SDK's middleware, which sees a result before the SDK checks it."""
+        result = await send(message)
+        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        tools, left_out = usable(result["tools"])
+        for name in set(left_out) - self.left_out:
+            log.warning("an MCP tool is left out: its schema is not valid", server=self.name, tool=name)
+        self.left_out.update(left_out)
+        return result | {"tools": tools}
 
     def _begin_listing(self) -> int:
         self._listing_since = min(self._listing_since, time.monotonic())

@@ -20,6 +20,7 @@ from talkbridge.agents.pydantic_ai.guard import with_defaults
 from talkbridge.agents.pydantic_ai.paused import UNKNOWN, for_the_model
 from talkbridge.agents.pydantic_ai.toolbox import OfferedTool
 from talkbridge.agents.pydantic_ai.tools import fingerprint_of
+from talkbridge.common.safe_display import show
 from talkbridge.common.settings import suggest
 from talkbridge.language import Message
 from talkbridge.processes.refusals import explain
@@ -103,8 +104,11 @@ class ServerTools:
         if not await self.server.list_tools(CHECKUP_WAIT):
             yield Finding("FAIL", f"{self.server.fault}. {self.server.transport.failure_hint()}".strip())
             return
-        names = list(self.server.tools or {})
+        names = [*(self.server.tools or {}), *sorted(self.server.left_out)]
         yield Finding("ok", f"the MCP server {self.name} answers")
+        for name in sorted(self.server.left_out):
+            if self._options.level(name) != "hidden":
+                yield Finding("note", f"{self.name}: {show(name)} is left out, as its schema is not valid")
         for pattern in self._options.tools:
             if not any(name == pattern or fnmatchcase(name, pattern) for name in names):
                 yield Finding("FAIL", f"{self.name} has no tool `{pattern}`; {suggest(pattern, names)}")

@@ -16,7 +16,7 @@ from pydantic_ai import (
 )
 
 from talkbridge.agents.pydantic_ai.relay import Emit
-from talkbridge.agents.pydantic_ai.results import bounded, changed, share_files, tool_use
+from talkbridge.agents.pydantic_ai.results import ToolFiles, bounded, changed, tool_use
 from talkbridge.language import Message
 from talkbridge.sdk.action import Result
 from talkbridge.sdk.request import Outcome
@@ -27,7 +27,7 @@ UNKNOWN = "It may or may not have taken effect. Do not call it again. Outcome un
 _REPEATED = "The same as an earlier call: see that one's result."
 _LEADS = {
     "done": "",
-    "denied": "Not run, and do not ask again: ",
+    "denied": "Not run. Call it again only if the denial says what to change: ",
     "failed": "It failed: ",
     "unknown": UNKNOWN,
 }
@@ -43,7 +43,9 @@ class PausedRun(BaseModel):
     setbacks: int
     """How many pauses have ended with nothing done."""
 
-    def messages_with_outcomes(self, outcomes: Sequence[Outcome], emit: Emit) -> list[ModelMessage]:
+    def messages_with_outcomes(
+        self, outcomes: Sequence[Outcome], emit: Emit, files: ToolFiles
+    ) -> list[ModelMessage]:
         """The messages with what came of each call. Those that ran are reported, with their files."""
         *messages, last = ModelMessagesTypeAdapter.validate_python(self.messages)
         assert isinstance(last, ModelRequest)
@@ -61,7 +63,7 @@ class PausedRun(BaseModel):
                 heard = _tell(part, outcome)
                 if outcome.status in _STARTED:
                     emit(tool_use(part.tool_name, _error(outcome, heard)))
-                parts += [share_files(result, emit) for result in heard]
+                parts += [files.share(result) for result in heard]
         return [*messages, replace(last, parts=parts)]
 
 

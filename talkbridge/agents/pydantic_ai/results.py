@@ -1,12 +1,14 @@
 """What becomes of a tool's result: a bounded text for the model, and its files for the room."""
 
 import mimetypes
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import PurePosixPath
 from typing import Any
 
 from pydantic_ai import BinaryContent, ModelRequestPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.models import Model
+from pydantic_ai.models.fallback import FallbackModel
 
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.boundary import LARGEST_FILE
@@ -17,6 +19,11 @@ LONGEST_RESULT = 20_000  # characters
 LONGEST_ERROR = 1000
 MOST_FILES = 5  # of one call
 LARGEST_SHOWN = 5_000_000  # bytes, of a file that the model gets too
+
+FROM_THE_ROOM = "from-the-room"
+"""The `identifier` of a file that a tool took from the room, and that is not shared there again."""
+
+_INPUT_KINDS = {"image": "image", "audio": "audio_file", "video": "video"}
 
 
 def tool_use(tool: str, error: str | None = None) -> ToolUse:
@@ -52,19 +59,37 @@ def bounded(part: ModelRequestPart, limit: int = LONGEST_RESULT) -> ModelRequest
     return changed(part, content=[cut(text, limit), *kept] if kept else cut(text, limit))
 
 
-def share_files(part: ModelRequestPart, emit: Emit) -> ModelRequestPart:
-    """Send the files that a tool returned to the room, and note that in its result."""
-    if not isinstance(part, ToolReturnPart | UserPromptPart):
-        return part
-    items: list[Any] = part.content if isinstance(part.content, list) else [part.content]
-    kept = []
-    for item in items:
-        if isinstance(item, BinaryContent):
-            emit(File(_name(item), item.data))
-            kept.append(f"(The file {_name(item)} was sent to the user.)")
-        if not isinstance(item, BinaryContent) or len(item.data) <= LARGEST_SHOWN:
-            kept.append(item)
-    return part if kept == items else changed(part, content=kept)
+@dataclass(frozen=True, slots=True)
+class ToolFiles:
+    """Shares the files that tools return, and leaves the model one statement about each."""
+
+    emit: Emit
+    has_room: bool
+    model: Model | str | None
+
+    def share(self, part: ModelRequestPart) -> ModelRequestPart:
+        """Send the part's files to the room. The model keeps those that it can read."""
+        if not isinstance(part, ToolReturnPart | UserPromptPart):
+            return part
+        items: list[Any] = part.content if isinstance(part.content, list) else [part.content]
+        kept = []
+        for item in items:
+            if not isinstance(item, BinaryContent) or item.identifier == FROM_THE_ROOM:
+                kept.append(item)
+                continue
+            self.emit(File(_name(item), item.data))
+            fate = "goes to the user with your answer" if self.has_room else "cannot reach the user here"
+            kept.append(f"(The file {_name(item)} {fate}.)")
+            if len(item.data) <= LARGEST_SHOWN and self._can_read(item):
+                kept.append(item)
+        return part if kept == items else changed(part, content=kept)
+
+    def _can_read(self, file: BinaryContent) -> bool:
+        """In place of any other file, pydantic-ai would tell the model that it "was not sent"."""
+        if not isinstance(self.model, Model) or isinstance(self.model, FallbackModel):
+            return True
+        kind = _INPUT_KINDS.get(file.media_type.partition("/")[0], "document")
+        return bool(self.model.profile.get(f"supports_{kind}_input", True))
 
 
 def _name(file: BinaryContent) -> str:

@@ -22,7 +22,7 @@ from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, ApprovalGuard
 from talkbridge.agents.pydantic_ai.paused import PausedRun
 from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.responses import ResponseHandler
-from talkbridge.agents.pydantic_ai.results import bounded, share_files
+from talkbridge.agents.pydantic_ai.results import ToolFiles, bounded
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
 from talkbridge.agents.pydantic_ai.tools import ToolActions
@@ -64,9 +64,13 @@ class ModelRuns:
         async def work(emit: Emit) -> None:
             paused = PausedRun.model_validate(outcomes[0].state)
             setbacks = paused.setbacks + all(outcome.status != "done" for outcome in outcomes)
-            await self._run(request, emit, None, paused.messages_with_outcomes(outcomes, emit), setbacks)
+            messages = paused.messages_with_outcomes(outcomes, emit, self._files(request, emit))
+            await self._run(request, emit, None, messages, setbacks)
 
         return relay(work)
+
+    def _files(self, request: Request, emit: Emit) -> ToolFiles:
+        return ToolFiles(emit, request.room is not None, self._tools.agent.model)
 
     async def _run(
         self,
@@ -79,6 +83,7 @@ class ModelRuns:
         """Run the model until it answers, or until a call needs approval and is proposed."""
         most_calls = MOST_CALLS + len(request.context.get("alerts", ()))  # so that each can have its fix
         guard, responses = ApprovalGuard(self._tools, self._steps, emit, most_calls), ResponseHandler(emit)
+        files = self._files(request, emit)
         unsent: list[ModelMessage] = []
         has_called = False
         try:
@@ -98,7 +103,7 @@ class ModelRuns:
                         guard.begin_turn(node.model_response)
                         has_called = True
                     elif pydantic_ai.Agent.is_model_request_node(node) and has_called:
-                        node.request.parts = [share_files(bounded(part), emit) for part in node.request.parts]
+                        node.request.parts = [files.share(bounded(part)) for part in node.request.parts]
                         if guard.waiting:
                             unsent.append(node.request)
                             break

@@ -195,13 +195,13 @@ def test_a_long_output_also_comes_as_a_file(room):
     assert chat.approve().files == [File("recount.txt", whole)]
 
 
-def test_a_failure_shows_the_end_of_stderr_and_points_to_the_grant(room):
+def test_a_failure_shows_both_ends_of_stderr_and_points_to_the_grant(room):
     script = "echo out; seq 100 >&2; echo Interactive authentication required. >&2; exit 4"
     failed = room("chat", fix={"run": ["sh", "-c", script], "approval": "free"}).say("fix")
     failed.expect(failure(saying("command_result.exited", name="fix", status=4)))
     failed.expect("100\nInteractive authentication required.")
     failed.expect(saying("command_result.may_need_a_grant"))
-    assert "\n1\n" not in failed.reply
+    assert "\n19\n[…]\n" in failed.reply
 
 
 def test_an_approved_command_that_times_out_has_an_unknown_outcome(room):

@@ -10,6 +10,7 @@ import pytest
 from talkbridge import Failed
 from talkbridge.agents.commands import processes
 from talkbridge.agents.commands.processes import KEPT_BYTES, execute
+from talkbridge.agents.commands.terminal import as_shown
 from tests.support.saying import regex, saying
 
 pytestmark = pytest.mark.anyio
@@ -78,6 +79,30 @@ async def test_only_the_start_and_end_of_a_flood_are_kept():
 async def test_colours_links_and_progress_bars_become_plain_text():
     printed = r"\033[1;31mred\033(B\033[m\r\n10%%\r100%%\n\033]8;;x\007link\033]8;;\033\\\000\377"
     assert (await shell('printf "$0"', printed)).stdout == "red\n100%\nlink\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("printed", "shown"),
+    [
+        ("up 1/3\b\b\b\b\b\bup 2/3\x1b[2K\x1b[G3 uploaded\n", "3 uploaded"),
+        ("up 1/3\b\b\b2/3\b\b\b3/3", "up 3/3"),
+        ("fetching…\r\x1b[Kdone", "done"),
+        ("fetching\r        \rdone\r", "done"),
+        ("[    ] 5%\r[==", "[==  ] 5%"),
+        ("N\bNA\bAME _\bx", "NAME x"),
+        ("web: wait\ndb: wait\n\x1b[2A\x1b[2Kweb: ok\n\x1b[2Kdb: ok\n", "web: ok\ndb: ok"),
+        ("a\nb\nc\n\x1b[2F\x1b[Jend", "a\nend"),
+        ("copy \x1b7 9%\x1b8100%", "copy 100%"),
+        ("abcdef\x1b[3D\x1b[1K", "    ef"),
+        ("kept\n\x1b[H\x1b[2Jnew", "kept\nnew"),
+        ("\x1b[?25l\b\x1b[9Aa\tb\x1b[9B", "a\tb"),
+        ("a\x1b[999999999Cb", "a" + " " * 199 + "b"),
+        ("x" * 5000, "x" * 5000),
+    ],
+    ids=range(14),
+)
+def test_output_is_what_a_terminal_would_show(printed, shown):
+    assert as_shown(printed) == shown
 
 
 async def test_a_command_that_reads_its_input_does_not_wait():

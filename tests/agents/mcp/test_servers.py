@@ -123,8 +123,8 @@ async def test_results_are_bounded_and_files_go_to_the_room(endpoint, shop):
 
         picture, bill = await use(agent, endpoint, File, "picture")
         assert (picture.name[-4:], picture.data, bill) == (".png", b"PNG", File("My bill.pdf", b"PDF"))
-        assert "My bill.pdf was sent to the user" in endpoint.results[0]
-        assert "base64" not in str(endpoint.bodies[-1])
+        assert "My bill.pdf cannot reach the user here" in endpoint.results[0]
+        assert "not sent" not in str(endpoint.bodies[-1])
 
 
 async def test_a_secret_reaches_only_its_server_and_equal_names_are_told_apart(endpoint, shop, monkeypatch):

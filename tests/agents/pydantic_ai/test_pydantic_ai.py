@@ -105,7 +105,8 @@ def test_several_calls_are_decided_one_by_one_and_a_denial_goes_back(dialogue, b
     assert bot.ran == ["read a", "c"]
     assert bot.told == [
         "log of a with None",
-        "Not run, and do not ask again: " + saying("closure.denied", who="alice"),
+        "Not run. Call it again only if the denial says what to change: "
+        + saying("closure.denied", who="alice"),
         "raw output for c",
         "Not run: " + saying("closure.nobody_approved"),
     ]
