@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from talkbridge.sdk.attachment import Attachment, Photo
     from talkbridge.sdk.outputs import (
         Ask,
+        CalledTool,
         Card,
         Confirmation,
         Failed,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         Silence,
         Step,
         Todo,
+        ToolRound,
         ToolUse,
         Unknown,
         Usage,
@@ -35,6 +37,7 @@ __all__ = [
     "Ask",
     "Asked",
     "Attachment",
+    "CalledTool",
     "Card",
     "Confirmation",
     "Failed",
@@ -53,6 +56,7 @@ __all__ = [
     "Silence",
     "Step",
     "Todo",
+    "ToolRound",
     "ToolUse",
     "Turn",
     "Unknown",

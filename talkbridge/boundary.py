@@ -1,16 +1,32 @@
 """All that passes between the core and an agent's code. It is data only, so it can cross to a process."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import anyio
 
+from talkbridge.common.text import storable
 from talkbridge.language import Text
 from talkbridge.sdk.action import ApprovalClass
-from talkbridge.sdk.outputs import Ask, Card, Confirmation, Notice, Plan, Reply, Silence, Step, ToolUse, Usage
+from talkbridge.sdk.attachment import Attached
+from talkbridge.sdk.outputs import (
+    Ask,
+    CalledTool,
+    Card,
+    Confirmation,
+    Notice,
+    Plan,
+    Reply,
+    Silence,
+    Step,
+    ToolRound,
+    ToolUse,
+    Usage,
+)
 from talkbridge.sdk.queries import Query
-from talkbridge.sdk.request import Asked, Ending
+from talkbridge.sdk.request import Asked, Ending, TurnKind
 
 A = TypeVar("A")
 
@@ -18,8 +34,6 @@ LARGEST_FILE = 25_000_000  # bytes, of a file that an agent sends
 LONGEST_REPORT = 20_000  # characters, of an action's result or of a failure
 
 Method = Literal["check", "run", "verify"]
-TurnPair: TypeAlias = tuple[Literal["user", "agent"], str]
-"""A `Turn`'s role and text. Each job carries up to forty, and plain pairs cross much faster."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,18 +100,46 @@ class Shared:
 
 # A plain string becomes a `Reply`, and each of a plan's entries a `Todo`.
 Emitted: TypeAlias = (
-    Reply | Notice | Card | Confirmation | Proposed | Step | Plan | Shared | Ask | Silence | Usage | ToolUse
+    Reply
+    | Notice
+    | Card
+    | Confirmation
+    | Proposed
+    | Step
+    | Plan
+    | Shared
+    | Ask
+    | Silence
+    | Usage
+    | ToolUse
+    | ToolRound
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Attached:
-    """An `Attachment`, without its content."""
+class PastTurn(NamedTuple):
+    """A `Turn`, with its task's id. Each job carries dozens, and tuples cross much faster than objects."""
 
-    name: str
-    media_type: str
-    size: int
-    voice: bool
+    role: Literal["user", "agent"]
+    text: str
+    kind: TurnKind = "message"
+    at: float = 0
+    message_id: int | None = None
+    task: int = 0
+    rounds: str = ""
+    """As they are stored, so that the daemon need not parse them. See `rounds_from_json`."""
+    quote: str | None = None
+    attachments: Sequence[Attached] = ()
+
+
+def round_to_json(round_: ToolRound) -> str:
+    calls = [(call.tool, call.arguments, call.result, call.id) for call in round_.calls]
+    return storable(json.dumps([round_.text, calls], ensure_ascii=False, separators=(",", ":")))
+
+
+def rounds_from_json(rounds: str) -> Sequence[ToolRound]:
+    """The rounds in what `round_to_json` made of each, joined by commas."""
+    parsed = json.loads(f"[{rounds}]") if rounds else ()
+    return tuple(ToolRound([CalledTool(*call) for call in calls], text) for text, calls in parsed)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -132,7 +174,8 @@ class TaskJob:
     context: Mapping[str, Any]
     attachments: Sequence[Attached]
     quote: str | None
-    history: Sequence[TurnPair]
+    history: Sequence[PastTurn]
+    history_cut: bool = False
     asked: Asked | None
     outcomes: Sequence[Ended] | None
 

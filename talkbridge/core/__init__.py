@@ -58,7 +58,7 @@ class Core:
         self.proposing = Proposing(store, access, clock, listeners, self.proposals, routing, self.actions)
         voice = VoiceMessages(store.tasks, clock, rooms, transcribe)
         self.queries = Queries()
-        room_queries = RoomQueries(rooms)
+        room_queries = RoomQueries(store.tasks, rooms)
         self.queries.register(Download, room_queries.download)
         self.queries.register(ReadRoom, room_queries.conversation)
         self.documents = DocumentReader(clock)

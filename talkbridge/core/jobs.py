@@ -6,23 +6,15 @@ from typing import cast
 
 from talkbridge.access import Access
 from talkbridge.access.locales import Locale, language_of
-from talkbridge.boundary import Attached, Ended, TaskJob, TurnPair
-from talkbridge.common.text import shorten
-from talkbridge.core.privacy import may_draw_on
+from talkbridge.boundary import Ended, TaskJob
+from talkbridge.core.history import history_for
 from talkbridge.core.questions import asked_before
 from talkbridge.language import english
+from talkbridge.sdk.attachment import Attached
 from talkbridge.sdk.request import Ending
 from talkbridge.store import Store
-from talkbridge.store.audience import Audience
 from talkbridge.store.origin import Origin
 from talkbridge.store.tasks import Task
-from talkbridge.store.texts import from_column
-
-HISTORY_REQUESTS = 20
-HISTORY_CHARACTERS = 32_000
-
-_LONGEST_TURN = 8000
-_ERASED = "(This answer was erased.)"  # with no turn in its place, the request would look unanswered
 
 
 async def locale_of(task: Task, access: Access) -> Locale:
@@ -39,7 +31,7 @@ async def locale_of(task: Task, access: Access) -> Locale:
 
 def job_for(task: Task, locale: Locale, store: Store, access: Access) -> TaskJob:
     """All that the worker is given for a task. Every text in it is English."""
-    room = access.rooms.get(task.room)
+    room, history = access.rooms.get(task.room), history_for(task, store)
     return TaskJob(
         task=task.id,
         text=task.text,
@@ -49,34 +41,18 @@ def job_for(task: Task, locale: Locale, store: Store, access: Access) -> TaskJob
         room=access.rooms.name(task.room),
         style=room.style if room else None,
         direct=task.room in access.rooms.direct,
-        now=store.database.now(),
+        now=task.started_at or task.created_at,
         zone=locale.zone,
         zone_assumed=locale.zone_assumed,
         language=locale.language,
         context=task.context,
         attachments=[Attached(file.name, file.media_type, file.size, file.voice) for file in task.files],
         quote=task.quote,
-        history=_history(task, store),
+        history=history.turns,
+        history_cut=history.is_cut,
         asked=None if task.resumes else asked_before(task, store),
         outcomes=_outcomes(task.resumes, store) if task.resumes else None,
     )
-
-
-def _history(task: Task, store: Store) -> list[TurnPair]:
-    """The latest turns of the task's chat that it may draw on, oldest first."""
-    turns: list[TurnPair] = []
-    characters = 0
-    for text, answer, resumes, audience, erased in store.tasks.earlier_in_chat(task, HISTORY_REQUESTS):
-        if not may_draw_on(task, Audience.from_json(audience)):
-            continue
-        earlier: list[TurnPair] = [] if resumes else [("user", shorten(text, _LONGEST_TURN))]
-        if answer or (erased and not resumes):
-            earlier.append(("agent", shorten(english(from_column(answer) or _ERASED), _LONGEST_TURN)))
-        characters += sum(len(said) for _, said in earlier)
-        if characters > HISTORY_CHARACTERS:
-            break
-        turns = earlier + turns
-    return turns
 
 
 def _outcomes(resumed: int, store: Store) -> list[Ended]:

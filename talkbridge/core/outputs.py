@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from typing import Literal, TypeVar
 
-from talkbridge.boundary import Emitted, Proposed, Shared
+from talkbridge.boundary import Emitted, Proposed, Shared, round_to_json
 from talkbridge.common.text import one_line, shorten, storable
 from talkbridge.core.cleaning import as_name, cleaned
 from talkbridge.core.outlets import Outlets
@@ -23,6 +23,7 @@ from talkbridge.sdk.outputs import (
     Silence,
     Step,
     Todo,
+    ToolRound,
     ToolUse,
     Usage,
 )
@@ -38,6 +39,7 @@ MOST_FILES = 20
 MOST_CHARACTERS = 200_000
 
 _LONGEST_ERROR = 2000
+_MOST_IN_ROUNDS = 2_000_000  # characters
 _MOST_TOKENS = 10**12  # so that no sum overflows SQLite's integers
 
 
@@ -53,7 +55,7 @@ class TaskOutputs:
         self._queries = queries
         self._proposing = proposing
         self._texts: list[Text] = []
-        self._count = self._characters = self._parts = self._files = 0
+        self._count = self._characters = self._parts = self._files = self._round_characters = 0
         self._conclusion = Conclusion(state="completed")
 
     @property
@@ -74,6 +76,8 @@ class TaskOutputs:
                 self._ask(output)
             case Silence():
                 self._conclusion = replace(self._conclusion, silent=True)
+            case ToolRound():
+                self._keep_round(output)
             case Proposed():
                 try:
                     await self._proposing.propose(self._task, output)
@@ -107,6 +111,13 @@ class TaskOutputs:
         question = replace(ask, text=cleaned(ask.text, storable), choices=choices)
         self._reply(Reply(ask.text))
         self._conclusion = replace(self._conclusion, question=question)
+
+    def _keep_round(self, round_: ToolRound) -> None:
+        """Store the round for the chat's history. What is past the limit is left out, and fails nothing."""
+        self._round_characters += len(round_to_json(round_))
+        if self._task.chat and self._round_characters <= _MOST_IN_ROUNDS:
+            with self._store.transaction(synced=False):
+                self._store.history.add_round(self._task.id, round_)
 
     def _keep(
         self, output: Notice | Card | Confirmation | Shared | Step | Plan | Usage | ToolUse

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
-from talkbridge.sdk.request import Said
+from talkbridge.sdk.request import ReadRoom, RoomMessage
 from talkbridge.store.proposals import ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 
@@ -45,6 +45,10 @@ class RoomService:
         """The content of a file in the task's message, or in the message that it quotes. Raises `Failed`."""
         raise Failed(Message("task.nextcloud_gone", name=attachment.name))
 
-    async def conversation(self, task: Task, limit: int) -> Sequence[Said]:
-        """Up to `limit` of the messages that came before the task's request in its room."""
+    async def download_shared(self, task: Task, message_id: int) -> bytes:
+        """The content of the file in a message that `conversation` could give. Raises `Failed`."""
+        raise Failed(Message("task.no_such_attachment"))
+
+    async def conversation(self, task: Task, query: ReadRoom) -> Sequence[RoomMessage]:
+        """The latest messages that match, of those before the task's request in its room."""
         return ()

@@ -1,5 +1,6 @@
 """A file that came with a message, and the queries that open it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from talkbridge.sdk.queries import Query, SendQuery, from_thread
@@ -16,9 +17,13 @@ class Photo:
 
 @dataclass(frozen=True, slots=True)
 class Download(Query[bytes]):
-    """Asks for the content of the task's attachment at this index."""
+    """Asks for the content of the attachment at this index: by default, of the task's own request."""
 
     attachment: int
+    task: int | None = None
+    """An earlier task of its chat."""
+    message: int | None = None
+    """An earlier message of its room."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,3 +89,23 @@ class Attachment:
 
     async def aphoto(self) -> Photo:
         return await self._send(ReadPhoto(self._source, self.name))
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    """An `Attachment`, as plain data."""
+
+    name: str
+    media_type: str
+    size: int
+    voice: bool
+
+
+def attachments_of(
+    files: Sequence[Attached], send: SendQuery, *, task: int | None = None, message: int | None = None
+) -> list[Attachment]:
+    """The files of one request or message, as an agent gets them. `Download` describes the address."""
+    return [
+        Attachment(file.name, file.media_type, file.size, file.voice, send, Download(index, task, message))
+        for index, file in enumerate(files)
+    ]

@@ -152,6 +152,26 @@ class ToolUse:
     error: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class CalledTool:
+    """One call of a tool, with its arguments as JSON and what the model was told of it."""
+
+    tool: str
+    arguments: str
+    result: str
+    id: str = ""
+    """What the model called this call."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRound:
+    """The calls that a model made in one turn, for the chat's `history`. Nobody in the room sees them."""
+
+    calls: Sequence[CalledTool]
+    text: str = ""
+    """What the model said with them."""
+
+
 Output: TypeAlias = (
     Text
     | Reply
@@ -166,4 +186,5 @@ Output: TypeAlias = (
     | Silence
     | Usage
     | ToolUse
+    | ToolRound
 )

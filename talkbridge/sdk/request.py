@@ -9,18 +9,12 @@ from typing import Any, Literal
 
 from talkbridge.common.styles import SPOKEN
 from talkbridge.sdk.action import Action
-from talkbridge.sdk.attachment import Attachment
+from talkbridge.sdk.attachment import Attached, Attachment, attachments_of
+from talkbridge.sdk.outputs import ToolRound
 from talkbridge.sdk.queries import Query, SendQuery, from_thread, without_daemon
 
 Ending = Literal["done", "failed", "unknown", "denied", "expired", "withdrawn", "stale"]
-
-
-@dataclass(frozen=True, slots=True)
-class Turn:
-    """One earlier message of the same chat."""
-
-    role: Literal["user", "agent"]
-    text: str
+TurnKind = Literal["message", "proposal", "stop", "failure"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +27,33 @@ class Said:
     """The display name. Anyone can choose any, so it proves nothing."""
     text: str
     at: datetime
+    """In the time zone of `Request.now`."""
+    _: KW_ONLY
+    attachments: Sequence[Attachment] = ()
+    id: int = 0
+    reply_to: int | None = None
+    """The id of the message that it replies to."""
+    by_bot: bool = False
+    """Whether this bridge's own account said it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One thing that happened earlier in the same chat. Two are equal if their roles and texts are."""
+
+    role: Literal["user", "agent"]
+    text: str
+    """What was said or, for any `kind` but "message", a note in brackets on what happened."""
+    _: KW_ONLY
+    kind: TurnKind = field(default="message", compare=False)
+    at: datetime | None = field(default=None, compare=False)
+    """The `now` of its request."""
+    message_id: int | None = field(default=None, compare=False)
+    """The `Said.id` of its request, if that was a message in a room."""
+    quote: str | None = field(default=None, compare=False)
+    attachments: Sequence[Attachment] = field(default=(), compare=False)
+    rounds: Sequence[ToolRound] = field(default=(), compare=False)
+    """The tool calls that came before an agent's turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +66,28 @@ class Asked:
     """The choice that the request names, by its name or its number."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RoomMessage:
+    """A `Said`, as plain data."""
+
+    id: int
+    user: str | None
+    name: str
+    text: str
+    at: float
+    files: Sequence[Attached] = ()
+    reply_to: int | None = None
+    by_bot: bool = False
+
+
 @dataclass(frozen=True, slots=True)
-class ReadRoom(Query[Sequence[Said]]):
-    """Asks for at most this many of the room's earlier messages, oldest first."""
+class ReadRoom(Query[Sequence[RoomMessage]]):
+    """Asks for the latest of the room's earlier messages that match, oldest first."""
 
     limit: int
+    since: float | None = None
+    until: float | None = None
+    words: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +124,8 @@ class Request:
     """The text of the message that this one replies to."""
     history: Sequence[Turn] = ()
     """The latest turns of this chat, oldest first."""
+    history_cut: bool = False
+    """Whether earlier turns have given way."""
     memory: dict[str, Any] = field(default_factory=dict)
     """JSON values shared by all of the agent's tasks, saved when each task ends."""
     folder: Path = field(default_factory=Path.cwd)
@@ -100,13 +140,51 @@ class Request:
         """Whether the answer may be read aloud: in a room of Snag's, or outside any room."""
         return self.style is None or self.style in SPOKEN
 
-    def conversation(self, limit: int = 50) -> Sequence[Said]:
-        """For a sync handler: the messages before this one in its room or thread, oldest first."""
-        return from_thread("conversation", lambda: self.aconversation(limit))
+    def conversation(
+        self,
+        limit: int = 50,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        words: str = "",
+    ) -> Sequence[Said]:
+        """For a sync handler: the latest messages before this one in its room or thread, oldest first.
 
-    async def aconversation(self, limit: int = 50) -> Sequence[Said]:
+        Each is from `since` to just before `until`, and has all the `words` in its text or its file's name.
+        """
+        return from_thread(
+            "conversation", lambda: self.aconversation(limit, since=since, until=until, words=words)
+        )
+
+    async def aconversation(
+        self,
+        limit: int = 50,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        words: str = "",
+    ) -> Sequence[Said]:
         """The same, for an async handler. Raises `Failed` if the room cannot be read."""
-        return () if self._send is without_daemon else await self._send(ReadRoom(int(limit)))
+        if self._send is without_daemon:
+            return ()
+        query = ReadRoom(int(limit), self._timestamp(since), self._timestamp(until), words)
+        return [self._said(message) for message in await self._send(query)]
+
+    def _timestamp(self, at: datetime | None) -> float | None:
+        """A time with no zone is read in the asker's."""
+        return at.replace(tzinfo=at.tzinfo or self.now.tzinfo).timestamp() if at else None
+
+    def _said(self, message: RoomMessage) -> Said:
+        return Said(
+            message.user,
+            message.name,
+            message.text,
+            datetime.fromtimestamp(message.at, self.now.tzinfo),
+            attachments=attachments_of(message.files, self._send, message=message.id),
+            id=message.id,
+            reply_to=message.reply_to,
+            by_bot=message.by_bot,
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from talkbridge.store.devices import DeviceTable
 from talkbridge.store.erasure import Erasure
 from talkbridge.store.folder import open_database
 from talkbridge.store.forwarded import ForwardedTable
+from talkbridge.store.history import HistoryTable
 from talkbridge.store.keys import KeyTable
 from talkbridge.store.memories import MemoryTable
 from talkbridge.store.posts import PostTable
@@ -39,7 +40,8 @@ class Store:
         self.proposals = ProposalTable(self.database)
         self.posts = PostTable(self.database)
         self.forwarded = ForwardedTable(self.database, self.posts)
-        self.erasure = Erasure(self.database, self.tasks, self.proposals, self.posts)
+        self.history = HistoryTable(self.database)
+        self.erasure = Erasure(self.database, self.tasks, self.history, self.proposals, self.posts)
         self.audit = AuditTrail(self.database)
         self.age_clock = AgeClock(self.database, clock or Clock())
         self.database.now = self.age_clock.now

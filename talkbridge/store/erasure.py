@@ -12,6 +12,7 @@ from talkbridge.common.text import words
 from talkbridge.language import Message, Text
 from talkbridge.store.audience import EVERYONE
 from talkbridge.store.database import Database
+from talkbridge.store.history import HistoryTable
 from talkbridge.store.operations import ReplyContent
 from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
@@ -28,10 +29,16 @@ class Erasure:
     """Erases a message's text from the store, and any later answer in its chat that repeats words of it."""
 
     def __init__(
-        self, database: Database, tasks: TaskTable, proposals: ProposalTable, posts: PostTable
+        self,
+        database: Database,
+        tasks: TaskTable,
+        history: HistoryTable,
+        proposals: ProposalTable,
+        posts: PostTable,
     ) -> None:
         self._db = database
         self._tasks = tasks
+        self._history = history
         self._proposals = proposals
         self._posts = posts
         self._erased_words: dict[int, set[str]] = {}  # erased words that a running task has read
@@ -110,6 +117,8 @@ class Erasure:
         if task.erased or (forbidden and self._repeats(task, forbidden)):
             self._erase(task, task.erased or "answer")
             return self._tasks.get(task.id) or task
+        if forbidden:
+            self._erase_rounds_with(task, forbidden)
         return task
 
     def empty_log(self) -> None:
@@ -140,6 +149,19 @@ class Erasure:
                 self._erased_words.setdefault(task.id, set()).update(forbidden)
             elif task.ended_at and self._repeats(task, forbidden):
                 self._erase(task, "answer")
+            else:
+                self._erase_rounds_with(task, forbidden)
+
+    def _erase_rounds_with(self, task: Task, erased: Set[str]) -> None:
+        """Erase the task's tool calls and their results, if they have one of these words."""
+        said = [
+            (round_.text, _values_in(call.arguments), call.result)
+            for round_ in self._history.rounds(task.id)
+            for call in round_.calls
+        ]
+        if _has_any(said, erased):
+            self._history.erase_rounds(task.id)
+            self._is_in_log = True
 
     def _repeats(self, task: Task, erased: Set[str]) -> bool:
         """Whether anything that the task said has one of these words."""
@@ -148,7 +170,7 @@ class Erasure:
         said += [state for _, state in self._proposals.resume_states(task.id)]
         said += [proposal.evidence for proposal in self._proposals.of_task(task.id)]
         said += [row[0] for row in self._db.rows("SELECT error FROM tool_uses WHERE task = ?", task.id)]
-        return any(not erased.isdisjoint(words(text)) for text in _texts_in(said))
+        return _has_any(said, erased)
 
     def _erase(self, task: Task, depth: Erased) -> None:
         erased = self._db.value("SELECT erased FROM tasks WHERE id = ?", task.id)
@@ -159,6 +181,7 @@ class Erasure:
             columns |= {"text": "", "files": "[]", "context": "{}"}
         self._overwrite(task, **columns, erased=depth)
         self._db.run("DELETE FROM parts WHERE task = ?", task.id)
+        self._history.erase_rounds(task.id)
         self._db.update("tool_uses", "task = ? AND error IS NOT NULL", task.id, error="")
         self._db.update("task_proposals", "task = ?", task.id, state="null")
         self._erase_posts(task, depth)
@@ -209,6 +232,18 @@ class Erasure:
             own = where.replace("agents_words", "asker_decides")  # its terms are the asker's own words too
             self._db.update("proposals", own, number, **terms, verification=None, result="")
             self._is_in_log = True
+
+
+def _has_any(said: object, erased: Set[str]) -> bool:
+    return any(not erased.isdisjoint(words(text)) for text in _texts_in(said))
+
+
+def _values_in(arguments: str) -> object:
+    """A call's arguments without JSON's escapes, which would hide a word. They need not be valid JSON."""
+    try:
+        return json.loads(arguments)
+    except (ValueError, RecursionError):
+        return arguments
 
 
 def _distinctive_words(text: Text | None) -> set[str]:

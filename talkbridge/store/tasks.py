@@ -89,6 +89,8 @@ class Task(NewTask):
     error: str | None
     forgotten: bool
     """Whether `new` has taken it out of its chat's history."""
+    in_history: Literal["whole", "abridged", "dropped"]
+    """How much of it is left in its chat's history, which gives way as it grows."""
     erased: Erased | None
     settled: bool
     """Whether it has ended, and so have all its proposals."""
@@ -195,14 +197,6 @@ class TaskTable:
     def count_waiting_for(self, user: str) -> int:
         sql = "SELECT count(*) FROM tasks WHERE NOT settled AND state = 'waiting' AND user = ?"
         return int(self._db.value(sql, user))
-
-    def earlier_in_chat(self, task: Task, limit: int) -> list[sqlite3.Row]:
-        """The columns that make a history, of tasks that have not failed, newest first."""
-        sql = """SELECT text, answer, resumes, audience, erased FROM tasks
-                 WHERE chat = ? AND id < ? AND state IN ('completed', 'running') AND NOT forgotten
-                   AND erased IS NOT 'request'
-                 ORDER BY id DESC LIMIT ?"""
-        return self._db.rows(sql, task.chat, task.id, limit)
 
     def from_on_in_chat(self, task: Task) -> list[Task]:
         """This task, and those that came after it in its chat."""

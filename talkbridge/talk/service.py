@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import structlog
 
@@ -13,7 +12,7 @@ from talkbridge.common.retry import retry
 from talkbridge.core import RoomService
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
-from talkbridge.sdk.request import Said
+from talkbridge.sdk.request import ReadRoom, RoomMessage
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
 from talkbridge.store.proposals import ApprovalRule, Closure, StoredProposal
@@ -22,10 +21,9 @@ from talkbridge.talk.catch_up import CatchUpRequests
 from talkbridge.talk.checked_rooms import CheckedRooms
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.downloads import Downloads
-from talkbridge.talk.client.models import Row
-from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.client.session import Session
+from talkbridge.talk.conversations import Conversations
 from talkbridge.talk.deciding.intents import sounds_like_a_decision
 from talkbridge.talk.deciding.marks import Marks
 from talkbridge.talk.direct_chats import DirectChats
@@ -35,7 +33,6 @@ log = structlog.get_logger()
 
 _REFRESH_GAP = 0.5  # seconds, so that a long queue of tasks does not cost a read for each
 _MEMBERS_WITHIN = 10  # seconds
-_MOST_PAGES = 5  # of history, for one conversation
 
 
 class TalkRooms(RoomService):
@@ -55,11 +52,11 @@ class TalkRooms(RoomService):
         self._store = store
         self._rooms = access.rooms
         self._clock = clock
-        self._client = OcsClient(session)
         self._lookup = lookup
         self._direct_chats = direct_chats
         self._marks = Marks(store, clock, session)
         self._downloads = Downloads(session)
+        self._conversations = Conversations(store.tasks, session)
         self._checked = checked
         self._catch_ups = catch_ups
         self._refreshed_at: dict[str, float] = {}
@@ -106,31 +103,8 @@ class TalkRooms(RoomService):
     async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
         return await self._downloads.fetch(task.room or "", task.message_id or 0, attachment)
 
-    async def conversation(self, task: Task, limit: int) -> Sequence[Said]:
-        if not task.room or task.origin.is_fetched:  # that caller need not be a member
-            return ()
-        said: list[Said] = []
-        pages, start = 0, self._store.tasks.start_of_chat(task)
-        try:
-            async for page in self._client.back_to(
-                task.room, max(task.thread or 0, start), task.message_id or 0
-            ):
-                said += [_said(row) for row in page.rows if row.id > start and _belongs(row, task.thread)]
-                if len(said) >= limit or (pages := pages + 1) == _MOST_PAGES:
-                    break
-        except TalkError as error:
-            log.warning("cannot read a conversation", error=str(error))
-            raise Failed(Message("room_history.unreadable")) from None
-        return said[:limit][::-1]
+    async def download_shared(self, task: Task, message_id: int) -> bytes:
+        return await self._conversations.download(task, message_id)
 
-
-def _belongs(row: Row, thread: int | None) -> bool:
-    """Whether it is part of the conversation in this thread, or for None in the room's main view."""
-    # A thread's first message is in the main view too.
-    in_view = row.thread == thread or (thread is None and row.thread == row.id)
-    return in_view and row.is_said and not row.is_rewritten
-
-
-def _said(row: Row) -> Said:
-    user = row.actor_id if row.actor_type == "users" else None
-    return Said(user, row.actor_display_name, row.text(), datetime.fromtimestamp(row.timestamp, UTC))
+    async def conversation(self, task: Task, query: ReadRoom) -> Sequence[RoomMessage]:
+        return await self._conversations.read(task, query)

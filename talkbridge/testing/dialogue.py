@@ -118,9 +118,17 @@ class Dialogue:
 
         return self._do(f"{user}: {text}", post, wait)
 
-    def overhear(self, text: str, *, user: str = _BYSTANDER) -> None:
+    def overhear(
+        self, text: str, *, user: str = _BYSTANDER, files: Mapping[str, bytes] | None = None
+    ) -> None:
         """Someone says this in the room, but not to the agent. It shows in `request.conversation`."""
-        self._do(f"{user} (aside): {text}", partial(self._post_aside, user, text), wait=False)
+        shared = [RoomFile(name, content, False) for name, content in (files or {}).items()]
+
+        def post() -> None:  # a message shares only one file
+            for index, file in enumerate(shared or [None]):
+                self._post_aside(user, "" if index else text, file)
+
+        self._do(f"{user} (aside): {text}", post, wait=False)
 
     def schedule(self, text: str, *, name: str = "test", wait: bool = True) -> Exchange:
         """Hand the agent the request that a schedule with this text would."""
@@ -220,9 +228,9 @@ class Dialogue:
         self._join(user)
         return self._room.post(user, text, reply_to=reply_to, file=file).id
 
-    def _post_aside(self, user: str, text: str) -> int:
+    def _post_aside(self, user: str, text: str, file: RoomFile | None = None) -> int:
         """Post a message that the bridge passes over, as it would one without a mention."""
-        message_id = self._post(user, text)
+        message_id = self._post(user, text, file=file)
         self._bridge.core.store.rooms.see(_ROOM, message_id)
         return message_id
 

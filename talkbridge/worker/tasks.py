@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 import anyio.from_thread
 import anyio.lowlevel
 
-from talkbridge.boundary import Attempt, Emitted, Ended, TaskJob
+from talkbridge.boundary import Attempt, Emitted, Ended, PastTurn, TaskJob, rounds_from_json
 from talkbridge.language import Message, Text
-from talkbridge.sdk.attachment import Attachment, Download
+from talkbridge.sdk.attachment import attachments_of
 from talkbridge.sdk.outputs import Failed, File, Reply
 from talkbridge.sdk.queries import Query
 from talkbridge.sdk.request import Outcome, Request, Turn
@@ -100,7 +100,7 @@ class HandlerCall:
             self.returned.extend(convert(item, self._loaded.agent) for item in outputs if item is not None)
 
     def _request(self) -> Request:
-        given = self._given
+        given, zone = self._given, ZoneInfo(self._given.zone)
         return Request(
             given.text,
             user=given.user,
@@ -110,22 +110,32 @@ class HandlerCall:
             direct=given.direct,
             channel=given.channel,
             room=given.room,
-            now=datetime.fromtimestamp(given.now, ZoneInfo(given.zone)),
+            now=datetime.fromtimestamp(given.now, zone),
             zone_assumed=given.zone_assumed,
             language=given.language,
             options=self._loaded.options,
             context=given.context,
-            attachments=[
-                Attachment(file.name, file.media_type, file.size, file.voice, self._send, Download(index))
-                for index, file in enumerate(given.attachments)
-            ],
+            attachments=attachments_of(given.attachments, self._send),
             quote=given.quote,
-            history=[Turn(*turn) for turn in given.history],
+            history=[self._turn(turn, zone) for turn in given.history],
+            history_cut=given.history_cut,
             memory=self._memory,
             folder=self._loaded.folder,
             asked=given.asked,
             stopping=self._job.stopping,
             _send=self._send,
+        )
+
+    def _turn(self, past: PastTurn, zone: ZoneInfo) -> Turn:
+        return Turn(
+            past.role,
+            past.text,
+            kind=past.kind,
+            at=datetime.fromtimestamp(past.at, zone),
+            message_id=past.message_id,
+            quote=past.quote,
+            attachments=attachments_of(past.attachments, self._send, task=past.task),
+            rounds=rounds_from_json(past.rounds),
         )
 
     def _outcome(self, ended: Ended) -> Outcome:

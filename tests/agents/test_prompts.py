@@ -1,10 +1,9 @@
 """What the model is shown: the asker's words, and everything else as data."""
 
-from datetime import UTC, datetime
-
 import pytest
 
-from talkbridge import Failed, Said, Turn
+from talkbridge import Failed, Turn
+from talkbridge.sdk.request import RoomMessage
 from tests.support.doubles.endpoint import ask, running
 from tests.support.files import attached, image, pdf
 
@@ -24,8 +23,10 @@ def shown(endpoint):
 
 
 async def room(query):
-    now = datetime.now(UTC)
-    return [Said("bob", FORGED, "lunch?", now), Said(None, "alice", FORGED, now)][-query.limit :]
+    return [
+        RoomMessage(id=1, user="bob", name=FORGED, text="lunch?", at=0),
+        RoomMessage(id=2, user=None, name="alice", text=FORGED, at=0),
+    ][-query.limit :]
 
 
 async def test_nobody_elses_words_can_pass_as_the_askers(shown):

@@ -3,7 +3,6 @@
 import pytest
 
 from talkbridge import Action, Agent, Failed, Proposal, Reply, Result, Turn
-from talkbridge.core.jobs import HISTORY_CHARACTERS, HISTORY_REQUESTS
 from talkbridge.worker.memory import LARGEST_MEMORY
 from tests.support.doubles.snag import Snag
 from tests.support.ops import Gate
@@ -62,29 +61,6 @@ def test_each_thread_has_its_own_history(harness, agent):
     assert ask_in(1001, "c") == ["a", "re a"]
     alice.ask("outside again")
     assert agent.history == ["outside", "re outside"]
-
-
-def test_history_keeps_the_newest_requests(dialogue, agent):
-    chat = dialogue(agent)
-    for number in range(HISTORY_REQUESTS + 3):
-        chat.say(str(number))
-    assert agent.history[::2] == [str(number) for number in range(2, HISTORY_REQUESTS + 2)]
-
-
-def test_history_is_bounded_in_length_and_keeps_whole_pairs(dialogue, agent):
-    chat = dialogue(agent)
-    for letter in "abcd":
-        chat.say(letter * 30_000)
-    assert sum(map(len, agent.history)) <= HISTORY_CHARACTERS
-    assert [text[:4] for text in agent.history] == ["bbbb", "re b", "cccc", "re c"]
-
-
-@pytest.mark.parametrize(("sensitivity", "kept"), [("personal", []), ("private", ["pin", "re pin"])])
-def test_a_private_answer_is_recalled_only_where_all_answers_are_private(dialogue, agent, sensitivity, kept):
-    chat = dialogue(agent, sensitivity=sensitivity)
-    for text in ("pin", "fail", "what was it?"):
-        chat.say(text)
-    assert agent.history == kept
 
 
 def count(request):
@@ -229,7 +205,7 @@ def test_captions_and_voice_messages_arrive_and_nothing_is_downloaded_unasked(ha
         ("what is this?", "log.txt", "text/plain", 5, False),
         ("note.mp3", "note.mp3", "audio/mpeg", 3, True),
     ]
-    assert not [call for call in harness.proxy.calls if "/dav/" in call.path]
+    assert not [call for call in harness.proxy.calls if "/dav/files/" in call.path]
 
 
 def test_a_file_over_the_limit_is_refused(harness):

@@ -20,7 +20,6 @@ from talkbridge import (
     Notice,
     Plan,
     Reply,
-    Said,
     Silence,
     Step,
     Todo,
@@ -31,6 +30,7 @@ from talkbridge import (
 from talkbridge.boundary import LARGEST_FILE, Attached, Shared
 from talkbridge.common.clock import HOUR
 from talkbridge.common.logs import configure_logs
+from talkbridge.sdk.request import RoomMessage
 from tests.support.saying import saying
 from tests.support.workers import eventually
 
@@ -94,16 +94,16 @@ async def test_a_request_crosses_unchanged(worker):
 
 
 async def test_files_and_the_room_are_read_through_the_core(worker):
-    said = [Said("bob", "Bob", "hello", datetime(2030, 1, 2, 3, 4, 5, 6, tzinfo=UTC))] * 2
+    at = datetime(2030, 1, 2, 3, 4, 5, 6, tzinfo=UTC)
 
     def read(request):
-        assert request.conversation(1) == said[1:]
+        assert [(each.text, each.at) for each in request.conversation(1)] == [("hello", at)]
         yield File("copy", request.attachments[0].read())
         request.attachments[1].read()
 
     async with worker.serving(read):
         call = worker.ask(attachments=[Attached("a", "text/plain", 1, False)] * 2)
-        call.said = said
+        call.said = [RoomMessage(id=0, user="bob", name="Bob", text="hello", at=at.timestamp())] * 2
         await call
     assert call.outputs == [Shared("copy", bytes(range(256)), "")]
     assert call.ending == ("failed", "it is too large.")
