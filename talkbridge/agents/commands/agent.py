@@ -1,6 +1,6 @@
 """The runbooks agent: runs or proposes the command that a person names, or that an alert calls for."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from talkbridge.agents.commands import phrases
@@ -33,13 +33,15 @@ class _Incomplete(NamedTuple):
 
     problem: Text
     question: Ask
+    is_refused: bool
+    """Whether a value was given."""
 
 
-class _Runbooks:
+class Runbooks:
     """The runbooks agent for one set of commands."""
 
-    def __init__(self, options: RunbooksOptions) -> None:
-        self._runbooks = {name: Runbook(name, command) for name, command in options.commands.items()}
+    def __init__(self, runbooks: Iterable[Runbook]) -> None:
+        self._runbooks = {runbook.name: runbook for runbook in runbooks}
 
     def agent(self) -> Agent:
         return Agent(
@@ -50,6 +52,16 @@ class _Runbooks:
             checkup=self._checkup,
         )
 
+    def is_meant(self, request: Request) -> bool:
+        """Whether the request is a command with its slash, or answers the question for one of its values."""
+        if _is_from_a_monitor(request) or len(request.text) > phrases.LONGEST_PHRASE:
+            return False
+        if request.text.lstrip("` \n").startswith("/"):
+            return bool(phrases.take_name(phrases.command_words(request.text), self._runbooks)[0])
+        answered = self._read_answer(request, is_a_command=False)
+        is_refused = isinstance(answered, _Incomplete) and answered.is_refused
+        return answered is not None and not (is_refused and len(request.text.split()) > 1)
+
     async def _checkup(self) -> AsyncIterator[Finding]:
         for runbook in self._runbooks.values():
             for finding in runbook.findings():
@@ -59,9 +71,8 @@ class _Runbooks:
         return Message("runbooks.help", commands=[_help_line(book) for book in self._runbooks.values()])
 
     async def _handle(self, request: Request) -> AsyncIterator[Output]:
-        # Nobody wrote an alert's text for us, so it is never read as a command.
-        from_a_monitor = request.channel == "webhook" and request.user is None
-        async for output in (self._answer_alerts if from_a_monitor else self._answer_words)(request):
+        answer = self._answer_alerts if _is_from_a_monitor(request) else self._answer_words
+        async for output in answer(request):
             yield output
 
     async def _answer_words(self, request: Request) -> AsyncIterator[Output]:
@@ -174,6 +185,11 @@ class _Runbooks:
                     yield alert, runbook
 
 
+def _is_from_a_monitor(request: Request) -> bool:
+    """Nobody wrote such a request's text for us, so it is never read as a command."""
+    return request.channel == "webhook" and request.user is None
+
+
 def _in_few_files(files: Mapping[str, File]) -> list[File]:
     """The long outputs, joined into one file if there are many."""
     if len(files) <= _MOST_FILES:
@@ -207,7 +223,7 @@ def _complete(runbook: Runbook, given: dict[str, str]) -> _CommandCall | _Incomp
             choices=argument.choices or (),
             state={"command": runbook.name, "given": given, "argument": name},
         )
-        return _Incomplete(refusal.text, ask)
+        return _Incomplete(refusal.text, ask, bool(given.get(name)))
 
 
 async def _run(runbook: Runbook, values: Mapping[str, str], request: Request) -> AsyncIterator[Output]:
@@ -246,4 +262,8 @@ def _help_line(runbook: Runbook) -> Text:
     return Message("runbooks.help_line", usage=usage, notes=notes) if notes else usage
 
 
-runbooks = AgentFactory(RunbooksOptions, lambda options: _Runbooks(options).agent())
+def _build(options: RunbooksOptions) -> Agent:
+    return Runbooks(Runbook(name, command) for name, command in options.commands.items()).agent()
+
+
+runbooks = AgentFactory(RunbooksOptions, _build)

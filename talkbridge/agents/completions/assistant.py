@@ -11,6 +11,7 @@ import pydantic_ai
 from talkbridge.agents.builtin.source import BuiltinTools
 from talkbridge.agents.completions.checkup import check_model, check_tools
 from talkbridge.agents.completions.commands import CommandTools
+from talkbridge.agents.completions.direct import DirectCommands
 from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.completions.options import ModelAgentOptions
 from talkbridge.agents.pydantic_ai import wrap
@@ -59,7 +60,7 @@ class Assistant:
             _sources=self._sources,
         )
         actions = [action for source in self._sources for action in source.actions]
-        return replace(
+        agent = replace(
             wrapped,
             actions=actions,
             resume=wrapped.resume if actions else None,
@@ -68,6 +69,7 @@ class Assistant:
             faults=self._faults,
             checkup=self._checkup,
         )
+        return DirectCommands(agent, options.commands).agent() if options.commands else agent
 
     @asynccontextmanager
     async def _lifespan(self) -> AsyncIterator[None]:
