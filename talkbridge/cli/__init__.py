@@ -10,6 +10,7 @@ from talkbridge.cli import (
     ask,
     audit,
     backup,
+    connections,
     demo,
     devices,
     doctor,
@@ -56,6 +57,7 @@ app.command(hidden=True)(doctor.doctor_here)
 app.command(hidden=True)(ask.ask_here)
 app.add_typer(keys.app, name="keys")
 app.add_typer(devices.app, name="devices")
+app.add_typer(connections.app, name="connections")
 
 
 def _print_version(asked: bool) -> None:

@@ -14,6 +14,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
 from talkbridge.config.sections import TranscribeConfig
 from talkbridge.daemon.transcription import transcript_of
+from talkbridge.personal.checkup import check_connections, check_sign_in_link
 from talkbridge.runner import Workers
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.outputs import Failed
@@ -33,6 +34,8 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
             findings += [finding async for finding in _agents(config)]
             with Store(config.state_dir) as store:
                 users = holders(config, store.keys)
+                exposed = Workers(config, Clock(), store.memories).exposed()
+                findings += check_connections(config, store, exposed)
     except (ConfigError, StoreError) as error:
         findings = _failures(error)
         config = None
@@ -40,6 +43,8 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
         yield finding
     if config and config.nextcloud:
         async for finding in check_nextcloud(config, config.nextcloud, users):
+            yield finding
+        async for finding in check_sign_in_link(config, config.nextcloud):
             yield finding
 
 

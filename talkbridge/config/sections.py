@@ -25,9 +25,9 @@ from talkbridge.config.errors import ConfigError, ConfigSource
 from talkbridge.config.secret_files import SecretFiles, find_secret_files
 from talkbridge.language.catalogue import FILES
 from talkbridge.sdk.action import ApprovalClass
+from talkbridge.sdk.nextcloud import Scope
 from talkbridge.sdk.outputs import Sensitivity
 
-Scope = Literal["files", "calendar"]
 WebhookKind = Literal["command", "capture", "alertmanager", "uptime-kuma", "json"]
 
 

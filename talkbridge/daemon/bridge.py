@@ -14,6 +14,7 @@ from talkbridge.config import Config, ConfigError
 from talkbridge.core import Core
 from talkbridge.daemon.parts import Parts, build, health_of
 from talkbridge.daemon.reloading import Reloader
+from talkbridge.personal.checkup import check_tokens_are_safe
 from talkbridge.runner import Workers
 from talkbridge.runner.worker_setup import clear_temporary_files
 from talkbridge.schedules import Scheduler
@@ -67,17 +68,18 @@ class Bridge:
             if self._store_dir == config.state_dir:  # otherwise a running bridge may be using them
                 clear_temporary_files(config)
             self.workers = Workers(config, clock, store.memories, self._agents)
+            check_tokens_are_safe(config, store, self.workers.exposed())
             with anyio.CancelScope() as self._loading:
                 if not self._stopped.is_set():
                     await stack.enter_async_context(self.workers)
             if self._stopped.is_set():
                 log.info("stopped")
                 return
-            self.core, self.talk, self.api = self._build(store)
+            self.core, self.talk, self.api, self._connecting = self._build(store)
             stack.callback(self.core.documents.close)
             if self.api:
                 stack.callback(self.api.close)
-            self._reloader = Reloader(self.core.access, self.workers, self.talk, clock)
+            self._reloader = Reloader(store, self.core.access, self.workers, self.talk, clock)
             self._built.set()
             try:
                 await self._serve(task_status)
@@ -139,6 +141,8 @@ class Bridge:
             if self.talk:
                 channels.start_soon(self.talk.listen)
                 channels.start_soon(self.core.access.accounts.run)
+            if self._connecting:
+                channels.start_soon(self._connecting.run)
             channels.start_soon(self._announce, task_status)
             await self._stopped.wait()
             channels.cancel_scope.cancel()

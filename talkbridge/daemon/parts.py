@@ -11,6 +11,8 @@ from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.core import Core, Outlet, RoomService
 from talkbridge.daemon.transcription import transcribe
+from talkbridge.personal.assembly import assemble
+from talkbridge.personal.connecting import Connecting
 from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.store.health import Health
@@ -27,6 +29,7 @@ class Parts(NamedTuple):
     core: Core
     talk: TalkChannel | None
     api: "ApiChannel | None"
+    connecting: Connecting | None
 
 
 class StandIns(NamedTuple):
@@ -64,11 +67,12 @@ def build(
     core = Core(store, access, workers, clock, outlets=outlets, rooms=rooms, transcribe=transcribe)
     shared = store, access, workers, clock, core.tasks, core.proposals
     talk = TalkChannel(*shared, core.recovery, posts) if posts else None
+    connecting = assemble(core, talk, workers) if talk else None
     if not http:
-        return Parts(core, talk, None)
+        return Parts(core, talk, None, connecting)
     health = partial(health_of, talk, workers, clock)
     api = ApiChannel(*shared, http, talk, health)
-    return Parts(core, talk, api)
+    return Parts(core, talk, api, connecting)
 
 
 def health_of(talk: TalkChannel | None, workers: Workers, clock: Clock) -> Health:

@@ -8,7 +8,9 @@ import structlog
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
+from talkbridge.personal.checkup import check_tokens_are_safe
 from talkbridge.runner import Workers
+from talkbridge.store import Store
 from talkbridge.talk.channel import TalkChannel
 
 log = structlog.get_logger()
@@ -20,7 +22,10 @@ _FIXED_AT_START = {"nextcloud": ("url", "user", "ca_file", "max_long_polls"), "a
 class Reloader:
     """Reloads the config and the agents' code, one reload at a time."""
 
-    def __init__(self, access: Access, workers: Workers, talk: TalkChannel | None, clock: Clock) -> None:
+    def __init__(
+        self, store: Store, access: Access, workers: Workers, talk: TalkChannel | None, clock: Clock
+    ) -> None:
+        self._store = store
         self._access = access
         self._clock = clock
         self._workers = workers
@@ -35,6 +40,7 @@ class Reloader:
             try:
                 config = load_config(self._access.config.path)
                 _keep_fixed_settings(self._access.config, config)
+                check_tokens_are_safe(config, self._store, self._workers.exposed(config))
                 await self._workers.reload(config)
             except Exception as error:  # whatever it is, the running bridge is worth more
                 self.refusal = str(error) if isinstance(error, ConfigError) else type(error).__name__

@@ -9,10 +9,10 @@ import anyio
 import structlog
 
 from talkbridge.access import Access
-from talkbridge.config.sections import Scope
 from talkbridge.core.privacy import narrowed_to_asker
 from talkbridge.language import Message
 from talkbridge.personal.session import PersonSession, plain_reason
+from talkbridge.sdk.nextcloud import Scope
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
 from talkbridge.store.connections import StoredConnection
@@ -74,6 +74,9 @@ class Gate:
             raise Failed(Message("connection_fault.no_asker"))
         if self._access.accounts.is_barred(user):
             raise Failed(Message("task.may_not_ask", user=user))
+        reason = Message("connection_fault.ended")
+        if isinstance(work, Task) and not self._store.connections.get(user):
+            reason = await self._offer(work)  # which takes a grant that has only just been given
         if stored := self._store.connections.get(user):
             return stored
-        raise Failed(await self._offer(work) if isinstance(work, Task) else Message("connection_fault.ended"))
+        raise Failed(reason)

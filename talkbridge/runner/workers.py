@@ -142,11 +142,20 @@ class Workers:
         }
         return {agent: faults for agent, faults in found.items() if faults}
 
-    def unconfined(self) -> dict[str, str]:
+    def exposed(self, config: Config | None = None) -> dict[str, str]:
+        """Those of the `unconfined` agents that can even read the state."""
+        config = config or self._config
+        return {
+            agent: reason
+            for agent, reason in self.unconfined(config).items()
+            if not (config.agents[agent].confine and support().landlock)
+        }
+
+    def unconfined(self, config: Config | None = None) -> dict[str, str]:
         """Each agent whose worker is a process that is not confined in full, with a sentence on why."""
         reasons = {
             agent: support().verdict if settings.confine else "not confined: it has `confine: false`"
-            for agent, settings in self._config.agents.items()
+            for agent, settings in (config or self._config).agents.items()
             if not self._on_a_thread(agent)
         }
         return {agent: reason for agent, reason in reasons.items() if reason}

@@ -36,6 +36,8 @@ class SignIn:
     link: str = field(repr=False)
     poll_token: str = field(repr=False)
     expires_at: float
+    is_cancelled: bool = False
+    """Whether its user has disconnected since. It is still polled, so that a late grant is revoked."""
 
 
 @dataclass(slots=True)
@@ -81,14 +83,14 @@ class ConnectionFile:
     def end(self, user: str, why: str) -> bool:
         """End the user's connection, and leave it to be revoked. Returns whether they had one.
 
-        `why` is for the audit trail. A sign-in of theirs counts as expired, so that a late grant is revoked.
+        `why` is for the audit trail. Any sign-in of theirs is cancelled.
         """
         with self._changing() as content:
             ended = [each for each in content.connections if _is_of(each, user)]
             content.ended += ended
             content.connections = [each for each in content.connections if each not in ended]
             content.sign_ins = [
-                replace(each, expires_at=0) if _is_of(each, user) else each for each in content.sign_ins
+                replace(each, is_cancelled=True) if _is_of(each, user) else each for each in content.sign_ins
             ]
             if ended:
                 AuditTrail(self._db).record("disconnected", None, user=user, detail=why)

@@ -17,6 +17,7 @@ _OWNER_OR_MODERATOR = (1, 2)
 _EmptyAsDict = BeforeValidator(lambda value: value or {})
 _EmptyAsNone = BeforeValidator(lambda value: value or None)
 
+_SIGN_IN_TOKEN = re.compile(r"(/login/v2/flow/)[A-Za-z0-9]+")
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 _ONLY_MENTIONS = re.compile(r"(?:[\s,:]|\{mention-[\w-]+\})*")
 
@@ -137,10 +138,13 @@ class Row(ApiModel):
         return respond == "always" or self.mentions(bot) or bool(self.quoted and self.quoted.actor == bot)
 
     def text(self, addressed_to: str = "") -> str:
-        """The text with its placeholders resolved, less the mentions that address this user."""
+        """The text with its placeholders resolved, less the mentions that address this user.
+
+        A sign-in link is left out, so that none is ever stored or shown to an agent.
+        """
         own = [re.escape(f"{{{key}}}") for key in self.parameters if self._is_mention(key, addressed_to)]
         raw = _without_address(re.split("|".join(own), self.raw)) if own else self.raw
-        return _PLACEHOLDER.sub(self._resolve, raw)
+        return _PLACEHOLDER.sub(self._resolve, _SIGN_IN_TOKEN.sub(r"\1…", raw))
 
     def _is_mention(self, key: str, user: str) -> bool:
         item = self.parameters.get(key, {})

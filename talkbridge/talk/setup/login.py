@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from http import HTTPStatus
+from urllib.parse import quote
 
 from pydantic import SecretStr, ValidationError
 
@@ -12,6 +13,8 @@ from talkbridge.talk.client.ocs import OcsClient
 
 POLL_EVERY = 1
 FLOW_LASTS = 20 * MINUTE
+
+APP_PASSWORD = "/ocs/v2.php/core/apppassword"
 
 _FLOW = "/index.php/login/v2"
 
@@ -35,29 +38,37 @@ class Grant(ApiModel):
     app_password: SecretStr
 
 
-async def start_flow(connection: HttpConnection) -> LoginFlow:
+async def start_flow(connection: HttpConnection, *, name: str = "") -> LoginFlow:
+    """The `name` is what the person sees on the sign-in page, and later in their list of devices."""
+    headers = {"User-Agent": quote(name, safe=" ()@")} if name else None
     try:
-        return LoginFlow.model_validate_json((await connection.request("POST", _FLOW)).body)
+        return LoginFlow.model_validate_json((await connection.request("POST", _FLOW, headers=headers)).body)
     except ValidationError:
         raise TalkError("the server did not start a sign-in: a proxy may be in the way") from None
 
 
-async def wait_for_grant(connection: HttpConnection, flow: LoginFlow) -> Grant:
-    """Poll until a person has granted access. Raises `TalkError`.
+async def poll_flow(connection: HttpConnection, poll_token: str) -> Grant | None:
+    """The flow's grant, or None if it has none yet or has expired. Raises `TalkError`.
 
     It polls the configured address, because behind a proxy the one that Nextcloud names is often wrong.
     """
+    try:
+        answer = await connection.request("POST", f"{_FLOW}/poll", form={"token": poll_token})
+        return Grant.model_validate_json(answer.body)
+    except ValidationError:
+        raise TalkError("the server sent no app password: a proxy may be in the way") from None
+    except TalkError as error:
+        if error.status != HTTPStatus.NOT_FOUND and not error.unclear:
+            raise
+    return None
+
+
+async def wait_for_grant(connection: HttpConnection, flow: LoginFlow) -> Grant:
+    """Poll until a person has granted access. Raises `TalkError`."""
     with connection.clock.move_on_after(FLOW_LASTS):
-        while True:
-            try:
-                answer = await connection.request("POST", f"{_FLOW}/poll", form={"token": flow.poll.token})
-                return Grant.model_validate_json(answer.body)
-            except ValidationError:
-                raise TalkError("the server sent no app password: a proxy may be in the way") from None
-            except TalkError as error:
-                if error.status != HTTPStatus.NOT_FOUND and not error.unclear:
-                    raise
+        while not (grant := await poll_flow(connection, flow.poll.token)):
             await connection.clock.sleep(POLL_EVERY)
+        return grant
     raise TalkError(f"nobody granted access within {FLOW_LASTS / MINUTE:g} minutes")
 
 
@@ -75,4 +86,4 @@ async def trade_for_app_password(connection: HttpConnection) -> SecretStr | None
 async def revoke_app_password(connection: HttpConnection) -> None:
     """Revoke the app password that the connection uses, ignoring any failure."""
     with suppress(TalkError):
-        await OcsClient(connection).call("DELETE", "/ocs/v2.php/core/apppassword")
+        await OcsClient(connection).call("DELETE", APP_PASSWORD)

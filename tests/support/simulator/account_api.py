@@ -142,7 +142,7 @@ def revoke_app_password(call: Call) -> Answer:
 @endpoints.on("POST", FLOW, "login")
 def start_login(call: Call) -> Response:
     token, page = secrets.token_hex(64), f"{call.talk.url}{FLOW}/flow/{secrets.token_hex(64)}"
-    call.talk.accounts.flows[token] = LoginFlow(page, call.talk.now())
+    call.talk.accounts.flows[token] = LoginFlow(page, call.talk.now(), call.headers.get("User-Agent", ""))
     return json_response({"poll": {"token": token, "endpoint": f"{call.talk.url}{FLOW}/poll"}, "login": page})
 
 

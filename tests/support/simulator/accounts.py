@@ -29,6 +29,8 @@ class Credential:
     password: str
     is_app_password: bool
     cookie: str = field(default_factory=lambda: secrets.token_hex(16))
+    name: str = ""  # of a device, as the login flow's User-Agent gave it
+    is_suspended: bool = False
 
     def accepts(self, login: str) -> bool:
         if self.is_app_password:
@@ -40,6 +42,7 @@ class Credential:
 class LoginFlow:
     url: str
     started: float
+    client: str
     granted: Credential | None = None
 
 
@@ -112,6 +115,14 @@ class Accounts:
         self._failures.append((self._now(), login))
         self.failed_logins += 1
         return None
+
+    def sign_in_with_token(self, token: str) -> Credential | None:
+        """Bearer takes only an app password, and its failure does not count against the address."""
+        known = self._credentials.get(token, ())
+        return next((each for each in known if each.is_app_password and not each.is_suspended), None)
+
+    def app_passwords(self, user: User) -> list[Credential]:
+        return [each for each in self.sessions.values() if each.user is user and each.is_app_password]
 
     def _sign_out(self, user: User) -> None:
         for credential in [known for known in self.sessions.values() if known.user is user]:

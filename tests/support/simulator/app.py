@@ -110,6 +110,10 @@ class App:
         if call.cookie in accounts.rejected_cookies:
             return False
         call.credential = accounts.sessions.get(call.cookie)  # a valid cookie beats the header
+        if not call.credential and (token := wire.bearer_token(request)):
+            call.credential = accounts.sign_in_with_token(token)
+            call.new_cookie = call.credential.cookie if call.credential else ""
+            return call.credential is not None
         if call.credential or not call.login:
             return True
         if accounts.blocked:

@@ -132,7 +132,9 @@ class Nextcloud:
         self._administer("POST", USERS, userid=name, password=password, displayName=display_name)
         with contextlib.closing(_Session(self.url, (name, password))) as user:
             app_password = user.ocs("GET", "/ocs/v2.php/core/getapppassword")["apppassword"]
-        return self.sign_in(name, app_password)
+        account = self.sign_in(name, app_password)
+        account.password = password
+        return account
 
     def sign_in(self, user: str, app_password: str, login: str | None = None) -> "Account":
         """Act as a user who already exists. Nothing is sent until the account's first call."""
@@ -188,6 +190,7 @@ class Account:
         self.id = user
         self.login = login
         self.app_password = app_password
+        self.password = ""  # the account's own, if the test created it
         self._server = server
         self._session = server._open((login, app_password))
 

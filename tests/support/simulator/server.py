@@ -138,10 +138,25 @@ class TalkSimulator:
                     if not flow.granted and url in (None, flow.url):
                         account = accounts.get(user)
                         flow.granted = accounts.issue_app_password(account, account.login)
+                        flow.granted.name = flow.client
                         return flow.granted.password
             return ""
 
         return self._monitor.wait_until(grant, timeout, "a login flow to start")
+
+    def devices(self, user: str) -> dict[str, str]:
+        """The app passwords that the user has granted through a login flow, each with its device's name."""
+        with self._monitor.lock:
+            accounts = self._talk.accounts
+            return {
+                each.password: each.name for each in accounts.app_passwords(accounts.get(user)) if each.name
+            }
+
+    def suspend_devices(self, user: str, suspended: bool = True) -> None:
+        """Refuse those app passwords, as after an admin's reset of the password, until the user signs in."""
+        with self._monitor.changing():
+            for each in self._talk.accounts.app_passwords(self._talk.accounts.get(user)):
+                each.is_suspended = suspended and bool(each.name)
 
     def install_bot(
         self, url: str, secret: str, name: str = "wake", rooms: Iterable[str] = (), reactions: bool = False

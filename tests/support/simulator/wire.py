@@ -31,6 +31,11 @@ def basic_credentials(request: Request) -> tuple[str, str] | None:
     return (login, password) if scheme.lower() == "basic" and login else None
 
 
+def bearer_token(request: Request) -> str | None:
+    header = request.headers.get("Authorization", "")
+    return header.removeprefix("Bearer ") if header.startswith("Bearer ") else None
+
+
 def json_response(value: object, status: int = 200) -> Response:
     content = json.dumps(value, separators=(",", ":"))
     return Response(content, status, media_type="application/json; charset=utf-8")

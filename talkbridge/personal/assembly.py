@@ -1,0 +1,17 @@
+"""Puts together the parts that act as the asker, and joins them to the core and to Talk."""
+
+from talkbridge.core import Core
+from talkbridge.personal.connecting import Connecting
+from talkbridge.personal.gate import Gate
+from talkbridge.runner import Workers
+from talkbridge.talk.channel import TalkChannel
+
+
+def assemble(core: Core, talk: TalkChannel, workers: Workers) -> Connecting:
+    """Register the commands, queries and actions. Returns the one part that has to be run."""
+    store, access, connection = core.store, core.access, talk.posts.session.connection
+    connecting = Connecting(store, access, connection, talk.posts.direct_chats, workers.exposed)
+    for command in connecting.commands:
+        talk.commands.register(command)
+    Gate(store, access, connection, connecting.offer)
+    return connecting
