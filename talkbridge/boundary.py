@@ -36,6 +36,16 @@ LONGEST_REPORT = 20_000  # characters, of an action's result or of a failure
 Method = Literal["check", "run", "verify"]
 
 
+@dataclass(frozen=True, slots=True)
+class ActionRule:
+    """Who must approve one of an agent's actions, for `doctor`. `name` is what the admin calls the action."""
+
+    name: str
+    quorum: int = 1
+    approvers: tuple[str, ...] | None = None
+    approve_own: bool = True
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traits:
     """What the daemon knows of an agent without importing its code."""
@@ -48,6 +58,7 @@ class Traits:
     approval_classes: Sequence[ApprovalClass] = ()
     """The approval classes of those of its actions that approvers decide."""
     confirm_phrases: Sequence[str] = ()
+    rules: Sequence[ActionRule] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -87,6 +98,7 @@ class Proposed:
     state: Any
     expires_in: float
     alert: str | None = None
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)

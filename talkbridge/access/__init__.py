@@ -143,6 +143,19 @@ class Access:
         )
         return bool(is_served) and may_decide(user, groups, rule, settings, room)
 
+    def escalation_room(self, rule: ApprovalRule) -> str | None:
+        """The approval room that may take over such a proposal, or hear of it."""
+        if rule.asker_decides or rule.agent not in self.config.agents:
+            return None
+        return self.approval_room(rule.agent)
+
+    def escalate_after(self, agent: str) -> float | None:
+        """The seconds after which the agent's proposals are escalated, or None if they never are."""
+        settings = self.config.agents.get(agent)
+        if not settings or not settings.approval_room or settings.escalate_after == "never":
+            return None
+        return settings.escalate_after
+
     def approval_room(self, agent: str) -> str | None:
         """The token of the agent's approval room, if it has one."""
         name = self.config.agents[agent].approval_room

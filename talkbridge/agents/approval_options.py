@@ -21,8 +21,9 @@ class ApprovalOptions(BaseModel):
         keys = ApprovalOptions.model_fields
         return [key for key, field in keys.items() if getattr(self, key) != field.default]
 
-    def apply_to(self, kind: type[Action]) -> type[Action]:
-        """Give the action class these settings, and return it."""
+    def apply_to(self, kind: type[Action], title: str) -> type[Action]:
+        """Give the action class these settings, and return it. `doctor` calls it by the title."""
+        kind.model_config["title"] = title
         for key in ApprovalOptions.model_fields:
             setattr(kind, key, getattr(self, key))
         return kind

@@ -84,6 +84,7 @@ class ApprovalRoutes:
             number=proposal.number,
             title=english(proposal.title),
             evidence=english(proposal.evidence),
+            reason=proposal.reason or None,
             verification=english(verification_text(proposal)),
         )
 

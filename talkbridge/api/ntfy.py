@@ -3,7 +3,7 @@
 import httpx
 import structlog
 
-from talkbridge.access import Access
+from talkbridge.access import Access, GroupsUnreadable
 from talkbridge.common.clock import Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.retry import backoff
@@ -13,7 +13,7 @@ from talkbridge.core import Outlet
 from talkbridge.core.descriptions import RESULT_WINDOW
 from talkbridge.language import Message, english
 from talkbridge.store.accounts import DELETED
-from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.proposals import ApprovalRule, StoredProposal
 from talkbridge.store.tasks import Task
 
 log = structlog.get_logger()
@@ -25,6 +25,9 @@ MOST_TRIES = 4  # it is only a hint: Snag polls anyway
 _PROPOSED = Message("ntfy.proposed")
 _ENDED = Message("ntfy.ended")
 
+_Reader = str | ApprovalRule | None
+"""Whom a text is for: a user, a proposal's approvers, or with None any phone's owner."""
+
 
 class Ntfy(Outlet):
     """Collects the events that a phone should look at, and posts each batch as one notification."""
@@ -32,14 +35,14 @@ class Ntfy(Outlet):
     def __init__(self, access: Access, clock: Clock) -> None:
         self._access = access
         self._clock = clock
-        self._news: set[tuple[Message, str | None]] = set()  # each text, with whom it is for
+        self._news: set[tuple[Message, _Reader]] = set()
         self._added = Notifier()
 
     async def run(self) -> None:
         while True:
             await self._added.until(lambda: self._news)
             news, self._news = self._news, set()
-            if not (texts := {english(text) for text, user in news if await self._is_wanted(user)}):
+            if not (texts := {english(text) for text, reader in news if await self._is_wanted(reader)}):
                 continue
             text = " ".join(sorted(texts))
             for tries in range(1, MOST_TRIES + 1):
@@ -52,7 +55,7 @@ class Ntfy(Outlet):
 
     def proposed(self, task: Task, proposal: StoredProposal, is_new: bool) -> None:
         if is_new:
-            self._add(_PROPOSED, None)
+            self._add(_PROPOSED, proposal.rule if self._access.is_narrowed(proposal.rule) else None)
 
     def proposal_moved(self, proposal: StoredProposal) -> None:
         took = (proposal.ended_at or 0) - (proposal.decided_at or 0)
@@ -64,17 +67,25 @@ class Ntfy(Outlet):
         if task.origin.is_fetched and slow:
             self._add(_ENDED, task.user)
 
-    async def _is_wanted(self, user: str | None) -> bool:
-        """False if all whom it may be for have lost their accounts. None stands for any phone's owner."""
-        users = {user} if user else self._access.holders()
+    async def _is_wanted(self, reader: _Reader) -> bool:
+        """False if all whom it may be for have lost their accounts, or may not approve the proposal."""
+        users = {reader} if isinstance(reader, str) else self._access.holders()
         for each in users:
-            if not each.startswith(DELETED) and await self._access.identify(each):
+            is_there = not each.startswith(DELETED) and await self._access.identify(each)
+            if is_there and (not isinstance(reader, ApprovalRule) or await self._may_approve(each, reader)):
                 return True
         return not users
 
-    def _add(self, text: Message, user: str | None) -> None:
+    async def _may_approve(self, user: str, rule: ApprovalRule) -> bool:
+        try:
+            await self._access.load_approver(user, rule, fresh=False)
+        except GroupsUnreadable:
+            return True  # a needless hint costs less than a missing one
+        return self._access.may_approve(user, rule)
+
+    def _add(self, text: Message, reader: _Reader) -> None:
         if (api := self._access.config.api) and api.ntfy_url:
-            self._news.add((text, user))
+            self._news.add((text, reader))
             self._added.notify()
 
     async def _post(self, api: ApiConfig, text: str) -> str | None:

@@ -473,6 +473,7 @@ components:
         number: {type: integer, description: The proposal's number in a room and in the audit trail.}
         title: {type: string, description: "The action with every field, exactly."}
         evidence: *text
+        reason: *text
         verification: *text
     Chat:
       type: object

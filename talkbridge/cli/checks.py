@@ -2,13 +2,15 @@
 
 import io
 import wave
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 
 import anyio
 
 from talkbridge.access import holders
+from talkbridge.access.checkup import check_rules
 from talkbridge.api.server import bind
+from talkbridge.boundary import ActionRule
 from talkbridge.cli.owner import as_owner, check_install_readable
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
@@ -26,12 +28,13 @@ _TRANSCRIBE_WITHIN = 20
 
 
 async def check_everything(path: Path) -> AsyncIterator[Finding]:
+    rules: dict[str, Sequence[ActionRule]] = {}
     try:
         with as_owner(load_config(path, secrets=False).state_dir):
             check_install_readable()
             config = load_config(path)
             findings = [Finding("ok", f"config {path}"), *_state_and_port(config)]
-            findings += [finding async for finding in _agents(config)]
+            findings += [finding async for finding in _agents(config, rules)]
             with Store(config.state_dir) as store:
                 users = holders(config, store.keys)
                 exposed = Workers(config, Clock(), store.memories).exposed()
@@ -42,13 +45,14 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
     for finding in findings:
         yield finding
     if config and config.nextcloud:
-        async for finding in check_nextcloud(config, config.nextcloud, users):
+        async for finding in check_nextcloud(config, config.nextcloud, users, rules):
             yield finding
         async for finding in check_sign_in_link(config, config.nextcloud):
             yield finding
 
 
-async def _agents(config: Config) -> AsyncIterator[Finding]:
+async def _agents(config: Config, rules: dict[str, Sequence[ActionRule]]) -> AsyncIterator[Finding]:
+    """Check each agent, and add the rules of its actions to `rules`."""
     with Store(config.state_dir) as store:
         for name, settings in config.agents.items():
             try:
@@ -56,6 +60,9 @@ async def _agents(config: Config) -> AsyncIterator[Finding]:
                     config.model_copy(update={"agents": {name: settings}}), Clock(), store.memories
                 ) as workers:
                     yield Finding("ok", f"agent {name}: {settings.handler}")
+                    rules[name] = workers.traits[name].rules
+                    for finding in check_rules(config, name, rules[name]):
+                        yield finding
                     async for finding in workers.checkup(name):
                         yield Finding(finding.verdict, f"agent {name}: {finding.text}")
             except ConfigError as error:

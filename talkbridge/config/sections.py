@@ -73,6 +73,9 @@ class AgentConfig(Section):
     approval_room: Text | None = Field(
         default=None, description="the room for proposals made where no approver is"
     )
+    escalate_after: Duration | Literal["never"] = Field(
+        default=900.0, description="how long until an undecided proposal goes to the approval room, or never"
+    )
     refusal: Annotated[Text | None, Filled] = Field(
         default=None, description="what a stranger is told in a direct chat, once a day"
     )

@@ -8,6 +8,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.core.bridge_actions import BridgeActions
 from talkbridge.core.decisions import Decision, Refusal, Refused
 from talkbridge.core.deletions import DeletedAccounts
+from talkbridge.core.escalation import Escalation
 from talkbridge.core.executor import Executor
 from talkbridge.core.file_queries import FileQueries
 from talkbridge.core.handling import TaskHandler
@@ -67,7 +68,8 @@ class Core:
         self.tasks = Tasks(store, access, runner, clock, listeners, rooms, self.proposing, handler)
         self.proposals.on_change.append(self.tasks.proposal_moved)
         self._executor = Executor(store.proposals, self.actions, clock, rooms, self.proposals)
-        self._housekeeping = Housekeeping(store, access, clock, self.proposals, routing)
+        self.escalation = Escalation(store, access, clock, listeners, rooms, self.proposals)
+        self._housekeeping = Housekeeping(store, access, clock, self.proposals, routing, self.escalation)
         self.recovery = Recovery(store, self.tasks, self.proposals)
         access.accounts.on_deletion.append(DeletedAccounts(store, access, self.tasks, self.proposals).apply)
         self._first_wait: anyio.CancelScope | None = None

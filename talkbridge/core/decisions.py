@@ -57,6 +57,7 @@ class Refusal(Enum):
     """Why a decision does not count."""
 
     UNKNOWN = auto()
+    MOVED = auto()
     NOT_APPROVER = auto()
     OWN = auto()
     DECIDED = auto()
@@ -107,6 +108,8 @@ def judge(
     `has_had_phone` says that the user has ever had an active phone. `is_running` says that the action has
     begun and has not returned.
     """
+    if proposal and decision.room and decision.room == proposal.moved_from:
+        return Refusal.MOVED
     if not proposal or decision.room not in (None, proposal.room):
         return Refusal.UNKNOWN
     if not access.may_decide(decision.user, proposal.rule):

@@ -1,9 +1,10 @@
-"""The core's periodic work: expiring, erasing and pruning."""
+"""The core's periodic work: expiring, escalating, erasing and pruning."""
 
 import anyio
 
 from talkbridge.access import Access
 from talkbridge.common.clock import HOUR, MINUTE, Clock
+from talkbridge.core.escalation import Escalation
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.routing import Routing
 from talkbridge.store import Store
@@ -16,19 +17,27 @@ class Housekeeping:
     """Ends, erases and deletes what the passing of time or a change of the config has made due."""
 
     def __init__(
-        self, store: Store, access: Access, clock: Clock, proposals: Proposals, routing: Routing
+        self,
+        store: Store,
+        access: Access,
+        clock: Clock,
+        proposals: Proposals,
+        routing: Routing,
+        escalation: Escalation,
     ) -> None:
         self._store = store
         self._access = access
         self._clock = clock
         self._proposals = proposals
         self._routing = routing
+        self._escalation = escalation
 
     async def run(self) -> None:
         """Run until cancelled."""
         async with anyio.create_task_group() as group:
             group.start_soon(self._expire)
             group.start_soon(self._check_approvers)
+            group.start_soon(self._escalate)
             group.start_soon(self._prune)
 
     async def _expire(self) -> None:
@@ -49,6 +58,12 @@ class Housekeeping:
             if is_new or self._clock.monotonic() >= due_at:
                 config, due_at = self._access.config, self._clock.monotonic() + CHECK_APPROVERS_EVERY
                 await self._routing.withdraw_unapprovable(at_once=is_new)
+            await self._clock.sleep(1)
+
+    async def _escalate(self) -> None:
+        while True:
+            if self._store.age_clock.is_steady:
+                await self._escalation.escalate_due()
             await self._clock.sleep(1)
 
     async def _prune(self) -> None:

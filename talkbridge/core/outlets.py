@@ -35,6 +35,12 @@ class Outlet:
     def proposal_moved(self, proposal: StoredProposal) -> None:
         """The proposal has entered another state."""
 
+    def escalated(self, proposals: Sequence[StoredProposal], lapsed: Sequence[str]) -> None:
+        """These proposals of one task have moved to the approval room, or are overdue there.
+
+        `lapsed` are those whose approvals, which fell short of the quorum, did not move with them.
+        """
+
     def ended_late(self, proposal: StoredProposal) -> None:
         """The action's outcome was given as unknown, and now it has ended after all."""
 

@@ -107,7 +107,9 @@ class Proposing:
         self, task: Task, room: str | None, terms: Terms, *, besides: int = 0
     ) -> StoredProposal | None:
         """A proposal with these terms that the task may join, other than the number `besides`."""
-        live = [proposal for proposal in self._table.open_in(room) if proposal.expires_at > self._clock.now()]
+        live = [
+            proposal for proposal in self._table.open_from(room) if proposal.expires_at > self._clock.now()
+        ]
         for other in live + self._table.in_state("approved", "running"):
             if other.number == besides or other.agent != task.agent or other.terms != terms:
                 continue
@@ -147,7 +149,7 @@ class Proposing:
             other.agent == task.agent
             and other.asker == task.user
             and (bool(task.user) or other.asked_in == task.room)
-            for other in self._table.open_in(room)
+            for other in self._table.open_from(room)
         )
         most = MOST_OPEN_FOR_ALERTS if task.origin is Origin.ALERT else MOST_OPEN
         if count >= most and task.user:
@@ -161,7 +163,9 @@ class Proposing:
         return proposal
 
     def _open(self, task: Task, room: str | None, proposed: Proposed) -> StoredProposal:
-        proposed = replace(proposed, evidence=cleaned(proposed.evidence, as_reason))
+        proposed = replace(
+            proposed, evidence=cleaned(proposed.evidence, as_reason), reason=as_reason(proposed.reason)
+        )
         proposal = self._table.add(proposed, agent=task.agent, room=room, opener=task)
         self._store.sentinel.renew()
         self._proposals.audit("proposed", proposal, task.user, task.origin.channel)

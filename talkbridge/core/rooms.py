@@ -37,6 +37,18 @@ class RoomService:
         """A served room that only this user can read: `near`, or else their direct chat. Raises `Failed`."""
         return None
 
+    def escalates(self, room: str) -> bool:
+        """Whether a proposal that is undecided in this room is escalated."""
+        return False
+
+    def is_at_rest(self, proposal: StoredProposal) -> bool:
+        """Whether its room shows the proposal, and no approval of it is still being confirmed."""
+        return True
+
+    async def takes_posts(self, room: str) -> bool:
+        """Whether the bridge may post in the room. False if that cannot be told."""
+        return False
+
     def is_decision(self, task: Task) -> bool:
         """Whether a transcript would have been a decision, had it been typed."""
         return False

@@ -81,6 +81,8 @@ class Proposal:
     _: KW_ONLY
     alert: str | None = None
     """The `id` of the alert that this would fix. It is withdrawn when that alert resolves."""
+    reason: str = ""
+    """The asker's own words on why they want it. Unlike `evidence`, an approval room sees them."""
 
 
 @dataclass(frozen=True, slots=True)

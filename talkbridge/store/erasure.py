@@ -8,7 +8,7 @@ from collections.abc import Iterable, Set
 from dataclasses import asdict
 from typing import get_args
 
-from talkbridge.common.text import words
+from talkbridge.common.text import one_line, words
 from talkbridge.language import Message, Text
 from talkbridge.store.audience import EVERYONE
 from talkbridge.store.database import Database
@@ -69,6 +69,7 @@ class Erasure:
             for task in self._tasks.asked_by(room, message_id):
                 if task.erased != "request":
                     self._overwrite(task, text=text)
+                    self._erase_reasons_unless_in(task, text)
                     self._erase_repeats(task, _distinctive_words(task.text) - _distinctive_words(text))
             for task in self._tasks.quoting(room, message_id):
                 self._overwrite(task, quote=quote)
@@ -134,6 +135,11 @@ class Erasure:
         self._erase_repeats(task, _distinctive_words(task.text) | _distinctive_words(task.answer))
         self._erase(task, "request")
 
+    def _erase_reasons_unless_in(self, task: Task, text: str) -> None:
+        for proposal in self._proposals.of_task(task.id):
+            if proposal.asker == task.user and proposal.reason not in one_line(text):
+                self._db.update("proposals", "number = ?", proposal.number, reason="")
+
     def _erase_quote(self, task: Task) -> None:
         own_files = json.dumps([asdict(file) for file in task.files if not file.quoted])
         self._overwrite(task, quote=None, quoted_id=None, quote_expires_at=None, files=own_files)
@@ -168,7 +174,7 @@ class Erasure:
         said: list[object] = [task.answer, task.step, task.error, task.detail_url, task.plan]
         said += [task.question.state, task.question.choices] if task.question else []
         said += [state for _, state in self._proposals.resume_states(task.id)]
-        said += [proposal.evidence for proposal in self._proposals.of_task(task.id)]
+        said += [(proposal.evidence, proposal.reason) for proposal in self._proposals.of_task(task.id)]
         said += [row[0] for row in self._db.rows("SELECT error FROM tool_uses WHERE task = ?", task.id)]
         return _has_any(said, erased)
 
@@ -188,7 +194,7 @@ class Erasure:
         for proposal in self._proposals.of_task(task.id):
             proposers = self._tasks.proposers(proposal.number)
             if proposal.asker == task.user:  # the evidence is theirs, even if an older task has joined
-                self._db.update("proposals", "number = ?", proposal.number, evidence="")
+                self._db.update("proposals", "number = ?", proposal.number, evidence="", reason="")
             if all(each.erased == "request" for each in proposers):
                 self._erase_result(proposal.number)
         # A resume that waits would be given the state that has just gone.

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
-from talkbridge.boundary import Proposed, Terms
+from talkbridge.boundary import ActionRule, Proposed, Terms
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.text import words
 from talkbridge.language import Message, Text
@@ -46,6 +46,10 @@ class ApprovalRule:
     def of(cls, terms: Terms, agent: str, room: str | None, asker: str | None) -> "ApprovalRule":
         return cls(agent, room, asker, terms.quorum, terms.approvers, terms.approve_own, terms.asker_decides)
 
+    @classmethod
+    def of_action(cls, action: ActionRule, agent: str) -> "ApprovalRule":
+        return cls(agent, quorum=action.quorum, approvers=action.approvers, approve_own=action.approve_own)
+
     def in_room(self, room: str | None) -> "ApprovalRule":
         return replace(self, room=room)
 
@@ -66,9 +70,15 @@ class StoredProposal(Terms):
     """That of the task which opened it, at that moment."""
     outline: Text
     evidence: Text
+    reason: str
+    """Its asker's own words on why they want it, which all its approvers may see."""
     state: ProposalState
     created_at: float
     expires_at: float
+    escalated_at: float | None
+    """When it moved to the approval room, or its approvers there were reminded."""
+    moved_from: str | None
+    """The room that decided it until it moved."""
     decided_by: str | None
     decided_at: float | None
     decided_via: str | None
@@ -185,6 +195,7 @@ class ProposalTable:
             audience=(opener.audience if opener else EVERYONE).to_json(),
             outline=to_column(proposed.outline),
             evidence=to_column(proposed.evidence),
+            reason=proposed.reason,
             created_at=now,
             expires_at=now + proposed.expires_in,
         )
@@ -212,6 +223,23 @@ class ProposalTable:
 
     def open_in(self, room: str | None) -> list[StoredProposal]:
         return self._select("state IN (?, ?) AND room IS ?", *OPEN, room)
+
+    def open_from(self, room: str | None) -> list[StoredProposal]:
+        """Those that are open in the room, or have moved from there."""
+        return self._select("state IN (?1, ?2) AND (room IS ?3 OR moved_from = ?3)", *OPEN, room)
+
+    def unescalated(self, agent: str, *, made_by: float) -> list[StoredProposal]:
+        """The agent's open proposals that are at least that old, and have had no move and no reminder."""
+        where = "state IN (?, ?) AND agent = ? AND created_at <= ? AND escalated_at IS NULL"
+        return self._select(where, *OPEN, agent, made_by)
+
+    def escalate(self, proposal: StoredProposal, room: str) -> StoredProposal | None:
+        """Record its escalation to this room. If that is a move, it leaves its approvals behind."""
+        moved_from = None if room == proposal.room else proposal.room
+        if moved_from:
+            self._db.run("DELETE FROM approvals WHERE proposal = ?", proposal.number)
+        columns = {"room": room, "moved_from": moved_from, "escalated_at": self._db.now()}
+        return self._move(proposal.number, [proposal.state], **columns)
 
     def overdue(self) -> list[StoredProposal]:
         return self._select("state IN (?, ?) AND expires_at <= ?", *OPEN, self._db.now())

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from talkbridge.boundary import Traits
+from talkbridge.boundary import ActionRule, Traits
 from talkbridge.common.settings import suggest
 from talkbridge.common.text import one_line
 from talkbridge.language import Message
 from talkbridge.processes.refusals import explain_error
+from talkbridge.sdk.action import Action, approvers_of
 from talkbridge.sdk.agent import Agent, AgentFactory
 from talkbridge.worker.options import Misconfigured, fill_options
 from talkbridge.worker.protocol import Load
@@ -43,7 +44,13 @@ class LoadedAgent:
                 dict.fromkeys(kind.approval_class for kind in agent.actions if not kind.asker_decides)
             ),
             confirm_phrases=list(dict.fromkeys(one_line(kind.confirm_phrase) for kind in agent.actions)),
+            rules=list(dict.fromkeys(_rule_of(kind) for kind in agent.actions if not kind.asker_decides)),
         )
+
+
+def _rule_of(kind: type[Action]) -> ActionRule:
+    name = kind.model_config.get("title") or f"action {kind.__name__}"
+    return ActionRule(name, kind.quorum, approvers_of(kind), kind.approve_own)
 
 
 def load_agent(load: Load, given: object = None) -> LoadedAgent:

@@ -81,6 +81,7 @@ def _proposed(proposal: Proposal, agent: Agent) -> Proposed:
         state=_as_json(proposal.state, Message("output.proposal_state")),
         expires_in=seconds(proposal.action.expires_in),
         alert=proposal.alert,
+        reason=proposal.reason,
     )
 
 

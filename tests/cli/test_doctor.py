@@ -220,3 +220,17 @@ def test_a_room_that_hides_its_members_is_noted_with_the_remedy(harness, doctor,
     harness.moe.promote(harness.room, harness.bot)
     assert doctor(harness) == ""
     assert "moderator" not in doctor.out
+
+
+@pytest.mark.simulator
+def test_a_commands_rule_is_checked_against_the_lists_and_the_approval_rooms_members(harness, doctor):
+    harness.nextcloud.create_group("admins", harness.moe)
+    commands = {
+        "wipe": {"run": ["true"], "approvers": ["group:admins"]},
+        "own": {"run": ["true"], "approve_own": False},
+        "plain": {"run": ["true"]},
+    }
+    harness.agent_config |= {"approval_room": "ops", "options": {"commands": commands}}
+    own, wipe = doctor(harness, "talkbridge.agents:runbooks").splitlines()
+    assert f"command own can never be approved when {harness.alice.id} asks" in own
+    assert "among the members of room ops, command wipe has nobody" in wipe

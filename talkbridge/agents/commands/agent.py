@@ -1,6 +1,7 @@
 """The runbooks agent: runs or proposes the command that a person names, or that an alert calls for."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from talkbridge.agents.commands import phrases
@@ -76,7 +77,7 @@ class Runbooks:
             yield output
 
     async def _answer_words(self, request: Request) -> AsyncIterator[Output]:
-        read = self._read(request)
+        read, reason = self._read_with_reason(request)
         if not isinstance(read, _CommandCall):
             if request.user is None:  # a schedule, which can neither answer nor try again
                 raise Failed(read.problem if isinstance(read, _Incomplete) else read)
@@ -84,20 +85,35 @@ class Runbooks:
             return
         runbook, values = read
         if runbook.action_class:
-            yield Proposal(runbook.action(values), runbook.command.description)
+            yield Proposal(runbook.action(values), runbook.command.description, reason=reason)
             return
         async for output in _run(runbook, values, request):
             yield output
 
-    def _read(self, request: Request) -> _CommandCall | _Incomplete | Message:
-        """The command that is meant and its values, or else what to say."""
+    def _read_with_reason(self, request: Request) -> tuple[_CommandCall | _Incomplete | Message, str]:
+        """What `_read` finds, and the words after `because`, unless an argument takes those as its value."""
         if len(request.text) > phrases.LONGEST_PHRASE:
-            return Message("runbooks.too_long", limit=phrases.LONGEST_PHRASE)
-        words = phrases.command_words(request.text)
+            return Message("runbooks.too_long", limit=phrases.LONGEST_PHRASE), ""
+        read, reason = self._read(request, request.text), ""
+        if not isinstance(read, _CommandCall):
+            text, reason = phrases.split_reason(request.text)
+            read = self._read(request, text)
+        state = request.asked.state if request.asked and isinstance(request.asked.state, dict) else {}
+        if not reason and not phrases.take_name(phrases.command_words(request.text), self._runbooks)[0]:
+            reason = state.get("reason", "")  # it came with the command that this answer completes
+        if reason and isinstance(read, _Incomplete):
+            read = read._replace(
+                question=replace(read.question, state=read.question.state | {"reason": reason})
+            )
+        return read, reason
+
+    def _read(self, request: Request, text: str) -> _CommandCall | _Incomplete | Message:
+        """The command that is meant and its values, or else what to say."""
+        words = phrases.command_words(text)
         if not words or named(" ".join(words), ["help"]):
             return self._help()
         name, rest = phrases.take_name(words, self._runbooks)
-        if answered := self._read_answer(request, is_a_command=bool(name)):
+        if answered := self._read_answer(request, text, is_a_command=bool(name)):
             return answered
         if not name:
             if close := closest(words[0], self._runbooks):
@@ -109,11 +125,11 @@ class Runbooks:
             return Message(
                 "runbooks.extra_words", name=name, words=quoted(" ".join(extra)), usage=_usage(runbook)
             )
-        meant = {key: phrases.as_meant(runbook.command.args[key], given[key], request.text) for key in given}
+        meant = {key: phrases.as_meant(runbook.command.args[key], given[key], text) for key in given}
         return _complete(runbook, meant)
 
     def _read_answer(
-        self, request: Request, *, is_a_command: bool
+        self, request: Request, message: str, *, is_a_command: bool
     ) -> _CommandCall | _Incomplete | Message | None:
         """The command that an answer to our question completes, or else what to say.
 
@@ -125,13 +141,13 @@ class Runbooks:
         if not asked or not runbook or not {state["argument"], *state["given"]} <= set(runbook.command.args):
             return None
         name, argument = state["argument"], runbook.command.args[state["argument"]]
-        text = " ".join(phrases.split(request.text)).removeprefix(f"{name}=")
+        text = " ".join(phrases.split(message)).removeprefix(f"{name}=")
         choice = named(text, argument.choices or ()) or asked.choice
         if not choice and named(text, _NEVER_MIND):
             return Message("runbooks.cancelled", name=runbook.name)
         if not choice and is_a_command:
             return None
-        value = choice or phrases.as_meant(argument, text, request.text)
+        value = choice or phrases.as_meant(argument, text, message)
         return _complete(runbook, state["given"] | {name: value})
 
     async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:

@@ -25,6 +25,14 @@ def command_words(text: str) -> list[str]:
     return split((code[1] if code else text).strip().removeprefix("/"))
 
 
+def split_reason(text: str) -> tuple[str, str]:
+    """The words before the first `because` that is not in quotes, and the reason that follows it."""
+    for word in _WORD.finditer(text):
+        if word.start() and word[0].casefold().rstrip(",:") == "because":
+            return text[: word.start()].rstrip(", \n"), text[word.end() :].strip()
+    return text, ""
+
+
 def take_name(words: Sequence[str], names: Collection[str]) -> tuple[str | None, Sequence[str]]:
     """The longest name that the first words spell, and the words after it."""
     for count in range(min(len(words), _MOST_WORDS), 0, -1):

@@ -133,7 +133,7 @@ class Runbook:
         name = f"{self.name}-{hashlib.sha256(lines.encode()).hexdigest()[:12]}"
         fields: dict[str, Any] = {field: str for field in self._fields.values() if field != "target"}
         base = RunAndVerify if command.verify else Run
-        return command.apply_to(create_model(name, __base__=base, **fields))
+        return command.apply_to(create_model(name, __base__=base, **fields), f"command {self.name}")
 
     def _verification(self) -> Text:
         """The verify line as an action's template, in which only a field may be in single braces."""

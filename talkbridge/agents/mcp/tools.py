@@ -131,7 +131,7 @@ class ServerTools:
         """The action class for this server's calls of one level. Stored proposals hold its name."""
         kind = create_model(f"{level} call of {self.name}", __base__=ServerCall)
         kind.owner, kind.approval_class = self, level
-        self._options.apply_to(kind)
+        self._options.apply_to(kind, f"MCP server {self.name}")
         kind.timeout = self._options.timeout + _WHOLE_START  # ours end first, and name the cause
         return kind
 

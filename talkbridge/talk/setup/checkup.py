@@ -1,8 +1,9 @@
 """Checks the config against the real server. It signs in once, and posts nothing."""
 
-from collections.abc import AsyncIterator, Set
+from collections.abc import AsyncIterator, Mapping, Sequence, Set
 from http import HTTPStatus
 
+from talkbridge.boundary import ActionRule
 from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.config import Config, NextcloudConfig
 from talkbridge.config.rules import own_account_listed
@@ -23,7 +24,7 @@ _SIGN_IN_FIXES: dict[int, str] = {
 
 
 async def check_nextcloud(
-    config: Config, nextcloud: NextcloudConfig, holders: Set[str]
+    config: Config, nextcloud: NextcloudConfig, holders: Set[str], rules: Mapping[str, Sequence[ActionRule]]
 ) -> AsyncIterator[Finding]:
     """Yield doctor's findings on the server, the sign-in, Talk, the rooms and the holders' accounts.
 
@@ -44,7 +45,7 @@ async def check_nextcloud(
             subject = "Talk"
             version = await suitability.check_talk(connection)
             yield Finding("ok", f"{subject}: version {version}")
-            async for finding in RoomChecks(config, connection, bot, version).run():
+            async for finding in RoomChecks(config, connection, bot, version).run(rules):
                 yield finding
             async for finding in check_holders(connection, holders, release):
                 yield finding

@@ -1,14 +1,18 @@
 """Doctor's checks of the users and groups that the config lists, against who is in the rooms."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence, Set
 from difflib import get_close_matches
+from functools import partial
 
-from talkbridge.access.lists import ANY_GROUP, NO_GROUP, is_approver, may_ask
+from talkbridge.access.checkup import shortfall
+from talkbridge.access.lists import ANY_GROUP, NO_GROUP, may_ask, may_decide, possible_approvers
+from talkbridge.boundary import ActionRule
 from talkbridge.common.people import EVERYONE, GROUP
 from talkbridge.common.text import first_few
 from talkbridge.config import AgentConfig, Config, RoomConfig
 from talkbridge.config.values import folded, is_group
 from talkbridge.sdk.agent import Finding
+from talkbridge.store.proposals import ApprovalRule
 from talkbridge.talk.client.connection import HttpConnection, TalkError
 from talkbridge.talk.client.dav import DavClient
 
@@ -18,9 +22,12 @@ MOST_LOOKED_UP = 200  # users whose groups are read in search of a listed group:
 class PeopleChecks:
     """Checks the listed users and groups. `members` has each readable room's users, by its config name."""
 
-    def __init__(self, config: Config, members: Mapping[str, Set[str]]) -> None:
+    def __init__(
+        self, config: Config, members: Mapping[str, Set[str]], rules: Mapping[str, Sequence[ActionRule]]
+    ) -> None:
         self._config = config
         self._members = members
+        self._rules = rules
         self._groups: dict[str, set[str]] = {}
 
     async def check(self, connection: HttpConnection, bot: str) -> AsyncIterator[Finding]:
@@ -35,7 +42,8 @@ class PeopleChecks:
                     yield self._note_missing(missing)
             for name, agent in self._config.agents.items():
                 if agent.approval_room and agent.approval_room in self._members:
-                    yield await self._check_approval_room(name, agent, agent.approval_room, dav)
+                    async for finding in self._check_approval_room(name, agent.approval_room, dav):
+                        yield finding
         except TalkError as error:
             yield Finding("FAIL", f"groups: cannot be read, so no group admits anyone: {error}")
 
@@ -71,6 +79,10 @@ class PeopleChecks:
 
     def _listed_groups(self) -> set[str]:
         entries = _entries(*self._config.agents.values(), *self._config.rooms.values())
+        entries = [
+            *entries,
+            *(entry for rules in self._rules.values() for rule in rules for entry in rule.approvers or ()),
+        ]
         return {entry.removeprefix(GROUP) for entry in entries if is_group(entry)}
 
     async def _missing(self, listed: set[str], dav: DavClient) -> set[str]:
@@ -94,17 +106,37 @@ class PeopleChecks:
         groups = first_few([with_hint(group) for group in sorted(missing)], 10)
         return Finding("note", f"groups: found nobody in the rooms who is in {groups}; check the spelling")
 
-    async def _check_approval_room(self, name: str, agent: AgentConfig, room: str, dav: DavClient) -> Finding:
-        def approves(user: str, groups: Callable[[str], bool]) -> bool:
-            return is_approver(user, groups, agent, self._config.rooms[room])
-
+    async def _check_approval_room(self, name: str, room: str, dav: DavClient) -> AsyncIterator[Finding]:
+        agent, settings = self._config.agents[name], self._config.rooms[room]
         subject = f"agent {name}: its approval room, {room},"
+        if not await self._approvers_in(room, ApprovalRule(name), dav):
+            yield Finding("FAIL", f"{subject} has no approver in it: add one to the room")
+            return
+        yield Finding("ok", f"{subject} has an approver")
+        for action in self._rules.get(name, ()):
+            rule = ApprovalRule.of_action(action, name)
+            listed = possible_approvers(rule, agent, settings)
+            if listed is not None and shortfall(rule, agent, listed):  # `check_rules` has said so
+                continue
+            if problem := shortfall(rule, agent, await self._approvers_in(room, rule, dav)):
+                yield Finding(
+                    "FAIL", f"agent {name}: among the members of room {room}, {action.name} {problem}"
+                )
+
+    async def _approvers_in(self, room: str, rule: ApprovalRule, dav: DavClient) -> set[str]:
+        """The members who may decide, up to one more than the quorum."""
+        admits = partial(
+            may_decide, rule=rule, agent=self._config.agents[rule.agent], room=self._config.rooms[room]
+        )
+        found: set[str] = set()
         for user in sorted(self._members[room]):
-            if approves(user, NO_GROUP) or (
-                approves(user, ANY_GROUP) and approves(user, (await self._groups_of(user, dav)).__contains__)
+            if len(found) > rule.quorum:
+                break
+            if admits(user, NO_GROUP) or (
+                admits(user, ANY_GROUP) and admits(user, (await self._groups_of(user, dav)).__contains__)
             ):
-                return Finding("ok", f"{subject} has an approver")
-        return Finding("FAIL", f"{subject} has no approver in it: add one to the room")
+                found.add(user)
+        return found
 
     async def _groups_of(self, user: str, dav: DavClient) -> set[str]:
         if user not in self._groups:

@@ -1,9 +1,10 @@
 """Doctor's checks of the rooms: those that the config lists, and those that a `match` covers."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from http import HTTPStatus
 
+from talkbridge.boundary import ActionRule
 from talkbridge.common.text import counted, first_few
 from talkbridge.config import Config
 from talkbridge.sdk.agent import Finding
@@ -32,7 +33,7 @@ class RoomChecks:
         self._talk_version = talk_version
         self._members: dict[str, set[str]] = {}
 
-    async def run(self) -> AsyncIterator[Finding]:
+    async def run(self, rules: Mapping[str, Sequence[ActionRule]]) -> AsyncIterator[Finding]:
         config = self._config
         if not config.rooms:
             yield Finding("note" if config.api else "FAIL", "rooms: there are none; add one under `rooms:`")
@@ -50,7 +51,7 @@ class RoomChecks:
                     yield Finding(
                         "note", f"room {name}, in {first_few(hiding)}: {suitability.HIDDEN_MEMBERS}"
                     )
-        async for finding in PeopleChecks(config, self._members).check(self._connection, self._bot):
+        async for finding in PeopleChecks(config, self._members, rules).check(self._connection, self._bot):
             yield finding
 
     async def _check_listed(self, name: str, token: str, room: Room | None) -> Finding:
