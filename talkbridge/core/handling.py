@@ -10,6 +10,7 @@ from talkbridge.boundary import Runner
 from talkbridge.common.clock import DAY
 from talkbridge.common.text import storable
 from talkbridge.core.cleaning import cleaned
+from talkbridge.core.history import history_for
 from talkbridge.core.jobs import job_for, locale_of
 from talkbridge.core.outlets import Outlets
 from talkbridge.core.outputs import TaskOutputs
@@ -77,7 +78,12 @@ class TaskHandler:
             raise Failed(Message("task.source_erased"))
         if stop.is_set():
             return STOPPED
-        job = job_for(task, locale, self._store, self._access)
+        is_alone = task.origin is Origin.API or (
+            task.chat is not None and task.room in self._access.rooms.direct
+        )
+        history = history_for(task, self._store, is_alone=is_alone)
+        task = history.task
+        job = job_for(task, history, locale, self._store, self._access)
         outputs = TaskOutputs(task, self._store, self._outlets, self._queries, self._proposing)
         attempt = await self._runner.handle(task.agent, job, outputs, timeout=agent.timeout, stop=stop)
         if attempt.ending == "stopped" or stop.is_set():

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from talkbridge.boundary import PastTurn
-from talkbridge.core.privacy import audience_of_result, may_draw_on
+from talkbridge.core.privacy import audience_of_result, may_draw_on, narrowed_to_asker
 from talkbridge.language import english
 from talkbridge.sdk.attachment import Attached
 from talkbridge.sdk.outputs import ToolRound
@@ -57,14 +57,21 @@ class History:
     turns: list[PastTurn]
     is_cut: bool
     """Whether earlier turns have given way."""
+    task: Task
+    """The task, which is now as private as its turns."""
 
 
-def history_for(task: Task, store: Store) -> History:
-    """The history that the task is given. If that has passed a limit, it first gives way."""
+def history_for(task: Task, store: Store, *, is_alone: bool = False) -> History:
+    """The history that the task is given. If that has passed a limit, it first gives way.
+
+    Where the asker `is_alone`, it has their private turns too, and the task becomes private.
+    """
     latest = store.history.before(task, MOST_TASKS + 1)
     rows = list(takewhile(lambda row: not row["forgotten"] and row["in_history"] != "dropped", latest))
     is_cut = len(rows) < len(latest) and not latest[len(rows)]["forgotten"]
-    ids = {row["id"] for row in rows}
+    ids, own = {row["id"] for row in rows}, narrowed_to_asker(task)
+    if is_alone and any(_audience(row["audience"]) == own and not row["erased"] for row in rows):
+        task = store.tasks.narrow(task, own)
     # A resume goes with its request, which `new` may have taken out.
     turns = {
         row["id"]: _turns(row, task, store) if not row["resumes"] or row["root"] in ids else []
@@ -75,7 +82,7 @@ def history_for(task: Task, store: Store) -> History:
         with store.transaction(synced=False):
             _give_way(rows, sizes, task, store)
         return history_for(task, store)
-    return History([turn for row in reversed(rows) for turn in turns[row["id"]]], is_cut)
+    return History([turn for row in reversed(rows) for turn in turns[row["id"]]], is_cut, task)
 
 
 def may_recall(task: Task, earlier: Task) -> bool:

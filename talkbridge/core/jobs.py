@@ -7,7 +7,7 @@ from typing import cast
 from talkbridge.access import Access
 from talkbridge.access.locales import Locale, language_of
 from talkbridge.boundary import Ended, TaskJob
-from talkbridge.core.history import history_for
+from talkbridge.core.history import History
 from talkbridge.core.questions import asked_before
 from talkbridge.language import english
 from talkbridge.sdk.attachment import Attached
@@ -29,9 +29,9 @@ async def locale_of(task: Task, access: Access) -> Locale:
     return locale
 
 
-def job_for(task: Task, locale: Locale, store: Store, access: Access) -> TaskJob:
+def job_for(task: Task, history: History, locale: Locale, store: Store, access: Access) -> TaskJob:
     """All that the worker is given for a task. Every text in it is English."""
-    room, history = access.rooms.get(task.room), history_for(task, store)
+    room = access.rooms.get(task.room)
     return TaskJob(
         task=task.id,
         text=task.text,

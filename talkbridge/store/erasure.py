@@ -234,9 +234,9 @@ class Erasure:
                    AND NOT EXISTS (SELECT 1 FROM posts WHERE proposal = number AND state = 'waiting')"""
         if all(task.settled for task in self._tasks.proposers(number)):
             self._db.update("proposals", where, number, result="", data=None, error=None)
-            terms = dict.fromkeys(("fields", "prepared", "summary", "target", "outline"), "")
+            terms = dict.fromkeys(("prepared", "summary", "target", "outline", "result"), "")
             own = where.replace("agents_words", "asker_decides")  # its terms are the asker's own words too
-            self._db.update("proposals", own, number, **terms, verification=None, result="")
+            self._db.update("proposals", own, number, **terms, fields="{}", verification=None)
             self._is_in_log = True
 
 

@@ -79,7 +79,7 @@ def load_action(terms: Terms, agent: Agent) -> Action | None:
     """The stored action, or None if today's code would not read it as it was shown."""
     if terms.prepared:
         personal = PERSONAL_ACTIONS.get(terms.action.removeprefix(PERSONAL_PREFIX))
-        return personal.model_validate_json(terms.fields) if personal and terms.fields else None
+        return personal.model_validate_json(terms.fields) if personal else None
     kind = class_of(terms, agent)
     if not kind:
         return None
