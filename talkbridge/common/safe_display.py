@@ -8,10 +8,11 @@ from collections.abc import Iterator
 import regex
 
 from talkbridge.common.glyphs import INVISIBLE, ascii_twin
-from talkbridge.common.text import one_line
+from talkbridge.common.text import FENCE, one_line
 
 # What Markdown would hide or change: links, tags, emphasis, code, escapes and entities.
 _MARKUP = re.compile(r"\][(\[]|[<*~`\\]|&#?\w+;|(?<![^\W_])_|_(?![^\W_])")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 _ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|[\\bfnrt])")
 
 # Where an invisible character has a visible job.
@@ -62,6 +63,15 @@ def visible(text: str) -> str:
     line = one_line(text)
     hidden = _hidden(line)
     return "".join(f"[U+{ord(char):04X}]" if place in hidden else char for place, char in enumerate(line))
+
+
+def show_block(text: str) -> str:
+    """Text of several lines as a code block that it cannot close, with invisible characters spelt out."""
+    text = text.replace("\r\n", "\n").removesuffix("\n")
+    hidden = _hidden(text) | {control.start() for control in _CONTROL.finditer(text)}
+    shown = "".join(f"[U+{ord(char):04X}]" if place in hidden else char for place, char in enumerate(text))
+    fence = max([FENCE, *(f"{run}`" for run in re.findall("`+", text))], key=len)
+    return f"{fence}\n{shown}\n{fence}"
 
 
 def _escaped(char: str) -> str:

@@ -5,22 +5,17 @@ import re
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from urllib.parse import quote, unquote, unquote_plus
+from urllib.parse import quote, unquote_plus
 from xml.etree import ElementTree
 
 from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.multistatus import NOT_NEXTCLOUDS, DavResource, propfind
 from talkbridge.talk.client.ocs import OcsClient, Transport
 
-_TRANSFER_TIME = 120
+TRANSFER_TIME = 120
 _SHARE_TO_ROOM = 10
 _LONGEST_NAME = 200  # bytes
 _LONGEST_CAPTION = 31_000  # Talk stores a share as 32,000 characters of JSON, with the caption in it
-_OC = "{http://owncloud.org/ns}"
-_ENTRY_QUERY = (
-    b'<propfind xmlns="DAV:" xmlns:oc="http://owncloud.org/ns">'
-    b"<prop><getlastmodified/><oc:size/><oc:owner-id/></prop></propfind>"
-)
-_NO_PROPFIND = "the answer is not Nextcloud's: a proxy may not let PROPFIND through"
 _GROUP = re.compile(r"/principals/groups/([^/]+)/?$")
 
 
@@ -84,7 +79,7 @@ class DavClient:
                 return None
             raise
         if found is None:
-            raise TalkError(_NO_PROPFIND)
+            raise TalkError(NOT_NEXTCLOUDS)
         return found
 
     async def entry(self, user: str, path: str) -> DavEntry | None:
@@ -97,23 +92,29 @@ class DavClient:
     async def download(self, user: str, path: str, etag: str, largest: int) -> bytes:
         """The file's content, of at most `largest` bytes. It fails with 412 if the file has another ETag."""
         response = await self._transport.request(
-            "GET", _file(user, path), headers={"If-Match": f'"{etag}"'}, wait=_TRANSFER_TIME, largest=largest
+            "GET",
+            file_address(user, path),
+            headers={"If-Match": f'"{etag}"'},
+            wait=TRANSFER_TIME,
+            largest=largest,
         )
         return response.body
 
     async def make_folder(self, user: str, path: str) -> None:
         try:
-            await self._transport.request("MKCOL", _file(user, path))
+            await self._transport.request("MKCOL", file_address(user, path))
         except TalkError as error:
             if error.status != HTTPStatus.METHOD_NOT_ALLOWED:  # it exists
                 raise
 
     async def upload(self, user: str, path: str, content: bytes) -> None:
-        await self._transport.request("PUT", _file(user, path), body=content, wait=_TRANSFER_TIME)
+        await self._transport.request("PUT", file_address(user, path), body=content, wait=TRANSFER_TIME)
 
     async def remove(self, user: str, path: str) -> None:
         """Delete a file, bypassing the trash bin. If the server keeps it there anyway, it takes no quota."""
-        await self._transport.request("DELETE", _file(user, path), headers={"X-NC-Skip-Trashbin": "true"})
+        await self._transport.request(
+            "DELETE", file_address(user, path), headers={"X-NC-Skip-Trashbin": "true"}
+        )
 
     async def share(
         self, token: str, path: str, *, caption: str, reference: str, reply_to: int | None
@@ -131,28 +132,23 @@ class DavClient:
         await OcsClient(self._transport).call("POST", "/ocs/v2.php/apps/files_sharing/api/v1/shares", form)
 
     async def _entries(self, user: str, path: str, depth: int) -> list[DavEntry]:
-        headers = {"Depth": str(depth), "Content-Type": "application/xml"}
+        properties = ("d:getlastmodified", "oc:size", "oc:owner-id")
+        found = await propfind(self._transport, file_address(user, path), *properties, depth=depth)
         try:
-            answer = await self._transport.request(
-                "PROPFIND", _file(user, path), body=_ENTRY_QUERY, headers=headers
-            )
-            return [_entry(each) for each in ElementTree.fromstring(answer.body).findall("{DAV:}response")]
-        except (ElementTree.ParseError, ValueError):
-            raise TalkError(_NO_PROPFIND) from None
-        except TalkError as error:
-            if error.status == HTTPStatus.NOT_FOUND:
-                return []
-            raise
+            return [_entry(each) for each in found]
+        except ValueError:
+            raise TalkError(NOT_NEXTCLOUDS) from None
 
 
-def _entry(response: ElementTree.Element) -> DavEntry:
+def _entry(resource: DavResource) -> DavEntry:
     return DavEntry(
-        name=unquote(response.findtext("{DAV:}href", "")).rstrip("/").rpartition("/")[2],
-        owner=response.findtext(f".//{_OC}owner-id", ""),
-        size=int(response.findtext(f".//{_OC}size") or 0),
-        modified=int(parsedate_to_datetime(response.findtext(".//{DAV:}getlastmodified", "")).timestamp()),
+        name=resource.name,
+        owner=resource.text("oc:owner-id"),
+        size=int(resource.text("oc:size") or 0),
+        modified=int(parsedate_to_datetime(resource.text("d:getlastmodified")).timestamp()),
     )
 
 
-def _file(user: str, path: str) -> str:
+def file_address(user: str, path: str) -> str:
+    """The address of a path in a user's files."""
     return f"/remote.php/dav/files/{quote(user, safe='')}/{quote(path)}"

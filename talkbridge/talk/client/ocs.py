@@ -84,9 +84,18 @@ class OcsClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    async def call(self, method: str, path: str, form: dict[str, Any] | None = None) -> Any:
+    async def call(
+        self,
+        method: str,
+        path: str,
+        form: dict[str, Any] | None = None,
+        *,
+        query: dict[str, Any] | None = None,
+    ) -> Any:
         """Make any OCS call, and return the `data` in its envelope."""
-        return _data(await self._transport.request(method, path, query={"format": "json"}, form=form))
+        return _data(
+            await self._transport.request(method, path, query={"format": "json", **(query or {})}, form=form)
+        )
 
     async def user_id(self) -> str:
         """The bot's user id, which can differ from its login name."""

@@ -1,0 +1,83 @@
+"""Finds when people are busy. Nextcloud tells a colleague's times, and nothing of what they are for."""
+
+from collections.abc import Sequence
+from datetime import UTC, timedelta
+from functools import partial
+from http import HTTPStatus
+
+from icalendar import FreeBusy, vCalAddress
+
+from talkbridge.common.safe_display import show
+from talkbridge.language import Message
+from talkbridge.personal.account import AskerAccount, for_each
+from talkbridge.personal.calendars import OwnCalendars
+from talkbridge.personal.ical import CalendarData, address_of, new_object, values
+from talkbridge.personal.people import MOST_PEOPLE, CalendarUser, accounts_with, find_person
+from talkbridge.personal.times import instant, merged
+from talkbridge.sdk.nextcloud import Period
+from talkbridge.sdk.outputs import Failed
+from talkbridge.talk.client.connection import TalkError
+from talkbridge.talk.client.multistatus import NAMESPACES, DavResource, parse_xml
+
+
+async def busy_times(account: AskerAccount, names: Sequence[str], within: Period) -> dict[str, list[Period]]:
+    """Each person's busy periods. Raises `Failed` if anyone's cannot be had, so that nobody seems free."""
+    if len(names) > MOST_PEOPLE:
+        raise Failed(Message("own_calendar.too_many_people", limit=MOST_PEOPLE))
+    session = account.session
+    asker, *people = await for_each(partial(find_person, session), [session.user, *names])
+    emails = sorted({each.email for each in people if each.email and each.user != asker.user})
+    # The server goes by e-mail address, and answers for the first account that has it.
+    holders = await for_each(partial(accounts_with, session), emails)
+    emails = [email for email, accounts in zip(emails, holders, strict=True) if len(accounts) == 1]
+    of_others = await _ask_server(account, asker, emails, within) if emails else {}
+    found: dict[str, list[Period]] = {}
+    for name, person in zip(names, people, strict=True):
+        if person.user == asker.user:
+            events = await OwnCalendars(account).events(within)
+            found[name] = merged((each.occurrence.span for each in events if each.event.busy), within)
+        elif person.email in of_others:
+            found[name] = merged(of_others[person.email], within)
+    if unknown := [show(name) for name in names if name not in found]:
+        raise Failed(Message("own_calendar.busy_unknown", people=unknown))
+    return found
+
+
+async def _ask_server(
+    account: AskerAccount, asker: CalendarUser, emails: Sequence[str], within: Period
+) -> dict[str, list[Period]]:
+    """The busy periods of each address for which the server has an answer."""
+    properties = [
+        ("DTSTART", within.start),
+        ("DTEND", within.end),
+        ("ORGANIZER", vCalAddress(asker.href)),
+        *(("ATTENDEE", vCalAddress(f"mailto:{email}")) for email in emails),
+    ]
+    _, body = new_object(FreeBusy(), account.now, properties, method="REQUEST")
+    outbox, headers = f"{OwnCalendars(account).home}outbox/", {"Content-Type": "text/calendar; charset=utf-8"}
+    try:
+        answer = await account.session.request("POST", outbox, body=body.encode(), headers=headers)
+    except TalkError as error:
+        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            return {}
+        raise
+    replies = map(DavResource, parse_xml(answer.body).findall("c:response", NAMESPACES))
+    return {
+        address_of(reply.text("c:recipient/d:href")): _periods(reply.text("c:calendar-data"))
+        for reply in replies
+        if reply.text("c:request-status").startswith("2.")
+    }
+
+
+def _periods(text: str) -> list[Period]:
+    found = []
+    for component in CalendarData(text).components("VFREEBUSY"):
+        for each in values(component, "FREEBUSY"):
+            start, end = each.dt
+            if each.params.get("FBTYPE") != "FREE":
+                found.append(
+                    Period(
+                        instant(start, UTC), instant(start + end if isinstance(end, timedelta) else end, UTC)
+                    )
+                )
+    return found
