@@ -165,6 +165,7 @@ class Ended:
     decided_by: str | None
     state: Any
     data: Any
+    order: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -69,7 +69,7 @@ class Fixes:
         """A proposal that was still waiting for its turn need not be shown, only to be withdrawn."""
         copies = self._posts.copies(number)
         untried = all(copy.state == "waiting" and not copy.failures for copy in copies)
-        if copies and untried and self._posts.delay_of(copies[0]):
+        if copies and untried and copies[0].paced and self._posts.delay_of(copies[0]):
             for post in self._posts.waiting_in(copies[0].room):
-                if post.proposal == number:
-                    self._posts.end(post, "replaced")
+                if number in post.proposals:
+                    self._posts.leave_out(post, number)

@@ -33,6 +33,8 @@ class Decision:
     """The message that an answer to it replies to."""
     row_id: int | None = None
     """The message or reaction that gave it."""
+    is_one_of_many: bool = False
+    """That row decides other proposals too."""
     phrase: str = ""
     """What was said for an approval's confirm phrase."""
     reason: str = ""

@@ -1,4 +1,7 @@
-"""Runs approved actions: check, mark the room, commit "running", run, verify. No action runs twice."""
+"""Runs approved actions: check, mark the room, commit "running", run, verify. No action runs twice.
+
+Those that were approved together run one after another, and stop at the first that does not succeed.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +23,7 @@ from talkbridge.core.descriptions import verification_text
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.rooms import RoomService
 from talkbridge.language import Message, Text
-from talkbridge.store.proposals import Closure, ProposalTable, StoredProposal
+from talkbridge.store.proposals import SETBACKS, Closure, ProposalTable, StoredProposal
 
 _TOO_LATE = Closure("stale", Message("closure.too_late"))
 
@@ -70,6 +73,9 @@ class Executor:
                 return
             if proposal.state == "running":  # since before this start
                 await self._end_as_unknown(proposal, Message("execution.interrupted"))
+            elif setback := next((each for each in self._ahead_of(proposal) if each.state in SETBACKS), None):
+                reason = Message("closure.earlier_setback", number=setback.number)
+                self._proposals.end(proposal.number, ["approved"], Closure("stale", reason))
             elif self._time_left(proposal) <= 0 or target in self._busy:
                 self._proposals.end(proposal.number, ["approved"], _TOO_LATE)
             elif proposal.state == "approved":
@@ -80,10 +86,15 @@ class Executor:
         self._taken.remove(proposal.number)
 
     async def _wait_for_turn(self, proposal: StoredProposal, target: tuple[str, str]) -> None:
-        """Wait until its room is checked and its target is free, or until its approval is too old."""
+        """Wait until its room is checked, those ahead of it have ended, and its target is free.
+
+        The last of these waits ends when its approval is too old.
+        """
         with self._until_draining():
             if proposal.room:  # it may have been denied, or even run, while we were away
                 await self._rooms.until_checked(proposal.room)
+            while ahead := [each for each in self._ahead_of(proposal) if each.is_under_way]:
+                await self._table.changed(ahead[-1].number).wait()
             with self._clock.move_on_after(self._time_left(proposal)):
                 await self._freed.until(lambda: target not in self._busy)
 
@@ -226,9 +237,17 @@ class Executor:
         )
         return replace(attempt, text=cleaned(attempt.text, storable), detail=storable(attempt.detail))
 
+    def _ahead_of(self, proposal: StoredProposal) -> list[StoredProposal]:
+        """Those that were approved together with it, and run before it."""
+        return [each for each in self._table.approved_together(proposal) if each.number < proposal.number]
+
     def _time_left(self, proposal: StoredProposal) -> float:
-        """Seconds until the approval is too old. A clock that was set back must not keep it young."""
-        return APPROVAL_VALID_FOR - abs(self._clock.now() - (proposal.decided_at or 0))
+        """Seconds until the approval is too old. A clock that was set back must not keep it young.
+
+        The time that those ahead of it took is not counted, since the approver knew that they come first.
+        """
+        ahead = [each.ended_at or 0 for each in self._ahead_of(proposal) if each.state == "done"]
+        return APPROVAL_VALID_FOR - abs(self._clock.now() - max([proposal.decided_at or 0, *ahead]))
 
 
 def _finding(proposal: StoredProposal, verified: Attempt) -> Text:

@@ -58,6 +58,8 @@ def job_for(task: Task, history: History, locale: Locale, store: Store, access: 
 def _outcomes(resumed: int, store: Store) -> list[Ended]:
     """How each proposal of the task `resumed` ended, in the order in which it made them."""
     proposals = {proposal.number: proposal for proposal in store.proposals.of_task(resumed)}
+    begun = sorted((each.started_at, each.number) for each in proposals.values() if each.started_at)
+    order = {number: place for place, (_, number) in enumerate(begun, 1)}
     return [
         Ended(
             number=number,
@@ -67,6 +69,7 @@ def _outcomes(resumed: int, store: Store) -> list[Ended]:
             decided_by=proposals[number].decided_by,
             state=state,
             data=json.loads(proposals[number].data or "null"),
+            order=order.get(number),
         )
         for number, state in store.proposals.resume_states(resumed)
     ]

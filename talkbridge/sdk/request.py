@@ -201,3 +201,5 @@ class Outcome:
     state: Any
     data: Any = None
     """The `data` of the `Result` that `run` returned."""
+    order: int | None = None
+    """1 if its action was the first of these to begin, 2 for the second, and None if it never began."""

@@ -14,7 +14,7 @@ from talkbridge.store.audience import EVERYONE
 from talkbridge.store.database import Database
 from talkbridge.store.history import HistoryTable
 from talkbridge.store.operations import ReplyContent
-from talkbridge.store.posts import PostTable
+from talkbridge.store.posts import PostTable, is_about
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.tasks import Erased, Task, TaskTable
 
@@ -52,16 +52,16 @@ class Erasure:
                 self._erase_request(task)
             for task in self._tasks.quoting(room, message_id):
                 self._erase_quote(task)
-            sql = "SELECT task, proposal FROM posts WHERE message_id = ? AND +room = ?"
-            for task_id, number in self._db.rows(sql, message_id, room):
-                if task_id and (author := self._tasks.get(task_id)):
+            for post in self._posts.behind(room, message_id):
+                if post.task and (author := self._tasks.get(post.task)):
                     self._erase_repeats(author, _distinctive_words(author.answer))
                     self._erase(author, "answer")
-                elif number and (proposal := self._proposals.get(number)):
+                    continue
+                for proposal in filter(None, map(self._proposals.get, post.proposals)):
                     said = _distinctive_words(proposal.result) if proposal.agents_words else set()
-                    for task in self._tasks.proposers(number):
+                    for task in self._tasks.proposers(proposal.number):
                         self._erase_repeats(task, said)
-                    self._erase_result(number)
+                    self._erase_result(proposal.number)
 
     def replace_message(self, room: str, message_id: int, *, text: str, quote: str) -> None:
         """Apply an edit. `text` is the message as a request, and `quote` as another request quotes it."""
@@ -230,8 +230,8 @@ class Erasure:
 
     def _erase_result(self, number: int) -> None:
         """Erase a proposal's result, unless it has yet to be posted or to reach a resume."""
-        where = """number = ? AND agents_words AND ended_at IS NOT NULL
-                   AND NOT EXISTS (SELECT 1 FROM posts WHERE proposal = number AND state = 'waiting')"""
+        where = f"""number = ? AND agents_words AND ended_at IS NOT NULL
+                   AND NOT EXISTS (SELECT 1 FROM posts WHERE {is_about("number")} AND state = 'waiting')"""
         if all(task.settled for task in self._tasks.proposers(number)):
             self._db.update("proposals", where, number, result="", data=None, error=None)
             terms = dict.fromkeys(("prepared", "summary", "target", "outline", "result"), "")

@@ -4,11 +4,15 @@ A content holds no finished words. Its room's style chooses those when the post 
 """
 
 import json
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, TypeAlias, get_args
 
 from talkbridge.language import Text
 from talkbridge.language.message import from_json, to_json
+
+MOST_SUBJECTS = 20  # proposals in one post
+WIDEST_SPAN = 40  # from a post's first proposal to its last, which is all that its reference has room for
 
 
 @dataclass(frozen=True)
@@ -80,16 +84,31 @@ class AlertContent(TextContent):
 
 @dataclass(frozen=True)
 class AboutProposal:
-    """A content that is worded from a proposal, as that stands when the post is sent."""
+    """A content that is worded from its proposals, as those stand when the post is sent."""
 
     kind: ClassVar[str]
     number: int
+    others: Sequence[int] = field(default=(), kw_only=True)
+    """The further proposals that it is about, which have higher numbers, in order."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "others", tuple(self.others))  # JSON gives a list
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return (self.number, *self.others)
 
 
 class ProposalContent(AboutProposal):
     """The proposal itself. Each such post is one of its copies."""
 
     kind = "proposal"
+
+
+class StatusContent(AboutProposal):
+    """Brings a copy up to date while the proposal has not ended."""
+
+    kind = "status"
 
 
 class OutcomeContent(AboutProposal):
@@ -144,7 +163,7 @@ class Share:
 class Edit:
     """New words for the message of an earlier post."""
 
-    content: ProgressContent | OutcomeContent
+    content: ProgressContent | StatusContent | OutcomeContent
     post: int
 
 
@@ -170,6 +189,11 @@ _OPERATIONS = {each.__name__.lower(): each for each in get_args(Operation)}
 _CONTENTS = {each.kind: each for base in get_args(Content) for each in base.__subclasses__()}
 
 
+def fit_one_post(numbers: Sequence[int]) -> bool:
+    """Whether one post can be about all these proposals."""
+    return len(numbers) <= MOST_SUBJECTS and max(numbers) - min(numbers) <= WIDEST_SPAN
+
+
 def kind_of(operation: Operation) -> str:
     """One word for the operation and its content, by which posts are looked up and `status` counts them."""
     match operation:
@@ -186,7 +210,7 @@ def encode(operation: Operation) -> str:
     """The operation as JSON."""
     data = {"type": type(operation).__name__.lower(), **vars(operation)}
     if content := data.get("content"):
-        values = {field.name: to_json(getattr(content, field.name)) for field in fields(content)}
+        values = {each.name: to_json(getattr(content, each.name)) for each in fields(content)}
         data["content"] = {"type": content.kind, **values}
     return json.dumps(data)
 

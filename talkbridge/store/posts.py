@@ -2,6 +2,7 @@
 
 import secrets
 import sqlite3
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,7 +11,9 @@ from talkbridge.language import Text
 from talkbridge.store import alert_turns
 from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.database import Database
+from talkbridge.store.gathering import Gathering
 from talkbridge.store.operations import (
+    WIDEST_SPAN,
     AboutProposal,
     Content,
     Delete,
@@ -33,6 +36,15 @@ FAILURES_TO_YIELD = 3  # after this many failures a post lets the ones behind it
 
 _OUT_OF_SIGHT = 1_000_000  # more rows than any style's readers look back over
 _WITHOUT_WORDS = "json_replace(operation, '$.content.text', '', '$.content.spoken', '')"
+
+
+def is_about(number: str) -> str:
+    """The SQL condition that a row of `posts` is about this proposal, which is given as SQL too."""
+    return f"""(proposal BETWEEN {number} - {WIDEST_SPAN} AND {number} AND (proposal = {number}
+                OR {number} IN (SELECT value FROM json_each(operation, '$.content.others'))))"""
+
+
+_COPIES = f"{is_about('?1')} AND +kind = 'proposal'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +100,12 @@ class Post(DeliveryState):
 
     @property
     def proposal(self) -> int | None:
-        """The number of the proposal that it is about."""
+        """The number of the proposal that it is about, or of the first of them."""
         return _proposal_of(self.operation)
+
+    @property
+    def proposals(self) -> tuple[int, ...]:
+        return self.content.numbers if isinstance(self.content, AboutProposal) else ()
 
     @property
     def reply_to(self) -> int | None:
@@ -126,6 +142,7 @@ class PostTable:
 
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.gathering = Gathering(database.now)
         self.added = Notifier()
         self.lost = Notifier()
         """Notified when a post is dropped or abandoned."""
@@ -184,6 +201,30 @@ class PostTable:
         operation = replace(post.operation, content=content)  # type: ignore[arg-type]
         self._db.update("posts", "id = ? AND state = 'waiting'", post.id, operation=encode(operation))
 
+    def extend(self, post: Post, content: Content) -> None:
+        """Give a post that is still gathering a content that says more.
+
+        It gets a new reference, so that a copy of the store from before this cannot take it for its own.
+        """
+        self.set_content(post, content)
+        first = content.number if isinstance(content, AboutProposal) else None
+        self._db.update("posts", "id = ?", post.id, reference=_new_reference(), proposal=first)
+
+    def leave_out(self, post: Post, number: int) -> None:
+        """Take a proposal out of a post that was never tried. With its last one, the post ends."""
+        assert isinstance(post.content, AboutProposal)
+        if rest := [each for each in post.proposals if each != number]:
+            self.extend(post, replace(post.content, number=rest[0], others=rest[1:]))
+        else:
+            self.end(post, "replaced")
+
+    def release(self, numbers: Collection[int]) -> None:
+        """Hold back no longer the posts that are gathering, and are about one of these proposals."""
+        for post in filter(None, map(self.get, self.gathering.held())):
+            if not set(post.proposals).isdisjoint(numbers):
+                self.gathering.release(post.id)
+                self.changed_in(post.room).notify()
+
     def detach(self, post: Post) -> None:
         """Let a waiting post reply to nothing, because the message that it was to go under has gone."""
         sql = "UPDATE posts SET operation = json_remove(operation, '$.reply_to', '$.parent') WHERE id = ?"
@@ -228,13 +269,18 @@ class PostTable:
     def by_reference(self, reference: str) -> Post | None:
         return next(iter(self._select("reference = ?", reference)), None)
 
+    def behind(self, room: str, message_id: int) -> list[Post]:
+        """The posts that became this message."""
+        return self._select("message_id = ? AND +room = ?", message_id, room)
+
     def rooms_waiting(self) -> list[str]:
         return [row[0] for row in self._db.rows("SELECT DISTINCT room FROM posts WHERE state = 'waiting'")]
 
     def any_waiting_in(self, room: str) -> bool:
-        """Whether the room has a waiting post, apart from those that keep failing."""
-        sql = "SELECT 1 FROM posts WHERE state = 'waiting' AND room = ? AND failures < ? LIMIT 1"
-        return bool(self._db.row(sql, room, FAILURES_TO_YIELD))
+        """Whether the room has a waiting post, apart from those that keep failing or are held back."""
+        sql = "SELECT id FROM posts WHERE state = 'waiting' AND room = ? AND failures < ? LIMIT ?"
+        held = self.gathering.held()
+        return any(row[0] not in held for row in self._db.rows(sql, room, FAILURES_TO_YIELD, len(held) + 1))
 
     def rooms_sending(self) -> list[str]:
         """The rooms with a post that can go out now: it neither keeps failing nor waits for its turn."""
@@ -243,18 +289,22 @@ class PostTable:
         return [room for room in rooms if (post := self.next_in(room)) and not self.delay_of(post)]
 
     def delay_of(self, post: Post) -> float:
-        """Seconds that a post about an alert must wait for its turn."""
-        return alert_turns.delay_in(self._db, post.room) if post.paced else 0
+        """Seconds that a post must wait: for more to join it or, if it is about an alert, for its turn."""
+        turn = alert_turns.delay_in(self._db, post.room) if post.paced else 0
+        return max(turn, self.gathering.delay(post.id))
 
     def next_in(self, room: str) -> Post | None:
-        """The post to send next: the oldest, but after others if it is delayed, paced or keeps failing.
+        """The post to send next: the oldest, but after others if it has to wait or keeps failing.
 
         An edit never passes the post that it edits.
         """
-        where = f"""state = 'waiting' AND room = ? AND NOT (kind IN ('edit', 'outcome') AND EXISTS (
+        held = sorted(self.gathering.held(), key=self.gathering.delay)
+        places = "".join(f"WHEN {post} THEN {place} " for place, post in enumerate(held, 1))
+        is_held = f"CASE id {places}ELSE 0 END" if held else "NULL"
+        where = f"""state = 'waiting' AND room = ? AND NOT (kind IN ('edit', 'status', 'outcome') AND EXISTS (
                         SELECT 1 FROM posts AS edited
                         WHERE edited.id = json_extract(posts.operation, '$.post') AND state = 'waiting'))
-                    ORDER BY paced AND ?, max(failures - {FAILURES_TO_YIELD - 1}, 0),
+                    ORDER BY {is_held}, paced AND ?, max(failures - {FAILURES_TO_YIELD - 1}, 0),
                              kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY},
                              paced, coalesce(replaces, id) LIMIT 1"""
         is_full = alert_turns.delay_in(self._db, room) > 0
@@ -277,12 +327,11 @@ class PostTable:
 
     def copies(self, number: int) -> list[Post]:
         """Each posting of a proposal, oldest first."""
-        return self._select("proposal = ? AND kind = 'proposal' ORDER BY id", number)
+        return self._select(f"{_COPIES} ORDER BY +id", number)
 
     def copy_ids(self, number: int) -> list[int]:
         """The ids of the messages that have shown the proposal, oldest first."""
-        sql = "SELECT message_id FROM posts WHERE proposal = ? AND kind = 'proposal' ORDER BY id"
-        return [message_id for (message_id,) in self._db.rows(sql, number) if message_id]
+        return [copy.message_id for copy in self.copies(number) if copy.message_id]
 
     def was_never_shown(self, number: int) -> bool:
         """Whether every copy of the proposal was abandoned."""
@@ -290,13 +339,14 @@ class PostTable:
 
     def unshown_proposals(self) -> list[int]:
         """The numbers of the proposals that have not ended, and have a copy that was given up."""
-        sql = """SELECT number FROM posts JOIN proposals ON number = proposal
-                 WHERE posts.state IN ('dropped', 'abandoned') AND kind = 'proposal'
-                 AND proposals.ended_at IS NULL"""
+        sql = f"""SELECT number FROM posts JOIN proposals
+                  ON number BETWEEN proposal AND proposal + {WIDEST_SPAN} AND {is_about("number")}
+                  WHERE posts.state IN ('dropped', 'abandoned') AND kind = 'proposal'
+                  AND proposals.ended_at IS NULL"""
         return [row[0] for row in self._db.rows(sql)]
 
     def has_outcome(self, room: str, number: int) -> bool:
-        return bool(self._select("proposal = ? AND kind = 'outcome' AND +room = ?", number, room))
+        return bool(self._select(f"{is_about('?1')} AND kind = 'outcome' AND +room = ?2", number, room))
 
     def copy_at(self, room: str, message_id: int) -> Post | None:
         """The posting of a proposal that this message is, if it is one."""
@@ -306,9 +356,8 @@ class PostTable:
 
     def count_row(self, number: int, *, before: int, rows: int = 1) -> None:
         """Count one more row after each copy of the proposal that is older than the row `before`."""
-        sql = """UPDATE posts SET rows_after = rows_after + ?
-                 WHERE proposal = ? AND kind = 'proposal' AND message_id < ?"""
-        self._db.run(sql, rows, number, before)
+        sql = f"UPDATE posts SET rows_after = rows_after + ?2 WHERE {_COPIES} AND +message_id < ?3"
+        self._db.run(sql, number, rows, before)
 
     def hide_copies(self, number: int, *, before: int) -> None:
         """Count the copies that are older than the row `before` as out of sight, however few rows follow."""
@@ -330,6 +379,7 @@ class PostTable:
             self._db.run(sql, state, reason, self._db.now(), post.id)
             if isinstance(post.operation, Share):
                 self._db.run("DELETE FROM post_files WHERE post = ?", post.id)
+        self.gathering.close(post.id)
         self.changed_in(post.room).notify()
         if state in ("dropped", "abandoned"):
             self.lost.notify()
@@ -362,6 +412,7 @@ class PostTable:
     def _insert(self, room: str, operation: Operation, **columns: object) -> Post:
         indexed = {"kind": kind_of(operation), "proposal": _proposal_of(operation)}
         row = self._db.insert("posts", room=room, operation=encode(operation), **indexed, **columns)
+        self.gathering.close(row["id"])  # a post whose transaction was undone may have had this id
         self.added.notify()
         self.changed_in(room).notify()
         return Post.from_row(row)

@@ -21,6 +21,7 @@ ProposalState = Literal["pending", "held", "approved", "running"] | Ending
 OPEN: tuple[ProposalState, ...] = ("pending", "held")
 UNBEGUN: tuple[ProposalState, ...] = (*OPEN, "approved")
 UNENDED: tuple[ProposalState, ...] = (*UNBEGUN, "running")
+SETBACKS: tuple[ProposalState, ...] = ("failed", "unknown", "stale")  # approved, and not done
 
 _TEXT_COLUMNS = ("summary", "verification", "outline", "evidence", "result")
 
@@ -91,6 +92,8 @@ class StoredProposal(Terms):
     error: str | None
     stopped_by: str | None
     """Who stopped its action, or which asker called it off before that began."""
+    started_at: float | None
+    """When its action began."""
     ended_at: float | None
 
     @classmethod
@@ -109,6 +112,10 @@ class StoredProposal(Terms):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.state in ("approved", "running")
 
     @property
     def is_called_off(self) -> bool:
@@ -251,7 +258,7 @@ class ProposalTable:
         return self._move(number, OPEN, state="approved", **asdict(decided), decision_id=message_id)
 
     def start(self, number: int, from_states: Collection[ProposalState]) -> StoredProposal | None:
-        return self._move(number, from_states, state="running")
+        return self._move(number, from_states, state="running", started_at=self._db.now())
 
     def ask_to_stop(self, number: int, who: str) -> StoredProposal | None:
         return self._move(number, ["running", "unknown"], stopped_by=who)
@@ -274,6 +281,13 @@ class ProposalTable:
     def approvals(self, number: int) -> list[Approval]:
         rows = self._db.rows("SELECT user, who, row_id FROM approvals WHERE proposal = ? ORDER BY id", number)
         return [Approval(**row) for row in rows]
+
+    def approved_together(self, proposal: StoredProposal) -> list[StoredProposal]:
+        """Those whose last approval came from the same message or reaction, with this one, in order."""
+        last = "(SELECT row_id FROM approvals WHERE proposal = {} ORDER BY id DESC LIMIT 1)".format
+        where = f"""number IN (SELECT proposal FROM approvals WHERE row_id = {last("?1")})
+                    AND {last("number")} = {last("?1")} AND +room = ?2"""
+        return self._select(where, proposal.number, proposal.room) or [proposal]
 
     def add_approval(self, number: int, approval: Approval) -> None:
         self._db.insert("approvals", proposal=number, **asdict(approval))

@@ -152,8 +152,8 @@ class RoomTable:
         self._db.insert("waiting_decisions", room=token, message_id=message_id, number=number, user=user)
 
     def decisions(self, token: str) -> list[WaitingDecision]:
-        rows = self._db.rows("SELECT * FROM waiting_decisions WHERE room = ? ORDER BY message_id", token)
-        return [WaitingDecision(**row) for row in rows]
+        sql = "SELECT * FROM waiting_decisions WHERE room = ? ORDER BY message_id, number"
+        return [WaitingDecision(**row) for row in self._db.rows(sql, token)]
 
     def remove_decision(self, token: str, message_id: int) -> bool:
         sql = "DELETE FROM waiting_decisions WHERE room = ? AND message_id = ?"

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from talkbridge.common.number_lists import write_numbers
 from talkbridge.common.people import EVERYONE
 from talkbridge.common.styles import DEFAULT_STYLE
 from talkbridge.config import AgentConfig, Config, RoomConfig
@@ -141,6 +142,14 @@ class Dialogue:
         __tracebackhide__ = True
         number, user = number or self._only_open(), user or self._approver
         return self._do(f"{user}: go {number}", partial(self._post_approval, user, number), wait)
+
+    def approve_all(self, *, user: str = "", wait: bool = True) -> Exchange:
+        """Approve the open proposals together, so that they run in order. Only routine ones can be."""
+        __tracebackhide__ = True
+        if not (numbers := self.open):
+            raise self._failure("no proposal is open")
+        go, user = f"go {write_numbers(numbers)}", user or self._approver
+        return self._do(f"{user}: {go}", partial(self._post, user, go), wait)
 
     def deny(
         self, number: int | None = None, *, user: str = "", reason: str = "", wait: bool = True

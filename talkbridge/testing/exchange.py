@@ -13,7 +13,7 @@ class ShownProposal:
 
     number: int
     text: str
-    """The proposal line or decision card, as the room shows it."""
+    """The message that shows it, which in chat style has the other proposals of its task too."""
     approval_class: ApprovalClass
 
 

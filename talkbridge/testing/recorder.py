@@ -48,10 +48,10 @@ class Recorder(Outlet):
             return
         if not is_edit:
             self._record_message(store, post, message)
-        elif post.kind == "proposal" and post.proposal and post.proposal not in self._ended:
-            proposal = store.proposals.get(post.proposal)
-            if proposal and proposal.ended_at is not None:
-                self._ended.add(proposal.number)
+        elif post.kind == "proposal":
+            shown = filter(None, map(store.proposals.get, post.proposals))
+            if ended := {each.number for each in shown if each.ended_at} - self._ended:
+                self._ended |= ended
                 self._exchange.outcomes.append(message.text)
                 self._transcribe("outcome", message.text)
 
@@ -77,8 +77,11 @@ class Recorder(Outlet):
                 exchange.confirmations.append(text)
             case "outcome":
                 exchange.outcomes.append(text)
-            case "proposal" if proposal := store.proposals.get(post.proposal or 0):
-                exchange.proposals.append(ShownProposal(proposal.number, text, proposal.approval_class))
+            case "proposal":
+                shown = filter(None, map(store.proposals.get, post.proposals))
+                exchange.proposals += [
+                    ShownProposal(each.number, text, each.approval_class) for each in shown
+                ]
             case "file" if file := message.file:
                 exchange.files.append(File(file.name, file.content, caption=text))
                 text = f"{file.name} {text}".strip()

@@ -141,7 +141,14 @@ class HandlerCall:
     def _outcome(self, ended: Ended) -> Outcome:
         action = load_action(ended.terms, self._loaded.agent)
         return Outcome(
-            ended.number, action, ended.status, ended.text, ended.decided_by, ended.state, ended.data
+            ended.number,
+            action,
+            ended.status,
+            ended.text,
+            ended.decided_by,
+            ended.state,
+            ended.data,
+            ended.order,
         )
 
     async def _send(self, query: Query[A], /) -> A:

@@ -23,6 +23,7 @@ from talkbridge.daemon.thread import BridgeThread
 from talkbridge.store import Store
 from talkbridge.store.keys import SCOPES
 from talkbridge.store.retention import prune
+from talkbridge.talk.styles.chat_formats import UNDER_WAY
 from talkbridge.talk.styles.references import read_reference
 from talkbridge.testing import Phone
 from tests.alerts.bodies import group
@@ -218,11 +219,14 @@ class Harness(ExitStack):
         return next(row for row in self.moe.history(room or self.room) if row.id == message.id)
 
     def ending_of(self, proposal, room=None):
-        """The last line of a proposal's message, once it has been edited."""
-        self.wait_for_row(
-            lambda row: row.system == "message_edited" and row.parent_id == proposal.id, room=room
-        )
-        return self.reread(proposal, room).text.splitlines()[-1]
+        """The last line of a proposal's message, once it has been edited to show an ending."""
+        after = 0
+        while True:
+            after = self.wait_for_row(
+                lambda row: row.system == "message_edited" and row.parent_id == proposal.id, after, room
+            ).id
+            if UNDER_WAY not in (text := self.reread(proposal, room).text):
+                return text.splitlines()[-1]
 
     def bot_messages(self, room=None):
         """The messages that the bot has posted so far, and that still stand."""

@@ -1,6 +1,6 @@
 """A run that waits for its proposals: what is stored of it, and what the model hears when it goes on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from talkbridge.sdk.request import Outcome
 
 NOT_RUN = "Not run: it could not be put to a person."
 UNKNOWN = "It may or may not have taken effect. Do not call it again. Outcome unknown: "
+REORDERED = "The calls were approved separately, and began in this order: "
 
 _REPEATED = "The same as an earlier call: see that one's result."
 _LEADS = {
@@ -64,7 +65,18 @@ class PausedRun(BaseModel):
                 if outcome.status in _STARTED:
                     emit(tool_use(part.tool_name, _error(outcome, heard)))
                 parts += [files.share(result) for result in heard]
-        return [*messages, replace(last, parts=parts)]
+        return [*messages, replace(last, parts=[*parts, *_order_of(last.parts, by_call)])]
+
+
+def _order_of(parts: Sequence[ModelRequestPart], by_call: Mapping[str, Outcome]) -> list[UserPromptPart]:
+    """Tells the model in which order its calls ran, if that is not the order in which it made them."""
+    ran: dict[int, str] = {}
+    for part in parts:
+        if isinstance(part, ToolReturnPart) and (outcome := by_call.get(part.tool_call_id)) and outcome.order:
+            ran.setdefault(outcome.order, f"{part.tool_name} ({part.tool_call_id})")
+    if list(ran) == sorted(ran):
+        return []
+    return [UserPromptPart(REORDERED + ", ".join(ran[order] for order in sorted(ran)))]
 
 
 def for_the_model(content: Any, *, ok: bool) -> Result:

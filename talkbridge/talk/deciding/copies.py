@@ -1,5 +1,6 @@
 """Looks after the messages that show open proposals, which are called their copies."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from talkbridge.access.rooms import Rooms
@@ -53,8 +54,10 @@ class ProposalCopies:
             if copy.message_id not in ids:
                 continue
             message = found.get(copy.message_id or 0)
-            if message and message.editor:
-                self._proposals.withdraw(number, Message("withdrawn_in_room.edited", who=message.editor))
+            if message and message.is_rewritten:
+                self._proposals.withdraw(
+                    number, Message("withdrawn_in_room.edited", who=message.editor or "")
+                )
             elif message.deleted if message else not self._has_expired(copy):
                 self._proposals.withdraw(number, Message("withdrawn_in_room.missing"))
 
@@ -64,6 +67,7 @@ class ProposalCopies:
             return
         style = style_of(self._rooms, room)
         being_approved = {decision.number for decision in self._store.rooms.decisions(room)}
+        due: defaultdict[Post, list[int]] = defaultdict(list)  # by the copy that showed them
         for proposal in proposals:
             copies = style.copies_that_count(self._store.posts.copies(proposal.number))
             if proposal.number in being_approved or not copies or copies[-1].state != "sent":
@@ -72,7 +76,9 @@ class ProposalCopies:
             gap = 0 if len(copies) == 1 else min(MINUTE * 2 ** (len(copies) - 2), LONGEST_REPOST_GAP)
             is_needed = self._has_expired(newest) or style.is_out_of_sight(proposal, newest.rows_after)
             if is_needed and self._clock.now() >= newest.created_at + gap:
-                self._store.posts.add(room, Send(ProposalContent(proposal.number)), audience=newest.audience)
+                due[newest].append(proposal.number)
+        for copy, (first, *others) in due.items():
+            self._store.posts.add(room, Send(ProposalContent(first, others=others)), audience=copy.audience)
 
     def _reason_to_withdraw(self, number: int, meaning: Meaning, shown: Row, style: Style) -> Message | None:
         """`shown` is the row itself, or the message that it reports as changed."""

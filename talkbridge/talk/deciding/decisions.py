@@ -4,9 +4,10 @@ To confirm one, the bridge catches up with the room, so that a later deny wins, 
 and its proposal from Talk again, so that an edit or a deletion shows.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 
 import anyio
 import structlog
@@ -77,10 +78,16 @@ class RoomDecisions:
         if not (decisions := self._decisions_in(room, meaning)):
             return False
         self._store.rooms.mark_as_decision(room, meaning.row.id)
-        for decision in [each for each in decisions if not self._restores.claim_answer(each)]:
-            if is_late and decision.verb == "approve":
-                decision = replace(decision, objection=Message("objection.out_of_order"))
-            if decision.verb == "approve" and not self._proposals.refusal(decision):
+        decisions = [each for each in decisions if not self._restores.claim_answer(each)]
+        if is_late:
+            late = Message("objection.out_of_order")
+            decisions = [
+                replace(each, objection=late) if each.verb == "approve" else each for each in decisions
+            ]
+        # If one of a row's approvals may count, they all wait, so that the row gets one answer.
+        waits = any(each.verb == "approve" and not self._proposals.refusal(each) for each in decisions)
+        for decision in decisions:
+            if waits and decision.verb == "approve":
                 self._store.rooms.add_decision(room, meaning.row.id, decision.number, decision.user)
                 self._added.notify()
             else:
@@ -126,34 +133,37 @@ class RoomDecisions:
         while waiting := self._store.rooms.decisions(room):
             await catch_up(room)
             try:
-                for decision in waiting:
-                    await self._confirm(decision)
+                for _, of_one_row in groupby(waiting, lambda each: each.message_id):
+                    await self._confirm(list(of_one_row))
             except TalkError as error:
                 self.errors[room] = f"cannot confirm a decision: {error}"
                 log.warning("cannot confirm a decision yet", number=waiting[0].number, error=str(error))
                 await self._clock.sleep(waits.after(error))
         del self.errors[room]
 
-    async def _confirm(self, waiting: WaitingDecision) -> None:
-        """Decide on an approval as it and its proposal stand now."""
-        room, number = waiting.room, waiting.number
-        copies = self._store.posts.copy_ids(number)
-        self._to_reread.discard(waiting.message_id)
-        found = await self._client.find(room, [waiting.message_id, *copies])
-        await self._proposals.load_approvers(number, waiting.user)
-        if waiting.message_id in self._to_reread:
+    async def _confirm(self, waiting: Sequence[WaitingDecision]) -> None:
+        """Decide on one row's approvals, in one commit, as the row and its proposals stand now."""
+        room, row_id, user = waiting[0].room, waiting[0].message_id, waiting[0].user
+        copies = {each.number: self._store.posts.copy_ids(each.number) for each in waiting}
+        self._to_reread.discard(row_id)
+        found = await self._client.find(room, [row_id, *(each for ids in copies.values() for each in ids)])
+        for number in copies:
+            await self._proposals.load_approvers(number, user)
+        if row_id in self._to_reread:
             return  # it stays waiting, for the next round
         with self._store.transaction():
-            if not self._store.rooms.remove_decision(room, waiting.message_id):
+            if not self._store.rooms.remove_decision(room, row_id):
                 return
-            self._copies.inspect(number, copies, found)
-            row = found.get(waiting.message_id)
+            for number, ids in copies.items():
+                self._copies.inspect(number, ids, found)
+            row = found.get(row_id)
             meaning = interpret(row, self._session.user_id) if row else None
             now = self._decisions_in(room, meaning) if isinstance(meaning, PersonMessage | Reaction) else []
-            if [(each.verb, each.number) for each in now] == [("approve", number)]:
-                self._decide(now[0])
-            elif not (row and row.system_message):  # a reaction that was taken back needs no answer
-                self._decide(self._as_changed(waiting))
+            now = [each for each in now if each.verb == "approve" and each.number in copies]
+            if not now and not (row and row.system_message):  # a reaction that was taken back needs no answer
+                now = [self._as_changed(each, is_one_of_many=len(waiting) > 1) for each in waiting]
+            for decision in now:
+                self._decide(decision)
             self._copies.repost(room)
 
     def _waiting_in(self, room: str) -> set[int]:
@@ -164,7 +174,23 @@ class RoomDecisions:
         return [(number, each) for number in numbers for each in self._store.proposals.approvals(number)]
 
     def _decisions_in(self, room: str, meaning: PersonMessage | Reaction) -> list[Decision]:
-        return [self._decision(room, meaning.row, intent) for intent in self._intents.resolve(room, meaning)]
+        decisions = [self._decision(room, meaning.row, each) for each in self._intents.resolve(room, meaning)]
+        if len(decisions) > 1:
+            decisions = [replace(each, is_one_of_many=True) for each in decisions]
+        if decisions and self._is_half_carried_out(room, meaning):
+            restored = Message("objection.restored")
+            decisions = [
+                replace(each, objection=restored) if each.verb == "approve" else each for each in decisions
+            ]
+        return decisions
+
+    def _is_half_carried_out(self, room: str, meaning: PersonMessage | Reaction) -> bool:
+        """Whether the row may be about several proposals, of which a forgotten state has since begun one.
+
+        The others must not follow, since nothing shows that this one succeeded.
+        """
+        numbers = {each.number for each in self._intents.candidates(room, meaning)}
+        return len(numbers) > 1 and self._restores.began_after(room, meaning.row.id, numbers)
 
     def _decision(self, room: str, row: Row, intent: Intent) -> Decision:
         against = None
@@ -186,7 +212,7 @@ class RoomDecisions:
             objection=against,
         )
 
-    def _as_changed(self, waiting: WaitingDecision) -> Decision:
+    def _as_changed(self, waiting: WaitingDecision, *, is_one_of_many: bool) -> Decision:
         return Decision(
             number=waiting.number,
             verb="approve",
@@ -195,6 +221,7 @@ class RoomDecisions:
             at=self._clock.now(),
             room=waiting.room,
             message_id=waiting.message_id,
+            is_one_of_many=is_one_of_many,
             objection=Message("objection.changed"),
         )
 

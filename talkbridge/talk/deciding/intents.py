@@ -3,14 +3,17 @@
 What a person could mean as a decision never reaches the agent, which might answer "Done!".
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from talkbridge.access import Access
 from talkbridge.boundary import Runner
 from talkbridge.common.clock import Clock
+from talkbridge.common.number_lists import write_numbers
 from talkbridge.common.text import words
 from talkbridge.core.decisions import APPROVAL_VALID_FOR, Verb
+from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
@@ -19,7 +22,7 @@ from talkbridge.talk.client.session import Session
 from talkbridge.talk.reading.meaning import PersonMessage, Reaction, Wording
 from talkbridge.talk.styles import Style
 from talkbridge.talk.styles.base import ApprovalForm
-from talkbridge.talk.styles.phrases import read_answer, read_decision, starts_with_yes
+from talkbridge.talk.styles.phrases import read_all, read_answer, read_decision, starts_with_yes
 
 _NEAR_MISS = 0.6  # how alike a reply and the confirm phrase must be, from 0 to 1
 
@@ -33,6 +36,8 @@ class Intent:
     rest: str = ""
     """The words that came with it."""
     form: ApprovalForm = "numbered"
+    hint: Message | None = None
+    """Why it does not count, if it was meant for a whole batch and cannot approve that."""
 
 
 def sounds_like_a_decision(task: NewTask, store: Store, style: Style) -> bool:
@@ -40,6 +45,8 @@ def sounds_like_a_decision(task: NewTask, store: Store, style: Style) -> bool:
     numbers = {proposal.number for proposal in store.proposals.open_in(task.room)}
     if phrase := read_decision(task.text):
         return phrase.number in numbers
+    if numbers and read_all(task.text):
+        return True
     quoted = style.imitated_numbers(task.quote or "", as_ours=True)
     return bool(quoted & numbers) and read_answer(task.text) is not None
 
@@ -63,26 +70,28 @@ class IntentResolver:
     def candidates(self, room: str, meaning: PersonMessage | Reaction) -> list[StoredProposal]:
         """Every proposal that `resolve` could find the row to be about, whatever its sender's rights are."""
         if isinstance(meaning, Reaction):
-            found = [self._parent_proposal(room, meaning.row)] if meaning.vote else []
-        else:
-            found = [self._parent_proposal(room, meaning.row)]
-            found += [self.proposal(room, number) for number in meaning.wording.numbers]
-            found += [
-                proposal
-                for proposal in self._store.proposals.unbegun_in(room)
-                if meaning.wording.bare_answer or proposal.is_confirmed_by(meaning.text)
-            ]
-        return [proposal for proposal in found if proposal]
+            return self._shown_in_parent(room, meaning.row) if meaning.vote else []
+        named = filter(None, (self.proposal(room, number) for number in meaning.wording.numbers))
+        in_context = [
+            proposal
+            for proposal in self._store.proposals.unbegun_in(room)
+            if meaning.wording.bare_answer or proposal.is_confirmed_by(meaning.text)
+        ]
+        if meaning.wording.command == "stop":  # its answer lists those that the sender could stop
+            in_context += [each for each in self._store.proposals.in_state("running") if each.room == room]
+        return [*self._shown_in_parent(room, meaning.row), *named, *in_context]
 
     def resolve(self, room: str, meaning: PersonMessage | Reaction) -> list[Intent]:
         """The row's intents. Most rows have none, and `deny 5 and 6` has two."""
-        parent = self._parent_proposal(room, meaning.row)
+        shown = self._shown_in_parent(room, meaning.row)
         if isinstance(meaning, Reaction):
-            if not meaning.vote or not parent or parent.ended_at:  # a thumb for a job well done is none
-                return []
-            return [Intent(meaning.vote, parent.number, form="reaction")]
-        if not parent:
+            unended = [each for each in shown if not each.ended_at]  # a thumb for a job well done is none
+            return _for_all(meaning.vote, unended, "reaction") if meaning.vote and unended else []
+        if not shown:
             return self._by_number(room, meaning) or self._by_context(room, meaning)
+        if len(shown) > 1:
+            return self._by_reply_to_batch(room, meaning, shown)
+        [parent] = shown
         answer, phrase = _by_reply(meaning.wording, parent), meaning.wording.phrase
         if answer and answer.verb != "approve":  # "No, 1 user is still logged in" is not about proposal 1
             names_another = phrase and phrase.exact and phrase.number != parent.number
@@ -94,9 +103,31 @@ class IntentResolver:
         proposal = self._store.proposals.get(number)
         return proposal if proposal and proposal.room == room else None
 
-    def _parent_proposal(self, room: str, row: Row) -> StoredProposal | None:
+    def _shown_in_parent(self, room: str, row: Row) -> list[StoredProposal]:
+        """The room's proposals that the row's parent shows. A message never gains one once it is posted."""
         copy = self._store.posts.copy_at(room, row.parent.id) if row.parent else None
-        return self.proposal(room, copy.proposal or 0) if copy else None
+        return list(filter(None, (self.proposal(room, number) for number in copy.proposals))) if copy else []
+
+    def _by_reply_to_batch(
+        self, room: str, message: PersonMessage, shown: Sequence[StoredProposal]
+    ) -> list[Intent]:
+        """The intents of a reply to several proposals. It is about them all, unless it gives numbers."""
+        wording, phrase = message.wording, message.wording.phrase
+        unended = [each for each in shown if not each.ended_at] or shown
+        vote, reason = wording.answer or (None, "")
+        # "No, 2 users are still logged in" denies them all.
+        is_numbered = wording.stop_number is not None or (phrase and (phrase.exact or vote != "deny"))
+        if is_numbered and (intents := self._by_number(room, message, is_reply=True)):
+            return intents
+        if vote == "deny":
+            return [Intent(_deny_or_stop(wording, each), each.number, reason, "answer") for each in unended]
+        if vote:
+            return _for_all(vote, unended, "answer")
+        still_open = [each for each in shown if each.is_open]
+        attempts = list(filter(None, (_by_reply(wording, each) for each in still_open)))
+        if len(still_open) > 1 and (attempts or wording.command == "all"):
+            return _for_all("approve", still_open, "unclear")
+        return attempts
 
     def _by_number(self, room: str, message: PersonMessage, *, is_reply: bool = False) -> list[Intent]:
         """The intents of `go N`, `deny N` or `stop N`. `is_reply` says that its parent is a proposal."""
@@ -112,11 +143,15 @@ class IntentResolver:
             phrase = read_decision(wording.text, proposal.confirm_phrase) or phrase
         if not (is_reply or (proposal and self._is_recent(proposal))):
             # With no such proposal in hand, "cancel 4711" and "go 5 miles north" are for the agent.
-            goes_on = len(words(phrase.rest)) > 1 and not self._is_confirm_phrase(room, phrase.rest)
+            goes_on = len(words(phrase.rest)) > 1 and not (
+                wording.approved or self._is_confirm_phrase(room, phrase.rest)
+            )
             is_small_talk = goes_on if phrase.verb == "approve" else not phrase.exact
             is_a_stop = phrase.verb == "deny" and self._is_senders_own(room, message.row, phrase.number)
             if phrase.is_loose or is_small_talk or is_a_stop:
                 return []
+        if wording.approved and not (proposal and proposal.is_confirmed_by(phrase.rest)):
+            return [Intent("approve", number) for number in wording.approved]
         if phrase.verb == "approve":
             return [Intent("approve", phrase.number, phrase.rest, "numbered" if phrase.exact else "unclear")]
         more = [number for number in wording.more_denied if self.proposal(room, number)]
@@ -171,6 +206,26 @@ class IntentResolver:
         return traits is not None and words(text) in map(words, traits.confirm_phrases)
 
 
+def _for_all(vote: Verb, proposals: Sequence[StoredProposal], form: ApprovalForm) -> list[Intent]:
+    """The intents of one vote on a whole message. Several must all be routine to be approved."""
+    if vote == "approve":
+        proposals = [each for each in proposals if each.is_open] or proposals
+    numbers = [each.number for each in proposals]
+    if vote == "approve" and len(numbers) > 1:
+        if any(each.approval_class != "routine" for each in proposals):
+            return [Intent(vote, numbers[0], form=form, hint=Message("batch_post.hint_mixed"))]
+        if form == "unclear":
+            hint = Message("proposal_post.hint_reaction", command=f"go {write_numbers(numbers)}")
+            return [Intent(vote, numbers[0], form=form, hint=hint)]
+    return [Intent(vote, number, form=form) for number in numbers]
+
+
+def _deny_or_stop(wording: Wording, proposal: StoredProposal) -> Verb:
+    """What a no in a reply means for the proposal. Only some words stop an action that has begun."""
+    halts = proposal.state == "running" and {"stop", "cancel", "abort"} & set(words(wording.text)[:2])
+    return "stop" if halts else "deny"
+
+
 def _by_reply(wording: Wording, proposal: StoredProposal) -> Intent | None:
     """The intent of a reply to the proposal. A question about it has none, and goes to the agent."""
     text = wording.text
@@ -179,8 +234,8 @@ def _by_reply(wording: Wording, proposal: StoredProposal) -> Intent | None:
     said = words(text)
     if wording.answer:
         vote, reason = wording.answer
-        halts = vote == "deny" and proposal.state == "running" and {"stop", "cancel", "abort"} & set(said[:2])
-        return Intent("stop" if halts else vote, proposal.number, reason, "answer")
+        verb = _deny_or_stop(wording, proposal) if vote == "deny" else vote
+        return Intent(verb, proposal.number, reason, "answer")
     likeness = SequenceMatcher(None, " ".join(said)[:100], " ".join(words(proposal.confirm_phrase))).ratio()
     if proposal.is_open and (starts_with_yes(text) or likeness > _NEAR_MISS):
         return Intent("approve", proposal.number, form="unclear")

@@ -1,7 +1,7 @@
 """An action leaves a mark in its room before it runs, so that no older copy of the store can run it again.
 
 The mark is a reaction on the proposal. Snag ignores it, a moderator cannot remove it, and Talk says
-whether it was there already.
+whether it was there already. Each proposal of a batch has an emoji of its own, by its place there.
 """
 
 import math
@@ -14,6 +14,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.common.retry import Backoff
 from talkbridge.language import Message
 from talkbridge.store import Store
+from talkbridge.store.posts import Post
 from talkbridge.store.proposals import Closure, StoredProposal
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.ocs import OcsClient
@@ -23,6 +24,8 @@ from talkbridge.talk.posting.losses import NOT_SHOWN, REFUSED_FOR
 log = structlog.get_logger()
 
 MARK = "🚀"
+MARKS = (MARK, *"🕐🕑🕒🕓🕔🕕🕖🕗🕘🕙🕚🕛🕜🕝🕞🕟🕠🕡🕢")
+"""A mark for each of the `MOST_SUBJECTS` places in a message."""
 
 _ALREADY = Closure("unknown", Message("mark.already"))
 _GONE = Closure("stale", Message("mark.message_gone"))
@@ -45,14 +48,16 @@ class Marks:
         while True:
             if not (copy := await self._newest_copy(proposal.room, proposal.number)):
                 return Closure("stale", NOT_SHOWN)
+            assert copy.message_id
+            mark = MARKS[copy.proposals.index(proposal.number)]
             try:
-                is_new = await self._client.react(proposal.room, copy, MARK)
+                is_new = await self._client.react(proposal.room, copy.message_id, mark)
                 return None if is_new or may_be_ours else _ALREADY
             except TalkError as error:
                 give_up_at = (
                     min(give_up_at, self._clock.monotonic() + REFUSED_FOR) if error.is_refusal else math.inf
                 )
-                if closure := await self._closure(error, proposal.room, copy, give_up_at):
+                if closure := await self._closure(error, proposal.room, copy.message_id, give_up_at):
                     return closure
                 # Talk gives a 400 for any exception, even one that came after it had stored the reaction.
                 may_be_ours |= error.unclear or error.status == HTTPStatus.BAD_REQUEST
@@ -74,10 +79,10 @@ class Marks:
                 return _GONE
         return _REFUSED if self._clock.monotonic() >= give_up_at else None
 
-    async def _newest_copy(self, room: str, number: int) -> int | None:
-        """The message id of the newest copy, once none is waiting: a phone can approve before it is sent."""
+    async def _newest_copy(self, room: str, number: int) -> Post | None:
+        """The newest copy that was sent, once none is waiting: a phone can approve before it is sent."""
         posts = self._store.posts
         await posts.changed_in(room).until(
             lambda: all(copy.state != "waiting" for copy in posts.copies(number))
         )
-        return next(reversed(posts.copy_ids(number)), None)
+        return next((copy for copy in reversed(posts.copies(number)) if copy.message_id), None)

@@ -33,4 +33,6 @@ def objection(
     is_reply = row.parent is not None and row.parent.id in copies
     if replies_to_a_proposal and not is_reply:
         return Message("objection.other_proposal")
-    return style.objection(proposal, intent.form, intent.rest, is_reply=is_reply, quotes=bool(row.quoted))
+    return intent.hint or style.objection(
+        proposal, intent.form, intent.rest, is_reply=is_reply, quotes=bool(row.quoted)
+    )

@@ -13,6 +13,7 @@ from talkbridge.store.operations import (
     CaptionContent,
     CardContent,
     Content,
+    Edit,
     NoticeContent,
     ProposalContent,
     ReferralContent,
@@ -21,10 +22,11 @@ from talkbridge.store.operations import (
     TextContent,
 )
 from talkbridge.store.posts import Post
+from talkbridge.store.proposals import ApprovalRule
 from talkbridge.talk.client.connection import DEADLINE, TalkError
 from talkbridge.talk.client.dav import fits_a_caption
 from talkbridge.talk.client.room_lookup import RoomLookup
-from talkbridge.talk.posting.context import MOST_MENTIONS, Approvers, RenderContext, context_of
+from talkbridge.talk.posting.context import MOST_MENTIONS, Approvers, RenderContext, context_of, subjects_of
 from talkbridge.talk.posting.folding import fold
 from talkbridge.talk.posting.forwarding import Forwarding
 from talkbridge.talk.posting.losses import WITHHELD, withhold
@@ -110,30 +112,32 @@ class Composer:
         return not await self._lookup.may_read(post.audience, post.room)
 
     async def _approvers(self, post: Post, style: Style) -> Approvers:
-        """Who may approve the post's proposal, if its words depend on that."""
-        content = post.content
-        if not isinstance(content, ReferralContent | ProposalContent):
+        """Who may approve one of the post's open proposals, if its words depend on that."""
+        shows_terms = isinstance(post.content, ProposalContent) or isinstance(post.operation, Edit)
+        if not isinstance(post.content, ReferralContent) and not (shows_terms and style.mentions_approvers):
             return Approvers()
-        if isinstance(content, ProposalContent) and not style.mentions_approvers:
+        rules = dict.fromkeys(each.rule for each in subjects_of(post, self._store) if each.is_open)
+        each_rule = [await self._approvers_by(rule, post.room) for rule in rules]
+        found = dict.fromkeys(user for each in each_rule for user in each.found)
+        return Approvers(list(found), bool(each_rule) and all(each.are_too_few for each in each_rule))
+
+    async def _approvers_by(self, rule: ApprovalRule, posted_in: str) -> Approvers:
+        if not rule.room:
             return Approvers()
-        proposal = self._store.proposals.get(content.number)
-        if not proposal or not proposal.room or not proposal.is_open:
-            return Approvers()
-        most = max(MOST_MENTIONS + 1, proposal.quorum)
         try:
-            found, is_all = await self._lookup.approvers(proposal.rule, most=most)
+            found, is_all = await self._lookup.approvers(rule, most=max(MOST_MENTIONS + 1, rule.quorum))
         except TalkError as error:
-            if proposal.room == post.room:
+            if rule.room == posted_in:
                 raise
             # A fault in the approval room must not cost the asker their reply.
             return Approvers(are_too_few=error.status == HTTPStatus.NOT_FOUND)
-        return Approvers(found, is_all and len(found) < proposal.quorum)
+        return Approvers(found, is_all and len(found) < rule.quorum)
 
     def _was_told(self, content: Content, context: RenderContext) -> bool:
         """Whether it is a result for an asker's room that had the real one before a restore."""
         room = context.post.room
         is_for_asker = isinstance(content, ResultContent) and context.proposal.room != room
-        return is_for_asker and self._posts.has_outcome(room, context.proposal.number)
+        return is_for_asker and all(self._posts.has_outcome(room, each.number) for each in context.subjects)
 
     def _fit(self, content: Content, context: RenderContext, style: Style) -> Draft:
         """The message for as much of the content as fits. The post is cut to that, and the rest is queued."""

@@ -1,6 +1,6 @@
 """`RenderContext`: what a post's words depend on, apart from its content."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from talkbridge.access import Access
@@ -9,6 +9,7 @@ from talkbridge.config import Config
 from talkbridge.core.privacy import is_in_view, terms_only
 from talkbridge.language import Message, Text
 from talkbridge.store import Store
+from talkbridge.store.operations import Edit
 from talkbridge.store.posts import Post, PostTable
 from talkbridge.store.proposals import StoredProposal
 
@@ -34,10 +35,11 @@ class RenderContext:
     """The message that the post is to go under."""
     non_accounts: Set[str] = frozenset()
     """Names after an `@` in the text that are no account, and so need no defusing."""
-    subject: StoredProposal | None = None
-    """The proposal that the post is about, without what the room may not see. The rest is about that."""
+    subjects: Sequence[StoredProposal] = ()
+    """The proposals that the message is about, without what the room may not see. They have one asker."""
     approvers: Approvers = field(default_factory=Approvers)
-    approved_by: Sequence[str] = ()
+    approved_by: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    """Who has approved each proposal, by its number."""
     place: Text = ""
     """A link to the proposal if it is in this room, or else the name of its room."""
     unseen_asker: str | None = None
@@ -47,9 +49,18 @@ class RenderContext:
 
     @property
     def proposal(self) -> StoredProposal:
-        """`subject`, for a content that is known to be about a proposal."""
-        assert self.subject
-        return self.subject
+        """The first of the `subjects`, for a content that is known to be about a proposal."""
+        return self.subjects[0]
+
+    def is_open(self, proposal: StoredProposal) -> bool:
+        """Whether the proposal can be decided in the post's room."""
+        return proposal.is_open and proposal.room == self.post.room
+
+
+def subjects_of(post: Post, store: Store) -> list[StoredProposal]:
+    """The proposals that the post's message is about. An edit shows all that its message does."""
+    edited = store.posts.get(post.operation.post) if isinstance(post.operation, Edit) else None
+    return list(filter(None, map(store.proposals.get, (edited or post).proposals)))
 
 
 def context_of(
@@ -64,8 +75,9 @@ def context_of(
 ) -> RenderContext:
     """Add what the store knows to what Talk has said. `is_exposed`: others can read the room too."""
     reply_to = store.posts.replies_to(post)
-    if not (proposal := store.proposals.get(post.proposal) if post.proposal else None):
+    if not (subjects := subjects_of(post, store)):
         return RenderContext(post=post, now=now, reply_to=reply_to, non_accounts=non_accounts)
+    proposal = subjects[0]
     url = link_to(proposal, store.posts, access.config) if proposal.room == post.room else None
     link = Message("referral.link", number=proposal.number, url=url) if url else None
     return RenderContext(
@@ -73,9 +85,11 @@ def context_of(
         now=now,
         reply_to=reply_to,
         non_accounts=non_accounts,
-        subject=terms_only(proposal) if is_exposed else proposal,
+        subjects=[terms_only(each) for each in subjects] if is_exposed else subjects,
         approvers=approvers,
-        approved_by=[approval.who for approval in store.proposals.approvals(proposal.number)],
+        approved_by={
+            each.number: [given.who for given in store.proposals.approvals(each.number)] for each in subjects
+        },
         place=link or access.rooms.name(proposal.room) or "",
         unseen_asker=_unseen_asker(proposal, store, post.room),
         result_readers=result_readers(proposal, access.rooms),

@@ -98,6 +98,7 @@ class Outbox:
                 with self._clock.move_on_after(wait):
                     await self._posts.changed_in(room).wait()
                 continue
+            self._posts.gathering.close(post.id)
             await self._session.signed_in()
             try:
                 await self._send(post)

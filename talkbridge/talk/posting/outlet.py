@@ -37,6 +37,10 @@ class RoomOutlet(Outlet):
 
     def task_ended(self, task: Task) -> None:
         self._timers.cancel(("task", task.id))
+        if self._store.posts.gathering.held():  # no more proposals will come to join them
+            self._store.posts.release(
+                [each.number for each in self._store.proposals.of_task(task.id) if not each.ended_at]
+            )
         if style := self._style_for_answers(task):
             style.task_ended(self._queue, task)
 
@@ -63,6 +67,8 @@ class RoomOutlet(Outlet):
         is_asker = proposal is not None and proposal.asker == user  # who may have been admitted only then
         if not (is_approver or is_asker or self._access.may_ask_in(user, room)):
             return
+        if is_asker and proposal and proposal.is_open and room == proposal.asked_in != proposal.room:
+            refused.text = _decided_elsewhere(self._access.rooms.name(proposal.room))
         if refused.leaves_doubt:
             self._queue.answer(decision, Message("decision_post.withdrawn_in_doubt", refusal=refused.text))
         elif text := self._style(room).refusal_text(decision, refused, proposal):
@@ -74,6 +80,8 @@ class RoomOutlet(Outlet):
             self._report_ending(proposal, is_late=False)
         elif proposal.state == "approved" and proposal.room:
             self._style(proposal.room).approved(self._queue, proposal.room, proposal)
+        elif proposal.state == "running" and proposal.room:
+            self._style(proposal.room).began(self._queue, proposal.room, proposal)
 
     def ended_late(self, proposal: StoredProposal) -> None:
         self._report_ending(proposal, is_late=True)
@@ -83,6 +91,9 @@ class RoomOutlet(Outlet):
             self._style(room).close_proposal(self._queue, room, proposal, is_late=is_late)
         if room := proposal.asked_in:
             self._style(room).tell_askers(self._queue, room, proposal, is_late=is_late)
+        together = self._store.proposals.approved_together(proposal)
+        if not any(each.is_under_way for each in together):
+            self._store.posts.release([each.number for each in together])
 
     def _style(self, room: str) -> Style:
         return style_of(self._access.rooms, room)
@@ -90,3 +101,10 @@ class RoomOutlet(Outlet):
     def _style_for_answers(self, task: Task) -> Style | None:
         """The style of the task's room, or None if the task is not answered in a room."""
         return self._style(task.room) if task.room and not task.origin.is_fetched else None
+
+
+def _decided_elsewhere(room: str | None) -> Message:
+    """What an asker is told who tries to decide their proposal where they asked for it."""
+    return (
+        Message("decision_post.decided_in", room=room) if room else Message("decision_post.decided_elsewhere")
+    )

@@ -1,10 +1,12 @@
 """`PostQueue`: what a style uses to queue the posts that an event causes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 from talkbridge.access.rooms import Rooms
 from talkbridge.boundary import Runner, Shared
 from talkbridge.common.clock import Clock
+from talkbridge.common.number_lists import write_numbers
 from talkbridge.common.timers import Timers
 from talkbridge.core import Decision
 from talkbridge.core.descriptions import default_answer
@@ -12,8 +14,20 @@ from talkbridge.core.privacy import audience_of_evidence, audience_of_result
 from talkbridge.core.work import will_resume
 from talkbridge.language import Message, Text
 from talkbridge.store import Store
-from talkbridge.store.operations import CaptionContent, Content, Edit, ResultContent, Send, Share
+from talkbridge.store.audience import Audience
+from talkbridge.store.operations import (
+    AboutProposal,
+    CaptionContent,
+    Content,
+    Edit,
+    ReplyContent,
+    ResultContent,
+    Send,
+    Share,
+    fit_one_post,
+)
 from talkbridge.store.origin import Origin
+from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 
@@ -33,6 +47,7 @@ class PostQueue:
         self._store = store
         self._runner = runner
         self._timers = timers
+        self._answers: dict[Text, list[int]] = {}  # to the latest decision on many, with their numbers
 
     def for_task(self, task: Task, content: Content, *, as_reply: bool = True) -> None:
         """Queue a message of the task's, which is as private as the task."""
@@ -49,17 +64,58 @@ class PostQueue:
 
     def for_proposal(self, room: str, proposal: StoredProposal, operation: Send | Edit) -> None:
         """Queue a post about a proposal, which shows only the terms to those who did not ask for it."""
-        if isinstance(operation.content, ResultContent):
-            audience = audience_of_result(proposal, self.tasks.proposers(proposal.number), room)
-        else:
-            audience = audience_of_evidence(proposal, room)
-        self.posts.add(room, operation, audience=audience)
+        self.posts.add(room, operation, audience=self._audience(room, proposal, operation))
+
+    def gather(
+        self,
+        room: str,
+        proposal: StoredProposal,
+        operation: Send | Edit,
+        *,
+        hold: float = 0,
+        fits: Callable[[Sequence[StoredProposal]], bool] = bool,
+    ) -> None:
+        """As `for_proposal`, but it joins an untried post of the same kind, place, audience and task.
+
+        The post then waits `hold` seconds for more. `fits` says whether a message can hold these proposals.
+        """
+        audience, gathering = self._audience(room, proposal, operation), self.posts.gathering
+        opener = min((task.id for task in self.tasks.proposers(proposal.number)), default=None)
+        place = (
+            operation.post if isinstance(operation, Edit) else (operation.reply_to, operation.parent, opener)
+        )
+        key = (room, operation.content.kind, place, audience)
+        if post := self._gathering(key):
+            numbers = sorted({*post.proposals, proposal.number})
+            if fit_one_post(numbers) and fits(list(filter(None, map(self.proposals.get, numbers)))):
+                assert isinstance(post.content, AboutProposal)
+                self.posts.extend(post, replace(post.content, number=numbers[0], others=numbers[1:]))
+                gathering.open(post.id, key, hold)
+                self.posts.changed_in(room).notify()
+                return
+            gathering.close(post.id)
+        gathering.open(self.posts.add(room, operation, audience=audience).id, key, hold)
 
     def answer(self, decision: Decision, text: Text) -> None:
-        """Queue the reply to a decision. A reaction cannot be replied to, so that goes under its proposal."""
+        """Queue the reply to a decision. A reaction cannot be replied to, so that goes under its proposal.
+
+        All that one row decides gets one reply, with a line for each thing that there is to say.
+        """
         assert decision.room
         reply_to = decision.message_id or max(self.posts.copy_ids(decision.number), default=None)
-        self.posts.reply(decision.room, text, to=reply_to)
+        if not decision.is_one_of_many:
+            self.posts.reply(decision.room, text, to=reply_to)
+            return
+        key = (decision.room, "answer", decision.row_id or decision.message_id)
+        if not (post := self._gathering(key)):
+            post, self._answers = self.posts.reply(decision.room, text, to=reply_to), {}
+            self.posts.gathering.open(post.id, key)
+        self._answers.setdefault(text, []).append(decision.number)
+        lines = [
+            Message("decision_post.about", text=said, count=len(numbers), numbers=write_numbers(numbers))
+            for said, numbers in self._answers.items()
+        ]
+        self.posts.extend(post, ReplyContent(Message("joined.lines", parts=lines)))
 
     def while_running(self, task: Task, name: str, seconds: float, call: Callable[[Task], object]) -> None:
         """Make the call later, in a transaction and with the task as it then is, unless that has ended."""
@@ -96,3 +152,12 @@ class PostQueue:
     def will_resume(self, task: Task) -> bool:
         """Whether the agent will be called again once the task's proposals have ended."""
         return will_resume(task, self._runner)
+
+    def _audience(self, room: str, proposal: StoredProposal, operation: Send | Edit) -> Audience:
+        if isinstance(operation.content, ResultContent):
+            return audience_of_result(proposal, self.tasks.proposers(proposal.number), room)
+        return audience_of_evidence(proposal, room)
+
+    def _gathering(self, key: Hashable) -> Post | None:
+        post_id = self.posts.gathering.find(key)
+        return self.posts.get(post_id) if post_id else None

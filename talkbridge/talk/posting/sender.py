@@ -152,11 +152,13 @@ class Sender:
         edited, is_outcome = self._posts.get(edit.post), isinstance(edit.content, OutcomeContent)
         if not (message_id := edited and edited.message_id):  # it was given up, and `status` shows that
             return self._posts.end(post, "replaced")
-        may_edit = not is_outcome or await self._is_untouched(post.room, message_id)
+        may_edit = not post.proposal or await self._is_untouched(post.room, message_id)
         if may_edit and await self._try_edit(post.room, message_id, draft.text):
             self._posts.mark_sent(post)
         elif is_outcome:  # the room must still learn how the proposal ended
             self._posts.replace(post, Send(edit.content, reply_to=message_id))
+        elif post.proposal:  # its ending will be told
+            self._posts.end(post, "replaced")
         else:
             drop(self._store, post, "its message was deleted, or is too old to edit")
         return None

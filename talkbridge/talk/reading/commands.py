@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from talkbridge.access import Access
 from talkbridge.boundary import Runner, Traits
+from talkbridge.common.number_lists import write_numbers
 from talkbridge.config import AgentConfig
 from talkbridge.core.questions import asked_before
 from talkbridge.core.tasks import Tasks
@@ -18,7 +19,7 @@ from talkbridge.store.tasks import NewTask
 from talkbridge.talk.reading.meaning import PersonMessage
 from talkbridge.talk.reading.pending import pending_list
 from talkbridge.talk.styles import style_of
-from talkbridge.talk.styles.base import NOTED
+from talkbridge.talk.styles.base import NOTED, headline
 from talkbridge.talk.styles.escaping import escape_markdown
 from talkbridge.talk.styles.normalising import normalise
 from talkbridge.talk.styles.phrases import CommandName
@@ -128,10 +129,15 @@ class RoomCommands:
                 self._store.posts.add(room, React(message_id, NOTED))
                 return True
             answer = Message("room_command.stopping")
+        elif command.name == "all":  # in any style, since the agent might answer "Done!"
+            numbers = write_numbers(each.number for each in self._store.proposals.open_in(room))
+            if not (numbers or is_addressed):
+                return False
+            answer = _all_needs_a_reply(numbers)
         elif not (answers_commands and is_addressed):
             return False
         elif command.name == "stop":
-            answer = self._nothing_to_stop(room, command.chats)
+            answer = self._nothing_to_stop(room, user, command.chats)
         elif command.name == "new":
             self._store.tasks.forget_chat(chat, message_id)
             answer = Message("room_command.forgotten")
@@ -160,15 +166,31 @@ class RoomCommands:
             each for task in tasks for each in self._store.proposals.of_task(task.id) if not each.ended_at
         ]
 
-    def _nothing_to_stop(self, room: str, chats: Sequence[str]) -> Message:
+    def _nothing_to_stop(self, room: str, user: str, chats: Sequence[str]) -> Message:
         if not (running := [each for each in self._unended(chats) if each.state == "running"]):
-            return Message("room_command.nothing_to_stop")
+            return self._others_running(room, user) or Message("room_command.nothing_to_stop")
         latest = running[-1]
         if latest.room == room:
             return Message("room_command.begun", number=latest.number)
         if name := self._access.rooms.name(latest.room):
             return Message("room_command.begun_in", number=latest.number, room=name)
         return Message("room_command.begun_elsewhere", number=latest.number)
+
+    def _others_running(self, room: str, user: str) -> Message | None:
+        """How to stop each action of this room's that is running, if the user may stop any."""
+        lines = [
+            Message("room_command.running_line", action=headline(each), command=f"stop {each.number}")
+            for each in self._store.proposals.in_state("running")
+            if each.room == room and self._access.may_decide(user, each.rule)
+        ]
+        return Message("room_command.others_running", lines=lines) if lines else None
+
+
+def _all_needs_a_reply(numbers: str) -> Message:
+    """The answer to a `go all` or `deny all` that replies to no proposal. `numbers` are the open ones."""
+    if not numbers:
+        return Message("room_command.all_with_none_open")
+    return Message("room_command.all_needs_a_reply", go=f"go {numbers}", deny=f"deny {numbers}")
 
 
 def _bare(text: str) -> str:

@@ -8,10 +8,12 @@ from talkbridge.talk.styles.phrases import (
     Phrase,
     Vote,
     more_denied,
+    read_all,
     read_answer,
     read_command,
     read_decision,
     read_reaction,
+    several_approved,
 )
 from talkbridge.talk.styles.references import read_reference
 
@@ -25,38 +27,45 @@ class Wording:
 
     text: str
     command: CommandName | None = None
-    """`help`, `pending`, `new` or `stop`, as the whole message."""
+    """`help`, `pending`, `new`, `stop` or a form of `go all`, as the whole message."""
     stop_number: int | None = None
     """The number in `stop N`."""
     phrase: Phrase | None = None
     """Whatever could be meant as `go N` or `deny N`."""
     more_denied: tuple[int, ...] = ()
     """The further numbers in `deny 5, 6 and 7`."""
+    approved: tuple[int, ...] = ()
+    """All the numbers in `go 8, 9` or `go 8-10`."""
+    means_all: bool = False
+    """Whether it is `go all` or `deny all`, beyond doubt."""
     answer: tuple[Vote, str] | None = None
     """A yes, or a no with the reason that follows it."""
 
     @property
     def bare_answer(self) -> Vote | None:
         """A yes or a no with no other words."""
-        return self.answer[0] if self.answer and not self.answer[1] else None
+        return self.answer[0] if self.answer and not self.answer[1] and not self.means_all else None
 
     @property
     def numbers(self) -> list[int]:
         """The numbers of the proposals that it may name."""
         first = self.phrase.number if self.phrase else None
-        return [number for number in (self.stop_number, first, *self.more_denied) if number is not None]
+        named = (self.stop_number, first, *self.more_denied, *self.approved)
+        return [number for number in named if number is not None]
 
 
 def read_wording(text: str) -> Wording:
     command, stop_number = read_command(text) or (None, None)
-    phrase = read_decision(text)
+    phrase, about_all = read_decision(text), read_all(text)
     return Wording(
         text,
-        command=command if stop_number is None else None,
+        command="all" if about_all else command if stop_number is None else None,
         stop_number=stop_number,
         phrase=phrase,
         more_denied=tuple(more_denied(phrase)) if phrase else (),
-        answer=read_answer(text),
+        approved=tuple(several_approved(text)),
+        means_all=bool(about_all and about_all[1]),
+        answer=(about_all[0], "") if about_all and about_all[1] else read_answer(text),
     )
 
 

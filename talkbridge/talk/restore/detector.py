@@ -1,6 +1,7 @@
 """Checks each room for a restore after a start, and applies what it finds to the store."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from talkbridge.access.rooms import Rooms
 from talkbridge.core.decisions import Decision
@@ -12,7 +13,7 @@ from talkbridge.store.proposals import UNBEGUN
 from talkbridge.store.tasks import Task
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.restore.evidence import Evidence, Known, find_evidence, number_of
+from talkbridge.talk.restore.evidence import Evidence, Known, find_evidence, numbers_of
 from talkbridge.talk.restore.plan import (
     RestorePlan,
     Unfinished,
@@ -60,6 +61,11 @@ class RestoreDetector:
         """Whether the forgotten state answered this message."""
         return room in self._found and message_id in self._found[room].answers
 
+    def began_after(self, room: str, row_id: int, numbers: Iterable[int]) -> bool:
+        """Whether the forgotten state began the action of one of these proposals after this row."""
+        marks = self._found[room].marks if room in self._found else {}
+        return any(marks.get(number, 0) > row_id for number in numbers)
+
     def claim_answer(self, decision: Decision) -> bool:
         """Pair the decision with an answer of the forgotten state's, and return whether one was left."""
         if not self._found:
@@ -81,11 +87,11 @@ class RestoreDetector:
         keys = {reference.key for row in rows if (reference := read_reference(row.reference_id))}
         targets = [row.parent for row in rows if row.parent]
         copies = {
-            target.id: copy.proposal
-            for target in targets
-            if (copy := store.posts.copy_at(room, target.id)) and copy.proposal
+            target.id: copy.proposals for target in targets if (copy := store.posts.copy_at(room, target.id))
         }
-        numbers = {*copies.values(), *(number_of(row) for row in (*rows, *targets))}
+        numbers = {
+            number for each in (*copies.values(), *map(numbers_of, (*rows, *targets))) for number in each
+        }
         beyond_cursor = {target.id for target in targets if linked and target.id > linked.cursor}
         return Known(
             references={key for key in keys if store.posts.by_reference(key)},
@@ -118,12 +124,20 @@ class RestoreDetector:
         if settings := self._rooms.get(room):  # it may have left the config during the read
             for number in plan.forgotten_proposals:
                 recovery.adopt(number, settings.agent, room, begun=number in evidence.begun)
+            closed_under: defaultdict[int, list[int]] = defaultdict(list)  # those of a batch share an ending
             for number, reply_to in plan.to_close:
-                posts.add(room, Send(OutcomeContent(number), reply_to))
+                if reply_to:
+                    closed_under[reply_to].append(number)
+                else:
+                    posts.add(room, Send(OutcomeContent(number)))
+            for reply_to, (first, *others) in closed_under.items():
+                posts.add(room, Send(OutcomeContent(first, others=others), reply_to))
             for copy in plan.copies:
-                posts.adopt(room, ProposalContent(copy.number), copy.key, copy.message_id)
+                posts.adopt(room, ProposalContent(copy.number, others=copy.others), copy.key, copy.message_id)
         for result in plan.results:
-            posts.adopt(room, OutcomeContent(result.number), result.key, result.message_id)
+            posts.adopt(
+                room, OutcomeContent(result.number, others=result.others), result.key, result.message_id
+            )
         self._store.proposals.skip_numbers_through(evidence.highest_number)
         for post in plan.sent_posts:
             posts.end(post, "replaced")

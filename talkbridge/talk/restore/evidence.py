@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.client.models import Row
-from talkbridge.talk.deciding.marks import MARK
-from talkbridge.talk.styles import lookalikes, snag_formats
+from talkbridge.talk.deciding.marks import MARKS
+from talkbridge.talk.styles import batch_formats, chat_formats, lookalikes, snag_formats
 from talkbridge.talk.styles.base import NOTED, WORKING
 from talkbridge.talk.styles.references import Reference, read_reference
 
@@ -17,8 +17,8 @@ class Known:
 
     references: Set[str] = frozenset()
     """The keys of their references that belong to a stored post."""
-    copies: Mapping[int, int] = field(default_factory=dict)
-    """For each parent of theirs that is a stored copy of a proposal, that proposal's number."""
+    copies: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    """For each parent of theirs that is a stored copy, the numbers of the proposals that it shows."""
     unread: Set[int] = frozenset()
     """Their parents that the store has yet to take in."""
     proposals: Mapping[int, StoredProposal] = field(default_factory=dict)
@@ -27,12 +27,17 @@ class Known:
 
 @dataclass(frozen=True, slots=True)
 class UnknownPost:
-    """A message of the bot's about a proposal, which the store lacks."""
+    """A message of the bot's about one proposal or more, which the store lacks."""
 
     number: int
     key: str
     message_id: int
     reply_to: int | None = None
+    others: tuple[int, ...] = ()
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return (self.number, *self.others)
 
 
 @dataclass(slots=True)
@@ -68,20 +73,21 @@ def find_evidence(room: str, own_rows: Sequence[Row], known: Known) -> Evidence:
             if reference.key not in known.references:
                 _add_post(evidence, room, row, reference, known)
         elif row.parent:
-            _add_reaction_or_edit(evidence, row, row.parent, known)
+            _add_reaction_or_edit(evidence, room, row, row.parent, known)
     return evidence
 
 
-def number_of(own: Row) -> int:
-    """The proposal that a message of the bot's is about, or 0.
+def numbers_of(own: Row) -> tuple[int, ...]:
+    """The proposals that a message of the bot's is about.
 
     The first release's references had no number. It wrote only Snag's formats, so the text has it.
     """
     if not (reference := read_reference(own.reference_id)):
-        return 0
-    if reference.number or own.editor:
-        return reference.number
-    return lookalikes.numbered(own.raw) or snag_formats.closed_number(own.raw) or 0
+        return ()
+    number = reference.number
+    if not number and not own.editor:
+        number = lookalikes.numbered(own.raw) or snag_formats.closed_number(own.raw) or 0
+    return (number, *reference.others) if number else ()
 
 
 def _add_post(evidence: Evidence, room: str, row: Row, reference: Reference, known: Known) -> None:
@@ -94,33 +100,52 @@ def _add_post(evidence: Evidence, room: str, row: Row, reference: Reference, kno
         evidence.last_replies[reply_to] = row.id
         if not reference.prefix:  # a card only shows that work had begun
             evidence.answers.setdefault(reply_to, []).append(row.id)
-    if not (number := number_of(row)):
+    if not (numbers := numbers_of(row)):
         return
-    evidence.highest_number = max(evidence.highest_number, number)
-    post, proposal = UnknownPost(number, reference.key, row.id, reply_to), known.proposals.get(number)
+    evidence.highest_number = max(evidence.highest_number, *numbers)
+    number = numbers[0]
+    post, proposal = (
+        UnknownPost(number, reference.key, row.id, reply_to, numbers[1:]),
+        known.proposals.get(number),
+    )
     if reference.about != "ending" and not snag_formats.is_outcome_line(row.raw, number):
         evidence.copies[post.key] = post
     elif proposal and proposal.room != room:  # an asker may hear of the end before the approvers do
-        evidence.begun.add(number)
+        evidence.begun.update(numbers)
         evidence.results[post.key] = post
     else:
-        evidence.ended.add(number)
+        evidence.ended.update(numbers)
 
 
-def _add_reaction_or_edit(evidence: Evidence, row: Row, target: Row, known: Known) -> None:
+def _add_reaction_or_edit(evidence: Evidence, room: str, row: Row, target: Row, known: Known) -> None:
     """Such a row has no reference, so it is unknown only if the store lacks what it shows."""
-    number = known.copies.get(target.id) or (number_of(target) if target.actor == row.actor else 0)
-    proposal = known.proposals.get(number)
-    if row.reaction == MARK:
+    numbers = known.copies.get(target.id) or (numbers_of(target) if target.actor == row.actor else ())
+    if number := dict(zip(MARKS, numbers, strict=False)).get(row.reaction or ""):
         evidence.begun.add(number)
         evidence.marks[number] = row.id
-        if not proposal or proposal.is_open:
+        if not (proposal := known.proposals.get(number)) or proposal.is_open:
             evidence.newest = row
     elif row.reaction in (WORKING, NOTED):
         if row.reaction == NOTED:
             evidence.answers.setdefault(target.id, [])
         if target.id in known.unread:
             evidence.newest = row
-    elif row.system_message == "message_edited" and number and not (proposal and proposal.ended_at):
-        evidence.ended.add(number)
-        evidence.newest = row
+    elif row.system_message == "message_edited":
+        for number in _shown_as_ended(target, numbers, known):
+            proposal = known.proposals.get(number)
+            if not proposal or (proposal.room == room and not proposal.ended_at):
+                evidence.ended.add(number)
+                evidence.newest = row
+
+
+def _shown_as_ended(copy: Row, numbers: Sequence[int], known: Known) -> Set[int]:
+    """The proposals whose ending the bot's edit of this message has shown."""
+    if not copy.is_said or copy.is_rewritten:
+        # The bot's words are gone. It edits the message of a single open proposal only to end that.
+        unapproved = {
+            each for each in numbers if each not in known.proposals or known.proposals[each].is_open
+        }
+        return unapproved if len(numbers) == 1 else set()
+    if len(numbers) > 1:
+        return batch_formats.ended_in(copy.raw) & set(numbers)
+    return set(numbers) if chat_formats.shows_an_ending(copy.raw) else set()

@@ -63,8 +63,9 @@ def plan_restore(
     evidence, newest = found[room], newest_id(found)
     forgotten: dict[int, UnknownPost] = {}
     for copy in evidence.copies.values():
-        if copy.number not in work.proposal_rooms:
-            forgotten.setdefault(copy.number, copy)
+        for number in copy.numbers:
+            if number not in work.proposal_rooms:
+                forgotten.setdefault(number, copy)
     unanswered = [task for task in work.tasks if task.message_id not in evidence.answers]
     return RestorePlan(
         forgotten_proposals=list(forgotten),
@@ -144,8 +145,10 @@ def _was_sent(post: Post, evidence: Evidence, ahead_until: float) -> bool:
     # The first two are safe to repeat, and a file that was shared is recognised by its reference.
     if post.kind in ("unreaction", "edit", "file"):
         return False
-    if post.proposal:
-        return post.proposal in evidence.ended
+    if post.proposals:
+        # A post that took in more proposals after the store was copied was sent under another reference.
+        shown = {each for copy in evidence.copies.values() if copy.others for each in copy.numbers}
+        return set(post.proposals) <= evidence.ended | (shown if post.kind == "proposal" else set())
     return post.reply_to in evidence.answers if post.reply_to else post.created_at < ahead_until
 
 
@@ -156,7 +159,7 @@ def _lost_results(room: str, found: Mapping[str, Evidence], work: Unfinished) ->
     """
     evidence, lost = found[room], set()
     for number in evidence.ended & evidence.marks.keys():
-        shown = {(room, copy.reply_to) for copy in evidence.copies.values() if copy.number == number}
+        shown = {(room, copy.reply_to) for copy in evidence.copies.values() if number in copy.numbers}
         for asked_in, request in work.requests.get(number) or shown:
             if asked_in and request and asked_in in work.editing_rooms:
                 last_reply = found.get(asked_in, Evidence()).last_replies.get(request)

@@ -124,6 +124,9 @@ class Style(ABC):
     def approved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
         """A proposal of this room's has all its approvals, and is about to run."""
 
+    def began(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
+        """The action of a proposal of this room's has begun."""
+
     @abstractmethod
     def close_proposal(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
         """A proposal that this room decides has ended. `is_late`: after its outcome was given as unknown."""
@@ -175,8 +178,9 @@ class Style(ABC):
         prefix = (
             CARD if self.is_card(content, context) else CONFIRMATION if content.kind == "confirmation" else ""
         )
+        number, *others = context.post.proposals or (0,)
         reference = Reference(
-            context.post.reference, prefix, _SUBJECTS.get(content.kind), context.post.proposal or 0
+            context.post.reference, prefix, _SUBJECTS.get(content.kind), number, tuple(others)
         )
         reply_to = context.reply_to if self.is_reply(content, context) else None
         return Draft(text, str(reference), reply_to, silent=content.kind in _SILENT)
@@ -198,12 +202,15 @@ class Style(ABC):
         where: Text
         if is_here and proposal.ended_at:
             where = Message("referral.ended", place=place)
-        elif not proposal.is_open and not proposal.ended_at:
+        elif proposal.is_under_way:
             where = under_way_text(proposal)
         elif is_here:
             where = Message("referral.waiting", place=place)
         elif context.approvers.are_too_few:
             where = Message("referral.too_few", place=place)
+        elif len(context.subjects) > 1:
+            actions = [f"- {self.catalogue.render(headline(each))}" for each in context.subjects]
+            where = Message("referral.asked_for_several", place=place, actions=actions)
         else:
             where = Message("referral.asked", place=place, action=headline(proposal))
         return "\n\n".join(filter(None, [self.text_of(content), self.catalogue.render(where)]))
@@ -223,7 +230,8 @@ class Style(ABC):
     def imitated_numbers(self, text: str, *, as_ours: bool) -> set[int]:
         """The proposals that a message could pass for. It takes far less under the bridge's own name."""
         in_words = lookalikes.suggested(text) if as_ours else lookalikes.copied(text)
-        return {number for number in (lookalikes.numbered(text), in_words) if number is not None}
+        numbers = {number for number in (lookalikes.numbered(text), in_words) if number is not None}
+        return numbers | lookalikes.listed(text) if in_words is not None else numbers
 
     def spent_number(self, text: str) -> int:
         """The number that someone's message uses as a proposal or a decision would, or else 0."""

@@ -1,7 +1,12 @@
 """Chat style: messages for people who read Talk."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
 from talkbridge.boundary import Emitted
-from talkbridge.common.text import followed_by
+from talkbridge.common.clock import DAY
+from talkbridge.common.text import followed_by, shorten
 from talkbridge.core import Decision, Refusal, Refused
 from talkbridge.core.descriptions import result_text
 from talkbridge.language import Message, Text
@@ -18,20 +23,26 @@ from talkbridge.store.operations import (
     ReplyContent,
     ResultContent,
     Send,
+    StatusContent,
+    fit_one_post,
 )
-from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.proposals import SETBACKS, StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.posting.queue import PostQueue, is_owed_a_reply
+from talkbridge.talk.styles import batch_formats, lookalikes
 from talkbridge.talk.styles import chat_formats as formats
-from talkbridge.talk.styles import lookalikes
 from talkbridge.talk.styles.base import NOTED, WORKING, ApprovalForm, Style, headline
 
 SLOW_TASK = 1  # seconds before a request gets its 👀
+SLOW_ACTION = 2  # seconds before a proposal's message says that it is under way
 PROGRESS_EVERY = 3  # seconds
+NEXT_PROPOSAL_WITHIN = 3  # seconds that a running task's proposal waits for the next to join its message
 
-_SETBACKS = ("failed", "unknown", "stale")
+_RESULTS_HELD_FOR = DAY  # at most, while others that were approved with them are under way
 _LONGEST_BEFORE_REFERRAL = 8000  # a longer answer may have to be split, so it gets a message of its own
+_LONGEST_REFERRAL = 16_000
+_LONGEST_OUTCOME = 300  # each, where several share a message
 
 
 class ChatStyle(Style):
@@ -62,27 +73,48 @@ class ChatStyle(Style):
         kinds = {post.kind for post in queue.posts.of_task(task.id)}
         text = queue.with_detail_url(task, formats.answer(task))
         proposals = queue.proposals.of_task(task.id)
-        referred = [each.number for each in proposals if _needs_a_referral(queue, task, each)]
+        referred = self._referrals(task, [each for each in proposals if _needs_a_referral(queue, task, each)])
         if task.resumes and (task.state != "completed" or not (text or proposals)):
             for proposal in queue.proposals.of_task(task.resumes):
                 if _is_left_to_the_resume(task, proposal):  # which has now not told it
-                    _tell_result(queue, task, proposal)
+                    self._tell_result(queue, task, proposal)
         if (
             referred
             and not task.audience.is_private
             and 0 < len(self.catalogue.render(text)) <= _LONGEST_BEFORE_REFERRAL
         ):
-            queue.for_task(task, ReferralContent(referred.pop(0), text))
+            queue.for_task(task, replace(referred.pop(0), text=text))
         elif text:
             queue.for_task(task, ReplyContent(text))
         elif is_owed_a_reply(task) and not proposals:
             _answer_without_words(queue, task, kinds)
-        for number in referred:
-            queue.for_task(task, ReferralContent(number))
+        for referral in referred:
+            queue.for_task(task, referral)
         if "progress" in kinds:
             self._show_progress(queue, task)
         if "reaction" in kinds:
             _show_working(queue, task, remove=True)
+
+    def _referrals(self, task: Task, proposals: Sequence[StoredProposal]) -> list[ReferralContent]:
+        """One referral for the proposals that wait in the same other room, as far as they fit."""
+        groups: list[list[StoredProposal]] = []
+        for proposal in proposals:
+            group = [*groups[-1], proposal] if groups else []
+            waits_there = all(each.is_open and each.room == proposal.room != task.room for each in group)
+            length = sum(len(self.catalogue.render(headline(each))) for each in group)
+            if (
+                group
+                and waits_there
+                and length <= _LONGEST_REFERRAL
+                and fit_one_post([each.number for each in group])
+            ):
+                groups[-1] = group
+            else:
+                groups.append([proposal])
+        return [
+            ReferralContent(first.number, others=[each.number for each in others])
+            for first, *others in groups
+        ]
 
     def _show_progress(self, queue: PostQueue, task: Task) -> None:
         """Post the task's plan and step, or bring the message that has them up to date."""
@@ -105,11 +137,23 @@ class ChatStyle(Style):
     ) -> None:
         if is_new:
             reply_to, parent = (task.message_id, task.parent_post) if task.room == room else (None, None)
-            queue.for_proposal(room, proposal, Send(ProposalContent(proposal.number), reply_to, parent))
+            hold = NEXT_PROPOSAL_WITHIN if task.state == "running" else 0
+            self.show(
+                queue, room, proposal, Send(ProposalContent(proposal.number), reply_to, parent), hold=hold
+            )
+
+    def show(
+        self, queue: PostQueue, room: str, proposal: StoredProposal, copy: Send, *, hold: float = 0
+    ) -> None:
+        """Queue a copy of the proposal, in one message with the others of its task where they fit."""
+        fits = partial(batch_formats.fits_a_batch, catalogue=self.catalogue)
+        queue.gather(room, proposal, copy, hold=hold, fits=fits)
 
     def decided(self, queue: PostQueue, decision: Decision, proposal: StoredProposal) -> None:
         if decision.verb != "approve" and decision.room and decision.message_id:
-            queue.posts.add(decision.room, React(decision.message_id, NOTED))
+            noted = React(decision.message_id, NOTED)
+            if all(post.operation != noted for post in queue.posts.waiting_in(decision.room)):
+                queue.posts.add(decision.room, noted)
 
     def refusal_text(
         self, decision: Decision, refused: Refused, proposal: StoredProposal | None
@@ -121,40 +165,84 @@ class ChatStyle(Style):
                 return None  # several approvers often give their thumbs at once
         return super().refusal_text(decision, refused, proposal)
 
+    def approved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
+        def show_status() -> None:
+            if copies := queue.posts.copies(proposal.number):
+                queue.gather(room, proposal, Edit(StatusContent(proposal.number), copies[-1].id))
+
+        queue.unless_ended(proposal, SLOW_ACTION, show_status)
+
+    def began(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
+        self.approved(queue, room, proposal)
+
     def close_proposal(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
         if not (copies := queue.posts.copies(number := proposal.number)):
             return
-        queue.for_proposal(room, proposal, Edit(OutcomeContent(number), copies[-1].id))
+        copy, hold = copies[-1], SLOW_ACTION if _has_more_to_run(queue, proposal) else 0
+        queue.gather(room, proposal, Edit(OutcomeContent(number), copy.id), hold=hold)
         # An edit notifies nobody, and those who approved it are the ones who can mend it.
-        if proposal.state in _SETBACKS and proposal.asked_in != room:
-            queue.for_proposal(room, proposal, Send(ResultContent(number, is_late), parent=copies[-1].id))
+        if proposal.state in SETBACKS and proposal.asked_in != room:
+            result = ResultContent(number, is_late, is_named=len(copy.proposals) > 1)
+            self._send_result(queue, room, proposal, Send(result, parent=copy.id), is_late=is_late)
 
     def tell_askers(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
         # One result for each thread, as a reply to the latest request there.
         for task in {task.thread: task for task in queue.tasks.proposers(proposal.number)}.values():
             if task.room == room and (is_late or _is_news_to(queue, task, proposal)):
-                _tell_result(queue, task, proposal, is_late=is_late)
+                self._tell_result(queue, task, proposal, is_late=is_late)
+
+    def _tell_result(
+        self, queue: PostQueue, task: Task, proposal: StoredProposal, *, is_late: bool = False
+    ) -> None:
+        """Queue the result under the task's request, or else under the proposal, or else by its name."""
+        assert task.room
+        parent, copies = task.parent_post, queue.posts.copies(proposal.number)
+        has_no_request = not task.message_id and not parent  # as a schedule has none
+        is_named = has_no_request or (proposal.state == "done" and not proposal.result)
+        if has_no_request and task.room == proposal.room and copies:
+            parent, is_named = copies[-1].id, False
+        is_named |= len(queue.proposals.of_task(task.id)) > 1
+        result = Send(ResultContent(proposal.number, is_late, is_named), task.message_id, parent)
+        self._send_result(queue, task.room, proposal, result, is_late=is_late)
+
+    def _send_result(
+        self, queue: PostQueue, room: str, proposal: StoredProposal, result: Send, *, is_late: bool
+    ) -> None:
+        """Queue a result. It shares a message with those of the actions that were approved with its own."""
+        if is_late:
+            queue.for_proposal(room, proposal, result)
+        else:
+            hold = _RESULTS_HELD_FOR if _has_more_to_run(queue, proposal) else 0
+            fits = partial(batch_formats.results_fit, catalogue=self.catalogue)
+            queue.gather(room, proposal, result, hold=hold, fits=fits)
 
     # What a post says
 
     def render(self, content: Content, context: RenderContext) -> str:
         words = self.catalogue.render
         if _shows_terms(content, context):
-            return formats.proposal(context, self.catalogue)
+            layout = batch_formats.batch if len(context.subjects) > 1 else formats.proposal
+            return layout(context, self.catalogue)
         match content:
             case NoticeContent(text, ok=False):
                 return words(Message("post.failed", text=text))
             case OutcomeContent():
-                return (
-                    f"{words(headline(context.proposal))}\n{words(formats.ending(context, self.catalogue))}"
-                )
+                return "\n\n".join(self._outcome(each, context) for each in context.subjects)
             case ReferralContent():
                 return self.referral(content, context)
+            case ResultContent() if len(context.subjects) > 1:
+                return batch_formats.results(context.subjects, self.catalogue)
             case ResultContent():
                 name = f"{words(headline(context.proposal))}:" if content.is_named else ""
                 late = words(Message("result_post.late")) if content.is_late else ""
                 return followed_by(" ".join(filter(None, [name, late])), words(result_text(context.proposal)))
         return self.text_of(content)
+
+    def _outcome(self, proposal: StoredProposal, context: RenderContext) -> str:
+        """How a proposal ended, for a room where its message cannot be edited."""
+        status = formats.status(proposal, context, self.catalogue)
+        status = shorten(status, _LONGEST_OUTCOME) if len(context.subjects) > 1 else status
+        return f"{self.catalogue.render(headline(proposal))}\n{status}"
 
     def defuse(self, text: str, content: Content, context: RenderContext) -> str:
         if _shows_terms(content, context):
@@ -182,7 +270,13 @@ class ChatStyle(Style):
 def _shows_terms(content: Content, context: RenderContext) -> bool:
     """Whether the post is the proposal's own message, new or edited."""
     is_edit = isinstance(context.post.operation, Edit)
-    return isinstance(content, ProposalContent) or (isinstance(content, OutcomeContent) and is_edit)
+    return isinstance(content, ProposalContent | StatusContent) or (
+        isinstance(content, OutcomeContent) and is_edit
+    )
+
+
+def _has_more_to_run(queue: PostQueue, proposal: StoredProposal) -> bool:
+    return any(each.is_under_way for each in queue.proposals.approved_together(proposal))
 
 
 def _show_working(queue: PostQueue, task: Task, *, remove: bool = False) -> None:
@@ -209,18 +303,6 @@ def _answer_without_words(queue: PostQueue, task: Task, kinds: set[str]) -> None
         queue.posts.add(task.room, React(task.message_id, NOTED))
 
 
-def _tell_result(queue: PostQueue, task: Task, proposal: StoredProposal, *, is_late: bool = False) -> None:
-    """Queue the result under the task's request, or else under the proposal, or else by its name."""
-    assert task.room
-    parent, copies = task.parent_post, queue.posts.copies(proposal.number)
-    has_no_request = not task.message_id and not parent  # as a schedule has none
-    is_named = has_no_request or (proposal.state == "done" and not proposal.result)
-    if has_no_request and task.room == proposal.room and copies:
-        parent, is_named = copies[-1].id, False
-    result = ResultContent(proposal.number, is_late, is_named)
-    queue.for_proposal(task.room, proposal, Send(result, task.message_id, parent))
-
-
 def _is_news_to(queue: PostQueue, task: Task, proposal: StoredProposal) -> bool:
     """Whether a result would say more than the edited proposal, and the agent's `resume`, will."""
     resumes = queue.will_resume(task)
@@ -230,7 +312,7 @@ def _is_news_to(queue: PostQueue, task: Task, proposal: StoredProposal) -> bool:
         return not proposal.is_called_off
     if proposal.state == "denied":
         return task.user not in (None, proposal.decided_by) and not resumes
-    return proposal.state in _SETBACKS or queue.posts.was_never_shown(proposal.number)
+    return proposal.state in SETBACKS or queue.posts.was_never_shown(proposal.number)
 
 
 def _is_left_to_the_resume(task: Task, proposal: StoredProposal) -> bool:

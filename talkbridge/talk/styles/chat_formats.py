@@ -1,5 +1,7 @@
 """The layout of chat style's longer messages, as pure functions."""
 
+from collections.abc import Sequence
+
 from talkbridge.common.text import capitalised, shorten
 from talkbridge.core.descriptions import answer_text
 from talkbridge.core.questions import are_numbered
@@ -8,6 +10,8 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.context import MOST_MENTIONS, RenderContext
 from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
+
+UNDER_WAY = "⏳"  # starts the status of a proposal that is approved and has not ended
 
 _TODOS = {"pending": "○", "in_progress": "▶", "completed": "✓"}
 _LONGEST_PROGRESS = 4000
@@ -35,34 +39,54 @@ def progress(task: Task, catalogue: Catalogue) -> str:
 
 
 def proposal(context: RenderContext, catalogue: Catalogue) -> str:
-    """One message for the proposal's whole life: the terms stay, and the last paragraph changes.
-
-    Only the mentions of the approvers are live.
-    """
-    shown, approvers, words = context.proposal, context.approvers, catalogue.render
+    """One message for the proposal's whole life: the terms stay, and the last paragraph changes."""
+    shown, words = context.proposal, catalogue.render
     title, *fields = words(shown.outline).split("\n")
-    called: list[str] = []
-    if shown.ended_at:
-        last = words(ending(context, catalogue))
-    elif approvers.are_too_few and approvers.found:
-        last = words(Message("proposal_post.too_few_approvers"))
-    elif approvers.are_too_few:
-        last = words(Message("proposal_post.no_approver"))
-    else:
-        called = [user for user in approvers.found if user != shown.asker][:MOST_MENTIONS]
-        last = f"{words(_warning(shown))} {words(_how_to_decide(shown))}".lstrip()
-    parts = ("\n".join([f"**{title}**", *fields]), "\n".join(map(words, _notes(context, catalogue))), last)
-    paragraphs = [defuse_mentions(text, beside=called) for text in parts if text]
-    paragraphs[-1] = "".join(f'@"{user}" ' for user in called) + paragraphs[-1]
-    return "\n\n".join(paragraphs)
+    lines = map(words, [*origin(context, catalogue), *notes(shown, catalogue)])
+    how = f"{words(warning(shown))} {words(how_to_decide(shown))}".lstrip() if context.is_open(shown) else ""
+    paragraphs = ["\n".join([f"**{title}**", *fields]), "\n".join(lines)]
+    return with_call(paragraphs, how, context, catalogue, after=status(shown, context, catalogue))
 
 
-def ending(context: RenderContext, catalogue: Catalogue) -> Message:
+def with_call(
+    paragraphs: Sequence[str], how: str, context: RenderContext, catalogue: Catalogue, *, after: str
+) -> str:
+    """The paragraphs, the approvers' mentions with `how` to decide if anything is open, and then `after`.
+
+    Only those mentions are live.
+    """
+    approvers, called = context.approvers, list[str]()
+    if how and approvers.are_too_few and approvers.found:
+        how = catalogue.render(Message("proposal_post.too_few_approvers"))
+    elif how and approvers.are_too_few:
+        how = catalogue.render(Message("proposal_post.no_approver"))
+    elif how:
+        called = [user for user in approvers.found if user != context.proposal.asker][:MOST_MENTIONS]
+    *before, how, after = (defuse_mentions(text, beside=called) for text in (*paragraphs, how, after))
+    call = "".join(f'@"{user}" ' for user in called) + how
+    return "\n\n".join(filter(None, [*before, call, after]))
+
+
+def status(shown: StoredProposal, context: RenderContext, catalogue: Catalogue) -> str:
+    """What has become of a proposal, or "" while it is open."""
+    approvers = [escape_markdown(who) for who in context.approved_by.get(shown.number, ())]
+    if shown.state == "running":
+        running = Message("status_post.running", approvers=approvers, command=f"stop {shown.number}")
+        return f"{UNDER_WAY} {catalogue.render(running)}"
+    if shown.state == "approved":
+        return f"{UNDER_WAY} {catalogue.render(Message('status_post.approved', approvers=approvers))}"
+    return catalogue.render(_ending(shown, approvers, catalogue)) if shown.ended_at else ""
+
+
+def shows_an_ending(text: str) -> bool:
+    """Whether a proposal's message, which the bridge has edited, says that the proposal has ended."""
+    return not text.rpartition("\n\n")[2].startswith(UNDER_WAY)
+
+
+def _ending(ended: StoredProposal, approvers: Sequence[str], catalogue: Catalogue) -> Message:
     """The line that says how a proposal ended, with who approved it or why it did not run."""
-    ended = context.proposal
     label = Message(f"outcome_label.{ended.state}")
-    if context.approved_by and ended.state not in ("denied", "expired", "withdrawn"):
-        approvers = [escape_markdown(who) for who in context.approved_by]
+    if approvers and ended.state not in ("denied", "expired", "withdrawn"):
         return Message("outcome_post.with_approvers", label=label, approvers=approvers)
     if ended.result:
         return Message(
@@ -71,24 +95,29 @@ def ending(context: RenderContext, catalogue: Catalogue) -> Message:
     return Message("outcome_post.plain", label=label)
 
 
-def _notes(context: RenderContext, catalogue: Catalogue) -> list[Text]:
-    """The lines between a proposal's terms and its last paragraph."""
-    shown = context.proposal
-    notes: list[Text] = []
+def origin(context: RenderContext, catalogue: Catalogue) -> list[Text]:
+    """The lines on who asked and who will read the result, where the room cannot see that."""
+    lines: list[Text] = []
     if context.unseen_asker:
-        notes.append(Message("proposal_post.asked_by", who=escape_markdown(context.unseen_asker)))
+        lines.append(Message("proposal_post.asked_by", who=escape_markdown(context.unseen_asker)))
     if context.result_readers:
-        notes.append(escape_markdown(catalogue.render(context.result_readers)))
+        lines.append(escape_markdown(catalogue.render(context.result_readers)))
+    return lines
+
+
+def notes(shown: StoredProposal, catalogue: Catalogue) -> list[Text]:
+    """The lines on why a proposal was made, and on what counts as its success."""
+    lines: list[Text] = []
     if shown.evidence:
-        notes.append(
+        lines.append(
             Message("proposal_post.evidence", evidence=escape_markdown(catalogue.render(shown.evidence)))
         )
     if shown.verification:
-        notes.append(Message("proposal_post.verification", verification=shown.verification))
-    return notes
+        lines.append(Message("proposal_post.verification", verification=shown.verification))
+    return lines
 
 
-def _warning(shown: StoredProposal) -> Text:
+def warning(shown: StoredProposal) -> Text:
     """A sentence on what sets the proposal apart from a routine one with one approver, if anything does."""
     if shown.approval_class == "routine":
         return Message("proposal_post.quorum", count=shown.quorum) if shown.quorum > 1 else ""
@@ -98,7 +127,7 @@ def _warning(shown: StoredProposal) -> Text:
     return Message("proposal_post.risk", risk=risk)
 
 
-def _how_to_decide(shown: StoredProposal) -> Message:
+def how_to_decide(shown: StoredProposal) -> Message:
     if shown.approval_class == "routine":
         return Message("proposal_post.approve_by_reaction", command=f"go {shown.number}")
     return Message("proposal_post.approve_by_reply", command=f"go {shown.number} {shown.confirm_phrase}")

@@ -7,6 +7,7 @@ proposal was posted, and because a reader need not know which one it has.
 import re
 from functools import cache
 
+from talkbridge.common.number_lists import LIST, read_numbers
 from talkbridge.common.text import one_line
 from talkbridge.language.catalogue import FILES, catalogue
 
@@ -35,6 +36,12 @@ def suggested(text: str) -> int | None:
     """The number in a message that has `go N` and speaks of approving, or shows a thumb."""
     go = re.search(_GO, text, re.IGNORECASE)
     return int(go[1]) if go and _patterns(*FILES)[1].search(text) else None
+
+
+def listed(text: str) -> set[int]:
+    """Every number that follows a `go` in the message, as in the `go 8-10` of one with several proposals."""
+    lists = re.findall(rf"\bgo\W{{1,3}}({LIST})", text, re.IGNORECASE)
+    return {number for each in lists for number in read_numbers(each)}
 
 
 @cache

@@ -7,11 +7,12 @@ from typing import Literal
 
 import regex
 
+from talkbridge.common.number_lists import LIST, read_numbers
 from talkbridge.common.text import words
 from talkbridge.talk.styles.normalising import Normalised, is_disguised, normalise
 
 Vote = Literal["approve", "deny"]
-CommandName = Literal["help", "pending", "new", "stop"]
+CommandName = Literal["help", "pending", "new", "stop", "all"]  # "all" is a `go all` that is no reply
 
 LARGEST_NUMBER = 10**18  # SQLite holds it, with room to count on
 _LONGEST_RANGE = 50
@@ -85,6 +86,16 @@ _COMMAND = re.compile(
     rf"[\s/*_`]*+(?:(?P<word>help|pending|new|stop)|stop[\s,:#]*+(?P<number>{_NUMBER}))"
     r"[\s*_`.,;:!?\u3002\u061f]*+"
 )
+# These two read the text as it was typed, so that no other script or hidden sign can change what is meant.
+_POLITE = rf"(?:(?:{_COURTESY}|yes)[\s,.!]*+){{0,2}}"
+_MARKUP = r"[\s*_`]*+"
+_GO_SEVERAL = re.compile(
+    rf"{_MARKUP}{_POLITE}(?:go|approve):? (?:proposals? )?(?P<list>{LIST})[\s*_`,.!]*+{_POLITE}"
+)
+_ALL = re.compile(
+    rf"{_MARKUP}{_POLITE}(?:go|go ahead with|approve|yes to|(?P<deny>deny|reject|no to)) (?:them )?"
+    rf"(?:all|both|everything)(?: of them| proposals)?[\s*_`,.!]*+{_POLITE}(?P<doubt>\?|(?:but|except)\b.*)?"
+)
 _COMMAND_NAMES: dict[str | None, CommandName] = {"help": "help", "pending": "pending", "new": "new"}
 _THUMBS: dict[str, Vote] = {"\U0001f44d": "approve", "\U0001f44e": "deny"}
 _SKIN_TONE = re.compile(r"[\U0001f3fb-\U0001f3ff]")
@@ -137,6 +148,23 @@ def more_denied(phrase: Phrase) -> list[int]:
         else:
             break
     return list(dict.fromkeys(numbers))[1:]
+
+
+def several_approved(text: str) -> list[int]:
+    """The numbers in `go 8, 9` or `go 8-10`, if that is the whole message. Otherwise it is empty."""
+    match = _GO_SEVERAL.fullmatch(_plain(text))
+    numbers = read_numbers(match["list"]) if match else []
+    return numbers if len(numbers) > 1 else []
+
+
+def read_all(text: str) -> tuple[Vote, bool] | None:
+    """`go all` or `deny all` as the whole message, and whether it is beyond doubt, as "all but 9" is not."""
+    match = _ALL.fullmatch(_plain(text))
+    return ("deny" if match["deny"] else "approve", not match["doubt"]) if match else None
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.lower().split())
 
 
 def read_answer(text: str) -> tuple[Vote, str] | None:

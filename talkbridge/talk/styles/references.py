@@ -11,7 +11,9 @@ CONFIRMATION = "agent-confirm:"
 Subject = Literal["proposal", "ending", "delay"]
 
 _SUBJECTS: dict[str, Subject] = {"p": "proposal", "e": "ending", "d": "delay"}
-_FORM = re.compile(rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([ped])([0-9]{{1,8}}))?")
+_FORM = re.compile(
+    rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([ped])([0-9]{{1,8}})(?:\+([0-9a-f]{{1,10}}))?)?"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +24,13 @@ class Reference:
     prefix: str = ""
     about: Subject | None = None
     number: int = 0
+    others: tuple[int, ...] = ()
+    """The further proposals. As text they are a bit for each number that follows `number`."""
 
     def __str__(self) -> str:
-        return f"{self.prefix}talkbridge-{self.key}" + (
-            f"-{self.about[0]}{self.number}" if self.about else ""
-        )
+        bits = sum(1 << (other - self.number - 1) for other in self.others)
+        subject = f"-{self.about[0]}{self.number}" + (f"+{bits:x}" if bits else "") if self.about else ""
+        return f"{self.prefix}talkbridge-{self.key}{subject}"
 
 
 def read_reference(text: str) -> Reference | None:
@@ -35,4 +39,6 @@ def read_reference(text: str) -> Reference | None:
         return None
     if not match[3]:
         return Reference(match[2], match[1])
-    return Reference(match[2], match[1], _SUBJECTS[match[3]], int(match[4]))
+    number, bits = int(match[4]), int(match[5] or "0", 16)
+    others = tuple(number + 1 + place for place in range(bits.bit_length()) if bits >> place & 1)
+    return Reference(match[2], match[1], _SUBJECTS[match[3]], number, others)

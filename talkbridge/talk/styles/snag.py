@@ -103,7 +103,7 @@ class SnagStyle(Style):
         return f"{leads.get(decision.verb, 'Not denied:')} {english(refused.text)}"
 
     def approved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
-        if proposal.decision_id:
+        if proposal.decision_id and queue.proposals.approved_together(proposal)[0] == proposal:
             running = ConfirmationContent(f"Approved, running: {english(proposal.title)}.")
             queue.unless_ended(
                 proposal, SLOW_ACTION, lambda: queue.posts.add(room, Send(running, proposal.decision_id))

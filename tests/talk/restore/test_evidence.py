@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from talkbridge.talk.deciding.marks import MARK
-from talkbridge.talk.restore.evidence import Evidence, Known, UnknownPost, find_evidence, number_of
+from talkbridge.talk.restore.evidence import Evidence, Known, UnknownPost, find_evidence, numbers_of
 from talkbridge.talk.styles.base import NOTED, WORKING
 from talkbridge.talk.styles.references import CARD
 from tests.talk.rows import BOT, edited_by, event, key, message, post, reaction
@@ -93,13 +93,13 @@ MARKED = {"begun": {7}, "marks": {7: 30}}
         (ours(MARK, COPY), {}, True, MARKED),
         (ours(MARK, COPY), {"proposals": {7: OPEN}}, True, MARKED),
         (ours(MARK, COPY), {"proposals": {7: APPROVED}}, False, MARKED),
-        (ours(MARK, post(20)), {"copies": {20: 7}, "proposals": {7: APPROVED}}, False, MARKED),
+        (ours(MARK, post(20)), {"copies": {20: (7,)}, "proposals": {7: APPROVED}}, False, MARKED),
         (ours(WORKING, REQUEST), {"unread": {10}}, True, {}),
         (ours(NOTED, REQUEST), {"unread": {10}}, True, {"answers": {10: []}}),
         (ours(NOTED, REQUEST), {"unread": {9}}, False, {"answers": {10: []}}),
         (edit(COPY), {}, True, {"ended": {7}}),
         (edit(COPY), {"proposals": {7: APPROVED}}, True, {"ended": {7}}),
-        (edit(post(20)), {"copies": {20: 7}, "proposals": {7: OPEN}}, True, {"ended": {7}}),
+        (edit(post(20)), {"copies": {20: (7,)}, "proposals": {7: OPEN}}, True, {"ended": {7}}),
     ],
 )
 def test_a_reaction_or_an_edit_shows_a_restore_only_if_the_store_lacks_it(row, known, is_unknown, shown):
@@ -141,4 +141,4 @@ def test_the_rows_of_a_room_add_up():
     ],
 )
 def test_a_posts_number_comes_from_its_reference_or_else_from_its_unedited_text(row, number):
-    assert number_of(row) == number
+    assert numbers_of(row) == ((number,) if number else ())

@@ -33,7 +33,8 @@ def changes(evidence, elsewhere=None, **work):
 
 
 def waiting(kind="reply", proposal=None, reply_to=None, created_at=0):
-    return SimpleNamespace(kind=kind, proposal=proposal, reply_to=reply_to, created_at=created_at)
+    proposals = (proposal,) if proposal else ()
+    return SimpleNamespace(kind=kind, proposals=proposals, reply_to=reply_to, created_at=created_at)
 
 
 def task(message_id):

@@ -83,7 +83,7 @@ def proposals(draw):
 def as_posted(content, reply_to=None, proposal=None):
     """The message as Snag would read it back, after Talk has trimmed it."""
     post = record(Post, operation=Send(content, reply_to), reference="0" * 32)
-    message = STYLE.draft(content, RenderContext(post=post, now=0, subject=proposal))
+    message = STYLE.draft(content, RenderContext(post=post, now=0, subjects=[proposal] if proposal else []))
     assert len(message.reference.encode()) <= 64
     text = message.text.strip(" \t\r\n\x0b\0")
     assert not any(mention.id.strip("@.'-") for mention in find_mentions(text))
