@@ -190,6 +190,7 @@ class TaskJob:
     history: Sequence[PastTurn]
     history_cut: bool = False
     asked: Asked | None
+    out_of_tokens: Text | None = None
     outcomes: Sequence[Ended] | None
 
 

@@ -14,6 +14,7 @@ from talkbridge.cli import (
     demo,
     devices,
     doctor,
+    forget,
     init,
     keys,
     notify,
@@ -47,6 +48,7 @@ app.command()(status.status)
 app.command()(tasks.tasks)
 app.command()(usage.usage)
 app.command()(audit.audit)
+app.command()(forget.forget)
 app.command()(ask.ask)
 app.command()(notify.notify)
 app.command()(backup.backup)

@@ -84,6 +84,9 @@ class AgentConfig(Section):
     )
     timeout: Duration = Field(default=600, description="how long one task may take, as in 90s or 10m")
     concurrency: int = Field(default=8, ge=1, le=1000, description="how many of its tasks run at once")
+    daily_tokens: Annotated[int | None, Filled] = Field(
+        default=None, ge=1, description="how many tokens each person may use in a day, as in 200000"
+    )
     confine: bool = Field(
         default=True, description="whether it is kept from the bridge's files and secrets; sudo needs false"
     )

@@ -69,7 +69,9 @@ class Core:
         self.proposals.on_change.append(self.tasks.proposal_moved)
         self._executor = Executor(store.proposals, self.actions, clock, rooms, self.proposals)
         self.escalation = Escalation(store, access, clock, listeners, rooms, self.proposals)
-        self._housekeeping = Housekeeping(store, access, clock, self.proposals, routing, self.escalation)
+        self._housekeeping = Housekeeping(
+            store, access, clock, self.tasks, self.proposals, routing, self.escalation
+        )
         self.recovery = Recovery(store, self.tasks, self.proposals)
         access.accounts.on_deletion.append(DeletedAccounts(store, access, self.tasks, self.proposals).apply)
         self._first_wait: anyio.CancelScope | None = None

@@ -8,6 +8,7 @@ from talkbridge.core.proposals import Proposals
 from talkbridge.core.tasks import Tasks
 from talkbridge.language import Message
 from talkbridge.store import Store
+from talkbridge.store.forgetting import forget
 
 log = structlog.get_logger()
 
@@ -24,7 +25,7 @@ class DeletedAccounts:
     def apply(self, user: str, deleted_at: float) -> None:
         self._revoke(user, deleted_at)
         self._call_off(user)
-        self._store.erasure.erase_user(self._store.accounts.disown(user))
+        forget(self._store, self._store.accounts.disown(user))
 
     def _revoke(self, user: str, deleted_at: float) -> None:
         for key in self._store.keys.live():

@@ -1,6 +1,7 @@
 """Has the agent handle one task, and turns whatever happens into the task's conclusion."""
 
 import traceback
+from dataclasses import replace
 
 import anyio
 import structlog
@@ -16,6 +17,7 @@ from talkbridge.core.outlets import Outlets
 from talkbridge.core.outputs import TaskOutputs
 from talkbridge.core.proposing import Proposing
 from talkbridge.core.queries import Queries
+from talkbridge.core.token_limit import TokenLimit
 from talkbridge.core.voice import VoiceMessages
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
@@ -84,7 +86,12 @@ class TaskHandler:
         history = history_for(task, self._store, is_alone=is_alone)
         task = history.task
         job = job_for(task, history, locale, self._store, self._access)
-        outputs = TaskOutputs(task, self._store, self._outlets, self._queries, self._proposing)
+        limit = None
+        if agent.daily_tokens:
+            limit = TokenLimit(self._store.usage, task, agent.daily_tokens, locale.zone)
+            # A resume may begin, or the asker would never hear the result of what was approved.
+            job = replace(job, out_of_tokens=None if task.resumes else limit.refusal())
+        outputs = TaskOutputs(task, self._store, self._outlets, self._queries, self._proposing, limit)
         attempt = await self._runner.handle(task.agent, job, outputs, timeout=agent.timeout, stop=stop)
         if attempt.ending == "stopped" or stop.is_set():
             return STOPPED

@@ -7,7 +7,9 @@ from talkbridge.common.clock import HOUR, MINUTE, Clock
 from talkbridge.core.escalation import Escalation
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.routing import Routing
+from talkbridge.core.tasks import Tasks
 from talkbridge.store import Store
+from talkbridge.store.forgetting import finish_forgetting
 from talkbridge.store.retention import prune
 
 CHECK_APPROVERS_EVERY = 10 * MINUTE
@@ -21,6 +23,7 @@ class Housekeeping:
         store: Store,
         access: Access,
         clock: Clock,
+        tasks: Tasks,
         proposals: Proposals,
         routing: Routing,
         escalation: Escalation,
@@ -28,6 +31,7 @@ class Housekeeping:
         self._store = store
         self._access = access
         self._clock = clock
+        self._tasks = tasks
         self._proposals = proposals
         self._routing = routing
         self._escalation = escalation
@@ -46,6 +50,7 @@ class Housekeeping:
             if self._store.age_clock.is_steady:  # a clock that is wrong for a moment must end nothing
                 self._proposals.expire()
                 self._store.erasure.erase_expired()
+            finish_forgetting(self._store, self._tasks.call_off_erased)
             self._store.erasure.empty_log()
             self._routing.withdraw_unserved()
             await self._clock.sleep(1)

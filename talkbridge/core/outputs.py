@@ -11,6 +11,7 @@ from talkbridge.core.outlets import Outlets
 from talkbridge.core.privacy import narrowed_to_asker
 from talkbridge.core.proposing import Proposing
 from talkbridge.core.queries import Queries
+from talkbridge.core.token_limit import TokenLimit
 from talkbridge.language import Message, Text, english
 from talkbridge.sdk.outputs import (
     Ask,
@@ -47,13 +48,20 @@ class TaskOutputs:
     """The `Host` of one task: what its handler can call. Past a limit, the methods raise `Failed`."""
 
     def __init__(
-        self, task: Task, store: Store, outlets: Outlets, queries: Queries, proposing: Proposing
+        self,
+        task: Task,
+        store: Store,
+        outlets: Outlets,
+        queries: Queries,
+        proposing: Proposing,
+        limit: TokenLimit | None,
     ) -> None:
         self._task = task
         self._store = store
         self._outlets = outlets
         self._queries = queries
         self._proposing = proposing
+        self._limit = limit
         self._texts: list[Text] = []
         self._count = self._characters = self._parts = self._files = self._round_characters = 0
         self._conclusion = Conclusion(state="completed")
@@ -88,6 +96,8 @@ class TaskOutputs:
                 with self._store.transaction(synced=not isinstance(output, Step | Plan | Usage | ToolUse)):
                     if kept := self._keep(output):
                         self._outlets.tell(lambda outlet: outlet.emitted(self._task, kept))
+                if self._limit and isinstance(output, Usage | ToolUse):
+                    self._limit.check(output)
 
     async def answer(self, query: Query[A]) -> A:
         try:

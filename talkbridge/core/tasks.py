@@ -109,6 +109,13 @@ class Tasks:
             tasks = [task for task in self._store.tasks.asked_by(room, message_id) if not task.settled]
             self._give_up_proposals_of(tasks, _REQUEST_DELETED)
 
+    def call_off_erased(self, task: Task) -> None:
+        """Stop a task whose request has been erased, or call off its proposals if it has ended."""
+        if task.ended_at:
+            self._give_up_proposals_of([task], _REQUEST_DELETED)
+        elif stop := self._stops.get(task.id):
+            stop.set()
+
     def interrupt(self, task: Task, reason: Message) -> Task | None:
         """End a task that may have begun. If it is safe to repeat, it is returned as waiting instead."""
         traits = self._runner.traits.get(task.agent)

@@ -39,6 +39,8 @@ class Agent:
     examples: Sequence[str] = ()
     serial: bool = False
     """Whether a chat's requests always wait for the one before, however long that takes."""
+    checks_tokens: bool = False
+    """Whether the handler is called even when `request.out_of_tokens`, for work that needs no model."""
     lifespan: AbstractAsyncContextManager[Any] | Callable[..., AbstractAsyncContextManager[Any]] | None = None
     """Entered when the worker starts, and left when it ends. A function may take the options."""
     faults: Callable[[], Sequence[str]] | None = None

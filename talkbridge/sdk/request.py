@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from talkbridge.common.styles import SPOKEN
+from talkbridge.language import Text
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.attachment import Attached, Attachment, attachments_of
 from talkbridge.sdk.outputs import ToolRound
@@ -131,6 +132,8 @@ class Request:
     folder: Path = field(default_factory=Path.cwd)
     """The agent's own folder, which lasts. No other agent can read it."""
     asked: Asked | None = None
+    out_of_tokens: Text | None = None
+    """For an agent with `checks_tokens`: the reason to give, if the asker has used their `daily_tokens`."""
     stopping: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
     """Set when the task has timed out or been stopped."""
     _send: SendQuery = field(default=without_daemon, repr=False, compare=False)

@@ -152,9 +152,10 @@ class Database:
             with self.transaction():
                 self.set_fact("synced at", self.now())
 
-    def empty_log(self) -> bool:
-        """Checkpoint and truncate the write-ahead log. Returns False at once if a reader is using it."""
-        self.run("PRAGMA busy_timeout = 0")
+    def empty_log(self, *, wait: bool = False) -> bool:
+        """Checkpoint and truncate the write-ahead log. Returns False if a reader is using it."""
+        if not wait:
+            self.run("PRAGMA busy_timeout = 0")
         try:
             return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
         finally:

@@ -17,6 +17,7 @@ from talkbridge.store.operations import ReplyContent
 from talkbridge.store.posts import PostTable, is_about
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.tasks import Erased, Task, TaskTable
+from talkbridge.store.texts import to_column
 
 _QUOTE_GONE = Message("task_answer.quote_gone")
 
@@ -94,11 +95,31 @@ class Erasure:
                     if task.settled and task.id not in owed:
                         self._erase(task, "request")
 
-    def erase_user(self, user: str) -> None:
-        """Erase all of a user's tasks, on every channel."""
+    def erase_user(self, user: str) -> int:
+        """Erase a user's tasks on every channel, others' quotes of them, and the reasons for their denials.
+
+        Returns how many of their requests had not been erased before.
+        """
         with self._db.transaction():
-            for task in self._tasks.of_user(user):
-                self._erase(task, "request")
+            tasks = self._tasks.of_user(user)
+            for task in tasks:
+                self.erase_task(task)
+                quoting = (
+                    self._tasks.quoting(task.room, task.message_id) if task.room and task.message_id else ()
+                )
+                for other in quoting:
+                    self._erase_quote(other)
+            denied = to_column(Message("closure.denied", who=user))
+            self._db.update(
+                "proposals", "state = 'denied' AND decided_by = ? COLLATE NOCASE", user, result=denied
+            )
+            self._db.run(
+                "DELETE FROM responses WHERE key IN (SELECT id FROM keys WHERE user = ? COLLATE NOCASE)", user
+            )
+        return sum(task.erased != "request" and not task.resumes for task in tasks)
+
+    def erase_task(self, task: Task) -> None:
+        self._erase(task, "request")
 
     def erase_expired(self) -> None:
         """Erase each request and quote whose message Talk has expired."""

@@ -225,7 +225,7 @@ class TaskTable:
         return {room for (room,) in self._db.rows("SELECT DISTINCT room FROM tasks WHERE room IS NOT NULL")}
 
     def of_user(self, user: str) -> list[Task]:
-        return self._select("user = ? ORDER BY id", user)
+        return self._select("user = ? COLLATE NOCASE ORDER BY id", user)
 
     def expired(self, now: float) -> list[Task]:
         """The tasks whose message, or quoted message, Talk has expired.

@@ -52,6 +52,8 @@ class HandlerCall:
 
     def _handler(self) -> Callable[[], Any]:
         agent, outcomes = self._loaded.agent, self._given.outcomes
+        if self._given.out_of_tokens and not agent.checks_tokens:
+            raise Failed(self._given.out_of_tokens)
         if outcomes is None:
             return partial(agent.handler, self._request())
         if not agent.resume:
@@ -122,6 +124,7 @@ class HandlerCall:
             memory=self._memory,
             folder=self._loaded.folder,
             asked=given.asked,
+            out_of_tokens=given.out_of_tokens,
             stopping=self._job.stopping,
             _send=self._send,
         )

@@ -59,7 +59,7 @@ class Runbooks:
             return False
         if request.text.lstrip("` \n").startswith("/"):
             return bool(phrases.take_name(phrases.command_words(request.text), self._runbooks)[0])
-        answered = self._read_answer(request, is_a_command=False)
+        answered = self._read_answer(request, phrases.split_reason(request.text)[0], is_a_command=False)
         is_refused = isinstance(answered, _Incomplete) and answered.is_refused
         return answered is not None and not (is_refused and len(request.text.split()) > 1)
 

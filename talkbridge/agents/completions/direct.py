@@ -32,7 +32,11 @@ class DirectCommands:
     def agent(self) -> Agent:
         actions = [*self._model.actions, *self._direct.actions]
         return replace(
-            self._model, handler=self._handle, actions=actions, resume=self._resume if actions else None
+            self._model,
+            handler=self._handle,
+            actions=actions,
+            resume=self._resume if actions else None,
+            checks_tokens=True,
         )
 
     def _handle(self, request: Request) -> Any:
@@ -40,6 +44,11 @@ class DirectCommands:
         others = [alert for alert in alerts if alert["name"] not in self._alerts]
         if len(others) < len(alerts) or self._runbooks.is_meant(request):
             return self._handle_directly(request, others)
+        return self._ask_model(request)
+
+    def _ask_model(self, request: Request) -> Any:
+        if request.out_of_tokens:
+            raise Failed(request.out_of_tokens)
         return self._model.handler(request)
 
     async def _handle_directly(
@@ -56,7 +65,7 @@ class DirectCommands:
         if not for_model:
             return
         try:
-            async with aclosing(self._model.handler(_about(request, for_model))) as outputs:
+            async with aclosing(self._ask_model(_about(request, for_model))) as outputs:
                 async for output in outputs:
                     yield output
         except Failed as failed:
