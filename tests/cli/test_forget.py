@@ -3,7 +3,6 @@
 import pytest
 
 from talkbridge import Action, Agent, Proposal, Usage
-from tests.support.saying import saying
 
 
 class Restart(Action):
