@@ -1,8 +1,11 @@
 """Puts together the parts that act as the asker, and joins them to the core and to Talk."""
 
 from talkbridge.core import Core
+from talkbridge.personal.account import AccountOpener
+from talkbridge.personal.actions import register_writes
 from talkbridge.personal.connecting import Connecting
 from talkbridge.personal.gate import Gate
+from talkbridge.personal.reads import PersonalReads
 from talkbridge.runner import Workers
 from talkbridge.talk.channel import TalkChannel
 
@@ -13,5 +16,7 @@ def assemble(core: Core, talk: TalkChannel, workers: Workers) -> Connecting:
     connecting = Connecting(store, access, connection, talk.posts.direct_chats, workers.exposed)
     for command in connecting.commands:
         talk.commands.register(command)
-    Gate(store, access, connection, connecting.offer)
+    opener = AccountOpener(Gate(store, access, connection, connecting.offer), access.locales)
+    PersonalReads(opener, core.documents, connection.config.max_attachment_size).register(core.queries)
+    register_writes(core.actions, opener)
     return connecting

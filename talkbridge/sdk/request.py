@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from talkbridge.common.styles import SPOKEN
 from talkbridge.language import Text
@@ -13,6 +13,9 @@ from talkbridge.sdk.action import Action
 from talkbridge.sdk.attachment import Attached, Attachment, attachments_of
 from talkbridge.sdk.outputs import ToolRound
 from talkbridge.sdk.queries import Query, SendQuery, from_thread, without_daemon
+
+if TYPE_CHECKING:
+    from talkbridge.sdk.nextcloud import Nextcloud
 
 Ending = Literal["done", "failed", "unknown", "denied", "expired", "withdrawn", "stale"]
 TurnKind = Literal["message", "proposal", "stop", "failure"]
@@ -142,6 +145,13 @@ class Request:
     def spoken(self) -> bool:
         """Whether the answer may be read aloud: in a room of Snag's, or outside any room."""
         return self.style is None or self.style in SPOKEN
+
+    @property
+    def nextcloud(self) -> "Nextcloud":
+        """The asker's own files, calendars and tasks, as far as the agent's `as_asker` allows."""
+        from talkbridge.sdk.nextcloud import Nextcloud  # an agent that never asks starts faster
+
+        return Nextcloud(self._send, self.now.tzinfo)
 
     def conversation(
         self,

@@ -7,17 +7,20 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
+from urllib import parse
 
 from talkbridge.common.number_lists import write_numbers
 from talkbridge.common.people import EVERYONE
 from talkbridge.common.styles import DEFAULT_STYLE
 from talkbridge.config import AgentConfig, Config, RoomConfig
 from talkbridge.config.values import is_group
+from talkbridge.daemon import Bridge
 from talkbridge.daemon.thread import BridgeThread
 from talkbridge.schedules import scheduled_task
 from talkbridge.sdk.action import seconds
 from talkbridge.talk.styles import style_named
 from talkbridge.testing.clock import MovableClock
+from talkbridge.testing.dav_account import MemoryAccount
 from talkbridge.testing.dialogue_bridge import DialogueBridge, RequestExtras
 from talkbridge.testing.exchange import Exchange
 from talkbridge.testing.recorder import Recorder
@@ -131,6 +134,18 @@ class Dialogue:
 
         self._do(f"{user} (aside): {text}", post, wait=False)
 
+    def nextcloud(self, user: str = "") -> MemoryAccount:
+        """Connect a person, and return their files, events and tasks, to fill and to look at."""
+        user = user or self._asker
+
+        def connect(bridge: Bridge) -> MemoryAccount:
+            self._join(user)
+            if not bridge.core.store.connections.get(user):
+                bridge.core.store.connections.connect(user, parse.quote(user))
+            return self._room.account(user)
+
+        return self._thread.call(connect)
+
     def schedule(self, text: str, *, name: str = "test", wait: bool = True) -> Exchange:
         """Hand the agent the request that a schedule with this text would."""
         __tracebackhide__ = True
@@ -140,7 +155,8 @@ class Dialogue:
     def approve(self, number: int | None = None, *, user: str = "", wait: bool = True) -> Exchange:
         """Approve a proposal of any class. The number may be left out if only one is open."""
         __tracebackhide__ = True
-        number, user = number or self._only_open(), user or self._approver
+        number = number or self._only_open()
+        user = user or self._decider_of(number)
         return self._do(f"{user}: go {number}", partial(self._post_approval, user, number), wait)
 
     def approve_all(self, *, user: str = "", wait: bool = True) -> Exchange:
@@ -156,7 +172,8 @@ class Dialogue:
     ) -> Exchange:
         """Deny a proposal. The number may be left out if only one is open."""
         __tracebackhide__ = True
-        number, user = number or self._only_open(), user or self._approver
+        number = number or self._only_open()
+        user = user or self._decider_of(number)
         return self._do(f"{user}: deny {number}", partial(self._post, user, f"deny {number} {reason}"), wait)
 
     def advance(self, duration: float | timedelta) -> Exchange:
@@ -224,6 +241,12 @@ class Dialogue:
                 f"proposals {numbers} are open: name one" if numbers else "no proposal is open"
             )
         return numbers[0]
+
+    def _decider_of(self, number: int) -> str:
+        proposal = self._thread.call(lambda bridge: bridge.core.store.proposals.get(number))
+        return (
+            proposal.asker if proposal and proposal.asker and proposal.terms.asker_decides else self._approver
+        )
 
     def _failure(self, problem: str) -> AssertionError:
         return AssertionError(f"{problem}\n{Exchange(transcript=self._transcript)!r}")

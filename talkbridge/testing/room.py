@@ -4,8 +4,10 @@ import mimetypes
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from zoneinfo import ZoneInfo
 
 from talkbridge.common.clock import Clock
+from talkbridge.testing.dav_account import MemoryAccount
 
 _BLANKS = " \t\n\r\0\x0b"  # what Talk trims from a message
 
@@ -53,11 +55,19 @@ class InMemoryRoom:
         """Each member's display name, by user id."""
         self.timezone, self.language = "UTC", "en"
         """What every member has set in Nextcloud."""
+        self._accounts: dict[str, MemoryAccount] = {}
         self.entries: list[RoomEntry] = []
         """Oldest first. Ids count from 1."""
         self.on_entry: Callable[[RoomEntry], None] = lambda entry: None
         """Called with each entry as it is added."""
         self._add_system("conversation_created", bot)
+
+    def account(self, user: str) -> MemoryAccount:
+        """A member's own files and calendars, which are empty at first."""
+        if user not in self._accounts:
+            email, zone = f"{user.lower()}@example.org", ZoneInfo(self.timezone)
+            self._accounts[user] = MemoryAccount(user, email, self.members[user], zone)
+        return self._accounts[user]
 
     def get(self, entry_id: int) -> RoomEntry:
         return self.entries[entry_id - 1]

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl, quote, unquote
 
 import httpx
 
@@ -17,6 +17,7 @@ from talkbridge.common.clock import DAY
 from talkbridge.talk.client.models import EVERY_MESSAGE, RoomType
 from talkbridge.talk.client.notifications import NOTIFICATIONS
 from talkbridge.talk.client.ocs import API, ROOM_LIST
+from talkbridge.testing.dav import MemoryDav
 from talkbridge.testing.mentions import find_mentions
 from talkbridge.testing.room import InMemoryRoom, RoomEntry, RoomFile
 
@@ -31,6 +32,7 @@ class InMemoryTalk(httpx.AsyncBaseTransport):
     def __init__(self, room: InMemoryRoom) -> None:
         self._room = room
         self._uploads: dict[str, bytes] = {}
+        self._dav = MemoryDav(lambda: map(room.account, room.members), room.clock.now)
         chat, files = f"{API}/v1/chat/{room.token}", f"/remote.php/dav/files/{room.bot}"
         reaction = rf"{API}/v1/reaction/{room.token}/(\d+)"
         self._routes: dict[str, Callable[..., httpx.Response]] = {
@@ -38,6 +40,8 @@ class InMemoryTalk(httpx.AsyncBaseTransport):
             f"PROPFIND {_PRINCIPALS}/(.+)/": self._principal,
             "GET /ocs/v2.php/profile/(.+)": lambda *_: _ocs({"timezone": room.timezone}),
             "GET /index.php/avatar/(.+)/64": self._avatar,
+            "GET /ocs/v2.php/search/providers": lambda _: _ocs([]),
+            "DELETE /ocs/v2.php/core/apppassword": lambda _: _ocs([]),
             f"GET {NOTIFICATIONS}": lambda _: _ocs([]),
             f"GET {ROOM_LIST}": lambda _: _ocs([self._room_json()]),
             f"GET {ROOM_LIST}/{room.token}": lambda _: _ocs(self._room_json()),
@@ -56,6 +60,11 @@ class InMemoryTalk(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await request.aread()
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme == "Bearer" and request.url.path.startswith("/remote.php/dav/"):
+            return self._dav.handle(
+                self._room.account(unquote(token)), request
+            )  # a token is a quoted user id
         line = f"{request.method} {request.url.path}"
         for pattern, answer in self._routes.items():
             if match := re.fullmatch(pattern, line):

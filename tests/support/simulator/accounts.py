@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from talkbridge.testing.dav_account import MemoryAccount
 from tests.support.simulator.files import Home
 
 MAX_FAILURES = 10  # one more, and the address is blocked
@@ -18,6 +19,10 @@ class User:
     home: Home
     language: str = "en"
     timezone: str | None = "UTC"  # None if the profile is switched off
+    cloud: MemoryAccount = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.cloud = MemoryAccount(self.id, "", self.display_name)
 
 
 @dataclass(eq=False)
@@ -120,6 +125,9 @@ class Accounts:
         """Bearer takes only an app password, and its failure does not count against the address."""
         known = self._credentials.get(token, ())
         return next((each for each in known if each.is_app_password and not each.is_suspended), None)
+
+    def everyone(self) -> list[User]:
+        return [*self._users.values()]
 
     def app_passwords(self, user: User) -> list[Credential]:
         return [each for each in self.sessions.values() if each.user is user and each.is_app_password]

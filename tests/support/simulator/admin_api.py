@@ -20,8 +20,11 @@ def create_user(call: Call) -> Answer:
 
 
 @endpoints.on("PUT", USERS + "/{user}", "account")
-def set_quota(call: Call) -> Answer:
+def edit_user(call: Call) -> Answer:
     user = _user(call)
+    if call.text("key") == "email":
+        user.cloud.email = call.text("value").lower()
+        return Answer()
     if call.text("key") != "quota":
         raise Refusal(400, code=113)
     user.home.quota = None if call.text("value") == "none" else call.number("value")

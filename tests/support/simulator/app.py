@@ -21,6 +21,7 @@ from tests.support.simulator import (
     costs,
     dav_api,
     notification_api,
+    personal_api,
     reaction_api,
     room_api,
     share_api,
@@ -49,6 +50,7 @@ class App:
             account_api,
             admin_api,
             dav_api,
+            personal_api,
             share_api,
             bot_api,
         )
@@ -99,6 +101,8 @@ class App:
                 return wire.unauthorised()
             if endpoint.path.startswith(OCS) and request.headers.get("OCS-APIRequest") != "true":
                 return wire.json_response({"message": "CSRF check failed"}, 412)
+            if endpoint.path.startswith(personal_api.DAV) and wire.bearer_token(request):
+                return personal_api.answer_dav(call, request)
             return endpoint.handler(call)
         except Refusal as refusal:
             return refusal.answer

@@ -158,6 +158,9 @@ class Nextcloud:
     def remove_from_group(self, group: str, account: "Account") -> None:
         self._administer("DELETE", f"{USERS}/{quote(account.id)}/groups", groupid=group)
 
+    def set_email(self, account: "Account", email: str) -> None:
+        self._administer("PUT", f"{USERS}/{quote(account.id)}", key="email", value=email)
+
     def set_quota(self, account: "Account", size: int | None) -> None:
         """Limit the account's files to `size` bytes in all. None lifts the limit."""
         value = "none" if size is None else size

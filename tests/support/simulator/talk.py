@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from talkbridge.testing.dav import MemoryDav
 from talkbridge.testing.mentions import find_mentions
 from tests.support.simulator.accounts import Accounts
 from tests.support.simulator.background import Monitor
@@ -47,6 +48,7 @@ class Talk:
         self.settings = Settings()
         self.monitor = Monitor()
         self.accounts = Accounts(now)
+        self.dav = MemoryDav(lambda: (user.cloud for user in self.accounts.everyone()), now)
         self.rooms: dict[str, Room] = {}
         self.rooms_of: defaultdict[Actor, dict[str, Room]] = defaultdict(dict)
         self.direct_chats: dict[frozenset[Actor], Room] = {}

@@ -1,0 +1,59 @@
+"""The writes to the asker's own Nextcloud, as actions that the daemon words and runs."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from talkbridge.core.bridge_actions import BridgeActions, Prepared
+from talkbridge.language import Message, Text
+from talkbridge.personal import writes
+from talkbridge.personal.account import AccountOpener, AskerAccount
+from talkbridge.personal.write import Write
+from talkbridge.sdk.nextcloud_actions import PERSONAL_ACTIONS, PERSONAL_PREFIX, PersonalAction
+from talkbridge.sdk.outputs import Failed
+from talkbridge.store.proposals import StoredProposal
+from talkbridge.store.tasks import Task
+
+T = TypeVar("T")
+
+
+def register_writes(actions: BridgeActions, opener: AccountOpener) -> None:
+    for name, kind in PERSONAL_ACTIONS.items():
+        actions.register(PERSONAL_PREFIX + name, WriteAction(kind, opener))
+
+
+class WriteAction:
+    """The `BridgeAction` of one kind of write. Its words and its request come from the same `Write`."""
+
+    def __init__(self, kind: type[PersonalAction], opener: AccountOpener) -> None:
+        self._kind = kind
+        self._opener = opener
+
+    async def prepare(self, task: Task, fields: str) -> Prepared:
+        try:
+            action = self._kind.model_validate_json(fields)
+        except ValidationError:
+            raise Failed(Message("terms.not_storable", action=self._kind.__name__)) from None
+        async with self._opener.open(task, self._kind.scope) as account:
+            write = await writes.prepare(action, account)
+        return Prepared(
+            data=write.model_dump_json(),
+            summary=write.summary,
+            outline=write.outline,
+            target=write.target,
+            verification=write.verification,
+        )
+
+    async def check(self, proposal: StoredProposal) -> None:
+        await self._call(writes.check, proposal)
+
+    async def run(self, proposal: StoredProposal) -> Text:
+        return await self._call(writes.run, proposal)
+
+    async def verify(self, proposal: StoredProposal) -> bool:
+        return await self._call(writes.verify, proposal)
+
+    async def _call(self, step: Callable[[Write, AskerAccount], Awaitable[T]], proposal: StoredProposal) -> T:
+        async with self._opener.open(proposal, self._kind.scope) as account:
+            return await step(Write.model_validate_json(proposal.prepared), account)
