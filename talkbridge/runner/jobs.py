@@ -18,7 +18,8 @@ from talkbridge.language import Message, Text
 from talkbridge.runner.waiting import wait_for
 from talkbridge.runner.worker import GRACE, Worker, WorkerDied
 from talkbridge.sdk.outputs import Failed
-from talkbridge.worker.protocol import Finished, HostCall, HostReply, JobOrder, Started, Stop
+from talkbridge.sdk.queries import ExcuseWait
+from talkbridge.worker.protocol import AnswerQuery, Finished, HostCall, HostReply, JobOrder, Started, Stop
 
 log = structlog.get_logger()
 
@@ -56,6 +57,7 @@ class JobTracker:
         self._context = contextvars.copy_context()
         self._timeout = spec.timeout
         self._since = clock.monotonic()
+        self._heard_at = self._since
         self._started = False
         self._end: Finished | WorkerDied | None = None
         self._over = asyncio.Event()
@@ -78,7 +80,10 @@ class JobTracker:
                 if message.timeout:
                     self._timeout = message.timeout
                     self._changed.notify()
+            case HostCall(request=AnswerQuery(kind=ExcuseWait.__name__)):
+                self._excuse_wait(message)
             case HostCall():
+                self._heard_at = self._clock.monotonic()
                 self._serve(message)
             case _:
                 self._end = self._end or message
@@ -144,9 +149,10 @@ class JobTracker:
     async def _wait(self) -> None:
         """Wait until the job ends, or has to be stopped."""
         while not (self._end or self._error or self._spec.stop.is_set()):
+            since = self._since
             with self._clock.move_on_after(self._time_left()) as timer:
                 await self._changed.wait()
-            if timer.cancelled_caught and not self._end:
+            if timer.cancelled_caught and not self._end and self._since == since:
                 if not self._spec.overdue:
                     return
                 self._spec.overdue.set()
@@ -180,6 +186,14 @@ class JobTracker:
 
     def _ended(self, attempt: Attempt) -> Finished:
         return Finished(self._spec.order.job, attempt)
+
+    def _excuse_wait(self, call: HostCall) -> None:
+        """Move the timeout back by the time since the job was last heard from."""
+        assert self._worker
+        now = self._clock.monotonic()
+        self._since += now - self._heard_at
+        self._heard_at = now
+        self._worker.send(HostReply(call.number))
 
     def _serve(self, call: HostCall) -> None:
         """Serve a host call in a task of its own, so that a slow download holds up nothing else."""

@@ -208,7 +208,7 @@ class Workers:
 
     async def _run(self, agent: str, spec: JobSpec) -> Finished:
         finished = await JobTracker(spec, self._clock).run(partial(self._worker_for, agent))
-        if finished.attempt.ending == "failed" and finished.attempt.detail:
+        if finished.attempt.text == Message("job.raised", who=spec.who):
             log.error("agent code raised", agent=agent, exception=finished.attempt.detail)
         return replace(finished, attempt=checked_attempt(finished.attempt))
 

@@ -1,6 +1,7 @@
 """A query: something that an agent's code asks of the daemon, and waits for."""
 
 from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import anyio.from_thread
@@ -24,6 +25,11 @@ class Query(Generic[A]):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         Query.kinds[cls.__name__] = cls
+
+
+@dataclass(frozen=True)
+class ExcuseWait(Query[None]):
+    """Asks that the time since the task's last output or query not count against its timeout."""
 
 
 class SendQuery(Protocol):

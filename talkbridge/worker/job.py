@@ -62,7 +62,11 @@ class RunningJob:
                 attempt = attempt if self.stopping.is_set() else await work()
             except (Failed, Unknown) as error:
                 text = report_text(error.text) or Message("job.no_reason", who=who)
-                attempt = Attempt(ending="failed" if isinstance(error, Failed) else "cut short", text=text)
+                attempt = Attempt(
+                    ending="failed" if isinstance(error, Failed) else "cut short",
+                    text=text,
+                    detail=report("\n".join(getattr(error, "__notes__", ()))),
+                )
             except GeneratorExit:
                 raise
             except BaseException as error:  # sys.exit and a stray CancelledError included

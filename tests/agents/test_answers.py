@@ -8,6 +8,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from talkbridge import Turn, Usage
 from talkbridge.agents.pydantic_ai import responses, wrap
+from talkbridge.agents.pydantic_ai.prompt_limits import LEFT_OUT
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
 from tests.support.doubles.endpoint import Raw, ask, calls, refuses, running, says
 from tests.support.saying import failure, saying
@@ -57,15 +58,19 @@ async def reply(agent, text="hunter2?", **request):
 )
 async def test_a_chat_that_outgrows_the_model_loses_its_oldest_turns(agent, endpoint, overflow):
     endpoint.usual = lambda body: (
-        overflow if "b" in [m["content"] for m in body["messages"]] else says("Fine.")
+        overflow if any(m["content"].endswith("b") for m in body["messages"]) else says("Fine.")
     )
     assert await reply(agent, "e", history=HISTORY) == "Fine."
-    assert [text for role, text in endpoint.sent if role != "assistant"] == ["Be kind.", "c", "d", "e"]
+    asked = [text for role, text in endpoint.sent if role == "user"]
+    assert [text[-1] for text in asked] == ["c", "d", "e"]
+    assert LEFT_OUT in asked[0]
+    assert endpoint.sent[0][1].startswith("Be kind.")
 
 
 async def test_with_no_history_left_data_is_cut_but_never_the_request(agent, endpoint):
     endpoint.usual = lambda body: refuses(413, "") if len(str(body)) > 3500 else says("Fine.")
-    assert await reply(agent, "y" * 900, quote="x" * 9000, history=HISTORY) == "Fine."
+    answer = await reply(agent, "y" * 900, quote="x" * 9000, history=HISTORY)
+    assert answer == saying("model.read_in_part", answer="Fine.")
     [_, (_, prompt)] = endpoint.sent
     assert "is left out.)\n> x" in prompt
     assert prompt.endswith("\n" + "y" * 900)

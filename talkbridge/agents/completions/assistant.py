@@ -9,13 +9,16 @@ import anyio
 import pydantic_ai
 
 from talkbridge.agents.builtin.source import BuiltinTools
-from talkbridge.agents.completions.checkup import check_model, check_tools
+from talkbridge.agents.completions.checkup import check_model, check_room_context, check_tools
 from talkbridge.agents.completions.commands import CommandTools
 from talkbridge.agents.completions.direct import DirectCommands
-from talkbridge.agents.completions.model import EndpointModel
+from talkbridge.agents.completions.model import EndpointModel, secrets_of
+from talkbridge.agents.completions.monitor import ServerMonitor
 from talkbridge.agents.completions.options import ModelAgentOptions
 from talkbridge.agents.pydantic_ai import wrap
+from talkbridge.agents.pydantic_ai.server import ModelServer
 from talkbridge.agents.pydantic_ai.toolbox import ToolSource
+from talkbridge.agents.pydantic_ai.window import ContextWindow
 from talkbridge.sdk.agent import Agent, Finding
 
 if TYPE_CHECKING:
@@ -30,6 +33,14 @@ class Assistant:
     def __init__(self, options: ModelAgentOptions) -> None:
         self._options = options
         self._model = EndpointModel(options)
+        self._agent = pydantic_ai.Agent(
+            self._model,
+            name="assistant",
+            instructions=options.system or None,
+            retries={"tools": _MISTAKES},
+        )
+        self._server = ModelServer(ContextWindow(options.context_window), secrets_of(options))
+        self._monitor = ServerMonitor(self._model.client)
         self._servers: list[ServerTools] = []
         if options.mcp:
             from talkbridge.agents.mcp import tools
@@ -46,18 +57,14 @@ class Assistant:
     def agent(self) -> Agent:
         options = self._options
         wrapped = wrap(
-            pydantic_ai.Agent(
-                self._model,
-                name="assistant",
-                instructions=options.system or None,
-                retries={"tools": _MISTAKES},
-            ),
+            self._agent,
             free=["*"],  # the toolbox has its own levels
             options=ModelAgentOptions,
             description=options.description,
             room_context=options.room_context,
             vision=options.vision,
             _sources=self._sources,
+            _server=self._server,
         )
         actions = [action for source in self._sources for action in source.actions]
         agent = replace(
@@ -74,6 +81,7 @@ class Assistant:
     @asynccontextmanager
     async def _lifespan(self) -> AsyncIterator[None]:
         async with anyio.create_task_group() as group:
+            group.start_soon(self._monitor.run)
             for tools in self._servers:
                 group.start_soon(tools.server.keep_connected)
             yield
@@ -81,10 +89,10 @@ class Assistant:
         await self._model.client.close()
 
     def _faults(self) -> list[str]:
-        return [fault for tools in self._servers if (fault := tools.server.fault)]
+        faults = [self._monitor.fault, *(tools.server.fault for tools in self._servers)]
+        return [fault for fault in faults if fault]
 
     async def _checkup(self) -> AsyncIterator[Finding]:
-        yield await check_model(self._model)
         for tools in self._servers:
             async for finding in tools.checkup():
                 yield finding
@@ -92,4 +100,8 @@ class Assistant:
             for finding in runbook.findings():
                 yield finding
         for finding in check_tools(self._sources):
+            yield finding
+        async for finding in check_model(self._agent, self._server, self._sources):
+            yield finding
+        for finding in check_room_context(self._model, self._options.room_context):
             yield finding

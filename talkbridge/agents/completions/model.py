@@ -1,11 +1,12 @@
 """An OpenAI-compatible endpoint. It is sent the configured key, and nothing from the environment."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 from openai import AsyncOpenAI
-from openai.types.chat import ChatCompletion, ChatCompletionMessage
+from openai.types.chat import ChatCompletion, ChatCompletionMessage, ChatCompletionMessageParam
+from pydantic_ai import ModelResponse
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
@@ -15,6 +16,14 @@ from talkbridge.agents.keys import bearer
 from talkbridge.common import endpoint
 
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
+_REASONING = "reasoning_details"  # signed reasoning, which a gateway wants back with the calls that it led to
+
+
+def secrets_of(options: ModelAgentOptions) -> list[str]:
+    """Each secret that the server is sent: the key, and any in the address."""
+    url = httpx2.URL(options.base_url)
+    key = options.api_key.get_secret_value() if options.api_key else ""
+    return [key, url.password, *url.params.values()]
 
 
 def _client(options: ModelAgentOptions) -> AsyncOpenAI:
@@ -85,3 +94,15 @@ class EndpointModel(OpenAIChatModel):
             usage.completion_tokens = usage.completion_tokens or 0
             usage.total_tokens = usage.total_tokens or 0
         return super().validate_completion(response)
+
+    def _process_provider_details(self, response: ChatCompletion) -> dict[str, Any] | None:
+        details, message = super()._process_provider_details(response), response.choices[0].message
+        if message.tool_calls and (reasoning := getattr(message, _REASONING, None)):
+            return (details or {}) | {_REASONING: reasoning}
+        return details
+
+    def _map_model_response(self, message: ModelResponse) -> ChatCompletionMessageParam | None:
+        mapped = super()._map_model_response(message)
+        if mapped and (reasoning := (message.provider_details or {}).get(_REASONING)):
+            return cast(ChatCompletionMessageParam, {**mapped, _REASONING: reasoning})
+        return mapped

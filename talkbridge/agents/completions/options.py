@@ -61,6 +61,8 @@ class ModelAgentOptions(BaseModel):
     """What `help` says."""
     settings: Annotated[dict[str, Any], MayBeEmpty, AfterValidator(_settings)] = {}
     room_context: int | None = Field(default=None, ge=0, le=200)
+    context_window: int | None = Field(default=None, ge=512)
+    """In tokens, for a server that does not tell."""
     vision: bool = False
     mcp: Annotated[dict[Name, ServerOptions], MayBeEmpty] = {}
     commands: Commands = {}

@@ -12,8 +12,10 @@ from pydantic import BaseModel
 
 from talkbridge.agents.prompts import PromptBuilder
 from talkbridge.agents.pydantic_ai.runs import ModelRuns
+from talkbridge.agents.pydantic_ai.server import ModelServer, runs_privately
 from talkbridge.agents.pydantic_ai.toolbox import ToolSource
 from talkbridge.agents.pydantic_ai.tools import ToolActions, ToolCall
+from talkbridge.agents.pydantic_ai.window import ContextWindow
 from talkbridge.sdk.agent import Agent
 
 __all__ = ["ToolCall", "wrap"]
@@ -32,7 +34,9 @@ def wrap(
     description: str = "",
     room_context: int | None = None,
     vision: bool = False,
+    context_window: int | None = None,
     _sources: Sequence[ToolSource] = (),
+    _server: ModelServer | None = None,
 ) -> Agent:
     """A talkbridge agent that answers with this one.
 
@@ -40,10 +44,14 @@ def wrap(
     such as an MCP server's, needs approval unless a name or pattern in `free` matches it. `steps` say, by
     tool name, what the person is shown while a tool that needs no approval runs. Tools get `deps` as
     `ctx.deps`, or else the options. The model is shown `room_context` messages of a group room (by default
-    20 in chat style, and otherwise none), and attached images if it has `vision`.
+    20 in chat style if it runs on a private network, and otherwise none), and attached images if it has
+    `vision`. `context_window` is its window in tokens, for a server that does not tell.
     """
     tools = ToolActions(agent, actions, free, deps)
-    runs = ModelRuns(tools, _sources, steps or {}, PromptBuilder(room_context, vision))
+    if room_context is None and not runs_privately(agent.model):
+        room_context = 0
+    server = _server or ModelServer(ContextWindow(context_window))
+    runs = ModelRuns(tools, _sources, steps or {}, PromptBuilder(room_context, vision), server)
     return Agent(
         runs.start,
         actions=tools.kinds,

@@ -8,14 +8,17 @@ import structlog
 from anyio import sleep
 from pydantic_ai import (
     ModelAPIError,
+    ModelMessage,
+    ModelRequest,
     ModelResponse,
     ModelResponsePart,
+    RequestUsage,
     RetryModelRequest,
     RunContext,
     TextPart,
     ThinkingPart,
 )
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, WrapModelRequestHandler
 from pydantic_ai.exceptions import FallbackExceptionGroup
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -23,17 +26,26 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from talkbridge.agents.pydantic_ai.diagnosis import Diagnosis
 from talkbridge.agents.pydantic_ai.prompt_limits import PromptLimits, has_system_prompt
 from talkbridge.agents.pydantic_ai.relay import Emit
+from talkbridge.agents.pydantic_ai.server import ModelServer
+from talkbridge.agents.pydantic_ai.server_queue import QueuedRequest
+from talkbridge.agents.pydantic_ai.text_calls import is_written_call
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
+from talkbridge.agents.pydantic_ai.tokens import preamble_tokens
+from talkbridge.agents.pydantic_ai.window import SMALLEST_WINDOW
 from talkbridge.common.clock import MINUTE
 from talkbridge.common.retry import backoff
-from talkbridge.language import Message, english
+from talkbridge.common.text import shorten
+from talkbridge.language import Message, Text, english
 from talkbridge.sdk.outputs import Failed, Usage
+from talkbridge.sdk.request import Request
 
 log = structlog.get_logger()
 
 LONGEST_WAIT = 5 * MINUTE  # in all, for a server that says that it will be ready
 MOST_UNPROMPTED_WAITS = 2  # for a server that does not say when
 
+_NOT_A_CALL = "That was text, so no tool was called. Make a real tool call, or answer in plain words."
+_LONGEST_WRITTEN_CALL = 300
 _THINK = ("<think>", "</think>")
 
 _CUT_OFF = ("length", "content_filter", "error")  # the finish reasons of an answer that is only a part
@@ -41,30 +53,53 @@ _CUT_OFF = ("length", "content_filter", "error")  # the finish reasons of an ans
 
 @dataclass
 class ResponseHandler(AbstractCapability[Any]):
-    """Checks each response of one run. It waits, retries with a smaller prompt, or raises `Failed`."""
+    """Fits each request of one run to the model's window, and checks its response.
+
+    It waits, retries with a smaller prompt, or raises `Failed`.
+    """
 
     emit: Emit
-    cut_off_by: str | None = None
-    """The finish reason of the latest answer, if that answer is only a part."""
+    server: ModelServer
+    request: Request
     was_empty: bool = False
+    _cut_off_by: str | None = None
+    """The finish reason of the latest answer, if that answer is only a part."""
+    _read_in_part: bool = False
     _limits: PromptLimits = field(default_factory=PromptLimits)
-    _smaller: PromptLimits | None = None
-    _without_history: PromptLimits | None = None
-    _has_system: bool = False
+    _whole: ModelRequestContext = field(init=False)
+    """The latest request, before the limits."""
+    _queued: QueuedRequest = field(init=False)
     _waits: list[float] = field(default_factory=list)
+    _correction: list[ModelMessage] = field(default_factory=list)
+    """A call that the model wrote as text, and the reply to it. They are sent, and not kept in the run."""
+
+    def with_caveats(self, answer: str) -> Text:
+        """The model's answer, with a word on whatever it could not read or could not finish."""
+        text = (
+            Message(f"model.answer_cut_by_{self._cut_off_by}", answer=answer) if self._cut_off_by else answer
+        )
+        return Message("model.read_in_part", answer=text) if self._read_in_part else text
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         return replace(request_context, model=_leaving_thoughts(request_context.model))
 
+    async def wrap_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
+    ) -> ModelResponse:
+        with self.server.queue.join(self.request._send) as self._queued:
+            return await handler(request_context)
+
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        self._smaller = self._limits.smaller(request_context.messages)
-        self._without_history = self._limits.smaller(request_context.messages, at_once=True)
-        self._has_system = self._limits.system_role and has_system_prompt(request_context)
-        return self._limits.apply(request_context)
+        self._whole = copy.copy(request_context)  # pydantic-ai writes what this returns into the original
+        self._queued.is_at_server = True
+        if self._estimate() > SMALLEST_WINDOW / 2 and await self.server.window.find(request_context.model):
+            self._limits = self._fitted()
+        limited = self._limits.apply(request_context)
+        return replace(limited, messages=[*limited.messages, *self._correction])
 
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
@@ -72,42 +107,115 @@ class ResponseHandler(AbstractCapability[Any]):
         if not isinstance(error, ModelAPIError | FallbackExceptionGroup):
             raise error
         diagnosis = Diagnosis.of(error)
-        if diagnosis.remedy == "wait" and (seconds := self._next_wait(diagnosis)):
-            log.info("waiting for the model's server", status=diagnosis.status, seconds=round(seconds, 1))
-            await sleep(seconds)
-            raise RetryModelRequest from None
-        if diagnosis.remedy == "vary" and self._has_system:
+        if diagnosis.remedy == "wait":
+            await self._wait_and_retry(diagnosis)
+        if diagnosis.remedy == "vary" and self._limits.system_role and has_system_prompt(self._whole):
             self._try(replace(self._limits, system_role=False))
-        if diagnosis.remedy in ("vary", "send less") and self._smaller:
-            self._try(self._smaller)
+        if diagnosis.window:
+            self.server.window.observe(diagnosis.window)
+        if diagnosis.remedy in ("vary", "send less"):
+            self._try_smaller()
         why = english(diagnosis.reason)
         log.warning("the model's server failed", status=diagnosis.status, code=diagnosis.code, why=why)
-        raise Failed(diagnosis.reason) from None
+        failed = Failed(diagnosis.reason)
+        key = getattr(getattr(request_context.model, "client", None), "api_key", None)
+        if words := diagnosis.words([*self.server.secrets, key if isinstance(key, str) else ""]):
+            failed.add_note(f"The model's server said: {words}")
+        raise failed from None
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         used, model = response.usage, request_context.model.model_name
         self.emit(Usage(model=model, input_tokens=used.input_tokens, output_tokens=used.output_tokens))
+        self._queued.is_answered = True
         details = response.provider_details or {}
         if refusal := details.get("refusal"):
             raise Failed(Message("model.refused", words=str(refusal)))
+        self._check_prompt_was_read(used)
         finish = response.finish_reason or details.get("finish_reason")
-        self.cut_off_by = finish if finish in _CUT_OFF else None
-        parts, reasoned = _without_inline_thoughts(response, whole=not self.cut_off_by)
+        self._cut_off_by = finish if finish in _CUT_OFF else None
+        parts, reasoned = _without_inline_thoughts(response, whole=not self._cut_off_by)
         self.was_empty = all(isinstance(part, ThinkingPart) for part in parts)
-        if self.cut_off_by and response.tool_calls:  # its arguments may be only a part
+        if self._cut_off_by and response.tool_calls:  # its arguments may be only a part
             raise Failed(Message(f"model.call_cut_by_{finish}"))
         if self.was_empty:
             # A full context looks like this on some servers. Reasoning is slow, so it gets one more try.
-            smaller = self._without_history if reasoned else self._smaller
-            if smaller and finish != "content_filter":
+            tighten = self._limits.without_history if reasoned else self._limits.smaller
+            if finish != "content_filter" and (smaller := tighten(self._whole.messages)):
                 self._try(smaller)
             if reasoned and finish == "length":
                 raise Failed(Message("model.only_reasoned"))
-            if self.cut_off_by:
+            if self._cut_off_by:
                 raise Failed(Message(f"model.all_cut_by_{finish}"))
-        return replace(response, parts=parts)
+        response = replace(response, parts=parts)
+        self._check_for_written_call(response)
+        return response
+
+    @property
+    def _chat(self) -> tuple[str | None, str | None]:
+        return self.request.room, self.request.user
+
+    def _estimate(self) -> int:
+        """The tokens of the request within the present limits, before the chat's density is applied."""
+        return preamble_tokens(self._whole.model_request_parameters) + self._limits.tokens(
+            self._whole.messages
+        )
+
+    def _fitted(self) -> PromptLimits:
+        """The limits for the window as it is known. Raises `Failed` if the prompt cannot be made to fit."""
+        if not (window := self.server.window.known):
+            return self._limits
+        messages, density = self._whole.messages, self.server.window.density(self._chat)
+        preamble = preamble_tokens(self._whole.model_request_parameters)
+        room = window.for_prompt(_longest_answer(self._whole)) / density - preamble
+        if self._limits.tokens(messages) <= room:
+            return self._limits
+        limits = self._limits.fitted(messages, room)
+        if preamble + limits.tokens(messages) > window.tokens:
+            raise Failed(Message("model_server.over_window", tokens=window.tokens))
+        return limits
+
+    def _try_smaller(self) -> None:
+        """Send less, if there is less to send: what fits a window that has just become known, or half."""
+        if (fitted := self._fitted()) != self._limits:
+            self._try(fitted)
+        if smaller := self._limits.smaller(self._whole.messages):
+            self._try(smaller)
+
+    def _check_prompt_was_read(self, used: RequestUsage) -> None:
+        """Try again with less if the server has cut the prompt, and note what the model has not seen."""
+        window, estimated = self.server.window, self._estimate()
+        if used.input_tokens and window.was_cut(self._whole.model, estimated, used.input_tokens):
+            log.warning("the model's server cut a prompt", tokens=used.input_tokens)
+            self._try_smaller()
+            raise Failed(Message("model_server.too_long"))
+        window.measure(self._chat, estimated, used.input_tokens)
+        # When an answer outgrows the window, Ollama goes on without the start of the prompt.
+        known = window.known
+        has_shifted = known and known.source == "ollama" and used.total_tokens > known.tokens
+        self._read_in_part = bool(self._limits.longest or has_shifted)
+
+    def _check_for_written_call(self, response: ModelResponse) -> None:
+        """Give a model that has written a tool call as text one more try."""
+        tools = [tool.name for tool in self._whole.model_request_parameters.function_tools]
+        if response.tool_calls or not is_written_call(response.text or "", tools):
+            self._correction = []
+            return
+        if self._correction:
+            raise Failed(Message("model.call_as_text"))
+        written = ModelResponse([TextPart(shorten(response.text or "", _LONGEST_WRITTEN_CALL))])
+        self._correction = [written, ModelRequest.user_text_prompt(_NOT_A_CALL)]
+        raise RetryModelRequest
+
+    async def _wait_and_retry(self, diagnosis: Diagnosis) -> None:
+        """Send the request again when the server should be free. It returns if it is time to give up."""
+        if not diagnosis.wait and await self.server.queue.wait_for_turn(self._queued):
+            raise RetryModelRequest from None
+        if seconds := self._next_wait(diagnosis):
+            log.info("waiting for the model's server", status=diagnosis.status, seconds=round(seconds, 1))
+            await sleep(seconds)
+            raise RetryModelRequest from None
 
     def _try(self, limits: PromptLimits) -> NoReturn:
         """Send the request again, within these limits."""
@@ -127,6 +235,14 @@ class ResponseHandler(AbstractCapability[Any]):
             return None
         self._waits.append(seconds)
         return seconds if sum(self._waits) <= LONGEST_WAIT else None
+
+
+def _longest_answer(context: ModelRequestContext) -> int:
+    """The limit that the settings put on an answer's tokens, or 0."""
+    settings: dict[str, Any] = {**(context.model_settings or {})}
+    settings |= extra if isinstance(extra := settings.get("extra_body"), dict) else {}
+    limit = settings.get("max_completion_tokens") or settings.get("max_tokens")
+    return limit if isinstance(limit, int) else 0
 
 
 def _leaving_thoughts(model: Model) -> Model:

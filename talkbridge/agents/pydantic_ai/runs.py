@@ -23,6 +23,7 @@ from talkbridge.agents.pydantic_ai.paused import PausedRun
 from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.responses import ResponseHandler
 from talkbridge.agents.pydantic_ai.results import ToolFiles, bounded
+from talkbridge.agents.pydantic_ai.server import ModelServer
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
 from talkbridge.agents.pydantic_ai.tools import ToolActions
@@ -48,11 +49,13 @@ class ModelRuns:
         sources: Sequence[ToolSource],
         steps: Mapping[str, str],
         prompts: PromptBuilder,
+        server: ModelServer,
     ) -> None:
         self._tools = tools
         self._sources = sources
         self._steps = steps
         self._prompts = prompts
+        self._server = server
 
     def start(self, request: Request) -> AsyncIterator[Output]:
         async def work(emit: Emit) -> None:
@@ -82,7 +85,8 @@ class ModelRuns:
     ) -> None:
         """Run the model until it answers, or until a call needs approval and is proposed."""
         most_calls = MOST_CALLS + len(request.context.get("alerts", ()))  # so that each can have its fix
-        guard, responses = ApprovalGuard(self._tools, self._steps, emit, most_calls), ResponseHandler(emit)
+        guard = ApprovalGuard(self._tools, self._steps, emit, most_calls)
+        responses = ResponseHandler(emit, self._server, request)
         files = self._files(request, emit)
         unsent: list[ModelMessage] = []
         has_called = False
@@ -114,13 +118,12 @@ class ModelRuns:
             for proposal in _proposals(request, guard.waiting, messages, setbacks):
                 emit(proposal)
         elif result:
-            emit(_answer(result.output, responses.cut_off_by))
+            emit(_answer(result.output, responses))
 
 
-def _answer(output: Any, cut_off_by: str | None) -> Output:
+def _answer(output: Any, responses: ResponseHandler) -> Output:
     if isinstance(output, str):
-        answer = output.strip()
-        return Message(f"model.answer_cut_by_{cut_off_by}", answer=answer) if cut_off_by else answer
+        return responses.with_caveats(output.strip())
     return output if isinstance(output, Output) else to_json(output).decode()
 
 

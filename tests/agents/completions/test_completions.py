@@ -5,11 +5,9 @@ import sys
 
 import pytest
 
-from talkbridge import Finding
 from talkbridge.agents import openai
 from talkbridge.config import ConfigError
-from tests.support.doubles.endpoint import Endpoint, Raw, ask, refuses, running
-from tests.support.saying import saying
+from tests.support.doubles.endpoint import Endpoint, Raw, ask, calls, running
 
 
 @pytest.fixture
@@ -58,9 +56,10 @@ async def test_nothing_of_the_environment_is_used(endpoint, monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         async with running(endpoint.options) as agent:
             await ask(agent)
-    [request] = endpoint.requests
-    assert "Authorization" not in request.headers
-    assert "hunter2" not in str(request.headers)
+    assert endpoint.bodies
+    for request in endpoint.requests:
+        assert "Authorization" not in request.headers
+        assert "hunter2" not in str(request.headers)
 
 
 @pytest.mark.anyio
@@ -68,7 +67,8 @@ async def test_nothing_of_the_environment_is_used(endpoint, monkeypatch):
 async def test_the_address_is_taken_as_people_paste_it(endpoint, path):
     async with running(endpoint.options | {"base_url": endpoint.url.removesuffix("/v1") + path}) as agent:
         await ask(agent)
-    assert endpoint.requests[-1].path == "/v1/chat/completions" + path[3:] * ("?" in path)
+    [post] = [request for request in endpoint.requests if request.command == "POST"]
+    assert post.path == "/v1/chat/completions" + path[3:] * ("?" in path)
 
 
 @pytest.mark.anyio
@@ -104,22 +104,6 @@ def test_bad_options_are_refused_at_start(dialogue, endpoint, wrong):
     assert "hunter2" not in str(error.value)
 
 
-@pytest.mark.anyio
-async def test_the_checkup_reaches_the_model():
-    async def findings(options):
-        async with running(options) as agent:
-            return [finding async for finding in agent.checkup()]
-
-    with Endpoint() as endpoint:
-        assert await findings(endpoint.options) == [Finding("ok", "the model small answers")]
-        endpoint.script = [refuses(404, "model not found")]
-        [unknown] = await findings(endpoint.options)
-    [closed] = await findings(endpoint.options)
-    no_such_model = saying("server_status.http_404", server=saying("model_server.name"))
-    assert (unknown.verdict, no_such_model in unknown.text) == ("FAIL", True)
-    assert (closed.verdict, saying("model_server.unreachable") in closed.text) == ("FAIL", True)
-
-
 def test_the_libraries_are_imported_only_when_they_are_needed():
     code = """
 import sys
@@ -129,3 +113,17 @@ openai.build(openai.options(base_url="http://127.0.0.1:9", model="m"))
 assert not {"mcp", "fastmcp", "pypdf"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("approval", ["free", "routine"])
+def test_signed_reasoning_goes_back_with_its_call(dialogue, endpoint, approval):
+    details = [{"type": "reasoning.encrypted", "data": "c2lnbmVk", "index": 0}]
+    endpoint.script = [calls("disk")]
+    endpoint.script[0].body["choices"][0]["message"]["reasoning_details"] = details
+    commands = {"disk": {"run": ["true"], "approval": approval}}
+    chat = dialogue(openai, options=endpoint.options | {"commands": commands})
+    chat.say("full?")
+    if approval != "free":
+        chat.approve()
+    [called] = [message for message in endpoint.bodies[1]["messages"] if message.get("tool_calls")]
+    assert called["reasoning_details"] == details

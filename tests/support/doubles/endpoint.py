@@ -55,8 +55,11 @@ def refuses(status, message, **headers):
 class Endpoint(ThreadingHTTPServer):
     """It gives the answers of `script` in turn, and then those of `usual`, which takes the request's body."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    request_queue_size = 64
+
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.pages = {}  # what any other GET is answered with, by path
         self.script, self.bodies, self.requests = [], [], []
         self.listing = Raw({"data": [{"id": "small"}]})
         self.usual = lambda body: says("Finished.")
@@ -90,7 +93,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.requests.append(self)
-        self._send(self.server.listing if self.path == "/v1/models" else Raw("Not found", 404))
+        self._send(
+            self.server.listing
+            if self.path == "/v1/models"
+            else self.server.pages.get(self.path, Raw("Not found", 404))
+        )
 
     def _send(self, answer):
         is_text = isinstance(answer.body, str)
