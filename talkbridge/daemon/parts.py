@@ -10,8 +10,8 @@ from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.core import Core, Outlet, RoomService
+from talkbridge.daemon.personal import assemble
 from talkbridge.daemon.transcription import transcribe
-from talkbridge.personal.assembly import assemble
 from talkbridge.personal.connecting import Connecting
 from talkbridge.runner import Workers
 from talkbridge.store import Store

@@ -61,7 +61,7 @@ class Connecting:
         self._unconfined = unconfined
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._changed = Notifier()
-        access.accounts.on_deletion.append(lambda user, _: self._end(user, "its account was deleted"))
+        access.accounts.on_deletion.append(self._note_deleted)
 
     @property
     def commands(self) -> list[FeatureCommand]:
@@ -108,6 +108,9 @@ class Connecting:
         assert request.user
         had_one = self._end(request.user, "they said `disconnect`")
         return Message("connect.ended") if had_one else Message("connect.not_connected")
+
+    def _note_deleted(self, user: str, _at: float) -> None:
+        self._end(user, "its account was deleted")
 
     def _end(self, user: str, why: str) -> bool:
         self._changed.notify()

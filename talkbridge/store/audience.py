@@ -30,6 +30,11 @@ class Audience:
     def is_private(self) -> bool:
         return self.kind != "room"
 
+    @property
+    def sole_reader(self) -> str | None:
+        """The one user who may read it, if there is such a user. `may_read` still has the last word."""
+        return self.user
+
     def narrowed(self, other: "Audience") -> "Audience":
         """Those who are in both audiences."""
         if self.kind == other.kind:

@@ -11,6 +11,7 @@ from talkbridge.store.operations import ReferralContent, ReplyContent, ResultCon
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.models import room_chat
 from talkbridge.talk.direct_chats import DirectChats
+from talkbridge.talk.posting.context import subjects_of
 from talkbridge.talk.posting.losses import WITHHELD, drop
 from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.escaping import escape_markdown
@@ -31,7 +32,7 @@ class Forwarding:
 
     async def destination(self, post: Post) -> str | None:
         """The direct chat that should get this post in place of its own room. Raises `TalkError`."""
-        rooms, reader = self._access.rooms, post.audience.user
+        rooms, reader = self._access.rooms, post.audience.sole_reader
         if not reader or post.kind not in _ANSWERS or not style_of(rooms, post.room).forwards_answers:
             return None
         if post.room in rooms.direct or not (chat := await self._direct_chats.of(reader)):
@@ -40,25 +41,27 @@ class Forwarding:
 
     def divert(self, post: Post, chat: str | None) -> bool:
         """Move the post to `chat`, or end it. False if its room is to get it without its private words."""
-        proposal = self._store.proposals.get(post.proposal) if post.proposal else None
-        if not proposal or not proposal.asker_decides:
-            is_moved = bool(chat) and (not proposal or bool(proposal.agents_words and proposal.result))
-        elif not (is_moved := bool(chat) and proposal.state == "done"):
-            return self._hide(post, is_shown_elsewhere=proposal.room != post.room)
-        if chat and is_moved:
+        proposals = subjects_of(post, self._store)
+        own = [each for each in proposals if each.asker_decides]
+        # The direct chat has already heard how one of its own proposals came to nothing.
+        is_news = any(each.state == "done" for each in own) or any(
+            own or (each.agents_words and each.result) for each in proposals if each not in own
+        )
+        if chat and (is_news or not proposals):
             self._move(post, chat)
-        return is_moved
+            return True
+        return bool(own) and self._hide(post, is_shown_elsewhere=own[0].room != post.room)
 
     def note_found(self, post: Post, room: str) -> Post:
         """The post, now that its message has been seen in `room`. A restore may have undone its move."""
-        if post.room == room or post.state != "waiting" or not post.audience.user:
+        if post.room == room or post.state != "waiting" or not post.audience.sole_reader:
             return post
         self._forwarded.move(post, room, post.operation)
         return replace(post, room=room)
 
     def note_sent(self, post: Post) -> None:
         """Tell the room that a post was moved from. Not sooner, or a restore would take it for answered."""
-        if post.audience.user and (origin := self._forwarded.origin_of(post)):
+        if post.audience.sole_reader and (origin := self._forwarded.origin_of(post)):
             self._tell(*origin, Message("forwarded.answered"))
 
     def _hide(self, post: Post, *, is_shown_elsewhere: bool) -> bool:
