@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import DEVNULL
 
+from talkbridge.processes.forking import STARTED
 from talkbridge.processes.launcher import Process
 
 IDLE_FOR = 60  # seconds, after which the server is ended
@@ -41,6 +42,8 @@ class ForkServer:
             self._calls += 1
             stack.callback(self._call_ended)
             connection, answer = self._fork(stack), bytearray()
+            if await loop.sock_recv(connection, len(STARTED)) != STARTED:
+                raise ConnectionError(f"{self._module} has ended")
             with suppress(ConnectionError):
                 for piece in request:
                     await loop.sock_sendall(connection, piece)

@@ -15,6 +15,9 @@ from talkbridge.processes import sandbox
 
 Handler = Callable[[bytes], bytes]
 
+STARTED = b"."
+"""What a fork sends before it reads, so that a failure to start is not blamed on the request."""
+
 
 def serve(handle: Handler, *, memory: int, seconds: int) -> None:
     """Serve the `ForkServer` on standard input, until it hangs up. The limits are those of each fork."""
@@ -49,6 +52,7 @@ def _answer(connection: int, handle: Handler, memory: int, seconds: int) -> NoRe
     try:
         sandbox.restrict_calls(memory=memory, seconds=seconds)
         with open(connection, "rb", closefd=False) as reading, open(connection, "wb") as writing:
+            os.write(connection, STARTED)
             writing.write(handle(reading.read()))
     finally:
         os._exit(0)

@@ -24,6 +24,8 @@ def fit(name: str, content: bytes) -> tuple[bytes, str]:
         with Image.open(io.BytesIO(content), formats=_FORMATS) as original:
             if original.width * original.height > limits.MEGAPIXELS * 10**6:
                 raise Unreadable(Message("document.too_many_pixels", name=name, megapixels=limits.MEGAPIXELS))
+            if original.format == "TIFF" and getattr(original, "is_animated", False):
+                raise Unreadable(Message("document.several_images", name=name))
             image = _pixels(original)
     except (OSError, SyntaxError, ValueError, EOFError):
         raise Unreadable(Message("document.not_an_image", name=name)) from None

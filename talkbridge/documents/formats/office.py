@@ -14,10 +14,13 @@ from talkbridge.documents.formats import Unreadable, markdown
 from talkbridge.documents.formats.package import SLIDE_MARK, OfficePackage
 from talkbridge.language import Message
 
+ZIP = b"PK\3\4"
+"""How an archive starts."""
+
 
 def check_size(name: str, content: bytes) -> None:
     """Refuse an archive that says it unpacks to too much. One that lies is stopped as it unpacks."""
-    if not content.startswith(b"PK") or not zipfile.is_zipfile(io.BytesIO(content)):
+    if not content.startswith(ZIP) or not zipfile.is_zipfile(io.BytesIO(content)):
         return
     entries = zipfile.ZipFile(io.BytesIO(content)).infolist()
     if sum(entry.file_size for entry in entries) > limits.UNPACKED_MB * 10**6:
@@ -25,7 +28,7 @@ def check_size(name: str, content: bytes) -> None:
 
 
 def read(name: str, content: bytes, kind: anydoc.Format) -> Document:
-    if not content.startswith(b"PK"):
+    if not content.startswith(ZIP):
         text = _markdown(name, content, kind)
         parts = _sheets(text, None) if kind == "xlsx" else markdown.parts(text)
         pictures = len(anydoc.to_document(content, kind).assets)
@@ -34,7 +37,9 @@ def read(name: str, content: bytes, kind: anydoc.Format) -> Document:
     package = OfficePackage(content, kind)
     if package.is_encrypted:
         raise Unreadable(Message("document.encrypted", name=name))
-    if kind in ("pptx", "odp"):
+    if kind == "pptx" and not package.slide_numbers:
+        parts = []
+    elif kind in ("pptx", "odp"):
         parts = [*_slides(_markdown(name, package.with_slides_marked(), kind))]
     elif kind in ("xlsx", "ods"):
         parts = _sheets(_markdown(name, content, kind), package.first_sheet())

@@ -50,8 +50,10 @@ def read(name: str, content: bytes, limit: int) -> Document:
     office.check_size(name, content)
     found = anydoc.format_from_bytes(content)
     named = anydoc.format_from_extension(PurePosixPath(name).suffix)
-    if not found and named and content.startswith((_OLE, b"PK")) and named not in ("csv", "pdf"):
+    if not found and named and content.startswith((_OLE, office.ZIP)) and named not in ("csv", "pdf"):
         found = named
+    if found == "pdf" and named != "pdf" and not content.startswith(b"%PDF"):  # a text that speaks of PDFs
+        found = None
     if found == "pdf":
         document = pdf.read(name, content, limit)
     elif found:
@@ -60,7 +62,9 @@ def read(name: str, content: bytes, limit: int) -> Document:
         # Many programs export HTML or tab-separated text, and call it .xls or .doc.
         return plain.read(name, content, misnamed=named not in (None, "csv")).cut(limit)
     if not any(part.text.strip() for part in document.parts):
-        raise Unreadable(Message("document.no_text", name=name, notes=document.notes))
+        raise Unreadable(
+            Message("document.no_text", name=name, notes=Message("joined.spaces", parts=document.notes))
+        )
     return document.cut(limit)
 
 

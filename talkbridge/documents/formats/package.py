@@ -6,8 +6,11 @@ import re
 import secrets
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
 from talkbridge.documents.document import DocumentPart
 from talkbridge.language import Message, english
@@ -22,6 +25,11 @@ _ODP_MARK = (
     '<draw:frame presentation:class="title"><draw:text-box><text:p>{}</text:p></draw:text-box></draw:frame>'
 )
 _PICTURES = r"(?i)(word|xl|ppt)/(media|embeddings)/.+|(Pictures|media)/.+|Object \d+/content\.xml"
+_ODT_MARGINS = ("header", "footer", "header-first", "footer-first", "header-left", "footer-left")
+_TEXTS = (
+    r"(content|word/(document|header|footer|footnotes|endnotes|comments)\d*"
+    r"|xl/(sharedStrings|comments\d*|worksheets/[^/]+)|ppt/(slides|notesSlides|comments)/[^/]+)\.xml"
+)
 _SHEETS = r"xl/(workbook|worksheets/[^/]+)\.xml"
 _HIDDEN = re.compile(
     rb'<(?:\w+:)?(?:(?:row|col) [^>]*hidden="(?:1|true)"|sheet [^>]*state="(?:veryH|h)idden")'
@@ -35,7 +43,6 @@ class OfficePackage:
     def __init__(self, content: bytes, kind: str) -> None:
         self._archive = zipfile.ZipFile(io.BytesIO(content))
         self._kind = kind
-        self._is_damaged = False
 
     @property
     def is_encrypted(self) -> bool:
@@ -51,7 +58,7 @@ class OfficePackage:
 
     def with_slides_marked(self) -> bytes:
         """The archive with `SLIDE_MARK` and a number as each slide's first text. anydoc numbers none."""
-        numbers = self._slide_numbers()
+        numbers = self.slide_numbers
         with zipfile.ZipFile(marked := io.BytesIO(), "w") as archive:
             for name in self._names(r".*\.(xml|rels)|mimetype"):
                 content = self._read(name)
@@ -83,18 +90,22 @@ class OfficePackage:
         ):
             yield Message("document_note.pictures", count=pictures)
         sheets = [*map(self._read, self._names(_SHEETS))]
-        if any(map(_HIDDEN.search, sheets)):
+        if any(b"idden" in sheet and _HIDDEN.search(sheet) for sheet in sheets):
             yield Message("document_note.hidden_cells")
-        if any(map(_UNCALCULATED.search, sheets)):
+        if any(b"</f>" in sheet and _UNCALCULATED.search(sheet) for sheet in sheets):
             yield Message("document_note.uncalculated")
         if self._names(r"xl/drawings/drawing\d*\.xml"):
             yield Message("document_note.charts")
         if self._names(r"xl/workbook\.bin"):
             yield Message("document_note.older_format")
-        if self._is_damaged:
+        if any(b"dateAx>" in self._read(name) for name in self._names(r"(word|ppt)/charts/chart\d*\.xml")):
+            yield Message("document_note.chart_dates")
+        missing = self.slide_numbers.keys() - self._archive.namelist()
+        if missing or not all(_is_well_formed(self._read(name)) for name in self._names(_TEXTS)):
             yield Message("document_note.damaged_parts")
 
-    def _slide_numbers(self) -> dict[str, int]:
+    @cached_property
+    def slide_numbers(self) -> dict[str, int]:
         """Each slide's number, by the name of its file."""
         links = self._elements(r"ppt/_rels/presentation\.xml\.rels", "Relationship")
         files = {one.get("Id"): one.get("Target", "").rpartition("slides/")[2] for one in links}
@@ -113,13 +124,16 @@ class OfficePackage:
         for content in map(self._read, self._names(files)):
             if not any(tag.encode() in content for tag in tags):
                 continue
-            try:
+            with suppress(ElementTree.ParseError):  # `notes` tells of it
                 yield from (one for one in ElementTree.fromstring(content).iter() if _tag(one) in tags)
-            except ElementTree.ParseError:
-                self._is_damaged = True
 
 
-_ODT_MARGINS = ("header", "footer", "header-first", "footer-first", "header-left", "footer-left")
+def _is_well_formed(content: bytes) -> bool:
+    try:
+        expat.ParserCreate().Parse(content, True)
+    except expat.ExpatError:
+        return False
+    return True
 
 
 def _with_pages_marked(content: bytes) -> bytes:
@@ -129,7 +143,7 @@ def _with_pages_marked(content: bytes) -> bytes:
         mark = _ODP_MARK.format(f"{SLIDE_MARK}{next(numbers)}").encode()
         return page[0] if page[0].endswith(b"/>") else page[0] + mark
 
-    return re.sub(rb"<draw:page(?: [^>]*)?>", marked, content)
+    return re.sub(rb"<draw:page(?:[\s/][^>]*)?>", marked, content)
 
 
 def _tag(element: Element) -> str:
