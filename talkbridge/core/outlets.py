@@ -14,6 +14,9 @@ class Outlet:
     Every outlet hears everything, and overrides what concerns it.
     """
 
+    def task_waiting(self, task: Task) -> None:
+        """The task cannot start yet, as others are before it. Nothing is stored for this."""
+
     def task_started(self, task: Task) -> None:
         pass
 
