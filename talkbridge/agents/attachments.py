@@ -12,11 +12,6 @@ MOST_FILES = 5
 LONGEST_TEXTS = 50_000  # characters, of all the files of a request
 
 
-def is_transcribed(file: Attachment, request: Request) -> bool:
-    """Whether this is a voice message whose words are the request or its quote. Otherwise its name is."""
-    return file.voice and file.name not in (request.text, request.quote)
-
-
 async def open_file(file: Attachment, limit: int, *, vision: bool) -> str | BinaryContent:
     """Its text, cut at the limit, or the image. Raises `Failed` with the reason if it is neither."""
     try:

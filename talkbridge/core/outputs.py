@@ -125,7 +125,7 @@ class TaskOutputs:
     def _keep_round(self, round_: ToolRound) -> None:
         """Store the round for the chat's history. What is past the limit is left out, and fails nothing."""
         self._round_characters += len(round_to_json(round_))
-        if self._task.chat and self._round_characters <= _MOST_IN_ROUNDS:
+        if round_.calls and self._task.chat and self._round_characters <= _MOST_IN_ROUNDS:
             with self._store.transaction(synced=False):
                 self._store.history.add_round(self._task.id, round_)
 

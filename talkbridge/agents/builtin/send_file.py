@@ -34,6 +34,7 @@ SEND_FILE = BuiltinTool(
     _Arguments,
     _send,
     listed_as="send_file",
+    kept=True,
     offered=lambda request: request.room is not None,
     repeatable=True,
 )

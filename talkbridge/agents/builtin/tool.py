@@ -48,6 +48,8 @@ class BuiltinTool:
     """The classes of the actions that `run` may return."""
     repeatable: bool = False
     """Whether a task that has called it may be run again after a crash."""
+    kept: bool = False
+    """Whether its results stay in the chat's history. Not if they quote what someone may yet delete."""
 
     @cached_property
     def schema(self) -> dict[str, Any]:

@@ -38,7 +38,10 @@ _STARTED = ("done", "failed", "unknown")
 class PausedRun(BaseModel):
     """The `state` of a run's first proposal."""
 
+    began: float | None = None
+    """The `now` of its request, to build the prompt again. With None, the prompt is in `messages`."""
     messages: list[Any]
+    """The model's responses so far, each with the results of its calls."""
     calls: list[str]
     """The id of each call that waits, in the order of the proposals."""
     setbacks: int

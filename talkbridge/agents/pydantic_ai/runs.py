@@ -1,6 +1,9 @@
 """A model's run, paused at each call that needs approval and continued with what came of it."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import takewhile
 from typing import Any
 
 import pydantic_ai
@@ -9,15 +12,17 @@ from pydantic_ai import (
     AgentRunError,
     ModelMessage,
     ModelMessagesTypeAdapter,
+    ModelRequest,
     ModelResponse,
     UsageLimitExceeded,
     UsageLimits,
+    UserPromptPart,
 )
 from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_core import to_json
 
 from talkbridge.agents.builtin.tool import ToolContext
-from talkbridge.agents.prompts import Piece, PromptBuilder, answer_instructions, history
+from talkbridge.agents.prompts import Piece, PromptBuilder, answer_instructions
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, ApprovalGuard
 from talkbridge.agents.pydantic_ai.paused import PausedRun
 from talkbridge.agents.pydantic_ai.relay import Emit, relay
@@ -27,6 +32,7 @@ from talkbridge.agents.pydantic_ai.server import ModelServer
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
 from talkbridge.agents.pydantic_ai.tools import ToolActions
+from talkbridge.agents.rounds import round_of
 from talkbridge.common.text import one_line, shorten
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action
@@ -38,6 +44,15 @@ log = structlog.get_logger()
 MOST_TURNS = 50  # of the model, between one pause and the next
 MOST_SETBACKS = 3  # or a model whose proposals expire would go on proposing for ever
 LONGEST_REASON = 300
+
+
+@dataclass(slots=True)
+class _Progress:
+    """How far a run has come, through all its pauses. `PausedRun` describes the fields."""
+
+    began: float | None
+    setbacks: int
+    messages: list[ModelMessage]
 
 
 class ModelRuns:
@@ -59,7 +74,9 @@ class ModelRuns:
 
     def start(self, request: Request) -> AsyncIterator[Output]:
         async def work(emit: Emit) -> None:
-            await self._run(request, emit, await self._prompts.prompt(request), history(request), setbacks=0)
+            prompt = await self._prompts.build(request)
+            progress = _Progress(request.now.timestamp(), setbacks=0, messages=[])
+            await self._run(request, emit, prompt.request, prompt.history, progress)
 
         return relay(work)
 
@@ -68,9 +85,20 @@ class ModelRuns:
             paused = PausedRun.model_validate(outcomes[0].state)
             setbacks = paused.setbacks + all(outcome.status != "done" for outcome in outcomes)
             messages = paused.messages_with_outcomes(outcomes, emit, self._files(request, emit))
-            await self._run(request, emit, None, messages, setbacks)
+            emit(round_of(*messages[-2:]))
+            opening = await self._opening(request, paused.began) if paused.began is not None else []
+            await self._run(
+                request, emit, None, opening + messages, _Progress(paused.began, setbacks, messages)
+            )
 
         return relay(work)
+
+    async def _opening(self, request: Request, began: float) -> list[ModelMessage]:
+        """The messages that a paused run began with, less whatever has been deleted since."""
+        now = datetime.fromtimestamp(began, request.now.tzinfo)
+        history = list(takewhile(lambda turn: not turn.at or turn.at.timestamp() < began, request.history))
+        prompt = await self._prompts.build(replace(request, now=now, history=history))
+        return [*prompt.history, ModelRequest([UserPromptPart(prompt.request)])]
 
     def _files(self, request: Request, emit: Emit) -> ToolFiles:
         return ToolFiles(emit, request.room is not None, self._tools.agent.model)
@@ -81,15 +109,14 @@ class ModelRuns:
         emit: Emit,
         prompt: str | list[Piece] | None,
         earlier: list[ModelMessage],
-        setbacks: int,
+        progress: _Progress,
     ) -> None:
         """Run the model until it answers, or until a call needs approval and is proposed."""
         most_calls = MOST_CALLS + len(request.context.get("alerts", ()))  # so that each can have its fix
         guard = ApprovalGuard(self._tools, self._steps, emit, most_calls)
         responses = ResponseHandler(emit, self._server, request)
         files = self._files(request, emit)
-        unsent: list[ModelMessage] = []
-        has_called = False
+        response: ModelResponse | None = None
         try:
             async with start_run(
                 self._tools.agent,
@@ -104,18 +131,18 @@ class ModelRuns:
             ) as run:
                 async for node in run:
                     if pydantic_ai.Agent.is_call_tools_node(node):
-                        guard.begin_turn(node.model_response)
-                        has_called = True
-                    elif pydantic_ai.Agent.is_model_request_node(node) and has_called:
+                        guard.begin_turn(response := node.model_response)
+                    elif pydantic_ai.Agent.is_model_request_node(node) and response:
                         node.request.parts = [files.share(bounded(part)) for part in node.request.parts]
+                        progress.messages += [response, node.request]
                         if guard.waiting:
-                            unsent.append(node.request)
                             break
-                messages, result = run.all_messages() + unsent, run.result
+                        emit(round_of(response, node.request))
+                result = run.result
         except AgentRunError as error:
             raise _failure(error, responses) from None
         if guard.waiting:
-            for proposal in _proposals(request, guard.waiting, messages, setbacks):
+            for proposal in _proposals(request, guard.waiting, progress):
                 emit(proposal)
         elif result:
             emit(_answer(result.output, responses))
@@ -147,16 +174,16 @@ def _evidence(request: Request, own_words: str) -> Message:
     return Message("model.with_own_words", evidence=asked, words=own_words) if own_words else asked
 
 
-def _proposals(
-    request: Request, waiting: Mapping[str, Action], messages: list[ModelMessage], setbacks: int
-) -> list[Proposal]:
+def _proposals(request: Request, waiting: Mapping[str, Action], progress: _Progress) -> list[Proposal]:
     """A proposal for each waiting call. The first carries the paused run as its `state`."""
-    if setbacks >= MOST_SETBACKS:
+    if progress.setbacks >= MOST_SETBACKS:
         raise Failed(Message("model.too_many_setbacks", rounds=MOST_SETBACKS))
-    response = next(message for message in reversed(messages) if isinstance(message, ModelResponse))
+    response = next(message for message in reversed(progress.messages) if isinstance(message, ModelResponse))
     calls = [call.tool_call_id for call in response.tool_calls if call.tool_call_id in waiting]
-    dumped = ModelMessagesTypeAdapter.dump_python(messages, mode="json")
-    state = PausedRun(messages=dumped, calls=calls, setbacks=setbacks).model_dump()
+    dumped = ModelMessagesTypeAdapter.dump_python(progress.messages, mode="json")
+    state = PausedRun(
+        messages=dumped, calls=calls, setbacks=progress.setbacks, began=progress.began
+    ).model_dump()
     evidence = _evidence(request, shorten(one_line(response.text or ""), LONGEST_REASON))
     return [
         Proposal(waiting[call], evidence, state=None if index else state) for index, call in enumerate(calls)

@@ -13,6 +13,7 @@ from talkbridge.agents.pydantic_ai import ToolCall, wrap
 from talkbridge.agents.pydantic_ai.runs import MOST_SETBACKS
 from talkbridge.common.clock import DAY
 from talkbridge.common.logs import configure_logs
+from tests.support.doubles.endpoint import without_headings
 from tests.support.ops import Gate
 from tests.support.saying import contains, failure, not_run, saying
 
@@ -53,7 +54,7 @@ class Bot:
         texts = [
             part.content for message in messages for part in message.parts if part.part_kind == "user-prompt"
         ]
-        calls = [word.split(":") for word in texts[-1].split() if ":" in word.strip(":")]
+        calls = [word.split(":") for word in without_headings(texts[-1]).split() if ":" in word.strip(":")]
         if not calls or (results and not self.insists):
             return ModelResponse([TextPart("finished")])
         return ModelResponse([ToolCallPart(tool, json.dumps({"unit": unit})) for tool, unit in calls])
@@ -248,7 +249,7 @@ def test_the_model_gets_its_system_prompt_the_history_and_the_options(dialogue):
     chat = dialogue(wrap(bot.model, options=Options), options={"host": "h"})
     chat.say("hello")
     chat.say("read_log:a", context={"driving": True})
-    texts = [part.content for message in bot.messages[:3] for part in message.parts]
+    texts = [without_headings(part.content) for message in bot.messages[:3] for part in message.parts]
     assert texts == ["Be kind.", "hello", "FINISHED", "read_log:a"]
     assert "read aloud" in bot.messages[-1].instructions
     assert bot.told == ["log of a with host='h'"]
@@ -259,7 +260,7 @@ def test_a_model_that_hangs_or_is_down_still_gives_one_reply(dialogue, capsys):
     gate.open()  # it only marks the moment
 
     async def think(messages, info):
-        if messages[-1].parts[-1].content == "down":
+        if messages[-1].parts[-1].content.endswith("down"):
             raise pydantic_ai.ModelHTTPError(500, "small", "hunter2")
         gate.pass_through()
         await anyio.sleep_forever()

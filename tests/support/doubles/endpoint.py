@@ -1,12 +1,13 @@
 """A scripted OpenAI-compatible server on loopback, and a way to ask an agent with no core in between."""
 
 import json
+import re
 import threading
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from talkbridge import Failed, Request, Step
+from talkbridge import Failed, Request, Step, ToolRound
 from talkbridge.agents import openai
 from talkbridge.language import english
 from tests.support.saying import failure
@@ -52,6 +53,10 @@ def refuses(status, message, **headers):
     return Raw({"error": {"message": message}}, status, headers)
 
 
+def without_headings(content):
+    return re.sub(r"(?m)^The request, from .*:\n", "", content) if isinstance(content, str) else content
+
+
 class Endpoint(ThreadingHTTPServer):
     """It gives the answers of `script` in turn, and then those of `usual`, which takes the request's body."""
 
@@ -73,7 +78,8 @@ class Endpoint(ThreadingHTTPServer):
 
     @property
     def sent(self):
-        return [(message["role"], message.get("content")) for message in self.bodies[-1]["messages"]]
+        """The last request's messages, without the lines that say who asked when."""
+        return [(each["role"], without_headings(each.get("content"))) for each in self.bodies[-1]["messages"]]
 
     @property
     def results(self):
@@ -132,7 +138,8 @@ async def ask(agent, text="hello", **request):
     outputs = []
     try:
         async for output in agent.handler(Request(text, **{"user": "alice"} | request)):
-            outputs.append(in_english(output))
+            if not isinstance(output, ToolRound):  # the history's tests look at those
+                outputs.append(in_english(output))
     except Failed as failed:
         outputs.append(failure(f"{failed}{failed.__cause__ or ''}"))  # a cause would be kept for the admin
     return outputs
