@@ -85,6 +85,8 @@ class Terms:
     """Whether only its asker sees and decides it, whoever the approvers are."""
     prepared: str = ""
     """For an action that the daemon runs, what it worked out when the action was proposed."""
+    abridged: bool = False
+    """Whether the summary shows only the start of long values. Approvers then get `fields` as a file."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

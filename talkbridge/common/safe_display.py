@@ -13,6 +13,7 @@ from talkbridge.common.text import FENCE, one_line
 # What Markdown would hide or change: links, tags, emphasis, code, escapes and entities.
 _MARKUP = re.compile(r"\][(\[]|[<*~`\\]|&#?\w+;|(?<![^\W_])_|_(?![^\W_])")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
+_BREAKS_A_FILE = ("Cc", "Cs", "Zl", "Zp")  # controls, lone surrogates, and line breaks beyond ASCII
 _ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|[\\bfnrt])")
 
 # Where an invisible character has a visible job.
@@ -72,6 +73,17 @@ def show_block(text: str) -> str:
     shown = "".join(f"[U+{ord(char):04X}]" if place in hidden else char for place, char in enumerate(text))
     fence = max([FENCE, *(f"{run}`" for run in re.findall("`+", text))], key=len)
     return f"{fence}\n{shown}\n{fence}"
+
+
+def spelt_out(line: str) -> str:
+    """One line of a file with its spacing kept, and with invisible and look-alike characters spelt out."""
+    odd = set() if line.isascii() else {*_hidden(line), *_disguised(line)}
+    return "".join(
+        f"[U+{ord(char):04X}]"
+        if place in odd or (unicodedata.category(char) in _BREAKS_A_FILE and char != "\t")
+        else char
+        for place, char in enumerate(line)
+    )
 
 
 def _escaped(char: str) -> str:

@@ -68,6 +68,7 @@ class Refusal(Enum):
     AGAIN = auto()
     OBJECTION = auto()
     LATE = auto()
+    ABRIDGED = auto()
     DRIVING = auto()
     FACE_ID = auto()
     PHRASE = auto()
@@ -137,6 +138,8 @@ def judge(
         return Refusal.AGAIN
     if now - decision.at > APPROVAL_VALID_FOR:
         return Refusal.LATE
+    if proposal.abridged and not decision.room:  # a phone is not given the file
+        return Refusal.ABRIDGED
     if proposal.approval_class == "destructive" and decision.driving:
         return Refusal.DRIVING
     if has_had_phone and needs_face_id(proposal, access.config) and not decision.face_id:

@@ -35,21 +35,23 @@ class Routing:
             raise Failed(Message("job.agent_gone"))
         rule = ApprovalRule.of(terms, task.agent, task.room, task.user)
         if rule.asker_decides:
-            return await self._askers_own_room(task, rule)
+            return await self._askers_own_room(task, rule, fits_a_phone=not terms.abridged)
         elsewhere = self._access.approval_room(task.agent)
         if task.room and elsewhere not in (None, task.room) and await self._rooms.has_approvers(rule):
             return task.room
         rule = rule.in_room(elsewhere or task.room)  # in doubt too: the approval room is meant to reach one
+        if terms.abridged and not rule.room:
+            raise Failed(Message("terms_file.no_room"))
         # In a room, the proposal's own message says if there are too few, and others can still be added.
         if (not task.room or self._access.is_narrowed(rule)) and await self._are_too_few(rule):
             raise Failed(await self._why_too_few(rule))
         return rule.room
 
-    async def _askers_own_room(self, task: Task, rule: ApprovalRule) -> str | None:
+    async def _askers_own_room(self, task: Task, rule: ApprovalRule, *, fits_a_phone: bool) -> str | None:
         """Where only the asker sees the proposal: on the phone that asked, or in a room with nobody else."""
         if not task.user:
             raise Failed(Message("task.no_asker_to_decide"))
-        if task.origin is Origin.API and not await self._are_too_few(rule.in_room(None)):
+        if task.origin is Origin.API and fits_a_phone and not await self._are_too_few(rule.in_room(None)):
             return None
         if room := await self._rooms.private_room(task.user, task.room):
             return room

@@ -333,6 +333,15 @@ class PostTable:
         """The ids of the messages that have shown the proposal, oldest first."""
         return [copy.message_id for copy in self.copies(number) if copy.message_id]
 
+    def file_under(self, copy: Post) -> Post | None:
+        """The file with the whole terms that replies to this copy, if it has one."""
+        where = "id > ?1 AND +kind = 'file' AND json_extract(operation, '$.parent') = ?1 ORDER BY id LIMIT 1"
+        return next(iter(self._select(where, copy.id)), None)
+
+    def terms_files(self, number: int) -> list[Post]:
+        """The files under the copies of an abridged proposal."""
+        return list(filter(None, map(self.file_under, self.copies(number))))
+
     def was_never_shown(self, number: int) -> bool:
         """Whether every copy of the proposal was abandoned."""
         return {copy.state for copy in self.copies(number)} == {"abandoned"}

@@ -102,7 +102,7 @@ class StoredProposal(Terms):
         columns["audience"] = Audience.from_json(row["audience"])
         columns |= {name: from_column(columns[name]) for name in _TEXT_COLUMNS}
         columns["approvers"] = row["approvers"] and tuple(json.loads(row["approvers"]))
-        columns |= {name: bool(row[name]) for name in ("approve_own", "asker_decides")}
+        columns |= {name: bool(row[name]) for name in ("approve_own", "asker_decides", "abridged")}
         return cls(**columns)
 
     @property

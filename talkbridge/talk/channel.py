@@ -146,7 +146,7 @@ class TalkChannel:
             for key, problem in own_account_listed(self._access.config, self._session.user_id):
                 raise self._access.config.error(key, problem)
             group.start_soon(self._watcher.run)
-            group.start_soon(withdraw_unshown, self._store.posts, self._proposals)
+            group.start_soon(withdraw_unshown, self._store, self._proposals)
             group.start_soon(self.posts.catch_ups.serve, self._watcher.readers.catch_up)
             group.start_soon(self._decisions.run, self._watcher.readers.catch_up)
 

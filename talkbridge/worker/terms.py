@@ -3,10 +3,10 @@
 import json
 import logging
 import string
-from typing import Any
+from typing import Any, cast
 
 from talkbridge.boundary import Terms
-from talkbridge.common.text import capitalised, one_line, storable
+from talkbridge.common.text import capitalised, one_line, shorten, storable
 from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, approvers_of, template_of
 from talkbridge.sdk.agent import Agent
@@ -15,7 +15,11 @@ from talkbridge.sdk.outputs import Failed
 
 log = logging.getLogger(__name__)
 
-LONGEST_TERMS = 8000
+LONGEST_TERMS = 8000  # characters, in a message
+LONGEST_FIELDS = 200_000  # and in a file
+
+_LONGEST_ABRIDGED = 200  # of each value, where the rest is in a file
+_MOST_ABRIDGED = 30  # entries of one mapping
 
 
 def terms_of(action: Action, agent: Agent) -> Terms:
@@ -40,17 +44,16 @@ def terms_of(action: Action, agent: Agent) -> Terms:
     if stored is None or stored != action:
         raise Failed(Message("terms.not_storable", action=name))
     terms = _describe(stored)
-    if (
-        sum(len(template_of(text or "")) for text in (terms.summary, terms.target, terms.verification))
-        > LONGEST_TERMS
-    ):
+    if terms.abridged and len(json.dumps(json.loads(terms.fields), ensure_ascii=False)) > LONGEST_FIELDS:
+        raise Failed(Message("terms.too_long", action=name, limit=LONGEST_FIELDS))
+    if _length(terms) > LONGEST_TERMS:
         raise Failed(Message("terms.too_long", action=name, limit=LONGEST_TERMS))
     return terms
 
 
 def outline_of(kind: type[Action], terms: Terms) -> Message:
     """The terms as Markdown: what will be done, and a line for each field that this does not name."""
-    values = json.loads(terms.fields)
+    values = _shown_values(terms.fields, abridged=terms.abridged)
     template = template_of(kind.summary).lstrip()
     if isinstance(kind.summary, Message):
         lead: Text = Message("terms.heading", summary=_with_text(kind.summary, _fill(template, values)))
@@ -67,7 +70,8 @@ def outline_of(kind: type[Action], terms: Terms) -> Message:
             ]
         else:
             lines.append(f"- {_show(name)}: {_show(value)}")
-    return Message("joined.lines", parts=lines)
+    note = [Message("terms_file.note")] if terms.abridged else []
+    return Message("joined.lines", parts=[*lines, *note])
 
 
 def class_of(terms: Terms, agent: Agent) -> type[Action] | None:
@@ -101,18 +105,49 @@ def _dump(action: Action) -> str:
 
 
 def _describe(action: Action) -> Terms:
+    """The action's terms, abridged if they would not fit in a message."""
+    whole = _terms(action, abridged=False)
+    return whole if _length(whole) <= LONGEST_TERMS else _terms(action, abridged=True)
+
+
+def _length(terms: Terms) -> int:
+    summary = terms.summary
+    if terms.abridged and isinstance(summary, Message):
+        summary = cast(Text, summary.arguments["summary"])
+    return sum(len(template_of(text or "")) for text in (summary, terms.target, terms.verification))
+
+
+def _shown_values(fields: str, *, abridged: bool) -> dict[str, Any]:
+    values: dict[str, Any] = json.loads(fields)
+    if not abridged:
+        return values
+    return {name: value if name == "target" else _abridged(value, 1) for name, value in values.items()}
+
+
+def _abridged(value: Any, depth: int) -> Any:
+    """The start of a long value. For `depth` levels, each entry of a small mapping is treated apart."""
+    if isinstance(value, dict) and depth and len(value) <= _MOST_ABRIDGED:
+        return {key: _abridged(item, depth - 1) for key, item in value.items()}
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return shorten(text, _LONGEST_ABRIDGED) if len(text) > _LONGEST_ABRIDGED else value
+
+
+def _terms(action: Action, *, abridged: bool) -> Terms:
     fields = _dump(action)
-    values = json.loads(fields)
+    values = _shown_values(fields, abridged=abridged)
     unnamed = _unnamed(type(action), values)
     rest = ", ".join(f"{_show(name)}={_show(value, spaces=False)}" for name, value in unnamed.items())
-    summary = _fill(template_of(action.summary), values) + (f" ({rest})" if rest else "")
+    summary = _with_text(
+        action.summary, _fill(template_of(action.summary), values) + (f" ({rest})" if rest else "")
+    )
     verification = _with_text(action.verification, _fill(template_of(action.verification), values))
     if isinstance(verification, str):
         verification = verification.removesuffix(".")
     return Terms(
         action=type(action).__name__,
         fields=fields,
-        summary=_with_text(action.summary, summary),
+        summary=Message("terms_file.summary", summary=summary) if abridged else summary,
+        abridged=abridged,
         target=_show(values["target"]),
         verification=verification or (Message("terms.own_check") if hasattr(action, "verify") else None),
         approval_class=action.approval_class,

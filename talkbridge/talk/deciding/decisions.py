@@ -197,7 +197,11 @@ class RoomDecisions:
         if proposal := self._intents.proposal(room, intent.number):
             style, copies = style_of(self._rooms, room), self._store.posts.copy_ids(intent.number)
             replies = bool(row.parent and self._store.posts.copy_at(room, row.parent.id))
-            against = objection(row, intent, proposal, style, copies, replies_to_a_proposal=replies)
+            files = self._store.posts.terms_files(intent.number) if proposal.abridged else []
+            shared = [file.message_id for file in files if file.message_id]
+            against = objection(
+                row, intent, proposal, style, copies, replies_to_a_proposal=replies, files=shared
+            )
         return Decision(
             number=intent.number,
             verb=intent.verb,

@@ -17,10 +17,12 @@ def objection(
     copies: Sequence[int],
     *,
     replies_to_a_proposal: bool,
+    files: Sequence[int] = (),
 ) -> Text | None:
     """Why the row's decision does not count, or None.
 
-    `copies` are the ids of the messages that have shown the proposal, oldest first.
+    `copies` are the ids of the messages that have shown the proposal, oldest first. `files` are those of
+    the files with its whole terms.
     """
     if row.editor:
         return Message("objection.edited")
@@ -30,6 +32,8 @@ def objection(
         return None  # whatever words follow: when in doubt, do not run
     if not copies or row.id < copies[0]:
         return Message("objection.before_proposal")
+    if proposal.abridged and not any(file < row.id for file in files):
+        return Message("terms_file.not_yet")
     is_reply = row.parent is not None and row.parent.id in copies
     if replies_to_a_proposal and not is_reply:
         return Message("objection.other_proposal")

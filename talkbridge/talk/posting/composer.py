@@ -30,6 +30,7 @@ from talkbridge.talk.posting.context import MOST_MENTIONS, Approvers, RenderCont
 from talkbridge.talk.posting.folding import fold
 from talkbridge.talk.posting.forwarding import Forwarding
 from talkbridge.talk.posting.losses import WITHHELD, withhold
+from talkbridge.talk.posting.terms_file import queue_terms_file
 from talkbridge.talk.styles import Style, style_of
 from talkbridge.talk.styles.base import Draft
 from talkbridge.talk.styles.escaping import LONGEST_MESSAGE, mentioned_names, split
@@ -104,6 +105,8 @@ class Composer:
             elif not fold(post, self._posts, style, now):
                 if is_exposed and isinstance(content, TextContent | ReferralContent) and content.text:
                     content = replace(content, text=WITHHELD)
+                if isinstance(content, ProposalContent):
+                    queue_terms_file(self._posts, post, context.subjects, style.catalogue)
                 return self._fit(content, context, style)
             return None
 

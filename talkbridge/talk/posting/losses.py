@@ -8,7 +8,8 @@ from talkbridge.language import Message, Text, english
 from talkbridge.store import Store
 from talkbridge.store.audience import EVERYONE
 from talkbridge.store.operations import CardContent, ReplyContent, Share
-from talkbridge.store.posts import Post, PostTable
+from talkbridge.store.posts import Post
+from talkbridge.store.proposals import OPEN
 
 log = structlog.get_logger()
 
@@ -59,9 +60,13 @@ def withhold(store: Store, post: Post) -> None:
         store.posts.add_beside(post, CardContent(WITHHELD), audience=EVERYONE)
 
 
-async def withdraw_unshown(posts: PostTable, proposals: Proposals) -> None:
+async def withdraw_unshown(store: Store, proposals: Proposals) -> None:
     """Keep withdrawing each open proposal that Talk would not take: nobody could decide it."""
     while True:
-        for number in posts.unshown_proposals():
+        for number in store.posts.unshown_proposals():
             proposals.withdraw(number, NOT_SHOWN)
-        await posts.lost.wait()
+        for proposal in store.proposals.in_state(*OPEN):
+            files = store.posts.terms_files(proposal.number) if proposal.abridged else []
+            if files and all(file.state in ("dropped", "abandoned") for file in files):
+                proposals.withdraw(proposal.number, Message("terms_file.not_sent"))
+        await store.posts.lost.wait()

@@ -127,7 +127,7 @@ class Sharer:
         files = [each for each in waiting if each.id == post.id or (holds_all and each.kind == "file")]
         with self._store.transaction():
             for file in files:
-                if not any(other.reason == reason for other in self._posts.of_task(file.task or 0)):
+                if not any(other.reason == reason for other in [file, *self._posts.of_task(file.task or 0)]):
                     content = FileDelayContent(Message("file_post.delayed", why=wait.why))
                     self._posts.add_beside(file, content, audience=EVERYONE)
                 self._posts.defer(file, reason, behind=post)

@@ -34,6 +34,7 @@ def proposal_line(proposal: StoredProposal) -> str | None:
     )
     line = f"{number}: {summary} for {target} - {evidence}. Verify: {verification}. Reply go {number}"
     unspoken = "`" in summary + target or "://" in summary + target  # Snag leaves out code and links
+    unspoken |= proposal.abridged
     if proposal.approval_class != "routine" or proposal.quorum > 1 or unspoken or len(line) > _LONGEST_LINE:
         return None
     readings = [match and match.groups() for match in (_GREEDY.fullmatch(line), _LAZY.fullmatch(line))]

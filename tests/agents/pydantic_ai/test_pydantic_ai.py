@@ -235,7 +235,7 @@ def test_a_model_that_keeps_asking_is_stopped(dialogue, bot):
 
 def test_a_call_too_long_to_show_is_not_run_and_the_rest_go_on(dialogue, bot):
     chat = dialogue(wrap(bot.model))
-    assert contains(chat.say(f"restart:a restart:{'x' * 9000}").reply, saying("terms.too_long"))
+    assert contains(chat.say(f"restart:a restart:{'x' * 300_000}").reply, saying("terms.too_long"))
     chat.approve()
     assert bot.told == ["raw output for a", "Not run: it could not be put to a person."]
 
