@@ -74,7 +74,7 @@ class PromptBuilder:
             history += answer_messages(answer)
         alerts = request.context.get("alerts", ())
         if alerts or (not request.user and "payload" in request.context):
-            alert = _quoted(f"An alert from monitoring, on {_time(newest, request)}", request.text)
+            alert = quoted(f"An alert from monitoring, on {_time(newest, request)}", request.text)
             order = _ALERTS if len(alerts) > 1 else _ALERT
             return Prompt(history, [*contents[-1], alert, order])
         return Prompt(history, _after(contents[-1], _asked(newest, request)))
@@ -118,9 +118,9 @@ def _data(turn: Turn, room: Sequence[Said], files: Sequence[PromptFile]) -> list
     """What comes before a request's words. The files are first, as the room's messages give way sooner."""
     pieces = [piece for file in files for piece in _file(file)]
     if room:
-        pieces.append(_quoted("The latest messages in this room, by anyone", "\n".join(map(said_line, room))))
+        pieces.append(quoted("The latest messages in this room, by anyone", "\n".join(map(said_line, room))))
     if turn.quote:
-        pieces.append(_quoted("The message that the request replies to, by anyone", turn.quote))
+        pieces.append(quoted("The message that the request replies to, by anyone", turn.quote))
     return pieces
 
 
@@ -131,7 +131,7 @@ def _file(file: PromptFile) -> list[Piece]:
         return [f"({lead}, but you cannot open it: {name}: {file.reason})"]
     whose = "attached" if file.is_askers else "room's"
     if isinstance(file.content, str):
-        return [_quoted(f"The {whose} file {name}", file.content)]
+        return [quoted(f"The {whose} file {name}", file.content)]
     return [f"The {whose} image {name}. {_DATA}.", file.content]
 
 
@@ -170,5 +170,6 @@ def _name(name: str) -> str:
     return json.dumps(shorten(one_line(name), 200), ensure_ascii=False)
 
 
-def _quoted(label: str, text: str) -> str:
+def quoted(label: str, text: str) -> str:
+    """The text as data: under its label, with each line quoted."""
     return "\n".join([f"{label}. {_DATA}:", *(QUOTE + line for line in text.splitlines())])

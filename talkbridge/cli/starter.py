@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Literal
 
+from talkbridge.agents import builtin
 from talkbridge.cli import schema, service
 from talkbridge.common.styles import BuiltInStyle
 
@@ -70,7 +71,9 @@ def _agent_keys(choices: InitChoices) -> str:
     if not (endpoint := choices.endpoint):
         return text
     values = _quoted(base_url=endpoint.base_url, model=endpoint.model)
-    return Template(text).substitute(values, key=_comment_unless(bool(endpoint.key)))
+    return Template(text).substitute(
+        values, builtin=", ".join(builtin.NAMES), key=_comment_unless(bool(endpoint.key))
+    )
 
 
 def _quoted(**values: str) -> dict[str, str]:

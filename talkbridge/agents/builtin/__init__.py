@@ -1,9 +1,10 @@
 """The model agent's built-in tools. Each has a file of its own, and a line in `TOOLS`."""
 
+from talkbridge.agents.builtin.read_room import READ_ROOM
 from talkbridge.agents.builtin.send_file import SEND_FILE
 from talkbridge.agents.builtin.tool import BuiltinTool
 
-TOOLS: tuple[BuiltinTool, ...] = (SEND_FILE,)
+TOOLS: tuple[BuiltinTool, ...] = (READ_ROOM, SEND_FILE)
 
 NAMES = tuple(dict.fromkeys(tool.listed_as for tool in TOOLS if tool.listed_as))
 """What `builtin:` takes."""

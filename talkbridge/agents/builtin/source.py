@@ -12,6 +12,7 @@ from talkbridge.agents.builtin.tool import BuiltinTool, ToolContext
 from talkbridge.agents.pydantic_ai.toolbox import OfferedTool
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.request import Request
 
 
 class BuiltinTools:
@@ -19,7 +20,7 @@ class BuiltinTools:
 
     name = "builtin"
 
-    def __init__(self, listed: Collection[str]) -> None:
+    def __init__(self, listed: Collection[str], *, has_room_context: bool) -> None:
         self.tools = [tool for tool in TOOLS if tool.listed_as in (None, *listed)]
         self.actions: Sequence[type[Action]] = list(
             dict.fromkeys(action for tool in self.tools for action in tool.actions)
@@ -32,7 +33,7 @@ class BuiltinTools:
                 schema=tool.schema,
                 level="free",
                 call=partial(_call, tool),
-                offered=tool.offered,
+                offered=partial(_is_offered, tool, has_room_context),
             )
             for tool in self.tools
         ]
@@ -42,6 +43,10 @@ class BuiltinTools:
 
     def offers(self) -> Sequence[OfferedTool]:
         return self._offers
+
+
+def _is_offered(tool: BuiltinTool, has_room_context: bool, request: Request) -> bool:
+    return tool.offered(request) and (has_room_context or request.direct or not tool.reads_room)
 
 
 async def _call(tool: BuiltinTool, context: ToolContext, given: dict[str, Any]) -> Any:

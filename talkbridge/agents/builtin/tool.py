@@ -44,6 +44,8 @@ class BuiltinTool:
     """The entry of `builtin:` that turns it on. With None, `offered` alone decides."""
     offered: Callable[[Request], bool] = lambda request: True
     """Whether this request may use it. A change within a chat costs the server its prompt cache."""
+    reads_room: bool = False
+    """Whether it shows what others said. Outside a direct chat, the model must then have room context."""
     actions: Sequence[type[Action]] = ()
     """The classes of the actions that `run` may return."""
     repeatable: bool = False

@@ -16,7 +16,7 @@ from talkbridge.agents.completions.model import EndpointModel, secrets_of
 from talkbridge.agents.completions.monitor import ServerMonitor
 from talkbridge.agents.completions.options import ModelAgentOptions
 from talkbridge.agents.pydantic_ai import wrap
-from talkbridge.agents.pydantic_ai.server import ModelServer
+from talkbridge.agents.pydantic_ai.server import ModelServer, runs_privately
 from talkbridge.agents.pydantic_ai.toolbox import ToolSource
 from talkbridge.agents.pydantic_ai.window import ContextWindow
 from talkbridge.sdk.agent import Agent, Finding
@@ -48,7 +48,9 @@ class Assistant:
             self._servers = [tools.ServerTools(name, server) for name, server in options.mcp.items()]
         self._commands = CommandTools(options.commands)
         self._sources: list[ToolSource] = [*self._servers, *([self._commands] if options.commands else [])]
-        builtin = BuiltinTools(options.builtin)
+        shown = options.room_context
+        has_room_context = runs_privately(self._model) if shown is None else shown > 0
+        builtin = BuiltinTools(options.builtin, has_room_context=has_room_context)
         # Even a free command or MCP tool may have done something.
         self._repeatable = not self._sources and all(tool.repeatable for tool in builtin.tools)
         if builtin.tools:

@@ -47,7 +47,7 @@ class PausedRun(BaseModel):
     setbacks: int
     """How many pauses have ended with nothing done."""
 
-    def messages_with_outcomes(
+    async def messages_with_outcomes(
         self, outcomes: Sequence[Outcome], emit: Emit, files: ToolFiles
     ) -> list[ModelMessage]:
         """The messages with what came of each call. Those that ran are reported, with their files."""
@@ -67,7 +67,7 @@ class PausedRun(BaseModel):
                 heard = _tell(part, outcome)
                 if outcome.status in _STARTED:
                     emit(tool_use(part.tool_name, _error(outcome, heard)))
-                parts += [files.share(result) for result in heard]
+                parts += [await files.share(result) for result in heard]
         return [*messages, replace(last, parts=[*parts, *_order_of(last.parts, by_call)])]
 
 

@@ -1,19 +1,29 @@
 """What becomes of a tool's result: a bounded text for the model, and its files for the room."""
 
 import mimetypes
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import PurePosixPath
 from typing import Any
 
-from pydantic_ai import BinaryContent, ModelRequestPart, ToolReturnPart, UserPromptPart
+from pydantic_ai import (
+    BinaryContent,
+    ModelMessage,
+    ModelRequest,
+    ModelRequestPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 
+from talkbridge.agents.attachments import fit_image
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.boundary import LARGEST_FILE
 from talkbridge.common.text import shorten
-from talkbridge.sdk.outputs import File, ToolUse
+from talkbridge.sdk.outputs import Failed, File, ToolUse
+from talkbridge.sdk.request import Request
 
 LONGEST_RESULT = 20_000  # characters
 LONGEST_ERROR = 1000
@@ -64,10 +74,10 @@ class ToolFiles:
     """Shares the files that tools return, and leaves the model one statement about each."""
 
     emit: Emit
-    has_room: bool
+    request: Request
     model: Model | str | None
 
-    def share(self, part: ModelRequestPart) -> ModelRequestPart:
+    async def share(self, part: ModelRequestPart) -> ModelRequestPart:
         """Send the part's files to the room. The model keeps those that it can read."""
         if not isinstance(part, ToolReturnPart | UserPromptPart):
             return part
@@ -78,11 +88,21 @@ class ToolFiles:
                 kept.append(item)
                 continue
             self.emit(File(_name(item), item.data))
-            fate = "goes to the user with your answer" if self.has_room else "cannot reach the user here"
-            kept.append(f"(The file {_name(item)} {fate}.)")
-            if len(item.data) <= LARGEST_SHOWN and self._can_read(item):
-                kept.append(item)
+            fate = "goes to the user with your answer" if self.request.room else "cannot reach the user here"
+            shown = await self._for_the_model(item)
+            note = f"(The file {_name(item)} {fate}.{'' if shown else ' You are not shown its content.'})"
+            kept += [note, shown] if shown else [note]
         return part if kept == items else changed(part, content=kept)
+
+    async def _for_the_model(self, file: BinaryContent) -> BinaryContent | None:
+        if not self._can_read(file):
+            return None
+        if not file.is_image:
+            return file if len(file.data) <= LARGEST_SHOWN else None
+        try:
+            return await fit_image(self.request, _name(file), file)
+        except Failed:
+            return None
 
     def _can_read(self, file: BinaryContent) -> bool:
         """In place of any other file, pydantic-ai would tell the model that it "was not sent"."""
@@ -90,6 +110,30 @@ class ToolFiles:
             return True
         kind = _INPUT_KINDS.get(file.media_type.partition("/")[0], "document")
         return bool(self.model.profile.get(f"supports_{kind}_input", True))
+
+
+def with_few_files(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    """The messages with only the newest files, up to `LARGEST_SHOWN` in all, so that they can be stored."""
+    room = LARGEST_SHOWN
+
+    def fitted(item: Any) -> Any:
+        nonlocal room
+        if not isinstance(item, BinaryContent):
+            return item
+        room -= len(item.data)
+        return item if room >= 0 else "(You are no longer shown this file.)"
+
+    def lighter(part: ModelRequestPart) -> ModelRequestPart:
+        if isinstance(part, ToolReturnPart | UserPromptPart) and isinstance(part.content, list):
+            return changed(part, content=[*map(fitted, part.content[::-1])][::-1])
+        return part
+
+    return [
+        replace(message, parts=[*map(lighter, message.parts[::-1])][::-1])
+        if isinstance(message, ModelRequest)
+        else message
+        for message in messages[::-1]
+    ][::-1]
 
 
 def _name(file: BinaryContent) -> str:

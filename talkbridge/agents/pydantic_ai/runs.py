@@ -27,7 +27,7 @@ from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, ApprovalGuard
 from talkbridge.agents.pydantic_ai.paused import PausedRun
 from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.responses import ResponseHandler
-from talkbridge.agents.pydantic_ai.results import ToolFiles, bounded
+from talkbridge.agents.pydantic_ai.results import ToolFiles, bounded, with_few_files
 from talkbridge.agents.pydantic_ai.server import ModelServer
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
@@ -84,7 +84,7 @@ class ModelRuns:
         async def work(emit: Emit) -> None:
             paused = PausedRun.model_validate(outcomes[0].state)
             setbacks = paused.setbacks + all(outcome.status != "done" for outcome in outcomes)
-            messages = paused.messages_with_outcomes(outcomes, emit, self._files(request, emit))
+            messages = await paused.messages_with_outcomes(outcomes, emit, self._files(request, emit))
             emit(round_of(*messages[-2:]))
             opening = await self._opening(request, paused.began) if paused.began is not None else []
             await self._run(
@@ -101,7 +101,7 @@ class ModelRuns:
         return [*prompt.history, ModelRequest([UserPromptPart(prompt.request)])]
 
     def _files(self, request: Request, emit: Emit) -> ToolFiles:
-        return ToolFiles(emit, request.room is not None, self._tools.agent.model)
+        return ToolFiles(emit, request, self._tools.agent.model)
 
     async def _run(
         self,
@@ -133,7 +133,7 @@ class ModelRuns:
                     if pydantic_ai.Agent.is_call_tools_node(node):
                         guard.begin_turn(response := node.model_response)
                     elif pydantic_ai.Agent.is_model_request_node(node) and response:
-                        node.request.parts = [files.share(bounded(part)) for part in node.request.parts]
+                        node.request.parts = [await files.share(bounded(part)) for part in node.request.parts]
                         progress.messages += [response, node.request]
                         if guard.waiting:
                             break
@@ -180,7 +180,7 @@ def _proposals(request: Request, waiting: Mapping[str, Action], progress: _Progr
         raise Failed(Message("model.too_many_setbacks", rounds=MOST_SETBACKS))
     response = next(message for message in reversed(progress.messages) if isinstance(message, ModelResponse))
     calls = [call.tool_call_id for call in response.tool_calls if call.tool_call_id in waiting]
-    dumped = ModelMessagesTypeAdapter.dump_python(progress.messages, mode="json")
+    dumped = ModelMessagesTypeAdapter.dump_python(with_few_files(progress.messages), mode="json")
     state = PausedRun(
         messages=dumped, calls=calls, setbacks=progress.setbacks, began=progress.began
     ).model_dump()

@@ -143,7 +143,6 @@ async def test_a_secret_reaches_only_its_server_and_equal_names_are_told_apart(e
     assert "'HOST': 'h'" in ours
     assert "hunter2" not in theirs
     assert "hunter3" not in ours + theirs
-    assert "data:image/png;base64,UE5H" in str(endpoint.bodies[-1])
 
 
 async def test_a_proposal_is_bound_to_the_server_the_schema_and_the_level(endpoint, shop):

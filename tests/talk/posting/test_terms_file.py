@@ -56,10 +56,11 @@ def test_all_of_it_comes_as_a_file_and_that_is_what_runs(dialogue, style):
 def test_a_phone_cannot_approve_it_and_the_room_can(harness):
     written = []
     harness.serve_api()
-    phone = harness.start_with_phone(writer(written))
-    assert contains(phone.ask("ops", "write it").text, saying("terms_file.no_room"))
+    harness.start(writer(written))
+    phone = harness.phone(harness.alice.id)
+    assert contains(harness.phone(harness.bob.id).ask("ops", "write it").text, saying("terms_file.no_room"))
     harness.bob.post(harness.room, "write it")
-    file = harness.wait_for_row(lambda row: row.file)
+    file = harness.wait_for_row(lambda row: "file" in row.parameters)
     assert (b"the very end" in harness.alice.download(file), bool(file.parent_id)) == (True, True)
     [item] = phone.attention()
     assert said(phone.decide(item.get("approval", item))) == (409, saying("refusal.abridged"))
