@@ -79,13 +79,16 @@ class Forwarding:
         return True
 
     def _move(self, post: Post, chat: str) -> None:
-        content = post.content
+        content, copy = post.content, None
         assert isinstance(post.operation, Send | Share)
         if isinstance(content, ResultContent):
-            content = replace(content, is_named=True)
+            copy = max(
+                (each.id for each in self._posts.copies(content.number) if each.room == chat), default=None
+            )
+            content = replace(content, is_named=content.is_named or not copy)
         elif isinstance(content, TextContent):
             content = replace(content, text=self._introduced(post, content.text))
-        moved = replace(post.operation, content=content, reply_to=None, parent=None)  # type: ignore[arg-type]
+        moved = replace(post.operation, content=content, reply_to=None, parent=copy)  # type: ignore[arg-type]
         self._forwarded.move(post, chat, moved)
         task = self._store.tasks.get(post.task) if post.task else None
         if task and task.user and task.ended_at:
