@@ -2,7 +2,7 @@
 
 import io
 
-import pi_heif
+import pi_heif  # type: ignore[import-untyped]
 from PIL import Image, ImageOps
 
 from talkbridge.documents import limits

@@ -30,6 +30,8 @@ _TEXTS = (
     r"(content|word/(document|header|footer|footnotes|endnotes|comments)\d*"
     r"|xl/(sharedStrings|comments\d*|worksheets/[^/]+)|ppt/(slides|notesSlides|comments)/[^/]+)\.xml"
 )
+_CHARTS = r"(word|ppt)/charts/chart\d*\.xml"
+_DATES = re.compile(rb"formatCode>[^<]*(?:yy|mmm|d/m|m/d|d\\?\.m)")
 _SHEETS = r"xl/(workbook|worksheets/[^/]+)\.xml"
 _HIDDEN = re.compile(
     rb'<(?:\w+:)?(?:(?:row|col) [^>]*hidden="(?:1|true)"|sheet [^>]*state="(?:veryH|h)idden")'
@@ -98,7 +100,7 @@ class OfficePackage:
             yield Message("document_note.charts")
         if self._names(r"xl/workbook\.bin"):
             yield Message("document_note.older_format")
-        if any(b"dateAx>" in self._read(name) for name in self._names(r"(word|ppt)/charts/chart\d*\.xml")):
+        if any(_DATES.search(self._read(name)) for name in self._names(_CHARTS)):
             yield Message("document_note.chart_dates")
         missing = self.slide_numbers.keys() - self._archive.namelist()
         if missing or not all(_is_well_formed(self._read(name)) for name in self._names(_TEXTS)):

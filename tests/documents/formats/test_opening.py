@@ -149,6 +149,10 @@ def test_forms_comments_and_footers_are_read(content, line):
         (pdf("cover", *[SCAN] * 9), saying("document_page_note.scanned_pages", pages=("2-10",))),
         (pdf(SCAN, "text", SCAN), saying("document_page_note.scanned_pages", pages=("1", "3"))),
         (docx("x", files={"word/media/image1.png": image("PNG")}), saying("document_note.pictures", count=1)),
+        (
+            docx("x", files={"word/charts/chart1.xml": "<formatCode>m/d/yy</formatCode>"}),
+            saying("document_note.chart_dates"),
+        ),
         (xlsx(A=row(1) + row(2, attributes='hidden="1"')), saying("document_note.hidden_cells")),
         (xlsx(A=row(1) + '<row><c r="A2"><f>A1</f><v/></c></row>'), saying("document_note.uncalculated")),
         (xlsx(A=row(1), B="<row><c"), saying("document_note.damaged_parts")),

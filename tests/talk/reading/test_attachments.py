@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.doubles.proxy import Hold
+from tests.support.files import SCAN, pdf
 from tests.support.saying import failure, saying
 
 pytestmark = pytest.mark.chat_style
@@ -29,6 +30,13 @@ def send_carols(harness):
 def test_a_name_with_the_punctuation_of_an_address_is_downloaded(harness, reading):
     harness.start(reading)
     assert harness.answer_to(harness.bob.share_file(harness.room, "a b#?%.txt", b"bob's")).text == "bob's"
+
+
+def test_a_document_is_read_with_what_is_missing_named(harness):
+    harness.start(lambda request: request.attachments[0].text())
+    answer = harness.answer_to(harness.bob.share_file(harness.room, "offer.pdf", pdf("Total 42", SCAN))).text
+    assert "Total 42" in answer
+    assert saying("document_page_note.scanned_pages", count=1, pages=["2"]) in answer
 
 
 def test_a_deleted_file_is_not_the_next_one_of_its_name(harness, gate):
