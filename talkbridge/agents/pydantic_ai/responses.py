@@ -68,6 +68,9 @@ class ResponseHandler(AbstractCapability[Any]):
     _limits: PromptLimits = field(default_factory=PromptLimits)
     _whole: ModelRequestContext = field(init=False)
     """The latest request, before the limits."""
+    _preamble: int = 0
+    _estimated: int = 0
+    """Its tokens within the limits, the preamble's included, before the chat's density is applied."""
     _queued: QueuedRequest = field(init=False)
     _waits: list[float] = field(default_factory=list)
     _correction: list[ModelMessage] = field(default_factory=list)
@@ -96,8 +99,13 @@ class ResponseHandler(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         self._whole = copy.copy(request_context)  # pydantic-ai writes what this returns into the original
         self._queued.is_at_server = True
-        if self._estimate() > SMALLEST_WINDOW / 2 and await self.server.window.find(request_context.model):
-            self._limits = self._fitted()
+        self._preamble = preamble_tokens(request_context.model_request_parameters)
+        self._estimated = self._preamble + self._limits.tokens(request_context.messages)
+        if self._estimated > SMALLEST_WINDOW / 2:
+            await self.server.window.find(request_context.model)
+            if (fitted := self._fitted()) != self._limits:
+                self._limits = fitted
+                self._estimated = self._preamble + fitted.tokens(request_context.messages)
         limited = self._limits.apply(request_context)
         return replace(limited, messages=[*limited.messages, *self._correction])
 
@@ -156,23 +164,15 @@ class ResponseHandler(AbstractCapability[Any]):
     def _chat(self) -> tuple[str | None, str | None]:
         return self.request.room, self.request.user
 
-    def _estimate(self) -> int:
-        """The tokens of the request within the present limits, before the chat's density is applied."""
-        return preamble_tokens(self._whole.model_request_parameters) + self._limits.tokens(
-            self._whole.messages
-        )
-
     def _fitted(self) -> PromptLimits:
         """The limits for the window as it is known. Raises `Failed` if the prompt cannot be made to fit."""
         if not (window := self.server.window.known):
             return self._limits
-        messages, density = self._whole.messages, self.server.window.density(self._chat)
-        preamble = preamble_tokens(self._whole.model_request_parameters)
-        room = window.for_prompt(_longest_answer(self._whole)) / density - preamble
-        if self._limits.tokens(messages) <= room:
+        tokens = window.for_prompt(_longest_answer(self._whole)) / self.server.window.density(self._chat)
+        if self._estimated <= tokens:
             return self._limits
-        limits = self._limits.fitted(messages, room)
-        if preamble + limits.tokens(messages) > window.tokens:
+        limits = self._limits.fitted(self._whole.messages, tokens - self._preamble)
+        if self._preamble + limits.tokens(self._whole.messages) > window.tokens:
             raise Failed(Message("model_server.over_window", tokens=window.tokens))
         return limits
 
@@ -185,7 +185,7 @@ class ResponseHandler(AbstractCapability[Any]):
 
     def _check_prompt_was_read(self, used: RequestUsage) -> None:
         """Try again with less if the server has cut the prompt, and note what the model has not seen."""
-        window, estimated = self.server.window, self._estimate()
+        window, estimated = self.server.window, self._estimated
         if used.input_tokens and window.was_cut(self._whole.model, estimated, used.input_tokens):
             log.warning("the model's server cut a prompt", tokens=used.input_tokens)
             self._try_smaller()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import anyio
-from openai import AsyncOpenAI, OpenAIError
+from openai import APIConnectionError, AsyncOpenAI, InternalServerError, OpenAIError
 from pydantic_ai.models import Model
 from pydantic_ai.models.openai import OpenAIChatModel
 
@@ -60,9 +60,16 @@ class ContextWindow:
         if isinstance(model, OpenAIChatModel) and time.monotonic() >= self._told_until:
             async with self._asking:
                 if time.monotonic() >= self._told_until:
-                    self._told = await _ask(model.client, model.model_name) or self._told
-                    self._told_until = time.monotonic() + MINUTE
+                    await self._renew(model)
         return self.known
+
+    async def _renew(self, model: OpenAIChatModel) -> None:
+        try:
+            self._told = await _ask(model.client, model.model_name)
+        except (OpenAIError, ValueError) as error:  # the request itself will show what is wrong
+            if type(error) is APIConnectionError or isinstance(error, InternalServerError):
+                return  # it is stopped or starting, so the next try asks again
+        self._told_until = time.monotonic() + MINUTE
 
     def observe(self, tokens: int) -> None:
         """Note a window that a refusal has named or a cut has shown, unless the server has told of it."""
@@ -96,19 +103,16 @@ class ContextWindow:
 async def _ask(client: AsyncOpenAI, name: str) -> Window | None:
     """The window by the server's own account, or None if it gives none."""
     client = client.with_options(max_retries=0, timeout=_ASK_WITHIN)
-    try:
-        listed = _entries(await client.get("/models", cast_to=object), "data")
-        named = [entry for entry in listed if entry.get("id") in (name, f"{name}:latest")]
-        for entry in named or (listed if len(listed) == 1 else []):  # llama.cpp takes any name for its model
-            if isinstance(meta := entry.get("meta"), dict):
-                return _window(meta.get("n_ctx"), "llama.cpp")
-            for key in _LISTED_AS:
-                if window := _window(entry.get(key), "listing"):
-                    return window
-            if named and ":" in entry["id"]:  # Ollama's names all have a tag
-                return await _ask_ollama(client, entry["id"])
-    except (OpenAIError, ValueError):
-        pass  # the request itself will show what is wrong with the server
+    listed = _entries(await client.get("/models", cast_to=object), "data")
+    named = [entry for entry in listed if entry.get("id") in (name, f"{name}:latest")]
+    for entry in named or (listed if len(listed) == 1 else []):  # llama.cpp takes any name for its model
+        if isinstance(meta := entry.get("meta"), dict):
+            return _window(meta.get("n_ctx"), "llama.cpp")
+        for key in _LISTED_AS:
+            if window := _window(entry.get(key), "listing"):
+                return window
+        if named and ":" in entry["id"]:  # Ollama's names all have a tag
+            return await _ask_ollama(client, entry["id"])
     return None
 
 

@@ -131,3 +131,12 @@ def test_a_long_chat_changes_its_start_only_now_and_then():
         count - PromptLimits().fitted(chat(*[words(200)] * count), 3000).history for count in range(20, 40)
     }
     assert len(starts) <= 6
+
+
+async def test_a_server_that_was_starting_is_asked_again(ollama):
+    listing, ollama.listing = ollama.listing, refuses(503, "Loading model")
+    async with running(ollama.options) as agent:
+        await ask(agent, quote=words(500))
+        ollama.listing = listing
+        await ask(agent, quote=words(6900))
+    assert [size(body) < WINDOW for body in ollama.bodies] == [True, True]
