@@ -39,7 +39,11 @@ class Assistant:
             instructions=options.system or None,
             retries={"tools": _MISTAKES},
         )
-        self._server = ModelServer(ContextWindow(options.context_window), secrets_of(options))
+        # `init` lists the built-in tools for any model, so one that takes no tools must still answer.
+        needs_tools = bool(options.mcp or options.commands)
+        self._server = ModelServer(
+            ContextWindow(options.context_window), secrets_of(options), needs_tools=needs_tools
+        )
         self._monitor = ServerMonitor(self._model.client)
         self._servers: list[ServerTools] = []
         if options.mcp:

@@ -65,6 +65,7 @@ class ResponseHandler(AbstractCapability[Any]):
     _cut_off_by: str | None = None
     """The finish reason of the latest answer, if that answer is only a part."""
     _read_in_part: bool = False
+    _with_tools: bool = True
     _limits: PromptLimits = field(default_factory=PromptLimits)
     _whole: ModelRequestContext = field(init=False)
     """The latest request, before the limits."""
@@ -97,6 +98,9 @@ class ResponseHandler(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        if not self._with_tools:
+            parameters = replace(request_context.model_request_parameters, function_tools=[])
+            request_context = replace(request_context, model_request_parameters=parameters)
         self._whole = copy.copy(request_context)  # pydantic-ai writes what this returns into the original
         self._queued.is_at_server = True
         self._preamble = preamble_tokens(request_context.model_request_parameters)
@@ -117,6 +121,13 @@ class ResponseHandler(AbstractCapability[Any]):
         diagnosis = Diagnosis.of(error)
         if diagnosis.remedy == "wait":
             await self._wait_and_retry(diagnosis)
+        if (
+            diagnosis.reason == Message("model_server.no_tools")
+            and self._with_tools
+            and not self.server.needs_tools
+        ):
+            self._with_tools = False
+            raise RetryModelRequest from None
         if diagnosis.remedy == "vary" and self._limits.system_role and has_system_prompt(self._whole):
             self._try(replace(self._limits, system_role=False))
         if diagnosis.window:

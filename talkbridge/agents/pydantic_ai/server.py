@@ -18,6 +18,8 @@ class ModelServer:
     window: ContextWindow = field(default_factory=ContextWindow)
     secrets: Sequence[str] = field(default=(), repr=False)
     queue: ServerQueue = field(default_factory=ServerQueue)
+    needs_tools: bool = True
+    """If not, a request that is refused for its tools is sent again without them."""
 
 
 def runs_privately(model: Model | str | None) -> bool:

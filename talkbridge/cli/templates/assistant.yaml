@@ -4,7 +4,7 @@ options:
   model: $model
   ${key}api_key_file: model-key
   description: Ask me anything. I am a language model, so check what matters.  # the answer to `help`
-  builtin: [$builtin]  # the bridge's own tools; remove this line for a model that takes none
+  builtin: [$builtin]  # tools of the bridge's own
   # system: You are the team's assistant. Answer briefly.
   # Tools for the model. Each needs approval, unless you mark it as free.
   # commands:

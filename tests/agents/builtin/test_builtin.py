@@ -9,7 +9,7 @@ from talkbridge import Action, Failed, File
 from talkbridge.agents import openai
 from talkbridge.agents.builtin import NAMES, TOOLS
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool
-from tests.support.doubles.endpoint import ask, calls, running
+from tests.support.doubles.endpoint import ask, calls, refuses, running, says
 
 
 class Save(Action):
@@ -102,6 +102,16 @@ def test_the_model_hears_why_a_call_did_nothing(chat, endpoint, tool, arguments,
 def test_send_file_shares_the_models_text(chat, endpoint, name, text, content):
     endpoint.script = [calls(("send_file", {"name": name, "text": text}))]
     assert chat.say("as a file, please").files == [File(name, content)]
+
+
+@pytest.mark.anyio
+async def test_a_model_that_takes_no_tools_answers_without_them(endpoint):
+    endpoint.usual = lambda body: (
+        refuses(400, "small does not support tools") if "tools" in body else says("Hi.")
+    )
+    async with running(endpoint.options | {"builtin": list(NAMES)}) as agent:
+        assert (await ask(agent, room="ops"))[-1] == "Hi."
+        assert "FAIL" not in [finding.verdict async for finding in agent.checkup()]
 
 
 @pytest.mark.anyio
