@@ -30,6 +30,9 @@ class Server:
             self.cleanup.callback(self._delete_user, account)
         return account
 
+    def set_email(self, account: Account, email: str) -> None:
+        self._nextcloud.set_email(account, email)
+
     def create_rooms(self, count: int, owner: Account, members: Sequence[Account] = ()) -> list[str]:
         if self.simulator:
             ids = [account.id for account in (owner, *members)]

@@ -27,10 +27,7 @@ async def busy_times(account: AskerAccount, names: Sequence[str], within: Period
     session = account.session
     asker, *people = await for_each(partial(find_person, session), [session.user, *names])
     emails = sorted({each.email for each in people if each.email and each.user != asker.user})
-    # The server goes by e-mail address, and answers for the first account that has it.
-    holders = await for_each(partial(accounts_with, session), emails)
-    emails = [email for email, accounts in zip(emails, holders, strict=True) if len(accounts) == 1]
-    of_others = await _ask_server(account, asker, emails, within) if emails else {}
+    of_others = await _of_colleagues(account, asker, emails, within) if emails else {}
     found: dict[str, list[Period]] = {}
     for name, person in zip(names, people, strict=True):
         if person.user == asker.user:
@@ -41,6 +38,24 @@ async def busy_times(account: AskerAccount, names: Sequence[str], within: Period
     if unknown := [show(name) for name in names if name not in found]:
         raise Failed(Message("own_calendar.busy_unknown", people=unknown))
     return found
+
+
+async def _of_colleagues(
+    account: AskerAccount, asker: CalendarUser, emails: Sequence[str], within: Period
+) -> dict[str, list[Period]]:
+    """The busy periods of each address that is one account's. Of several, the server would pick any."""
+    answers: dict[str, list[Period]] = {}
+    ambiguous: set[str] = set()
+
+    async def ask() -> None:
+        answers.update(await _ask_server(account, asker, emails, within))
+
+    async def check(email: str) -> None:
+        if len(await accounts_with(account.session, email)) != 1:
+            ambiguous.add(email)
+
+    await for_each(lambda call: call(), [ask, *(partial(check, email) for email in emails)])
+    return {email: periods for email, periods in answers.items() if email not in ambiguous}
 
 
 async def _ask_server(

@@ -39,6 +39,7 @@ _PROPERTIES = (
     "oc:owner-principal",
     "oc:calendar-enabled",
     "oc:invite",
+    "nc:deleted-at",
 )
 
 
@@ -215,11 +216,12 @@ class OwnCalendars:
 
     def _collection(self, resource: DavResource) -> Collection:
         is_own = resource.text("oc:owner-principal") == f"principals/users/{self._session.user}"
+        is_in_use = resource.find("d:resourcetype/c:calendar") and not resource.text("nc:deleted-at")
         kinds = [each.get("name", "") for each in resource.find("c:comp")]
         return Collection(
             path=resource.path,
             name=resource.text("d:displayname") or resource.name,
-            kinds=frozenset(kinds if resource.find("d:resourcetype/c:calendar") else ()),
+            kinds=frozenset(kinds if is_in_use else ()),
             is_own=is_own,
             is_shared=not is_own or bool(resource.find("oc:invite/*")),
             is_writable=bool(resource.find("d:privilege/d:write-content")),

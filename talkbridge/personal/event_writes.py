@@ -189,12 +189,16 @@ async def _invited(
 async def _event_to_change(
     id: str, account: AskerAccount
 ) -> tuple[FoundEvent, CalendarUser, CalendarUser | None]:
-    """The event, the asker, and the event's organiser if that is somebody else."""
+    """The event, the asker, and the organiser if the asker is only a guest at it."""
     found = await OwnCalendars(account).event(id)
     found.stored.check_writable()
     asker = await own_identity(account.session)
-    others = [_person(each) for each in values(found.occurrence.component, "ORGANIZER")]
-    return found, asker, next((each for each in others if each.email != asker.email), None)
+    component = found.occurrence.component
+    is_invited = asker.email in map(address_of, values(component, "ATTENDEE"))
+    if found.stored.collection.is_own and not is_invited:  # an imported booking names an organiser too
+        return found, asker, None
+    organisers = map(_person, values(component, "ORGANIZER"))
+    return found, asker, next((each for each in organisers if each.email != asker.email), None)
 
 
 def _moved_span(old: Occurrence, action: MoveEvent, zone: tzinfo) -> tuple[date, date]:
@@ -251,10 +255,9 @@ def _calendar_details(calendar: Collection) -> list[Message]:
 
 
 def _who_is_told(components: Iterable[Component], asker: CalendarUser) -> list[Message]:
-    """Nextcloud tells the attendees, if the event has an organiser."""
-    attendees = (
-        _person(each) for one in components if "ORGANIZER" in one for each in values(one, "ATTENDEE")
-    )
+    """Nextcloud tells the attendees of an event that the asker organises."""
+    organised = (each for each in components if asker.email in map(address_of, values(each, "ORGANIZER")))
+    attendees = (_person(each) for component in organised for each in values(component, "ATTENDEE"))
     labels = {each.email: each.label for each in attendees if each.email != asker.email}
     return [Message("own_detail.tells", people=[*labels.values()])] if labels else []
 

@@ -1,6 +1,7 @@
 """Prepares the write that saves a file."""
 
 import re
+from http import HTTPStatus
 
 from talkbridge.common.safe_display import show
 from talkbridge.common.text import storable
@@ -11,6 +12,7 @@ from talkbridge.personal.times import when_text
 from talkbridge.personal.write import Write
 from talkbridge.sdk.nextcloud_actions import SaveFile
 from talkbridge.sdk.outputs import Failed
+from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.multistatus import DavResource, propfind
 
 LONGEST_CONTENT = 16_000  # characters, since the asker is shown all of it
@@ -32,7 +34,12 @@ async def save_file(action: SaveFile, account: AskerAccount) -> Write:
         raise Failed(Message("own_file.not_text", path=shown))
 
     async def describe(depth: int) -> DavResource | None:
-        found = await propfind(account.session, files.address("/".join(parts[:depth])), *_PROPERTIES)
+        try:
+            found = await propfind(account.session, files.address("/".join(parts[:depth])), *_PROPERTIES)
+        except TalkError as error:
+            if error.status == HTTPStatus.BAD_REQUEST:
+                raise Failed(Message("own_write.not_accepted", name=shown)) from None
+            raise
         return next(iter(found), None)
 
     # Any folder above the file may be the one that is shared.

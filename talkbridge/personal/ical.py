@@ -87,6 +87,8 @@ def time_property(when: date, like: Any = None) -> vDDDTypes:
     """A day or a time as a property in its own zone. With `like`, in that property's zone or UTC."""
     if not isinstance(when, datetime) or not when.tzinfo:
         return vDDDTypes(when)
+    if like is not None and isinstance(like.dt, datetime) and not like.dt.tzinfo and not comes_twice(when):
+        return vDDDTypes(when.replace(tzinfo=None))  # a floating time stays one
     if like is not None:
         has_zone = isinstance(like.dt, datetime) and like.dt.tzinfo and "TZID" in like.params
         when = when.astimezone(like.dt.tzinfo if has_zone else UTC)

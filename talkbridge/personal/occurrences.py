@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import chain, islice, takewhile
 
-from dateutil.rrule import rrulestr
+from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
 from icalendar import Component, vRecur
 
 from talkbridge.personal.ical import text_of, time_of, values
@@ -85,10 +85,9 @@ def _by_rule(rule: vRecur, first: date, zone: tzinfo, last_day: date) -> Iterato
         raise ValueError("the rule could take hours to follow")
     wall = first.replace(tzinfo=None) if isinstance(first, datetime) else datetime.combine(first, time())
     ahead = wall.replace(year=wall.year + _YEARS_AHEAD)
+    text = vRecur(parts).to_ical().decode()  # type: ignore[no-untyped-call]
     later = (
-        each.replace(year=each.year - _YEARS_AHEAD)
-        for each in rrulestr(vRecur(parts).to_ical().decode(), dtstart=ahead)
-        if each != ahead
+        each.replace(year=each.year - _YEARS_AHEAD) for each in rrulestr(text, dtstart=ahead) if each != ahead
     )
     count, until = rule.get("COUNT", [0])[0], rule.get("UNTIL", [None])[0]
     repeats = takewhile(lambda each: each.date() <= last_day, islice(later, count - 1 if count else None))
@@ -121,7 +120,7 @@ def _occurrence(component: Component, start: date, recurrence_id: date | None, z
 def _end(component: Component, start: date, zone: tzinfo) -> date:
     """The end of the occurrence with this start. A duration's days go by the wall clock, and nothing else."""
     first, end = _start(component), time_of(component, "DTEND")
-    duration = component["DURATION"].dt if "DURATION" in component else timedelta()
+    duration: timedelta = next((each.dt for each in values(component, "DURATION")), timedelta())
     if not isinstance(start, datetime):
         return start + (_day(end) - _day(first) if end else duration)
     if end:

@@ -35,8 +35,8 @@ async def check(write: Write, account: AskerAccount) -> None:
     """Raise `Failed` if what is at the write's address is not what was there when it was proposed."""
     if write.scope == "calendar" and not write.new_list:
         # Nextcloud stores an event even in a calendar that is in the trash.
-        calendar = await propfind(account.session, write.folder, "d:resourcetype")
-        if not any(each.find("c:calendar") for each in calendar):
+        calendar = await propfind(account.session, write.folder, "nc:deleted-at")
+        if not calendar or calendar[0].text("nc:deleted-at"):
             raise Failed(Message("own_write.calendar_gone", name=write.target))
     found = await propfind(account.session, write.address, "d:getetag")
     if write.etag and not found:

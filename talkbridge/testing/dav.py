@@ -194,7 +194,7 @@ class MemoryDav:
         from talkbridge.personal.ical import CalendarData, address_of, values
 
         [asked] = CalendarData(request.content.decode()).components("VFREEBUSY")
-        within = Period(asked["DTSTART"].dt, asked["DTEND"].dt)
+        within = Period(*(values(asked, name)[0].dt for name in ("DTSTART", "DTEND")))
         replies = []
         for attendee in values(asked, "ATTENDEE"):
             account = next((each for each in self._accounts() if each.email == address_of(attendee)), None)

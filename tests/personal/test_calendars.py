@@ -264,6 +264,16 @@ async def test_an_attendee_can_decline_but_not_move(alice):
     assert shown.endswith(saying("own_detail.tells", people=["x@example.org"]))
 
 
+async def test_an_imported_booking_is_the_askers_to_change_and_nobody_is_told(alice):
+    path = await alice.add(
+        "DTSTART:20270602T090000|ORGANIZER:mailto:x@example.org|ATTENDEE:mailto:y@example.org"
+    )
+    assert "example.org" not in await alice.do(
+        MoveEvent(target=(await alice.events())[0].id, start="2027-06-03")
+    )
+    assert b"DTSTART:20270603T090000\r\n" in (await alice.send("GET", path)).body
+
+
 async def test_an_id_leads_only_to_the_askers_own_event(alice, bob):
     await bob.add(MEETING)
     for id in ((await bob.events())[0].id, "Review", "00010101-abcdef"):

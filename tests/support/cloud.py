@@ -25,7 +25,7 @@ from talkbridge.personal.times import asked_range
 from talkbridge.personal.write import Write
 from talkbridge.sdk.outputs import Failed
 from talkbridge.talk.client.connection import HttpConnection
-from talkbridge.talk.client.multistatus import document
+from talkbridge.talk.client.multistatus import document, propfind
 from talkbridge.testing.dav import MemoryDav
 from talkbridge.testing.dav_account import MemoryAccount
 
@@ -78,7 +78,6 @@ class CloudPerson:
 
     account: AskerAccount
     email: str
-    password: str = ""
 
     @property
     def id(self):
@@ -164,7 +163,14 @@ class Cloud:
         else:
             self._accounts[user] = MemoryAccount(user, email, name)
         session = PersonSession(user, self._connection(user, password).as_bearer(token), anyio.Semaphore(4))
-        return CloudPerson(AskerAccount(session, BERLIN), email, password)
+        person = CloudPerson(AskerAccount(session, BERLIN), email)
+        if REAL_URL:  # a new account comes with an event, and with a contact who has a birthday
+            for example in (
+                await propfind(session, f"{person.calendars.home}personal/", "d:getetag", depth=1)
+            )[1:]:
+                await person.send("DELETE", example.path)
+            await person.send("DELETE", f"/remote.php/dav/addressbooks/users/{user}/contacts/default")
+        return person
 
     async def admin(self, method, path, **options):
         admin = self._connection(os.environ["TALKBRIDGE_TEST_ADMIN"], os.environ["TALKBRIDGE_TEST_PASSWORD"])

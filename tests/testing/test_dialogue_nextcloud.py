@@ -7,6 +7,7 @@ import pytest
 
 from talkbridge import Agent, Proposal
 from talkbridge.nextcloud import CompleteTask, CreateEvent, MoveEvent, SaveFile
+from tests.docs.pages import run_python
 from tests.support.saying import contains, failure, saying
 
 TOKYO = ZoneInfo("Asia/Tokyo")
@@ -92,3 +93,7 @@ def test_an_agent_stays_within_its_scopes_and_needs_a_connection(chat_with):
     assert (answer.reply, answer.private) == ("mine", True)
     assert chat.say("tasks").reply == failure(saying("connection_scope.calendar"))
     assert chat.say("file", user="bob").reply == failure(saying("connection_fault.no_direct_chat"))
+
+
+def test_the_manuals_example(dialogue):
+    run_python("docs/nextcloud.md")["test_tomorrows_agenda"](dialogue)

@@ -11,6 +11,7 @@ from talkbridge.talk.client.ocs import Transport
 NAMESPACES = {
     "d": "DAV:",
     "c": "urn:ietf:params:xml:ns:caldav",
+    "nc": "http://nextcloud.com/ns",
     "oc": "http://owncloud.org/ns",
     "s": "http://sabredav.org/ns",
 }
