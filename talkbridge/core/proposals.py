@@ -95,6 +95,22 @@ class Proposals:
             who = next((each.who for each in self._table.approvals(number) if each.user == user), user)
             self.end(number, ["approved"], Closure("stale", Message("closure.taken_back", who=who)))
 
+    def presume_moved(self, number: int, room: str) -> bool:
+        """Record a move that the store has forgotten, if this room could have taken the proposal over."""
+        proposal = self._table.get(number)
+        if (
+            not proposal
+            or proposal.room in (None, room)
+            or self._access.escalation_room(proposal.rule) != room
+        ):
+            return False
+        # One that this store saw through only shares its number with the room's.
+        if proposal.state not in UNBEGUN and (proposal.decided_by or proposal.state == "running"):
+            return False
+        if moved := self._table.escalate(proposal, room):
+            self.audit("moved", moved, None, None, "presumed: the approval room shows it")
+        return True
+
     def start(self, number: int) -> bool:
         """Commit "running". It is true for one caller only, and only that caller may run the action."""
         with self._store.transaction():

@@ -93,6 +93,14 @@ class Recovery:
             task = self._store.tasks.end(task, Conclusion(state="completed", silent=True))
         self._store.tasks.settle(task)
 
+    def presume_moved(self, number: int, room: str) -> bool:
+        """Give a proposal to the approval room that shows it. Returns whether that changed its room."""
+        return self._proposals.presume_moved(number, room)
+
+    def withdraw_moved(self, number: int) -> None:
+        """Withdraw it unless it has begun or ended: nothing proves that the room shows the same terms."""
+        self._proposals.withdraw(number, _LOST)
+
     def presume_begun(self, number: int) -> None:
         """Mark a proposal as running, since its action may have. The executor then ends it as unknown."""
         if proposal := self._store.proposals.start(number, UNBEGUN):

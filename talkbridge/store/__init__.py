@@ -21,6 +21,7 @@ from talkbridge.store.keys import KeyTable
 from talkbridge.store.memories import MemoryTable
 from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
+from talkbridge.store.relays import RelayTable
 from talkbridge.store.responses import ResponseTable
 from talkbridge.store.rooms import RoomTable
 from talkbridge.store.sentinel import SentinelFile
@@ -41,7 +42,10 @@ class Store:
         self.posts = PostTable(self.database)
         self.forwarded = ForwardedTable(self.database, self.posts)
         self.history = HistoryTable(self.database)
-        self.erasure = Erasure(self.database, self.tasks, self.history, self.proposals, self.posts)
+        self.relays = RelayTable(self.database, self.posts)
+        self.erasure = Erasure(
+            self.database, self.tasks, self.history, self.proposals, self.posts, self.relays
+        )
         self.audit = AuditTrail(self.database)
         self.age_clock = AgeClock(self.database, clock or Clock())
         self.database.now = self.age_clock.now

@@ -17,7 +17,7 @@ DELETED = "deleted_users/"  # in front of a deleted account's id. No list admits
 
 _MOST_EVIDENCE = 3
 # The columns whose user id gives a right or a place in a chat. The next holder of the id must inherit none.
-_USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"))
+_USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"), ("relays", "user"))
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from talkbridge.store.history import HistoryTable
 from talkbridge.store.operations import ReplyContent
 from talkbridge.store.posts import PostTable, is_about
 from talkbridge.store.proposals import ProposalTable
+from talkbridge.store.relays import RelayTable
 from talkbridge.store.tasks import Erased, Task, TaskTable
 from talkbridge.store.texts import to_column
 
@@ -36,12 +37,14 @@ class Erasure:
         history: HistoryTable,
         proposals: ProposalTable,
         posts: PostTable,
+        relays: RelayTable,
     ) -> None:
         self._db = database
         self._tasks = tasks
         self._history = history
         self._proposals = proposals
         self._posts = posts
+        self._relays = relays
         self._erased_words: dict[int, set[str]] = {}  # erased words that a running task has read
         self._unsent: set[int] = set()  # posts that hold an erased answer, and are still owed
         self._is_in_log = True  # the last run may have ended before it could empty the log
@@ -49,6 +52,7 @@ class Erasure:
     def erase_message(self, room: str, message_id: int) -> None:
         """Erase a request, an answer or a quoted message, whichever this one was."""
         with self._db.transaction():
+            self._is_in_log |= self._relays.retract_message(room, message_id)
             for task in self._tasks.asked_by(room, message_id):
                 self._erase_request(task)
             for task in self._tasks.quoting(room, message_id):
@@ -79,6 +83,7 @@ class Erasure:
     def erase_room(self, room: str, *, before: int | None = None) -> None:
         """Erase the room's finished work, or with `before` all that was asked before that message."""
         with self._db.transaction():
+            self._is_in_log |= self._relays.retract_room(room, before=before)
             for task in self._tasks.shown_in(room):
                 if task.settled or (before and task.message_id and task.message_id < before):
                     self._erase(task, "request")
@@ -89,6 +94,8 @@ class Erasure:
         A task with a waiting post is left for a later call, since the bot may be added again.
         """
         with self._db.transaction():
+            for room in self._relays.rooms() - present:
+                self._is_in_log |= self._relays.retract_room(room)
             for room in self._tasks.rooms() - present:
                 owed = {post.task for post in self._posts.waiting_in(room)}
                 for task in self._tasks.shown_in(room):
@@ -101,6 +108,7 @@ class Erasure:
         Returns how many of their requests had not been erased before.
         """
         with self._db.transaction():
+            self._is_in_log |= self._relays.retract_user(user)
             tasks = self._tasks.of_user(user)
             for task in tasks:
                 self.erase_task(task)
@@ -124,6 +132,7 @@ class Erasure:
     def erase_expired(self) -> None:
         """Erase each request and quote whose message Talk has expired."""
         now = self._db.now()
+        self._is_in_log |= self._relays.retract_expired()
         if expired := self._tasks.expired(now):
             with self._db.transaction():
                 for task in expired:

@@ -83,6 +83,14 @@ class AlertContent(TextContent):
 
 
 @dataclass(frozen=True)
+class RelayContent(TextContent):
+    """A person's words about the proposal `number`, passed between its approvers and its asker."""
+
+    kind = "relay"
+    number: int
+
+
+@dataclass(frozen=True)
 class AboutProposal:
     """A content that is worded from its proposals, as those stand when the post is sent."""
 
@@ -109,6 +117,12 @@ class StatusContent(AboutProposal):
     """Brings a copy up to date while the proposal has not ended."""
 
     kind = "status"
+
+
+class ReminderContent(AboutProposal):
+    """Mentions the approvers of a proposal that has waited for long."""
+
+    kind = "reminder"
 
 
 class OutcomeContent(AboutProposal):

@@ -151,15 +151,24 @@ class PostTable:
         return self._db.notifiers["post", room]
 
     def add(
-        self, room: str, operation: Operation, *, audience: Audience = EVERYONE, task: int | None = None
+        self,
+        room: str,
+        operation: Operation,
+        *,
+        audience: Audience = EVERYONE,
+        task: int | None = None,
+        key: str = "",
     ) -> Post:
-        """Queue a post. It is shown only if nobody outside its audience can read the room."""
+        """Queue a post. It is shown only if nobody outside its audience can read the room.
+
+        `key` is for a post that must be recognised in its room even by a store that never had it.
+        """
         proposal = _proposal_of(operation)
         adds_no_message = isinstance(operation, Edit)
         return self._insert(
             room,
             operation,
-            reference=_new_reference(),
+            reference=key or _new_reference(),
             audience=audience.to_json(),
             task=task,
             paced=0 if adds_no_message else alert_turns.turn_of(self._db, room, task=task, proposal=proposal),
@@ -234,11 +243,9 @@ class PostTable:
         """Empty the text of a post that still waits. One that has ended has none."""
         self._db.run(f"UPDATE posts SET operation = {_WITHOUT_WORDS} WHERE id = ?", post.id)
 
-    def adopt(self, room: str, content: AboutProposal, reference: str, message_id: int) -> None:
-        """Record a message of ours about a proposal, which the store had forgotten."""
-        post = self.add(room, Send(content))
-        self._db.update("posts", "id = ?", post.id, reference=reference)
-        self.mark_sent(post, message_id)
+    def adopt(self, room: str, content: Content, reference: str, message_id: int) -> None:
+        """Record a message of ours, which the store had forgotten."""
+        self.mark_sent(self.add(room, Send(content), key=reference), message_id)
 
     def attach(self, post: Post, name: str, content: bytes) -> None:
         self._db.insert("post_files", post=post.id, name=name, content=content)
@@ -325,13 +332,14 @@ class PostTable:
         failures = max(behind.failures + 1, FAILURES_TO_YIELD)
         self._db.update("posts", "id = ?", post.id, failures=failures, reason=reason)
 
-    def copies(self, number: int) -> list[Post]:
-        """Each posting of a proposal, oldest first."""
-        return self._select(f"{_COPIES} ORDER BY +id", number)
+    def copies(self, number: int, room: str | None = None) -> list[Post]:
+        """Each posting of a proposal in the room that now decides it, or else in `room`, oldest first."""
+        in_room = "+room = coalesce(?2, (SELECT room FROM proposals WHERE number = ?1))"
+        return self._select(f"{_COPIES} AND {in_room} ORDER BY +id", number, room)
 
-    def copy_ids(self, number: int) -> list[int]:
+    def copy_ids(self, number: int, room: str | None = None) -> list[int]:
         """The ids of the messages that have shown the proposal, oldest first."""
-        return [copy.message_id for copy in self.copies(number) if copy.message_id]
+        return [copy.message_id for copy in self.copies(number, room) if copy.message_id]
 
     def file_under(self, copy: Post) -> Post | None:
         """The file with the whole terms that replies to this copy, if it has one."""
@@ -351,7 +359,7 @@ class PostTable:
         sql = f"""SELECT number FROM posts JOIN proposals
                   ON number BETWEEN proposal AND proposal + {WIDEST_SPAN} AND {is_about("number")}
                   WHERE posts.state IN ('dropped', 'abandoned') AND kind = 'proposal'
-                  AND proposals.ended_at IS NULL"""
+                  AND proposals.ended_at IS NULL AND posts.room = proposals.room"""
         return [row[0] for row in self._db.rows(sql)]
 
     def has_outcome(self, room: str, number: int) -> bool:

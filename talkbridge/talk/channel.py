@@ -45,6 +45,7 @@ from talkbridge.talk.reading.linking import RoomLinker
 from talkbridge.talk.reading.matching import RoomMatcher
 from talkbridge.talk.reading.pages import Pages
 from talkbridge.talk.reading.reader import Reader
+from talkbridge.talk.reading.relay import Relay
 from talkbridge.talk.reading.requests import RoomRequests
 from talkbridge.talk.restore.detector import RestoreDetector
 from talkbridge.talk.service import TalkRooms
@@ -111,8 +112,9 @@ class TalkChannel:
         self._decisions = RoomDecisions(store, rooms, clock, session, proposals, intents, copies, restores)
         self.commands = commands = RoomCommands(store, access, tasks, runner)
         requests = RoomRequests(store, access, session, tasks, commands, restores)
-        fetcher = Fetcher(store, access, session, intents, self._decisions, posts.lookup)
-        inbox = Inbox(store, rooms, session, fetcher, requests, self._decisions, copies, posts.sender)
+        relay = Relay(store, access, session, restores)
+        fetcher = Fetcher(store, access, session, intents, self._decisions, relay, posts.lookup)
+        inbox = Inbox(store, rooms, session, fetcher, requests, self._decisions, relay, copies, posts.sender)
         # How a room is read.
         linker = RoomLinker(store, rooms, proposals, session)
         pages = Pages(store, rooms, clock, session, posts.checked, linker, restores, inbox)

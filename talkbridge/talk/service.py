@@ -15,7 +15,7 @@ from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import ReadRoom, RoomMessage
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
-from talkbridge.store.proposals import ApprovalRule, Closure, StoredProposal
+from talkbridge.store.proposals import UNBEGUN, ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.catch_up import CatchUpRequests
 from talkbridge.talk.checked_rooms import CheckedRooms
@@ -50,7 +50,9 @@ class TalkRooms(RoomService):
         direct_chats: DirectChats,
     ) -> None:
         self._store = store
+        self._access = access
         self._rooms = access.rooms
+        self._from_before = {each.number for each in store.proposals.in_state(*UNBEGUN)}
         self._clock = clock
         self._lookup = lookup
         self._direct_chats = direct_chats
@@ -77,7 +79,30 @@ class TalkRooms(RoomService):
             self._refreshed_at[room] = self._clock.monotonic()
 
     async def mark(self, proposal: StoredProposal) -> Closure | None:
+        target = self._access.escalation_room(proposal.rule)
+        may_move = self._access.escalate_after(proposal.agent) and self.escalates(proposal.room or "")
+        if target and may_move and proposal.number in self._from_before and not self.is_checked(target):
+            # If the store was put back, only the approval room shows that this has moved there, and has run.
+            await self.until_checked(target)
+            if (latest := self._store.proposals.get(proposal.number)) and latest.room != proposal.room:
+                return Closure("stale", Message("recovery.lost"))
         return await self._marks.leave(proposal)
+
+    def escalates(self, room: str) -> bool:
+        return style_of(self._rooms, room).escalates
+
+    def is_at_rest(self, proposal: StoredProposal) -> bool:
+        copies, waiting = (
+            self._store.posts.copies(proposal.number),
+            self._store.rooms.decisions(proposal.room or ""),
+        )
+        is_shown = bool(copies) and copies[-1].state == "sent"
+        return is_shown and all(decision.number != proposal.number for decision in waiting)
+
+    async def takes_posts(self, room: str) -> bool:
+        with self._clock.move_on_after(_MEMBERS_WITHIN):
+            return await self._lookup.takes_posts(room)
+        return False
 
     async def has_approvers(self, rule: ApprovalRule) -> bool | None:
         with self._clock.move_on_after(_MEMBERS_WITHIN):

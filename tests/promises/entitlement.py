@@ -29,6 +29,8 @@ class Place:
 
     def may_show(self, mark, secret):
         is_alone = set(self.members) <= secret.chats
+        if secret.passed_to is self:
+            return True
         return secret.place is self and (is_alone or mark in self.shown or not secret.is_private)
 
 
@@ -39,6 +41,7 @@ class Secret:
     chats: set  # the people in whose chat it was said or quoted
     is_private: bool = False
     is_erased: bool = False
+    passed_to: Place | None = None  # the other room of a question or its answer
     forgotten_by: set = field(default_factory=set)  # those who have said `new` since
 
 

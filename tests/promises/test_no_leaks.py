@@ -167,6 +167,24 @@ class Office:
         self.approver.account.post(room.token, f"deny {approval['number']} it is {self._result_of(approval)}")
         self._settle(room)
 
+    def question_an_asker(self):
+        """The approver asks why, and the asker answers. Then the proposal is decided."""
+        asker = self.people[2]
+        self._propose(asker, asker.direct, "printer")
+        parent = self.harness.wait_for_row(lambda row: "printer" in row.text, room=self.approvals.token)
+        for person, room, other in (
+            (self.approver, self.approvals, asker.direct),
+            (asker, asker.direct, self.approvals),
+        ):
+            mark = self.rules.mint("relay", room, person)
+            self.rules.secrets[mark].passed_to = other
+            person.account.post(room.token, f"what about {mark}", reply_to=parent.id)
+            reader = other.members[0].account
+            parent = self.harness.wait_for_row(
+                lambda row, mark=mark: mark in row.text, 0, other.token, reader
+            )
+        self.decide(target="printer")
+
     def stop(self):
         person, room = self._somebody(in_a_room=True)
         self._propose(person, room, self.random.choice(TARGETS))
@@ -460,6 +478,7 @@ STEPS = [
     Office.quote,
     Office.delete,
     Office.share_a_proposal,
+    Office.question_an_asker,
     Office.stop,
     Office.start_afresh,
     Office.delete_a_file_that_was_talked_about,

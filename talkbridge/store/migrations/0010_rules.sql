@@ -8,3 +8,15 @@ ALTER TABLE proposals ADD COLUMN approve_own INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE proposals ADD COLUMN reason TEXT NOT NULL DEFAULT '';
 ALTER TABLE proposals ADD COLUMN escalated_at REAL;
 ALTER TABLE proposals ADD COLUMN moved_from TEXT;
+
+-- Each post that passes a person's message on, with that message. The words are only in the post.
+
+CREATE TABLE relays (
+    post       INTEGER PRIMARY KEY REFERENCES posts (id) ON DELETE CASCADE,
+    room       TEXT NOT NULL,
+    message_id INTEGER NOT NULL,
+    user       TEXT NOT NULL,
+    expires_at REAL                             -- when the post is to be taken back
+);
+CREATE INDEX relays_by_message ON relays (message_id);
+CREATE INDEX relays_by_expiry ON relays (expires_at) WHERE expires_at IS NOT NULL;

@@ -48,6 +48,14 @@ class RoomLookup:
         except TalkError:
             return False
 
+    async def takes_posts(self, room: str) -> bool:
+        """Whether the bot may post in the room. False if that cannot be read."""
+        try:
+            found = await self._client.room(room)
+        except TalkError:
+            return False
+        return found.may_post and not found.read_only
+
     async def approvers(self, rule: ApprovalRule, *, most: int) -> tuple[list[str], bool]:
         """Up to `most` members of the rule's room who may approve, and whether that is all."""
         assert rule.room

@@ -99,9 +99,9 @@ class IntentResolver:
         return self._by_number(room, meaning, is_reply=True) or ([answer] if answer else [])
 
     def proposal(self, room: str, number: int) -> StoredProposal | None:
-        """The proposal with this number, if it belongs to the room."""
+        """The proposal with this number, if it belongs to the room or has moved from there."""
         proposal = self._store.proposals.get(number)
-        return proposal if proposal and proposal.room == room else None
+        return proposal if proposal and room in (proposal.room, proposal.moved_from) else None
 
     def _shown_in_parent(self, room: str, row: Row) -> list[StoredProposal]:
         """The room's proposals that the row's parent shows. A message never gains one once it is posted."""

@@ -17,6 +17,7 @@ from talkbridge.store.operations import (
     NoticeContent,
     ProposalContent,
     ReferralContent,
+    ReminderContent,
     ResultContent,
     Send,
     TextContent,
@@ -116,12 +117,20 @@ class Composer:
 
     async def _approvers(self, post: Post, style: Style) -> Approvers:
         """Who may approve one of the post's open proposals, if its words depend on that."""
-        shows_terms = isinstance(post.content, ProposalContent) or isinstance(post.operation, Edit)
+        shows_terms = isinstance(post.content, ProposalContent | ReminderContent) or isinstance(
+            post.operation, Edit
+        )
         if not isinstance(post.content, ReferralContent) and not (shows_terms and style.mentions_approvers):
             return Approvers()
-        rules = dict.fromkeys(each.rule for each in subjects_of(post, self._store) if each.is_open)
+        subjects = [each for each in subjects_of(post, self._store) if each.is_open]
+        rules = dict.fromkeys(
+            each.rule for each in subjects if each.moved_from != post.room or not shows_terms
+        )
         each_rule = [await self._approvers_by(rule, post.room) for rule in rules]
         found = dict.fromkeys(user for each in each_rule for user in each.found)
+        if isinstance(post.content, ReminderContent):  # it spares those who have approved them all
+            given = [{each.user for each in self._store.proposals.approvals(one.number)} for one in subjects]
+            found = {user: None for user in found if not all(user in users for users in given)}
         return Approvers(list(found), bool(each_rule) and all(each.are_too_few for each in each_rule))
 
     async def _approvers_by(self, rule: ApprovalRule, posted_in: str) -> Approvers:

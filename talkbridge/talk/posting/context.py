@@ -42,6 +42,8 @@ class RenderContext:
     """Who has approved each proposal, by its number."""
     place: Text = ""
     """A link to the proposal if it is in this room, or else the name of its room."""
+    moved_to: str = ""
+    """The name of the room to which some of them have moved from this one."""
     unseen_asker: str | None = None
     """Who asked, if the room cannot see the request."""
     result_readers: Text = ""
@@ -91,8 +93,9 @@ def context_of(
             each.number: [given.who for given in store.proposals.approvals(each.number)] for each in subjects
         },
         place=link or access.rooms.name(proposal.room) or "",
-        unseen_asker=_unseen_asker(proposal, store, post.room),
-        result_readers=result_readers(proposal, access.rooms),
+        moved_to=next((access.rooms.name(each.room) or "" for each in subjects if each.moved_from), ""),
+        unseen_asker=unseen_asker(proposal, store, post.room),
+        result_readers="" if post.room == proposal.asked_in else result_readers(proposal, access.rooms),
     )
 
 
@@ -116,7 +119,7 @@ def link_to(proposal: StoredProposal, posts: PostTable, config: Config) -> str |
     return f"{config.nextcloud.url}/index.php/call/{proposal.room}#message_{posted[-1]}"
 
 
-def _unseen_asker(proposal: StoredProposal, store: Store, room: str) -> str | None:
+def unseen_asker(proposal: StoredProposal, store: Store, room: str) -> str | None:
     """Who asked, if the room cannot see that. With the id too, because people choose their display names."""
     user = proposal.asker
     tasks = [task for task in store.tasks.proposers(proposal.number) if task.user == user]

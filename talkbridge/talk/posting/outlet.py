@@ -1,5 +1,7 @@
 """The outlet for Talk: it passes each of the core's events to the style of the room that it concerns."""
 
+from collections.abc import Sequence
+
 from talkbridge.access import Access
 from talkbridge.boundary import Emitted, Runner
 from talkbridge.common.clock import Clock
@@ -13,7 +15,9 @@ from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.queue import PostQueue
+from talkbridge.talk.posting.run_reports import report_runs
 from talkbridge.talk.styles import Style, style_of
+from talkbridge.talk.styles.escaping import escape_markdown
 
 
 class RoomOutlet(Outlet):
@@ -83,17 +87,37 @@ class RoomOutlet(Outlet):
         elif proposal.state == "running" and proposal.room:
             self._style(proposal.room).began(self._queue, proposal.room, proposal)
 
+    def escalated(self, proposals: Sequence[StoredProposal], lapsed: Sequence[str]) -> None:
+        for proposal in proposals:
+            assert proposal.room
+            style = self._style(proposal.room)
+            if left := proposal.moved_from:
+                self._style(left).update_moved(self._queue, left, proposal)
+                tasks = self._store.tasks.proposers(proposal.number)
+                opener = next((task for task in tasks if task.user == proposal.asker), tasks[0])
+                style.proposed(self._queue, proposal.room, opener, proposal, True)
+            else:
+                style.remind(self._queue, proposal.room, proposal)
+        if lapsed and (left := proposals[0].moved_from):  # an edit notifies nobody
+            room = self._access.rooms.name(proposals[0].room) or ""
+            text = Message("escalation.approvals_lapsed", room=room, who=list(map(escape_markdown, lapsed)))
+            copy = max(self._store.posts.copy_ids(proposals[0].number, left), default=None)
+            self._store.posts.reply(left, text, to=copy)
+
     def ended_late(self, proposal: StoredProposal) -> None:
         self._report_ending(proposal, is_late=True)
 
     def _report_ending(self, proposal: StoredProposal, *, is_late: bool) -> None:
         if room := proposal.room:
             self._style(room).close_proposal(self._queue, room, proposal, is_late=is_late)
+        if room := proposal.moved_from:
+            self._style(room).update_moved(self._queue, room, proposal)
         if room := proposal.asked_in:
             self._style(room).tell_askers(self._queue, room, proposal, is_late=is_late)
         together = self._store.proposals.approved_together(proposal)
         if not any(each.is_under_way for each in together):
             self._store.posts.release([each.number for each in together])
+            report_runs([proposal] if is_late else together, self._store, self._access)
 
     def _style(self, room: str) -> Style:
         return style_of(self._access.rooms, room)

@@ -102,7 +102,9 @@ class PostQueue:
         All that one row decides gets one reply, with a line for each thing that there is to say.
         """
         assert decision.room
-        reply_to = decision.message_id or max(self.posts.copy_ids(decision.number), default=None)
+        reply_to = decision.message_id or max(
+            self.posts.copy_ids(decision.number, decision.room), default=None
+        )
         if not decision.is_one_of_many:
             self.posts.reply(decision.room, text, to=reply_to)
             return

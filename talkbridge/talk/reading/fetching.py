@@ -19,6 +19,7 @@ from talkbridge.talk.reading.meaning import (
     ReactionRemoved,
 )
 from talkbridge.talk.reading.pending import other_rooms_of
+from talkbridge.talk.reading.relay import Relay
 from talkbridge.talk.styles import style_of
 
 
@@ -42,6 +43,7 @@ class Fetcher:
         session: Session,
         intents: IntentResolver,
         decisions: RoomDecisions,
+        relay: Relay,
         lookup: RoomLookup,
     ) -> None:
         self._store = store
@@ -49,6 +51,7 @@ class Fetcher:
         self._session = session
         self._intents = intents
         self._decisions = decisions
+        self._relay = relay
         self._lookup = lookup
 
     async def fetch(self, token: str, agent: str, meanings: Sequence[Meaning]) -> Fetched:
@@ -88,6 +91,8 @@ class Fetcher:
         `askers` are those who have been loaded for this page, and the sender joins them.
         """
         user, proposals = meaning.row.actor, self._intents.candidates(token, meaning)
+        if isinstance(meaning, PersonMessage):
+            proposals += self._relay.subjects(token, meaning.row)
         may_be_for_us = isinstance(meaning, PersonMessage) and (
             meaning.is_addressed or meaning.wording.command or meaning.wording.numbers
         )

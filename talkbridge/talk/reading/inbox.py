@@ -33,6 +33,7 @@ from talkbridge.talk.reading.meaning import (
     ReactionRemoved,
     interpret,
 )
+from talkbridge.talk.reading.relay import Relay
 from talkbridge.talk.reading.requests import RoomRequests
 
 log = structlog.get_logger()
@@ -59,6 +60,7 @@ class Inbox:
         fetcher: Fetcher,
         requests: RoomRequests,
         decisions: RoomDecisions,
+        relay: Relay,
         copies: ProposalCopies,
         sender: Sender,
     ) -> None:
@@ -68,6 +70,7 @@ class Inbox:
         self._fetcher = fetcher
         self._requests = requests
         self._decisions = decisions
+        self._relay = relay
         self._copies = copies
         self._sender = sender
 
@@ -131,7 +134,11 @@ class Inbox:
         self._decisions.note_speaker(token, row)
         match meaning:
             case PersonMessage():
-                if not self._decisions.take(token, meaning, is_late=is_late):
+                if not (
+                    self._relay.take_answer(token, meaning)
+                    or self._decisions.take(token, meaning, is_late=is_late)
+                    or self._relay.take_question(token, meaning)
+                ):
                     self._requests.take(token, room, meaning, fetched.other_rooms.get(row.id, frozenset()))
             case Reaction():
                 self._decisions.take(token, meaning, is_late=is_late)
@@ -140,6 +147,7 @@ class Inbox:
             case MessageChanged(changed=changed, edited=edited):
                 if edited:
                     self._decisions.take_edit(token, edited)
+                    self._relay.take_edit(token, edited)
                     self._requests.take_edit(token, room, edited)
                 self._decisions.take_back(token, [changed.id])
                 self._follow_change(token, changed, meaning.text)

@@ -8,7 +8,7 @@ from talkbridge.core.decisions import Decision
 from talkbridge.core.recovery import Recovery
 from talkbridge.language import Message
 from talkbridge.store import Store
-from talkbridge.store.operations import CardContent, OutcomeContent, ProposalContent, Send
+from talkbridge.store.operations import CardContent, OutcomeContent, ProposalContent, RelayContent, Send
 from talkbridge.store.proposals import UNBEGUN
 from talkbridge.store.tasks import Task
 from talkbridge.talk.client.models import Row
@@ -43,6 +43,9 @@ class RestoreDetector:
         with self._store.transaction():
             known = self._known(room, rows)
             evidence = find_evidence(room, rows, known)
+            if moved := self._follow_moves(room, evidence, known):
+                known = self._known(room, rows)
+                evidence = find_evidence(room, rows, known)
             for number in evidence.begun - evidence.ended:  # a crash just after a mark leaves this too
                 self._recovery.presume_begun(number)
             if evidence.newest:
@@ -51,6 +54,8 @@ class RestoreDetector:
                 work = self._unfinished(room, evidence, known)
                 self._apply(room, evidence, plan_restore(room, self._found, work, ahead_until=until))
                 self._recovery.note_behind(summary(evidence), room=room, until=until)
+            for number in moved:
+                self._recovery.withdraw_moved(number)
 
     def check_task(self, task: Task) -> None:
         """Treat a task just made from a row as interrupted, if the forgotten state may have run it."""
@@ -78,9 +83,17 @@ class RestoreDetector:
             self._found.get(decision.room, Evidence()),
             newest=newest_id(self._found),
             is_unbegun=proposal is not None and proposal.state in UNBEGUN,
-            copies=self._store.posts.copy_ids(decision.number),
+            copies=self._store.posts.copy_ids(decision.number, decision.room),
         )
         return any(self._claims.setdefault(answer, decision.row_id) == decision.row_id for answer in answers)
+
+    def _follow_moves(self, room: str, evidence: Evidence, known: Known) -> list[int]:
+        """Move here each proposal that the forgotten state moved here, and return their numbers."""
+        shown = {number for copy in evidence.copies.values() for number in copy.numbers}
+        strangers = [
+            each for each in sorted(shown & known.proposals.keys()) if known.proposals[each].room != room
+        ]
+        return [number for number in strangers if self._recovery.presume_moved(number, room)]
 
     def _known(self, room: str, rows: Sequence[Row]) -> Known:
         store, linked = self._store, self._store.rooms.get(room)
@@ -134,6 +147,8 @@ class RestoreDetector:
                 posts.add(room, Send(OutcomeContent(first, others=others), reply_to))
             for copy in plan.copies:
                 posts.adopt(room, ProposalContent(copy.number, others=copy.others), copy.key, copy.message_id)
+        for relay in evidence.relays:
+            posts.adopt(room, RelayContent("", relay.number), relay.key, relay.message_id)
         for result in plan.results:
             posts.adopt(
                 room, OutcomeContent(result.number, others=result.others), result.key, result.message_id

@@ -7,7 +7,7 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.deciding.marks import MARKS
 from talkbridge.talk.styles import batch_formats, chat_formats, lookalikes, snag_formats
-from talkbridge.talk.styles.base import NOTED, WORKING
+from talkbridge.talk.styles.base import NOTED, RELAYED, WORKING
 from talkbridge.talk.styles.references import Reference, read_reference
 
 
@@ -62,6 +62,7 @@ class Evidence:
     """The unknown copies of proposals, by key."""
     results: dict[str, UnknownPost] = field(default_factory=dict)
     """The unknown results of proposals that were decided in another room, by key."""
+    relays: list[UnknownPost] = field(default_factory=list)
     highest_number: int = 0
 
 
@@ -93,6 +94,10 @@ def numbers_of(own: Row) -> tuple[int, ...]:
 def _add_post(evidence: Evidence, room: str, row: Row, reference: Reference, known: Known) -> None:
     evidence.unknown_posts += 1
     evidence.newest = row
+    if reference.about == "relay":
+        evidence.highest_number = max(evidence.highest_number, reference.number)
+        evidence.relays.append(UnknownPost(reference.number, reference.key, row.id))
+        return
     reply_to = row.parent.id if row.parent else None
     if reference.about == "delay":
         evidence.delayed.add(reply_to)
@@ -125,8 +130,8 @@ def _add_reaction_or_edit(evidence: Evidence, room: str, row: Row, target: Row, 
         evidence.marks[number] = row.id
         if not (proposal := known.proposals.get(number)) or proposal.is_open:
             evidence.newest = row
-    elif row.reaction in (WORKING, NOTED):
-        if row.reaction == NOTED:
+    elif row.reaction in (WORKING, NOTED, RELAYED):
+        if row.reaction != WORKING:
             evidence.answers.setdefault(target.id, [])
         if target.id in known.unread:
             evidence.newest = row

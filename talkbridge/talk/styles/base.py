@@ -17,6 +17,7 @@ from talkbridge.store.operations import (
     Content,
     NoticeContent,
     ReferralContent,
+    RelayContent,
     TextContent,
 )
 from talkbridge.store.posts import Post
@@ -29,6 +30,7 @@ from talkbridge.talk.styles.escaping import defuse_mentions, defuse_start
 from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference, Subject
 
+RELAYED = "📨"  # on a message that was passed on to another room
 WORKING = "👀"  # on a request that is taking a while
 NOTED = "✅"  # on a message that needs no other answer
 
@@ -43,6 +45,7 @@ _SUBJECTS: dict[str, Subject] = {
     "outcome": "ending",
     "result": "ending",
     "delay": "delay",
+    "relay": "relay",
 }
 
 
@@ -73,6 +76,8 @@ class Style(ABC):
     """Whether a proposal ends with an edit of its message, so that its result is a message apart."""
     forwards_answers = False
     """Whether a private answer goes to its asker's direct chat, if others can read the room."""
+    escalates = False
+    """Whether a proposal that stays undecided moves to the approval room, or has a reminder there."""
     mentions_approvers = False
     """Whether a proposal's words depend on who in the room may approve it, which costs a call to Talk."""
 
@@ -127,6 +132,12 @@ class Style(ABC):
     def began(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
         """The action of a proposal of this room's has begun."""
 
+    def remind(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
+        """A proposal has waited for long in this room, which is its approval room."""
+
+    def update_moved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
+        """A proposal has moved from this room to the approval room, or has ended there."""
+
     @abstractmethod
     def close_proposal(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
         """A proposal that this room decides has ended. `is_late`: after its outcome was given as unknown."""
@@ -149,11 +160,13 @@ class Style(ABC):
 
     def defuse(self, text: str, content: Content, context: RenderContext) -> str:
         """The words, changed so that they mention nobody and cannot pass for a command or a proposal."""
+        if isinstance(content, RelayContent) and lookalikes.suggested(text) is not None:
+            text = f"{self.disclaimer} {text}"
         return defuse_mentions(defuse_start(text, self.disclaimer), non_accounts=context.non_accounts)
 
     def is_card(self, content: Content, context: RenderContext) -> bool:
         """Whether the message is marked as not being the answer to the one that it replies to."""
-        return content.kind in ("card", "progress", "file", "delay")
+        return content.kind in ("card", "progress", "file", "delay", "relay", "reminder")
 
     def is_reply(self, content: Content, context: RenderContext) -> bool:
         """Whether the message goes under the one that its post names."""
@@ -178,7 +191,9 @@ class Style(ABC):
         prefix = (
             CARD if self.is_card(content, context) else CONFIRMATION if content.kind == "confirmation" else ""
         )
-        number, *others = context.post.proposals or (0,)
+        number, *others = context.post.proposals or (
+            content.number if isinstance(content, RelayContent) else 0,
+        )
         reference = Reference(
             context.post.reference, prefix, _SUBJECTS.get(content.kind), number, tuple(others)
         )

@@ -20,6 +20,7 @@ from talkbridge.store.operations import (
     ProposalContent,
     React,
     ReferralContent,
+    ReminderContent,
     ReplyContent,
     ResultContent,
     Send,
@@ -42,6 +43,7 @@ NEXT_PROPOSAL_WITHIN = 3  # seconds that a running task's proposal waits for the
 _RESULTS_HELD_FOR = DAY  # at most, while others that were approved with them are under way
 _LONGEST_BEFORE_REFERRAL = 8000  # a longer answer may have to be split, so it gets a message of its own
 _LONGEST_REFERRAL = 16_000
+_WITH_OTHERS_WORDS = ("result", "alert", "card")  # unlike the bridge's own hints
 _LONGEST_OUTCOME = 300  # each, where several share a message
 
 
@@ -50,6 +52,7 @@ class ChatStyle(Style):
 
     edits_proposals = True
     forwards_answers = True
+    escalates = True
     mentions_approvers = True
 
     # Which posts a task causes
@@ -175,6 +178,14 @@ class ChatStyle(Style):
     def began(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
         self.approved(queue, room, proposal)
 
+    def remind(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
+        if copies := queue.posts.copies(proposal.number):
+            queue.gather(room, proposal, Send(ReminderContent(proposal.number), parent=copies[-1].id))
+
+    def update_moved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
+        if copies := queue.posts.copies(proposal.number, room):
+            queue.gather(room, proposal, Edit(StatusContent(proposal.number), copies[-1].id))
+
     def close_proposal(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
         if not (copies := queue.posts.copies(number := proposal.number)):
             return
@@ -228,6 +239,8 @@ class ChatStyle(Style):
                 return words(Message("post.failed", text=text))
             case OutcomeContent():
                 return "\n\n".join(self._outcome(each, context) for each in context.subjects)
+            case ReminderContent():
+                return formats.reminder(context, self.catalogue)
             case ReferralContent():
                 return self.referral(content, context)
             case ResultContent() if len(context.subjects) > 1:
@@ -245,12 +258,15 @@ class ChatStyle(Style):
         return f"{self.catalogue.render(headline(proposal))}\n{status}"
 
     def defuse(self, text: str, content: Content, context: RenderContext) -> str:
-        if _shows_terms(content, context):
+        if _shows_terms(content, context) or isinstance(content, ReminderContent):
             return text  # it has live mentions, and has defused the rest
-        is_foreign = context.post.task or content.kind in ("result", "alert")  # unlike the bridge's own hints
+        is_foreign = context.post.task or content.kind in _WITH_OTHERS_WORDS
         if is_foreign and lookalikes.suggested(text) is not None:
             text = f"{self.disclaimer} {text}"
         return super().defuse(text, content, context)
+
+    def is_needless(self, content: Content, context: RenderContext) -> bool:
+        return isinstance(content, ReminderContent) and not any(map(context.is_open, context.subjects))
 
     # What people say
 

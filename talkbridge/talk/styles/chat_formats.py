@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from talkbridge.common.number_lists import write_numbers
 from talkbridge.common.text import capitalised, shorten
 from talkbridge.core.descriptions import answer_text
 from talkbridge.core.questions import are_numbered
@@ -11,7 +12,7 @@ from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.context import MOST_MENTIONS, RenderContext
 from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
 
-UNDER_WAY = "⏳"  # starts the status of a proposal that is approved and has not ended
+UNDER_WAY = "⏳"  # starts the status of a proposal that is approved or has moved, and has not ended
 
 _TODOS = {"pending": "○", "in_progress": "▶", "completed": "✓"}
 _LONGEST_PROGRESS = 4000
@@ -67,9 +68,18 @@ def with_call(
     return "\n\n".join(filter(None, [*before, call, after]))
 
 
+def reminder(context: RenderContext, catalogue: Catalogue) -> str:
+    """Mentions those approvers who have something left to approve."""
+    waiting = [each.number for each in context.subjects if context.is_open(each)]
+    text = Message("escalation.reminder", count=len(waiting), numbers=write_numbers(waiting))
+    return with_call([], catalogue.render(text), context, catalogue, after="")
+
+
 def status(shown: StoredProposal, context: RenderContext, catalogue: Catalogue) -> str:
     """What has become of a proposal, or "" while it is open."""
     approvers = [escape_markdown(who) for who in context.approved_by.get(shown.number, ())]
+    if shown.moved_from == context.post.room and not shown.ended_at:
+        return f"{UNDER_WAY} {catalogue.render(Message('escalation.moved', room=context.moved_to))}"
     if shown.state == "running":
         running = Message("status_post.running", approvers=approvers, command=f"stop {shown.number}")
         return f"{UNDER_WAY} {catalogue.render(running)}"
@@ -96,10 +106,13 @@ def _ending(ended: StoredProposal, approvers: Sequence[str], catalogue: Catalogu
 
 
 def origin(context: RenderContext, catalogue: Catalogue) -> list[Text]:
-    """The lines on who asked and who will read the result, where the room cannot see that."""
+    """The lines on who asked, why, and who will read the result, where the room cannot see that."""
     lines: list[Text] = []
     if context.unseen_asker:
         lines.append(Message("proposal_post.asked_by", who=escape_markdown(context.unseen_asker)))
+        # The asker can no longer erase a reason that stays in a message which is never edited again.
+        reasons = dict.fromkeys(each.reason for each in context.subjects if each.reason and not each.ended_at)
+        lines += [Message("relay.reason", reason=escape_markdown(reason)) for reason in list(reasons)[:1]]
     if context.result_readers:
         lines.append(escape_markdown(catalogue.render(context.result_readers)))
     return lines

@@ -8,11 +8,11 @@ from typing import Literal
 CARD = "agent-card:"
 CONFIRMATION = "agent-confirm:"
 
-Subject = Literal["proposal", "ending", "delay"]
+Subject = Literal["proposal", "ending", "delay", "relay"]
 
-_SUBJECTS: dict[str, Subject] = {"p": "proposal", "e": "ending", "d": "delay"}
+_SUBJECTS: dict[str, Subject] = {"p": "proposal", "e": "ending", "d": "delay", "r": "relay"}
 _FORM = re.compile(
-    rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([ped])([0-9]{{1,8}})(?:\+([0-9a-f]{{1,10}}))?)?"
+    rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([pedr])([0-9]{{1,8}})(?:\+([0-9a-f]{{1,10}}))?)?"
 )
 
 

@@ -32,7 +32,7 @@ from talkbridge.talk.posting.queue import PostQueue, is_owed_a_reply
 from talkbridge.talk.styles import lookalikes
 from talkbridge.talk.styles import snag_formats as formats
 from talkbridge.talk.styles.base import ApprovalForm, Style
-from talkbridge.talk.styles.escaping import defuse_mentions
+from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
 
 SLOW_TASK = 10  # seconds before a request is told that it is being worked on
 SLOW_ACTION = 5  # seconds before an approver is told that the action is running
@@ -88,6 +88,8 @@ class SnagStyle(Style):
             if task.user and not is_in_view(task, room):
                 readers = english(result_readers(proposal, queue.rooms))
                 text = f"Proposal {proposal.number} is for {task.user}. {readers}".rstrip()
+                if proposal.reason:
+                    text += " " + english(Message("relay.reason", reason=escape_markdown(proposal.reason)))
                 queue.posts.add(room, Send(CardContent(text)))
         if task.thread and task.room == room:  # Talk shows a thread without the rest of the room
             queue.for_proposal(room, proposal, Send(copy, task.message_id))
@@ -176,7 +178,7 @@ class SnagStyle(Style):
 
     def defuse(self, text: str, content: Content, context: RenderContext) -> str:
         if (
-            content.kind in ("card", "confirmation", "proposal", "file", "referral")
+            content.kind in ("card", "confirmation", "proposal", "file", "referral", "relay")
             and not context.post.reply_to
         ):
             text = formats.defuse_notices(text)
