@@ -8,7 +8,7 @@ from tests.support.ops import quiet
 from tests.support.saying import contains, not_run, saying
 from tests.support.team import Team
 
-pytestmark = [pytest.mark.chat_style, pytest.mark.simulator]
+pytestmark = pytest.mark.chat_style
 
 DUE = 15 * 60
 MOVED = saying("escalation.moved")
@@ -33,9 +33,10 @@ def move(team):
 
 
 def test_it_moves_with_only_its_terms_and_is_then_decided_only_there(harness, team, ops):
-    old = propose(harness, quiet(ops))
+    old = propose(harness, quiet(ops), escalate_after="5s")  # a real server's clock cannot be moved
     harness.restart()
-    new = move(team)
+    harness.clock.advance(5)
+    new = team.hears(SHOWN)
     assert team.count(MOVED, team.room) == 1
     assert ("it is down" in old.text, "it is down" in new.text) == (True, False)
     assert harness.bob.id in new.text
@@ -54,6 +55,7 @@ def test_it_moves_with_only_its_terms_and_is_then_decided_only_there(harness, te
 
 
 @pytest.mark.parametrize("is_reaction", [False, True])
+@pytest.mark.simulator
 def test_an_approval_that_is_given_just_before_the_move_counts_where_it_was_given(
     harness, team, ops, is_reaction
 ):
@@ -71,6 +73,7 @@ def test_an_approval_that_is_given_just_before_the_move_counts_where_it_was_give
     assert "it is down" not in line.text
 
 
+@pytest.mark.simulator
 def test_half_a_quorum_stays_behind_and_its_approver_is_told(harness, team, ops):
     ops.actions["restart"].quorum = 2
     harness.moe.add(team.room, team.dave)
@@ -83,6 +86,7 @@ def test_half_a_quorum_stays_behind_and_its_approver_is_told(harness, team, ops)
     team.hears("Restarted web-1.", team.room)
 
 
+@pytest.mark.simulator
 def test_the_proposals_of_one_task_move_as_one_message(harness, team, ops):
     restart = ops.actions["restart"]
     old = propose(
@@ -101,6 +105,7 @@ def test_the_proposals_of_one_task_move_as_one_message(harness, team, ops):
     assert (ops.ran, team.count("for b")) == (["a", "b", "c"], 1)
 
 
+@pytest.mark.simulator
 def test_asking_again_joins_the_one_that_has_moved(harness, team, ops):
     propose(harness, quiet(ops))
     move(team)
@@ -108,6 +113,7 @@ def test_asking_again_joins_the_one_that_has_moved(harness, team, ops):
     assert team.count("web-1") == 1
 
 
+@pytest.mark.simulator
 def test_one_that_is_there_already_mentions_once_more_those_who_have_yet_to_approve(harness, team, ops):
     ops.actions["restart"].quorum = 2
     harness.start(quiet(ops), escalate_after="1m")
@@ -125,6 +131,7 @@ def test_one_that_is_there_already_mentions_once_more_those_who_have_yet_to_appr
 
 
 @pytest.mark.parametrize("why", ["never", "snag", "locked", "nobody there"])
+@pytest.mark.simulator
 def test_it_stays_where_it_can_be_decided(harness, team, ops, why):
     if why == "snag":
         harness.config["rooms"]["ops"]["style"] = "snag"
@@ -139,6 +146,7 @@ def test_it_stays_where_it_can_be_decided(harness, team, ops, why):
     team.hears("Restarted web-1.", team.room)
 
 
+@pytest.mark.simulator
 def test_a_restore_from_before_the_move_withdraws_it_and_tells_the_asker(harness, team, ops):
     old = propose(harness, quiet(ops))
     team.back_up()
@@ -154,6 +162,7 @@ def test_a_restore_from_before_the_move_withdraws_it_and_tells_the_asker(harness
 
 
 @pytest.mark.parametrize("late", ["room", "approvals"])
+@pytest.mark.simulator
 def test_a_restore_from_before_the_move_does_not_run_it_again(harness, team, ops, late):
     """The asker's room takes nothing after the move, so only the approval room shows what happened."""
     old = propose(harness, quiet(ops))
