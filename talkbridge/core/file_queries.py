@@ -1,6 +1,7 @@
 """Answers a task's queries for the text of a file, or for an image that is fit to send."""
 
 from talkbridge.access import Access
+from talkbridge.core.jobs import locale_of
 from talkbridge.core.queries import Queries
 from talkbridge.core.voice import VoiceMessages, is_recording
 from talkbridge.documents.document import Document, DocumentPart
@@ -32,7 +33,8 @@ class FileQueries:
         limit = MOST_CHARACTERS if query.limit is None else min(max(query.limit, 0), MOST_CHARACTERS)
         if not is_recording(query.media_type):
             content = await self._queries.answer(task, query.source)
-            return (await self._documents.read(query.name, content, limit)).text
+            language = (await locale_of(task, self._access)).language
+            return (await self._documents.read(query.name, content, limit, language=language)).text
         agent = self._access.config.agents.get(task.agent)
         if not agent or not agent.transcribe:
             raise Failed(Message("transcription.not_set_up", name=query.name))

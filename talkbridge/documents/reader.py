@@ -40,9 +40,14 @@ class DocumentReader:
         self._turns = anyio.Semaphore(_AT_ONCE)
         self._answers: TypeAdapter[_Opened] | None = None
 
-    async def read(self, name: str, content: bytes, limit: int = limits.MOST_CHARACTERS) -> Document:
-        """The file's text, or its first `limit` characters. Raises `Failed` with the reason."""
-        opened, _ = await self._open(name, content, limit)
+    async def read(
+        self, name: str, content: bytes, limit: int = limits.MOST_CHARACTERS, *, language: str = "en"
+    ) -> Document:
+        """The file's text, or its first `limit` characters. Raises `Failed` with the reason.
+
+        The `language` of whoever sent it decides between encodings that a short text would fit equally.
+        """
+        opened, _ = await self._open(name, content, limit, language)
         if not opened.document:
             raise _too_complex(name)
         return opened.document
@@ -57,9 +62,11 @@ class DocumentReader:
     def close(self) -> None:
         self._server.close()
 
-    async def _open(self, name: str, content: bytes, limit: int | None) -> tuple[_Opened, bytes]:
+    async def _open(
+        self, name: str, content: bytes, limit: int | None, language: str = ""
+    ) -> tuple[_Opened, bytes]:
         """With a limit on its characters the file is read as a document, and with none as an image."""
-        head = json.dumps([name, limit]).encode() + b"\n"
+        head = json.dumps([name, limit, language]).encode() + b"\n"
         async with self._turns:
             with self._clock.move_on_after(limits.SECONDS) as waiting:
                 try:

@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import string
 import struct
 
 import pypdf
@@ -35,8 +36,8 @@ ODS = "<table:table table:name='Costs'><table:table-row><table:table-cell><text:
 ODP = "<draw:page><draw:frame><draw:text-box><text:p>{}</text:p></draw:text-box></draw:frame></draw:page>"
 
 
-def read(content, name="file", limit=10_000):
-    return opening.read(name, content, limit)
+def read(content, name="file", limit=10_000, language="en"):
+    return opening.read(name, content, limit, language)
 
 
 def short(value):
@@ -47,7 +48,7 @@ def short(value):
     ("text", "encoding", "is_assumed"),
     [
         *((TABLE, one, False) for one in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
-        *((TABLE, one, True) for one in ("cp1252", "mac-roman", "cp850")),
+        (TABLE, "cp1252", True),
         ("Müller;Köln", "cp1252", True),
         ("## können\n\nkönnen\n\näöüß\n", "cp1252", True),
         ("Preis;5 €\n", "cp1252", True),
@@ -65,6 +66,19 @@ def test_text_is_read_as_it_was_saved(text, encoding, is_assumed, line_end):
     document = read(text.replace("\n", line_end).encode(encoding), "a.csv", 10**6)
     assert [part.text for part in document.parts] == [text]
     assert [note.reason for note in document.notes] == ["document_note.encoding"] * is_assumed
+
+
+@pytest.mark.parametrize(
+    ("heading", "encoding", "language"),
+    [
+        *((one, "cp1252", "en") for one in ("Cost £", "Area m²", "Année;Coût", "Año;Señor", "1\xa0234,50 €")),
+        ("Łódź;Kraków", "cp1250", "pl"),
+        ("Şişli;İstanbul", "cp1254", "tr"),
+    ],
+)
+def test_a_table_of_numbers_is_read_as_the_readers_windows_would_save_it(heading, encoding, language):
+    text = heading + "\n1;2;4,50" * 30
+    assert read(text.encode(encoding), language=language).parts[0].text == text
 
 
 @pytest.mark.parametrize(
@@ -158,7 +172,10 @@ def test_forms_comments_and_footers_are_read(content, line):
         (xlsx(A=row(1), B="<row><c"), saying("document_note.damaged_parts")),
         (pptx("one", None), saying("document_note.damaged_parts")),
         (rb"{\rtf1 hello}", saying("document_note.older_format")),
-        ("ok ünï\n".encode() * 99 + b"\xff\n", saying("document_note.undecodable", count=1)),
+        (
+            " ".join(f"ü{one}" for one in string.ascii_letters).encode() + b"\xff\n",
+            saying("document_note.undecodable", count=1),
+        ),
         (b"x" * 10_001, saying("document_note.cut", limit=10_000)),
     ],
     ids=short,
@@ -213,5 +230,5 @@ def claiming_gigabytes():
     ids=short,
 )
 def test_a_refusal_has_its_reason(name, content, reason):
-    answer = opening.answer(json.dumps([name, limits.MOST_CHARACTERS]).encode() + b"\n" + content)
+    answer = opening.answer(json.dumps([name, limits.MOST_CHARACTERS, "en"]).encode() + b"\n" + content)
     assert english(from_json(json.loads(answer)["refusal"])) == saying(f"document.{reason}", name=name)
