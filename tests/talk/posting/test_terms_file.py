@@ -60,7 +60,7 @@ def test_a_phone_cannot_approve_it_and_the_room_can(harness):
     phone = harness.phone(harness.alice.id)
     assert contains(harness.phone(harness.bob.id).ask("ops", "write it").text, saying("terms_file.no_room"))
     harness.bob.post(harness.room, "write it")
-    file = harness.wait_for_row(lambda row: "file" in row.parameters)
+    file = harness.wait_for_row(lambda row: "file" in row.parameters, person=harness.alice)
     assert (b"the very end" in harness.alice.download(file), bool(file.parent_id)) == (True, True)
     [item] = phone.attention()
     assert said(phone.decide(item.get("approval", item))) == (409, saying("refusal.abridged"))
