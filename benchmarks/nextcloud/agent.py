@@ -34,6 +34,7 @@ class BareClient:
         scope = f"<d:scope><d:href>/files/{self._user}</d:href><d:depth>infinity</d:depth></d:scope>"
         where = f"<d:like>{props('d:displayname')}<d:literal>%plan%</d:literal></d:like>"
         search = f"<d:select>{_FILE}</d:select><d:from>{scope}</d:from><d:where>{where}</d:where>"
+        search += "<d:limit><d:nresults>50</d:nresults></d:limit>"
         await self._send(
             "SEARCH", "", document("d:searchrequest", f"<d:basicsearch>{search}</d:basicsearch>")
         )

@@ -9,8 +9,9 @@ from datetime import date, datetime
 from itertools import chain, islice
 from urllib.parse import quote
 
+import anyio.from_thread
 import anyio.to_thread
-from icalendar import Component
+from icalendar import Component, vCalAddress
 
 from talkbridge.common.safe_display import show
 from talkbridge.common.text import shorten
@@ -26,6 +27,9 @@ from talkbridge.talk.client.multistatus import DavResource, document, propfind, 
 
 MOST_EVENTS = 2000
 MOST_TASKS = 2000
+# Anyone can send an invitation, and each of its occurrences carries its texts to the worker.
+LONGEST_TEXT = 4000
+MOST_ATTENDEES = 100
 UTC_FORMAT = "%Y%m%dT%H%M%SZ"
 
 _LARGEST_ANSWER = 10_000_000  # bytes, from one calendar
@@ -117,9 +121,11 @@ class OwnCalendars:
         found = await anyio.to_thread.run_sync(lambda: [*islice(expanded, MOST_EVENTS + 1)])
         if len(found) > MOST_EVENTS:
             raise Failed(Message("own_calendar.too_many_events", limit=MOST_EVENTS))
-        if any(_decliners(each.occurrence.component) for each in found):
+        components = {id(each.occurrence.component): each.occurrence.component for each in found}
+        decliners = {key: _decliners(component) for key, component in components.items()}
+        if any(decliners.values()):
             email = (await own_identity(self._session)).email
-            found = [each for each in found if email not in _decliners(each.occurrence.component)]
+            found = [each for each in found if email not in decliners[id(each.occurrence.component)]]
         # An invitation is in the asker's calendar, and again in the organiser's if that is shared.
         once = {
             (text_of(each.occurrence.component, "UID"), each.occurrence.span.start): each
@@ -181,14 +187,12 @@ class OwnCalendars:
                 component, start = occurrence.component, occurrence.span.start
                 event = CalendarEvent(
                     id=f"{occurrence.start:%Y%m%d}-{_digest(stored.path, start, occurrence.recurrence_id)}",
-                    title=text_of(component, "SUMMARY"),
+                    title=shorten(text_of(component, "SUMMARY"), LONGEST_TEXT),
                     start=occurrence.start,
                     end=occurrence.end,
-                    location=text_of(component, "LOCATION"),
-                    description=text_of(component, "DESCRIPTION"),
-                    attendees=[
-                        each.params.get("CN") or address_of(each) for each in values(component, "ATTENDEE")
-                    ],
+                    location=shorten(text_of(component, "LOCATION"), LONGEST_TEXT),
+                    description=shorten(text_of(component, "DESCRIPTION"), LONGEST_TEXT),
+                    attendees=[_name(each) for each in values(component, "ATTENDEE")[:MOST_ATTENDEES]],
                     calendar=collection.name,
                     repeats=occurrence.recurrence_id is not None,
                     busy=collection.makes_busy and text_of(component, "TRANSP").upper() != "TRANSPARENT",
@@ -207,9 +211,9 @@ class OwnCalendars:
             due = time_of(todos[0], "DUE")
             task = CalendarTask(
                 id=_digest(stored.path),
-                title=text_of(todos[0], "SUMMARY"),
+                title=shorten(text_of(todos[0], "SUMMARY"), LONGEST_TEXT),
                 due=instant(due, self._zone).astimezone(self._zone) if isinstance(due, datetime) else due,
-                description=text_of(todos[0], "DESCRIPTION"),
+                description=shorten(text_of(todos[0], "DESCRIPTION"), LONGEST_TEXT),
                 task_list=collection.name,
             )
             yield FoundTask(task, todos[0], stored)
@@ -242,7 +246,8 @@ def named_collection(collections: Sequence[Collection], name: str) -> Collection
 
 @contextmanager
 def _parsed(collection: Collection, resource: DavResource) -> Iterator[StoredObject]:
-    """Parse an object. An invalid one fails the query, since leaving it out would give a wrong answer."""
+    """Parse an object, on a thread. An invalid one fails the query, which would be wrong without it."""
+    anyio.from_thread.check_cancelled()
     text = resource.text("c:calendar-data")
     try:
         yield StoredObject(collection, resource.path, resource.text("d:getetag"), CalendarData(text))
@@ -250,6 +255,10 @@ def _parsed(collection: Collection, resource: DavResource) -> Iterator[StoredObj
         title = re.search(r"^SUMMARY[^:\n]*:(.{1,100})", text, re.MULTILINE)
         name = show(title[1].strip() if title else resource.name)
         raise Failed(Message("own_calendar.unreadable", title=name, calendar=show(collection.name))) from None
+
+
+def _name(attendee: vCalAddress) -> str:
+    return shorten(str(attendee.params.get("CN") or address_of(attendee)), 100)
 
 
 def _decliners(component: Component) -> set[str]:

@@ -112,7 +112,8 @@ async def cancel_event(action: CancelEvent, account: AskerAccount) -> Write:
     if organiser and not stored.collection.is_own:
         raise Failed(Message("own_calendar.not_organiser", title=title, organiser=organiser.label))
     components = stored.data.components("VEVENT")
-    has_others = len([*islice(occurrences(components, account.zone, _ALL_TIME), 2)]) > 1
+    first_two = islice(occurrences(components, account.zone, _ALL_TIME), 2)
+    has_others = found.event.repeats and len([*first_two]) > 1
     stays = has_others and not action.series
     details = [Message("own_detail.when", when=span_text(old.start, old.end))]
     if has_others:

@@ -6,7 +6,7 @@ Nextcloud can do that too, but its answer is all in UTC: a floating time comes b
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
 from icalendar import Component, vRecur
@@ -19,7 +19,7 @@ MOST_REPEATS = 50_000  # from an event's start to the end of the range: a daily 
 
 # dateutil follows a rule that never matches up to the year 9999. The calendar repeats every 400 years, so
 # the rule is followed in the last centuries before that.
-_YEARS_AHEAD = 7600
+_AHEAD = 19 * (date(2400, 1, 1) - date(2000, 1, 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,33 +69,34 @@ def _of_series(
     taken = {key(when) for when in (*_listed(series, "EXDATE"), *replaced) if when}
     # Whole days with a margin are enough to pass over the years before the range, and much faster.
     earliest = _day(within.start) - (_day(_end(series, first, zone)) - _day(first)) - 3 * ONE_DAY
-    rules = (_by_rule(rule, first, own_zone, _day(within.end) + ONE_DAY) for rule in values(series, "RRULE"))
+    rules = (
+        _by_rule(rule, first, own_zone, earliest, _day(within.end) + ONE_DAY)
+        for rule in values(series, "RRULE")
+    )
     for start in chain([first], _listed(series, "RDATE"), *rules):
         if _day(start) >= earliest and key(start) not in taken and _day(start) not in taken:
             taken.add(key(start))
             yield _occurrence(series, start, start, zone)
 
 
-def _by_rule(rule: vRecur, first: date, zone: tzinfo, last_day: date) -> Iterator[date]:
-    """The starts after the first, up to a day. They keep their time by the wall clock."""
+def _by_rule(rule: vRecur, first: date, zone: tzinfo, first_day: date, last_day: date) -> Iterator[date]:
+    """The starts after the first, on these days. They keep their time by the wall clock."""
     parts = {name: value for name, value in rule.items() if value and name not in ("COUNT", "UNTIL")}
     [frequency] = parts["FREQ"]
     is_too_fine = frequency in ("SECONDLY", "MINUTELY") or (frequency == "HOURLY" and "BYSETPOS" in parts)
     if is_too_fine or parts.get("INTERVAL", [1])[0] < 1:
         raise ValueError("the rule could take hours to follow")
     wall = first.replace(tzinfo=None) if isinstance(first, datetime) else datetime.combine(first, time())
-    ahead = wall.replace(year=wall.year + _YEARS_AHEAD)
     text = vRecur(parts).to_ical().decode()  # type: ignore[no-untyped-call]
-    later = (
-        each.replace(year=each.year - _YEARS_AHEAD) for each in rrulestr(text, dtstart=ahead) if each != ahead
-    )
+    later = (each for each in rrulestr(text, dtstart=wall + _AHEAD) if each > wall + _AHEAD)
     count, until = rule.get("COUNT", [0])[0], rule.get("UNTIL", [None])[0]
-    repeats = takewhile(lambda each: each.date() <= last_day, islice(later, count - 1 if count else None))
-    for number, each in enumerate(repeats):
+    for number, each in enumerate(islice(later, count - 1 if count else None)):
         if number > MOST_REPEATS:
             raise ValueError("the event repeats too often")
-        start = each.replace(tzinfo=first.tzinfo) if isinstance(first, datetime) else each.date()
-        if until and each.date() >= _day(until) - ONE_DAY and _is_after(start, until, zone):
+        if (day := each.date() - _AHEAD) < first_day:
+            continue
+        start = datetime.combine(day, each.time(), first.tzinfo) if isinstance(first, datetime) else day
+        if day > last_day or (until and _is_after(start, until, zone)):
             return
         yield start
 

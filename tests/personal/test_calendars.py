@@ -1,5 +1,7 @@
 """Reading and changing a person's events and tasks. Alice and Bob live in Berlin."""
 
+import subprocess
+import sys
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
@@ -8,6 +10,7 @@ from talkbridge.language import english
 from talkbridge.nextcloud import CancelEvent, CompleteTask, CreateEvent, CreateTask, MoveEvent
 from talkbridge.personal import writes
 from talkbridge.personal.busy import busy_times
+from talkbridge.personal.calendars import LONGEST_TEXT, MOST_ATTENDEES
 from talkbridge.personal.times import asked_range, span_text
 from talkbridge.talk.client.multistatus import document
 from tests.support.cloud import BERLIN, needs_a_real_server, refused
@@ -70,6 +73,21 @@ async def test_a_day_has_its_events_in_the_askers_zone(cloud, alice):
         "06-02 21:00",
         "06-02 23:30",
     ]
+
+
+async def test_what_an_event_brings_with_it_is_limited(alice):
+    crowd = "".join(f"|ATTENDEE:mailto:{n}@example.org" for n in range(MOST_ATTENDEES + 1))
+    await alice.add(f"{MEETING}|DESCRIPTION:{'x' * 5000}{crowd}|RRULE:FREQ=HOURLY")
+    first = (await alice.events(DAY, DAY))[0]
+    assert (len(first.description), len(first.attendees)) == (LONGEST_TEXT, MOST_ATTENDEES)
+    with refused("own_calendar.too_many_events"):
+        await alice.events()
+
+
+def test_the_daemon_and_the_test_kit_start_without_icalendar():
+    modules = "talkbridge.testing, talkbridge.personal.reads, talkbridge.personal.actions"
+    code = f"import sys, {modules}; print('icalendar' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120) == "False\n"
 
 
 async def test_an_event_that_cannot_be_followed_is_named_and_not_left_out(alice):
