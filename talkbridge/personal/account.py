@@ -25,12 +25,13 @@ _TASKS_REMEMBERED = 256
 
 @dataclass(frozen=True, slots=True)
 class AskerAccount:
-    """The asker's session, with their time zone."""
+    """The asker's session, with their time zone and language."""
 
     session: PersonSession
     zone: tzinfo
     etags_read: dict[str, str] = field(default_factory=dict)
     """The version of each file that the task has read, by its path. A write replaces no other."""
+    language: str = "en"
 
     @property
     def now(self) -> datetime:
@@ -49,8 +50,9 @@ class AccountOpener:
     async def open(self, work: Task | StoredProposal, scope: Scope) -> AsyncIterator[AskerAccount]:
         """Raises `Failed` as `Gate.session` does."""
         async with self._gate.session(work, scope) as session:
-            zone = ZoneInfo((await self._locales.load(session.user)).zone)
-            yield AskerAccount(session, zone, self._etags_read(work.id) if isinstance(work, Task) else {})
+            locale = await self._locales.load(session.user)
+            etags_read = self._etags_read(work.id) if isinstance(work, Task) else {}
+            yield AskerAccount(session, ZoneInfo(locale.zone), etags_read, locale.language)
 
 
 async def for_each(function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:

@@ -52,15 +52,13 @@ class PersonalReads:
             return await OwnFiles(account).children(query.path)
 
     async def _read(self, task: Task, query: ReadFile) -> bytes:
-        return (await self._download(task, query))[1]
+        async with self._opener.open(task, query.scope) as account:
+            return (await OwnFiles(account).read(query.path, self._largest_file))[1]
 
     async def _text(self, task: Task, query: ReadFileText) -> str:
-        name, content = await self._download(task, query)
-        return (await self._documents.read(name, content)).text
-
-    async def _download(self, task: Task, query: ReadFile | ReadFileText) -> tuple[str, bytes]:
         async with self._opener.open(task, query.scope) as account:
-            return await OwnFiles(account).read(query.path, self._largest_file)
+            name, content = await OwnFiles(account).read(query.path, self._largest_file)
+        return (await self._documents.read(name, content, language=account.language)).text
 
     async def _events(self, task: Task, query: ListEvents) -> list[CalendarEvent]:
         async with self._opener.open(task, query.scope) as account:
