@@ -14,7 +14,7 @@ from talkbridge.sdk.outputs import Notice
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
-from talkbridge.talk.posting.queue import PostQueue
+from talkbridge.talk.posting.queue import PostQueue, is_owed_a_reply
 from talkbridge.talk.posting.run_reports import report_runs
 from talkbridge.talk.styles import Style, style_of
 from talkbridge.talk.styles.escaping import escape_markdown
@@ -28,6 +28,10 @@ class RoomOutlet(Outlet):
         self._access = access
         self._timers = timers
         self._queue = PostQueue(store, access.rooms, runner, clock, timers)
+
+    def task_waiting(self, task: Task) -> None:
+        if is_owed_a_reply(task) and (style := self._style_for_answers(task)):
+            style.task_waiting(self._queue, task)
 
     def task_started(self, task: Task) -> None:
         if style := self._style_for_answers(task):

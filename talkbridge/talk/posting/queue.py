@@ -142,7 +142,7 @@ class PostQueue:
     def default_answer(self, task: Task) -> Text:
         """What to tell someone who waits for an answer, when the agent has given none."""
         posts = self.posts.of_task(task.id)
-        said_more = any(post.kind not in ("reaction", "progress", "edit") for post in posts)
+        said_more = any(post.kind not in ("reaction", "unreaction", "progress", "edit") for post in posts)
         return default_answer(self.proposals.of_task(task.id), said_more=said_more)
 
     def is_first_to_ask(self, task: Task, proposal: StoredProposal) -> bool:

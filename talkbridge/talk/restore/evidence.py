@@ -7,7 +7,7 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.deciding.marks import MARKS
 from talkbridge.talk.styles import batch_formats, chat_formats, lookalikes, snag_formats
-from talkbridge.talk.styles.base import NOTED, RELAYED, WORKING
+from talkbridge.talk.styles.base import NOTED, RELAYED, WAITING, WORKING
 from talkbridge.talk.styles.references import Reference, read_reference
 
 
@@ -130,8 +130,8 @@ def _add_reaction_or_edit(evidence: Evidence, room: str, row: Row, target: Row, 
         evidence.marks[number] = row.id
         if not (proposal := known.proposals.get(number)) or proposal.is_open:
             evidence.newest = row
-    elif row.reaction in (WORKING, NOTED, RELAYED):
-        if row.reaction != WORKING:
+    elif row.reaction in (WAITING, WORKING, NOTED, RELAYED):
+        if row.reaction not in (WAITING, WORKING):
             evidence.answers.setdefault(target.id, [])
         if target.id in known.unread:
             evidence.newest = row

@@ -31,6 +31,7 @@ from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference, Subject
 
 RELAYED = "📨"  # on a message that was passed on to another room
+WAITING = "⏳"  # on a request that has others before it
 WORKING = "👀"  # on a request that is taking a while
 NOTED = "✅"  # on a message that needs no other answer
 
@@ -89,6 +90,9 @@ class Style(ABC):
         return []
 
     # Which posts an event causes. `RoomOutlet` calls these inside the event's transaction.
+
+    def task_waiting(self, queue: PostQueue, task: Task) -> None:  # noqa: B027 - a style need not say anything
+        """A task that is answered in this room has to wait its turn. This alone has no transaction."""
 
     def task_started(self, queue: PostQueue, task: Task) -> None:  # noqa: B027 - a style need not say anything
         """A task that is answered in this room has begun."""

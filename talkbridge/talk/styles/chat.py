@@ -33,9 +33,9 @@ from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.posting.queue import PostQueue, is_owed_a_reply
 from talkbridge.talk.styles import batch_formats, lookalikes
 from talkbridge.talk.styles import chat_formats as formats
-from talkbridge.talk.styles.base import NOTED, WORKING, ApprovalForm, Style, headline
+from talkbridge.talk.styles.base import NOTED, WAITING, WORKING, ApprovalForm, Style, headline
 
-SLOW_TASK = 1  # seconds before a request gets its 👀
+SLOW_TASK = 1  # seconds before a request gets its ⏳ or 👀
 SLOW_ACTION = 2  # seconds before a proposal's message says that it is under way
 PROGRESS_EVERY = 3  # seconds
 NEXT_PROPOSAL_WITHIN = 3  # seconds that a running task's proposal waits for the next to join its message
@@ -57,9 +57,18 @@ class ChatStyle(Style):
 
     # Which posts a task causes
 
+    def task_waiting(self, queue: PostQueue, task: Task) -> None:
+        def show(latest: Task) -> None:
+            if latest.state == "waiting":
+                _show_state(queue, latest, WAITING)
+
+        queue.while_running(task, "waiting", SLOW_TASK, show)
+
     def task_started(self, queue: PostQueue, task: Task) -> None:
         if task.message_id:
-            queue.while_running(task, "working", SLOW_TASK, lambda latest: _show_working(queue, latest))
+            queue.while_running(
+                task, "working", SLOW_TASK, lambda latest: _show_state(queue, latest, WORKING)
+            )
 
     def notice_emitted(self, queue: PostQueue, task: Task, notice: Notice) -> None:
         in_context = bool(task.thread or task.parent_post)
@@ -96,7 +105,7 @@ class ChatStyle(Style):
         if "progress" in kinds:
             self._show_progress(queue, task)
         if "reaction" in kinds:
-            _show_working(queue, task, remove=True)
+            _show_state(queue, task, None)
 
     def _referrals(self, task: Task, proposals: Sequence[StoredProposal]) -> list[ReferralContent]:
         """One referral for the proposals that wait in the same other room, as far as they fit."""
@@ -295,9 +304,15 @@ def _has_more_to_run(queue: PostQueue, proposal: StoredProposal) -> bool:
     return any(each.is_under_way for each in queue.proposals.approved_together(proposal))
 
 
-def _show_working(queue: PostQueue, task: Task, *, remove: bool = False) -> None:
-    if task.room and task.message_id:
-        queue.posts.add(task.room, React(task.message_id, WORKING, remove), task=task.id)
+def _show_state(queue: PostQueue, task: Task, emoji: str | None) -> None:
+    """Put this reaction on the task's request, in place of the one that showed its state before."""
+    operations = [post.operation for post in queue.posts.of_task(task.id)]
+    last = next((each for each in reversed(operations) if isinstance(each, React)), None)
+    shown = last.emoji if last and not last.remove else None
+    if task.room and task.message_id and shown != emoji:
+        for each, remove in ((shown, True), (emoji, False)):
+            if each:
+                queue.posts.add(task.room, React(task.message_id, each, remove), task=task.id)
 
 
 def _needs_a_referral(queue: PostQueue, task: Task, proposal: StoredProposal) -> bool:

@@ -59,6 +59,9 @@ class SnagStyle(Style):
 
     # Which posts an event causes
 
+    def task_waiting(self, queue: PostQueue, task: Task) -> None:
+        queue.while_running(task, "working", SLOW_TASK, lambda latest: self._say_working(queue, latest))
+
     def task_started(self, queue: PostQueue, task: Task) -> None:
         if is_owed_a_reply(task) and task.attempts == 1:
             queue.while_running(task, "working", SLOW_TASK, lambda latest: self._say_working(queue, latest))
@@ -132,7 +135,10 @@ class SnagStyle(Style):
 
     def _say_working(self, queue: PostQueue, task: Task) -> None:
         assert task.room
+        if any(post.kind == "progress" for post in queue.posts.of_task(task.id)):  # while it waited
+            return
         step = english(task.step) if task.step and not task.audience.is_private else ""
+        step = "waiting its turn" if task.state == "waiting" else step
         working = ProgressContent(f"Working on it: {step}" if step else "Working on it.")
         queue.posts.add(task.room, Send(working, task.message_id), task=task.id)
 

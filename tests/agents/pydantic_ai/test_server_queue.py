@@ -51,28 +51,39 @@ def ask_at_once(harness, endpoint, monkeypatch):
     return ask
 
 
+def signs(harness, messages):
+    return ["".join(harness.moe.reactions(harness.room, message.id)) for message in messages]
+
+
 def ended(store, count):
     return [task for number in range(1, count + 1) if (task := store.tasks.get(number)) and task.ended_at]
 
 
-@pytest.mark.parametrize(("people", "taken"), [(30, 8), (10, 1)], ids=["it queues", "it refuses as busy"])
+@pytest.mark.parametrize(("people", "taken"), [(30, 8), (9, 1)], ids=["it queues", "it refuses as busy"])
 def test_all_are_answered_by_a_model_that_takes_90_seconds_for_each(
     harness, endpoint, ask_at_once, people, taken
 ):
     endpoint.usual = server = HeldRequests(taken)
     asked = ask_at_once(people)
     harness.wait_until_read(asked[-1])
+    server.wait_for(taken)
+    harness.advance_until(lambda store: all(store.posts.of_task(task + 1) for task in range(people)))
+    harness.wait_for_store(lambda store: not store.posts.rooms_waiting())
+    assert signs(harness, asked) == ["👀"] * 8 + ["⏳"] * (people - 8)
     for answered in range(people):
         server.wait_for(min(taken, people - answered))
         harness.clock.advance(90)
         server.answer()
         harness.wait_for_store(lambda store, count=answered: len(ended(store, people)) > count)
     assert [harness.answer_to(message).text for message in asked] == ["Fine."] * people
+    harness.wait_until_idle()
+    assert signs(harness, asked) == [""] * people
 
 
 def test_a_request_that_hangs_while_others_are_answered_still_times_out(harness, endpoint, ask_at_once):
     endpoint.usual = server = HeldRequests()
     [hung] = ask_at_once(1)
+    server.wait_for(1)
     for answered in range(9):
         harness.bob.post(harness.room, f"@{harness.bot.id} hello")
         server.wait_for(2)
