@@ -34,7 +34,7 @@ class Client:
         self.writer = writer
         self._http = h11.Connection(h11.CLIENT)
 
-    async def call(self, path: str, body: dict[str, str] | None = None) -> Any:
+    async def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         content = json.dumps(body).encode() if body else b""
         headers = [
             ("Host", "localhost"),
