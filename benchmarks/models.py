@@ -184,7 +184,7 @@ async def take_turns(config: Path, url: str, port: int, key: str, requests: int,
     pydantic_ai.BANNER_ENABLED = False
     agent = pydantic_ai.Agent(
         OpenAIChatModel("m", provider=OpenAIProvider(base_url=url, api_key="none")),
-        toolsets=[MCPToolset(StdioTransport(sys.executable, SERVER, cwd=str(ROOT)))],
+        toolsets=[MCPToolset(StdioTransport(sys.executable, SERVER, cwd=str(ROOT)), init_timeout=120)],
     )
 
     async def bare(earlier: int = 0) -> str:

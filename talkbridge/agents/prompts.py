@@ -10,6 +10,8 @@ room's messages are read again, so that what has been deleted is gone.
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from functools import lru_cache
 
 from pydantic_ai import BinaryContent, ModelMessage, ModelRequest, UserPromptPart
 
@@ -93,8 +95,10 @@ def said_line(said: Said) -> str:
     line: dict[str, object] = {"at": f"{said.at:%Y-%m-%d %H:%M}"}
     if said.by_bot:
         line["you"] = True
+    elif said.user:
+        line |= {"user": said.user} if said.name == said.user else {"user": said.user, "name": said.name}
     else:
-        line |= {"user": said.user, "name": said.name} if said.user else {"guest": True}
+        line["guest"] = True
     line["text"] = shorten(said.text, LONGEST_SAID)
     if said.attachments:
         line["file"] = said.attachments[0].name
@@ -162,7 +166,13 @@ def _place(request: Request) -> str:
 
 def _time(turn: Turn, request: Request) -> str:
     assert turn.at
-    return english(moment(turn.at)) + (", in an assumed zone" if request.zone_assumed else "")
+    return _in_words(turn.at, turn.at.tzinfo) + (", in an assumed zone" if request.zone_assumed else "")
+
+
+@lru_cache(maxsize=1000)
+def _in_words(at: datetime, _zone: tzinfo | None) -> str:
+    """Each prompt has dozens of these. The zone is an argument because equal times may differ in it."""
+    return english(moment(at))
 
 
 def _name(name: str) -> str:

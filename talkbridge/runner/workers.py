@@ -280,8 +280,9 @@ def _files(supervisors: Mapping[str, Supervisor]) -> set[Path]:
 async def _serve(host: Host, call: HostCall) -> HostReply:
     """Have the host do what a task's code asked for."""
     match call.request:
-        case protocol.EmitOutput(output):
-            await host.emit(checked_output(output))
+        case protocol.EmitOutputs(outputs):
+            for output in outputs:
+                await host.emit(checked_output(output))
         case protocol.AnswerQuery() as sent:
             return HostReply(call.number, answer=await host.answer(decode_query(sent)))
     return HostReply(call.number)

@@ -188,10 +188,10 @@ class Spawned:
 
 
 @dataclass(frozen=True, slots=True)
-class EmitOutput:
-    """Asks the core to give effect to one output."""
+class EmitOutputs:
+    """Asks the core to give effect to these outputs, in their order."""
 
-    output: TaggedOutput
+    outputs: Sequence[TaggedOutput]
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,7 +202,7 @@ class AnswerQuery:
     fields: Any = field(repr=False)
 
 
-HostRequest: TypeAlias = EmitOutput | AnswerQuery | Finding
+HostRequest: TypeAlias = EmitOutputs | AnswerQuery | Finding
 
 
 @dataclass(frozen=True, slots=True)

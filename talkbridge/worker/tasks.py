@@ -1,7 +1,8 @@
 """Calls a handler or a `resume`, and passes on each output as it is returned or yielded."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
-from contextlib import aclosing, closing, nullcontext
+from contextlib import aclosing, closing, nullcontext, suppress
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -13,18 +14,20 @@ import anyio.lowlevel
 from talkbridge.boundary import Attempt, Emitted, Ended, PastTurn, TaskJob, rounds_from_json
 from talkbridge.language import Message, Text
 from talkbridge.sdk.attachment import attachments_of
-from talkbridge.sdk.outputs import Failed, File, Reply
+from talkbridge.sdk.outputs import Failed, File, Reply, ToolRound, ToolUse, Usage
 from talkbridge.sdk.queries import Query
 from talkbridge.sdk.request import Outcome, Request, Turn
 from talkbridge.worker.job import RunningJob, call, is_async
 from talkbridge.worker.loading import LoadedAgent
 from talkbridge.worker.outputs import convert
-from talkbridge.worker.protocol import AnswerQuery, EmitOutput
+from talkbridge.worker.protocol import AnswerQuery, EmitOutputs
 from talkbridge.worker.queries import decode_answer
 from talkbridge.worker.terms import load_action
 
 A = TypeVar("A")
 
+_RECORDS_WAIT = 0.05  # seconds
+_MOST_RECORDS = 10
 _MOST_WITH_THE_RESULT = 100  # a longer list goes one by one, so that the core's limits can cut it off
 
 
@@ -38,6 +41,7 @@ class HandlerCall:
         self._memory = memory
         self.returned: list[Emitted] = []
         """The outputs that travel with the result."""
+        self._flushing_soon: asyncio.Task[None] | None = None
 
     async def run(self) -> Attempt:
         handler = self._handler()
@@ -78,18 +82,34 @@ class HandlerCall:
     async def _emit(self, output: object) -> None:
         """Send one output to the core, and wait for its effect.
 
-        Text is shown only at the end, so the latest text waits for the next output or for the result.
+        What nobody sees yet travels with the next output or with the result: the latest text, and for a
+        moment a record of what was used, unless a limit on tokens has to act on it.
         """
-        if output is not None and self.returned:
-            await self._job.call_host(EmitOutput(self.returned.pop()))
         converted = partial(convert, output, self._loaded.agent)
+        if isinstance(output, Text) and self.returned and isinstance(self.returned[-1], Reply):
+            await self._flush()
         if output is None or isinstance(output, Text):
             self.returned += [converted()] if output else []
             await anyio.lowlevel.checkpoint()
-        else:
-            await self._job.call_host(
-                EmitOutput(await call(converted) if isinstance(output, File) else converted())
-            )
+            return
+        emitted = await call(converted) if isinstance(output, File) else converted()
+        self.returned.append(emitted)
+        is_record = isinstance(output, Usage | ToolUse | ToolRound) and not self._given.has_token_limit
+        if not is_record or len(self.returned) >= _MOST_RECORDS:
+            await self._flush()
+        elif not self._flushing_soon:
+            self._flushing_soon = asyncio.create_task(self._flush_soon())
+
+    async def _flush(self) -> None:
+        outputs, self.returned = self.returned, []
+        await self._job.call_host(EmitOutputs(outputs))
+
+    async def _flush_soon(self) -> None:
+        await asyncio.sleep(_RECORDS_WAIT)
+        self._flushing_soon = None
+        if self.returned and not self._job.ended:
+            with suppress(Failed):  # the next output fails for the same reason
+                await self._flush()
 
     async def _return(self, outputs: Sequence[object]) -> None:
         """Pass on the outputs that the handler returned, with the result if they are few and small."""

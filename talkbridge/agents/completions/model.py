@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import httpx2
 from openai import AsyncOpenAI
+from openai.resources.chat import AsyncCompletions
 from openai.types.chat import ChatCompletion, ChatCompletionMessage, ChatCompletionMessageParam
 from pydantic_ai import ModelResponse
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -26,6 +27,18 @@ def secrets_of(options: ModelAgentOptions) -> list[str]:
     return [key, url.password, *url.params.values()]
 
 
+class _PlainCompletions(AsyncCompletions):
+    """Sends the messages and tools as the plain JSON that they are.
+
+    The SDK would look up the type of each value in them, which takes longer the longer a chat is.
+    """
+
+    async def create(self, **body: Any) -> Any:  # type: ignore[override]
+        plain = {name: body.pop(name) for name in ("messages", "tools") if body.get(name)}
+        extra = plain | (body.pop("extra_body", None) or {})
+        return await super().create(messages=[], extra_body=extra, **body)
+
+
 def _client(options: ModelAgentOptions) -> AsyncOpenAI:
     url = httpx2.URL(endpoint.address(options.base_url))
     kept = (*_HEADERS, "authorization") if url.userinfo else _HEADERS
@@ -36,7 +49,7 @@ def _client(options: ModelAgentOptions) -> AsyncOpenAI:
             del request.headers[name]
         request.headers.update(bearer(options.api_key))
 
-    return AsyncOpenAI(
+    client = AsyncOpenAI(
         base_url=url.copy_with(query=None),
         default_query=dict(url.params),
         api_key="never sent",
@@ -46,6 +59,8 @@ def _client(options: ModelAgentOptions) -> AsyncOpenAI:
             verify=endpoint.tls(), trust_env=False, event_hooks={"request": [set_headers]}
         ),
     )
+    client.chat.completions = _PlainCompletions(client)
+    return client
 
 
 def _mend_calls(message: ChatCompletionMessage) -> None:
