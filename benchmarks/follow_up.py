@@ -113,6 +113,7 @@ def measure(folder: Path, relay: Relay, model: str, between: int) -> dict[str, t
     with chosen_server() as server:
         alice, bob, bot = map(server.create_user, ("alice", "bob", "bot"))
         direct, [group] = alice.direct_chat(bot), server.create_rooms(1, alice, [bob, bot])
+        alice.post(direct, "Hello")  # Talk adds the other side of a direct chat only now
         options = {
             "base_url": f"http://127.0.0.1:{relay.server_port}/v1",
             "model": model,

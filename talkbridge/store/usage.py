@@ -1,7 +1,6 @@
 """What each task used: a model's tokens, and tools."""
 
 from collections import Counter
-from dataclasses import astuple
 from datetime import datetime, time, timedelta
 
 from talkbridge.sdk.outputs import ToolUse, Usage
@@ -23,7 +22,7 @@ class UsageTable:
     def add_tokens(self, task_id: int, usage: Usage) -> None:
         sql = """INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT (task, model) DO UPDATE
                  SET input_tokens = input_tokens + ?3, output_tokens = output_tokens + ?4"""
-        self._db.run(sql, task_id, *astuple(usage))
+        self._db.run(sql, task_id, usage.model, usage.input_tokens, usage.output_tokens)
 
     def day(self) -> tuple[float, float]:
         """This machine's last midnight and its next. A person could move their own, by changing zone."""

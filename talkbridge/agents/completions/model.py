@@ -4,7 +4,7 @@ import json
 from typing import Any, cast
 
 import httpx2
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, NotGiven, Omit
 from openai.resources.chat import AsyncCompletions
 from openai.types.chat import ChatCompletion, ChatCompletionMessage, ChatCompletionMessageParam
 from pydantic_ai import ModelResponse
@@ -14,6 +14,7 @@ from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
 from talkbridge.agents.completions.options import ModelAgentOptions
 from talkbridge.agents.keys import bearer
+from talkbridge.agents.pydantic_ai.responses import UNUSED_THINKING_TAGS
 from talkbridge.common import endpoint
 
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
@@ -28,15 +29,19 @@ def secrets_of(options: ModelAgentOptions) -> list[str]:
 
 
 class _PlainCompletions(AsyncCompletions):
-    """Sends the messages and tools as the plain JSON that they are.
+    """Sends a request as the plain JSON that it is.
 
-    The SDK would look up the type of each value in them, which takes longer the longer a chat is.
+    The SDK would look up the type of each value in it, which takes longer the longer a chat is.
     """
 
-    async def create(self, **body: Any) -> Any:  # type: ignore[override]
-        plain = {name: body.pop(name) for name in ("messages", "tools") if body.get(name)}
-        extra = plain | (body.pop("extra_body", None) or {})
-        return await super().create(messages=[], extra_body=extra, **body)
+    async def create(  # type: ignore[override]
+        self, *, extra_body: Any = None, extra_headers: Any = None, timeout: Any = None, **fields: Any
+    ) -> ChatCompletion:
+        """The client has its own headers and timeouts, and nothing here asks for a stream."""
+        body = {name: value for name, value in fields.items() if not isinstance(value, Omit | NotGiven)}
+        return await self._client.post(
+            "/chat/completions", body=body | (extra_body or {}), cast_to=ChatCompletion
+        )
 
 
 def _client(options: ModelAgentOptions) -> AsyncOpenAI:
@@ -82,6 +87,7 @@ class EndpointModel(OpenAIChatModel):
         # What every such server understands. By default the library would guess from the model's name.
         profile = OpenAIModelProfile(
             supports_image_input=options.vision,
+            thinking_tags=UNUSED_THINKING_TAGS,
             supports_document_input=False,
             supports_audio_file_input=False,
             supports_video_input=False,

@@ -46,6 +46,7 @@ MOST_UNPROMPTED_WAITS = 2  # for a server that does not say when
 
 _NOT_A_CALL = "That was text, so no tool was called. Make a real tool call, or answer in plain words."
 _LONGEST_WRITTEN_CALL = 300
+UNUSED_THINKING_TAGS = ("<earlier-thought>", "</earlier-thought>")
 _THINK = ("<think>", "</think>")
 
 _CUT_OFF = ("length", "content_filter", "error")  # the finish reasons of an answer that is only a part
@@ -87,7 +88,8 @@ class ResponseHandler(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        return replace(request_context, model=_leaving_thoughts(request_context.model))
+        model = _leaving_thoughts(request_context.model)
+        return request_context if model is request_context.model else replace(request_context, model=model)
 
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
@@ -264,7 +266,7 @@ def _leaving_thoughts(model: Model) -> Model:
     if not isinstance(model, OpenAIChatModel) or model.profile.get("thinking_tags", _THINK) != _THINK:
         return model
     twin = copy.copy(model)
-    twin.profile = model.profile | {"thinking_tags": ("<earlier-thought>", "</earlier-thought>")}
+    twin.profile = model.profile | {"thinking_tags": UNUSED_THINKING_TAGS}
     return twin
 
 

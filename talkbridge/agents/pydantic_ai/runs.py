@@ -127,7 +127,11 @@ class ModelRuns:
                 instructions=answer_instructions(request),
                 usage_limits=UsageLimits(request_limit=MOST_TURNS),
                 # Given a history, pydantic-ai would leave out the agent's `system_prompt`.
-                capabilities=[guard, *([ReinjectSystemPrompt()] if earlier else []), responses],
+                capabilities=[
+                    guard,
+                    *([ReinjectSystemPrompt()] if earlier and _has_system_prompt(self._tools.agent) else []),
+                    responses,
+                ],
             ) as run:
                 async for node in run:
                     if pydantic_ai.Agent.is_call_tools_node(node):
@@ -146,6 +150,11 @@ class ModelRuns:
                 emit(proposal)
         elif result:
             emit(_answer(result.output, responses))
+
+
+def _has_system_prompt(agent: pydantic_ai.Agent[Any, Any]) -> bool:
+    """Whether it may have a `system_prompt`. To look for one in each request would cost every agent time."""
+    return any(getattr(agent, name, True) for name in ("_system_prompts", "_system_prompt_functions"))
 
 
 def _answer(output: Any, responses: ResponseHandler) -> Output:
