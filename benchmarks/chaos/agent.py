@@ -23,6 +23,7 @@ class Wish(StrEnum):
     LINGER = "linger"
     RESTART = "restart"
     REBUILD = "rebuild"
+    ROLL = "roll"  # restart three containers, one after another
 
 
 class Options(BaseModel):
@@ -35,6 +36,11 @@ def answer_to(text: str) -> str:
 
 def result_for(target: str) -> str:
     return f"Restarted {target}."
+
+
+def steps_of(subject: str) -> list[str]:
+    """The targets of a `Wish.ROLL`, in order."""
+    return [f"{subject}-{letter}" for letter in "abc"]
 
 
 class Restart(Action):
@@ -68,6 +74,9 @@ def handle(request: Request) -> Iterator[Output]:
             yield Proposal(Restart(target=subject), evidence=EVIDENCE)
         case Wish.REBUILD:
             yield Proposal(Rebuild(target=subject), evidence=EVIDENCE)
+        case Wish.ROLL:
+            for target in steps_of(subject):
+                yield Proposal(Restart(target=target), evidence=EVIDENCE)
         case Wish.EXPORT:
             yield File(f"{subject}.txt", subject.encode())
         case Wish.LINGER:

@@ -5,12 +5,14 @@ import random
 from collections.abc import Iterator
 
 from benchmarks.chaos.agent import Wish
+from benchmarks.chaos.batches import Batch, BatchTreatment, treat
 from benchmarks.chaos.cases import Case, Deciders, Treatment
 from benchmarks.chaos.rooms import Room, number_in, target_in
 from benchmarks.server import Server
 from tests.support.simulator.nextcloud import Account, Message
 
 _TREATMENTS = [*Treatment, *[Treatment.APPROVED] * 4]
+_PROPOSALS_PER_BATCH = 5  # for so many single proposals, one request makes several
 _WISHES = [Wish.EXPORT, Wish.LINGER, Wish.EXPORT, *[Wish.QUESTION] * 27]
 
 
@@ -36,12 +38,15 @@ class Crowd:
         self.stops: list[tuple[Message, list[Message]]] = []
         """Each `stop`, with the requests that it may end."""
         self.cases: list[Case] = []
+        self.batches: list[Batch] = []
+        self._batch_treatments = itertools.cycle(BatchTreatment)
         self._unanswered: dict[int | None, Room] = {}  # by request
         self._unseen: dict[str, Case] = {}  # by target
         self._pauses: list[Iterator[None]] = []
         self._lingering: list[tuple[Room, Account]] = []
         self._script: list[Treatment | Wish] = [*itertools.islice(itertools.cycle(_TREATMENTS), proposals)]
-        self._script += itertools.islice(itertools.cycle(_WISHES), requests - proposals)
+        wishes = itertools.chain([Wish.ROLL] * (proposals // _PROPOSALS_PER_BATCH), itertools.cycle(_WISHES))
+        self._script += itertools.islice(wishes, requests - proposals)
         self._random.shuffle(self._script)
         self._open_every = requests // (len(self._unopened) + 1)
 
@@ -59,6 +64,10 @@ class Crowd:
         else:
             room = self._random.choice(self.rooms)
         step = self._script.pop()
+        if step is Wish.ROLL:
+            room = room if room.style == "chat" else self.approval_room
+            self.batches.append(Batch(room, next(self._batch_treatments), self._ask(room, step)))
+            return
         if isinstance(step, Wish):
             self._ask(room, step)
             return
@@ -71,7 +80,8 @@ class Crowd:
 
     def decide(self) -> bool:
         """Take the next step with each proposal that has appeared. Returns whether an action is due."""
-        self._read({self.approval_room, *(case.room for case in self._unseen.values())})
+        unseen = [*self._unseen.values(), *(batch for batch in self.batches if not batch.is_shown)]
+        self._read({self.approval_room, *(each.room for each in unseen)})
         before = self._count_approved()
         self._pauses = [steps for steps in self._pauses if next(steps, "ended") is None]
         return self._count_approved() > before
@@ -109,9 +119,16 @@ class Crowd:
             if number_in(row, "proposal") and (case := self._unseen.pop(target_in(row.text), None)):
                 case.room, case.proposal = room, row
                 self._pauses.append(self._deciders.treat(case, row))
+            for batch in self.batches if number_in(row, "proposal") else ():
+                if steps := batch.take_in(row):
+                    approver = self._random.choice(self.approvers)
+                    self._pauses.append(
+                        treat(batch.treatment, steps, room.token, approver, self._moe, self._random)
+                    )
 
     def _count_approved(self) -> int:
-        return sum(
+        in_batches = sum(bool(step.approved_at) for batch in self.batches for step in batch.steps)
+        return in_batches + sum(
             case.treatment in (Treatment.APPROVED, Treatment.APPROVED_TWICE)
             and len(case.decisions) >= case.quorum
             for case in self.cases

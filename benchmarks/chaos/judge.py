@@ -6,11 +6,12 @@ from collections import Counter, defaultdict
 from enum import Enum
 from typing import NamedTuple
 
-from benchmarks.chaos.agent import Wish, answer_to, result_for
+from benchmarks.chaos.agent import Wish, answer_to, result_for, steps_of
+from benchmarks.chaos.batches import Batch, Step
 from benchmarks.chaos.cases import Case, Decision, Treatment
 from benchmarks.chaos.crowd import Crowd
 from benchmarks.chaos.ledger import Entry, Ledger
-from benchmarks.chaos.rooms import number_in, target_in
+from benchmarks.chaos.rooms import numbers_in, target_in
 from benchmarks.chaos.transcript import Transcript
 from benchmarks.chaos.upsets import Cause, Upsets
 from talkbridge.core import Refusal
@@ -29,6 +30,7 @@ class Fault(Enum):
     ACTION_TWICE = "Actions run twice"
     UNAPPROVED = "Actions run unapproved"
     NO_QUORUM = "Actions run on fewer approvers than their quorum"
+    OUT_OF_ORDER = "Actions run before one that was approved with them and comes first"
     NUMBER_REUSED = "Proposal numbers used twice"
     NOT_SHOWN = "Proposals never shown"
     NO_ENDING = "Decided proposals with no ending or result"
@@ -55,7 +57,7 @@ _EXCUSES = {
     "job.keeps_dying": ("worker lost", [Cause.WORKER]),
     "job.agent_down": ("worker lost", [Cause.WORKER]),
 }
-_REFERRALS = (saying("referral.asked"), saying("task_answer.under_way"))
+_REFERRALS = (saying("referral.asked"), saying("referral.asked_for_several"), saying("task_answer.under_way"))
 _REFUSALS = (
     "Not run:",  # these two are Snag style's fixed leads
     "Not denied:",
@@ -113,6 +115,8 @@ class Judgement:
         for case in crowd.cases:
             self._judge_runs(case)
             self._judge_case(case)
+        for batch in crowd.batches:
+            self._judge_batch(batch)
         self._judge_the_rest()
 
     @property
@@ -151,8 +155,11 @@ class Judgement:
         referrals = [reply for reply in replies if _starts_with_any(reply.text, *_REFERRALS)]
         answers = [reply for reply in replies if reply not in referrals]
         shown = [post for post in self._said.proposals[target_in(request.text)] if post.parent_id]
-        for posts in (answers, referrals, shown, files):
+        for posts in (answers, files):
             self._at_most_one(request, posts)
+        if not request.text.startswith(Wish.ROLL):  # a slow worker's proposals may take several messages
+            self._at_most_one(request, referrals)
+            self._at_most_one(request, shown)
         if not answers:
             first = min(referrals + shown, key=lambda post: post.id, default=None)
             if first and self._met(Cause.ROLLBACK, request, first):
@@ -252,6 +259,43 @@ class Judgement:
         else:
             self._find(Fault.NO_ENDING, name)
 
+    def _judge_batch(self, batch: Batch) -> None:
+        is_answered = any(
+            _own_words(reply) == answer_to(batch.request.text)
+            for reply in self._said.replies[batch.request.id]
+        )
+        if is_answered and not batch.is_shown:
+            self._miss(self._handled[batch.request.text], Fault.NOT_SHOWN, batch.request)
+        for target in steps_of(target_in(batch.request.text)):
+            if step := next((step for step in batch.steps if step.target == target), None):
+                self._judge_step(step, batch)
+            elif self._ran[target]:
+                self._find(Fault.UNAPPROVED, target, "it was never shown")
+
+    def _judge_step(self, step: Step, batch: Batch) -> None:
+        name, runs = (
+            f"proposal {step.number} ({batch.treatment.value}, {step.target})",
+            self._ran[step.target],
+        )
+        shown = [post for post in self._said.posts if step.number in numbers_in(post, "proposal")]
+        self._at_most_one(name, shown)
+        if len(runs) > 1:
+            self._find(Fault.ACTION_TWICE, name)
+        for run in runs:
+            if run.number != step.number or run.at < (step.approved_at or math.inf):
+                self._find(Fault.UNAPPROVED, name)
+            if not all(any(first.at < run.at for first in self._ran[each.target]) for each in step.follows):
+                self._find(Fault.OUT_OF_ORDER, name)
+        has_ended = step.number in self._said.shown_as_ended
+        self.endings["ended in a batch" if has_ended else "still open"] += 1
+        met = {cause for cause in Cause if self._upsets.between(cause, batch.request.timestamp, math.inf)}
+        if not has_ended and (runs or step.approved_at or step.is_refused):
+            # After a rollback half-way the rest stay open, and a wrong date gets an approval refused.
+            if runs or not met & {Cause.ROLLBACK, Cause.DATE}:
+                self._find(Fault.NO_ENDING, name)
+        elif step.approved_at and not runs and not met and batch.request.id not in self._stoppable:
+            self._find(Fault.WRONG_ENDING, name, "it never ran")
+
     def _met(self, cause: Cause, first: Message, last: Message) -> bool:
         """Whether there was such an upset between two rows, whose times are whole seconds."""
         return bool(self._upsets.between(cause, first.timestamp, last.timestamp + 1))
@@ -289,7 +333,8 @@ class Judgement:
         targets: defaultdict[int, set[str]] = defaultdict(set)
         for target, posts in self._said.proposals.items():
             for post in posts:
-                targets[number_in(post, "proposal")].add(target)
+                for number in numbers_in(post, "proposal"):
+                    targets[number].add(target)
         for number, named in targets.items():
             if len(named) > 1:
                 self._find(Fault.NUMBER_REUSED, number, *named)

@@ -35,10 +35,15 @@ class Room:
         self.rows = self.askers[0].history(self.token)
 
 
-def number_in(post: Message, about: str) -> int:
-    """The number of the "proposal" or the "ending" that the bot's message is, or else 0."""
+def numbers_in(post: Message, about: str) -> list[int]:
+    """The numbers that the bot's message is about, if it is a "proposal" or an "ending" as asked."""
     reference = read_reference(post.reference)
-    return reference.number if reference and reference.about == about else 0
+    return [reference.number, *reference.others] if reference and reference.about == about else []
+
+
+def number_in(post: Message, about: str) -> int:
+    """The first of `numbers_in`, or else 0."""
+    return next(iter(numbers_in(post, about)), 0)
 
 
 def target_in(text: str) -> str:

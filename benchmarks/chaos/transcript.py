@@ -4,7 +4,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from benchmarks.chaos.crowd import Crowd
-from benchmarks.chaos.rooms import number_in, target_in
+from benchmarks.chaos.rooms import number_in, numbers_in, target_in
+from talkbridge.talk.styles.batch_formats import ended_in
 from tests.support.doubles import snag
 from tests.support.saying import contains, saying, starts
 from tests.support.simulator.nextcloud import Message
@@ -43,12 +44,17 @@ class Transcript:
         # By number:
         self.endings: defaultdict[int, list[Ending]] = defaultdict(list)
         self.results: defaultdict[int, list[Message]] = defaultdict(list)
+        self.shown_as_ended: set[int] = set()
+        """Those whose ending or result is in any message, even one that is about several."""
         for row in rows:
             self.traces[row.parent_id].append(row)
         for post in self.posts:
             self._sort(post)
 
     def _sort(self, post: Message) -> None:
+        shown = numbers_in(post, "proposal")
+        ended = ended_in(post.text) if len(shown) > 1 else shown if shown and _chat_ending(post) else ()
+        self.shown_as_ended.update(ended, numbers_in(post, "ending"))
         if number := number_in(post, "proposal"):
             self.proposals[target_in(post.text)].append(post)
             if state := _chat_ending(post):

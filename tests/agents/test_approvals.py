@@ -13,6 +13,7 @@ from pydantic_ai.models.test import TestModel
 from talkbridge import Outcome, Request, ToolUse
 from talkbridge.agents import openai
 from talkbridge.agents.pydantic_ai import wrap
+from talkbridge.agents.pydantic_ai.paused import REORDERED
 from talkbridge.boundary import Terms
 from talkbridge.language import Message
 from talkbridge.worker.terms import load_action
@@ -54,6 +55,18 @@ def test_the_calls_of_one_turn_are_decided_one_by_one_across_a_restart(start, en
     assert len(last.files) == 2
     assert last.tools[:3] == [ToolUse("buy"), ToolUse("fail", "no such branch"), ToolUse("picture")]
     assert last.tools[3].error.startswith("outcome unknown")
+
+
+@pytest.mark.parametrize("first", [None, 2])
+def test_the_model_hears_if_its_calls_ran_in_another_order(start, endpoint, shop, first):
+    chat = start(openai, options=shop.options(endpoint, tools={"buy": "routine"}))
+    endpoint.script = [calls(("buy", {"item": "tea"}), ("buy", {"item": "jam"}))]
+    chat.say("stock up")
+    if first:
+        chat.approve(first)
+    chat.approve_all().expect("Finished.")
+    assert shop.calls == ["buy 1 tea", "buy 1 jam"][:: -1 if first else 1]
+    assert (REORDERED in str(endpoint.requests[-1])) == bool(first)
 
 
 def test_nothing_that_the_model_reads_or_says_decides_a_proposal(start, endpoint, shop):

@@ -18,4 +18,4 @@ def test_kills_rollbacks_and_jumps_lose_nothing_double_nothing_and_run_nothing_u
     assert report.upsets.counts(Cause.DATE) == {"+800 days": 1}
     assert report.failed_calls["400"]
     assert judgement.replies["answered"]
-    assert judgement.endings
+    assert judgement.endings["ended in a batch"]

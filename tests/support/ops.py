@@ -114,3 +114,18 @@ def quiet(ops, **more):
         return f"You said {request.text}"
 
     return Agent(propose, actions=list(ops.actions.values()), **more)
+
+
+def several(ops, between=lambda: None, **more):
+    """An agent that proposes each action in a list such as "restart a, wipe b"."""
+
+    def propose(request):
+        for order in request.text.split(", "):
+            verb, _, target = order.partition(" ")
+            if verb not in ops.actions:
+                ops.asked.append(request.text)
+                return f"You said {request.text}"
+            yield Proposal(ops.actions[verb](target=target), "it is down")
+            between()
+
+    return Agent(propose, actions=list(ops.actions.values()), **more)

@@ -7,27 +7,12 @@ from talkbridge.talk.deciding.marks import MARKS
 from talkbridge.talk.styles.batch_formats import ended_in
 from talkbridge.talk.styles.chat import NEXT_PROPOSAL_WITHIN, SLOW_ACTION
 from talkbridge.talk.styles.escaping import LONGEST_MESSAGE
-from tests.support.ops import Gate
+from tests.support.ops import Gate, several
 from tests.support.saying import contains, not_run, saying
 
 pytestmark = pytest.mark.chat_style
 
 THREE = "restart a, restart b, restart c"
-
-
-def several(ops, between=lambda: None, **more):
-    """An agent that proposes each action in a list such as "restart a, wipe b"."""
-
-    def propose(request):
-        for order in request.text.split(", "):
-            verb, _, target = order.partition(" ")
-            if verb not in ops.actions:
-                ops.asked.append(request.text)
-                return f"You said {request.text}"
-            yield Proposal(ops.actions[verb](target=target), "it is down")
-            between()
-
-    return Agent(propose, actions=list(ops.actions.values()), **more)
 
 
 def states(harness, count):
@@ -141,9 +126,10 @@ def test_what_is_too_much_for_one_message_takes_more(dialogue, ops, count, paddi
         text: str
 
     def propose(request):
-        return (Proposal(Note(target=f"n{number}", text=padding)) for number in range(count))
+        for number in range(count):
+            yield Proposal(Note(target=f"n{number}", text=padding))
 
-    chat = dialogue(Agent(lambda request: (yield from propose(request)), actions=[Note]), style="chat")
+    chat = dialogue(Agent(propose, actions=[Note]), style="chat")
     shown = chat.say("notes").proposals
     assert [each.number for each in shown] == list(range(1, count + 1))
     assert len({each.text for each in shown}) == messages
