@@ -57,6 +57,19 @@ def test_the_calls_of_one_turn_are_decided_one_by_one_across_a_restart(start, en
     assert last.tools[3].error.startswith("outcome unknown")
 
 
+@pytest.mark.chat_style
+def test_ten_calls_of_one_turn_take_one_message_and_one_thumb(harness, endpoint, shop):
+    items = [f"item{number}" for number in range(10)]
+    endpoint.script = [calls(*(("buy", {"item": item}) for item in items), reason="We are out of these.")]
+    harness.start(openai, options=shop.options(endpoint, tools={"buy": "routine"}))
+    harness.bob.post(harness.room, "stock up")
+    batch = harness.wait_for_row(lambda row: "go 1-10" in row.text, timeout=120)
+    harness.alice.react(harness.room, batch.id, "👍")
+    harness.wait_for_message("Finished.", timeout=120)
+    assert shop.calls == [f"buy 1 {item}" for item in items]
+    assert len(harness.bot_texts()) == 2
+
+
 @pytest.mark.parametrize("first", [None, 2])
 def test_the_model_hears_if_its_calls_ran_in_another_order(start, endpoint, shop, first):
     chat = start(openai, options=shop.options(endpoint, tools={"buy": "routine"}))
@@ -66,7 +79,7 @@ def test_the_model_hears_if_its_calls_ran_in_another_order(start, endpoint, shop
         chat.approve(first)
     chat.approve_all().expect("Finished.")
     assert shop.calls == ["buy 1 tea", "buy 1 jam"][:: -1 if first else 1]
-    assert (REORDERED in str(endpoint.requests[-1])) == bool(first)
+    assert (REORDERED in str(endpoint.bodies[-1])) == bool(first)
 
 
 def test_nothing_that_the_model_reads_or_says_decides_a_proposal(start, endpoint, shop):

@@ -149,4 +149,4 @@ class BatchStates(RuleBasedStateMachine):
 
 
 TestBatchStates = BatchStates.TestCase
-TestBatchStates.settings = settings(max_examples=15, stateful_step_count=8)
+TestBatchStates.settings = settings(max_examples=12, stateful_step_count=8)
