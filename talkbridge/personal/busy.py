@@ -1,6 +1,6 @@
 """Finds when people are busy. Nextcloud tells a colleague's times, and nothing of what they are for."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, timedelta
 from functools import partial
 from http import HTTPStatus
@@ -54,7 +54,8 @@ async def _of_colleagues(
         if len(await accounts_with(account.session, email)) != 1:
             ambiguous.add(email)
 
-    await for_each(lambda call: call(), [ask, *(partial(check, email) for email in emails)])
+    calls: list[Callable[[], Awaitable[None]]] = [ask, *(partial(check, email) for email in emails)]
+    await for_each(lambda call: call(), calls)
     return {email: periods for email, periods in answers.items() if email not in ambiguous}
 
 
