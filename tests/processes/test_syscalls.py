@@ -20,6 +20,7 @@ def test_the_numbers_are_the_kernels(machine):
         name: int(number)
         for name, number in re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", header.read_text())
     }
+    known.setdefault("newfstatat", known.get("fstatat"))  # the generic header gives it as an alias
     ours = syscalls.numbers(machine)
     every_name = {*syscalls.numbers("x86_64"), *attributes.CALLS}
     newer = {
