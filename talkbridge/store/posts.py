@@ -408,8 +408,8 @@ class PostTable:
                 self.end(post, "dropped", "Nextcloud was restored from a backup")
 
     def forget_ids_after(self, room: str, message_id: int) -> None:
-        """Untie tasks' sent posts from later messages, whose ids a restored Nextcloud will give to others."""
-        where = "room = ? AND task IS NOT NULL AND message_id > ?"
+        """Untie sent answers and relays from later messages, whose ids a restored Nextcloud will reuse."""
+        where = "room = ? AND (task IS NOT NULL OR kind = 'relay') AND message_id > ?"
         self._db.update("posts", where, room, message_id, message_id=None)
 
     def counts(self) -> dict[str, int]:

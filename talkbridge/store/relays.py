@@ -32,6 +32,10 @@ class RelayTable:
     def rooms(self) -> set[str]:
         return {row[0] for row in self._db.rows("SELECT DISTINCT room FROM relays")}
 
+    def forget_ids_after(self, room: str, message_id: int) -> None:
+        """Untie posts from later originals, whose ids a restored Nextcloud will give to other messages."""
+        self._db.run("DELETE FROM relays WHERE room = ? AND message_id > ?", room, message_id)
+
     def retract_message(self, room: str, message_id: int) -> bool:
         return self._retract("message_id = ? AND room = ?", message_id, room)
 

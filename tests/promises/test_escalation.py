@@ -106,11 +106,13 @@ def test_the_proposals_of_one_task_move_as_one_message(harness, team, ops):
 
 
 @pytest.mark.simulator
-def test_asking_again_joins_the_one_that_has_moved(harness, team, ops):
+def test_its_asker_can_still_join_it_and_call_it_off(harness, team, ops):
     propose(harness, quiet(ops))
     move(team)
     assert harness.ask(harness.bob, "restart web-1").text == saying("referral.asked")
     assert team.count("web-1") == 1
+    team.bob.post(team.room, "cancel 1")
+    harness.wait_for_store(lambda store: store.proposals.get(1).state == "withdrawn")
 
 
 @pytest.mark.simulator

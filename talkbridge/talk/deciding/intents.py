@@ -132,6 +132,8 @@ class IntentResolver:
     def _by_number(self, room: str, message: PersonMessage, *, is_reply: bool = False) -> list[Intent]:
         """The intents of `go N`, `deny N` or `stop N`. `is_reply` says that its parent is a proposal."""
         wording = message.wording
+        if self._calls_off_a_moved_one(room, message):
+            return []
         if wording.stop_number is not None:
             proposal = self.proposal(room, wording.stop_number)
             may_be_running = proposal and (self._is_recent(proposal) or proposal.state == "unknown")
@@ -191,6 +193,16 @@ class IntentResolver:
 
     def _is_recent(self, proposal: StoredProposal) -> bool:
         return not proposal.ended_at or self._clock.now() - proposal.ended_at < APPROVAL_VALID_FOR
+
+    def _calls_off_a_moved_one(self, room: str, message: PersonMessage) -> bool:
+        """Whether it is an asker's `stop N` or `deny N` for a proposal that has left, which is a command."""
+        phrase, number = message.wording.phrase, message.wording.stop_number
+        if number is None and phrase and phrase.verb == "deny" and phrase.exact:
+            number = phrase.number
+        proposal = self.proposal(room, number) if number else None
+        return bool(
+            proposal and proposal.room != room and self._is_senders_own(room, message.row, proposal.number)
+        )
 
     def _is_senders_own(self, room: str, row: Row, number: int) -> bool:
         """Whether the sender's chat here awaits that proposal, so that a deny is their `stop` command."""
