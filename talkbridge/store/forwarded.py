@@ -1,7 +1,7 @@
 """Private posts that were moved to their reader's direct chat, with the request that each one answers."""
 
 from talkbridge.store.database import Database
-from talkbridge.store.operations import Operation, encode
+from talkbridge.store.operations import Operation, Send, encode
 from talkbridge.store.posts import Post, PostTable
 
 
@@ -34,10 +34,15 @@ class ForwardedTable:
 
     def move_chat(self, task: int, chat: str) -> None:
         """Make a task a turn of another chat, so that a request there can follow it up."""
-        self._db.update("tasks", "id = ? AND chat IS NOT NULL", task, chat=chat)
+        self._db.update("tasks", "id = ? AND chat IS NOT NULL AND NOT forgotten", task, chat=chat)
 
-    def add_once(self, room: str, operation: Operation, reference: str) -> None:
-        """Queue a post with this reference, unless there has been one."""
+    def add_once(self, room: str, reply: Send, reference: str) -> None:
+        """Queue a reply with this reference, unless there has been one.
+
+        It counts as tried, so that the room is searched for it first: a restore may have forgotten it.
+        """
         if not self._posts.by_reference(reference):
-            post = self._posts.add(room, operation)
-            self._db.update("posts", "id = ?", post.id, reference=reference)
+            post = self._posts.add(room, reply)
+            self._db.update(
+                "posts", "id = ?", post.id, reference=reference, failures=1, sent_after=reply.reply_to
+            )

@@ -199,8 +199,12 @@ class TaskTable:
         return int(self._db.value(sql, user))
 
     def from_on_in_chat(self, task: Task) -> list[Task]:
-        """This task, and those that came after it in its chat."""
-        return self._select("id = ?1 OR (chat = ?2 AND id > ?1) ORDER BY id", task.id, task.chat)
+        """This task, and those that came after it in its chat, or in a chat that one of them was moved to."""
+        where = """id = ?1 OR id > ?1 AND chat IN (
+                       SELECT ?2 UNION SELECT chat FROM tasks
+                       WHERE id > ?1 AND room = ?3 AND thread IS ?4 AND user = ?5 AND agent = ?6
+                   ) ORDER BY id"""
+        return self._select(where, task.id, task.chat, task.room, task.thread, task.user, task.agent)
 
     def asked_by(self, room: str, message_id: int) -> list[Task]:
         """The task of this message, and its resumes."""

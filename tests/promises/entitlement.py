@@ -16,6 +16,11 @@ class Person:
     phone: object = None
     pocket: object = None  # the place of what they ask over the API
     direct: object = None
+    private_in: set = field(default_factory=set)  # the places where they have asked for a private answer
+
+    def may_follow_up(self, secret, place):
+        """Whether the place is their direct chat, to which a private answer may have brought the secret."""
+        return place is self.direct and self in secret.chats and secret.place in self.private_in
 
 
 @dataclass(eq=False)
@@ -29,7 +34,7 @@ class Place:
 
     def may_show(self, mark, secret):
         is_alone = set(self.members) <= secret.chats
-        if secret.passed_to is self:
+        if secret.passed_to is self or any(each.may_follow_up(secret, self) for each in self.members):
             return True
         return secret.place is self and (is_alone or mark in self.shown or not secret.is_private)
 
@@ -56,6 +61,8 @@ class Entitlement:
     def mint(self, what, place, *chats, is_private=False):
         mark = f"secret{len(self.secrets)}x"
         self.secrets[mark] = Secret(what, place, set(chats), is_private)
+        for person in chats if is_private and place.token else ():
+            person.private_in.add(place)
         return mark
 
     def of(self, place):
@@ -69,8 +76,10 @@ class Entitlement:
 
     def see_in_request(self, part, person, place, text):
         def may(_, secret):
+            if secret.place is not place:
+                return person.may_follow_up(secret, place) and not secret.is_erased
             is_forgotten = part == "history" and person in secret.forgotten_by
-            return secret.place is place and person in secret.chats and not (secret.is_erased or is_forgotten)
+            return person in secret.chats and not (secret.is_erased or is_forgotten)
 
         self._see(part, f"{person.account.id} in {place.name}", text, may)
 

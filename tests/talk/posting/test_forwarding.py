@@ -71,6 +71,18 @@ def test_it_is_withheld_unless_both_rooms_are_served_in_chat_style(harness, chan
 
 
 @pytest.mark.simulator
+def test_a_deletion_in_the_group_reaches_an_answer_that_has_moved(harness):
+    harness.start(
+        lambda request: Reply(repr(request.history), sensitivity="private" if request.history else "personal")
+    )
+    first = harness.bob.post(harness.room, "my password is swordfish")
+    harness.answer_to(first)
+    harness.ask(harness.bob, "again")
+    harness.bob.delete(harness.room, first.id)
+    harness.wait_for_store(lambda store: store.tasks.get(2).erased)
+
+
+@pytest.mark.simulator
 def test_a_listed_direct_chat_gets_only_its_own_persons_answers(harness):
     chat = harness.bob.direct_chat(harness.bot)
     harness.bob.post(chat, "so that the bot is a member")
