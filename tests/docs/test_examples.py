@@ -36,7 +36,7 @@ def completed(sample):
         }
     if "run" in sample:
         sample = {"restart": sample | {"args": {"unit": {"choices": ["nginx"]}}}}
-    options = sample if sample.keys() <= {"mcp", "commands"} else {"commands": sample}
+    options = sample if sample.keys() <= {"builtin", "mcp", "commands"} else {"commands": sample}
     options |= {"base_url": "http://127.0.0.1:11434/v1", "model": "qwen3"}
     return completed(
         {"agents": {"ops": {"handler": "talkbridge.agents:openai", "options": options, **PEOPLE}}}

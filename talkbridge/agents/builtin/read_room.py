@@ -20,7 +20,7 @@ LONGEST_PAGE = 12_000  # characters, of the messages or of a file's text
 _NOTHING = "Nothing matches among the messages that you can reach. Older ones may exist."
 
 
-class _Arguments(Arguments):
+class _RoomSearch(Arguments):
     words: str = Field("", description="all must occur")
     since: str = Field("", description="2027-03-05 or 2027-03-05T09:30")
     until: str = ""
@@ -28,7 +28,7 @@ class _Arguments(Arguments):
     skip: int = Field(0, ge=0, le=5_000_000, description="characters of the file")
 
 
-async def _read(context: ToolContext, arguments: _Arguments) -> Any:
+async def _read(context: ToolContext, arguments: _RoomSearch) -> Any:
     request = context.request
     found = await request.aconversation(
         MOST_MESSAGES + 1,
@@ -68,7 +68,7 @@ def _page(found: Sequence[Said]) -> str:
     return f"For earlier ones, call again with until={until.isoformat(timespec='seconds')}\n{page}"
 
 
-async def _open(request: Request, found: Sequence[Said], arguments: _Arguments) -> Any:
+async def _open(request: Request, found: Sequence[Said], arguments: _RoomSearch) -> Any:
     """The content of the newest file with the name, or else of the only one that has it in its name."""
     from pydantic_ai import BinaryContent
 
@@ -100,7 +100,7 @@ async def _open(request: Request, found: Sequence[Said], arguments: _Arguments) 
 READ_ROOM = BuiltinTool(
     "read_room",
     "Find earlier messages of this chat room, or open a file that was shared in it.",
-    _Arguments,
+    _RoomSearch,
     _read,
     listed_as="read_room",
     offered=lambda request: request.room is not None,

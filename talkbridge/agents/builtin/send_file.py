@@ -13,12 +13,12 @@ from talkbridge.sdk.outputs import Failed, File
 _NOT_TEXT = re.compile(r"\.(pdf|docx?|xlsx?|pptx?|od[tspg]|png|jpe?g|gif|zip)\Z", re.IGNORECASE)
 
 
-class _Arguments(Arguments):
+class _TextFile(Arguments):
     name: str = Field(min_length=1, description="such as list.csv")
     text: str = Field(min_length=1)
 
 
-async def _send(context: ToolContext, arguments: _Arguments) -> str:
+async def _send(context: ToolContext, arguments: _TextFile) -> str:
     name, content = arguments.name.strip(), storable(arguments.text).encode()
     if ending := _NOT_TEXT.search(name):
         raise Failed(f"Not sent: a {ending[0]} file is not plain text. Write a .csv, .md or .txt file.")
@@ -31,7 +31,7 @@ async def _send(context: ToolContext, arguments: _Arguments) -> str:
 SEND_FILE = BuiltinTool(
     "send_file",
     "Send the user a text file that you write.",
-    _Arguments,
+    _TextFile,
     _send,
     listed_as="send_file",
     kept=True,

@@ -88,7 +88,7 @@ async def test_only_free_tools_run_and_the_checkup_lists_them_all(endpoint, shop
     assert "'env'" not in str(endpoint.bodies[0])
     assert "FAIL shop has no tool `loook`; did you mean `look`?" in found
     assert {"ok shop, free: look", "ok shop, hidden: essay, env", "ok shop, destructive: burn"} <= set(found)
-    assert "characters of tool definitions, for 7 in all" in found[-1]
+    assert "characters of tool definitions, for 7 in all" in str(found)
 
 
 async def test_a_repository_that_git_refuses_gets_the_line_that_allows_it(endpoint, shop):
@@ -223,7 +223,7 @@ async def test_a_server_that_is_down_at_start_harms_nothing_else_and_joins_later
         missing = saying(
             "mcp.fault_start", server="typo", error="No such file or directory", file="no-such-server"
         )
-        assert (await findings(agent))[1:] == [
+        assert (await findings(agent))[:2] == [
             f"FAIL {closed}. Its last words: bad key ***",
             f"FAIL {missing}.",
         ]
@@ -240,7 +240,7 @@ async def test_a_server_over_http_gets_its_token(endpoint, shop):
         process = subprocess.Popen([*shop.command, str(descriptor)], pass_fds=[descriptor])  # noqa: ASYNC220
     try:
         async with running(endpoint.options | {"mcp": {"shop": {"url": url, "token": "wrong"}}}) as agent:
-            assert "status 401: check `token_file`" in (await findings(agent))[1]
+            assert "status 401: check `token_file`" in (await findings(agent))[0]
         settings = {"url": url, "token": "t0ken", "trust_hints": True}
         async with running(endpoint.options | {"mcp": {"shop": settings}}) as agent:
             burn, die = await use(agent, endpoint, Proposal, "look", "burn", "die")

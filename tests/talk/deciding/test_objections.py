@@ -10,6 +10,7 @@ from talkbridge.talk.deciding.objections import objection
 from tests.talk.rows import edited_by, message, post, reaction
 
 FILE = {"file": {"type": "file"}}
+WHOLE = SimpleNamespace(abridged=False)
 # Gives back what it is asked, so that a case shows that it got this far.
 STYLE = SimpleNamespace(objection=lambda proposal, form, rest, *, is_reply, quotes: (is_reply, quotes))
 
@@ -34,11 +35,20 @@ STYLE = SimpleNamespace(objection=lambda proposal, form, rest, *, is_reply, quot
 )
 def test_a_decision_meets_its_first_objection(row, verb, copies, expected):
     replies = row.parent is not None
-    assert objection(row, Intent(verb, 1), None, STYLE, copies, replies_to_a_proposal=replies) == expected
+    assert objection(row, Intent(verb, 1), WHOLE, STYLE, copies, replies_to_a_proposal=replies) == expected
 
 
 def test_the_style_is_asked_about_the_proposal_and_what_was_said():
     style = SimpleNamespace(objection=lambda *asked, is_reply, quotes: asked)
     intent = Intent("approve", 7, "do it", "answer")
-    asked = objection(message(), intent, "the proposal", style, [9], replies_to_a_proposal=False)
-    assert asked == ("the proposal", "answer", "do it")
+    asked = objection(message(), intent, WHOLE, style, [9], replies_to_a_proposal=False)
+    assert asked == (WHOLE, "answer", "do it")
+
+
+@pytest.mark.parametrize(("files", "counts"), [([], False), ([11], False), ([9], True)])
+def test_an_abridged_proposal_is_approved_only_after_its_file(files, counts):
+    abridged, row = SimpleNamespace(abridged=True), message(id=10)
+    found = objection(
+        row, Intent("approve", 1), abridged, STYLE, [8], replies_to_a_proposal=False, files=files
+    )
+    assert found == ((False, False) if counts else Message("terms_file.not_yet"))
