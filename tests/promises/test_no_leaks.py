@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from talkbridge import Action, Agent, Failed, Proposal, Reply
+from talkbridge import Action, Agent, CalledTool, Failed, Proposal, Reply, ToolRound
 from talkbridge.store.keys import SCOPES
 from talkbridge.testing import Phone
 from tests.promises.entitlement import MARK, Entitlement, Person, Place
@@ -41,6 +41,13 @@ class Wish:
     place: Place
     target: str
     is_private: bool
+
+
+def _read(message):
+    """The files of an earlier turn or of a room's message, or nothing if they are gone."""
+    with suppress(Failed):
+        return repr([file.read() for file in message.attachments])
+    return ""
 
 
 class Office:
@@ -86,6 +93,7 @@ class Office:
             verb, *words = request.text.split() or [""]
             if "privately" in words:
                 yield Reply(self._output, sensitivity="private")
+            yield ToolRound([CalledTool("look", "{}", answer)])
             if verb == "reset":
                 yield Proposal(Reset(target=words[0]), request.text)
             yield answer
@@ -101,7 +109,8 @@ class Office:
         for part, text in given.items():
             self.rules.see_in_request(part, person, place, text)
         for said in request.conversation():
-            self.rules.see_in_conversation(person, place, said.text, is_bots=said.user == self.harness.bot.id)
+            self.rules.see_in_conversation(person, place, said.text + _read(said), is_bots=said.by_bot)
+        self.rules.see_in_request("history", person, place, " ".join(map(_read, request.history)))
         if "slowly" in request.text:
             self._pause()
         with suppress(Failed):
