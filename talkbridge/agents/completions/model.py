@@ -64,7 +64,7 @@ def _client(options: ModelAgentOptions) -> AsyncOpenAI:
             verify=endpoint.tls(), trust_env=False, event_hooks={"request": [set_headers]}
         ),
     )
-    client.chat.completions = _PlainCompletions(client)
+    client.chat.completions = _PlainCompletions(client)  # type: ignore[misc]
     return client
 
 
