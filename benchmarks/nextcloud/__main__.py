@@ -81,12 +81,12 @@ def measure(server: Server, folder: Path, repeats: int) -> dict[str, list[float]
     with installation.start() as daemon:
         installation.wait_until_linked(daemon, 60)
         asked = asker.post(chat, json.dumps(settings))
-        for message in asker.follow(chat, asked.id, timeout=1800):
-            if message.actor_id == bot.id and not message.system:
-                if not message.text.startswith("{"):
-                    raise RuntimeError(f"{message.text}\n{daemon.log.read_text()[-3000:]}")
-                return dict(json.loads(message.text))
-    raise TimeoutError("the agent did not answer")
+        answer = asker.wait_for(
+            chat, lambda row: row.text.startswith(('{"', "Failed")), asked.id, timeout=1800
+        )
+        if not answer.text.startswith("{"):
+            raise RuntimeError(f"{answer.text}\n{daemon.log.read_text()[-3000:]}")
+    return dict(json.loads(answer.text))
 
 
 def main() -> int:

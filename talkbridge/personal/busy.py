@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, timedelta
 from functools import partial
 from http import HTTPStatus
+from urllib.parse import quote, urlsplit
 
 from icalendar import FreeBusy, vCalAddress
 
@@ -12,7 +13,7 @@ from talkbridge.language import Message
 from talkbridge.personal.account import AskerAccount, for_each
 from talkbridge.personal.calendars import OwnCalendars
 from talkbridge.personal.ical import CalendarData, address_of, new_object, values
-from talkbridge.personal.people import MOST_PEOPLE, CalendarUser, accounts_with, find_person
+from talkbridge.personal.people import MOST_PEOPLE, PRINCIPALS, accounts_with, find_person
 from talkbridge.personal.times import instant, merged
 from talkbridge.sdk.nextcloud import Period
 from talkbridge.sdk.outputs import Failed
@@ -25,12 +26,12 @@ async def busy_times(account: AskerAccount, names: Sequence[str], within: Period
     if len(names) > MOST_PEOPLE:
         raise Failed(Message("own_calendar.too_many_people", limit=MOST_PEOPLE))
     session = account.session
-    asker, *people = await for_each(partial(find_person, session), [session.user, *names])
-    emails = sorted({each.email for each in people if each.email and each.user != asker.user})
-    of_others = await _of_colleagues(account, asker, emails, within) if emails else {}
+    people = await for_each(partial(find_person, session), names)
+    emails = sorted({each.email for each in people if each.email and each.user != session.user})
+    of_others = await _of_colleagues(account, emails, within) if emails else {}
     found: dict[str, list[Period]] = {}
     for name, person in zip(names, people, strict=True):
-        if person.user == asker.user:
+        if person.user == session.user:
             events = await OwnCalendars(account).events(within)
             found[name] = merged((each.occurrence.span for each in events if each.event.busy), within)
         elif person.email in of_others:
@@ -41,14 +42,14 @@ async def busy_times(account: AskerAccount, names: Sequence[str], within: Period
 
 
 async def _of_colleagues(
-    account: AskerAccount, asker: CalendarUser, emails: Sequence[str], within: Period
+    account: AskerAccount, emails: Sequence[str], within: Period
 ) -> dict[str, list[Period]]:
     """The busy periods of each address that is one account's. Of several, the server would pick any."""
     answers: dict[str, list[Period]] = {}
     ambiguous: set[str] = set()
 
     async def ask() -> None:
-        answers.update(await _ask_server(account, asker, emails, within))
+        answers.update(await _ask_server(account, emails, within))
 
     async def check(email: str) -> None:
         if len(await accounts_with(account.session, email)) != 1:
@@ -60,13 +61,15 @@ async def _of_colleagues(
 
 
 async def _ask_server(
-    account: AskerAccount, asker: CalendarUser, emails: Sequence[str], within: Period
+    account: AskerAccount, emails: Sequence[str], within: Period
 ) -> dict[str, list[Period]]:
     """The busy periods of each address for which the server has an answer."""
+    # The server compares this with the asker's address as it would quote that itself.
+    asker = f"{urlsplit(account.session.url).path}{PRINCIPALS}{quote(account.session.user, safe='():@')}/"
     properties = [
         ("DTSTART", within.start),
         ("DTEND", within.end),
-        ("ORGANIZER", vCalAddress(asker.href)),
+        ("ORGANIZER", vCalAddress(asker)),
         *(("ATTENDEE", vCalAddress(f"mailto:{email}")) for email in emails),
     ]
     _, body = new_object(FreeBusy(), account.now, properties, method="REQUEST")

@@ -28,7 +28,6 @@ class CalendarUser:
     name: str
     email: str
     """In lower case. It is empty for an account that has none."""
-    href: str = ""
 
     @property
     def label(self) -> str:
@@ -83,4 +82,4 @@ async def _search(session: PersonSession, name: str, value: str) -> list[Calenda
 def _person(resource: DavResource) -> CalendarUser:
     href = resource.text("d:principal-URL/d:href")
     user = unquote(href.rstrip("/").rpartition("/")[2])
-    return CalendarUser(user, resource.text("d:displayname"), resource.text("s:email-address").lower(), href)
+    return CalendarUser(user, resource.text("d:displayname"), resource.text("s:email-address").lower())

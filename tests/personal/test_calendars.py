@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from talkbridge.language import english
-from talkbridge.nextcloud import CancelEvent, CompleteTask, CreateEvent, CreateTask, MoveEvent
+from talkbridge.nextcloud import CancelEvent, CompleteTask, CreateEvent, CreateTask, MoveEvent, SaveFile
 from talkbridge.personal import writes
 from talkbridge.personal.busy import busy_times
 from talkbridge.personal.calendars import LONGEST_TEXT, MOST_ATTENDEES
@@ -391,3 +391,12 @@ async def test_the_trash_is_left_out_and_birthdays_are_not(alice):
     assert (birthday.start, birthday.busy) == (DAY, False)
     with refused("own_calendar.read_only"):
         await alice.prepare(CancelEvent(target=birthday.id))
+
+
+async def test_a_user_id_with_signs_in_it_works_everywhere(cloud, bob):
+    asker = await cloud.person("o'neil@home", email="")
+    await bob.add(MEETING)
+    assert await busy(asker, bob.id) == [["09-10"]]
+    await asker.do(event())
+    await asker.do(SaveFile(target="zebra.md", content="a"))
+    assert [each.path for each in await asker.files.search("zebra", by_content=False)] == ["zebra.md"]
