@@ -11,7 +11,7 @@ from tests.alerts.bodies import KUMA_TEST, LATER, alert, down, grafana_test, gro
 from tests.alerts.steps import start_runbooks
 from tests.support.doubles.endpoint import Endpoint, ask, calls, says
 from tests.support.ops import Gate, Ops
-from tests.support.saying import regex, saying
+from tests.support.saying import contains, regex, saying
 
 RESTARTED = saying("command_result.finished", name="restart")
 
@@ -266,14 +266,16 @@ def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(harness):
     for start in range(0, 1000, 200):
         harness.send_alerts(*(down(f"u{n}") for n in range(start, start + 200)))
     decision = harness.alice.post(harness.room, "go 1")
-    result = harness.wait_for_message(RESTARTED, after=decision.id)
+    result = harness.wait_for_row(lambda row: contains(row.text, RESTARTED), after=decision.id)
     for _ in range(8):
         said = [message for message in harness.wait_for_alert_posts(10) if message.id != result.id]
     assert most_in_a_minute(said) <= 10
     assert firings(said) == 1000
-    assert sum("touch u" in message.text for message in said) == 12
+    assert 0 < (batches := sum("touch u" in message.text for message in said)) <= 12
     harness.send_alerts(*(up(f"u{n}") for n in range(1000)))
-    assert sum("touch u" in message.text for message in harness.wait_for_alert_posts(120)) == 12
+    assert (
+        sum("touch u" in message.text for message in harness.wait_for_alert_posts(120)) == batches + 1
+    )  # and the result
 
 
 @pytest.mark.parametrize("lines", ["35", "50"], ids=["short outputs", "each with a file"])

@@ -150,16 +150,9 @@ class ChatStyle(Style):
         if is_new:
             reply_to, parent = (task.message_id, task.parent_post) if task.room == room else (None, None)
             hold = NEXT_PROPOSAL_WITHIN if task.state == "running" else 0
-            self.show(
-                queue, room, proposal, Send(ProposalContent(proposal.number), reply_to, parent), hold=hold
-            )
-
-    def show(
-        self, queue: PostQueue, room: str, proposal: StoredProposal, copy: Send, *, hold: float = 0
-    ) -> None:
-        """Queue a copy of the proposal, in one message with the others of its task where they fit."""
-        fits = partial(batch_formats.fits_a_batch, catalogue=self.catalogue)
-        queue.gather(room, proposal, copy, hold=hold, fits=fits)
+            copy = Send(ProposalContent(proposal.number), reply_to, parent)
+            fits = partial(batch_formats.fits_a_batch, catalogue=self.catalogue)
+            queue.gather(room, proposal, copy, hold=hold, fits=fits)
 
     def decided(self, queue: PostQueue, decision: Decision, proposal: StoredProposal) -> None:
         if decision.verb != "approve" and decision.room and decision.message_id:

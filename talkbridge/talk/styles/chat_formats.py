@@ -15,6 +15,7 @@ from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
 UNDER_WAY = "⏳"  # starts the status of a proposal that is approved or has moved, and has not ended
 
 _TODOS = {"pending": "○", "in_progress": "▶", "completed": "✓"}
+_LAST_STEP = {"completed": "✓", "stopped": "■"}  # a stop does not show that the step failed
 _LONGEST_PROGRESS = 4000
 
 
@@ -35,7 +36,7 @@ def progress(task: Task, catalogue: Catalogue) -> str:
     if task.step and not task.ended_at:
         lines.append(f"{step}…")
     elif task.step and not lines:
-        lines.append(f"{'✓' if task.state == 'completed' else '✗'} {step}")
+        lines.append(f"{_LAST_STEP.get(task.state, '✗')} {step}")
     return shorten("\n".join(lines), _LONGEST_PROGRESS)
 
 
