@@ -5,7 +5,14 @@ import zipfile
 
 import pypdf
 from PIL import Image
-from pypdf.generic import DictionaryObject, NameObject, NumberObject, StreamObject, TextStringObject
+from pypdf.generic import (
+    ArrayObject,
+    DictionaryObject,
+    NameObject,
+    NumberObject,
+    StreamObject,
+    TextStringObject,
+)
 
 from talkbridge import Attachment
 from talkbridge.common.clock import Clock
@@ -57,8 +64,9 @@ def pdf(*pages, annotations=(), password=None, font=None):
         page[NameObject("/Resources")] = pdf_object({"/Font": {"/F": font}})
         stream.set_data(f"BT /F 9 Tf ({text}) Tj ET".encode())
         page.replace_contents(stream)
-    for annotation in annotations:
-        writer.add_annotation(0, pdf_object(annotation))
+    added = [writer.add_annotation(0, pdf_object(annotation)) for annotation in annotations]
+    if fields := ArrayObject(one.indirect_reference for one in added if "/FT" in one):
+        writer.root_object[NameObject("/AcroForm")] = pdf_object({"/Fields": fields})
     if password is not None:
         writer.encrypt(password, "owner", algorithm="AES-128")
     writer.write(file := io.BytesIO())

@@ -1,38 +1,56 @@
 """Reads a PDF page by page, with what people have filled in and commented.
 
-anydoc gives no page numbers, and refuses a whole file for one scanned page, so this uses pypdf.
+anydoc gives no page numbers, and refuses a whole file for one scanned page, so this uses PDFium.
 """
 
-import io
+import ctypes
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from itertools import groupby, repeat
 from typing import Any
 
-import pypdf
+import pypdfium2
+from pypdfium2 import raw
 
+from talkbridge.common.text import storable
 from talkbridge.documents import limits
 from talkbridge.documents.document import Document, DocumentPart
 from talkbridge.documents.formats import Unreadable
 from talkbridge.language import Message, english
 
 _STAMP = 100  # characters: a scanner or a viewer may write this much over a scanned page
-_DEEPEST = 20  # levels of fields, or of drawings within drawings
-_PUSH_BUTTON = 1 << 16
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\0": "\ufffd"})
+_OUTLINES = 10  # so many shapes on a page with no text are a drawing, or letters turned into curves
+_DRAWN_WITH_TEXT = {raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_FREETEXT}
+_NOT_COMMENTS = (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
+_HYPHEN = re.compile("\2(.?)")  # PDFium's sign for one at the end of a line
+_ALEF_LAM = re.compile("[\u0622\u0623\u0625\u0627]\u0644")  # PDFium reverses Arabic's ligature of the two
+_CONTROL = re.compile("[\0-\b\v-\x1f]")
 
 
 def read(name: str, content: bytes, limit: int) -> Document:
     """The pages' text. It stops at the page that takes it past `limit` characters."""
-    reader = pypdf.PdfReader(io.BytesIO(content))
-    if reader.is_encrypted and not reader.decrypt(""):
-        raise Unreadable(Message("document.encrypted", name=name))
+    try:
+        file = pypdfium2.PdfDocument(content)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            raise Unreadable(Message("document.encrypted", name=name)) from None
+        raise
+    with closing(file):
+        file.init_forms()
+        return _read_pages(name, file, limit)
+
+
+def _read_pages(name: str, file: Any, limit: int) -> Document:
     parts: list[DocumentPart] = []
     faults: defaultdict[str, list[int]] = defaultdict(list)
-    headings, heading, length, total, number = _bookmarks(reader), None, 0, len(reader.pages), 0
+    headings, heading, length, total, number = _bookmarks(file), None, 0, len(file), 0
     while number < min(total, limits.MOST_PAGES) and length <= limit:
-        text, fault = _page(reader, number)
+        try:
+            text, fault = _page(file, number)
+        except pypdfium2.PdfiumError:
+            text, fault = "", "damaged_pages"
         heading = headings.get(number, heading)
         number += 1
         if fault:
@@ -42,96 +60,123 @@ def read(name: str, content: bytes, limit: int) -> Document:
             length += len(text)
     if not parts and "scanned_pages" in faults:
         raise Unreadable(Message("document.scan", name=name))
-    if not total or len(faults.get("damaged_pages", ())) == total:
+    if len(faults.get("damaged_pages", ())) == total:
         raise Unreadable(Message("document.damaged", name=name))
     notes = [_note(fault, pages) for fault, pages in faults.items()]
     if number < total:
         notes.append(Message("document_note.pages_cut", count=number, total=total))
-    return Document(parts, [*notes, *_other_content(reader)])
+    if file.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
+        notes.append(Message("document_note.xfa_form"))
+    if names := [file.get_attachment(index).get_name() for index in range(file.count_attachments())]:
+        notes.append(Message("document_note.attached_files", names=names))
+    return Document(parts, notes)
 
 
-def _page(reader: pypdf.PdfReader, index: int) -> tuple[str, str | None]:
+def _page(file: Any, index: int) -> tuple[str, str | None]:
     """A page's text, and the key of a note on what is missing from it."""
-    try:
-        page = reader.pages[index]
-        printed = page.extract_text().translate(_LIGATURES).strip()
-        annotations = [one.get_object() for one in page.annotations or ()]
-        annotations = [one for one in annotations if isinstance(one, dict)]
-        fields = _listed(Message("document_label.fields"), [*map(_field, annotations)])
-        comments = _listed(Message("document_label.comments"), [*map(_comment, annotations)])
-        text = "\n\n".join(filter(None, [printed, fields, comments]))
-        has_pictures = any(one.get("/Subtype") == "/Image" for one in _resources(page, "/XObject"))
-        is_drawn = not printed and len(_drawing(page)) > _STAMP
-    except MemoryError:
-        raise
-    except Exception:  # a damaged page can raise anything
-        return "", "damaged_pages"
-    if not printed and (has_pictures or is_drawn):
+    page = file[index]
+    kinds, fields, comments = set(), [], []
+    for annotation in _annotations(page):
+        kinds.add(kind := raw.FPDFAnnot_GetSubtype(annotation))
+        if kind == raw.FPDF_ANNOT_WIDGET:
+            fields.append(_field(file.formenv, annotation))
+        elif kind not in _NOT_COMMENTS:
+            comments.append(_comment(annotation))
+    if kinds & _DRAWN_WITH_TEXT:  # what they show becomes a part of the page, once that is loaded again
+        raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+        page.close()
+        page = file[index]
+    with closing(page):
+        printed, is_garbled = _printed(page)
+        drawn = [*_drawn(page, raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject)]
+        pictures = [one for kind, one in drawn if kind == raw.FPDF_PAGEOBJ_IMAGE]
+        is_covered = sum(map(_area, pictures)) > page.get_width() * page.get_height() / 2
+    listed = (
+        _listed(Message("document_label.fields"), fields),
+        _listed(Message("document_label.comments"), comments),
+    )
+    text = "\n\n".join(filter(None, [printed, *listed]))
+    if (is_covered and len(printed) < _STAMP) or (not printed and (pictures or len(drawn) > _OUTLINES)):
         return text, "scanned_pages"
-    if "\ufffd" in printed:
+    if is_garbled:
         return text, "garbled_pages"
-    return text, "pictures_on_pages" if has_pictures else None
+    return text, "pictures_on_pages" if pictures else None
 
 
-def _drawing(page: pypdf.PageObject) -> bytes:
-    contents = page.get_contents()
-    return b"" if contents is None else contents.get_data()
+def _printed(page: Any) -> tuple[str, bool]:
+    """The text that a page shows, and whether a font fails to say which letter one of its shapes is."""
+    with closing(page.get_textpage()) as letters:
+        places = range(letters.count_chars())
+        # One by one, since in PDFium's whole text a letter that it cannot decode looks like a hyphen.
+        text = "".join(map(chr, map(raw.FPDFText_GetUnicode, repeat(letters.raw), places)))
+
+        def in_order(pair: re.Match[str]) -> str:
+            is_one_shape = letters.get_charbox(pair.start()) == letters.get_charbox(pair.start() + 1)
+            return pair[0][::-1] if is_one_shape else pair[0]
+
+        text = storable(_ALEF_LAM.sub(in_order, text))
+        is_unmapped = 1 in map(raw.FPDFText_HasUnicodeMapError, repeat(letters.raw), places)
+    text = _HYPHEN.sub(lambda match: match[1] if match[1].islower() else f"-{match[1]}", text)
+    text = _CONTROL.sub("\ufffd", text.replace("\r\n", "\n")).strip()
+    return text, is_unmapped or "\ufffd" in text
 
 
-def _resources(holder: Any, kind: str, depth: int = 0) -> Iterator[Any]:
-    """The fonts or the pictures of a page, with those of the drawings that it includes."""
-    resources = _entry(holder, "/Resources") or {}
-    yield from (one.get_object() for one in (_entry(resources, kind) or {}).values())
-    for included in (_entry(resources, "/XObject") or {}).values() if depth < 2 else ():
-        yield from _resources(included.get_object(), kind, depth + 1)
+def _drawn(holder: Any, count: Callable[..., int], get: Callable[..., Any]) -> Iterator[tuple[int, Any]]:
+    """Each text, line and picture on a page or in a group, after its kind."""
+    for index in range(count(holder)):
+        kind = raw.FPDFPageObj_GetType(one := get(holder, index))
+        if kind == raw.FPDF_PAGEOBJ_FORM:
+            yield from _drawn(one, raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject)
+        else:
+            yield kind, one
 
 
-def _entry(holder: Any, key: str) -> Any:
-    """A dictionary's entry, or None. It follows a reference, which `get` does not."""
-    found = holder[key] if isinstance(holder, dict) and key in holder else None
-    return None if isinstance(found, pypdf.generic.NullObject) else found
+def _area(picture: Any) -> float:
+    left, bottom, right, top = edges = [ctypes.c_float() for _ in range(4)]
+    raw.FPDFPageObj_GetBounds(picture, *edges)
+    return (right.value - left.value) * (top.value - bottom.value)
 
 
-def _field(annotation: Any) -> str:
-    """The name and value of a form's field. Empty if the annotation is something else."""
-    if _entry(annotation, "/Subtype") != "/Widget":
+def _annotations(page: Any) -> Iterator[Any]:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        if annotation := raw.FPDFPage_GetAnnot(page, index):
+            yield annotation
+            raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _field(form: Any, widget: Any) -> str:
+    """The name and value of a form's field. Empty for a button."""
+    kind = raw.FPDFAnnot_GetFormFieldType(form, widget) if form else -1
+    if kind == raw.FPDF_FORMFIELD_PUSHBUTTON:
         return ""
-    lineage = [annotation]
-    while (parent := _entry(lineage[-1], "/Parent")) and len(lineage) < _DEEPEST:
-        lineage.append(parent)
-
-    def inherited(key: str) -> Any:
-        return next((found for one in lineage if (found := _entry(one, key)) is not None), None)
-
-    if (inherited("/Ff") or 0) & _PUSH_BUTTON:
-        return ""
-    label, value = inherited("/TU") or inherited("/T") or "", inherited("/V")
-    if inherited("/FT") == "/Sig":
-        return f"{label}: {'[x]' if value else '[ ]'} {_entry(value, '/Name') or ''}"
-    if inherited("/FT") == "/Btn":
-        state = _words(value or _entry(annotation, "/AS") or "Off")
-        return f"{label}: {'[ ]' if state == 'Off' else f'[x] {state}'}"
-    options = [one.get_object() for one in inherited("/Opt") or ()]
-    shown = {_words(one[0]): _words(one[-1]) for one in options if isinstance(one, list) and one}
-    values = [_words(one) for one in (value if isinstance(value, list) else [value])]
-    return f"{label}: {', '.join(shown.get(one, one) for one in values)}"
+    if kind < 0:  # the file does not list it among its form's fields
+        label = _words(raw.FPDFAnnot_GetStringValue, widget, b"T")
+        return label and f"{label}: {_words(raw.FPDFAnnot_GetStringValue, widget, b'V')}"
+    label = _words(raw.FPDFAnnot_GetFormFieldAlternateName, form, widget)
+    label = label or _words(raw.FPDFAnnot_GetFormFieldName, form, widget)
+    if kind == raw.FPDF_FORMFIELD_SIGNATURE:
+        return f"{label}: {'[x]' if raw.FPDFAnnot_HasKey(widget, b'V') else '[ ]'}"
+    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+        box = "[x]" if raw.FPDFAnnot_IsChecked(form, widget) else "[ ]"
+        choice = _words(raw.FPDFAnnot_GetFormFieldExportValue, form, widget)
+        return f"{label}: {box} {choice if kind == raw.FPDF_FORMFIELD_RADIOBUTTON else ''}"
+    options = range(raw.FPDFAnnot_GetOptionCount(form, widget))
+    chosen = [one for one in options if raw.FPDFAnnot_IsOptionSelected(form, widget, one)]
+    value = ", ".join(_words(raw.FPDFAnnot_GetOptionLabel, form, widget, one) for one in chosen)
+    return f"{label}: {value or _words(raw.FPDFAnnot_GetFormFieldValue, form, widget)}"
 
 
 def _comment(annotation: Any) -> str:
-    """A comment with its author. Empty if the annotation is something else."""
-    said = _words(_entry(annotation, "/Contents"))
-    if not said or _entry(annotation, "/Subtype") in ("/Widget", "/Link", "/Popup"):
-        return ""
-    return ": ".join(filter(None, [_words(_entry(annotation, "/T")), said]))
+    """A comment after its author. Empty if it has no words, as a mere highlight has not."""
+    author, said = (_words(raw.FPDFAnnot_GetStringValue, annotation, key) for key in (b"T", b"Contents"))
+    return said and ": ".join(filter(None, [author, said]))
 
 
-def _words(value: Any) -> str:
-    value = value.get_object() if isinstance(value, pypdf.generic.PdfObject) else value
-    if isinstance(value, pypdf.generic.StreamObject):
-        value = pypdf.generic.create_string_object(value.get_data())
-    if isinstance(value, pypdf.generic.NameObject):
-        return str(value[1:])
-    return " ".join(str(value or "").split())
+def _words(get: Callable[..., int], *arguments: object) -> str:
+    """The text that one of PDFium's functions writes to a buffer, on one line."""
+    size = get(*arguments, None, 0)
+    get(*arguments, buffer := (ctypes.c_ushort * (size // 2))(), size)
+    return " ".join(bytes(buffer)[:-2].decode("utf-16-le", errors="replace").split())
 
 
 def _listed(label: Message, entries: Sequence[str]) -> str:
@@ -139,25 +184,10 @@ def _listed(label: Message, entries: Sequence[str]) -> str:
     return "\n".join([f"[{english(label)}]", *lines]) if lines else ""
 
 
-def _bookmarks(reader: pypdf.PdfReader) -> dict[int | None, str]:
+def _bookmarks(file: Any) -> dict[int, str]:
     """The title of the first bookmark on each page that has one, by the page's index."""
-
-    def flat(items: Sequence[Any]) -> Iterator[Any]:
-        for item in items:
-            yield from flat(item) if isinstance(item, list) else [item]
-
-    with suppress(Exception):  # the text is whole without them
-        bookmarks = reversed([*flat(reader.outline)])
-        return {reader.get_destination_page_number(one): _words(one.title) for one in bookmarks}
-    return {}
-
-
-def _other_content(reader: pypdf.PdfReader) -> Iterator[Message]:
-    if _entry(_entry(reader.root_object, "/AcroForm"), "/XFA"):
-        yield Message("document_note.xfa_form")
-    with suppress(Exception):
-        if names := [*reader.attachments]:
-            yield Message("document_note.attached_files", names=[*map(str, names)])
+    bookmarks = reversed([*file.get_toc()])
+    return {place.get_index(): one.get_title() for one in bookmarks if (place := one.get_dest())}
 
 
 def _note(fault: str, numbers: Sequence[int]) -> Message:

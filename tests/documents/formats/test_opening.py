@@ -162,6 +162,8 @@ def test_forms_comments_and_footers_are_read(content, line):
     [
         (pdf("cover", *[SCAN] * 9), saying("document_page_note.scanned_pages", pages=("2-10",))),
         (pdf(SCAN, "text", SCAN), saying("document_page_note.scanned_pages", pages=("1", "3"))),
+        (pdf("di\\016cult"), saying("document_page_note.garbled_pages", pages=("1",))),
+        (pdf("di\\000cult"), saying("document_page_note.garbled_pages", pages=("1",))),
         (docx("x", files={"word/media/image1.png": image("PNG")}), saying("document_note.pictures", count=1)),
         (
             docx("x", files={"word/charts/chart1.xml": "<formatCode>m/d/yy</formatCode>"}),
