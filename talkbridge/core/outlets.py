@@ -15,7 +15,7 @@ class Outlet:
     """
 
     def task_waiting(self, task: Task) -> None:
-        """The task cannot start yet, as others are before it. Nothing is stored for this."""
+        """The task is next in its chat, but its agent is busy. Nothing is stored for this."""
 
     def task_started(self, task: Task) -> None:
         pass

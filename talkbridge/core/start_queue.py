@@ -14,6 +14,7 @@ class StartQueue:
     def __init__(self) -> None:
         self._lanes: OrderedDict[Hashable, deque[Task]] = OrderedDict()  # by room, or by user outside rooms
         self._chats: dict[str, deque[Task]] = {}  # the first of each is in a lane, or running
+        self._newly_admitted: dict[int, Task] = {}
 
     def __bool__(self) -> bool:
         """Whether any task may start."""
@@ -30,9 +31,15 @@ class StartQueue:
     def pop(self) -> Task:
         lane, tasks = self._lanes.popitem(last=False)
         task = tasks.popleft()
+        self._newly_admitted.pop(task.id, None)
         if tasks:
             self._lanes[lane] = tasks
         return task
+
+    def take_newly_waiting(self) -> list[Task]:
+        """The tasks that have become first in their chat since the last call, and have not started."""
+        tasks, self._newly_admitted = self._newly_admitted, {}
+        return list(tasks.values())
 
     def release(self, task: Task) -> None:
         """Let the next in its chat start: this one has ended, or is now a background job."""
@@ -46,4 +53,5 @@ class StartQueue:
             del self._chats[task.chat or ""]
 
     def _admit(self, task: Task) -> None:
+        self._newly_admitted[task.id] = task
         self._lanes.setdefault(task.room or task.user, deque()).append(task)

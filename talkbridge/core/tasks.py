@@ -67,7 +67,6 @@ class Tasks:
         self._running: Counter[str] = Counter()
         self._stops: dict[int, anyio.Event] = {}
         self._just_asked: set[int] = set()  # those that have not had to wait
-        self._newly_queued: dict[int, Task] = {}
         self._timers = Timers(clock)
         self._draining = False
         self._changed = Notifier()
@@ -146,7 +145,7 @@ class Tasks:
         if task.room and (task.room in self._unchecked or not self._rooms.is_checked(task.room)):
             self._unchecked.setdefault(task.room, []).append(task)
         else:
-            self._push(task)
+            self._queues[task.agent].push(task)
         self._changed.notify()
         return task
 
@@ -164,9 +163,9 @@ class Tasks:
                     while queue and self._running[agent] < self._concurrency(agent):
                         self._running[agent] += 1
                         task = queue.pop()
-                        self._newly_queued.pop(task.id, None)
                         work.start_soon(self._work, task, task.id not in self._just_asked)
-                self._tell_of_waiting()
+                    for task in queue.take_newly_waiting():
+                        self._outlets.tell(methodcaller("task_waiting", task))
                 # A room's check reads it to the end, so a request that the check found has not waited.
                 self._just_asked &= {task.id for tasks in self._unchecked.values() for task in tasks}
                 await self._changed.wait()
@@ -177,16 +176,6 @@ class Tasks:
         self._draining = True
         self._changed.notify()
 
-    def _push(self, task: Task) -> None:
-        self._queues[task.agent].push(task)
-        self._newly_queued[task.id] = task
-
-    def _tell_of_waiting(self) -> None:
-        """Tell the outlets of each task that has been queued, and could not start at once."""
-        for task in self._newly_queued.values():
-            self._outlets.tell(methodcaller("task_waiting", task))
-        self._newly_queued.clear()
-
     def _concurrency(self, agent: str) -> int:
         settings = self._access.config.agents.get(agent)
         return settings.concurrency if settings else 1
@@ -195,7 +184,7 @@ class Tasks:
         await self._rooms.until_checked(room)
         awaited.remove(room)
         for task in self._unchecked.pop(room):
-            self._push(task)
+            self._queues[task.agent].push(task)
         self._changed.notify()
 
     async def _work(self, queued: Task, has_waited: bool) -> None:
