@@ -80,7 +80,10 @@ class Crowd:
 
     def decide(self) -> bool:
         """Take the next step with each proposal that has appeared. Returns whether an action is due."""
-        unseen = [*self._unseen.values(), *(batch for batch in self.batches if not batch.is_shown)]
+        unseen: list[Case | Batch] = [
+            *self._unseen.values(),
+            *(batch for batch in self.batches if not batch.is_shown),
+        ]
         self._read({self.approval_room, *(each.room for each in unseen)})
         before = self._count_approved()
         self._pauses = [steps for steps in self._pauses if next(steps, "ended") is None]

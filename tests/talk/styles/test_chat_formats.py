@@ -1,4 +1,4 @@
-"""Chat style has words for every approval class and every ending."""
+"""The pure parts of chat style: words for every approval class and ending, and a task's progress."""
 
 from typing import get_args
 
