@@ -41,7 +41,7 @@ Piece = str | BinaryContent
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class ModelPrompt:
     """What a model is given. Each request in it is pieces of data, with the asker's words last."""
 
     history: list[ModelMessage]
@@ -55,7 +55,7 @@ class PromptBuilder:
         self._room = RoomContext(room_context)
         self.vision = vision
 
-    async def build(self, request: Request) -> Prompt:
+    async def build(self, request: Request) -> ModelPrompt:
         earlier, answers = _exchanges(request.history)
         newest = Turn(
             "user", request.text, at=request.now, quote=request.quote, attachments=request.attachments
@@ -78,8 +78,8 @@ class PromptBuilder:
         if alerts or (not request.user and "payload" in request.context):
             alert = quoted(f"An alert from monitoring, on {_time(newest, request)}", request.text)
             order = _ALERTS if len(alerts) > 1 else _ALERT
-            return Prompt(history, [*contents[-1], alert, order])
-        return Prompt(history, _after(contents[-1], _asked(newest, request)))
+            return ModelPrompt(history, [*contents[-1], alert, order])
+        return ModelPrompt(history, _after(contents[-1], _asked(newest, request)))
 
 
 def answer_instructions(request: Request) -> str | None:

@@ -47,7 +47,7 @@ LONGEST_REASON = 300
 
 
 @dataclass(slots=True)
-class _Progress:
+class _RunProgress:
     """How far a run has come, through all its pauses. `PausedRun` describes the fields."""
 
     began: float | None
@@ -75,7 +75,7 @@ class ModelRuns:
     def start(self, request: Request) -> AsyncIterator[Output]:
         async def work(emit: Emit) -> None:
             prompt = await self._prompts.build(request)
-            progress = _Progress(request.now.timestamp(), setbacks=0, messages=[])
+            progress = _RunProgress(request.now.timestamp(), setbacks=0, messages=[])
             await self._run(request, emit, prompt.request, prompt.history, progress)
 
         return relay(work)
@@ -88,7 +88,7 @@ class ModelRuns:
             emit(round_of(*messages[-2:]))
             opening = await self._opening(request, paused.began) if paused.began is not None else []
             await self._run(
-                request, emit, None, opening + messages, _Progress(paused.began, setbacks, messages)
+                request, emit, None, opening + messages, _RunProgress(paused.began, setbacks, messages)
             )
 
         return relay(work)
@@ -109,7 +109,7 @@ class ModelRuns:
         emit: Emit,
         prompt: str | list[Piece] | None,
         earlier: list[ModelMessage],
-        progress: _Progress,
+        progress: _RunProgress,
     ) -> None:
         """Run the model until it answers, or until a call needs approval and is proposed."""
         most_calls = MOST_CALLS + len(request.context.get("alerts", ()))  # so that each can have its fix
@@ -183,7 +183,7 @@ def _evidence(request: Request, own_words: str) -> Message:
     return Message("model.with_own_words", evidence=asked, words=own_words) if own_words else asked
 
 
-def _proposals(request: Request, waiting: Mapping[str, Action], progress: _Progress) -> list[Proposal]:
+def _proposals(request: Request, waiting: Mapping[str, Action], progress: _RunProgress) -> list[Proposal]:
     """A proposal for each waiting call. The first carries the paused run as its `state`."""
     if progress.setbacks >= MOST_SETBACKS:
         raise Failed(Message("model.too_many_setbacks", rounds=MOST_SETBACKS))
