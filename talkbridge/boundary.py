@@ -191,6 +191,7 @@ class TaskJob:
     quote: str | None
     history: Sequence[PastTurn]
     history_cut: bool = False
+    personal: bool = False
     has_token_limit: bool = False
     asked: Asked | None
     out_of_tokens: Text | None = None

@@ -58,7 +58,7 @@ class History:
     is_cut: bool
     """Whether earlier turns have given way."""
     task: Task
-    """The task, which is now as private as its turns."""
+    """The task, which is now as private and as personal as its turns."""
 
 
 def history_for(task: Task, store: Store, *, is_alone: bool = False) -> History:
@@ -82,6 +82,8 @@ def history_for(task: Task, store: Store, *, is_alone: bool = False) -> History:
         with store.transaction(synced=False):
             _give_way(rows, sizes, task, store)
         return history_for(task, store)
+    if any(row["personal"] and turns[row["id"]] for row in rows) or store.tasks.can_see_personal_post(task):
+        task = store.tasks.inherit_personal(task)
     return History([turn for row in reversed(rows) for turn in turns[row["id"]]], is_cut, task)
 
 

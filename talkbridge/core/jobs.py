@@ -50,6 +50,7 @@ def job_for(task: Task, history: History, locale: Locale, store: Store, access: 
         quote=task.quote,
         history=history.turns,
         history_cut=history.is_cut,
+        personal=task.personal,
         has_token_limit=bool(access.config.agents[task.agent].daily_tokens),
         asked=None if task.resumes else asked_before(task, store),
         outcomes=_outcomes(task.resumes, store) if task.resumes else None,

@@ -9,7 +9,6 @@ import anyio
 import structlog
 
 from talkbridge.access import Access
-from talkbridge.core.privacy import narrowed_to_asker
 from talkbridge.language import Message
 from talkbridge.personal.session import PersonSession, plain_reason
 from talkbridge.sdk.nextcloud import Scope
@@ -46,13 +45,13 @@ class Gate:
 
     @asynccontextmanager
     async def session(self, work: Task | StoredProposal, scope: Scope) -> AsyncIterator[PersonSession]:
-        """Yield the asker's session, after making a task private to them.
+        """Yield the asker's session, after marking a task as personal.
 
         Raises `Failed` with a plain reason, also for any `TalkError` that leaves the block.
         """
         stored = await self._connection_for(work, scope)
         if isinstance(work, Task):
-            self._store.tasks.narrow(work, narrowed_to_asker(work))
+            self._store.tasks.mark_personal(work)
         bearer = self._connection.as_bearer(stored.token)
         session = PersonSession(stored.user, bearer, self._limiters[stored.user])
         try:

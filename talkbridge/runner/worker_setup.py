@@ -55,6 +55,7 @@ class WorkerSetup:
                 if path not in self._plain
             },
             log_level=config.log_level,
+            as_asker=list(settings.as_asker),
             policy=self._policy() if self._confined else None,
         )
 

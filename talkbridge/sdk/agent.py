@@ -63,9 +63,17 @@ class Agent:
             raise TypeError('examples takes a list, as in ["restart nginx"]')
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AgentSettings:
+    """What the config grants an agent, beside its options."""
+
+    as_asker: Sequence[str] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class AgentFactory:
     """An agent whose actions depend on its options. `build` is called once in each worker."""
 
     options: type[BaseModel]
-    build: Callable[[Any], Agent]
+    build: Callable[..., Agent]
+    """It is given the options, and an `AgentSettings` too if it has a parameter `settings`."""

@@ -85,6 +85,7 @@ class PersonalQuery(Query[A]):
     """A query that the daemon answers as the asker, if the agent's `as_asker` has its scope."""
 
     __slots__ = ()
+    is_personal = True
     scope: ClassVar[Scope]
 
 

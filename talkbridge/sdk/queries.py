@@ -19,6 +19,8 @@ class Query(Generic[A]):
     """
 
     __slots__ = ()
+    is_personal: ClassVar[bool] = False
+    """Whether its answer is the asker's own data. Its answerer then calls `TaskTable.mark_personal`."""
     kinds: ClassVar[dict[str, type["Query[Any]"]]] = {}
     """Each kind of query that has been imported, by its class's name."""
 

@@ -140,6 +140,12 @@ class Request:
     stopping: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
     """Set when the task has timed out or been stopped."""
     _send: SendQuery = field(default=without_daemon, repr=False, compare=False)
+    _personal: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
+
+    @property
+    def personal(self) -> bool:
+        """Whether the chat holds the asker's own data: this task has asked for some, or is shown some."""
+        return self._personal.is_set()
 
     @property
     def spoken(self) -> bool:

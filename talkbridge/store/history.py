@@ -20,7 +20,7 @@ class HistoryTable:
     def before(self, task: Task, limit: int) -> list[sqlite3.Row]:
         """The columns that make a history, of the tasks before this one in its chat, newest first."""
         sql = f"""SELECT id, root, resumes, state, message_id, text, quote, files, answer, audience, erased,
-                         forgotten, in_history, coalesce(started_at, created_at) AS at,
+                         forgotten, in_history, personal, coalesce(started_at, created_at) AS at,
                          ({_ROUNDS.format(task="tasks.id")}) AS rounds,
                          EXISTS (SELECT 1 FROM task_proposals WHERE task = tasks.id) AS has_proposals
                   FROM tasks WHERE chat = ? AND id < ? ORDER BY id DESC LIMIT ?"""

@@ -61,6 +61,8 @@ class NewTask:
     context: Mapping[str, Any] = field(default_factory=dict)
     files: Sequence[StoredAttachment] = ()
     audience: Audience = EVERYONE
+    personal: bool = False
+    """Whether it has been shown its asker's own data, or something that drew on that."""
     root: int | None = None
     """For a resume, the task that began the work."""
     resumes: int | None = None
@@ -106,6 +108,7 @@ class Task(NewTask):
             "origin": Origin(row["origin"]),
             "person": Person(user, name) if user else None,
             "audience": Audience.from_json(row["audience"]),
+            "personal": bool(row["personal"]),
             "context": json.loads(row["context"]),
             "files": [StoredAttachment(**file) for file in json.loads(row["files"])],
             "plan": row["plan"] and json.loads(row["plan"]),
@@ -299,6 +302,22 @@ class TaskTable:
         """Leave only those in the task's audience who are in this one too."""
         narrowed = task.audience.narrowed(audience)
         return task if narrowed == task.audience else self._change(task, audience=narrowed.to_json())
+
+    def mark_personal(self, task: Task) -> Task:
+        """Record that the task is shown its asker's own data, so that only they may read what it says."""
+        return self.inherit_personal(self.narrow(task, Audience.only(task.user)))
+
+    def inherit_personal(self, task: Task) -> Task:
+        """Record that the task is shown something that drew on its asker's own data."""
+        return task if task.personal else self._change(task, personal=True)
+
+    def can_see_personal_post(self, task: Task) -> bool:
+        """Whether the task quotes, or can read in its room, a private post of its asker's personal work."""
+        sql = """SELECT 1 FROM tasks INDEXED BY tasks_personal CROSS JOIN posts ON posts.task = tasks.id
+                 WHERE personal AND user = ?1 AND +posts.room = ?2 AND posts.audience = tasks.audience
+                   AND (+posts.message_id = ?3 OR +posts.message_id > coalesce(
+                       (SELECT message_id FROM chat_starts WHERE chat = ?4 AND message_id < ?5), 0))"""
+        return bool(self._db.row(sql, task.user, task.room, task.quoted_id, task.chat, task.message_id))
 
     def set_step(self, task: Task, step: Text) -> Task:
         return self._change(task, step=to_column(step), step_at=self._db.now())

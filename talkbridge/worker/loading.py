@@ -1,6 +1,7 @@
 """Imports the agent that the config names."""
 
 import importlib
+import inspect
 import re
 import sys
 import traceback
@@ -15,7 +16,7 @@ from talkbridge.common.text import one_line
 from talkbridge.language import Message
 from talkbridge.processes.refusals import explain_error
 from talkbridge.sdk.action import Action, approvers_of
-from talkbridge.sdk.agent import Agent, AgentFactory
+from talkbridge.sdk.agent import Agent, AgentFactory, AgentSettings
 from talkbridge.worker.options import Misconfigured, fill_options
 from talkbridge.worker.protocol import Load
 
@@ -65,13 +66,15 @@ def load_agent(load: Load, given: object = None) -> LoadedAgent:
     except (LookupError, TypeError) as error:
         raise Misconfigured((("handler",), str(error))) from error.__cause__
     options = fill_options(found.options, load)
-    agent = found if isinstance(found, Agent) else _build(found, options)
+    agent = found if isinstance(found, Agent) else _build(found, options, load)
     return LoadedAgent(load.agent, agent, options, Path(load.own_folder))
 
 
-def _build(factory: AgentFactory, options: BaseModel | None) -> Agent:
+def _build(factory: AgentFactory, options: BaseModel | None, load: Load) -> Agent:
     try:
-        agent: object = factory.build(options)
+        takes_settings = "settings" in list(inspect.signature(factory.build).parameters)[1:]
+        more = {"settings": AgentSettings(as_asker=load.as_asker)} if takes_settings else {}
+        agent: object = factory.build(options, **more)
     except (Exception, SystemExit) as error:
         problem = f"the agent could not be built from them: {type(error).__name__}: {error}"
         raise Misconfigured((("options",), problem)) from error

@@ -55,6 +55,7 @@ class Load:
     log_level: str
     policy: Policy | None
     """None if the agent is not confined."""
+    as_asker: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

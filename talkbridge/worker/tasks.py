@@ -1,6 +1,7 @@
 """Calls a handler or a `resume`, and passes on each output as it is returned or yielded."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import aclosing, closing, nullcontext, suppress
 from datetime import datetime
@@ -42,6 +43,9 @@ class HandlerCall:
         self.returned: list[Emitted] = []
         """The outputs that travel with the result."""
         self._flushing_soon: asyncio.Task[None] | None = None
+        self._personal = threading.Event()
+        if given.personal:
+            self._personal.set()
 
     async def run(self) -> Attempt:
         handler = self._handler()
@@ -147,6 +151,7 @@ class HandlerCall:
             out_of_tokens=given.out_of_tokens,
             stopping=self._job.stopping,
             _send=self._send,
+            _personal=self._personal,
         )
 
     def _turn(self, past: PastTurn, zone: ZoneInfo) -> Turn:
@@ -175,5 +180,7 @@ class HandlerCall:
         )
 
     async def _send(self, query: Query[A], /) -> A:
+        if query.is_personal:
+            self._personal.set()
         reply = await self._job.call_host(AnswerQuery(type(query).__name__, query))
         return decode_answer(query, reply.answer)

@@ -11,6 +11,7 @@ from talkbridge.agents.builtin import TOOLS
 from talkbridge.agents.builtin.tool import BuiltinTool, ToolContext
 from talkbridge.agents.pydantic_ai.toolbox import OfferedTool
 from talkbridge.sdk.action import Action
+from talkbridge.sdk.agent import AgentSettings
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import Request
 
@@ -20,10 +21,11 @@ class BuiltinTools:
 
     name = "builtin"
 
-    def __init__(self, listed: Collection[str], *, has_room_context: bool) -> None:
-        self.tools = [tool for tool in TOOLS if tool.listed_as in (None, *listed)]
+    def __init__(self, listed: Collection[str], settings: AgentSettings, *, has_room_context: bool) -> None:
+        self.tools = [tool for tool in TOOLS if tool.listed_as in (None, *listed) and tool.granted(settings)]
+        # The daemon runs an action that has no `run`, so the agent does not list it.
         self.actions: Sequence[type[Action]] = list(
-            dict.fromkeys(action for tool in self.tools for action in tool.actions)
+            dict.fromkeys(kind for tool in self.tools for kind in tool.actions if hasattr(kind, "run"))
         )
         self._offers = [
             OfferedTool(

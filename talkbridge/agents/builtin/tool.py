@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict
 
 from talkbridge.sdk.action import Action
+from talkbridge.sdk.agent import AgentSettings
 from talkbridge.sdk.outputs import Output
 from talkbridge.sdk.request import Request
 
@@ -41,7 +42,11 @@ class BuiltinTool:
     """Returns what the model is told, or an action to propose. The model is told of a `Failed` too."""
     _: KW_ONLY
     listed_as: str | None
-    """The entry of `builtin:` that turns it on. With None, `offered` alone decides."""
+    """The entry of `builtin:` that turns it on. With None it needs none."""
+    granted: Callable[[AgentSettings], bool] = lambda settings: True
+    """Whether an agent with these settings has it at all."""
+    personal: bool = False
+    """Whether it reads the asker's own data."""
     offered: Callable[[Request], bool] = lambda request: True
     """Whether this request may use it. A change within a chat costs the server its prompt cache."""
     reads_room: bool = False

@@ -19,7 +19,7 @@ from talkbridge.agents.pydantic_ai import wrap
 from talkbridge.agents.pydantic_ai.server import ModelServer, runs_privately
 from talkbridge.agents.pydantic_ai.toolbox import ToolSource
 from talkbridge.agents.pydantic_ai.window import ContextWindow
-from talkbridge.sdk.agent import Agent, Finding
+from talkbridge.sdk.agent import Agent, AgentSettings, Finding
 
 if TYPE_CHECKING:
     from talkbridge.agents.mcp.tools import ServerTools
@@ -30,7 +30,7 @@ _MISTAKES = 3  # malformed calls of one tool, before the model is stopped
 class Assistant:
     """The ready-made model agent, with its endpoint, its MCP servers and its commands."""
 
-    def __init__(self, options: ModelAgentOptions) -> None:
+    def __init__(self, options: ModelAgentOptions, settings: AgentSettings) -> None:
         self._options = options
         self._model = EndpointModel(options)
         self._agent = pydantic_ai.Agent(
@@ -54,9 +54,10 @@ class Assistant:
         self._sources: list[ToolSource] = [*self._servers, *([self._commands] if options.commands else [])]
         shown = options.room_context
         has_room_context = runs_privately(self._model) if shown is None else shown > 0
-        builtin = BuiltinTools(options.builtin, has_room_context=has_room_context)
+        builtin = BuiltinTools(options.builtin, settings, has_room_context=has_room_context)
         # Even a free command or MCP tool may have done something.
         self._repeatable = not self._sources and all(tool.repeatable for tool in builtin.tools)
+        self._proposes = any(tool.actions for tool in builtin.tools)
         if builtin.tools:
             self._sources.append(builtin)
 
@@ -76,7 +77,7 @@ class Assistant:
         agent = replace(
             wrapped,
             actions=actions,
-            resume=wrapped.resume if actions else None,
+            resume=wrapped.resume if actions or self._proposes else None,
             repeatable=self._repeatable,
             lifespan=self._lifespan,
             faults=self._faults,
