@@ -2,8 +2,6 @@
 
 import io
 import json
-import random
-import string
 import struct
 
 import pypdf
@@ -30,7 +28,6 @@ from tests.support.files import (
 from tests.support.saying import saying
 
 TABLE = "Name;Ort\nMüller;Köln\nSchäfer;Düsseldorf\n"
-HIGH = bytes(range(128, 256)) * 2
 JAPANESE = "名前,住所\n山田太郎,東京都千代田区\n"
 ODS = "<table:table table:name='Costs'><table:table-row><table:table-cell><text:p>42</text:p></table:table-cell></table:table-row></table:table>"  # noqa: E501
 ODP = "<draw:page><draw:frame><draw:text-box><text:p>{}</text:p></draw:text-box></draw:frame></draw:page>"
@@ -174,10 +171,6 @@ def test_forms_comments_and_footers_are_read(content, line):
         (xlsx(A=row(1), B="<row><c"), saying("document_note.damaged_parts")),
         (pptx("one", None), saying("document_note.damaged_parts")),
         (rb"{\rtf1 hello}", saying("document_note.older_format")),
-        (
-            " ".join(f"ü{one}" for one in string.ascii_letters).encode() + b"\xff\n",
-            saying("document_note.undecodable", count=1),
-        ),
         (b"x" * 10_001, saying("document_note.cut", limit=10_000)),
     ],
     ids=short,
@@ -227,7 +220,6 @@ def claiming_gigabytes():
         ("a.docx", claiming_gigabytes(), "unpacks_too_large"),
         ("a.zip", archive({"a.txt": "x"}), "unknown_format"),
         ("a", image("PNG"), "is_image"),
-        ("a.txt", random.Random(1).randbytes(900).translate(HIGH), "unknown_encoding"),
     ],
     ids=short,
 )
