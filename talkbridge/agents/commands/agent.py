@@ -16,6 +16,8 @@ from talkbridge.sdk.outputs import Ask, Failed, File, Output, Proposal, Silence,
 from talkbridge.sdk.request import Outcome, Request
 
 _NEVER_MIND = ("cancel", "never mind", "no", "none", "stop")
+_LONGEST_LEAD = 12  # words before a command's name, as in "can you please"
+_LIKE_A_COMMAND = 0.75  # from 0 to 1: "restrat" is like "restart", and "status" is not
 
 # For all the alerts of one request. A storm would otherwise pass the limits on a task's outputs.
 _LONGEST_ANSWER = 20_000
@@ -36,6 +38,8 @@ class _Incomplete(NamedTuple):
     question: Ask
     is_refused: bool
     """Whether a value was given."""
+    is_hopeless: bool = False
+    """Whether it is the second value in a row that is nothing like a right one."""
 
 
 class Runbooks:
@@ -81,7 +85,12 @@ class Runbooks:
         if not isinstance(read, _CommandCall):
             if request.user is None:  # a schedule, which can neither answer nor try again
                 raise Failed(read.problem if isinstance(read, _Incomplete) else read)
-            yield read.question if isinstance(read, _Incomplete) else read
+            if not isinstance(read, _Incomplete):
+                yield read
+            elif read.is_hopeless:  # the person has probably moved on, as with "thanks!"
+                yield Message("runbooks.given_up", name=read.question.state["command"])
+            else:
+                yield read.question
             return
         runbook, values = read
         if runbook.action_class:
@@ -116,9 +125,7 @@ class Runbooks:
         if answered := self._read_answer(request, text, is_a_command=bool(name)):
             return answered
         if not name:
-            if close := closest(words[0], self._runbooks):
-                return Message("runbooks.near_a_command", name=quoted(words[0]), command=close)
-            return Message("runbooks.no_command", name=quoted(words[0]))
+            return self._suggest(words)
         runbook = self._runbooks[name]
         given, extra = phrases.assign(runbook.command, rest)
         if extra:
@@ -127,6 +134,19 @@ class Runbooks:
             )
         meant = {key: phrases.as_meant(runbook.command.args[key], given[key], text) for key in given}
         return _complete(runbook, meant)
+
+    def _suggest(self, words: Sequence[str]) -> Message:
+        """The answer to words that start with no command. None is run, as they may be "don't restart it"."""
+        for start in range(1, min(len(words), _LONGEST_LEAD)):
+            name, rest = phrases.take_name(words[start:], self._runbooks)
+            if name:
+                return Message("runbooks.inside_a_sentence", command=_as_typed(self._runbooks[name], rest))
+        close = closest(words[0], self._runbooks, cutoff=_LIKE_A_COMMAND)
+        if close and len(words) <= 1 + len(self._runbooks[close].command.args):
+            return Message("runbooks.near_a_command", name=quoted(words[0]), command=close)
+        if len(words) > 2:
+            return Message("runbooks.only_commands")
+        return Message("runbooks.no_command", name=quoted(words[0]))
 
     def _read_answer(
         self, request: Request, message: str, *, is_a_command: bool
@@ -148,7 +168,13 @@ class Runbooks:
         if not choice and is_a_command:
             return None
         value = choice or phrases.as_meant(argument, text, message)
-        return _complete(runbook, state["given"] | {name: value})
+        read = _complete(runbook, state["given"] | {name: value})
+        if isinstance(read, _Incomplete) and read.question.state["argument"] == name:
+            values = (state["given"].get(name), value)
+            return read._replace(
+                is_hopeless=all(each and not closest(each, argument.choices or ()) for each in values)
+            )
+        return read
 
     async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:
         """Propose or run the commands that the firing alerts call for, and answer in one message."""
@@ -264,6 +290,16 @@ def _usage(runbook: Runbook) -> str:
     """How the command is typed, as in `logs UNIT [LINES]`."""
     args = runbook.command.args
     return " ".join([runbook.name, *(f"[{n.upper()}]" if args[n].default else n.upper() for n in args)])
+
+
+def _as_typed(runbook: Runbook, words: Sequence[str]) -> str:
+    """The command with the choices that the words name, and with a placeholder for any other value."""
+    typed = [runbook.name]
+    for name, argument in runbook.command.args.items():
+        choice, words = phrases.take_name(words, argument.choices or ())
+        if choice or not argument.default:
+            typed.append(choice or name.upper())
+    return " ".join(typed)
 
 
 def _help_line(runbook: Runbook) -> Text:

@@ -39,10 +39,10 @@ def named(text: str, names: Iterable[str]) -> str | None:
     return text if text in found else found[0] if len(found) == 1 else None
 
 
-def closest(text: str, names: Iterable[str]) -> str | None:
-    """The name that the text may be a misspelling of."""
+def closest(text: str, names: Iterable[str], *, cutoff: float = 0.6) -> str | None:
+    """The name that the text may be a misspelling of. `cutoff` is how alike they must be, from 0 to 1."""
     known = {spoken(name): name for name in names}
-    close = difflib.get_close_matches(spoken(text), known, n=1)
+    close = difflib.get_close_matches(spoken(text), known, n=1, cutoff=cutoff)
     return known[close[0]] if close else None
 
 

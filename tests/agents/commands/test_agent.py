@@ -245,3 +245,27 @@ async def test_doctor_finds_a_missing_program():
     found, missing = [finding async for finding in agent.checkup()]
     assert (found.verdict, missing.verdict) == ("ok", "FAIL")
     assert "command fix: there is no program no-such-program" in missing.text
+
+
+def test_words_that_start_with_no_command_get_a_fitting_answer_and_run_nothing(room):
+    chat = room("chat", scan={"run": ["true"], "approval": "free"}, **COMMANDS)
+    for text, answer in {
+        "status": saying("runbooks.no_command", name="status"),
+        "sacn": saying("runbooks.near_a_command", name="sacn", command="scan"),
+        "can you please restart nginx?": saying("runbooks.inside_a_sentence", command="restart nginx"),
+        "don't restart anything": saying("runbooks.inside_a_sentence", command="restart UNIT"),
+        "please show disk use": saying("runbooks.inside_a_sentence", command="disk-use"),
+        "can you hear me": saying("runbooks.only_commands"),
+    }.items():
+        chat.say(text).expect(answer)
+    assert not chat.open
+
+
+def test_a_question_is_dropped_after_two_values_that_are_nothing_like_a_choice(room):
+    chat = room("chat")
+    assert contains(chat.say("restart all").reply, saying("argument.asked_again", question="Which unit?"))
+    chat.say("thanks!").expect(saying("runbooks.given_up", name="restart"))
+    chat.say("nginx").expect(saying("runbooks.no_command", name="nginx"))
+    chat.say("restart all")
+    chat.say("ngnix").expect("Which unit?")
+    chat.say("nginx").expect(proposal=saying("ready_made.run", text="touch nginx"))
