@@ -1,4 +1,4 @@
-"""A language is added with one file and one line that names it. The toy one is English in Cyrillic."""
+"""A language is added with one file. The toy one is English in Cyrillic."""
 
 import json
 import re
@@ -31,7 +31,7 @@ def toy(tmp_path, monkeypatch):
     for section, entries in tomllib.loads(FILES["en"].read_text("utf-8")).items():
         for name, entry in entries.items():
             words = entry if section == "language" else translated(entry)
-            lines.append(f"{section}.{name} = {json.dumps(words, ensure_ascii=False)}")
+            lines.append(f"{section}.{json.dumps(name)} = {json.dumps(words, ensure_ascii=False)}")
     (tmp_path / "toy.toml").write_text("\n".join(lines), "utf-8")
     monkeypatch.setitem(FILES, "toy", tmp_path / "toy.toml")
 
@@ -102,7 +102,7 @@ def test_the_guards_know_each_languages_sentence_on_how_to_approve(language, how
 
 @pytest.mark.parametrize(
     ("settings", "problem"),
-    [({"language": "xx"}, "'en' or 'toy'"), ({"language": "toy", "style": "snag"}, "always in English")],
+    [({"language": "xx"}, "'en' or 'es'"), ({"language": "toy", "style": "snag"}, "always in English")],
 )
 def test_a_language_that_the_room_cannot_have_is_refused(harness, settings, problem):
     harness.config["rooms"]["ops"] |= settings

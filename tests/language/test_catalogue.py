@@ -44,13 +44,14 @@ def test_every_message_has_an_entry_and_every_entry_a_message():
 def toy(tmp_path):
     file = tmp_path / "toy.toml"
     file.write_text("""
-        language = {plural = "n > 1", thousands = "."}
+        language = {plural = "n > 1", thousands = ".", decimal = ",", semicolon = " ; "}
         list = {and = "{first} & {last}"}
         [toy]
         files = ["{count} file", "{count:,} files"]
         quote = "<{text:sentence}>"
         names = "{names:and}"
         lines = "{names:lines}"
+        parts = "{names:semicolons}: {size:,}"
     """)
     return Catalogue(file)
 
@@ -66,6 +67,7 @@ def toy(tmp_path):
         (Message("toy.names", names=["a"]), "a"),
         (Message("toy.names", names=["a", "b", Message("toy.files", count=1)]), "a, b & 1 file"),
         (Message("toy.lines", names=["a", "", "b"]), "a\nb"),
+        (Message("toy.parts", names=["a", "b"], size=1200.5), "a ; b: 1.200,5"),
     ],
 )
 def test_a_text_has_the_same_words_before_and_after_it_is_stored(toy, text, words):

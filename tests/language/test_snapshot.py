@@ -1,14 +1,16 @@
-"""The one place where the catalogue's English is asserted: every entry, rendered with sample arguments.
+"""The one place where a catalogue's words are asserted: every entry, rendered with sample arguments.
 
-After a change of wording, renew the snapshot with `make snapshot`, and read its diff.
+After a change of wording, renew the snapshots with `make snapshot`, and read their diff.
 """
 
 import string
 from pathlib import Path
 
-from talkbridge.language import Message, catalogue, english
+import pytest
 
-SNAPSHOT = Path(__file__).with_name("snapshot.txt")
+from talkbridge.language import Message, catalogue
+from talkbridge.language.catalogue import FILES
+
 LIST_FORMATS = ("and", "or", "spaces", "lines", "paragraphs", "semicolons")
 NUMBER_FORMATS = {",": 1200, "g": 2.5, "02d": 9}
 
@@ -29,18 +31,25 @@ def samples(reason, entry):
     return [Message(reason, **arguments | count) for count in counts]
 
 
-def rendered():
+def snapshot(language):
+    return Path(__file__).with_name("snapshot.txt" if language == "en" else f"snapshot.{language}.txt")
+
+
+def rendered(language):
+    words = catalogue(language)
     return "".join(
-        f"{reason}: {english(message)}".replace("\n", "\n  | ").replace("| \n", "|\n") + "\n"
-        for reason, entry in catalogue().entries.items()
+        f"{reason}: {words.render(message)}".replace("\n", "\n  | ").replace("| \n", "|\n") + "\n"
+        for reason, entry in words.entries.items()
         for message in samples(reason, entry)
     )
 
 
-def test_the_catalogue_reads_as_its_snapshot_does():
+@pytest.mark.parametrize("language", FILES)
+def test_the_catalogue_reads_as_its_snapshot_does(language):
     advice = "If the change is meant, run `make snapshot`."
-    assert rendered().splitlines() == SNAPSHOT.read_text("utf-8").splitlines(), advice
+    assert rendered(language).splitlines() == snapshot(language).read_text("utf-8").splitlines(), advice
 
 
 if __name__ == "__main__":
-    SNAPSHOT.write_text(rendered(), "utf-8")
+    for code in FILES:
+        snapshot(code).write_text(rendered(code), "utf-8")
