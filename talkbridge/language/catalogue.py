@@ -11,7 +11,9 @@ from typing import Any
 from talkbridge.common.text import FENCE, capitalised, followed_by, one_line, sentence
 from talkbridge.language.message import Message, Text
 
-FILES = {"en": Path(__file__).with_name("en.toml")}
+ENGLISH = "en"
+
+FILES = {file.stem: file for file in sorted(Path(__file__).parent.glob("[!.]*.toml"))}
 """Each language's catalogue, by its code."""
 
 
@@ -38,13 +40,22 @@ _FILTERS: dict[str, Callable[[str], str]] = {
 
 
 class Catalogue(string.Formatter):
-    """Turns messages into the words of one language."""
+    """Turns messages into the words of one language, and has the words that people type in it."""
 
     def __init__(self, file: Path) -> None:
         sections = tomllib.loads(file.read_text("utf-8"))
         rules = sections.pop("language")
         self._plural_form = gettext.c2py(rules["plural"])
-        self._thousands: str = rules["thousands"]
+        self._number_signs = str.maketrans({",": rules["thousands"], ".": rules["decimal"]})
+        self._separators: dict[str, str] = {
+            "lines": "\n",
+            "paragraphs": "\n\n",
+            "semicolons": rules["semicolon"],
+        }
+        self.language = file.stem
+        self.typed: Mapping[str, list[str]] = sections.pop("typed", {})
+        self.commands: Mapping[str, list[str]] = sections.pop("typed_command", {})
+        """The ways to type each of the bridge's commands, by its English name."""
         self.entries: Mapping[str, str | list[str]] = {
             f"{section}.{name}": entry
             for section, entries in sections.items()
@@ -55,6 +66,8 @@ class Catalogue(string.Formatter):
         """The words for a message. Somebody's own words come back as they are."""
         if not isinstance(text, Message):
             return text
+        if text.reason not in self.entries and self.language != ENGLISH:
+            return english(text)  # a message that is yet to be translated must still be said
         entry = self.entries[text.reason]
         if isinstance(entry, list):
             count = text.arguments["count"]
@@ -67,7 +80,7 @@ class Catalogue(string.Formatter):
         if isinstance(value, tuple):
             return self._joined([self.render(item) for item in value], format_spec)
         if isinstance(value, int | float):
-            return format(value, format_spec).replace(",", self._thousands)
+            return format(value, format_spec).translate(self._number_signs)
         words = self.render(value)
         return _FILTERS[format_spec](words) if format_spec else words
 
@@ -76,14 +89,15 @@ class Catalogue(string.Formatter):
             return self.render(Message(f"list.{how}", first=", ".join(items[:-1]), last=items[-1]))
         if how == "spaces":
             return reduce(followed_by, filter(None, items), "")
-        separator = {"lines": "\n", "paragraphs": "\n\n", "semicolons": "; "}.get(how, ", ")
-        return separator.join(filter(None, items))
+        return self._separators.get(how, ", ").join(filter(None, items))
 
 
-@cache
-def catalogue(language: str = "en") -> Catalogue:
-    """The catalogue of a language in `FILES`."""
-    return Catalogue(FILES[language])
+_load = cache(Catalogue)
+
+
+def catalogue(language: str = ENGLISH) -> Catalogue:
+    """The catalogue of a language, or the English one if it has none."""
+    return _load(FILES.get(language) or FILES[ENGLISH])
 
 
 def english(text: Text) -> str:

@@ -9,6 +9,7 @@ from functools import cache
 
 from talkbridge.common.number_lists import LIST, read_numbers
 from talkbridge.common.text import one_line
+from talkbridge.language import Message
 from talkbridge.language.catalogue import FILES, catalogue
 
 _GO = r"\bgo\W{1,3}([0-9]{1,9})\b"
@@ -50,7 +51,9 @@ def _patterns(*languages: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     whole, openings = [], ["👍", "👎"]
     for language in languages:
         for reason in _INSTRUCTIONS:
-            lead, command, _ = str(catalogue(language).entries[reason]).partition("{command}")
+            lead, command, _ = (
+                catalogue(language).render(Message(reason, command="{command}")).partition("{command}")
+            )
             if not command or not (words := re.findall(r"\w+", lead)):
                 raise ValueError(f"{reason} in the catalogue {language} must have words before {{command}}")
             gap = max(_SLACK, len(lead))
