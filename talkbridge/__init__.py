@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from talkbridge.sdk.action import Action, ActionContext, Result
     from talkbridge.sdk.agent import Agent, AgentFactory, Finding
     from talkbridge.sdk.attachment import Attachment, Photo
+    from talkbridge.sdk.documents import Passage
     from talkbridge.sdk.outputs import (
         Ask,
         CalledTool,
@@ -46,6 +47,7 @@ __all__ = [
     "Notice",
     "Outcome",
     "Output",
+    "Passage",
     "Photo",
     "Plan",
     "Proposal",
@@ -71,7 +73,7 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         modules = (
             import_module(f"{__name__}.sdk.{part}")
-            for part in ("action", "attachment", "outputs", "request", "agent")
+            for part in ("action", "attachment", "outputs", "documents", "request", "agent")
         )
         globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
         return globals()[name]

@@ -192,6 +192,7 @@ class TaskJob:
     history: Sequence[PastTurn]
     history_cut: bool = False
     personal: bool = False
+    has_documents: bool = False
     has_token_limit: bool = False
     asked: Asked | None
     out_of_tokens: Text | None = None

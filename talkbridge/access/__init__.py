@@ -1,6 +1,6 @@
 """Which rooms are served, and who may ask or approve. Both change while the bridge runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 
 from talkbridge.access.accounts import KnownAccounts
 from talkbridge.access.directory import Directory
@@ -12,6 +12,7 @@ from talkbridge.access.lists import (
     as_listed,
     counts_own,
     is_own,
+    is_reader,
     may_ask,
     may_decide,
     possible_approvers,
@@ -22,6 +23,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.config.values import is_same_user
 from talkbridge.store import Store
+from talkbridge.store.audience import ListedFolder
 from talkbridge.store.keys import KeyTable
 from talkbridge.store.proposals import ApprovalRule
 
@@ -115,6 +117,28 @@ class Access:
         `fresh` bypasses the cache of groups, as a decision must. Raises `GroupsUnreadable`.
         """
         return await self._load(user, lambda groups: self._may_decide(user, rule, groups), fresh=fresh)
+
+    async def load_reader(self, user: str, folders: Set[ListedFolder], *, fresh: bool) -> bool:
+        """Read what `readable_by` needs, and return whether that includes the user's groups.
+
+        Raises `GroupsUnreadable`.
+        """
+        groups_matter = self._readable(user, folders, ANY_GROUP) != self._readable(user, folders, NO_GROUP)
+        if groups_matter:
+            await self._groups.read(user, fresh=fresh)
+        return groups_matter
+
+    def readable_by(self, user: str, folders: Set[ListedFolder]) -> set[ListedFolder]:
+        """Those of the folders that the user may get answers from."""
+        return self._readable(user, folders, self._groups.of(user))
+
+    def _readable(self, user: str, folders: Set[ListedFolder], groups: Membership) -> set[ListedFolder]:
+        agents = self.config.agents
+        return {
+            each
+            for each in folders
+            if each.agent in agents and is_reader(user, groups, agents[each.agent], each.path)
+        }
 
     async def _load(self, user: str, allowed: Callable[[Membership], bool], *, fresh: bool) -> bool:
         groups_matter = allowed(ANY_GROUP) != allowed(NO_GROUP)

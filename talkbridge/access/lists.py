@@ -66,6 +66,13 @@ def may_ask(user: str, groups: Membership, agent: AgentConfig, room: RoomConfig 
     return narrowed is None or _admits(narrowed, user, groups) or is_approver(user, groups, agent, room)
 
 
+def is_reader(user: str, groups: Membership, agent: AgentConfig, folder: str) -> bool:
+    """Whether the folder's entry in `documents:` admits the user. There, `everyone` is whoever may ask."""
+    readers = agent.documents.get(folder, ())
+    named = [entry for entry in readers if entry != EVERYONE]
+    return _admits(named, user, groups) or (EVERYONE in readers and may_ask(user, groups, agent))
+
+
 def as_listed(user: str, config: Config) -> str | None:
     """The user id as the config first spells it, or None if no agent's list names the user."""
     entries = (

@@ -35,6 +35,10 @@ def find_problems(config: Config) -> Problems:
         yield from _writable(config, ("agents", name, "writable"), agent)
         if agent.as_asker and not config.nextcloud:
             yield ("agents", name, "as_asker"), "needs a server to act on: add a `nextcloud:` section"
+        if agent.documents and not config.nextcloud:
+            yield ("agents", name, "documents"), "needs a server to read: add a `nextcloud:` section"
+        for folder in (folder for folder, readers in agent.documents.items() if not readers):
+            yield ("agents", name, "documents", folder), "name its readers, as in everyone or [group:hr]"
     for name, schedule in config.schedules.items():
         yield from _named_room(config, ("schedules", name, "room"), schedule.room)
     if config.nextcloud:

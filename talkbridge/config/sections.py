@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ByteSize, Field, PrivateAttr, SecretStr, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, PrivateAttr, SecretStr, model_validator
 
 from talkbridge.common.fields import (
     Duration,
@@ -95,6 +95,9 @@ class AgentConfig(Section):
     )
     as_asker: Annotated[tuple[Scope, ...], Listed] = Field(
         default=(), description="what it may use for someone who has said `connect`, as in [files, calendar]"
+    )
+    documents: Annotated[dict[str, People], BeforeValidator(values.by_folder)] = Field(
+        default={}, description="who may get answers from each of the bot's folders, as in Handbook: everyone"
     )
     options: Annotated[dict[str, Any], MayBeEmpty] = Field(
         default={}, repr=False, description="the handler's own settings"

@@ -6,6 +6,7 @@ Each scalar arrives as text.
 import base64
 import ipaddress
 import re
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -127,3 +128,24 @@ class KeyOf:
         if isinstance(value, str) and value in self.table:
             return value
         raise PydanticKnownError("literal_error", {"expected": " or ".join(map(repr, self.table))})
+
+
+def folder_path(text: str) -> str:
+    """A folder's path as Nextcloud has it, with no slash at either end."""
+    parts = [part.strip() for part in re.split(r"[/\\]", unicodedata.normalize("NFC", text))]
+    return "/".join(part for part in parts if part not in ("", "."))
+
+
+def by_folder(value: Any) -> Any:
+    """Read a mapping whose keys are folders in the bot's files."""
+    if value and not isinstance(value, dict):
+        raise ValueError("write each folder on a line of its own, with its readers, as in Handbook: everyone")
+    folders: dict[str, Any] = {}
+    for key, readers in (value or {}).items():
+        path = folder_path(str(key))
+        if not path or ".." in path.split("/") or "://" in str(key):
+            raise ValueError(f"{key!r} is not a folder's path in the bot's files, such as HR/Contracts")
+        if path in folders:
+            raise ValueError(f"{path} is listed twice: keep one")
+        folders[path] = readers or ()
+    return folders

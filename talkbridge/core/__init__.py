@@ -11,6 +11,7 @@ from talkbridge.core.deletions import DeletedAccounts
 from talkbridge.core.escalation import Escalation
 from talkbridge.core.executor import Executor
 from talkbridge.core.file_queries import FileQueries
+from talkbridge.core.folder_access import FolderAccess
 from talkbridge.core.handling import TaskHandler
 from talkbridge.core.housekeeping import Housekeeping
 from talkbridge.core.outlets import Outlet, Outlets
@@ -64,7 +65,10 @@ class Core:
         self.queries.register(ReadRoom, room_queries.conversation)
         self.documents = DocumentReader(clock)
         FileQueries(self.queries, access, self.documents, voice).register()
-        handler = TaskHandler(store, access, runner, listeners, self.queries, self.proposing, voice)
+        self.folders = FolderAccess(store, access, rooms)
+        handler = TaskHandler(
+            store, access, runner, listeners, self.queries, self.proposing, voice, self.folders
+        )
         self.tasks = Tasks(store, access, runner, clock, listeners, rooms, self.proposing, handler)
         self.proposals.on_change.append(self.tasks.proposal_moved)
         self._executor = Executor(store.proposals, self.actions, clock, rooms, self.proposals)

@@ -11,6 +11,7 @@ from talkbridge.boundary import Runner
 from talkbridge.common.clock import DAY
 from talkbridge.common.text import storable
 from talkbridge.core.cleaning import cleaned
+from talkbridge.core.folder_access import FolderAccess
 from talkbridge.core.history import history_for
 from talkbridge.core.jobs import job_for, locale_of
 from talkbridge.core.outlets import Outlets
@@ -49,6 +50,7 @@ class TaskHandler:
         queries: Queries,
         proposing: Proposing,
         voice: VoiceMessages,
+        folders: FolderAccess,
     ) -> None:
         self._store = store
         self._access = access
@@ -57,6 +59,7 @@ class TaskHandler:
         self._queries = queries
         self._proposing = proposing
         self._voice = voice
+        self._folders = folders
 
     async def conclusion_of(self, task: Task, stop: anyio.Event) -> Conclusion:
         """Handle the task until it ends or `stop` is set. Only a `StoreError` is raised."""
@@ -83,6 +86,8 @@ class TaskHandler:
         is_alone = task.origin is Origin.API or (
             task.chat is not None and task.room in self._access.rooms.direct
         )
+        if agent.documents or task.audience.folders:
+            task = await self._folders.before_handling(task, is_alone=is_alone)
         history = history_for(task, self._store, is_alone=is_alone)
         task = history.task
         job = job_for(task, history, locale, self._store, self._access)

@@ -17,7 +17,7 @@ from talkbridge.sdk.attachment import Attached
 from talkbridge.sdk.outputs import ToolRound
 from talkbridge.sdk.request import TurnKind
 from talkbridge.store import Store
-from talkbridge.store.audience import Audience
+from talkbridge.store.audience import Audience, ListedFolder
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
 from talkbridge.store.texts import from_column
@@ -67,10 +67,11 @@ def history_for(task: Task, store: Store, *, is_alone: bool = False) -> History:
     Where the asker `is_alone`, it has their private turns too, and the task becomes private.
     """
     latest = store.history.before(task, MOST_TASKS + 1)
-    rows = list(takewhile(lambda row: not row["forgotten"] and row["in_history"] != "dropped", latest))
+    rows = list(takewhile(_is_remembered, latest))
     is_cut = len(rows) < len(latest) and not latest[len(rows)]["forgotten"]
     ids, own = {row["id"] for row in rows}, narrowed_to_asker(task)
-    if is_alone and any(_audience(row["audience"]) == own and not row["erased"] for row in rows):
+    audiences = (_audience(row["audience"]) for row in rows if not row["erased"])
+    if is_alone and any(each.kind == own.kind and own.narrowed(each) == own for each in audiences):
         task = store.tasks.narrow(task, own)
     # A resume goes with its request, which `new` may have taken out.
     turns = {
@@ -87,10 +88,20 @@ def history_for(task: Task, store: Store, *, is_alone: bool = False) -> History:
     return History([turn for row in reversed(rows) for turn in turns[row["id"]]], is_cut, task)
 
 
+def folders_in_history(task: Task, store: Store) -> set[ListedFolder]:
+    """The folders of the team's documents that the turns before the task drew on."""
+    rows = takewhile(_is_remembered, store.history.before(task, MOST_TASKS + 1))
+    return {folder for row in rows for folder in _audience(row["audience"]).folders}
+
+
 def may_recall(task: Task, earlier: Task) -> bool:
     """Whether the task may read the files of this other one."""
     is_before = task.chat is not None and earlier.chat == task.chat and earlier.id < task.id
     return is_before and not earlier.forgotten and may_draw_on(task, earlier.audience)
+
+
+def _is_remembered(row: sqlite3.Row) -> bool:
+    return not row["forgotten"] and row["in_history"] != "dropped"
 
 
 def _give_way(rows: list[sqlite3.Row], sizes: dict[int, int], task: Task, store: Store) -> None:

@@ -1,10 +1,11 @@
 """What the core asks of the channel that owns the rooms."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import ReadRoom, RoomMessage
+from talkbridge.store.audience import ListedFolder
 from talkbridge.store.proposals import ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 
@@ -36,6 +37,10 @@ class RoomService:
     async def private_room(self, user: str, near: str | None) -> str | None:
         """A served room that only this user can read: `near`, or else their direct chat. Raises `Failed`."""
         return None
+
+    async def readable_folders(self, room: str, folders: Set[ListedFolder]) -> set[ListedFolder]:
+        """Those of the folders that everyone in the room may read. Empty if that cannot be told."""
+        return set()
 
     def escalates(self, room: str) -> bool:
         """Whether a proposal that is undecided in this room is escalated."""

@@ -14,6 +14,7 @@ from talkbridge.config import Config, ConfigError
 from talkbridge.core import Core
 from talkbridge.daemon.parts import Parts, build, health_of
 from talkbridge.daemon.reloading import Reloader
+from talkbridge.index.indexer import Indexer
 from talkbridge.personal.checkup import check_tokens_are_safe
 from talkbridge.runner import Workers
 from talkbridge.runner.worker_setup import clear_temporary_files
@@ -41,6 +42,7 @@ class Bridge:
     workers: Workers
     talk: TalkChannel | None = None
     api: "ApiChannel | None" = None
+    indexer: Indexer | None = None
     _reloader: Reloader
 
     def __init__(
@@ -75,7 +77,7 @@ class Bridge:
             if self._stopped.is_set():
                 log.info("stopped")
                 return
-            self.core, self.talk, self.api, self._connecting = self._build(store)
+            self.core, self.talk, self.api, self._connecting, self.indexer = self._build(store)
             stack.callback(self.core.documents.close)
             if self.api:
                 stack.callback(self.api.close)
@@ -105,6 +107,8 @@ class Bridge:
     def health(self) -> Health:
         health = health_of(self.talk, self.workers, self._clock)
         health.refused_reload = self._reloader.refusal
+        for agent, faults in (self.indexer.faults() if self.indexer else {}).items():
+            health.agents[agent] = [*health.agents.get(agent, ()), *faults]
         return health
 
     def _build(self, store: Store) -> Parts:
@@ -143,6 +147,8 @@ class Bridge:
                 channels.start_soon(self.core.access.accounts.run)
             if self._connecting:
                 channels.start_soon(self._connecting.run)
+            if self.indexer:
+                channels.start_soon(self.indexer.run)
             channels.start_soon(self._announce, task_status)
             await self._stopped.wait()
             channels.cancel_scope.cancel()

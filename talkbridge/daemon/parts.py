@@ -12,8 +12,11 @@ from talkbridge.config import Config
 from talkbridge.core import Core, Outlet, RoomService
 from talkbridge.daemon.personal import assemble
 from talkbridge.daemon.transcription import transcribe
+from talkbridge.index.indexer import Indexer
+from talkbridge.index.queries import DocumentQueries
 from talkbridge.personal.connecting import Connecting
 from talkbridge.runner import Workers
+from talkbridge.sdk.documents import SearchDocuments
 from talkbridge.store import Store
 from talkbridge.store.health import Health
 from talkbridge.talk.channel import TalkChannel, TalkPosts
@@ -30,6 +33,7 @@ class Parts(NamedTuple):
     talk: TalkChannel | None
     api: "ApiChannel | None"
     connecting: Connecting | None
+    indexer: Indexer | None
 
 
 class StandIns(NamedTuple):
@@ -68,11 +72,20 @@ def build(
     shared = store, access, workers, clock, core.tasks, core.proposals
     talk = TalkChannel(*shared, core.recovery, posts) if posts else None
     connecting = assemble(core, talk, workers) if talk else None
+    indexer = _index_documents(core, session, clock) if session else None
     if not http:
-        return Parts(core, talk, None, connecting)
+        return Parts(core, talk, None, connecting, indexer)
     health = partial(health_of, talk, workers, clock)
     api = ApiChannel(*shared, http, talk, health)
-    return Parts(core, talk, api, connecting)
+    return Parts(core, talk, api, connecting, indexer)
+
+
+def _index_documents(core: Core, session: Session, clock: Clock) -> Indexer:
+    folder = core.store.database.path.parent
+    indexer = Indexer(core.store, folder, session, clock, lambda: core.access.config)
+    queries = DocumentQueries(folder, core.access, core.folders, indexer, session, clock)
+    core.queries.register(SearchDocuments, queries.search)
+    return indexer
 
 
 def health_of(talk: TalkChannel | None, workers: Workers, clock: Clock) -> Health:

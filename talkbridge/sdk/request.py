@@ -11,6 +11,7 @@ from talkbridge.common.styles import SPOKEN
 from talkbridge.language import Text
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.attachment import Attached, Attachment, attachments_of
+from talkbridge.sdk.documents import Documents
 from talkbridge.sdk.outputs import ToolRound
 from talkbridge.sdk.queries import Query, SendQuery, from_thread, without_daemon
 
@@ -139,6 +140,7 @@ class Request:
     """For an agent with `checks_tokens`: the reason to give, if the asker has used their `daily_tokens`."""
     stopping: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
     """Set when the task has timed out or been stopped."""
+    _has_documents: bool = field(default=False, repr=False, compare=False)
     _send: SendQuery = field(default=without_daemon, repr=False, compare=False)
     _personal: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
 
@@ -158,6 +160,11 @@ class Request:
         from talkbridge.sdk.nextcloud import Nextcloud  # an agent that never asks starts faster
 
         return Nextcloud(self._send, self.now.tzinfo)
+
+    @property
+    def documents(self) -> Documents:
+        """The team's documents, as far as the agent's `documents:` lets the asker read them."""
+        return Documents(self._send, self._has_documents)
 
     def conversation(
         self,

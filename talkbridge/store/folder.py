@@ -15,6 +15,7 @@ DATABASE = "talkbridge.db"
 SENTINEL_PREFIX = "seal-"
 SIDECAR = "lasting.json"
 CONNECTIONS = "connections.json"
+DOCUMENT_INDEX = "documents.db"
 _CREATED = "created"
 _LOCK = "lock"
 
@@ -73,8 +74,8 @@ def is_running(folder: Path) -> bool:
 
 def is_own_name(name: str) -> bool:
     """Whether the bridge gives this name to a file in its folder."""
-    fixed = (DATABASE, SIDECAR, CONNECTIONS, _CREATED, _LOCK)
-    return name in fixed or name.startswith((f"{DATABASE}-", SENTINEL_PREFIX))
+    fixed = (DATABASE, SIDECAR, CONNECTIONS, DOCUMENT_INDEX, _CREATED, _LOCK)
+    return name in fixed or name.startswith((f"{DATABASE}-", f"{DOCUMENT_INDEX}-", SENTINEL_PREFIX))
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

@@ -301,7 +301,10 @@ class TaskTable:
     def narrow(self, task: Task, audience: Audience) -> Task:
         """Leave only those in the task's audience who are in this one too."""
         narrowed = task.audience.narrowed(audience)
-        return task if narrowed == task.audience else self._change(task, audience=narrowed.to_json())
+        if narrowed == task.audience:
+            return task
+        stored = self.get(task.id) or task  # another of its queries may have narrowed it meanwhile
+        return self._change(task, audience=narrowed.narrowed(stored.audience).to_json())
 
     def mark_personal(self, task: Task) -> Task:
         """Record that the task is shown its asker's own data, so that only they may read what it says."""

@@ -1,7 +1,7 @@
 """Talk's side of `RoomService`: what the core asks of the rooms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 
 import structlog
@@ -14,7 +14,7 @@ from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import ReadRoom, RoomMessage
 from talkbridge.store import Store
-from talkbridge.store.audience import Audience
+from talkbridge.store.audience import Audience, ListedFolder
 from talkbridge.store.proposals import UNBEGUN, ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
 from talkbridge.talk.catch_up import CatchUpRequests
@@ -121,6 +121,11 @@ class TalkRooms(RoomService):
                 return near
             return await self._direct_chats.of(user)
         raise Failed(Message("task.talk_unreadable"))
+
+    async def readable_folders(self, room: str, folders: Set[ListedFolder]) -> set[ListedFolder]:
+        with self._clock.move_on_after(_MEMBERS_WITHIN), suppress(TalkError):
+            return await self._lookup.readable_folders(room, folders)
+        return set()
 
     def is_decision(self, task: Task) -> bool:
         return sounds_like_a_decision(task, self._store, style_of(self._rooms, task.room))

@@ -8,6 +8,7 @@ from pydantic import SecretStr
 from talkbridge.config import Config, NextcloudConfig
 from talkbridge.daemon import Bridge
 from talkbridge.daemon.parts import Parts, StandIns, build
+from talkbridge.index.folders import listed_paths
 from talkbridge.store import Store
 from talkbridge.testing.room import InMemoryRoom
 from talkbridge.testing.transport import InMemoryTalk
@@ -25,6 +26,12 @@ class InMemoryBridge(Bridge):
         super().__init__(config, agents=agents, clock=room.clock)
         self.room = room
         self._store_dir = store_dir
+        room.account(room.bot).files.update({f"{path}/": b"" for path in listed_paths(config)})
+
+    async def read_documents(self) -> None:
+        """Bring the index up to date with the bot's files."""
+        if self.indexer and listed_paths(self._first_config):
+            await self.indexer.catch_up()
 
     @property
     def has_work(self) -> bool:

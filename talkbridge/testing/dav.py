@@ -121,7 +121,7 @@ class MemoryDav:
         within = [
             each for name, each in account.files.items() if not path or f"{name}/".startswith(f"{path}/")
         ]
-        etag = _etag(*within)
+        etag = _etag(*within) if is_file else _etag(repr([*account.files]).encode(), *within)
         return _response(
             f"/files/{account.user}/{path}",
             f"<oc:fileid>{self._id(account, path)}</oc:fileid><oc:size>{sum(map(len, within))}</oc:size>"

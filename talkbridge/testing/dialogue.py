@@ -1,7 +1,7 @@
 """`Dialogue`: a test's conversation with an agent, through the real bridge and a room in memory."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import ExitStack
 from datetime import datetime, timedelta
 from functools import partial
@@ -146,6 +146,16 @@ class Dialogue:
 
         return self._thread.call(connect)
 
+    @property
+    def documents(self) -> MutableMapping[str, bytes]:
+        """The content of the team's documents by path, to fill. A change is indexed before the next step."""
+        return self._room.account(_BOT).files
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The members of each Nextcloud group, to fill."""
+        return self._room.groups
+
     def schedule(self, text: str, *, name: str = "test", wait: bool = True) -> Exchange:
         """Hand the agent the request that a schedule with this text would."""
         __tracebackhide__ = True
@@ -228,6 +238,7 @@ class Dialogue:
         """Add the line to the transcript, act on the bridge's thread, and have the bridge read the room."""
         __tracebackhide__ = True
         self._transcript.append(line)
+        self._thread.run(self._bridge.read_documents)
         self._thread.call(lambda _: act())
         if wait:
             return self.wait()

@@ -1,6 +1,6 @@
 """The bridge behind a `Dialogue`, and the few ways in which a dialogue differs from a room."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import anyio
 from talkbridge.config import Config
 from talkbridge.daemon.parts import Parts, StandIns
 from talkbridge.store import Store
-from talkbridge.store.audience import Audience
+from talkbridge.store.audience import Audience, ListedFolder
 from talkbridge.store.tasks import NewTask, StoredAttachment, Task
 from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.testing.bridge import InMemoryBridge
@@ -37,6 +37,9 @@ class _PrivateLookup(RoomLookup):
 
     async def may_read(self, audience: Audience, room: str) -> bool:
         return True
+
+    async def readable_folders(self, room: str, folders: Set[ListedFolder]) -> set[ListedFolder]:
+        return set(folders)
 
 
 class DialogueBridge(InMemoryBridge):

@@ -55,6 +55,8 @@ class InMemoryRoom:
         """Each member's display name, by user id."""
         self.timezone, self.language = "UTC", "en"
         """What every member has set in Nextcloud."""
+        self.groups: dict[str, list[str]] = {}
+        """The members of each group."""
         self._accounts: dict[str, MemoryAccount] = {}
         self.entries: list[RoomEntry] = []
         """Oldest first. Ids count from 1."""

@@ -52,7 +52,7 @@ class InMemoryTalk(httpx.AsyncBaseTransport):
             f"POST {reaction}": self._react,
             f"DELETE {reaction}": self._unreact,
             rf"GET {files}/(\d+)": self._download,
-            f"PROPFIND {files}/.+": lambda _: httpx.Response(HTTPStatus.NOT_FOUND),
+            f"(?:(?:GET|PROPFIND) {files}/.*|SEARCH /remote.php/dav/)": self._documents,
             f"(?:MKCOL|DELETE) {files}/.+": lambda _: httpx.Response(HTTPStatus.NO_CONTENT),
             f"PUT {files}(/.+)": self._upload,
             "POST /ocs/v2.php/apps/files_sharing/api/v1/shares": self._share,
@@ -71,16 +71,23 @@ class InMemoryTalk(httpx.AsyncBaseTransport):
                 return answer(request, *match.groups())
         raise NotImplementedError(f"the room in memory cannot answer {line}")
 
-    # Accounts. The room's members are the only ones, and none is in a group.
+    # Accounts. The room's members are the only ones, and the room has their groups.
 
     def _principal(self, _: httpx.Request, user: str) -> httpx.Response:
         if user not in self._room.members:
             return httpx.Response(HTTPStatus.NOT_FOUND)
         url = f"<principal-URL><href>{_PRINCIPALS}/{quote(user, safe='')}/</href></principal-URL>"
         language = f'<language xmlns="http://nextcloud.com/ns">{self._room.language}</language>'
-        return httpx.Response(
-            HTTPStatus.MULTI_STATUS, text=f'<prop xmlns="DAV:">{url}{language}<group-membership/></prop>'
+        groups = "".join(
+            f"<href>/principals/groups/{quote(name, safe='')}/</href>"
+            for name, members in self._room.groups.items()
+            if user in members
         )
+        properties = f"{url}{language}<group-membership>{groups}</group-membership>"
+        return httpx.Response(HTTPStatus.MULTI_STATUS, text=f'<prop xmlns="DAV:">{properties}</prop>')
+
+    def _documents(self, request: httpx.Request) -> httpx.Response:
+        return self._dav.handle(self._room.account(self._room.bot), request)
 
     def _avatar(self, _: httpx.Request, user: str) -> httpx.Response:
         return httpx.Response(HTTPStatus.OK if user in self._room.members else HTTPStatus.NOT_FOUND)

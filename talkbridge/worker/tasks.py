@@ -150,6 +150,7 @@ class HandlerCall:
             asked=given.asked,
             out_of_tokens=given.out_of_tokens,
             stopping=self._job.stopping,
+            _has_documents=given.has_documents,
             _send=self._send,
             _personal=self._personal,
         )

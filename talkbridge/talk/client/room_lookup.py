@@ -1,8 +1,11 @@
 """Who is in a room, as far as that decides what may be said there. Each answer is read afresh."""
 
+from collections.abc import Set
+from dataclasses import replace
+
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
-from talkbridge.store.audience import ANY_ONE_USER, NOBODY, Audience, Occupants, may_read
+from talkbridge.store.audience import NOBODY, Audience, ListedFolder, Occupants, may_read
 from talkbridge.store.proposals import ApprovalRule
 from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.mentions import MentionLookup
@@ -10,6 +13,8 @@ from talkbridge.talk.client.ocs import OcsClient
 from talkbridge.talk.client.session import Session
 
 _MOST_LOOKUPS = 50  # of members' groups, for one question
+_MOST_READERS = 100  # whose groups are looked up for one post
+_TEAMS = ("groups/", "circles/")  # Talk lists each of their members too
 
 
 class RoomLookup:
@@ -25,7 +30,39 @@ class RoomLookup:
         """Whether all who can read the room, now or by joining later, are in the audience. False in doubt."""
         if not audience.is_private or audience == NOBODY:  # who is there makes no difference
             return may_read(audience, Occupants(None))
-        return may_read(audience, await self._occupants(room, with_listed=audience == ANY_ONE_USER))
+        if audience.kind == "readers":
+            return may_read(audience, await self._readers(room, audience.folders, fresh=True))
+        occupants = await self._occupants(room, with_listed=audience.kind == "any_one_user")
+        if audience.folders and occupants.members and len(occupants.members) == 1:
+            shared = await self._shared_folders(occupants.members, audience.folders, fresh=True)
+            occupants = replace(occupants, folders=shared)
+        return may_read(audience, occupants)
+
+    async def readable_folders(self, room: str, folders: Set[ListedFolder]) -> set[ListedFolder]:
+        """The folders whose answers the room could be given, by its members' groups as cached."""
+        occupants = await self._readers(room, folders, fresh=False)
+        return {each for each in folders if may_read(Audience.readers_of({each}), occupants)}
+
+    async def _readers(self, room: str, folders: Set[ListedFolder], *, fresh: bool) -> Occupants:
+        """Who can read the room, and which of the folders they all may."""
+        found = await self._client.room(room)
+        if found.is_open_to_others or (members := await self._client.members_if_shown(room)) is None:
+            return Occupants(None)
+        people = {each for each in (*members, found.partner) if each and not each.startswith(_TEAMS)}
+        people.discard(self._session.user_id)
+        shared = await self._shared_folders(people, folders, fresh=fresh)
+        if fresh and shared and not found.partner and await self._client.members_if_shown(room) != members:
+            return Occupants(None)  # someone came while the groups were read
+        return Occupants(people, folders=shared)
+
+    async def _shared_folders(
+        self, people: Set[str], folders: Set[ListedFolder], *, fresh: bool
+    ) -> set[ListedFolder]:
+        shared, lookups = set(folders), 0
+        for person in sorted(people):
+            lookups += await self._access.load_reader(person, shared, fresh=fresh)
+            shared = self._access.readable_by(person, shared) if lookups <= _MOST_READERS else set()
+        return shared
 
     async def _occupants(self, room: str, *, with_listed: bool) -> Occupants:
         """Who can read the room. More than its members is looked up only if there is just one of them."""

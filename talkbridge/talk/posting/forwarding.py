@@ -32,7 +32,7 @@ class Forwarding:
 
     async def destination(self, post: Post) -> str | None:
         """The direct chat that should get this post in place of its own room. Raises `TalkError`."""
-        rooms, reader = self._access.rooms, post.audience.sole_reader
+        rooms, reader = self._access.rooms, post.audience.recipient
         if not reader or post.kind not in _ANSWERS or not style_of(rooms, post.room).forwards_answers:
             return None
         if post.room in rooms.direct or not (chat := await self._direct_chats.of(reader)):
@@ -54,14 +54,14 @@ class Forwarding:
 
     def note_found(self, post: Post, room: str) -> Post:
         """The post, now that its message has been seen in `room`. A restore may have undone its move."""
-        if post.room == room or post.state != "waiting" or not post.audience.sole_reader:
+        if post.room == room or post.state != "waiting" or not post.audience.recipient:
             return post
         self._forwarded.move(post, room, post.operation)
         return replace(post, room=room)
 
     def note_sent(self, post: Post) -> None:
         """Tell the room that a post was moved from. Not sooner, or a restore would take it for answered."""
-        if post.audience.sole_reader and (origin := self._forwarded.origin_of(post)):
+        if post.audience.recipient and (origin := self._forwarded.origin_of(post)):
             self._tell(*origin, Message("forwarded.answered"))
 
     def _hide(self, post: Post, *, is_shown_elsewhere: bool) -> bool:

@@ -1,8 +1,8 @@
-"""Just enough WebDAV to upload, list, download and delete files, and to ask for a user's groups."""
+"""Just enough WebDAV to keep, list and find files, and to ask for a user's groups."""
 
 import re
 from email.utils import formatdate
-from urllib.parse import quote, quote_plus, urlsplit
+from urllib.parse import quote, quote_plus, unquote, urlsplit
 from xml.sax.saxutils import escape
 
 from starlette.responses import Response
@@ -84,13 +84,32 @@ def delete(call: Call) -> Response:
 
 @endpoints.on("PROPFIND", FILES, "upload")
 def describe(call: Call) -> Response:
-    """Whatever was asked for, the answer is the size, the time and the owner."""
+    """Whatever was asked for, the answer is all that the bridge ever asks for."""
     home, path = _place(call)
-    if not home.find(path):
+    files = {"": File(0, home, "", is_folder=True)} | home.visible()
+    if path and not home.find(path):
         return _error(404)
-    children = [known for known in home.files if known.rpartition("/")[0] == path]
+    children = [known for known in files if known and known.rpartition("/")[0] == path]
     paths = [path] if call.headers.get("Depth") == "0" else [path, *children]
-    responses = "".join(_described(call, each, home.files[each]) for each in paths)
+    return _listing(call, {each: files[each] for each in paths})
+
+
+@endpoints.on("SEARCH", "/remote.php/dav/", "download")
+def find_by_id(call: Call) -> Response:
+    ids = set(map(int, re.findall(rb"<d:literal>(\d+)<", call.body)))
+    found = call.user.home.visible().items()
+    return _listing(call, {path: file for path, file in found if file.id in ids and not file.deleted})
+
+
+@endpoints.on("MOVE", FILES, "upload")
+def move(call: Call) -> Response:
+    home, path = _place(call)
+    home.move(path, unquote(call.headers["Destination"]).partition(f"/files/{call.user.id}/")[2])
+    return _empty(201)
+
+
+def _listing(call: Call, files: dict[str, File]) -> Response:
+    responses = "".join(_described(call, path, file) for path, file in files.items())
     namespaces = f'{_NAMESPACES} xmlns:oc="http://owncloud.org/ns"'
     body = f'<?xml version="1.0"?>\n<d:multistatus {namespaces}>{responses}</d:multistatus>\n'
     return Response(body, 207, media_type=_XML)
@@ -121,11 +140,16 @@ def groups_of_user(call: Call) -> Response:
 
 def _described(call: Call, path: str, file: File) -> str:
     href = urlsplit(call.talk.url).path + quote(f"/remote.php/dav/files/{call.user.id}/{path}")
-    modified = max(each.modified for each in file.home.under(file.path).values())
+    modified = max((each.modified for each in file.home.under(file.path).values()), default=0)
+    kind = "<d:resourcetype><d:collection/></d:resourcetype>"
+    if not file.is_folder:
+        kind = f"<d:getcontentlength>{file.size}</d:getcontentlength>"
+        kind += f"<d:getcontenttype>{file.media_type}</d:getcontenttype>"
     return (
         f"<d:response><d:href>{href}{'/' if file.is_folder else ''}</d:href><d:propstat><d:prop>"
         f"<d:getlastmodified>{formatdate(modified, usegmt=True)}</d:getlastmodified>"
         f"<oc:size>{file.size}</oc:size><oc:owner-id>{escape(file.home.owner)}</oc:owner-id>"
+        f'<oc:fileid>{file.id}</oc:fileid><d:getetag>"{file.etag}"</d:getetag>{kind}'
         "</d:prop><d:status>HTTP/1.1 200 OK</d:status></d:propstat></d:response>"
     )
 

@@ -32,7 +32,11 @@ class File:
 
     @property
     def etag(self) -> str:
-        return hashlib.sha256(b"%d %s" % (self.id, self.content)).hexdigest()[:32]
+        """A folder's changes with anything below it."""
+        below = self.home.under(self.path).values() if self.is_folder else ()
+        versions = [(file.path, file.id, file.content) for file in below]
+        content = repr(versions).encode() if self.is_folder else self.content
+        return hashlib.sha256(b"%d %s" % (self.id, content)).hexdigest()[:32]
 
     @property
     def media_type(self) -> str:
@@ -50,8 +54,25 @@ class Home:
     trash_size: int = 0
 
     def find(self, path: str) -> File | None:
-        file = self.files.get(path)
+        file = self.files.get(path) or self.visible().get(path)
         return file if file and not file.deleted else None
+
+    def visible(self) -> dict[str, File]:
+        """All that this user can see, with what is inside the folders that were shared with them."""
+        inside = {
+            mount + path.removeprefix(folder.path): file
+            for mount, folder in self.files.items()
+            if folder.is_folder and folder.home is not self and not folder.deleted
+            for path, file in folder.home.under(folder.path).items()
+        }
+        return inside | self.files
+
+    def move(self, path: str, to: str) -> None:
+        for known, file in self.under(path).items():
+            del self.files[known]
+            self.files[to + known.removeprefix(path)] = file
+            if file.home is self:
+                file.path = to + known.removeprefix(path)
 
     def under(self, path: str) -> dict[str, File]:
         """What is at the path, with everything inside it."""
