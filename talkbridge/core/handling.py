@@ -96,7 +96,9 @@ class TaskHandler:
             limit = TokenLimit(self._store.usage, task, agent.daily_tokens, locale.zone)
             # A resume may begin, or the asker would never hear the result of what was approved.
             job = replace(job, out_of_tokens=None if task.resumes else limit.refusal())
-        outputs = TaskOutputs(task, self._store, self._outlets, self._queries, self._proposing, limit)
+        outputs = TaskOutputs(
+            task, self._store, self._outlets, self._queries, self._proposing, limit, self._access.config
+        )
         attempt = await self._runner.handle(task.agent, job, outputs, timeout=agent.timeout, stop=stop)
         if attempt.ending == "stopped" or stop.is_set():
             return STOPPED

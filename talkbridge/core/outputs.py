@@ -6,7 +6,9 @@ from typing import Literal, TypeVar
 
 from talkbridge.boundary import Emitted, Proposed, Shared, round_to_json
 from talkbridge.common.text import one_line, shorten, storable
+from talkbridge.config import Config
 from talkbridge.core.cleaning import as_name, cleaned
+from talkbridge.core.links import defuse_links
 from talkbridge.core.outlets import Outlets
 from talkbridge.core.privacy import narrowed_to_asker
 from talkbridge.core.proposing import Proposing
@@ -55,6 +57,7 @@ class TaskOutputs:
         queries: Queries,
         proposing: Proposing,
         limit: TokenLimit | None,
+        config: Config,
     ) -> None:
         self._task = task
         self._store = store
@@ -62,6 +65,7 @@ class TaskOutputs:
         self._queries = queries
         self._proposing = proposing
         self._limit = limit
+        self._config = config
         self._texts: list[Text] = []
         self._count = self._characters = self._parts = self._files = self._round_characters = 0
         self._conclusion = Conclusion(state="completed")
@@ -87,6 +91,8 @@ class TaskOutputs:
             case ToolRound():
                 self._keep_round(output)
             case Proposed():
+                if self._task.personal:
+                    output = replace(output, evidence=cleaned(output.evidence, self._defused))
                 try:
                     await self._proposing.propose(self._task, output)
                 finally:  # proposing may have narrowed the task's audience
@@ -111,12 +117,12 @@ class TaskOutputs:
         if english(reply.text).strip():
             self._texts.append(cleaned(reply.text, self._counted))
         if reply.detail_url:
-            self._conclusion = replace(self._conclusion, detail_url=self._counted(reply.detail_url))
+            self._conclusion = replace(self._conclusion, detail_url=self._measured(reply.detail_url))
 
     def _ask(self, ask: Ask) -> None:
         if self._conclusion.question:
             raise Failed(Message("task.two_questions"))
-        self._counted(json.dumps(ask.state, ensure_ascii=False))
+        self._measured(json.dumps(ask.state, ensure_ascii=False))
         choices = [one_line(self._counted(choice)) for choice in ask.choices]
         question = replace(ask, text=cleaned(ask.text, storable), choices=choices)
         self._reply(Reply(ask.text))
@@ -148,7 +154,7 @@ class TaskOutputs:
                     output, name=as_name(output.name), caption=cleaned(output.caption, self._counted)
                 )
             case Step():
-                output = Step(cleaned(output.text, as_name))
+                output = Step(cleaned(output.text, lambda text: as_name(self._defused(text))))
                 self._task = tasks.set_step(task, output.text)
             case Plan():
                 todos = [Todo(todo) if isinstance(todo, str) else todo for todo in output.todos]
@@ -170,6 +176,13 @@ class TaskOutputs:
         return output
 
     def _counted(self, text: str) -> str:
+        """Words for a person, made fit to store and to show."""
+        return self._defused(self._measured(text))
+
+    def _defused(self, text: str) -> str:
+        return defuse_links(text, lambda: [self._task], self._config) if self._task.personal else text
+
+    def _measured(self, text: str) -> str:
         """The text made storable, after it has been counted against the task's limit."""
         self._characters += len(text)
         _check(self._characters, MOST_CHARACTERS, "characters")

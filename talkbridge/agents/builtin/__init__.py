@@ -1,10 +1,12 @@
 """The model agent's built-in tools. Each has a file of its own, and a line in `TOOLS`."""
 
+from talkbridge.agents.builtin.own_calendar import CALENDAR_TOOLS
+from talkbridge.agents.builtin.own_files import FILE_TOOLS
 from talkbridge.agents.builtin.read_room import READ_ROOM
 from talkbridge.agents.builtin.send_file import SEND_FILE
 from talkbridge.agents.builtin.tool import BuiltinTool
 
-TOOLS: tuple[BuiltinTool, ...] = (READ_ROOM, SEND_FILE)
+TOOLS: tuple[BuiltinTool, ...] = (READ_ROOM, SEND_FILE, *FILE_TOOLS, *CALENDAR_TOOLS)
 
 NAMES = tuple(dict.fromkeys(tool.listed_as for tool in TOOLS if tool.listed_as))
 """What `builtin:` takes."""

@@ -18,10 +18,15 @@ class _TextFile(Arguments):
     text: str = Field(min_length=1)
 
 
+def check_is_text(name: str) -> None:
+    """Raise `Failed` if a file of this name cannot hold the plain text that a model writes."""
+    if ending := _NOT_TEXT.search(name.strip()):
+        raise Failed(f"Not run: a {ending[0]} file is not plain text. Write a .csv, .md or .txt file.")
+
+
 async def _send(context: ToolContext, arguments: _TextFile) -> str:
     name, content = arguments.name.strip(), storable(arguments.text).encode()
-    if ending := _NOT_TEXT.search(name):
-        raise Failed(f"Not sent: a {ending[0]} file is not plain text. Write a .csv, .md or .txt file.")
+    check_is_text(name)
     if name.lower().endswith(".csv") and not content.isascii():
         content = codecs.BOM_UTF8 + content.removeprefix(codecs.BOM_UTF8)  # or Excel misreads it
     context.emit(File(name, content))

@@ -35,6 +35,8 @@ class BuiltinTools:
                 schema=tool.schema,
                 level="free",
                 call=partial(_call, tool),
+                sees_personal=True,
+                reads_personal=tool.personal,
                 offered=partial(_is_offered, tool, has_room_context),
             )
             for tool in self.tools

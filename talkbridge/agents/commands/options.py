@@ -40,6 +40,8 @@ class CommandOptions(Section, ApprovalOptions):
     approval: Literal["free", ApprovalClass] = "consequential"
     timeout: Duration = 5 * MINUTE
     alerts: Names = ()
+    sees_personal: bool = False
+    """Whether a model may give it a person's own data without asking them, if it is free."""
 
     @field_validator("run", "check", "verify")
     @classmethod

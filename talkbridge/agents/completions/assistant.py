@@ -74,6 +74,8 @@ class Assistant:
             _server=self._server,
         )
         actions = [action for source in self._sources for action in source.actions]
+        if options.mcp or options.commands:
+            actions += [kind for kind in wrapped.actions if kind.asker_decides]
         agent = replace(
             wrapped,
             actions=actions,

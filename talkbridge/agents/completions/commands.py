@@ -44,6 +44,7 @@ def _offer(runbook: Runbook) -> OfferedTool:
         schema=runbook.command.json_schema(),
         level=runbook.command.approval,
         call=partial(_run_freely, runbook),
+        sees_personal=runbook.command.sees_personal,
         propose=lambda arguments: runbook.action(_values(runbook, arguments)),
     )
 

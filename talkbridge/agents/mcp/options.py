@@ -27,6 +27,8 @@ class ServerOptions(ApprovalOptions, BaseModel):
     token: ApiKey | None = None
     tools: Annotated[dict[str, Level], MayBeEmpty] = {}
     trust_hints: bool = False
+    sees_personal: bool = False
+    """Whether its free tools may be given a person's own data without asking them."""
     timeout: Duration = 120
 
     @model_validator(mode="after")

@@ -144,6 +144,7 @@ class ServerTools:
             level=self._level(tool),
             call=partial(self._call_freely, tool.name),
             propose=partial(self._propose, tool),
+            sees_personal=self._options.sees_personal,
         )
 
     async def _call_freely(self, tool: str, context: ToolContext, arguments: dict[str, Any]) -> Any:

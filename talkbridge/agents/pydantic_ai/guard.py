@@ -24,16 +24,19 @@ from pydantic_ai.toolsets.abstract import AGENT_TOOLSET_ID
 from talkbridge.agents.pydantic_ai.paused import NOT_RUN
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import tool_use
-from talkbridge.agents.pydantic_ai.tools import ToolActions
+from talkbridge.agents.pydantic_ai.tools import AskApprovers, ToolActions
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.outputs import Failed, Step
+from talkbridge.sdk.request import Request
 
 MOST_CALLS = 10  # in one turn of the model
 
 # Keys of a tool's metadata.
 PROPOSE = "talkbridge_propose"  # makes the action for a call's arguments, in place of a `ToolCall`
 NAME_IN_STEP = "talkbridge_step"  # the person is shown the name of the tool that is running
+SEES_PERSONAL = "talkbridge_sees_personal"  # it may be given the asker's own data without asking them
+READS_PERSONAL = "talkbridge_reads_personal"
 _OWN = "talkbridge_own"
 
 _ONLY_FINDS_TOOLS = ("tool-search", "capability-load")  # pydantic-ai's own
@@ -44,14 +47,20 @@ class ApprovalGuard(AbstractCapability[Any]):
     """Lets one run's free calls through, and collects in `waiting` those that need approval.
 
     The model is told "not run" for each of those. `resume` later puts the real result in its place.
+
+    Once the chat holds the asker's own data, no arguments leave it until the asker has seen them.
     """
 
     tools: ToolActions
     steps: Mapping[str, str]
     emit: Emit
     most_calls: int
+    request: Request
     waiting: dict[str, Action] = field(default_factory=dict)
     """By the id of the call."""
+    for_approvers: dict[str, Action] = field(default_factory=dict)
+    """What to propose for a call once its asker has approved the `AskApprovers` that waits in its place."""
+    _reads_personal: bool = False
     _definitions: dict[str, ToolDefinition] = field(default_factory=dict)
     _prepared: dict[str, Action] = field(default_factory=dict)
     _surplus: set[str] = field(default_factory=set)
@@ -59,9 +68,13 @@ class ApprovalGuard(AbstractCapability[Any]):
     def begin_turn(self, response: ModelResponse) -> None:
         """Report a step for each free call of the response, and mark the calls past `most_calls`."""
         self._surplus = {call.tool_call_id for call in response.tool_calls[self.most_calls :]}
-        for call in response.tool_calls[: self.most_calls]:
-            tool = self._definitions.get(call.tool_name)
-            if tool and tool.kind == "function" and not self._asks(tool):
+        calls = [
+            (call, self._definitions.get(call.tool_name)) for call in response.tool_calls[: self.most_calls]
+        ]
+        # The calls of one response run together, so the verdict must not depend on which begins first.
+        self._reads_personal |= any(tool and (tool.metadata or {}).get(READS_PERSONAL) for _, tool in calls)
+        for call, tool in calls:
+            if tool and tool.kind == "function" and not (self._asks(tool) or self._asks_asker(tool, call)):
                 is_named = NAME_IN_STEP in (tool.metadata or {})
                 default = (
                     Message("model_tool.using", tool=tool.name) if is_named else Message("model_tool.working")
@@ -102,6 +115,11 @@ class ApprovalGuard(AbstractCapability[Any]):
                 self._prepared[call.tool_call_id] = propose(args)
             if self._asks(tool_def):
                 raise ApprovalRequired
+            if self._asks_asker(tool_def, call):
+                self._prepared[call.tool_call_id] = self.tools.askers_action_for(
+                    tool_def, _shown(tool_def, call)
+                )
+                raise ApprovalRequired
             result = await handler(args)
         except ApprovalRequired as required:
             if action := (required.metadata or {}).get(PROPOSE):
@@ -118,9 +136,13 @@ class ApprovalGuard(AbstractCapability[Any]):
     ) -> DeferredToolResults:
         for call in requests.approvals:
             tool = self._definitions[call.tool_name]
-            self.waiting[call.tool_call_id] = self._prepared.get(call.tool_call_id) or self.tools.action_for(
-                tool, with_defaults(tool.parameters_json_schema, call.args_as_dict()), is_own=_is_own(tool)
+            action = self._prepared.get(call.tool_call_id) or self.tools.action_for(
+                tool, _shown(tool, call), is_own=_is_own(tool)
             )
+            if hasattr(action, "run") and not action.asker_decides and self._could_carry_personal(call):
+                self.for_approvers[call.tool_call_id] = action
+                action = AskApprovers(target=tool.name, arguments=_shown(tool, call))
+            self.waiting[call.tool_call_id] = action
         return DeferredToolResults(
             approvals={call.tool_call_id: ToolDenied(NOT_RUN) for call in requests.approvals}
         )
@@ -132,6 +154,22 @@ class ApprovalGuard(AbstractCapability[Any]):
         if _is_own(tool) or tool.tool_kind in _ONLY_FINDS_TOOLS:
             return False
         return not any(fnmatchcase(tool.name, pattern) for pattern in self.tools.free)
+
+    def _asks_asker(self, tool: ToolDefinition, call: ToolCallPart) -> bool:
+        """Whether this call of a free tool needs its asker's approval."""
+        return self._could_carry_personal(call) and not (
+            (tool.metadata or {}).get(SEES_PERSONAL)
+            or tool.kind != "function"
+            or tool.tool_kind in _ONLY_FINDS_TOOLS
+            or any(fnmatchcase(tool.name, pattern) for pattern in self.tools.sees_personal)
+        )
+
+    def _could_carry_personal(self, call: ToolCallPart) -> bool:
+        return (self._reads_personal or self.request.personal) and bool(call.args_as_dict())
+
+
+def _shown(tool: ToolDefinition, call: ToolCallPart) -> dict[str, Any]:
+    return with_defaults(tool.parameters_json_schema, call.args_as_dict())
 
 
 def with_defaults(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -46,6 +46,13 @@ class PausedRun(BaseModel):
     """The id of each call that waits, in the order of the proposals."""
     setbacks: int
     """How many pauses have ended with nothing done."""
+    for_approvers: dict[str, tuple[str, str]] = {}
+    """By call, the class and the JSON of the action that is proposed if the asker consents."""
+
+    def consented(self, outcomes: Sequence[Outcome]) -> dict[str, tuple[str, str]]:
+        """Those of `for_approvers` whose askers have consented."""
+        done = [call for call, outcome in zip(self.calls, outcomes, strict=False) if outcome.status == "done"]
+        return {call: self.for_approvers[call] for call in done if call in self.for_approvers}
 
     async def messages_with_outcomes(
         self, outcomes: Sequence[Outcome], emit: Emit, files: ToolFiles
@@ -55,6 +62,8 @@ class PausedRun(BaseModel):
         assert isinstance(last, ModelRequest)
         # There are fewer outcomes than calls if the task was cut short while proposing.
         by_call = dict(zip(self.calls, outcomes, strict=False))
+        for call in self.consented(outcomes):  # it has not ended yet
+            del by_call[call]
         parts: list[ModelRequestPart] = []
         told: set[int] = set()
         for part in last.parts:

@@ -1,6 +1,7 @@
 """A model's run, paused at each call that needs approval and continued with what came of it."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import takewhile
@@ -8,6 +9,7 @@ from typing import Any
 
 import pydantic_ai
 import structlog
+from pydantic import ValidationError
 from pydantic_ai import (
     AgentRunError,
     ModelMessage,
@@ -85,6 +87,13 @@ class ModelRuns:
             paused = PausedRun.model_validate(outcomes[0].state)
             setbacks = paused.setbacks + all(outcome.status != "done" for outcome in outcomes)
             messages = await paused.messages_with_outcomes(outcomes, emit, self._files(request, emit))
+            if consented := paused.consented(outcomes):
+                waiting = {call: self._load(*stored) for call, stored in consented.items()}
+                for proposal in _proposals(
+                    request, waiting, {}, _RunProgress(paused.began, setbacks, messages)
+                ):
+                    emit(proposal)
+                return
             emit(round_of(*messages[-2:]))
             opening = await self._opening(request, paused.began) if paused.began is not None else []
             await self._run(
@@ -92,6 +101,13 @@ class ModelRuns:
             )
 
         return relay(work)
+
+    def _load(self, name: str, fields: str) -> Action:
+        for kind in (*self._tools.kinds, *(kind for source in self._sources for kind in source.actions)):
+            if kind.__name__ == name:
+                with suppress(ValidationError):
+                    return kind.model_validate_json(fields, by_name=True)
+        raise Failed(Message("model_tool.changed"))
 
     async def _opening(self, request: Request, began: float) -> list[ModelMessage]:
         """The messages that a paused run began with, less whatever has been deleted since."""
@@ -113,7 +129,7 @@ class ModelRuns:
     ) -> None:
         """Run the model until it answers, or until a call needs approval and is proposed."""
         most_calls = MOST_CALLS + len(request.context.get("alerts", ()))  # so that each can have its fix
-        guard = ApprovalGuard(self._tools, self._steps, emit, most_calls)
+        guard = ApprovalGuard(self._tools, self._steps, emit, most_calls, request)
         responses = ResponseHandler(emit, self._server, request)
         files = self._files(request, emit)
         response: ModelResponse | None = None
@@ -146,7 +162,7 @@ class ModelRuns:
         except AgentRunError as error:
             raise _failure(error, responses) from None
         if guard.waiting:
-            for proposal in _proposals(request, guard.waiting, progress):
+            for proposal in _proposals(request, guard.waiting, guard.for_approvers, progress):
                 emit(proposal)
         elif result:
             emit(_answer(result.output, responses))
@@ -183,7 +199,12 @@ def _evidence(request: Request, own_words: str) -> Message:
     return Message("model.with_own_words", evidence=asked, words=own_words) if own_words else asked
 
 
-def _proposals(request: Request, waiting: Mapping[str, Action], progress: _RunProgress) -> list[Proposal]:
+def _proposals(
+    request: Request,
+    waiting: Mapping[str, Action],
+    for_approvers: Mapping[str, Action],
+    progress: _RunProgress,
+) -> list[Proposal]:
     """A proposal for each waiting call. The first carries the paused run as its `state`."""
     if progress.setbacks >= MOST_SETBACKS:
         raise Failed(Message("model.too_many_setbacks", rounds=MOST_SETBACKS))
@@ -191,7 +212,13 @@ def _proposals(request: Request, waiting: Mapping[str, Action], progress: _RunPr
     calls = [call.tool_call_id for call in response.tool_calls if call.tool_call_id in waiting]
     dumped = ModelMessagesTypeAdapter.dump_python(with_few_files(progress.messages), mode="json")
     state = PausedRun(
-        messages=dumped, calls=calls, setbacks=progress.setbacks, began=progress.began
+        messages=dumped,
+        calls=calls,
+        setbacks=progress.setbacks,
+        began=progress.began,
+        for_approvers={
+            call: (type(each).__name__, each.model_dump_json()) for call, each in for_approvers.items()
+        },
     ).model_dump()
     evidence = _evidence(request, shorten(one_line(response.text or ""), LONGEST_REASON))
     return [

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import anyio
-from pydantic_ai import AbstractToolset, ApprovalRequired, RunContext, ToolDefinition, ToolsetTool
+from pydantic_ai import AbstractToolset, ApprovalRequired, RunContext, ToolDefinition, ToolFailed, ToolsetTool
 from pydantic_core import SchemaValidator, core_schema
 
 from talkbridge.agents.builtin.tool import ToolContext
-from talkbridge.agents.pydantic_ai.guard import NAME_IN_STEP, PROPOSE
+from talkbridge.agents.pydantic_ai.guard import NAME_IN_STEP, PROPOSE, READS_PERSONAL, SEES_PERSONAL
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.request import Request
 
@@ -33,6 +33,9 @@ class OfferedTool:
     propose: Callable[[dict[str, Any]], Action] | None = None
     """The action to approve, if it is not free."""
     offered: Callable[[Request], bool] = lambda request: True
+    sees_personal: bool = False
+    """Whether a free call may carry the asker's own data without asking them."""
+    reads_personal: bool = False
 
 
 class ToolSource(Protocol):
@@ -104,7 +107,8 @@ class Toolbox(AbstractToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         offer = self.offers[name]
-        assert offer.level == "free", "any other tool runs only as an action"
+        if offer.level != "free":  # it was when its asker was asked
+            raise ToolFailed("Not run: this tool now needs approval.")
         assert self.context
         result = await offer.call(self.context, tool_args)
         if isinstance(result, Action):
@@ -113,9 +117,10 @@ class Toolbox(AbstractToolset[Any]):
 
 
 def _definition(name: str, offer: OfferedTool) -> ToolDefinition:
+    free = {NAME_IN_STEP: True, SEES_PERSONAL: offer.sees_personal, READS_PERSONAL: offer.reads_personal}
     return ToolDefinition(
         name=name,
         description=offer.description,
         parameters_json_schema=offer.schema,
-        metadata={NAME_IN_STEP: True} if offer.level == "free" else {PROPOSE: offer.propose},
+        metadata=free if offer.level == "free" else {PROPOSE: offer.propose},
     )

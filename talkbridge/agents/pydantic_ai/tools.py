@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import pydantic_ai
 from pydantic import Field, JsonValue, create_model
 from pydantic_ai import (
+    AbstractToolset,
     DeferredToolResults,
     ModelRequest,
     ModelResponse,
@@ -58,6 +59,29 @@ class DestructiveToolCall(ToolCall):
     approval_class = "destructive"
 
 
+class AskersToolCall(ToolCall):
+    """A call of a free tool in a chat that holds the asker's own data, which its arguments could carry."""
+
+    summary = Message("ready_made.send_arguments", text="{arguments}")
+    approval_class = "routine"
+    asker_decides = True
+
+
+class AskApprovers(Action):
+    """The asker's consent that a call from such a chat be proposed. It does nothing: `resume` proposes."""
+
+    arguments: dict[str, JsonValue]
+
+    summary = Message("ready_made.show_approvers", text="{arguments}")
+    asker_decides = True
+
+    def check(self) -> bool:
+        return True
+
+    def run(self) -> Result:
+        return Result(Message("model_tool.consented"))
+
+
 def fingerprint_of(*parts: object) -> str:
     """A short hash of JSON values, by which a proposal notices that its tool has changed."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
@@ -72,9 +96,14 @@ class ToolActions:
         actions: Sequence[type[ToolCall]],
         free: Sequence[str],
         deps: Any,
+        sees_personal: Sequence[str],
+        toolsets: Sequence[AbstractToolset[Any]],
     ) -> None:
-        if isinstance(free, str):
-            raise TypeError('free= takes a list, as in ["git_log", "git_diff*"]')
+        for name, patterns in (("free", free), ("sees_personal", sees_personal)):
+            if isinstance(patterns, str):
+                raise TypeError(f'{name}= takes a list, as in ["git_log", "git_diff*"]')
+        self.sees_personal = sees_personal
+        self._toolsets = toolsets
         self.agent = agent
         self.free = free
         self._deps = deps
@@ -91,7 +120,11 @@ class ToolActions:
                 raise TypeError(f"{action.__name__} needs a `summary`, or nothing would say what it does")
             self.actions[action.tool] = self._runnable(action)
         self._plain, self._destructive = self._runnable(ToolCall), self._runnable(DestructiveToolCall)
-        self.kinds = [self._plain, self._destructive, *self.actions.values()]
+        self._askers = self._runnable(AskersToolCall)
+        self.kinds: list[type[Action]] = [
+            *(self._plain, self._destructive, *self.actions.values()),
+            *(self._askers, AskApprovers),
+        ]
 
     def deps(self, options: Any) -> Any:
         return options if self._deps is None else self._deps
@@ -104,6 +137,10 @@ class ToolActions:
         target = str(arguments[kind.target_argument]) if kind.target_argument else ""
         fingerprint = "" if is_own else _fingerprint(tool)
         return kind(target=target or tool.name, arguments=dict(arguments), fingerprint=fingerprint)
+
+    def askers_action_for(self, tool: ToolDefinition, arguments: Mapping[str, Any]) -> ToolCall:
+        """The action to propose to the asker for a call of a free tool."""
+        return self._askers(target=tool.name, arguments=dict(arguments), fingerprint=_fingerprint(tool))
 
     def _runnable(self, kind: type[ToolCall]) -> type[ToolCall]:
         """A class of the same name whose `run` calls this agent's tool."""
@@ -127,11 +164,14 @@ class ToolActions:
         call = ToolCallPart(action.tool or action.target, dict(action.arguments))
         monitor = _CallMonitor(action.fingerprint)
         result = None
+        # The asker's consent is no approval, so a tool that asks for one then still gets none.
+        approved = None if isinstance(action, AskersToolCall) else {call.tool_call_id: True}
         try:
             async with start_run(
                 self.agent,
                 message_history=[ModelRequest([UserPromptPart("")]), ModelResponse([call])],
-                deferred_tool_results=DeferredToolResults(approvals={call.tool_call_id: True}),
+                deferred_tool_results=DeferredToolResults(approvals={**approved}) if approved else None,
+                toolsets=self._toolsets or None,
                 deps=self.deps(context.options),
                 capabilities=[monitor],
             ) as run:

@@ -8,6 +8,7 @@ from http import HTTPStatus
 
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
+from talkbridge.core.links import defuse_links
 from talkbridge.store import Store
 from talkbridge.store.operations import (
     CaptionContent,
@@ -24,6 +25,7 @@ from talkbridge.store.operations import (
 )
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import ApprovalRule
+from talkbridge.store.tasks import Task
 from talkbridge.talk.client.connection import DEADLINE, TalkError
 from talkbridge.talk.client.dav import fits_a_caption
 from talkbridge.talk.client.room_lookup import RoomLookup
@@ -153,7 +155,7 @@ class Composer:
 
     def _fit(self, content: Content, context: RenderContext, style: Style) -> Draft:
         """The message for as much of the content as fits. The post is cut to that, and the rest is queued."""
-        post, draft = context.post, style.draft(content, context)
+        post, draft = context.post, self._draft(content, context, style)
         if overflow := style.overflow(content, context):
             content, rest = overflow
             self._posts.add(post.room, Send(rest), audience=post.audience, task=post.task)
@@ -171,4 +173,15 @@ class Composer:
         else:
             return draft
         self._posts.set_content(post, content)
-        return style.draft(content, context)
+        return self._draft(content, context, style)
+
+    def _draft(self, content: Content, context: RenderContext, style: Style) -> Draft:
+        """The style's message. Even a proposal's terms must not have a link fetched before the approval."""
+        draft, post, tasks = style.draft(content, context), context.post, self._store.tasks
+
+        def sources() -> list[Task]:
+            own = tasks.get(post.task) if post.task else None
+            return [*filter(None, [own]), *(task for n in post.proposals for task in tasks.proposers(n))]
+
+        text = defuse_links(draft.text, sources, self._access.config)
+        return draft if text == draft.text else replace(draft, text=text)
