@@ -1,18 +1,21 @@
 """The rooms that are served: those that the config lists by token, and those that a `match` covers."""
 
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Mapping, Set
 
 from talkbridge.config import Config, RoomConfig
 from talkbridge.store import Store
 from talkbridge.store.rooms import MatchedRoom
+
+_TITLES = "room_titles"
 
 
 class Rooms:
     """The served rooms and their settings. Each is known by its token, since its name may change."""
 
     def __init__(self, config: Config, store: Store) -> None:
-        self._table = store.rooms
+        self._store, self._table = store, store.rooms
+        self._titles: dict[str, str] = store.fact(_TITLES) or {}
         self.matched = {room.token: room for room in store.rooms.matched()}
         """Every room that a `match` has added, even if that `match` has gone or the room is now listed."""
         self.direct = {token for token, room in self.matched.items() if room.kind == "direct"}
@@ -45,6 +48,18 @@ class Rooms:
     def name(self, token: str | None) -> str | None:
         """The room's name in the config. All the rooms of one `match` have the same name."""
         return self._names.get(token or "")
+
+    def title(self, token: str | None) -> str | None:
+        """What Talk calls a room that the config lists. People know it by that, and not by its `name`."""
+        return self._titles.get(token or "") if token in self.listed else None
+
+    def note_titles(self, titles: Mapping[str, str]) -> None:
+        """Keep what Talk calls these rooms, by token, so that it is known before a start's first list."""
+        known = {**self._titles, **titles}
+        known = {token: known[token] for token in self.listed if token in known}
+        if known != self._titles:
+            self._store.set_fact(_TITLES, known)
+            self._titles = known
 
     def by_match(self, token: str) -> MatchedRoom | None:
         """The room, if it is served only because a `match` covers it."""

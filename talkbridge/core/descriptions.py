@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import cast
 
 from talkbridge.language import Message, Text, english
 from talkbridge.store.origin import Origin
@@ -43,6 +44,24 @@ def default_answer(proposals: Sequence[StoredProposal], *, said_more: bool) -> M
 
 def under_way_text(proposal: StoredProposal) -> Message:
     return Message("task_answer.under_way", title=proposal.title)
+
+
+def headline(proposal: StoredProposal) -> Text:
+    """The outline on one line. An ellipsis stands for a text of several lines, and for folded fields."""
+    outline = proposal.outline
+    if "\n" not in english(outline):
+        return outline
+    if proposal.prepared:
+        return proposal.title
+    parts = outline.arguments["parts"] if isinstance(outline, Message) else outline.split("\n")
+    lead, *items = cast(Sequence[Text], parts)
+    fields = [_on_one_line(item) for item in items if isinstance(item, str)]
+    return Message("headline.with_fields", lead=lead, fields=fields + ["…"] * (len(fields) < len(items)))
+
+
+def _on_one_line(item: str) -> str:
+    first, more, _ = item.partition("\n")
+    return first.lstrip().removeprefix("- ") + (" …" if more else "")
 
 
 def result_text(proposal: StoredProposal, *, aloud: bool = False) -> Text:

@@ -9,7 +9,7 @@ from talkbridge.boundary import Proposed, Terms
 from talkbridge.core.handling import OLDEST_REQUEST, is_too_old
 from talkbridge.core.proposals import Proposals
 from talkbridge.core.tasks import Tasks
-from talkbridge.language import Message
+from talkbridge.language import Message, english
 from talkbridge.store import Store
 from talkbridge.store.origin import Origin
 from talkbridge.store.proposals import UNBEGUN, UNENDED, Closure
@@ -115,7 +115,7 @@ class Recovery:
             action="",
             fields="{}",
             summary=Message("recovery.unknown_summary"),
-            target="this room",
+            target=english(Message("recovery.unknown_target")),
             verification=None,
             approval_class="routine",
             confirm_phrase="confirm",

@@ -371,6 +371,11 @@ class PostTable:
             iter(self._select("kind = 'proposal' AND message_id = ? AND +room = ?", message_id, room)), None
         )
 
+    def reminder_at(self, room: str, message_id: int) -> Post | None:
+        """The reminder of waiting proposals that this message is, if it is one."""
+        found = self._select("message_id = ? AND +room = ? AND +kind = 'reminder'", message_id, room)
+        return next(iter(found), None)
+
     def count_row(self, number: int, *, before: int, rows: int = 1) -> None:
         """Count one more row after each copy of the proposal that is older than the row `before`."""
         sql = f"UPDATE posts SET rows_after = rows_after + ?2 WHERE {_COPIES} AND +message_id < ?3"

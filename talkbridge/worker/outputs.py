@@ -11,7 +11,7 @@ from talkbridge.sdk.action import Action, seconds
 from talkbridge.sdk.agent import Agent
 from talkbridge.sdk.outputs import Ask, Failed, File, Notice, Plan, Proposal, Reply, Todo
 from talkbridge.worker.merging import NOT_JSON, copied
-from talkbridge.worker.terms import outline_of, terms_of
+from talkbridge.worker.terms import terms_of
 from talkbridge.worker.wire import Decoder, encode
 
 T = TypeVar("T")
@@ -73,10 +73,12 @@ def _storable(value: T) -> T:
 
 
 def _proposed(proposal: Proposal, agent: Agent) -> Proposed:
+    from talkbridge.worker.outline import outline_of  # an agent without actions is spared tables of Unicode
+
     terms = terms_of(proposal.action, agent)
     return Proposed(
         terms=terms,
-        outline=outline_of(type(proposal.action), terms) if terms.target else "",
+        outline=outline_of(proposal.action, terms) if terms.target else "",
         evidence=proposal.evidence,
         state=_as_json(proposal.state, Message("output.proposal_state")),
         expires_in=seconds(proposal.action.expires_in),

@@ -65,7 +65,7 @@ CHAT_STORY = [
     f"edit | **{RESTART}**",
     "2. web-2",
     "📎 web-1.log (46 bytes)",
-    saying("proposal_post.risk", risk=saying("approval_class.destructive")),
+    saying("risk.destructive"),
     saying("sample.wiped", name="db-1"),
 ]
 SNAG_STORY = [

@@ -132,6 +132,30 @@ def test_one_that_is_there_already_mentions_once_more_those_who_have_yet_to_appr
     assert team.count(saying("escalation.reminder")) == 1
 
 
+@pytest.mark.parametrize("thumb", ["👍", "👎"])
+def test_a_thumb_on_a_reminder_decides_nothing_and_is_told_where_to_go(harness, team, ops, thumb):
+    harness.start(quiet(ops), escalate_after="1m")
+    harness.ask(team.bob, "restart web-1", team.direct)
+    team.hears(SHOWN)
+    harness.clock.advance(60)
+    team.dave.react(team.approvals, team.hears(saying("escalation.reminder")).id, thumb)
+    team.hears(saying("escalation.not_the_proposal", numbers="1"))
+    assert harness.proposal_state(1) == "pending"
+
+
+def test_the_approval_room_is_named_as_talk_names_it(harness, team, ops):
+    team.approvals = harness.moe.create_room("IT *desk*", team.alice, team.dave, harness.bot)
+    harness.config["rooms"]["approvals"]["token"] = team.approvals
+    title = r"IT \*desk\*"
+    propose(harness, quiet(ops))
+    assert harness.ask(team.bob, "restart web-2", team.direct).text == saying("referral.asked")
+    assert harness.ask(team.bob, "go 2", team.direct).text == saying("decision_post.decided_in", room=title)
+    harness.clock.advance(DUE)
+    team.hears("web-1")
+    harness.wait_until_idle()
+    assert team.count(saying("escalation.moved", room=title), team.room) == 1
+
+
 @pytest.mark.parametrize("why", ["never", "snag", "locked", "nobody there"])
 @pytest.mark.simulator
 def test_it_stays_where_it_can_be_decided(harness, team, ops, why):

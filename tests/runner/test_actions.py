@@ -11,7 +11,8 @@ from talkbridge import Action, Agent, Failed, Proposal, Result, Unknown
 from talkbridge.boundary import Attempt, Ended, Terms
 from talkbridge.common.clock import DAY
 from talkbridge.language import english
-from talkbridge.worker.terms import outline_of, terms_of
+from talkbridge.worker.outline import outline_of
+from talkbridge.worker.terms import terms_of
 from tests.support.saying import saying
 from tests.support.workers import eventually
 
@@ -65,7 +66,7 @@ async def test_a_proposal_crosses_as_terms_that_load_again(worker):
     assert (proposed.evidence, proposed.state, proposed.alert) == ("it is slow", [1, 2], "a1")
     assert proposed.expires_in == DAY
     assert proposed.outline == (
-        "Scale to 3 replicas for web\n- labels:\n  - tier: 1\n  - zone: 2\n- reason: too slow"
+        "Scale to 3 replicas for web\n- reason: too slow\n- labels:\n  - tier: 1\n  - zone: 2"
     )
     assert [outcome.action for outcome in outcomes] == [Scale(target="web"), None]
 
@@ -74,8 +75,9 @@ def test_an_outline_never_changes_the_case_of_a_value():
     class Run(Scale):
         summary = "{reason} now"
 
-    terms = terms_of(Run(target="web", reason="rm", labels={}), Agent(print, actions=[Run]))
-    assert english(outline_of(Run, terms)) == "rm now for web\n- labels: {}\n- replicas: 3"
+    action = Run(target="web", reason="rm", labels={})
+    terms = terms_of(action, Agent(print, actions=[Run]))
+    assert english(outline_of(action, terms)) == "rm now for web\n- replicas: 3\n- labels: {}"
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ class Harness(ExitStack):
 
     def add_room(self, name, agent="ops", **settings):
         """Create a room, list it in the config, and return its token."""
-        token = self.new_room()
+        token = self.new_room(name)
         self.config["rooms"][name] = {"token": token, "agent": agent, **settings}
         return token
 
@@ -177,9 +177,9 @@ class Harness(ExitStack):
         answer = self.moe._session.ocs("GET", "/ocs/v2.php/cloud/capabilities")
         return "threads" in answer["capabilities"]["spreed"]["features"]
 
-    def new_room(self):
+    def new_room(self, name="ops"):
         """Create a room of the usual four, which the config does not list, and return its token."""
-        return self.moe.create_room("ops", self.alice, self.bob, self.bot)
+        return self.moe.create_room(name, self.alice, self.bob, self.bot)
 
     def add_person(self, name, *rooms):
         account = self.nextcloud.create_user(_unique(name), name.capitalize())

@@ -48,7 +48,7 @@ class _BoundedOutput:
 
     def text(self) -> str:
         dropped = self._size - len(self._start) - len(self._end)
-        gap = f"\n[{dropped:,} bytes left out]\n".encode() if dropped else b""
+        gap = f"\n[… {dropped} B …]\n".encode() if dropped else b""  # no words, so it suits any language
         return as_shown((self._start + gap + self._end).decode(errors="replace"))
 
 

@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, ClassVar, get_args
 
 from mcp.types import CallToolResult, Tool
-from pydantic import JsonValue, create_model
+from pydantic import create_model
 from pydantic_ai import BinaryContent, ToolFailed
 
 from talkbridge.agents.builtin.tool import ToolContext
@@ -27,6 +27,7 @@ from talkbridge.processes.refusals import explain
 from talkbridge.sdk.action import Action, ApprovalClass, Result
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.outputs import Failed, Unknown
+from talkbridge.sdk.tool_action import ToolAction
 
 FIRST_LIST_WAIT = 10  # seconds that a request waits for a server that is starting for the first time
 LIST_WAIT = 2  # and for the current list of any other
@@ -36,16 +37,19 @@ CHECKUP_WAIT = 30  # and that `doctor` waits
 _WHOLE_START = START_TIMEOUT + 2 * LIST_TIMEOUT
 
 
-class ServerCall(Action):
+class ServerCall(ToolAction):
     """A call of one tool. The target is the server's name."""
 
     tool: str
-    arguments: dict[str, JsonValue]
     fingerprint: str
     """Of how the server is reached, and of the tool's schema."""
 
     summary = Message("ready_made.call", text="{tool}")
     owner: ClassVar["ServerTools"]
+
+    def schema_of_arguments(self) -> Mapping[str, Any]:
+        tool = (self.owner.server.tools or {}).get(self.tool)
+        return tool.input_schema if tool else {}
 
     async def check(self) -> bool:
         await self.owner.reach()

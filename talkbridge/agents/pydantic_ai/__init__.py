@@ -17,6 +17,7 @@ from talkbridge.agents.pydantic_ai.server import ModelServer, runs_privately
 from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
 from talkbridge.agents.pydantic_ai.tools import ToolActions, ToolCall
 from talkbridge.agents.pydantic_ai.window import ContextWindow
+from talkbridge.language import Message
 from talkbridge.sdk.agent import Agent
 from talkbridge.sdk.request import Request
 
@@ -62,6 +63,6 @@ def wrap(
         actions=tools.kinds,
         options=options,
         resume=runs.resume,
-        description=description,
+        description=description or Message("model.description"),
         serial=True,
     )

@@ -25,6 +25,7 @@ from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, ActionContext, ApprovalClass, Result
 from talkbridge.sdk.outputs import Failed, Unknown
+from talkbridge.sdk.tool_action import ToolAction
 
 # Errors that leave it open whether a call took effect. By name, so that their libraries are not imported.
 _NO_ANSWER = {
@@ -34,10 +35,9 @@ _NO_ANSWER = {
 }
 
 
-class ToolCall(Action):
+class ToolCall(ToolAction):
     """A model's call to a tool. Subclass it to set one tool's `summary`, class, `check` or `verify`."""
 
-    arguments: dict[str, JsonValue]
     fingerprint: str = Field(default="", exclude_if=lambda text: not text)
     """Of the tool's schema, unless the tool is one of the author's own functions."""
 
@@ -107,6 +107,7 @@ class ToolActions:
         self.agent = agent
         self.free = free
         self._deps = deps
+        self._schemas: dict[str, Mapping[str, Any]] = {}  # of the tools that have been proposed
         self.actions: dict[str, type[ToolCall]] = {}
         """The classes that name a tool, by that name."""
         for action in actions:
@@ -135,6 +136,7 @@ class ToolActions:
         if kind.target_argument and kind.target_argument not in arguments:
             raise Failed(Message("model_tool.no_target", action=kind.__name__))
         target = str(arguments[kind.target_argument]) if kind.target_argument else ""
+        self._schemas[tool.name] = tool.parameters_json_schema
         fingerprint = "" if is_own else _fingerprint(tool)
         return kind(target=target or tool.name, arguments=dict(arguments), fingerprint=fingerprint)
 
@@ -153,8 +155,12 @@ class ToolActions:
                 raise Failed(Message("job.code_changed"))
             return True
 
+        def schema_of_arguments(action: ToolCall) -> Mapping[str, Any]:
+            return self._schemas.get(action.tool or action.target, {})
+
         runnable = create_model(kind.__name__, __base__=kind)
         runnable.run = run
+        runnable.schema_of_arguments = schema_of_arguments  # type: ignore[method-assign, assignment]
         if not kind.tool:
             runnable.check = has_no_class_yet  # type: ignore[method-assign, assignment]
         return runnable

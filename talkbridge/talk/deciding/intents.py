@@ -37,7 +37,7 @@ class Intent:
     """The words that came with it."""
     form: ApprovalForm = "numbered"
     hint: Message | None = None
-    """Why it does not count, if it was meant for a whole batch and cannot approve that."""
+    """Why it does not count, if it was meant for a reminder, or for a batch that it cannot approve."""
 
 
 def sounds_like_a_decision(task: NewTask, store: Store, style: Style) -> bool:
@@ -70,7 +70,9 @@ class IntentResolver:
     def candidates(self, room: str, meaning: PersonMessage | Reaction) -> list[StoredProposal]:
         """Every proposal that `resolve` could find the row to be about, whatever its sender's rights are."""
         if isinstance(meaning, Reaction):
-            return self._shown_in_parent(room, meaning.row) if meaning.vote else []
+            if not meaning.vote:
+                return []
+            return self._shown_in_parent(room, meaning.row) or self._reminded_of(room, meaning.row)
         named = filter(None, (self.proposal(room, number) for number in meaning.wording.numbers))
         in_context = [
             proposal
@@ -85,6 +87,8 @@ class IntentResolver:
         """The row's intents. Most rows have none, and `deny 5 and 6` has two."""
         shown = self._shown_in_parent(room, meaning.row)
         if isinstance(meaning, Reaction):
+            if meaning.vote and not shown:
+                return _on_a_reminder(self._reminded_of(room, meaning.row))
             unended = [each for each in shown if not each.ended_at]  # a thumb for a job well done is none
             return _for_all(meaning.vote, unended, "reaction") if meaning.vote and unended else []
         if not shown:
@@ -107,6 +111,12 @@ class IntentResolver:
         """The room's proposals that the row's parent shows. A message never gains one once it is posted."""
         copy = self._store.posts.copy_at(room, row.parent.id) if row.parent else None
         return list(filter(None, (self.proposal(room, number) for number in copy.proposals))) if copy else []
+
+    def _reminded_of(self, room: str, row: Row) -> list[StoredProposal]:
+        """The open proposals that the row's parent is a reminder of."""
+        post = self._store.posts.reminder_at(room, row.parent.id) if row.parent else None
+        proposals = (self.proposal(room, number) for number in post.proposals) if post else ()
+        return [each for each in proposals if each and each.is_open]
 
     def _by_reply_to_batch(
         self, room: str, message: PersonMessage, shown: Sequence[StoredProposal]
@@ -230,6 +240,15 @@ def _for_all(vote: Verb, proposals: Sequence[StoredProposal], form: ApprovalForm
             hint = Message("proposal_post.hint_reaction", command=f"go {write_numbers(numbers)}")
             return [Intent(vote, numbers[0], form=form, hint=hint)]
     return [Intent(vote, number, form=form) for number in numbers]
+
+
+def _on_a_reminder(proposals: Sequence[StoredProposal]) -> list[Intent]:
+    """A thumb on a reminder decides nothing, since that shows no terms. Either thumb earns the hint."""
+    if not proposals:
+        return []
+    numbers = write_numbers(each.number for each in proposals)
+    hint = Message("escalation.not_the_proposal", count=len(proposals), numbers=numbers)
+    return [Intent("approve", proposals[0].number, form="unclear", hint=hint)]
 
 
 def _deny_or_stop(wording: Wording, proposal: StoredProposal) -> Verb:

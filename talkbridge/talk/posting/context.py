@@ -42,7 +42,7 @@ class RenderContext:
     """Who has approved each proposal, by its number."""
     place: Text = ""
     """A link to the proposal if it is in this room, or else the name of its room."""
-    moved_to: str = ""
+    moved_to: Text = ""
     """The name of the room to which some of them have moved from this one."""
     unseen_asker: str | None = None
     """Who asked, if the room cannot see the request."""
@@ -92,11 +92,17 @@ def context_of(
         approved_by={
             each.number: [given.who for given in store.proposals.approvals(each.number)] for each in subjects
         },
-        place=link or access.rooms.name(proposal.room) or "",
-        moved_to=next((access.rooms.name(each.room) or "" for each in subjects if each.moved_from), ""),
+        place=link or room_title(proposal.room, access.rooms),
+        moved_to=next((room_title(each.room, access.rooms) for each in subjects if each.moved_from), ""),
         unseen_asker=unseen_asker(proposal, store, post.room),
         result_readers="" if post.room == proposal.asked_in else result_readers(proposal, access.rooms),
     )
+
+
+def room_title(token: str | None, rooms: Rooms) -> Text:
+    """How a message names the room where a proposal is decided. Its Markdown is not yet escaped."""
+    title = rooms.title(token)
+    return title if title else Message("room_name.unknown")
 
 
 def result_readers(proposal: StoredProposal, rooms: Rooms) -> Text:
@@ -105,9 +111,9 @@ def result_readers(proposal: StoredProposal, rooms: Rooms) -> Text:
         return ""
     if proposal.asked_in in (None, proposal.room) or proposal.asked_in in rooms.direct:
         return ""
-    if name := rooms.listed.get(proposal.asked_in or ""):
-        return Message("proposal_post.result_to_room", room=name)
-    # A matched room has no name of its own, and its token could let people in.
+    if title := rooms.title(proposal.asked_in):
+        return Message("proposal_post.result_to_room", room=title)
+    # A matched room's name is its members' own business, and its token could let people in.
     return Message("proposal_post.result_to_group_chat")
 
 

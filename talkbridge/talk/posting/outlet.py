@@ -14,6 +14,7 @@ from talkbridge.sdk.outputs import Notice
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
+from talkbridge.talk.posting.context import room_title
 from talkbridge.talk.posting.queue import PostQueue, is_owed_a_reply
 from talkbridge.talk.posting.run_reports import report_runs
 from talkbridge.talk.styles import Style, style_of
@@ -76,7 +77,7 @@ class RoomOutlet(Outlet):
         if not (is_approver or is_asker or self._access.may_ask_in(user, room)):
             return
         if is_asker and proposal and proposal.is_open and room == proposal.asked_in != proposal.room:
-            refused.text = _decided_elsewhere(self._access.rooms.name(proposal.room))
+            refused.text = self._decided_elsewhere(proposal)
         if refused.leaves_doubt:
             self._queue.answer(decision, Message("decision_post.withdrawn_in_doubt", refusal=refused.text))
         elif text := self._style(room).refusal_text(decision, refused, proposal):
@@ -103,7 +104,8 @@ class RoomOutlet(Outlet):
             else:
                 style.remind(self._queue, proposal.room, proposal)
         if lapsed and (left := proposals[0].moved_from):  # an edit notifies nobody
-            room = self._access.rooms.name(proposals[0].room) or ""
+            room = room_title(proposals[0].room, self._access.rooms)
+            room = escape_markdown(self._style(left).catalogue.render(room))
             text = Message("escalation.approvals_lapsed", room=room, who=list(map(escape_markdown, lapsed)))
             copy = max(self._store.posts.copy_ids(proposals[0].number, left), default=None)
             self._store.posts.reply(left, text, to=copy)
@@ -130,9 +132,8 @@ class RoomOutlet(Outlet):
         """The style of the task's room, or None if the task is not answered in a room."""
         return self._style(task.room) if task.room and not task.origin.is_fetched else None
 
-
-def _decided_elsewhere(room: str | None) -> Message:
-    """What an asker is told who tries to decide their proposal where they asked for it."""
-    return (
-        Message("decision_post.decided_in", room=room) if room else Message("decision_post.decided_elsewhere")
-    )
+    def _decided_elsewhere(self, proposal: StoredProposal) -> Message:
+        """What an asker is told who tries to decide their proposal where they asked for it."""
+        if not (title := self._access.rooms.title(proposal.room)):
+            return Message("decision_post.decided_elsewhere")
+        return Message("decision_post.decided_in", room=escape_markdown(title))

@@ -1,6 +1,7 @@
 """Follows the room list: which rooms a `match` in the config covers, and from which message on."""
 
 from talkbridge.access.rooms import Rooms
+from talkbridge.common.text import one_line
 from talkbridge.store import Store
 from talkbridge.store.rooms import MatchedRoom
 from talkbridge.talk.client.models import Room
@@ -21,6 +22,7 @@ class RoomMatcher:
         """Apply a room list from Talk. Only a `full` list shows which rooms are gone."""
         self._rooms.direct.update(room.token for room in listed if room.match == "direct")
         with self._store.transaction():
+            self._rooms.note_titles({room.token: one_line(room.display_name) for room in listed})
             if full:
                 self._follow_rules(listed)
                 self._note_awaited(listed)

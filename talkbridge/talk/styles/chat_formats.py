@@ -29,13 +29,13 @@ def answer(task: Task) -> Text:
     return Message("joined.paragraphs", parts=[task.answer or "", "\n".join(lines)])
 
 
-def progress(task: Task, catalogue: Catalogue) -> str:
-    """The task's plan and step. Once it has ended, the step no longer reads as going on."""
+def progress(task: Task, catalogue: Catalogue, stand_in: Text = "") -> str:
+    """The task's plan and step, or else `stand_in`. Once it has ended, no step reads as going on."""
     lines = [f"{_TODOS.get(todo['status'], '○')} {todo['text']}" for todo in task.plan or ()]
-    step = capitalised(catalogue.render(task.step or "")).rstrip(".…")
-    if task.step and not task.ended_at:
+    step = capitalised(catalogue.render(task.step or ("" if lines else stand_in))).rstrip(".…")
+    if step and not task.ended_at:
         lines.append(f"{step}…")
-    elif task.step and not lines:
+    elif step and not lines:
         lines.append(f"{_LAST_STEP.get(task.state, '✗')} {step}")
     return shorten("\n".join(lines), _LONGEST_PROGRESS)
 
@@ -80,7 +80,8 @@ def status(shown: StoredProposal, context: RenderContext, catalogue: Catalogue) 
     """What has become of a proposal, or "" while it is open."""
     approvers = [escape_markdown(who) for who in context.approved_by.get(shown.number, ())]
     if shown.moved_from == context.post.room and not shown.ended_at:
-        return f"{UNDER_WAY} {catalogue.render(Message('escalation.moved', room=context.moved_to))}"
+        moved = Message("escalation.moved", room=escape_markdown(catalogue.render(context.moved_to)))
+        return f"{UNDER_WAY} {catalogue.render(moved)}"
     if shown.state == "running":
         running = Message("status_post.running", approvers=approvers, command=f"stop {shown.number}")
         return f"{UNDER_WAY} {catalogue.render(running)}"
@@ -132,13 +133,10 @@ def notes(shown: StoredProposal, catalogue: Catalogue) -> list[Text]:
 
 
 def warning(shown: StoredProposal) -> Text:
-    """A sentence on what sets the proposal apart from a routine one with one approver, if anything does."""
-    if shown.approval_class == "routine":
-        return Message("proposal_post.quorum", count=shown.quorum) if shown.quorum > 1 else ""
-    risk = Message(f"approval_class.{shown.approval_class}")
-    if shown.quorum > 1:
-        return Message("proposal_post.risk_and_quorum", risk=risk, count=shown.quorum)
-    return Message("proposal_post.risk", risk=risk)
+    """What sets the proposal apart from a routine one with one approver, if anything does."""
+    risk = "" if shown.approval_class == "routine" else Message(f"risk.{shown.approval_class}")
+    quorum = Message("proposal_post.quorum", count=shown.quorum) if shown.quorum > 1 else ""
+    return Message("joined.spaces", parts=[risk, quorum]) if risk and quorum else risk or quorum
 
 
 def how_to_decide(shown: StoredProposal) -> Message:

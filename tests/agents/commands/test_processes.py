@@ -72,7 +72,7 @@ async def test_only_the_start_and_end_of_a_flood_are_kept():
     ended = await shell("echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo; echo last")
     assert ended.stdout.startswith("first\nxxx")
     assert ended.stdout.endswith("xxx\nlast")
-    assert f"[{20_000_012 - 2 * KEPT_BYTES:,} bytes left out]" in ended.stdout
+    assert f"[… {20_000_012 - 2 * KEPT_BYTES} B …]" in ended.stdout
     assert len(ended.stdout) < 2 * KEPT_BYTES + 100
 
 

@@ -14,7 +14,7 @@ from tests.core.records import task
 @pytest.mark.parametrize(
     ("section", "names"),
     [
-        ("approval_class", set(get_args(ApprovalClass)) - {"routine"}),
+        ("risk", set(get_args(ApprovalClass)) - {"routine"}),
         ("outcome_label", set(get_args(Ending))),
     ],
 )
