@@ -194,6 +194,8 @@ class TaskJob:
     personal: bool = False
     has_documents: bool = False
     has_token_limit: bool = False
+    notes: str = ""
+    """As JSON, if the asker has any."""
     asked: Asked | None
     out_of_tokens: Text | None = None
     outcomes: Sequence[Ended] | None

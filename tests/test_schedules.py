@@ -4,8 +4,8 @@ import pytest
 
 from talkbridge import Failed
 from talkbridge.common.clock import DAY, HOUR, MINUTE
+from talkbridge.common.slots import next_run
 from talkbridge.config import ScheduleConfig
-from talkbridge.schedules import next_run
 from talkbridge.store.age_clock import UNSTEADY_FOR
 from talkbridge.store.backup import open_backup, open_snapshot
 from tests.support.ops import Gate, Ops, recording

@@ -15,6 +15,7 @@ from functools import lru_cache
 
 from pydantic_ai import BinaryContent, ModelMessage, ModelRequest, UserPromptPart
 
+from talkbridge.agents.builtin.remember import notes_for_model
 from talkbridge.agents.prompt_files import PromptFile, open_files
 from talkbridge.agents.room_context import RoomContext
 from talkbridge.agents.rounds import answer_messages
@@ -83,8 +84,9 @@ class PromptBuilder:
 
 
 def answer_instructions(request: Request) -> str | None:
-    """An instruction on how to answer, if the situation calls for one."""
-    return _SPOKEN if request.context.get("driving") else None
+    """An instruction on how to answer, if the situation calls for one, and the asker's notes."""
+    spoken = _SPOKEN if request.context.get("driving") else None
+    return "\n\n".join(filter(None, [notes_for_model(request), spoken])) or None
 
 
 def said_line(said: Said) -> str:

@@ -53,6 +53,7 @@ def job_for(task: Task, history: History, locale: Locale, store: Store, access: 
         personal=task.personal,
         has_documents=bool(access.config.agents[task.agent].documents),
         has_token_limit=bool(access.config.agents[task.agent].daily_tokens),
+        notes=store.notes.as_json(task.user, task.agent),
         asked=None if task.resumes else asked_before(task, store),
         outcomes=_outcomes(task.resumes, store) if task.resumes else None,
     )

@@ -22,6 +22,7 @@ class RoomQueries:
         self._rooms = rooms
 
     async def download(self, task: Task, query: Download) -> bytes:
+        self._tasks.note_file_read(task)
         if query.message is not None:
             return await self._rooms.download_shared(task, query.message)
         source = task if query.task is None else self._tasks.get(query.task)

@@ -77,7 +77,7 @@ class Bridge:
             if self._stopped.is_set():
                 log.info("stopped")
                 return
-            self.core, self.talk, self.api, self._connecting, self.indexer = self._build(store)
+            self.core, self.talk, self.api, self._connecting, self.indexer, self._firing = self._build(store)
             stack.callback(self.core.documents.close)
             if self.api:
                 stack.callback(self.api.close)
@@ -149,6 +149,8 @@ class Bridge:
                 channels.start_soon(self._connecting.run)
             if self.indexer:
                 channels.start_soon(self.indexer.run)
+            if self._firing:
+                channels.start_soon(self._firing.run)
             channels.start_soon(self._announce, task_status)
             await self._stopped.wait()
             channels.cancel_scope.cancel()

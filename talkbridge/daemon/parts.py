@@ -10,10 +10,12 @@ from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.core import Core, Outlet, RoomService
+from talkbridge.daemon.keeping import assemble_keeping
 from talkbridge.daemon.personal import assemble
 from talkbridge.daemon.transcription import transcribe
 from talkbridge.index.indexer import Indexer
 from talkbridge.index.queries import DocumentQueries
+from talkbridge.keeping.firing import ReminderFiring
 from talkbridge.personal.connecting import Connecting
 from talkbridge.runner import Workers
 from talkbridge.sdk.documents import SearchDocuments
@@ -34,6 +36,7 @@ class Parts(NamedTuple):
     api: "ApiChannel | None"
     connecting: Connecting | None
     indexer: Indexer | None
+    firing: ReminderFiring | None
 
 
 class StandIns(NamedTuple):
@@ -72,12 +75,13 @@ def build(
     shared = store, access, workers, clock, core.tasks, core.proposals
     talk = TalkChannel(*shared, core.recovery, posts) if posts else None
     connecting = assemble(core, talk, workers) if talk else None
+    firing = assemble_keeping(core, rooms, talk, clock)
     indexer = _index_documents(core, session, clock) if session else None
     if not http:
-        return Parts(core, talk, None, connecting, indexer)
+        return Parts(core, talk, None, connecting, indexer, firing)
     health = partial(health_of, talk, workers, clock)
     api = ApiChannel(*shared, http, talk, health)
-    return Parts(core, talk, api, connecting, indexer)
+    return Parts(core, talk, api, connecting, indexer, firing)
 
 
 def _index_documents(core: Core, session: Session, clock: Clock) -> Indexer:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, cast, get_args
@@ -133,6 +134,25 @@ class Ask:
 
 
 @dataclass(frozen=True, slots=True)
+class Reminder:
+    """Words that the bridge says to the asker later: once `at` a time, or at each time of a `cron` line."""
+
+    text: str
+    _: KW_ONLY
+    at: datetime | None = None
+    """A time without a zone is in the asker's, as a cron line is."""
+    cron: str = ""
+    ask: bool = False
+    """Whether the text is then handed to the agent, as that person's request."""
+
+    def __post_init__(self) -> None:
+        if bool(self.at) == bool(self.cron):
+            raise TypeError("a reminder takes either `at` or `cron`")
+        if self.at and not isinstance(self.at, datetime):
+            raise TypeError("`at` takes a datetime, as in request.now + timedelta(hours=1)")
+
+
+@dataclass(frozen=True, slots=True)
 class Silence:
     """No reply at all, on purpose."""
 
@@ -185,6 +205,7 @@ Output: TypeAlias = (
     | Plan
     | File
     | Ask
+    | Reminder
     | Silence
     | Usage
     | ToolUse

@@ -133,6 +133,8 @@ class Request:
     """Whether earlier turns have given way."""
     memory: dict[str, Any] = field(default_factory=dict)
     """JSON values shared by all of the agent's tasks, saved when each task ends."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """JSON values that the agent keeps about this asker, saved when the task ends."""
     folder: Path = field(default_factory=Path.cwd)
     """The agent's own folder, which lasts. No other agent can read it."""
     asked: Asked | None = None

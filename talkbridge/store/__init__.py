@@ -19,9 +19,11 @@ from talkbridge.store.forwarded import ForwardedTable
 from talkbridge.store.history import HistoryTable
 from talkbridge.store.keys import KeyTable
 from talkbridge.store.memories import MemoryTable
+from talkbridge.store.notes import NoteTable
 from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.relays import RelayTable
+from talkbridge.store.reminders import ReminderTable
 from talkbridge.store.responses import ResponseTable
 from talkbridge.store.rooms import RoomTable
 from talkbridge.store.sentinel import SentinelFile
@@ -43,6 +45,8 @@ class Store:
         self.forwarded = ForwardedTable(self.database, self.posts)
         self.history = HistoryTable(self.database)
         self.relays = RelayTable(self.database, self.posts)
+        self.reminders = ReminderTable(self.database)
+        self.notes = NoteTable(self.database)
         self.erasure = Erasure(
             self.database, self.tasks, self.history, self.proposals, self.posts, self.relays
         )

@@ -17,7 +17,15 @@ DELETED = "deleted_users/"  # in front of a deleted account's id. No list admits
 
 _MOST_EVIDENCE = 3
 # The columns whose user id gives a right or a place in a chat. The next holder of the id must inherit none.
-_USER_COLUMNS = (("tasks", "user"), ("proposals", "asker"), ("approvals", "user"), ("relays", "user"))
+_USER_COLUMNS = (
+    ("tasks", "user"),
+    ("proposals", "asker"),
+    ("approvals", "user"),
+    ("relays", "user"),
+    ("reminders", "user"),
+    ("reminder_numbers", "user"),
+    ("notes", "user"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +68,10 @@ class AccountTable:
         return StoredAccount(user, standing, chat)
 
     def askers(self) -> list[str]:
-        """Everyone who has a stored task."""
-        sql = "SELECT DISTINCT user COLLATE NOCASE FROM tasks WHERE user IS NOT NULL AND user NOT LIKE '%/%'"
+        """Everyone who has a stored task, reminder or note."""
+        sql = """SELECT DISTINCT user COLLATE NOCASE FROM (
+                     SELECT user FROM tasks UNION SELECT user FROM reminders UNION SELECT user FROM notes
+                 ) WHERE user IS NOT NULL AND user NOT LIKE '%/%'"""
         return [user for (user,) in self._db.rows(sql)]
 
     def messages_of(self, user: str, first: str | None = None) -> list[AccountEvidence]:

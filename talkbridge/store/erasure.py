@@ -17,6 +17,7 @@ from talkbridge.store.operations import ReplyContent
 from talkbridge.store.posts import PostTable, is_about
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.relays import RelayTable
+from talkbridge.store.reminders import ReminderTable
 from talkbridge.store.tasks import Erased, Task, TaskTable
 from talkbridge.store.texts import to_column
 
@@ -53,6 +54,7 @@ class Erasure:
         """Erase a request, an answer or a quoted message, whichever this one was."""
         with self._db.transaction():
             self._is_in_log |= self._relays.retract_message(room, message_id)
+            self._is_in_log |= bool(ReminderTable(self._db).erase_asked_by(room, message_id))
             for task in self._tasks.asked_by(room, message_id):
                 self._erase_request(task)
             for task in self._tasks.quoting(room, message_id):
@@ -151,6 +153,10 @@ class Erasure:
         if forbidden:
             self._erase_rounds_with(task, forbidden)
         return task
+
+    def note_erased(self) -> None:
+        """Have the log emptied, because another table has erased someone's words."""
+        self._is_in_log = True
 
     def empty_log(self) -> None:
         """Empty SQLite's write-ahead log, if erased text may still be in it. Call this often."""

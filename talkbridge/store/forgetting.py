@@ -16,8 +16,11 @@ def forget(store: Store, user: str) -> dict[str, int]:
     with store.transaction():
         if unsettled := [task.id for task in store.accounts.unsettled_tasks_of(user)]:
             store.set_fact(_UNFINISHED, [*(store.fact(_UNFINISHED) or ()), *unsettled])
+        store.erasure.note_erased()
         return {
             "request": store.erasure.erase_user(user),
+            "reminder": store.reminders.erase(user),
+            "note": store.notes.erase(user),
             "connection": int(store.connections.end(user, "forgotten")),
         }
 

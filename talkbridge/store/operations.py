@@ -91,6 +91,17 @@ class RelayContent(TextContent):
 
 
 @dataclass(frozen=True)
+class DueContent(TextContent):
+    """A person's reminder that has come due. `late` is added if it is sent long after the time `due`."""
+
+    kind = "due"
+    user: str
+    id: str
+    due: float
+    late: Text
+
+
+@dataclass(frozen=True)
 class AboutProposal:
     """A content that is worded from its proposals, as those stand when the post is sent."""
 

@@ -338,6 +338,14 @@ class TaskTable:
         self._db.update("tasks", "id = ?", task.id, settled=True)
         self.notify(task)
 
+    def note_file_read(self, task: Task) -> None:
+        with self._db.transaction(synced=False):
+            self._db.run("INSERT OR IGNORE INTO file_readers VALUES (?)", task.root or task.id)
+
+    def has_read_a_file(self, task: Task) -> bool:
+        """Whether the agent has read any file of the room's, in this task or in one that it resumes."""
+        return bool(self._db.row("SELECT 1 FROM file_readers WHERE task = ?", task.root or task.id))
+
     def add_part(self, task: Task, part: Part) -> None:
         self._db.insert("parts", task=task.id, kind=part.kind, text=to_column(part.text), ok=part.ok)
 

@@ -37,6 +37,8 @@ class InMemoryBridge(Bridge):
     def has_work(self) -> bool:
         """Whether anything is left to run, to decide or to post."""
         store = self.core.store
+        if store.reminders.rooms_due(self._clock.now()):
+            return True
         return bool(store.rooms.with_decisions() or store.posts.rooms_waiting() or not self.core.is_idle)
 
     @property

@@ -187,7 +187,10 @@ class Dialogue:
         return self._do(f"{user}: deny {number}", partial(self._post, user, f"deny {number} {reason}"), wait)
 
     def advance(self, duration: float | timedelta) -> Exchange:
-        """Move the bridge's clock, so that timeouts pass and proposals expire. A number is seconds."""
+        """Move the bridge's clock, so that timeouts pass, proposals expire and reminders fire.
+
+        A number is seconds.
+        """
         __tracebackhide__ = True
 
         def move() -> None:

@@ -30,6 +30,8 @@ class Exchange:
     notices: list[str] = field(default_factory=list)
     cards: list[str] = field(default_factory=list)
     confirmations: list[str] = field(default_factory=list)
+    reminders: list[str] = field(default_factory=list)
+    """The reminders that fired."""
     steps: list[str] = field(default_factory=list)
     proposals: list[ShownProposal] = field(default_factory=list)
     outcomes: list[str] = field(default_factory=list)
@@ -52,6 +54,7 @@ class Exchange:
         notice: str | None = None,
         card: str | None = None,
         confirmation: str | None = None,
+        reminder: str | None = None,
         step: str | None = None,
         proposal: str | None = None,
         outcome: str | None = None,
@@ -63,6 +66,7 @@ class Exchange:
             "notice": (notice, self.notices),
             "card": (card, self.cards),
             "confirmation": (confirmation, self.confirmations),
+            "reminder": (reminder, self.reminders),
             "step": (step, self.steps),
             "proposal": (proposal, [proposed.text for proposed in self.proposals]),
             "outcome line": (outcome, self.outcomes),
@@ -79,6 +83,6 @@ class Exchange:
         """Fail if anything was posted. Returns the exchange."""
         __tracebackhide__ = True
         posted = (self.notices, self.cards, self.confirmations, self.proposals, self.outcomes, self.files)
-        if self.reply or any(posted):
+        if self.reply or self.reminders or any(posted):
             raise AssertionError(f"expected silence\n{self!r}")
         return self

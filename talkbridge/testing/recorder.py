@@ -71,6 +71,8 @@ class Recorder(Outlet):
                 exchange.reply = f"{exchange.reply}\n{text}" if is_another else text
             case "notice" | "burst":
                 exchange.notices.append(text)
+            case "due":
+                exchange.reminders.append(text)
             case "card" | "progress":
                 exchange.cards.append(text)
             case "confirmation":

@@ -1,6 +1,7 @@
 """Calls a handler or a `resume`, and passes on each output as it is returned or yielded."""
 
 import asyncio
+import json
 import threading
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import aclosing, closing, nullcontext, suppress
@@ -13,13 +14,16 @@ import anyio.from_thread
 import anyio.lowlevel
 
 from talkbridge.boundary import Attempt, Emitted, Ended, PastTurn, TaskJob, rounds_from_json
+from talkbridge.common.text import storable
 from talkbridge.language import Message, Text
 from talkbridge.sdk.attachment import attachments_of
-from talkbridge.sdk.outputs import Failed, File, Reply, ToolRound, ToolUse, Usage
+from talkbridge.sdk.keeping import SaveNotes, SetReminder, TryReminder
+from talkbridge.sdk.outputs import Failed, File, Proposal, Reminder, Reply, ToolRound, ToolUse, Usage
 from talkbridge.sdk.queries import Query
 from talkbridge.sdk.request import Outcome, Request, Turn
 from talkbridge.worker.job import RunningJob, call, is_async
 from talkbridge.worker.loading import LoadedAgent
+from talkbridge.worker.merging import NOT_JSON, copied, same
 from talkbridge.worker.outputs import convert
 from talkbridge.worker.protocol import AnswerQuery, EmitOutputs
 from talkbridge.worker.queries import decode_answer
@@ -40,6 +44,7 @@ class HandlerCall:
         self._given = given
         self._loaded = loaded
         self._memory = memory
+        self._notes: dict[str, Any] = json.loads(given.notes) if given.notes else {}
         self.returned: list[Emitted] = []
         """The outputs that travel with the result."""
         self._flushing_soon: asyncio.Task[None] | None = None
@@ -48,6 +53,16 @@ class HandlerCall:
             self._personal.set()
 
     async def run(self) -> Attempt:
+        try:
+            await self._call()
+        except Exception:
+            with suppress(Failed):
+                await self._save_notes()
+            raise
+        await self._save_notes()
+        return Attempt(ending="returned")
+
+    async def _call(self) -> None:
         handler = self._handler()
         result = await call(handler if is_async(handler) else partial(self._drain, handler))
         if isinstance(result, AsyncIterator):
@@ -56,7 +71,26 @@ class HandlerCall:
                     await self._emit(output)
         else:
             await self._return(result if isinstance(result, list | tuple) else [result])
-        return Attempt(ending="returned")
+
+    async def _save_notes(self) -> None:
+        if not (self._notes or self._given.notes):
+            return
+        try:
+            before, after = json.loads(self._given.notes or "{}"), copied(self._notes)
+        except NOT_JSON:
+            raise Failed(Message("notes.not_json")) from None
+        if not same(before, after):
+            await self._send(SaveNotes(before, after))
+
+    async def _remind(self, reminder: Reminder) -> None:
+        """Set the reminder, or propose it if the daemon wants the asker's approval."""
+        if not (text := storable(reminder.text).strip()):
+            raise Failed(Message("reminders.no_text"))
+        action = SetReminder(target=text, at=reminder.at, cron=reminder.cron, ask=reminder.ask)
+        if self.returned:  # a private reply among them decides who may see it
+            await self._flush()
+        if not await self._send(TryReminder(action.model_dump_json())):
+            await self._emit(Proposal(action))
 
     def _handler(self) -> Callable[[], Any]:
         agent, outcomes = self._loaded.agent, self._given.outcomes
@@ -89,6 +123,9 @@ class HandlerCall:
         What nobody sees yet travels with the next output or with the result: the latest text, and for a
         moment a record of what was used, unless a limit on tokens has to act on it.
         """
+        if isinstance(output, Reminder):
+            await self._remind(output)
+            return
         converted = partial(convert, output, self._loaded.agent)
         if isinstance(output, Text) and self.returned and isinstance(self.returned[-1], Reply):
             await self._flush()
@@ -119,7 +156,7 @@ class HandlerCall:
         """Pass on the outputs that the handler returned, with the result if they are few and small."""
         if any(isinstance(output, Reply) and output.sensitivity == "private" for output in outputs[1:]):
             outputs = [Reply("", sensitivity="private"), *outputs]  # what comes together is private together
-        if len(outputs) > _MOST_WITH_THE_RESULT or any(isinstance(output, File) for output in outputs):
+        if len(outputs) > _MOST_WITH_THE_RESULT or any(isinstance(each, File | Reminder) for each in outputs):
             for output in outputs:
                 await self._emit(output)
         else:
@@ -146,6 +183,7 @@ class HandlerCall:
             history=[self._turn(turn, zone) for turn in given.history],
             history_cut=given.history_cut,
             memory=self._memory,
+            notes=self._notes,
             folder=self._loaded.folder,
             asked=given.asked,
             out_of_tokens=given.out_of_tokens,

@@ -10,6 +10,7 @@ from talkbridge.common.text import capitalised, one_line, shorten, storable
 from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, approvers_of, template_of
 from talkbridge.sdk.agent import Agent
+from talkbridge.sdk.keeping import KEEPING_ACTIONS, KEEPING_PREFIX
 from talkbridge.sdk.nextcloud_actions import PERSONAL_ACTIONS, PERSONAL_PREFIX
 from talkbridge.sdk.outputs import Failed
 
@@ -21,13 +22,20 @@ LONGEST_FIELDS = 200_000  # and in a file
 _LONGEST_ABRIDGED = 200  # of each value, where the rest is in a file
 _MOST_ABRIDGED = 30  # entries of one mapping
 
+# The actions that the daemon runs, by the name in their terms.
+_BRIDGE_ACTIONS: dict[str, type[Action]] = {
+    **{PERSONAL_PREFIX + name: kind for name, kind in PERSONAL_ACTIONS.items()},
+    **{KEEPING_PREFIX + name: kind for name, kind in KEEPING_ACTIONS.items()},
+}
+_BRIDGE_NAMES = {kind: name for name, kind in _BRIDGE_ACTIONS.items()}
+
 
 def terms_of(action: Action, agent: Agent) -> Terms:
     """The action's terms. Raises `Failed` if it cannot be stored and shown whole."""
     name = type(action).__name__
-    if PERSONAL_ACTIONS.get(name) is type(action):  # the daemon takes the fields, and writes all the rest
+    if type(action) in _BRIDGE_NAMES:  # the daemon takes the fields, and writes all the rest
         return Terms(
-            action=PERSONAL_PREFIX + name,
+            action=_BRIDGE_NAMES[type(action)],
             fields=_dump(action),
             summary="",
             target="",
@@ -82,8 +90,8 @@ def class_of(terms: Terms, agent: Agent) -> type[Action] | None:
 def load_action(terms: Terms, agent: Agent) -> Action | None:
     """The stored action, or None if today's code would not read it as it was shown."""
     if terms.prepared:
-        personal = PERSONAL_ACTIONS.get(terms.action.removeprefix(PERSONAL_PREFIX))
-        return personal.model_validate_json(terms.fields) if personal else None
+        known = _BRIDGE_ACTIONS.get(terms.action)
+        return known.model_validate_json(terms.fields) if known else None
     kind = class_of(terms, agent)
     if not kind:
         return None

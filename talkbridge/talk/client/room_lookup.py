@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
+from talkbridge.config.values import is_same_user
 from talkbridge.store.audience import NOBODY, Audience, ListedFolder, Occupants, may_read
 from talkbridge.store.proposals import ApprovalRule
 from talkbridge.talk.client.connection import TalkError
@@ -84,6 +85,13 @@ class RoomLookup:
             return user in await self._client.members(room)
         except TalkError:
             return False
+
+    async def has_left(self, room: str, user: str) -> bool:
+        """Whether it is certain that the user is no longer in the room. Raises `TalkError`."""
+        members = await self._client.members_if_shown(room)
+        if members is None or any(is_same_user(user, member) for member in members):
+            return False
+        return not is_same_user(user, (await self._client.room(room)).partner)  # a post brings them back
 
     async def takes_posts(self, room: str) -> bool:
         """Whether the bot may post in the room. False if that cannot be read."""

@@ -16,7 +16,7 @@ from talkbridge.talk.posting.losses import WITHHELD, drop
 from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.escaping import escape_markdown
 
-_ANSWERS = ("reply", "card", "confirmation", "notice", "file", "result")
+_ANSWERS = ("reply", "card", "confirmation", "notice", "file", "result", "due")
 _LONGEST_QUOTE = 200
 
 

@@ -40,6 +40,8 @@ class FeatureCommand:
     """Its sentence in the answer to `help`."""
     is_private: bool = False
     """Whether its answer is for the sender alone."""
+    is_replayed: bool = False
+    """Whether it is run again, in silence, if a restored store has forgotten it. It must only erase."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +96,11 @@ class RoomCommands:
 
     def _features_of(self, agent: str) -> list[FeatureCommand]:
         return [each for each in self._features if each.is_on(self._access.config.agents[agent])]
+
+    def replay(self, command: RoomCommand, request: NewTask) -> None:
+        """Carry out a command that was answered before a restore, if what it erased may have come back."""
+        if isinstance(command.name, FeatureCommand) and command.name.is_replayed:
+            command.name.run(request, *command.arguments)
 
     def has_work(self, command: RoomCommand) -> bool:
         """Whether the command's sender has a request here that has not ended."""

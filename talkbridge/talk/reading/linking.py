@@ -105,6 +105,7 @@ class RoomLinker:
             self._store.tasks.forget_ids_after(room.token, cursor)
             self._store.posts.forget_ids_after(room.token, cursor)
             self._store.relays.forget_ids_after(room.token, cursor)
+            self._store.reminders.forget_ids_after(room.token, cursor)
 
     def _withdraw_all(self, token: str, reason: Message) -> None:
         for proposal in self._store.proposals.open_in(token):

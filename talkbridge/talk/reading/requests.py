@@ -48,7 +48,11 @@ class RoomRequests:
     ) -> None:
         """Apply a new message. `other_rooms` are those whose proposals a `pending` may list too."""
         row, command = message.row, self._command_in(token, room, message)
-        if not (message.is_addressed or command) or self._restores.was_answered(token, row.id):
+        if not (message.is_addressed or command):
+            return
+        if self._restores.was_answered(token, row.id):
+            if command and not row.is_rewritten:
+                self._commands.replay(command, self._new_task(token, room.agent, message))
             return
         is_stop = command is not None and command.name == "stop"
         if not self._access.may_ask_in(row.actor, token):

@@ -53,6 +53,7 @@ class RestoreDetector:
                 until = evidence.newest.timestamp + 1 - self._session.connection.skew
                 work = self._unfinished(room, evidence, known)
                 self._apply(room, evidence, plan_restore(room, self._found, work, ahead_until=until))
+                self._apply_to_reminders(room, evidence)
                 self._recovery.note_behind(summary(evidence), room=room, until=until)
             for number in moved:
                 self._recovery.withdraw_moved(number)
@@ -131,6 +132,13 @@ class RestoreDetector:
             requests=requests,
             editing_rooms={each for each in rooms if style_of(self._rooms, each).edits_proposals},
         )
+
+    def _apply_to_reminders(self, room: str, evidence: Evidence) -> None:
+        """Record which reminders have fired, and say which of those that were confirmed here are lost."""
+        skew = self._session.connection.skew
+        times = {key: row.timestamp + 1 - skew for key, row in evidence.posts.items()}
+        for key in self._store.reminders.note_posted(times):
+            self._store.posts.reply(room, Message("reminders.lost"), to=evidence.posts[key].id)
 
     def _apply(self, room: str, evidence: Evidence, plan: RestorePlan) -> None:
         posts, recovery = self._store.posts, self._recovery

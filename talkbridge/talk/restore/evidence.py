@@ -64,6 +64,8 @@ class Evidence:
     """The unknown results of proposals that were decided in another room, by key."""
     relays: list[UnknownPost] = field(default_factory=list)
     highest_number: int = 0
+    posts: dict[str, Row] = field(default_factory=dict)
+    """Every unknown post, by key."""
 
 
 def find_evidence(room: str, own_rows: Sequence[Row], known: Known) -> Evidence:
@@ -93,6 +95,7 @@ def numbers_of(own: Row) -> tuple[int, ...]:
 
 def _add_post(evidence: Evidence, room: str, row: Row, reference: Reference, known: Known) -> None:
     evidence.unknown_posts += 1
+    evidence.posts[reference.key] = row
     evidence.newest = row
     if reference.about == "relay":
         evidence.highest_number = max(evidence.highest_number, reference.number)

@@ -142,8 +142,8 @@ def summary(evidence: Evidence) -> str:
 
 
 def _was_sent(post: Post, evidence: Evidence, ahead_until: float) -> bool:
-    # The first two are safe to repeat, and a file or a relay is recognised by its reference.
-    if post.kind in ("unreaction", "edit", "file", "relay"):
+    # The first two are safe to repeat, and the others are recognised by their references.
+    if post.kind in ("unreaction", "edit", "file", "relay", "due"):
         return False
     if post.proposals:
         # A post that took in more proposals after the store was copied was sent under another reference.

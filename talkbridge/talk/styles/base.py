@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from talkbridge.boundary import Emitted, Shared
+from talkbridge.common.clock import MINUTE
 from talkbridge.common.text import storable
 from talkbridge.core import Decision, Refused
 from talkbridge.core.descriptions import under_way_text
@@ -15,6 +16,7 @@ from talkbridge.store.operations import (
     CardContent,
     ConfirmationContent,
     Content,
+    DueContent,
     NoticeContent,
     ReferralContent,
     RelayContent,
@@ -34,6 +36,8 @@ RELAYED = "📨"  # on a message that was passed on to another room
 WAITING = "⏳"  # on a request that has others before it
 WORKING = "👀"  # on a request that is taking a while
 NOTED = "✅"  # on a message that needs no other answer
+
+LATE_AFTER = 5 * MINUTE  # for a reminder
 
 ApprovalForm = Literal["numbered", "answer", "reaction", "unclear"]
 """How an approval was given. "answer" is a reply to the proposal that has no number."""
@@ -213,6 +217,11 @@ class Style(ABC):
 
     def bullets(self, contents: Sequence[Content]) -> str:
         return "\n".join(f"- {self.text_of(content)}" for content in contents)
+
+    def due(self, content: DueContent, text: str, context: RenderContext) -> str:
+        """A reminder with this text, which says so if it is late."""
+        late = content.late if context.now - content.due > LATE_AFTER else ""
+        return self.catalogue.render(Message("reminders.due", id=content.id, text=text, late=late))
 
     def referral(self, content: ReferralContent, context: RenderContext) -> str:
         """The agent's answer, if there is one, and then where its proposal stands."""

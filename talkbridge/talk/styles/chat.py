@@ -13,6 +13,7 @@ from talkbridge.language import Message, Text
 from talkbridge.sdk.outputs import Notice, Plan, Step
 from talkbridge.store.operations import (
     Content,
+    DueContent,
     Edit,
     NoticeContent,
     OutcomeContent,
@@ -34,6 +35,7 @@ from talkbridge.talk.posting.queue import PostQueue, is_owed_a_reply
 from talkbridge.talk.styles import batch_formats, lookalikes
 from talkbridge.talk.styles import chat_formats as formats
 from talkbridge.talk.styles.base import NOTED, WAITING, WORKING, ApprovalForm, Style, headline
+from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
 
 SLOW_TASK = 1  # seconds before a request gets its ⏳ or 👀
 SLOW_ACTION = 2  # seconds before a proposal's message says that it is under way
@@ -239,6 +241,8 @@ class ChatStyle(Style):
         match content:
             case NoticeContent(text, ok=False):
                 return words(Message("post.failed", text=text))
+            case DueContent():
+                return self.due(content, escape_markdown(self.text_of(content)), context)
             case OutcomeContent():
                 return "\n\n".join(self._outcome(each, context) for each in context.subjects)
             case ReminderContent():
@@ -262,6 +266,9 @@ class ChatStyle(Style):
     def defuse(self, text: str, content: Content, context: RenderContext) -> str:
         if _shows_terms(content, context) or isinstance(content, ReminderContent):
             return text  # it has live mentions, and has defused the rest
+        if isinstance(content, DueContent):
+            lead = f"{self.disclaimer} " if lookalikes.suggested(text) is not None else ""
+            return f'⏰ @"{content.user}" {lead}{defuse_mentions(text, beside=[content.user])}'
         is_foreign = context.post.task or content.kind in _WITH_OTHERS_WORDS
         if is_foreign and lookalikes.suggested(text) is not None:
             text = f"{self.disclaimer} {text}"

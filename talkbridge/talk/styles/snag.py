@@ -14,6 +14,7 @@ from talkbridge.store.operations import (
     CardContent,
     ConfirmationContent,
     Content,
+    DueContent,
     NoticeContent,
     OutcomeContent,
     ProgressContent,
@@ -39,7 +40,7 @@ SLOW_ACTION = 5  # seconds before an approver is told that the action is running
 REPOST_AT = formats.WINDOW - 10  # rows after the newest copy
 SHOWN = 3  # of the notices in one fold
 
-_IN_A_FIXED_FORMAT = ("notice", "alert", "burst", "proposal", "outcome")
+_IN_A_FIXED_FORMAT = ("notice", "alert", "burst", "due", "proposal", "outcome")
 
 
 class SnagStyle(Style):
@@ -164,6 +165,8 @@ class SnagStyle(Style):
         match content:
             case NoticeContent(ok=ok) | AlertContent(ok=ok):
                 return formats.notice_line(self.text_of(content), ok=ok)
+            case DueContent():
+                return formats.notice_line(self.due(content, self.text_of(content), context), ok=True)
             case ProposalContent():
                 return formats.proposal_line(context.proposal) or formats.decision_card(context.proposal)
             case OutcomeContent():

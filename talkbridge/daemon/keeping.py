@@ -1,0 +1,29 @@
+"""Puts together reminders and notes, and joins them to the core and to Talk."""
+
+from talkbridge.common.clock import Clock
+from talkbridge.core import Core, RoomService
+from talkbridge.keeping.firing import ReminderFiring
+from talkbridge.keeping.keeper import Keeper
+from talkbridge.keeping.notes import Notes
+from talkbridge.keeping.reminders import Reminders
+from talkbridge.sdk.keeping import KEEPING_PREFIX, KeepNote, SaveNotes, SetReminder, TryNote, TryReminder
+from talkbridge.talk.channel import TalkChannel
+
+
+def assemble_keeping(
+    core: Core, rooms: RoomService, talk: TalkChannel | None, clock: Clock
+) -> ReminderFiring | None:
+    """Register the commands, queries and actions. Returns the one part that has to be run."""
+    store, access = core.store, core.access
+    keeper = Keeper(store, access, core.outlets)
+    reminders, notes = Reminders(store, access, clock, rooms, keeper), Notes(store, keeper)
+    core.queries.register(TryReminder, reminders.try_reminder)
+    core.queries.register(TryNote, notes.try_note)
+    core.queries.register(SaveNotes, notes.save)
+    core.actions.register(KEEPING_PREFIX + SetReminder.__name__, reminders)
+    core.actions.register(KEEPING_PREFIX + KeepNote.__name__, notes)
+    if not talk:
+        return None
+    for command in (*reminders.commands, *notes.commands):
+        talk.commands.register(command)
+    return ReminderFiring(store, access, clock, core.tasks, rooms, talk.posts.lookup)

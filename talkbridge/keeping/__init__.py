@@ -1,0 +1,1 @@
+"""Keeps each person's reminders and notes, and fires the reminders."""
