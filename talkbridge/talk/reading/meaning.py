@@ -1,9 +1,13 @@
 """What a row means, going by the row alone. This is the first of the three steps in `inbox.py`."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
+from talkbridge.language.catalogue import ENGLISH
+from talkbridge.language.typed import english_words, unaccented
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.styles.phrases import (
+    LONGEST_COMMAND,
     CommandName,
     Phrase,
     Vote,
@@ -26,6 +30,8 @@ class Wording:
     """
 
     text: str
+    language: str = ENGLISH
+    """The language in which its writer is answered."""
     command: CommandName | None = None
     """`help`, `pending`, `new`, `stop` or a form of `go all`, as the whole message."""
     stop_number: int | None = None
@@ -54,18 +60,19 @@ class Wording:
         return [number for number in named if number is not None]
 
 
-def read_wording(text: str) -> Wording:
-    command, stop_number = read_command(text) or (None, None)
-    phrase, about_all = read_decision(text), read_all(text)
+def read_wording(text: str, language: str = ENGLISH) -> Wording:
+    command, stop_number = read_command(text, language) or (None, None)
+    phrase, about_all = read_decision(text, language=language), read_all(text)
     return Wording(
         text,
+        language,
         command="all" if about_all else command if stop_number is None else None,
         stop_number=stop_number,
         phrase=phrase,
         more_denied=tuple(more_denied(phrase)) if phrase else (),
         approved=tuple(several_approved(text)),
         means_all=bool(about_all and about_all[1]),
-        answer=(about_all[0], "") if about_all and about_all[1] else read_answer(text),
+        answer=(about_all[0], "") if about_all and about_all[1] else read_answer(text, language),
     )
 
 
@@ -85,6 +92,20 @@ class PersonMessage(Meaning):
     wording: Wording
     is_addressed: bool
     """Whether it is for the bot, by the room's `respond` setting."""
+
+    def heard_in(self, language: str, runbooks: Collection[str] = ()) -> "PersonMessage":
+        """The message of someone who is answered in this language. No translated word hides a runbook."""
+        wording = self.wording if language == self.wording.language else read_wording(self.text, language)
+        if _names_a_runbook(self.text, runbooks):
+            wording = Wording(self.text, answer=wording.answer if self.row.quoted else None)
+        return self if wording is self.wording else replace(self, wording=wording)
+
+
+def _names_a_runbook(text: str, runbooks: Collection[str]) -> bool:
+    """Whether the text starts with a runbook's name that is none of the bridge's English words."""
+    said = f"{unaccented(text[:LONGEST_COMMAND])} " if runbooks else ""
+    named = [name for name in map(unaccented, runbooks) if said.startswith(f"{name} ")]
+    return bool(named) and not any(said.startswith(f"{word} ") for word in english_words())
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from talkbridge.common.glyphs import INVISIBLE, ascii_twin
 
+APOSTROPHES = "\u2018\u2019\u02bc\u00b4"  # what keyboards offer as one
+
 
 @dataclass(frozen=True, slots=True)
 class Normalised:
@@ -45,7 +47,7 @@ def _normalise(char: str) -> str:
         return char.lower()
     if char.isdigit():
         return str(unicodedata.digit(char))
-    if char in "\u2018\u2019\u02bc\u00b4":  # what keyboards offer as an apostrophe
+    if char in APOSTROPHES:
         return "'"
     parts = [part for part in unicodedata.normalize("NFKD", char) if unicodedata.category(part)[0] != "M"]
     return "".join(map(_latin, parts)).lower()
