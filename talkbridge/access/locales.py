@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import anyio
@@ -17,6 +18,7 @@ log = structlog.get_logger()
 CACHED_FOR = HOUR
 RETRY_AFTER = 2 * MINUTE
 FIRST_WAIT = 1  # seconds
+LANGUAGE_WAIT = 5  # longer, since an answer in the wrong language may be of no use
 
 # Nextcloud allows an account 30 profiles in two minutes.
 _MOST_PROFILES = 25
@@ -50,6 +52,7 @@ class _Known:
     """When to read it again, by the monotonic clock."""
     awaited_until: float = -math.inf
     """Until when `load` waits for the first read."""
+    language_awaited_until: float = -math.inf
 
 
 class Locales:
@@ -88,6 +91,16 @@ class Locales:
                 await self._changed.until(lambda: known.awaited_until == -math.inf)
         return self.of(user)
 
+    async def load_languages(self, users: Iterable[str | None]) -> None:
+        """Wait until `of` knows these users' languages, unless that takes over `LANGUAGE_WAIT` or fails."""
+        wanted = [self._want(user) for user in users] if self._directory else []
+        deadline = max((known.language_awaited_until for known in wanted), default=-math.inf)
+        if (left := deadline - self._clock.monotonic()) > 0:
+            with self._clock.move_on_after(left):
+                await self._changed.until(
+                    lambda: all(known.language_awaited_until == -math.inf for known in wanted)
+                )
+
     async def run(self) -> None:
         """Make the reads that `load` asks for, until cancelled."""
         async with anyio.create_task_group() as reads:
@@ -97,7 +110,9 @@ class Locales:
 
     def _want(self, user: str | None) -> _Known:
         now, key = self._clock.monotonic(), user and folded(user)
-        known = self._known.get(key) or self._known.setdefault(key, _Known(awaited_until=now + FIRST_WAIT))
+        if not (known := self._known.get(key)):
+            known = _Known(awaited_until=now + FIRST_WAIT, language_awaited_until=now + LANGUAGE_WAIT)
+            self._known[key] = known
         if known.due <= now:
             known.due = math.inf
             self._wanted.append((user, known))
@@ -110,6 +125,10 @@ class Locales:
         try:
             tag = await self._directory.language(user)
             known.language = language_of(tag or "")
+            if user and tag is not None and not known.language:
+                await self.load_languages([None])
+            known.language_awaited_until = -math.inf
+            self._changed.notify()
             if tag is None:  # Nextcloud throttles an address that asks for the profile of an unknown user
                 lasts = CACHED_FOR
             elif self._take_profile_turn():
@@ -118,7 +137,8 @@ class Locales:
                     await self.load(None)
         except AccountUnreadable as error:
             log.debug("cannot read a locale", error=str(error))
-        known.due, known.awaited_until = self._clock.monotonic() + lasts, -math.inf
+        known.due = self._clock.monotonic() + lasts
+        known.awaited_until = known.language_awaited_until = -math.inf
         self._changed.notify()
 
     def _take_profile_turn(self) -> bool:

@@ -1,5 +1,6 @@
 """The config's keys. Editors show each description, and so does the error for a key that is missing."""
 
+from collections import ChainMap
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -23,7 +24,7 @@ from talkbridge.common.styles import ALWAYS_ENGLISH, DEFAULT_STYLE, DEFAULT_STYL
 from talkbridge.config import values
 from talkbridge.config.errors import ConfigError, ConfigSource
 from talkbridge.config.secret_files import SecretFiles, find_secret_files
-from talkbridge.language.catalogue import FILES
+from talkbridge.language.catalogue import ENGLISH, FILES
 from talkbridge.sdk.action import ApprovalClass
 from talkbridge.sdk.nextcloud import Scope
 from talkbridge.sdk.outputs import Sensitivity
@@ -114,6 +115,16 @@ class AgentConfig(Section):
         description="the approval classes that need Face ID once a phone is registered",
     )
 
+    @property
+    def runbook_names(self) -> list[str]:
+        """The names under `options.commands`, which is where the ready-made agents have their runbooks."""
+        commands = self.options.get("commands")
+        return list(map(str, commands)) if isinstance(commands, dict) else []
+
+
+AUTO = "auto"
+_LANGUAGES = ChainMap[str, Any]({AUTO: None}, FILES)
+
 
 class RoomConfig(Section):
     """One Talk room, or all the rooms of one kind, and the agent that answers there."""
@@ -127,9 +138,9 @@ class RoomConfig(Section):
         default=DEFAULT_STYLE,
         description="chat for people, the default with `match`, or snag for the Snag app",
     )
-    language: Annotated[str, values.KeyOf(FILES)] = Field(
-        default="en",
-        description="the code of the language of the bridge's own words here",
+    language: Annotated[str, values.KeyOf(_LANGUAGES)] = Field(
+        default=AUTO,
+        description="a language's code for the bridge's own words here, or auto for each person's own",
     )
     respond: Literal["always", "mention"] = Field(
         default="always", description="which messages to take; mention is the default with `match: group`"
@@ -149,8 +160,10 @@ class RoomConfig(Section):
 
     @model_validator(mode="after")
     def _check_language(self) -> Self:
-        if self.style in ALWAYS_ENGLISH and self.language != "en":
-            raise ValueError(f"a room in {self.style} style is always in English: remove `language`")
+        if self.style in ALWAYS_ENGLISH:
+            if self.language not in (AUTO, ENGLISH):
+                raise ValueError(f"a room in {self.style} style is always in English: remove `language`")
+            self.language = ENGLISH
         return self
 
 

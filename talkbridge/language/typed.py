@@ -21,11 +21,14 @@ def typed_words(name: str, *languages: str) -> set[str]:
 
 
 @cache
-def english_words() -> frozenset[str]:
-    """All that the English lists have, unaccented."""
-    english = catalogue()
-    lists = (*english.typed.values(), *english.commands.values())
-    return frozenset(unaccented(word) for each in lists for word in each)
+def translated_words() -> frozenset[str]:
+    """Each unaccented word that only the lists of languages other than English have."""
+
+    def words_of(each: Catalogue) -> set[str]:
+        lists = (*each.typed.values(), *each.commands.values())
+        return {word for ways in lists for way in ways for word in unaccented(way).split()}
+
+    return frozenset().union(*(words_of(catalogue(each)) for each in FILES)) - words_of(catalogue())
 
 
 def is_a_no(text: str) -> bool:

@@ -81,6 +81,8 @@ class Post(DeliveryState):
     operation: Operation
     audience: Audience
     task: int | None
+    language: str | None = None
+    """For a copy of a proposal, the language that it was first worded in."""
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Post":
@@ -209,6 +211,9 @@ class PostTable:
         assert type(content) is type(post.content)
         operation = replace(post.operation, content=content)  # type: ignore[arg-type]
         self._db.update("posts", "id = ? AND state = 'waiting'", post.id, operation=encode(operation))
+
+    def set_language(self, post: Post, language: str) -> None:
+        self._db.update("posts", "id = ?", post.id, language=language)
 
     def extend(self, post: Post, content: Content) -> None:
         """Give a post that is still gathering a content that says more.

@@ -105,10 +105,15 @@ class RoomTable:
     def has_seen(self, token: str, message_id: int) -> bool:
         return bool(self._db.row("SELECT 1 FROM seen WHERE room = ? AND message_id = ?", token, message_id))
 
-    def see(self, token: str, message_id: int) -> bool:
-        """Record a message, and return whether it is new."""
-        sql = "INSERT OR IGNORE INTO seen (room, message_id, at) VALUES (?, ?, ?)"
-        return bool(self._db.run(sql, token, message_id, self._db.now()))
+    def see(self, token: str, message_id: int, language: str | None = None) -> bool:
+        """Record a message and the language in which to answer it, and return whether it is new."""
+        sql = "INSERT OR IGNORE INTO seen (room, message_id, at, language) VALUES (?, ?, ?, ?)"
+        return bool(self._db.run(sql, token, message_id, self._db.now(), language))
+
+    def language_of(self, token: str | None, message_id: int | None) -> str | None:
+        """The language in which a recent message is answered, if it is a person's and was for the bot."""
+        row = self._db.row("SELECT language FROM seen WHERE room = ? AND message_id = ?", token, message_id)
+        return row[0] if row else None
 
     def mark_as_decision(self, token: str, message_id: int) -> bool:
         """Record that the message is a decision. Returns False if an earlier form of it already was."""

@@ -4,7 +4,7 @@ What a person could mean as a decision never reaches the agent, which might answ
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from talkbridge.access import Access
@@ -19,10 +19,18 @@ from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.session import Session
+from talkbridge.talk.languages import language_of_proposal
 from talkbridge.talk.reading.meaning import PersonMessage, Reaction, Wording
 from talkbridge.talk.styles import Style
 from talkbridge.talk.styles.base import ApprovalForm
-from talkbridge.talk.styles.phrases import read_all, read_answer, read_decision, starts_with_yes
+from talkbridge.talk.styles.phrases import (
+    approves_in,
+    read_all,
+    read_answer,
+    read_decision,
+    says_stop,
+    starts_with_yes,
+)
 
 _NEAR_MISS = 0.6  # how alike a reply and the confirm phrase must be, from 0 to 1
 
@@ -85,6 +93,24 @@ class IntentResolver:
 
     def resolve(self, room: str, meaning: PersonMessage | Reaction) -> list[Intent]:
         """The row's intents. Most rows have none, and `deny 5 and 6` has two."""
+        intents = self._resolve(room, meaning)
+        if isinstance(meaning, Reaction):
+            return intents
+        return [
+            replace(each, form="unclear") if self._is_foreign(room, meaning.text, each) else each
+            for each in intents
+        ]
+
+    def _is_foreign(self, room: str, text: str, intent: Intent) -> bool:
+        """Whether it is an approval that is clear neither in the proposal's language nor in English."""
+        proposal = self.proposal(room, intent.number) if intent.verb == "approve" else None
+        if not proposal or proposal.is_confirmed_by(text):
+            return False
+        return not approves_in(
+            language_of_proposal(intent.number, self._store), text, proposal.confirm_phrase
+        )
+
+    def _resolve(self, room: str, meaning: PersonMessage | Reaction) -> list[Intent]:
         shown = self._shown_in_parent(room, meaning.row)
         if isinstance(meaning, Reaction):
             if meaning.vote and not shown:
@@ -152,7 +178,7 @@ class IntentResolver:
             return []
         proposal = self.proposal(room, phrase.number)
         if proposal and phrase.verb == "approve" and not phrase.exact:  # its confirm phrase raises no doubt
-            phrase = read_decision(wording.text, proposal.confirm_phrase) or phrase
+            phrase = read_decision(wording.text, proposal.confirm_phrase, wording.language) or phrase
         if not (is_reply or (proposal and self._is_recent(proposal))):
             # With no such proposal in hand, "cancel 4711" and "go 5 miles north" are for the agent.
             goes_on = len(words(phrase.rest)) > 1 and not (
@@ -253,8 +279,7 @@ def _on_a_reminder(proposals: Sequence[StoredProposal]) -> list[Intent]:
 
 def _deny_or_stop(wording: Wording, proposal: StoredProposal) -> Verb:
     """What a no in a reply means for the proposal. Only some words stop an action that has begun."""
-    halts = proposal.state == "running" and {"stop", "cancel", "abort"} & set(words(wording.text)[:2])
-    return "stop" if halts else "deny"
+    return "stop" if proposal.state == "running" and says_stop(wording.text) else "deny"
 
 
 def _by_reply(wording: Wording, proposal: StoredProposal) -> Intent | None:
@@ -268,6 +293,6 @@ def _by_reply(wording: Wording, proposal: StoredProposal) -> Intent | None:
         verb = _deny_or_stop(wording, proposal) if vote == "deny" else vote
         return Intent(verb, proposal.number, reason, "answer")
     likeness = SequenceMatcher(None, " ".join(said)[:100], " ".join(words(proposal.confirm_phrase))).ratio()
-    if proposal.is_open and (starts_with_yes(text) or likeness > _NEAR_MISS):
+    if proposal.is_open and (starts_with_yes(text, wording.language) or likeness > _NEAR_MISS):
         return Intent("approve", proposal.number, form="unclear")
     return None

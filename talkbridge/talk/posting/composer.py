@@ -29,6 +29,7 @@ from talkbridge.store.tasks import Task
 from talkbridge.talk.client.connection import DEADLINE, TalkError
 from talkbridge.talk.client.dav import fits_a_caption
 from talkbridge.talk.client.room_lookup import RoomLookup
+from talkbridge.talk.languages import language_of_post
 from talkbridge.talk.posting.context import MOST_MENTIONS, Approvers, RenderContext, context_of, subjects_of
 from talkbridge.talk.posting.folding import fold
 from talkbridge.talk.posting.forwarding import Forwarding
@@ -73,7 +74,8 @@ class Composer:
         What does not fit is queued as further posts. The post must be known not to be in the room yet.
         """
         assert queued.content
-        style = style_of(self._access.rooms, queued.room)
+        language = await language_of_post(queued, self._store, self._access)
+        style = style_of(self._access.rooms, queued.room, language)
         approvers = await self._approvers(queued, style)
         is_exposed = await self._is_exposed(queued)
         non_accounts: set[str] = set()
@@ -109,6 +111,7 @@ class Composer:
                 if is_exposed and isinstance(content, TextContent | ReferralContent) and content.text:
                     content = replace(content, text=WITHHELD)
                 if isinstance(content, ProposalContent):
+                    self._posts.set_language(post, style.catalogue.language)
                     queue_terms_file(self._posts, post, context.subjects, style.catalogue)
                 return self._fit(content, context, style)
             return None

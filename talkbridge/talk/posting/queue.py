@@ -12,7 +12,7 @@ from talkbridge.core import Decision
 from talkbridge.core.descriptions import default_answer
 from talkbridge.core.privacy import audience_of_evidence, audience_of_result
 from talkbridge.core.work import will_resume
-from talkbridge.language import Message, Text
+from talkbridge.language import Catalogue, Message, Text, catalogue
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
 from talkbridge.store.operations import (
@@ -30,6 +30,7 @@ from talkbridge.store.origin import Origin
 from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
+from talkbridge.talk.languages import language_of_task
 
 
 def is_owed_a_reply(task: Task) -> bool:
@@ -144,6 +145,10 @@ class PostQueue:
         posts = self.posts.of_task(task.id)
         said_more = any(post.kind not in ("reaction", "unreaction", "progress", "edit") for post in posts)
         return default_answer(self.proposals.of_task(task.id), said_more=said_more)
+
+    def catalogue_for(self, task: Task) -> Catalogue:
+        """The words for a post of the task's that has to be worded as it is queued."""
+        return catalogue(language_of_task(task, self._store, self.rooms))
 
     def is_first_to_ask(self, task: Task, proposal: StoredProposal) -> bool:
         """Whether to tell of the proposal: a person always, and a schedule that repeats it only once."""

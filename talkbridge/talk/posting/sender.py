@@ -18,6 +18,7 @@ from talkbridge.talk.posting.forwarding import Forwarding
 from talkbridge.talk.posting.losses import abandon, drop
 from talkbridge.talk.posting.sharer import Sharer
 from talkbridge.talk.styles.base import Draft
+from talkbridge.talk.styles.lookalikes import language_shown
 from talkbridge.talk.styles.references import read_reference
 
 log = structlog.get_logger()
@@ -72,6 +73,8 @@ class Sender:
         post = self._posts.by_reference(reference.key) if reference else None
         if not post or (post := self._forwarding.note_found(post, room)).room != room:
             return
+        if post.kind == "proposal" and not post.language and (language := language_shown(message.raw)):
+            self._posts.set_language(post, language)  # a restored store has forgotten it
         if post.message_id is None:
             expiry = message.expiration_timestamp
             vanishes_at = expiry - self._session.connection.skew if expiry else None

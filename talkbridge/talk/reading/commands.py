@@ -11,6 +11,7 @@ from talkbridge.config import AgentConfig
 from talkbridge.core.questions import asked_before
 from talkbridge.core.tasks import Tasks
 from talkbridge.language import Message, Text
+from talkbridge.language.typed import in_english
 from talkbridge.store import Store
 from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.operations import React, ReplyContent, Send
@@ -22,9 +23,7 @@ from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.base import NOTED, headline
 from talkbridge.talk.styles.escaping import escape_markdown
 from talkbridge.talk.styles.normalising import normalise
-from talkbridge.talk.styles.phrases import CommandName
-
-_LONGEST_COMMAND = 80
+from talkbridge.talk.styles.phrases import LONGEST_COMMAND, CommandName, read_command
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,7 +31,10 @@ class FeatureCommand:
     """Words that the bridge answers itself where a feature is on. Elsewhere they reach the agent."""
 
     words: str
-    """A pattern for the whole message, in lower case with single spaces, such as `cancel r(\\d+)`."""
+    """A pattern for the whole message, in lower case with single spaces, such as `cancel r(\\d+)`.
+
+    It is in English. The catalogues' `[typed_command]` translates its first words.
+    """
     is_on: Callable[[AgentConfig], bool]
     run: Callable[..., Text | None]
     """Called with the `NewTask` and the pattern's groups, in the page's transaction. None says nothing."""
@@ -87,10 +89,18 @@ class RoomCommands:
             if latest and not latest.settled:  # otherwise the "no" may be about something said since
                 return RoomCommand("stop", chats)
         if wording.command:
-            return RoomCommand(wording.command, chats)
-        if message.is_addressed and len(wording.text) <= _LONGEST_COMMAND:
+            command = RoomCommand(wording.command, chats)
+            # With nothing to stop, another language's word for it is more likely meant for the agent.
+            is_borrowed = command.name == "stop" and not read_command(
+                wording.text, wording.language, borrows=False
+            )
+            return None if is_borrowed and not self.has_work(command) else command
+        if message.is_addressed and len(wording.text) <= LONGEST_COMMAND and not wording.is_runbook:
             for feature in self._features_of(agent):
-                if match := re.fullmatch(feature.words, _bare(wording.text)):
+                translated = in_english(wording.text, wording.language) or ""
+                if match := re.fullmatch(feature.words, _bare(wording.text)) or re.fullmatch(
+                    feature.words, translated
+                ):
                     return RoomCommand(feature, chats, arguments=match.groups())
         return None
 

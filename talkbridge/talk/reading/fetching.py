@@ -1,7 +1,7 @@
 """Asks Nextcloud for what a page's rows need, since the commit that applies them cannot wait for it."""
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from talkbridge.access import Access
 from talkbridge.store import Store
@@ -10,6 +10,7 @@ from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.deciding.decisions import RoomDecisions
 from talkbridge.talk.deciding.intents import IntentResolver
+from talkbridge.talk.languages import languages_of
 from talkbridge.talk.reading.meaning import (
     Meaning,
     MemberChanged,
@@ -53,6 +54,22 @@ class Fetcher:
         self._decisions = decisions
         self._relay = relay
         self._lookup = lookup
+
+    async def hear(self, token: str, agent: str, meanings: Sequence[Meaning]) -> list[Meaning]:
+        """The meanings, with each message that may be for the bot read in its writer's language."""
+        messages = filter(None, map(_message_for_us, meanings))
+        languages = await languages_of({each.row.actor for each in messages}, token, self._access)
+        runbooks = self._access.config.agents[agent].runbook_names
+        heard: list[Meaning] = []
+        for meaning in meanings:
+            if message := _message_for_us(meaning):
+                message = message.heard_in(languages[message.row.actor], runbooks)
+                heard.append(
+                    replace(meaning, edited=message) if isinstance(meaning, MessageChanged) else message
+                )
+            else:
+                heard.append(meaning)
+        return heard
 
     async def fetch(self, token: str, agent: str, meanings: Sequence[Meaning]) -> Fetched:
         """Fetch for these rows of the agent's room. Raises `TalkError`."""
@@ -110,3 +127,9 @@ class Fetcher:
             and style_of(self._access.rooms, token).answers_commands
             and self._access.may_ask_in(meaning.row.actor, token)
         )
+
+
+def _message_for_us(meaning: Meaning) -> PersonMessage | None:
+    """The person's message that the row is or edits, if the bot may answer it."""
+    message = meaning.edited if isinstance(meaning, MessageChanged) else meaning
+    return message if isinstance(message, PersonMessage) and message.may_be_answered else None

@@ -109,6 +109,7 @@ class Inbox:
                     meanings.append(interpret(row, self._session.user_id, room.respond))
                 except Exception:  # one bad message must not block its room
                     unreadable = [*unreadable, row.id]
+        meanings = await self._fetcher.hear(token, room.agent, meanings)
         return _Batch(meanings, await self._fetcher.fetch(token, room.agent, meanings), unreadable)
 
     def _apply_all(self, token: str, room: RoomConfig, batch: _Batch, *, is_late: bool) -> None:
@@ -116,7 +117,7 @@ class Inbox:
             if self._store.rooms.see(token, message_id):
                 self._set_aside(token, message_id, "unreadable")
         for meaning in batch.meanings:
-            if self._store.rooms.see(token, meaning.row.id):
+            if self._store.rooms.see(token, meaning.row.id, _language_of(meaning)):
                 try:
                     with self._store.transaction():
                         self._apply(token, room, meaning, batch.fetched, is_late=is_late)
@@ -170,3 +171,9 @@ class Inbox:
     def _set_aside(self, token: str, message_id: int, error: str) -> None:
         log.error("message set aside", room=self._rooms.label(token), message=message_id, error=error)
         self._store.rooms.set_aside(token, message_id)
+
+
+def _language_of(meaning: Meaning) -> str | None:
+    if isinstance(meaning, PersonMessage) and meaning.may_be_answered:
+        return meaning.wording.language
+    return None

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from talkbridge.language.catalogue import ENGLISH
-from talkbridge.language.typed import english_words, unaccented
+from talkbridge.language.typed import translated_words, unaccented
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.styles.phrases import (
     LONGEST_COMMAND,
@@ -46,6 +46,8 @@ class Wording:
     """Whether it is `go all` or `deny all`, beyond doubt."""
     answer: tuple[Vote, str] | None = None
     """A yes, or a no with the reason that follows it."""
+    is_runbook: bool = False
+    """Whether it names a runbook, so that it is none of the bridge's translated commands."""
 
     @property
     def bare_answer(self) -> Vote | None:
@@ -93,19 +95,29 @@ class PersonMessage(Meaning):
     is_addressed: bool
     """Whether it is for the bot, by the room's `respond` setting."""
 
+    @property
+    def may_be_answered(self) -> bool:
+        """False for people's talk among themselves, whose writers the bridge need know nothing about."""
+        wording = self.wording
+        is_read = wording.command or wording.numbers or wording.answer
+        return bool(self.is_addressed or is_read or self.row.quoted or self.text.lstrip().startswith("/"))
+
     def heard_in(self, language: str, runbooks: Collection[str] = ()) -> "PersonMessage":
         """The message of someone who is answered in this language. No translated word hides a runbook."""
         wording = self.wording if language == self.wording.language else read_wording(self.text, language)
         if _names_a_runbook(self.text, runbooks):
-            wording = Wording(self.text, answer=wording.answer if self.row.quoted else None)
+            wording = Wording(
+                self.text, language, answer=wording.answer if self.row.quoted else None, is_runbook=True
+            )
         return self if wording is self.wording else replace(self, wording=wording)
 
 
 def _names_a_runbook(text: str, runbooks: Collection[str]) -> bool:
-    """Whether the text starts with a runbook's name that is none of the bridge's English words."""
-    said = f"{unaccented(text[:LONGEST_COMMAND])} " if runbooks else ""
-    named = [name for name in map(unaccented, runbooks) if said.startswith(f"{name} ")]
-    return bool(named) and not any(said.startswith(f"{word} ") for word in english_words())
+    """Whether the text starts with the name of a runbook that is also a translated word, such as `halt`."""
+    said = unaccented(text[:LONGEST_COMMAND]) if runbooks else ""
+    if said.partition(" ")[0] not in translated_words():
+        return False
+    return any(f"{said} ".startswith(f"{unaccented(name)} ") for name in runbooks)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,21 +4,22 @@ import pkgutil
 from functools import cache
 
 from talkbridge.access.rooms import Rooms
-from talkbridge.common.styles import DEFAULT_STYLE, STYLES
-from talkbridge.language import catalogue
+from talkbridge.common.styles import ALWAYS_ENGLISH, DEFAULT_STYLE, STYLES
+from talkbridge.language.catalogue import ENGLISH, catalogue
 from talkbridge.talk.styles.base import Style
 
 __all__ = ["Style", "style_named", "style_of"]
 
 
-def style_of(rooms: Rooms, token: str | None) -> Style:
-    """The room's style, in its language. A room that has left the config has the default one."""
+def style_of(rooms: Rooms, token: str | None, language: str = ENGLISH) -> Style:
+    """The room's style, in this language if it has a choice. A room that left the config has the default."""
     settings = rooms.get(token)
-    return style_named(settings.style, settings.language) if settings else style_named(DEFAULT_STYLE)
+    name = settings.style if settings else DEFAULT_STYLE
+    return style_named(name, ENGLISH if name in ALWAYS_ENGLISH else language)
 
 
 @cache
-def style_named(name: str, language: str = "en") -> Style:
+def style_named(name: str, language: str = ENGLISH) -> Style:
     """The style that has this name in the config."""
     style: Style = pkgutil.resolve_name(STYLES[name])(catalogue(language))
     return style

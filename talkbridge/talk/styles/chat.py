@@ -132,7 +132,7 @@ class ChatStyle(Style):
 
     def _show_progress(self, queue: PostQueue, task: Task) -> None:
         """Post the task's plan and step, or bring the message that has them up to date."""
-        if not task.room or not (text := formats.progress(task, self.catalogue)):
+        if not task.room or not (text := formats.progress(task, queue.catalogue_for(task))):
             return
         posts = queue.posts.of_task(task.id)
         if not (first := next((post for post in posts if post.kind == "progress"), None)):

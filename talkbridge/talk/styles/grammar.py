@@ -49,7 +49,7 @@ class Grammar:
 
     @cached_property
     def decision(self) -> re.Pattern[str]:
-        """`go 5`, `deny proposal 5` and the like. The first gap is optional because a thumb is part of one."""
+        """`go 5`, `deny proposal 5` and the like. The first gap is optional, as a thumb is part of one."""
         order = rf"{self._lead}{self._verb}{_GAP}(?P<noun>{self._noun})?(?P<number>{NUMBER})(?P<gap>{_GAP})"
         return re.compile(rf"(?:{_GAP})?{order}")
 
@@ -143,7 +143,7 @@ class Grammar:
 
     @cached_property
     def all(self) -> re.Pattern[str]:
-        """`go all` and `deny all`. Only another language may put the verb last: "all approved" is a report."""
+        """`go all` and `deny all`. The verb may be last, but not in English: "all approved" is a report."""
         every, own = self._spelled("all"), [] if self._own.language == ENGLISH else [self._own]
         verb = f"(?:{self._spelled('approve', 'yes_to')}|(?P<deny>{self._spelled('deny', 'no_to')}))"
         last = f"(?:{_either(_words(own, 'approve'))}|(?P<denied>{_either(_words(own, 'deny'))}))"

@@ -10,11 +10,15 @@ from functools import cache
 from talkbridge.common.number_lists import LIST, read_numbers
 from talkbridge.common.text import one_line
 from talkbridge.language import Message
-from talkbridge.language.catalogue import FILES, catalogue
+from talkbridge.language.catalogue import ENGLISH, FILES, catalogue
 
 _GO = r"\bgo\W{1,3}([0-9]{1,9})\b"
 _NUMBERED = re.compile(r"\W*(?:decision |proposal )?([0-9]{1,9})\W*[:(]", re.IGNORECASE)
-_INSTRUCTIONS = ("proposal_post.approve_by_reaction", "proposal_post.approve_by_reply")
+_INSTRUCTIONS = (
+    "proposal_post.approve_by_reaction",
+    "proposal_post.approve_by_reply",
+    "batch_post.approve_by_number",
+)
 _SLACK = 40  # characters that may stand between an instruction's first words and its `go N`
 
 
@@ -43,6 +47,12 @@ def listed(text: str) -> set[int]:
     """Every number that follows a `go` in the message, as in the `go 8-10` of one with several proposals."""
     lists = re.findall(rf"\bgo\W{{1,3}}({LIST})", text, re.IGNORECASE)
     return {number for each in lists for number in read_numbers(each)}
+
+
+def language_shown(text: str) -> str | None:
+    """The language of a proposal's message, going by its last sentence on how to approve."""
+    found = [(match.start(), each) for each in FILES for match in _patterns(each)[0].finditer(text)]
+    return max(found, key=lambda pair: (pair[0], pair[1] == ENGLISH))[1] if found else None
 
 
 @cache
