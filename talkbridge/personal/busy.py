@@ -32,8 +32,7 @@ async def busy_times(account: AskerAccount, names: Sequence[str], within: Period
     found: dict[str, list[Period]] = {}
     for name, person in zip(names, people, strict=True):
         if person.user == session.user:
-            events = await OwnCalendars(account).events(within)
-            found[name] = merged((each.occurrence.span for each in events if each.event.busy), within)
+            found[name] = merged(await OwnCalendars(account).busy(within), within)
         elif person.email in of_others:
             found[name] = merged(of_others[person.email], within)
     if unknown := [show(name) for name in names if name not in found]:
@@ -77,7 +76,8 @@ async def _ask_server(
     try:
         answer = await account.session.request("POST", outbox, body=body.encode(), headers=headers)
     except TalkError as error:
-        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+        # One event of a colleague's that repeats too often gives 500.
+        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.INTERNAL_SERVER_ERROR):
             return {}
         raise
     replies = map(DavResource, parse_xml(answer.body).findall("c:response", NAMESPACES))

@@ -74,6 +74,8 @@ def time_of(component: Component, name: str) -> date | None:
     for found in values(component, name):
         if not isinstance(found.dt, date):
             raise ValueError(f"{name} is not a time")
+        if isinstance(found.dt, datetime) and not found.dt.tzinfo and "TZID" in found.params:
+            raise ValueError(f"{name} is in an unknown zone")
         return found.dt
     return None
 

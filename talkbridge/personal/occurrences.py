@@ -1,6 +1,7 @@
 """Expands an event into its occurrences.
 
-Nextcloud can do that too, but its answer is all in UTC: a floating time comes back hours out, and unmarked.
+Nextcloud can do that too, but it gives a floating time as UTC, and fails the whole query if one event repeats
+too often.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ MOST_REPEATS = 50_000  # from an event's start to the end of the range: a daily 
 # dateutil follows a rule that never matches up to the year 9999. The calendar repeats every 400 years, so
 # the rule is followed in the last centuries before that.
 _AHEAD = 19 * (date(2400, 1, 1) - date(2000, 1, 1))
+_STEPS = {"DAILY": ONE_DAY, "WEEKLY": 7 * ONE_DAY}  # such a rule is the same from any whole step on
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +90,12 @@ def _by_rule(rule: vRecur, first: date, zone: tzinfo, first_day: date, last_day:
         raise ValueError("the rule could take hours to follow")
     wall = first.replace(tzinfo=None) if isinstance(first, datetime) else datetime.combine(first, time())
     text = vRecur(parts).to_ical().decode()  # type: ignore[no-untyped-call]
-    later = (each for each in rrulestr(text, dtstart=wall + _AHEAD) if each > wall + _AHEAD)
     count, until = rule.get("COUNT", [0])[0], rule.get("UNTIL", [None])[0]
+    skipped = timedelta()
+    if not count and (step := _STEPS.get(frequency, timedelta()) * parts.get("INTERVAL", [1])[0]):
+        skipped = step * max(0, (first_day - wall.date()) // step - 1)
+    after = wall + skipped + _AHEAD
+    later = (each for each in rrulestr(text, dtstart=after) if each > after)
     for number, each in enumerate(islice(later, count - 1 if count else None)):
         if number > MOST_REPEATS:
             raise ValueError("the event repeats too often")

@@ -64,8 +64,7 @@ class PersonalReads:
         async with self._opener.open(task, query.scope) as account:
             from talkbridge.personal.calendars import OwnCalendars
 
-            found = await OwnCalendars(account).events(asked_range(query.start, query.end, account.zone))
-        return [each.event for each in found]
+            return await OwnCalendars(account).events(asked_range(query.start, query.end, account.zone))
 
     async def _busy(self, task: Task, query: FindBusyTimes) -> dict[str, list[Period]]:
         async with self._opener.open(task, query.scope) as account:
@@ -77,4 +76,4 @@ class PersonalReads:
         async with self._opener.open(task, query.scope) as account:
             from talkbridge.personal.calendars import OwnCalendars
 
-            return [each.task for each in await OwnCalendars(account).tasks()]
+            return await OwnCalendars(account).tasks()

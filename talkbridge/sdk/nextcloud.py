@@ -59,6 +59,8 @@ class CalendarEvent:
     repeats: bool
     busy: bool
     """False for an event that shows as free, a birthday, or one in somebody else's calendar."""
+    unread: bool = False
+    """Whether it stands for something that could not be read. Its title says so, and it fills the range."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,6 +73,8 @@ class CalendarTask:
     due: When | None
     description: str
     task_list: str
+    unread: bool = False
+    """Whether it stands for something that could not be read. Its title says so."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,7 +40,7 @@ async def busy(asker, *names):
 
 
 async def tasks(person):
-    return [each.task for each in await person.calendars.tasks()]
+    return await person.calendars.tasks()
 
 
 async def share(owner, path, person, *, writable):
@@ -80,6 +80,8 @@ async def test_what_an_event_brings_with_it_is_limited(alice):
     await alice.add(f"{MEETING}|DESCRIPTION:{'x' * 5000}{crowd}|RRULE:FREQ=HOURLY")
     first = (await alice.events(DAY, DAY))[0]
     assert (len(first.description), len(first.attendees)) == (LONGEST_TEXT, MOST_ATTENDEES)
+    for _ in range(10):
+        await alice.add(f"{MEETING}|RRULE:FREQ=DAILY")
     with refused("own_calendar.too_many_events"):
         await alice.events()
 
@@ -90,10 +92,35 @@ def test_the_daemon_and_the_test_kit_start_without_icalendar():
     assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120) == "False\n"
 
 
-async def test_an_event_that_cannot_be_followed_is_named_and_not_left_out(alice):
-    await alice.add(f"{MEETING}|RRULE:FREQ=MINUTELY;COUNT=5")
-    with refused("own_calendar.unreadable"):
-        await alice.events()
+HOURS = ",".join(map(str, range(24)))
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        f"DTSTART;{AT}:20270602T090000|RRULE:FREQ=MINUTELY;COUNT=5",
+        f"DTSTART;{AT}:20270602T090000|RRULE:FREQ=DAILY;BYHOUR={HOURS};BYMINUTE={HOURS}",
+        "DTSTART;TZID=Somewhere East:20270602T090000",
+    ],
+    ids=["every minute", "too often for the range", "in an unknown zone"],
+)
+async def test_an_event_that_cannot_be_followed_is_named_and_harms_no_other(alice, odd):
+    await alice.add(f"SUMMARY:Odd\\, very|{odd}")
+    await alice.add(MEETING)
+    unread, review = await alice.events(DAY, DAY + timedelta(6))
+    assert (unread.unread, unread.title) == (True, saying("own_unread.event", title="Odd, very"))
+    assert (review.unread, review.title) == (False, "Review")
+    with refused("own_calendar.unreadable"):  # or she would seem free
+        await busy_times(alice.account, [alice.id], asked_range(DAY, DAY + timedelta(6), BERLIN))
+    await alice.do(CancelEvent(target=review.id))
+
+
+async def test_a_task_that_cannot_be_read_is_named_and_harms_no_other(alice):
+    await alice.make_calendar("Chores", "VTODO")
+    for task in ("SUMMARY:Odd|DUE;TZID=Somewhere East:20270602T090000", "SUMMARY:Plain"):
+        await alice.add(task, calendar="chores", kind="VTODO")
+    titles = [each.title for each in await alice.calendars.tasks()]
+    assert titles == [saying("own_unread.task", title="Odd"), "Plain"]
 
 
 @pytest.mark.parametrize(
@@ -168,7 +195,7 @@ async def test_an_event_is_stored_as_it_is_shown(alice, bob):
 )
 async def test_an_event_has_its_true_length(alice, start, end, hours, shown):
     assert shown in await alice.do(event(start, end))
-    [found] = await alice.calendars.events(asked_range(date(2027, 1, 1), date(2027, 12, 31), BERLIN))
+    [found], _ = await alice.calendars.find_events(asked_range(date(2027, 1, 1), date(2027, 12, 31), BERLIN))
     assert found.occurrence.span.end - found.occurrence.span.start == timedelta(hours=hours)
     assert shown in english(span_text(found.event.start, found.event.end))
 
@@ -353,7 +380,7 @@ async def test_attendees_follow_the_organisers_changes(alice, bob):
     assert await bob.starts() == ["03-29 09:00", "04-04 09:00"]
     await bob.do(CancelEvent(target=(await bob.events())[1].id))
     assert (await bob.starts(), await alice.starts()) == (["03-29 09:00"], ["03-29 09:00", "04-04 09:00"])
-    [*_, last] = await alice.calendars.events(asked_range(date(2027, 4, 4), date(2027, 4, 4), BERLIN))
+    [*_, last], _ = await alice.calendars.find_events(asked_range(date(2027, 4, 4), date(2027, 4, 4), BERLIN))
     assert b"PARTSTAT=DECLINED" in last.occurrence.component.to_ical().replace(b"\r\n ", b"")
 
 

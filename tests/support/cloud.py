@@ -118,8 +118,7 @@ class CloudPerson:
         return path
 
     async def events(self, start=date(2027, 1, 1), end=date(2027, 12, 31)):
-        found = await self.calendars.events(asked_range(start, end, self.account.zone))
-        return [each.event for each in found]
+        return await self.calendars.events(asked_range(start, end, self.account.zone))
 
     async def starts(self, *limits):
         """Each event's start by the person's own clock, as "03-28 09:00" or as "03-28"."""
