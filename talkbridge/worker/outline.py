@@ -28,8 +28,8 @@ def outline_of(action: Action, terms: Terms) -> Message:
     defaults = {name: field.default for name, field in kind.model_fields.items()}
     order = list(kind.model_fields)
     if isinstance(action, ToolAction):
-        if template_of(kind.summary) == "{arguments}":  # it says nothing else, and the target is the tool
-            lead = Message("terms.heading", summary=Message("ready_made.call", text=terms.target))
+        if isinstance(kind.summary, Message) and template_of(kind.summary) == "{arguments}":
+            lead = Message(f"tool_heading.{kind.summary.reason.partition('.')[2]}", tool=terms.target)
         elif "arguments" not in fields:
             return _joined(lead, [], terms)
         arguments, schema = values["arguments"], action.schema_of_arguments()

@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from talkbridge import Agent
 from talkbridge.agents.pydantic_ai import ToolCall
+from talkbridge.agents.pydantic_ai.tools import AskApprovers, AskersToolCall
 from talkbridge.core.descriptions import headline
 from talkbridge.language import english
 from talkbridge.worker.outline import outline_of
@@ -50,6 +51,18 @@ def test_a_call_with_many_arguments_leads_with_what_matters_and_still_names_each
         + ' (title: Mend the till; repo: shop; force: true; limit: false; to: ann, "b c"; body: …; …)'
     )
     assert "f1f1f1" not in english(shown)
+
+
+@pytest.mark.parametrize(
+    ("base", "heading"), [(AskersToolCall, "send_arguments"), (AskApprovers, "show_approvers")]
+)
+def test_a_call_that_could_carry_the_askers_data_says_so_above_its_arguments(base, heading):
+    class Fetch(base):
+        def run(self): ...
+
+    action = Fetch(target="fetch", arguments={"query": "my salary"})
+    lead, field = english(outline_of(action, terms_of(action, Agent(print, actions=[Fetch])))).split("\n")
+    assert (lead, field) == (saying(f"tool_heading.{heading}", tool="fetch"), "- query: my salary")
 
 
 def test_a_few_empty_or_default_values_keep_their_own_lines():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pydantic_ai
-from pydantic import Field, JsonValue, create_model
+from pydantic import Field, create_model
 from pydantic_ai import (
     AbstractToolset,
     DeferredToolResults,
@@ -67,10 +67,8 @@ class AskersToolCall(ToolCall):
     asker_decides = True
 
 
-class AskApprovers(Action):
+class AskApprovers(ToolAction):
     """The asker's consent that a call from such a chat be proposed. It does nothing: `resume` proposes."""
-
-    arguments: dict[str, JsonValue]
 
     summary = Message("ready_made.show_approvers", text="{arguments}")
     asker_decides = True
