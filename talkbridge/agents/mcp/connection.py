@@ -8,7 +8,7 @@ import anyio
 import structlog
 from mcp import Client, MCPError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
+from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool, ToolListChangedNotification
 
 from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.agents.mcp.schemas import usable
@@ -36,7 +36,9 @@ class McpConnection:
 
     def __init__(self, name: str, options: ServerOptions) -> None:
         self.name = name
-        self.transport = StdioTransport(options) if options.command else HttpTransport(options)
+        self.transport = (
+            StdioTransport(options, self._note_stale) if options.command else HttpTransport(options)
+        )
         self.tools: dict[str, Tool] | None = None
         """As last seen. They outlast the connection, which may be back by the time of a call."""
         self.left_out: set[str] = set()
@@ -44,6 +46,7 @@ class McpConnection:
         self._fault: Message | None = None
         self._timeout = options.timeout
         self._client: Client | None = None
+        self._is_stale = False
         self._calls = 0
         self._wanted = self._served = 0
         """How many listings of the tools have been asked for, and how many of those have ended."""
@@ -86,8 +89,10 @@ class McpConnection:
         return english(fault) if fault else None
 
     @property
-    def is_connected(self) -> bool:
-        return self._client is not None
+    def is_current(self) -> bool:
+        """Whether it is connected, and has given no sign of a fault or a change since its last listing."""
+        is_in_doubt = self._fault or self._is_stale or self._wanted > self._served
+        return self._client is not None and not is_in_doubt
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
         """Call a tool once. Raises `Failed` if the call did not begin, and `Unknown` if it may have."""
@@ -126,6 +131,7 @@ class McpConnection:
                 self.transport.open(),
                 cache=None,
                 validate_tool_results=False,
+                message_handler=self._hear,
                 middleware=[self._mend_listing],
             ) as client:
                 start.deadline = math.inf
@@ -138,6 +144,7 @@ class McpConnection:
 
     async def _list(self, client: Client) -> None:
         wanted = self._begin_listing()
+        self._is_stale = False
         backoff = Backoff()
         while True:
             try:
@@ -167,6 +174,14 @@ class McpConnection:
             log.warning("an MCP tool is left out: its schema is not valid", server=self.name, tool=name)
         self.left_out.update(left_out)
         return result | {"tools": tools}
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, ToolListChangedNotification):
+            self._note_stale()
+
+    def _note_stale(self) -> None:
+        """Have the next request wait for a listing. To begin one here could make an endless loop."""
+        self._is_stale = True
 
     def _begin_listing(self) -> int:
         self._listing_since = min(self._listing_since, time.monotonic())

@@ -26,7 +26,7 @@ def usable(tools: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
     return kept, left_out
 
 
-@lru_cache(maxsize=1024)  # the tools are listed for each request
+@lru_cache(maxsize=1024)  # the tools are listed again and again
 def _mended_tool(listed: str) -> str | None:
     tool = json.loads(listed)
     tool.pop("outputSchema", None)  # results are not checked against it

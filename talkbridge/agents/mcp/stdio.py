@@ -1,7 +1,7 @@
 """Carries MCP's messages, one on each line, over the pipes of a server that we have started."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import IO, Any
 
@@ -16,16 +16,24 @@ _GRACE = 1.5  # seconds to end once its input has closed, and again once it has 
 
 
 @asynccontextmanager
-async def message_streams(server: Process) -> AsyncIterator[Any]:
-    """The two streams that the SDK's client takes. Leaving asks the server to end."""
+async def message_streams(server: Process, on_end: Callable[[], None]) -> AsyncIterator[Any]:
+    """The two streams that the SDK's client takes. Leaving asks the server to end.
+
+    `on_end` is called if its output ends, of which the client tells nobody until the next request.
+    """
     assert server.stdin
     assert server.stdout
     received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def receive(pipe: IO[bytes]) -> None:
+        await _receive(pipe, received)
+        on_end()
+
     try:
         with received, incoming, outgoing, to_send:
             async with anyio.create_task_group() as group:
-                group.start_soon(_receive, server.stdout, received)
+                group.start_soon(receive, server.stdout)
                 group.start_soon(_send, server.stdin, to_send, received)
                 yield incoming, outgoing
                 group.cancel_scope.cancel()

@@ -30,7 +30,7 @@ from talkbridge.sdk.outputs import Failed, Unknown
 from talkbridge.sdk.tool_action import ToolAction
 
 FIRST_LIST_WAIT = 10  # seconds that a request waits for a server that is starting for the first time
-LIST_WAIT = 2  # and for the current list of any other
+LIST_WAIT = 2  # and for the list of one whose tools have changed
 DOWN_LIST_WAIT = 0.25  # and for one that is down, in case it is back
 CHECKUP_WAIT = 30  # and that `doctor` waits
 
@@ -79,7 +79,7 @@ class ServerTools:
     async def refresh(self) -> None:
         if self.server.fault:
             await self.server.list_tools(DOWN_LIST_WAIT)
-        else:
+        elif not self.server.is_current:
             await self.server.list_tools(FIRST_LIST_WAIT if self.server.tools is None else LIST_WAIT)
 
     def offers(self) -> list[OfferedTool] | None:
@@ -153,7 +153,7 @@ class ServerTools:
 
     async def _call_freely(self, tool: str, context: ToolContext, arguments: dict[str, Any]) -> Any:
         try:
-            if not self.server.is_connected:
+            if not self.server.is_current:
                 await self.reach()
             self._current(tool, "free")
             result = await self.server.call(tool, arguments)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from subprocess import PIPE
 from typing import IO, Any
@@ -28,8 +28,9 @@ _INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER")
 class StdioTransport:
     """A server that we start. Its standard error may hold anything, so it is kept out of the log."""
 
-    def __init__(self, options: ServerOptions) -> None:
+    def __init__(self, options: ServerOptions, on_end: Callable[[], None]) -> None:
         self._options = options
+        self._on_end = on_end
         self._secrets = {name: file.value.get_secret_value() for name, file in options.env_files.items()}
         self._errors = b""
 
@@ -46,7 +47,7 @@ class StdioTransport:
             assert server.stderr
             async with anyio.create_task_group() as group:
                 group.start_soon(self._read_errors, server.stderr)
-                async with message_streams(server) as streams:
+                async with message_streams(server, self._on_end) as streams:
                     yield streams
                 group.cancel_scope.cancel()
 

@@ -22,6 +22,24 @@ pytestmark = pytest.mark.anyio
 ALL_FREE = {"*": "free"}
 
 # Go writes null for an empty map or list. The SDK's own server would leave those out.
+CHANGING = """
+import json, sys
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+listings = 0
+for request in map(json.loads, sys.stdin):
+    if request["method"] == "initialize":
+        about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "a", "version": "1"}}
+        send(id=request["id"], result={"protocolVersion": "2025-06-18", **about})
+    elif request["method"] == "tools/list":
+        listings += 1
+        send(id=request["id"], result={"tools": [{"name": f"listing_{listings}", "inputSchema": {}}]})
+    elif request["method"] == "tools/call":
+        send(method="notifications/tools/list_changed")
+        send(id=request["id"], result={"content": []})
+    elif "id" in request:
+        send(id=request["id"], error={"code": -32601, "message": "no such method"})
+"""
 WITH_NULLS = """
 import json, sys
 schema = {"type": "object", "properties": None, "required": None}
@@ -155,9 +173,9 @@ async def test_a_proposal_is_bound_to_the_server_the_schema_and_the_level(endpoi
         with pytest.raises(Failed, match=regex(saying("mcp.changed", server="shop"))):
             await action.run()
         shop.become("more")
+        assert await action.check()
         await ask(agent)
         assert "new" in endpoint.tools
-        assert await action.check()
     changes = {"mcp.changed": {"env": {"SHOP": "another"}}, "mcp.tool_gone": {"tools": {"buy": "hidden"}}}
     for reason, change in changes.items():
         async with running(shop.options(endpoint, **change)) as agent:
@@ -171,6 +189,17 @@ async def test_a_tool_whose_schema_has_nulls_is_proposed(endpoint, shop):
     async with running(shop.options(endpoint, command=[sys.executable, "-c", WITH_NULLS])) as agent:
         [proposal] = await use(agent, endpoint, Proposal, "sync")
     assert (proposal.action.tool, proposal.action.arguments) == ("sync", {})
+
+
+async def test_the_tools_are_listed_again_when_the_server_says_so_and_not_for_each_request(endpoint, shop):
+    command = [sys.executable, "-c", CHANGING]
+    async with running(shop.options(endpoint, command=command, tools=ALL_FREE)) as agent:
+        for _ in range(2):
+            await ask(agent)
+            assert list(endpoint.tools) == ["listing_1"]
+        await use(agent, endpoint, ToolUse, "listing_1")
+        await ask(agent)
+        assert "listing_1" not in endpoint.tools
 
 
 async def test_a_server_that_dies_leaves_an_unknown_outcome_and_is_started_again(endpoint, shop):
@@ -194,7 +223,9 @@ async def test_a_server_that_hangs_holds_up_only_its_own_calls(endpoint, shop, m
         assert "Outcome unknown: " + saying("mcp.timed_out", server="shop", seconds=0.05) in hung.error
         shop.become("deaf")
         monkeypatch.setattr(tools, "LIST_WAIT", 0.05)
+        monkeypatch.setattr(tools, "CHECKUP_WAIT", 0.05)
         monkeypatch.setattr(connection, "LATE_AFTER", 0.01)
+        await findings(agent)  # which has the tools listed
         assert (await ask(agent))[-1] == "Finished."
         assert agent.faults() == [saying("mcp.fault_silent", server="shop")]
 
