@@ -1,5 +1,6 @@
 """Small text operations that every layer needs."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
@@ -35,7 +36,7 @@ def followed_by(first: str, second: str) -> str:
 
 def words(text: str) -> list[str]:
     """The words of a phrase, without the case and punctuation that typing or dictation adds."""
-    return "".join(char if char.isalnum() else " " for char in text.casefold()).split()
+    return re.findall(r"[^\W_]+", text.casefold())
 
 
 def capitalised(text: str) -> str:

@@ -26,7 +26,6 @@ from talkbridge.core.tasks import Overloaded, Tasks
 from talkbridge.core.voice import Transcriber, VoiceMessages
 from talkbridge.core.work import Work
 from talkbridge.documents.reader import DocumentReader
-from talkbridge.sdk.attachment import Download
 from talkbridge.sdk.request import ReadRoom
 from talkbridge.store import Store
 
@@ -60,11 +59,10 @@ class Core:
         self.proposing = Proposing(store, access, clock, listeners, self.proposals, routing, self.actions)
         voice = VoiceMessages(store.tasks, clock, rooms, transcribe)
         self.queries = Queries()
-        room_queries = RoomQueries(store.tasks, rooms)
-        self.queries.register(Download, room_queries.download)
+        room_queries = RoomQueries(store.tasks, store.sources, rooms)
         self.queries.register(ReadRoom, room_queries.conversation)
         self.documents = DocumentReader(clock)
-        FileQueries(self.queries, access, self.documents, voice).register()
+        FileQueries(room_queries, store.sources, access, clock, self.documents, voice).register(self.queries)
         self.folders = FolderAccess(store, access, rooms)
         handler = TaskHandler(
             store, access, runner, listeners, self.queries, self.proposing, voice, self.folders

@@ -1,6 +1,7 @@
 """What the core asks of the channel that owns the rooms."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Awaitable, Callable, Sequence, Set
+from dataclasses import dataclass
 
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
@@ -8,6 +9,15 @@ from talkbridge.sdk.request import ReadRoom, RoomMessage
 from talkbridge.store.audience import ListedFolder
 from talkbridge.store.proposals import ApprovalRule, Closure, StoredProposal
 from talkbridge.store.tasks import StoredAttachment, Task
+
+
+@dataclass(frozen=True, slots=True)
+class FoundFile:
+    """A file that a message still shares."""
+
+    version: str
+    """The same only for the same content of the same file. Empty if that cannot be told."""
+    download: Callable[[], Awaitable[bytes]]
 
 
 class RoomService:
@@ -58,12 +68,12 @@ class RoomService:
         """Whether a transcript would have been a decision, had it been typed."""
         return False
 
-    async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
-        """The content of a file in the task's message, or in the message that it quotes. Raises `Failed`."""
+    async def find_attached(self, task: Task, attachment: StoredAttachment) -> FoundFile:
+        """A file in the task's message, or in the message that it quotes. Raises `Failed`."""
         raise Failed(Message("task.nextcloud_gone", name=attachment.name))
 
-    async def download_shared(self, task: Task, message_id: int) -> bytes:
-        """The content of the file in a message that `conversation` could give. Raises `Failed`."""
+    async def find_shared(self, task: Task, message_id: int) -> FoundFile:
+        """The file in a message that `conversation` could give. Raises `Failed`."""
         raise Failed(Message("task.no_such_attachment"))
 
     async def conversation(self, task: Task, query: ReadRoom) -> Sequence[RoomMessage]:

@@ -1,6 +1,5 @@
 """Turns voice messages and other recordings into text, for an agent that has `transcribe`."""
 
-import hashlib
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
@@ -16,8 +15,6 @@ Transcriber: TypeAlias = Callable[[TranscribeConfig, str, str, bytes], Awaitable
 """Takes the settings and a recording's name, media type and content, and returns what was said."""
 
 _VIDEOS = ("video/mp4", "video/quicktime", "video/webm")
-_KEPT_FOR = 3600  # seconds
-_MOST_KEPT = 50
 
 
 def is_recording(media_type: str) -> bool:
@@ -33,7 +30,6 @@ class VoiceMessages:
         self._clock = clock
         self._rooms = rooms
         self._transcribe = transcribe
-        self._kept: dict[tuple[str, str, bytes], tuple[float, str]] = {}
 
     async def transcribed(self, task: Task, agent: AgentConfig) -> Task:
         """The task with its transcripts in place. Raises `Failed`."""
@@ -42,9 +38,9 @@ class VoiceMessages:
             return task
         with self._clock.move_on_after(agent.timeout) as transcribing:
             for file in voices:
-                content = await self._rooms.download(task, file)
-                said = await self._transcribe(agent.transcribe, file.name, file.media_type, content)
-                task = self._tasks.set_transcript(task, file, storable(said))
+                content = await (await self._rooms.find_attached(task, file)).download()
+                said = await self.transcript(agent.transcribe, file.name, file.media_type, content)
+                task = self._tasks.set_transcript(task, file, said)
         if transcribing.cancelled_caught:
             raise Failed(Message("task.transcript_late"))
         if any(not file.quoted for file in voices) and self._rooms.is_decision(task):
@@ -52,16 +48,5 @@ class VoiceMessages:
         return task
 
     async def transcript(self, settings: TranscribeConfig, name: str, media_type: str, content: bytes) -> str:
-        """What is said in a recording. Raises `Failed`.
-
-        Each follow-up opens the file again, so recent transcripts are kept, for whoever has the same bytes.
-        """
-        key = str(settings.base_url), settings.model, hashlib.sha256(content).digest()
-        cutoff = self._clock.monotonic() - _KEPT_FOR
-        self._kept = {one: kept for one, kept in [*self._kept.items()][-_MOST_KEPT:] if kept[0] > cutoff}
-        if kept := self._kept.pop(key, None):
-            said = kept[1]
-        else:
-            said = storable(await self._transcribe(settings, name, media_type, content))
-        self._kept[key] = self._clock.monotonic(), said
-        return said
+        """What is said in a recording. Raises `Failed`."""
+        return storable(await self._transcribe(settings, name, media_type, content))

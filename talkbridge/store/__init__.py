@@ -27,6 +27,7 @@ from talkbridge.store.reminders import ReminderTable
 from talkbridge.store.responses import ResponseTable
 from talkbridge.store.rooms import RoomTable
 from talkbridge.store.sentinel import SentinelFile
+from talkbridge.store.sources import SourceTable
 from talkbridge.store.tasks import TaskTable
 from talkbridge.store.usage import UsageTable
 
@@ -47,8 +48,9 @@ class Store:
         self.relays = RelayTable(self.database, self.posts)
         self.reminders = ReminderTable(self.database)
         self.notes = NoteTable(self.database)
+        self.sources = SourceTable(self.database)
         self.erasure = Erasure(
-            self.database, self.tasks, self.history, self.proposals, self.posts, self.relays
+            self.database, self.tasks, self.history, self.proposals, self.posts, self.relays, self.sources
         )
         self.audit = AuditTrail(self.database)
         self.age_clock = AgeClock(self.database, clock or Clock())

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import get_args
 
 from talkbridge.common.text import one_line, words
-from talkbridge.language import Message, Text
+from talkbridge.language import Message
 from talkbridge.store.audience import EVERYONE
 from talkbridge.store.database import Database
 from talkbridge.store.history import HistoryTable
@@ -18,6 +18,7 @@ from talkbridge.store.posts import PostTable, is_about
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.relays import RelayTable
 from talkbridge.store.reminders import ReminderTable
+from talkbridge.store.sources import Source, SourceTable
 from talkbridge.store.tasks import Erased, Task, TaskTable
 from talkbridge.store.texts import to_column
 
@@ -39,6 +40,7 @@ class Erasure:
         proposals: ProposalTable,
         posts: PostTable,
         relays: RelayTable,
+        sources: SourceTable,
     ) -> None:
         self._db = database
         self._tasks = tasks
@@ -46,6 +48,7 @@ class Erasure:
         self._proposals = proposals
         self._posts = posts
         self._relays = relays
+        self._sources = sources
         self._erased_words: dict[int, set[str]] = {}  # erased words that a running task has read
         self._unsent: set[int] = set()  # posts that hold an erased answer, and are still owed
         self._is_in_log = True  # the last run may have ended before it could empty the log
@@ -59,6 +62,8 @@ class Erasure:
                 self._erase_request(task)
             for task in self._tasks.quoting(room, message_id):
                 self._erase_quote(task)
+            self._erase_source(Source(room, message_id))
+            self._erase_source(Source(room, message_id, is_file=True))
             for post in self._posts.behind(room, message_id):
                 if post.task and (author := self._tasks.get(post.task)):
                     self._erase_repeats(author, _distinctive_words(author.answer))
@@ -81,6 +86,7 @@ class Erasure:
             for task in self._tasks.quoting(room, message_id):
                 self._overwrite(task, quote=quote)
                 self._erase_repeats(task, _distinctive_words(task.quote) - _distinctive_words(quote))
+            self._erase_source(Source(room, message_id), left=quote)
 
     def erase_room(self, room: str, *, before: int | None = None) -> None:
         """Erase the room's finished work, or with `before` all that was asked before that message."""
@@ -140,6 +146,8 @@ class Erasure:
                 for task in expired:
                     is_request = task.expires_at is not None and task.expires_at <= now
                     (self._erase_request if is_request else self._erase_quote)(task)
+                    if task.room and (message_id := task.message_id if is_request else task.quoted_id):
+                        self._erase_source(Source(task.room, message_id, is_file=True))
 
     def note_ended(self, task: Task) -> Task:
         """Erase what a task said after an erasure during its run, and return the task as it then is.
@@ -152,6 +160,9 @@ class Erasure:
             return self._tasks.get(task.id) or task
         if forbidden:
             self._erase_rounds_with(task, forbidden)
+        self._sources.note_ended(
+            task.id, lambda: _distinctive_words([self._said_by(task), self._calls_of(task)])
+        )
         return task
 
     def note_erased(self) -> None:
@@ -170,6 +181,15 @@ class Erasure:
     def _erase_request(self, task: Task) -> None:
         self._erase_repeats(task, _distinctive_words(task.text) | _distinctive_words(task.answer))
         self._erase(task, "request")
+
+    def _erase_source(self, source: Source, left: str = "") -> None:
+        """Erase the answers that repeat a message or a file that their tasks read in the room."""
+        for task_id, lost in self._sources.take_out(source, left).items():
+            if not (task := self._tasks.get(task_id)):
+                continue
+            self._erase_repeats(task, _distinctive_words(task.answer if lost is None else list(lost)))
+            if lost is None:
+                self._erase(task, "answer")
 
     def _erase_reasons_unless_in(self, task: Task, text: str) -> None:
         for proposal in self._proposals.of_task(task.id):
@@ -196,23 +216,28 @@ class Erasure:
 
     def _erase_rounds_with(self, task: Task, erased: Set[str]) -> None:
         """Erase the task's tool calls and their results, if they have one of these words."""
-        said = [
+        if _has_any(self._calls_of(task), erased):
+            self._history.erase_rounds(task.id)
+            self._is_in_log = True
+
+    def _calls_of(self, task: Task) -> list[object]:
+        return [
             (round_.text, _values_in(call.arguments), call.result)
             for round_ in self._history.rounds(task.id)
             for call in round_.calls
         ]
-        if _has_any(said, erased):
-            self._history.erase_rounds(task.id)
-            self._is_in_log = True
 
     def _repeats(self, task: Task, erased: Set[str]) -> bool:
         """Whether anything that the task said has one of these words."""
+        return _has_any(self._said_by(task), erased)
+
+    def _said_by(self, task: Task) -> list[object]:
         said: list[object] = [task.answer, task.step, task.error, task.detail_url, task.plan]
         said += [task.question.state, task.question.choices] if task.question else []
         said += [state for _, state in self._proposals.resume_states(task.id)]
         said += [(proposal.evidence, proposal.reason) for proposal in self._proposals.of_task(task.id)]
         said += [row[0] for row in self._db.rows("SELECT error FROM tool_uses WHERE task = ?", task.id)]
-        return _has_any(said, erased)
+        return said
 
     def _erase(self, task: Task, depth: Erased) -> None:
         erased = self._db.value("SELECT erased FROM tasks WHERE id = ?", task.id)
@@ -224,6 +249,7 @@ class Erasure:
         self._overwrite(task, **columns, erased=depth)
         self._db.run("DELETE FROM parts WHERE task = ?", task.id)
         self._history.erase_rounds(task.id)
+        self._sources.erase(task.id)
         self._db.update("tool_uses", "task = ? AND error IS NOT NULL", task.id, error="")
         self._db.update("task_proposals", "task = ?", task.id, state="null")
         self._erase_posts(task, depth)
@@ -288,7 +314,7 @@ def _values_in(arguments: str) -> object:
         return arguments
 
 
-def _distinctive_words(text: Text | None) -> set[str]:
+def _distinctive_words(text: object) -> set[str]:
     """The words of a text that an answer would hardly have by chance."""
     return {
         word

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import structlog
 
+from talkbridge.core.rooms import FoundFile
 from talkbridge.language import Message
 from talkbridge.sdk.attachment import Attached
 from talkbridge.sdk.outputs import Failed
@@ -47,13 +48,13 @@ class Conversations:
                     break
         return [self._message(row) for row in reversed(found[: query.limit])]
 
-    async def download(self, task: Task, message_id: int) -> bytes:
-        """The content of the file that one of the conversation's messages shares. Raises `Failed`."""
+    async def find_file(self, task: Task, message_id: int) -> FoundFile:
+        """The file that one of the conversation's messages shares. Raises `Failed`."""
         if room := _readable_room(task):
             with _read_errors():
                 row = (await self._client.find(room, [message_id])).get(message_id)
             if row and row.file and _belongs(row, task, self._tasks.start_of_chat(task)):
-                return await self._downloads.fetch(room, message_id, row.attachments()[0])
+                return await self._downloads.find(room, message_id, row.attachments()[0], row.file)
         raise Failed(Message("room_history.file_gone"))
 
     def _message(self, row: Row) -> RoomMessage:

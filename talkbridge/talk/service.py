@@ -10,6 +10,7 @@ from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.common.retry import retry
 from talkbridge.core import RoomService
+from talkbridge.core.rooms import FoundFile
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import ReadRoom, RoomMessage
@@ -130,11 +131,11 @@ class TalkRooms(RoomService):
     def is_decision(self, task: Task) -> bool:
         return sounds_like_a_decision(task, self._store, style_of(self._rooms, task.room))
 
-    async def download(self, task: Task, attachment: StoredAttachment) -> bytes:
-        return await self._downloads.fetch(task.room or "", task.message_id or 0, attachment)
+    async def find_attached(self, task: Task, attachment: StoredAttachment) -> FoundFile:
+        return await self._downloads.find(task.room or "", task.message_id or 0, attachment)
 
-    async def download_shared(self, task: Task, message_id: int) -> bytes:
-        return await self._conversations.download(task, message_id)
+    async def find_shared(self, task: Task, message_id: int) -> FoundFile:
+        return await self._conversations.find_file(task, message_id)
 
     async def conversation(self, task: Task, query: ReadRoom) -> Sequence[RoomMessage]:
         return await self._conversations.read(task, query)

@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 
 from talkbridge.config import Config
+from talkbridge.core.rooms import FoundFile
 from talkbridge.daemon.parts import Parts, StandIns
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience, ListedFolder
@@ -80,7 +81,7 @@ class DialogueBridge(InMemoryBridge):
         assert parts.talk
         self.room.on_entry = partial(self._recorder.record, store)
         tasks, rooms = parts.core.tasks, parts.talk.posts.rooms
-        submit, download = tasks.submit, rooms.download
+        submit, find = tasks.submit, rooms.find_attached
 
         def submit_with_extras(new: NewTask, **limits: float) -> Task:
             if extras := self._extras.get(new.message_id):
@@ -90,12 +91,16 @@ class DialogueBridge(InMemoryBridge):
                 new = replace(new, context=extras.context, files=[*new.files, *more])
             return submit(new, **limits)
 
-        async def download_or_extra(task: Task, attachment: StoredAttachment) -> bytes:
+        async def find_or_extra(task: Task, attachment: StoredAttachment) -> FoundFile:
             extras = self._extras.get(task.message_id)
             for file in extras.files if extras else ():
                 if file.name == attachment.name:
-                    return file.content
-            return await download(task, attachment)
+                    return FoundFile("", partial(_given, file.content))
+            return await find(task, attachment)
 
-        tasks.submit, rooms.download = submit_with_extras, download_or_extra  # type: ignore[method-assign]
+        tasks.submit, rooms.find_attached = submit_with_extras, find_or_extra  # type: ignore[method-assign]
         return parts
+
+
+async def _given(content: bytes) -> bytes:
+    return content
