@@ -78,7 +78,7 @@ class AgentConfig(Section):
         default=900.0, description="how long until an undecided proposal goes to the approval room, or never"
     )
     refusal: Annotated[Text | None, Filled] = Field(
-        default=None, description="what a stranger is told in a direct chat, once a day"
+        default=None, description="what a stranger is told once a day, in a direct chat or after a mention"
     )
     transcribe: TranscribeConfig | None = Field(
         default=None, description="a server that turns voice messages into text"

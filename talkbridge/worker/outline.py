@@ -13,7 +13,7 @@ from talkbridge.common.text import capitalised
 from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, template_of
 from talkbridge.sdk.tool_action import ToolAction
-from talkbridge.worker.terms import _fill, _shown_values, _unnamed, _with_text
+from talkbridge.worker.terms import fill, shown_values, unnamed_fields, with_text
 
 _LEADING = ("title", "subject", "name", "summary", "path")
 _FEWEST_FOLDED = 3  # fewer fields take no more room on lines of their own
@@ -23,8 +23,8 @@ _BLOCK_SLACK = 200  # characters that a block may add to a text, so that the out
 
 def outline_of(action: Action, terms: Terms) -> Message:
     """What will be done, and then each field that this does not name. Each field is one of the `parts`."""
-    kind, values = type(action), _shown_values(terms.fields, abridged=terms.abridged)
-    fields, lead = _unnamed(kind, values), _lead(kind, values, terms)
+    kind, values = type(action), shown_values(terms.fields, abridged=terms.abridged)
+    fields, lead = unnamed_fields(kind, values), _lead(kind, values, terms)
     defaults = {name: field.default for name, field in kind.model_fields.items()}
     order = list(kind.model_fields)
     if isinstance(action, ToolAction):
@@ -53,9 +53,9 @@ def _joined(lead: Text, lines: list[Text], terms: Terms) -> Message:
 def _lead(kind: type[Action], values: dict[str, Any], terms: Terms) -> Text:
     template = template_of(kind.summary).lstrip()
     if isinstance(kind.summary, Message):
-        lead: Text = Message("terms.heading", summary=_with_text(kind.summary, _fill(template, values)))
+        lead: Text = Message("terms.heading", summary=with_text(kind.summary, fill(template, values)))
     else:  # the template is capitalised, not the result: a value must be shown as it is
-        lead = _fill(capitalised(template), values)
+        lead = fill(capitalised(template), values)
     if kind.summary_shows_target:
         return lead
     return Message("terms.with_target", summary=lead, target=terms.target)

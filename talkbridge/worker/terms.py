@@ -6,7 +6,7 @@ import string
 from typing import Any, cast
 
 from talkbridge.boundary import Terms
-from talkbridge.common.text import capitalised, one_line, shorten, storable
+from talkbridge.common.text import one_line, shorten, storable
 from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, approvers_of, template_of
 from talkbridge.sdk.agent import Agent
@@ -59,29 +59,6 @@ def terms_of(action: Action, agent: Agent) -> Terms:
     return terms
 
 
-def outline_of(kind: type[Action], terms: Terms) -> Message:
-    """The terms as Markdown: what will be done, and a line for each field that this does not name."""
-    values = _shown_values(terms.fields, abridged=terms.abridged)
-    template = template_of(kind.summary).lstrip()
-    if isinstance(kind.summary, Message):
-        lead: Text = Message("terms.heading", summary=_with_text(kind.summary, _fill(template, values)))
-    else:  # the template is capitalised, not the result: a value must be shown as it is
-        lead = _fill(capitalised(template), values)
-    lines = [
-        lead if kind.summary_shows_target else Message("terms.with_target", summary=lead, target=terms.target)
-    ]
-    for name, value in _unnamed(kind, values).items():
-        if isinstance(value, dict) and value:
-            lines += [
-                f"- {_show(name)}:",
-                *(f"  - {_show(key)}: {_show(item)}" for key, item in value.items()),
-            ]
-        else:
-            lines.append(f"- {_show(name)}: {_show(value)}")
-    note = [Message("terms_file.note")] if terms.abridged else []
-    return Message("joined.lines", parts=[*lines, *note])
-
-
 def class_of(terms: Terms, agent: Agent) -> type[Action] | None:
     """The agent's action class that the terms name, if it still has one."""
     return next((kind for kind in agent.actions if kind.__name__ == terms.action), None)
@@ -125,7 +102,7 @@ def _length(terms: Terms) -> int:
     return sum(len(template_of(text or "")) for text in (summary, terms.target, terms.verification))
 
 
-def _shown_values(fields: str, *, abridged: bool) -> dict[str, Any]:
+def shown_values(fields: str, *, abridged: bool) -> dict[str, Any]:
     values: dict[str, Any] = json.loads(fields)
     if not abridged:
         return values
@@ -142,13 +119,13 @@ def _abridged(value: Any, depth: int) -> Any:
 
 def _terms(action: Action, *, abridged: bool) -> Terms:
     fields = _dump(action)
-    values = _shown_values(fields, abridged=abridged)
-    unnamed = _unnamed(type(action), values)
+    values = shown_values(fields, abridged=abridged)
+    unnamed = unnamed_fields(type(action), values)
     rest = ", ".join(f"{_show(name)}={_show(value, spaces=False)}" for name, value in unnamed.items())
-    summary = _with_text(
-        action.summary, _fill(template_of(action.summary), values) + (f" ({rest})" if rest else "")
+    summary = with_text(
+        action.summary, fill(template_of(action.summary), values) + (f" ({rest})" if rest else "")
     )
-    verification = _with_text(action.verification, _fill(template_of(action.verification), values))
+    verification = with_text(action.verification, fill(template_of(action.verification), values))
     if isinstance(verification, str):
         verification = verification.removesuffix(".")
     return Terms(
@@ -167,18 +144,18 @@ def _terms(action: Action, *, abridged: bool) -> Terms:
     )
 
 
-def _unnamed(kind: type[Action], values: dict[str, Any]) -> dict[str, Any]:
+def unnamed_fields(kind: type[Action], values: dict[str, Any]) -> dict[str, Any]:
     """The fields, other than the target, that the summary does not name."""
     named = {"target"} | {name for _, name, _, _ in string.Formatter().parse(template_of(kind.summary))}
     return {name: value for name, value in values.items() if name not in named}
 
 
-def _with_text(setting: Text, text: str) -> Text:
+def with_text(setting: Text, text: str) -> Text:
     """A class's `summary` or `verification`, with this text in place of its template."""
     return Message(setting.reason, text=text) if isinstance(setting, Message) else text
 
 
-def _fill(template: str, values: dict[str, Any]) -> str:
+def fill(template: str, values: dict[str, Any]) -> str:
     return one_line(storable(template)).format_map({name: _show(value) for name, value in values.items()})
 
 

@@ -68,7 +68,7 @@ def test_a_federated_room_is_never_served(harness, ops):
 
 
 @pytest.mark.simulator
-def test_a_stranger_is_told_once_a_day_and_only_in_a_direct_chat(harness, ops):
+def test_a_stranger_is_told_once_a_day_in_a_direct_chat(harness, ops):
     harness.match_rooms("direct")
     harness.start(ops.agent, refusal="Ask IT for access.")
     chat = harness.moe.direct_chat(harness.bot)
@@ -78,6 +78,15 @@ def test_a_stranger_is_told_once_a_day_and_only_in_a_direct_chat(harness, ops):
     assert (harness.bot_texts(chat), harness.bot_texts(), ops.asked) == (["Ask IT for access."], [], [])
     harness.clock.advance(24 * 3600)
     assert harness.ask(harness.moe, "and now?", chat).text == "Ask IT for access."
+
+
+def test_in_a_group_each_stranger_who_mentions_the_bot_is_told_once_a_day(harness, ops):
+    harness.start(ops.agent, refusal="Ask IT for access.")
+    mention = f'@"{harness.bot.id}" hello'
+    for stranger in (harness.moe, harness.add_person("eve", harness.room)):
+        assert harness.ask(stranger, mention).text == "Ask IT for access."
+        harness.wait_until_read(stranger.post(harness.room, mention))
+    assert (harness.bot_texts(), ops.asked) == (["Ask IT for access."] * 2, [])
 
 
 def test_groups_admit_and_a_removed_approver_cannot_approve_from_that_moment(harness, ops):

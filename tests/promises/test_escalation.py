@@ -148,7 +148,7 @@ def test_the_approval_room_is_named_as_talk_names_it(harness, team, ops):
     harness.config["rooms"]["approvals"]["token"] = team.approvals
     title = r"IT \*desk\*"
     propose(harness, quiet(ops))
-    assert harness.ask(team.bob, "restart web-2", team.direct).text == saying("referral.asked")
+    assert harness.ask(team.bob, "restart web-2", team.direct).text == saying("referral.asked", place=title)
     assert harness.ask(team.bob, "go 2", team.direct).text == saying("decision_post.decided_in", room=title)
     harness.clock.advance(DUE)
     team.hears("web-1")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from talkbridge.access import Access
+from talkbridge.core.descriptions import headline
 from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.operations import CardContent, Send
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.posting.context import unseen_asker
-from talkbridge.talk.styles.base import headline
 from talkbridge.talk.styles.escaping import escape_markdown
 
 _RAN = ("done", "failed", "unknown")

@@ -8,6 +8,7 @@ from talkbridge.access import Access
 from talkbridge.boundary import Runner, Traits
 from talkbridge.common.number_lists import write_numbers
 from talkbridge.config import AgentConfig
+from talkbridge.core.descriptions import headline
 from talkbridge.core.questions import asked_before
 from talkbridge.core.tasks import Tasks
 from talkbridge.language import Message, Text
@@ -20,7 +21,7 @@ from talkbridge.store.tasks import NewTask
 from talkbridge.talk.reading.meaning import PersonMessage
 from talkbridge.talk.reading.pending import pending_list
 from talkbridge.talk.styles import style_of
-from talkbridge.talk.styles.base import NOTED, headline
+from talkbridge.talk.styles.base import NOTED
 from talkbridge.talk.styles.escaping import escape_markdown
 from talkbridge.talk.styles.normalising import normalise
 from talkbridge.talk.styles.phrases import LONGEST_COMMAND, CommandName, read_command
@@ -189,8 +190,8 @@ class RoomCommands:
         latest = running[-1]
         if latest.room == room:
             return Message("room_command.begun", number=latest.number)
-        if name := self._access.rooms.name(latest.room):
-            return Message("room_command.begun_in", number=latest.number, room=name)
+        if title := self._access.rooms.title(latest.room):
+            return Message("room_command.begun_in", number=latest.number, room=escape_markdown(title))
         return Message("room_command.begun_elsewhere", number=latest.number)
 
     def _others_running(self, room: str, user: str) -> Message | None:

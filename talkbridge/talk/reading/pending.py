@@ -4,13 +4,13 @@ from collections.abc import Set
 
 from talkbridge.access import Access
 from talkbridge.common.clock import MINUTE
+from talkbridge.core.descriptions import headline
 from talkbridge.language import Message
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
 from talkbridge.store.proposals import UNENDED, StoredProposal
 from talkbridge.talk.client.room_lookup import RoomLookup
 from talkbridge.talk.posting.context import link_to
-from talkbridge.talk.styles.base import headline
 from talkbridge.talk.styles.escaping import escape_markdown
 
 

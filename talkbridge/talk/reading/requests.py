@@ -1,5 +1,6 @@
 """Turns a person's message into a task or a command, or records why it was skipped."""
 
+import hashlib
 from collections.abc import Set
 
 from talkbridge.access import Access
@@ -131,14 +132,17 @@ class RoomRequests:
         return row.is_rewritten
 
     def _refuse(self, token: str, room: RoomConfig, row: Row) -> None:
-        """Skip a request from someone who may not ask, and say so once a day in a direct chat.
+        """Skip a request from someone who may not ask, and tell them so once a day.
 
-        There, silence would look like a fault.
+        That is done only in a direct chat or after a mention, where silence would look like a fault.
         """
         self._skip(token, row.id, "not_admitted")
         refusal, fact = self._access.config.agents[room.agent].refusal, f"refusal:{token}"
+        is_direct = token in self._access.rooms.direct
+        if not is_direct:  # a digest, since no user id may outlive its account in the store
+            fact += f":{hashlib.sha256(row.actor.encode()).hexdigest()[:16]}"
         is_due = abs(row.timestamp - (self._store.fact(fact) or 0)) >= DAY
-        if refusal and token in self._access.rooms.direct and is_due:
+        if refusal and is_due and (is_direct or row.mentions(self._session.user_id)):
             self._store.set_fact(fact, row.timestamp)
             self._store.posts.reply(token, refusal, to=row.id)
 

@@ -9,8 +9,8 @@ from talkbridge.boundary import Emitted, Shared
 from talkbridge.common.clock import MINUTE
 from talkbridge.common.text import storable
 from talkbridge.core import Decision, Refused
-from talkbridge.core.descriptions import under_way_text
-from talkbridge.language import Catalogue, Message, Text, english
+from talkbridge.core.descriptions import headline
+from talkbridge.language import Catalogue, Message, Text
 from talkbridge.sdk.outputs import Card, Confirmation, Notice
 from talkbridge.store.operations import (
     CardContent,
@@ -28,7 +28,7 @@ from talkbridge.store.tasks import Task
 from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.posting.queue import PostQueue
 from talkbridge.talk.styles import lookalikes
-from talkbridge.talk.styles.escaping import defuse_mentions, defuse_start
+from talkbridge.talk.styles.escaping import defuse_mentions, defuse_start, escape_markdown
 from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference, Subject
 
@@ -62,11 +62,6 @@ class Draft:
     reference: str
     reply_to: int | None
     silent: bool
-
-
-def headline(proposal: StoredProposal) -> Text:
-    """What will be done, with every field, on one line."""
-    return proposal.outline if "\n" not in english(proposal.outline) else proposal.title
 
 
 class Style(ABC):
@@ -227,11 +222,13 @@ class Style(ABC):
         """The agent's answer, if there is one, and then where its proposal stands."""
         proposal, place = context.proposal, context.place
         is_here = proposal.room == context.post.room
+        if isinstance(place, str):  # a room's name, and not a link
+            place = escape_markdown(place)
         where: Text
         if is_here and proposal.ended_at:
             where = Message("referral.ended", place=place)
         elif proposal.is_under_way:
-            where = under_way_text(proposal)
+            where = Message("task_answer.under_way", title=headline(proposal))
         elif is_here:
             where = Message("referral.waiting", place=place)
         elif context.approvers.are_too_few:

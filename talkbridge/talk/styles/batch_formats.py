@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 from talkbridge.common.number_lists import read_numbers, write_numbers
 from talkbridge.common.text import followed_by, one_line, shorten
-from talkbridge.core.descriptions import result_text
+from talkbridge.core.descriptions import headline, result_text
 from talkbridge.language import Catalogue, Message, Text
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.styles import chat_formats
-from talkbridge.talk.styles.base import headline
 from talkbridge.talk.styles.escaping import defuse_mentions
 
 _LONGEST_STATUS = 300

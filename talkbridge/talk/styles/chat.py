@@ -8,7 +8,7 @@ from talkbridge.boundary import Emitted
 from talkbridge.common.clock import DAY
 from talkbridge.common.text import followed_by, shorten
 from talkbridge.core import Decision, Refusal, Refused
-from talkbridge.core.descriptions import result_text
+from talkbridge.core.descriptions import headline, result_text
 from talkbridge.language import Message, Text
 from talkbridge.sdk.outputs import Notice, Plan, Step
 from talkbridge.store.operations import (
@@ -34,10 +34,11 @@ from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.posting.queue import PostQueue, is_owed_a_reply
 from talkbridge.talk.styles import batch_formats, lookalikes
 from talkbridge.talk.styles import chat_formats as formats
-from talkbridge.talk.styles.base import NOTED, WAITING, WORKING, ApprovalForm, Style, headline
+from talkbridge.talk.styles.base import NOTED, WAITING, WORKING, ApprovalForm, Style
 from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
 
 SLOW_TASK = 1  # seconds before a request gets its ⏳ or 👀
+SLOW_IN_DIRECT_CHAT = 5  # and before it gets a silent message in their place
 SLOW_ACTION = 2  # seconds before a proposal's message says that it is under way
 PROGRESS_EVERY = 3  # seconds
 NEXT_PROPOSAL_WITHIN = 3  # seconds that a running task's proposal waits for the next to join its message
@@ -64,12 +65,26 @@ class ChatStyle(Style):
             if latest.state == "waiting":
                 _show_state(queue, latest, WAITING)
 
-        queue.while_running(task, "waiting", SLOW_TASK, show)
+        if task.room in queue.rooms.direct:
+            self._show_state_silently(queue, task)
+        else:
+            queue.while_running(task, "waiting", SLOW_TASK, show)
 
     def task_started(self, queue: PostQueue, task: Task) -> None:
-        if task.message_id:
+        if task.room in queue.rooms.direct:
+            self._show_state_silently(queue, task)
+        elif task.message_id:
             queue.while_running(
                 task, "working", SLOW_TASK, lambda latest: _show_state(queue, latest, WORKING)
+            )
+
+    def _show_state_silently(self, queue: PostQueue, task: Task) -> None:
+        """In a direct chat Talk notifies of every reaction, so a slow task gets a progress message."""
+        if any(post.kind == "progress" for post in queue.posts.of_task(task.id)):
+            self._show_progress(queue, task)
+        elif task.message_id and is_owed_a_reply(task):
+            queue.while_running(
+                task, task.state, SLOW_IN_DIRECT_CHAT, lambda latest: self._show_progress(queue, latest)
             )
 
     def notice_emitted(self, queue: PostQueue, task: Task, notice: Notice) -> None:
@@ -132,7 +147,9 @@ class ChatStyle(Style):
 
     def _show_progress(self, queue: PostQueue, task: Task) -> None:
         """Post the task's plan and step, or bring the message that has them up to date."""
-        if not task.room or not (text := formats.progress(task, queue.catalogue_for(task))):
+        state = Message("progress.waiting") if task.state == "waiting" else Message("progress.working")
+        stand_in = state if task.room in queue.rooms.direct else ""
+        if not task.room or not (text := formats.progress(task, queue.catalogue_for(task), stand_in)):
             return
         posts = queue.posts.of_task(task.id)
         if not (first := next((post for post in posts if post.kind == "progress"), None)):

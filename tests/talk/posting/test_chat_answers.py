@@ -265,3 +265,23 @@ def test_a_failure_and_a_card_read_plainly(dialogue):
         raise Failed("the NAS is off.")
 
     dialogue(agent, style="chat").say("nas").expect(failure("the NAS is off."), card="detail")
+
+
+def test_a_slow_answer_in_a_direct_chat_notifies_once(harness, gate):
+    def work(request):
+        gate.pass_through()
+        return "All quiet."
+
+    chat = harness.bob.direct_chat(harness.bot)
+    harness.config["rooms"]["direct"] = {"token": chat, "agent": "ops", "style": "chat"}
+    harness.start(work)
+    asked = harness.bob.post(chat, "look")
+    gate.wait()
+    harness.clock.advance(5)
+    progress = harness.wait_for_row(lambda row: row.type == "comment", asked.id, chat, harness.bob)
+    assert progress.silent
+    assert harness.bob.reactions(chat, asked.id) == {}
+    gate.open()
+    answer = harness.wait_for_row(lambda row: row.text == "All quiet.", asked.id, chat, harness.bob)
+    harness.wait_until_idle()
+    assert [each for each in harness.bob.notifications() if chat in each] == [f"{chat}/{answer.id}"]
