@@ -30,6 +30,12 @@ class Server:
             self.cleanup.callback(self._delete_user, account)
         return account
 
+    def sign_in(self, user: str, password: str) -> Account:
+        return self._nextcloud.sign_in(user, password)
+
+    def create_group(self, *members: Account) -> str:
+        return self._nextcloud.create_group(f"group-{secrets.token_hex(3)}", *members)
+
     def set_email(self, account: Account, email: str) -> None:
         self._nextcloud.set_email(account, email)
 

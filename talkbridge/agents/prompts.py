@@ -56,7 +56,8 @@ class PromptBuilder:
         self._room = RoomContext(room_context)
         self.vision = vision
 
-    async def build(self, request: Request) -> ModelPrompt:
+    async def build(self, request: Request, passages: Sequence[str] = ()) -> ModelPrompt:
+        """The `passages` come last but for the request's words, since no later prompt will have them."""
         earlier, answers = _exchanges(request.history)
         newest = Turn(
             "user", request.text, at=request.now, quote=request.quote, attachments=request.attachments
@@ -68,7 +69,7 @@ class PromptBuilder:
             room, notes = [[] for _ in requests], [_ROOM_UNREADABLE]
         files = await open_files(requests, room, vision=self.vision)
         contents = [_data(*each) for each in zip(requests, room, files, strict=True)]
-        contents[-1] += notes
+        contents[-1] += [*notes, *passages]
         if request.history_cut:
             contents[0].insert(0, _HISTORY_CUT)
         history: list[ModelMessage] = []

@@ -1,10 +1,12 @@
 """Turns a model's tool calls into a chat's history, and that history back into the same messages."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic_ai import (
     ModelMessage,
     ModelRequest,
+    ModelRequestPart,
     ModelResponse,
     RetryPromptPart,
     TextPart,
@@ -14,6 +16,8 @@ from pydantic_ai import (
 )
 
 from talkbridge.agents.builtin import TOOLS
+from talkbridge.agents.builtin.search_documents import SEARCH_DOCUMENTS
+from talkbridge.agents.passages import without_sources
 from talkbridge.sdk.outputs import CalledTool, ToolRound
 from talkbridge.sdk.request import Turn
 
@@ -58,7 +62,24 @@ def answer_messages(turns: Sequence[Turn]) -> list[ModelMessage]:
             messages += _round_messages(round_, "\n\n".join(filter(None, [*said, round_.text])))
             untold = []
         untold.append(turn)
-    return [*messages, ModelResponse([TextPart("\n\n".join(turn.text for turn in untold) or _NO_ANSWER)])]
+    return [
+        *messages,
+        ModelResponse([TextPart("\n\n".join(without_sources(turn.text) for turn in untold) or _NO_ANSWER)]),
+    ]
+
+
+def without_passages(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    """The messages with no passage of the team's documents, which may be gone when the run goes on."""
+
+    def bare(part: ModelRequestPart) -> ModelRequestPart:
+        if isinstance(part, ToolReturnPart) and part.tool_name.endswith(SEARCH_DOCUMENTS.name):
+            return replace(part, content=_result(part))
+        return part
+
+    return [
+        replace(each, parts=list(map(bare, each.parts))) if isinstance(each, ModelRequest) else each
+        for each in messages
+    ]
 
 
 def _result(part: ToolReturnPart | RetryPromptPart) -> str:

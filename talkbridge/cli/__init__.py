@@ -14,6 +14,7 @@ from talkbridge.cli import (
     demo,
     devices,
     doctor,
+    documents,
     forget,
     init,
     keys,
@@ -60,6 +61,7 @@ app.command(hidden=True)(ask.ask_here)
 app.add_typer(keys.app, name="keys")
 app.add_typer(devices.app, name="devices")
 app.add_typer(connections.app, name="connections")
+app.add_typer(documents.app, name="documents")
 
 
 def _print_version(asked: bool) -> None:

@@ -3,6 +3,7 @@
 import io
 import wave
 from collections.abc import AsyncIterator, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -16,6 +17,8 @@ from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
 from talkbridge.config.sections import TranscribeConfig
 from talkbridge.daemon.transcription import transcript_of
+from talkbridge.index.checkup import check_folders
+from talkbridge.index.folders import FolderRecords
 from talkbridge.personal.checkup import check_connections, check_sign_in_link
 from talkbridge.runner import Workers
 from talkbridge.sdk.agent import Finding
@@ -36,7 +39,7 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
             findings = [Finding("ok", f"config {path}"), *_state_and_port(config)]
             findings += [finding async for finding in _agents(config, rules)]
             with Store(config.state_dir) as store:
-                users = holders(config, store.keys)
+                users, folders = holders(config, store.keys), FolderRecords(store).all()
                 exposed = Workers(config, Clock(), store.memories).exposed()
                 findings += check_connections(config, store, exposed)
     except (ConfigError, StoreError) as error:
@@ -45,7 +48,8 @@ async def check_everything(path: Path) -> AsyncIterator[Finding]:
     for finding in findings:
         yield finding
     if config and config.nextcloud:
-        async for finding in check_nextcloud(config, config.nextcloud, users, rules):
+        more = partial(check_folders, config, folders)
+        async for finding in check_nextcloud(config, config.nextcloud, users, rules, more):
             yield finding
         async for finding in check_sign_in_link(config, config.nextcloud):
             yield finding

@@ -13,6 +13,7 @@ from talkbridge.cli.terminal import duration, local_time, plain
 from talkbridge.common.clock import DAY
 from talkbridge.common.text import counted, first_few, one_line, shorten
 from talkbridge.config import Config
+from talkbridge.index.report import folder_reports, progress_line
 from talkbridge.language import english
 from talkbridge.store import Store, reports, retention
 from talkbridge.store.folder import is_running
@@ -82,6 +83,7 @@ def _report(config: Config, store: Store) -> dict[str, Any]:
             }
             for proposal in store.proposals.in_state(*OPEN, "approved", "running")
         ],
+        "documents": folder_reports(config, store),
         "posts": store.posts.counts(),
         "skipped": store.rooms.skips(),
         "alerts": [
@@ -142,6 +144,9 @@ def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
     yield from _room_lines(report, now)
     if unloaded := report["rooms_not_loaded"]:
         yield f"room {first_few(unloaded)}: in the config, but not loaded; reload the bridge"
+    yield from _cut(
+        [f"documents {path}: {progress_line(each)}" for path, each in report["documents"].items()]
+    )
     for kind in ("tasks", "posts"):
         yield f"{kind}: " + ", ".join(f"{count} {state}" for state, count in report[kind].items())
     if skipped := report["skipped"]:

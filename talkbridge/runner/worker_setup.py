@@ -56,6 +56,7 @@ class WorkerSetup:
             },
             log_level=config.log_level,
             as_asker=list(settings.as_asker),
+            has_documents=bool(settings.documents),
             policy=self._policy() if self._confined else None,
         )
 

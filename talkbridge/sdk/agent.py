@@ -68,6 +68,7 @@ class AgentSettings:
     """What the config grants an agent, beside its options."""
 
     as_asker: Sequence[str] = ()
+    has_documents: bool = False
 
 
 @dataclass(frozen=True, slots=True)

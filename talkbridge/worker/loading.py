@@ -73,7 +73,11 @@ def load_agent(load: Load, given: object = None) -> LoadedAgent:
 def _build(factory: AgentFactory, options: BaseModel | None, load: Load) -> Agent:
     try:
         takes_settings = "settings" in list(inspect.signature(factory.build).parameters)[1:]
-        more = {"settings": AgentSettings(as_asker=load.as_asker)} if takes_settings else {}
+        more = (
+            {"settings": AgentSettings(as_asker=load.as_asker, has_documents=load.has_documents)}
+            if takes_settings
+            else {}
+        )
         agent: object = factory.build(options, **more)
     except (Exception, SystemExit) as error:
         problem = f"the agent could not be built from them: {type(error).__name__}: {error}"

@@ -56,6 +56,7 @@ class Load:
     policy: Policy | None
     """None if the agent is not confined."""
     as_asker: Sequence[str] = ()
+    has_documents: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,10 @@
 """Folders that a person fills and shares with the bot, on the simulator or a real server."""
 
+from contextlib import suppress
 from itertools import accumulate
 from urllib.parse import quote
 
-from tests.support.simulator.nextcloud import SHARES
+from tests.support.simulator.nextcloud import SHARES, HttpError
 
 
 class SharedFolders:
@@ -16,7 +17,8 @@ class SharedFolders:
     def put(self, path, content):
         for folder in accumulate(path.split("/")[:-1], "{}/{}".format):
             if folder not in self._folders:
-                self._send("MKCOL", folder)
+                with suppress(HttpError):  # it is there already
+                    self._send("MKCOL", folder)
                 self._folders.add(folder)
         self._send("PUT", path, content=content.encode() if isinstance(content, str) else content)
 

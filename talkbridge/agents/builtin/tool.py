@@ -15,6 +15,8 @@ from talkbridge.sdk.request import Request
 if TYPE_CHECKING:
     from pydantic_ai import ToolReturn
 
+    from talkbridge.agents.passages import ShownPassages
+
 
 class Arguments(BaseModel):
     """The base of a tool's arguments. A field's `description` is for the model."""
@@ -29,6 +31,7 @@ class ToolContext:
     request: Request
     emit: Callable[[Output], None]
     """Gives the bridge an output, as a handler's `yield` does."""
+    passages: "ShownPassages | None" = None
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_core import to_json
 
 from talkbridge.agents.builtin.tool import ToolContext
+from talkbridge.agents.passages import ShownPassages
 from talkbridge.agents.prompts import Piece, PromptBuilder, answer_instructions
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, ApprovalGuard
 from talkbridge.agents.pydantic_ai.paused import PausedRun
@@ -34,7 +35,7 @@ from talkbridge.agents.pydantic_ai.server import ModelServer
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
 from talkbridge.agents.pydantic_ai.tools import ToolActions
-from talkbridge.agents.rounds import round_of
+from talkbridge.agents.rounds import round_of, without_passages
 from talkbridge.common.text import one_line, shorten
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action
@@ -55,6 +56,8 @@ class _RunProgress:
     began: float | None
     setbacks: int
     messages: list[ModelMessage]
+    passages: ShownPassages
+    """Those shown since the last pause."""
 
 
 class ModelRuns:
@@ -76,8 +79,9 @@ class ModelRuns:
 
     def start(self, request: Request) -> AsyncIterator[Output]:
         async def work(emit: Emit) -> None:
-            prompt = await self._prompts.build(request)
-            progress = _RunProgress(request.now.timestamp(), setbacks=0, messages=[])
+            passages = ShownPassages(request)
+            prompt = await self._prompts.build(request, await passages.for_request())
+            progress = _RunProgress(request.now.timestamp(), setbacks=0, messages=[], passages=passages)
             await self._run(request, emit, prompt.request, prompt.history, progress)
 
         return relay(work)
@@ -87,18 +91,16 @@ class ModelRuns:
             paused = PausedRun.model_validate(outcomes[0].state)
             setbacks = paused.setbacks + all(outcome.status != "done" for outcome in outcomes)
             messages = await paused.messages_with_outcomes(outcomes, emit, self._files(request, emit))
+            passages = ShownPassages(request)
+            progress = _RunProgress(paused.began, setbacks, messages, passages)
             if consented := paused.consented(outcomes):
                 waiting = {call: self._load(*stored) for call, stored in consented.items()}
-                for proposal in _proposals(
-                    request, waiting, {}, _RunProgress(paused.began, setbacks, messages)
-                ):
+                for proposal in _proposals(request, waiting, {}, progress):
                     emit(proposal)
                 return
             emit(round_of(*messages[-2:]))
-            opening = await self._opening(request, paused.began) if paused.began is not None else []
-            await self._run(
-                request, emit, None, opening + messages, _RunProgress(paused.began, setbacks, messages)
-            )
+            opening = await self._opening(request, paused.began, passages) if paused.began is not None else []
+            await self._run(request, emit, None, opening + messages, progress)
 
         return relay(work)
 
@@ -109,11 +111,12 @@ class ModelRuns:
                     return kind.model_validate_json(fields, by_name=True)
         raise Failed(Message("model_tool.changed"))
 
-    async def _opening(self, request: Request, began: float) -> list[ModelMessage]:
+    async def _opening(self, request: Request, began: float, passages: ShownPassages) -> list[ModelMessage]:
         """The messages that a paused run began with, less whatever has been deleted since."""
         now = datetime.fromtimestamp(began, request.now.tzinfo)
         history = list(takewhile(lambda turn: not turn.at or turn.at.timestamp() < began, request.history))
-        prompt = await self._prompts.build(replace(request, now=now, history=history))
+        first = replace(request, now=now, history=history)
+        prompt = await self._prompts.build(first, await passages.for_request())
         return [*prompt.history, ModelRequest([UserPromptPart(prompt.request)])]
 
     def _files(self, request: Request, emit: Emit) -> ToolFiles:
@@ -132,6 +135,7 @@ class ModelRuns:
         guard = ApprovalGuard(self._tools, self._steps, emit, most_calls, request)
         responses = ResponseHandler(emit, self._server, request)
         files = self._files(request, emit)
+        context = ToolContext(request, emit, progress.passages)
         response: ModelResponse | None = None
         try:
             async with start_run(
@@ -139,7 +143,7 @@ class ModelRuns:
                 prompt,
                 message_history=earlier,
                 deps=self._tools.deps(request.options),
-                toolsets=[Toolbox(self._sources, ToolContext(request, emit))] if self._sources else None,
+                toolsets=[Toolbox(self._sources, context)] if self._sources else None,
                 instructions=answer_instructions(request),
                 usage_limits=UsageLimits(request_limit=MOST_TURNS),
                 # Given a history, pydantic-ai would leave out the agent's `system_prompt`.
@@ -165,7 +169,7 @@ class ModelRuns:
             for proposal in _proposals(request, guard.waiting, guard.for_approvers, progress):
                 emit(proposal)
         elif result:
-            emit(_answer(result.output, responses))
+            emit(_answer(result.output, responses, progress.passages))
 
 
 def _has_system_prompt(agent: pydantic_ai.Agent[Any, Any]) -> bool:
@@ -173,9 +177,9 @@ def _has_system_prompt(agent: pydantic_ai.Agent[Any, Any]) -> bool:
     return any(getattr(agent, name, True) for name in ("_system_prompts", "_system_prompt_functions"))
 
 
-def _answer(output: Any, responses: ResponseHandler) -> Output:
+def _answer(output: Any, responses: ResponseHandler, passages: ShownPassages) -> Output:
     if isinstance(output, str):
-        return responses.with_caveats(output.strip())
+        return passages.with_sources(responses.with_caveats(output.strip()))
     return output if isinstance(output, Output) else to_json(output).decode()
 
 
@@ -210,7 +214,9 @@ def _proposals(
         raise Failed(Message("model.too_many_setbacks", rounds=MOST_SETBACKS))
     response = next(message for message in reversed(progress.messages) if isinstance(message, ModelResponse))
     calls = [call.tool_call_id for call in response.tool_calls if call.tool_call_id in waiting]
-    dumped = ModelMessagesTypeAdapter.dump_python(with_few_files(progress.messages), mode="json")
+    dumped = ModelMessagesTypeAdapter.dump_python(
+        with_few_files(without_passages(progress.messages)), mode="json"
+    )
     state = PausedRun(
         messages=dumped,
         calls=calls,

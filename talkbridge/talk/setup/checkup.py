@@ -1,6 +1,6 @@
 """Checks the config against the real server. It signs in once, and posts nothing."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence, Set
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
 from http import HTTPStatus
 
 from talkbridge.boundary import ActionRule
@@ -24,10 +24,15 @@ _SIGN_IN_FIXES: dict[int, str] = {
 
 
 async def check_nextcloud(
-    config: Config, nextcloud: NextcloudConfig, holders: Set[str], rules: Mapping[str, Sequence[ActionRule]]
+    config: Config,
+    nextcloud: NextcloudConfig,
+    holders: Set[str],
+    rules: Mapping[str, Sequence[ActionRule]],
+    more: Callable[[HttpConnection, str], AsyncIterator[Finding]],
 ) -> AsyncIterator[Finding]:
     """Yield doctor's findings on the server, the sign-in, Talk, the rooms and the holders' accounts.
 
+    `more` makes further checks, with the signed-in connection and the bot's user id.
     It stops at a failure that the later checks would only repeat.
     """
     subject = f"server {nextcloud.url}"
@@ -48,6 +53,8 @@ async def check_nextcloud(
             async for finding in RoomChecks(config, connection, bot, version).run(rules):
                 yield finding
             async for finding in check_holders(connection, holders, release):
+                yield finding
+            async for finding in more(connection, bot):
                 yield finding
     except TalkError as error:
         fix = _SIGN_IN_FIXES.get(error.status)

@@ -1,0 +1,40 @@
+"""How far the index has come with each folder, for the commands."""
+
+import sqlite3
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from talkbridge.config import Config
+from talkbridge.index.folders import FolderRecords, folder_fault, listed_paths
+from talkbridge.store import Store
+from talkbridge.store.document_index import IndexCounts, IndexReader
+
+
+def counts_of(config: Config, folder: str | None = None) -> IndexCounts:
+    """Of one folder, or of all. An index that is missing or damaged holds nothing."""
+    with suppress(sqlite3.Error):
+        return IndexReader(config.state_dir).counts(folder)
+    return IndexCounts()
+
+
+def folder_reports(config: Config, store: Store) -> dict[str, dict[str, Any]]:
+    """JSON data for each listed folder. Its counts include the listed folders in it."""
+    records, reports = FolderRecords(store).all(), {}
+    for path in listed_paths(config):
+        agents = {name: agent.documents for name, agent in config.agents.items() if path in agent.documents}
+        faults = (folder_fault(path, listed, records) for listed in agents.values())
+        reports[path] = asdict(counts_of(config, path)) | {
+            "owner": records[path].owner if path in records else None,
+            "fault": next(filter(None, faults), None),
+            "readers": {name: list(listed[path]) for name, listed in agents.items()},
+        }
+    return reports
+
+
+def progress_line(report: dict[str, Any]) -> str:
+    if report["owner"] is None:
+        return "not looked at yet"
+    files = report["read"] + report["waiting"] + report["skipped"]
+    rest = "".join(f", {report[state]:,} {state}" for state in ("waiting", "skipped") if report[state])
+    return f"{report['read']:,} of {files:,} files read{rest}"
