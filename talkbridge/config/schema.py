@@ -29,6 +29,7 @@ _INPUTS: dict[Callable[..., Any], Callable[[JsonSchemaValue], JsonSchemaValue]] 
     },
     fields.as_seconds: lambda inner: inner | _or_text(inner, fields.DURATION),
     values.as_address: lambda _: {"type": ["string", "integer"], "pattern": f"^{values.ADDRESS}$"},
+    values.by_folder: lambda inner: inner,
 }
 
 
