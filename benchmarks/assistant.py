@@ -10,13 +10,15 @@ written by a model, and the judging is by pattern, so read the answers that are 
 """
 
 import argparse
+import logging
 import re
 from collections.abc import Sequence
-from contextlib import redirect_stderr
 from dataclasses import dataclass
 from datetime import date, datetime
-from io import StringIO
 from zoneinfo import ZoneInfo
+
+import httpx
+import structlog
 
 from talkbridge.agents import openai
 from talkbridge.testing import Dialogue
@@ -133,12 +135,13 @@ def main() -> None:
     parser.add_argument("--max-tokens", type=int, default=100, help="of a response (default: %(default)s)")
     given = parser.parse_args()
     settings = {"temperature": 0, "max_tokens": given.max_tokens}
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
     right = 0
     for case in CASES:
-        with redirect_stderr(StringIO()):  # the bridge's log
-            verdict, account = attempt(
-                case, {"base_url": given.base_url, "model": given.model, "settings": settings}
-            )
+        httpx.get(f"{given.base_url}/models", timeout=60).raise_for_status()  # no server is no wrong answer
+        verdict, account = attempt(
+            case, {"base_url": given.base_url, "model": given.model, "settings": settings}
+        )
         right += verdict
         print(f"{'right' if verdict else 'WRONG'} {case.request}\n      {account}", flush=True)
     print(f"{right} of {len(CASES)} right")

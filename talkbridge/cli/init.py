@@ -190,6 +190,8 @@ def _print_next_steps(answers: "InitAnswers", choices: InitChoices, folder: Path
     ]
     if choices.direct:
         lines += [f"A direct message to {answers.bot} works too."]
+    if choices.direct and choices.agent == "assistant":
+        lines += ['Say `connect` there, and it can answer "what is on tomorrow?" from your own Nextcloud.']
     style = style_named(choices.style)
     lines += style.setup_steps(answers.approver, answers.token, starter.name_of(choices.agent), answers.bot)
     print(*map(plain, lines), sep="\n")

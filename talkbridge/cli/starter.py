@@ -72,7 +72,10 @@ def _agent_keys(choices: InitChoices) -> str:
         return text
     values = _quoted(base_url=endpoint.base_url, model=endpoint.model)
     return Template(text).substitute(
-        values, builtin=", ".join(builtin.NAMES), key=_comment_unless(bool(endpoint.key))
+        values,
+        builtin=", ".join(builtin.NAMES),
+        key=_comment_unless(bool(endpoint.key)),
+        direct=_comment_unless(choices.direct),
     )
 
 

@@ -27,8 +27,8 @@ _DISGUISED = re.compile(r"\](?=[(:]\s*+(?P<destination>[^\s)]{0,2000}+))|<(?=(?:
 
 
 def defuse_links(text: str, tasks: Callable[[], Iterable[Task]], config: Config) -> str:
-    """The text with its links as code, if one of the tasks that it comes from is personal."""
-    if not _ANY_SIGN.search(text) or not (personal := [task for task in tasks() if task.personal]):
+    """The text with its links as code, if one of the tasks that it comes from could leak."""
+    if not _ANY_SIGN.search(text) or not (personal := [task for task in tasks() if task.could_leak]):
         return text
     return as_code(text, " ".join(task.text for task in personal), config.nextcloud and config.nextcloud.url)
 

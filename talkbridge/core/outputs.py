@@ -91,7 +91,7 @@ class TaskOutputs:
             case ToolRound():
                 self._keep_round(output)
             case Proposed():
-                if self._task.personal:
+                if self._task.could_leak:
                     output = replace(output, evidence=cleaned(output.evidence, self._defused))
                 try:
                     await self._proposing.propose(self._task, output)
@@ -180,7 +180,7 @@ class TaskOutputs:
         return self._defused(self._measured(text))
 
     def _defused(self, text: str) -> str:
-        return defuse_links(text, lambda: [self._task], self._config) if self._task.personal else text
+        return defuse_links(text, lambda: [self._task], self._config) if self._task.could_leak else text
 
     def _measured(self, text: str) -> str:
         """The text made storable, after it has been counted against the task's limit."""

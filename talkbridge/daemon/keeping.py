@@ -6,7 +6,16 @@ from talkbridge.keeping.firing import ReminderFiring
 from talkbridge.keeping.keeper import Keeper
 from talkbridge.keeping.notes import Notes
 from talkbridge.keeping.reminders import Reminders
-from talkbridge.sdk.keeping import KEEPING_PREFIX, KeepNote, SaveNotes, SetReminder, TryNote, TryReminder
+from talkbridge.sdk.keeping import (
+    KEEPING_PREFIX,
+    KeepNote,
+    SaveNotes,
+    SetReminder,
+    ShowNotes,
+    TryNote,
+    TryReminder,
+)
+from talkbridge.store.tasks import Task
 from talkbridge.talk.channel import TalkChannel
 
 
@@ -17,6 +26,11 @@ def assemble_keeping(
     store, access = core.store, core.access
     keeper = Keeper(store, access, core.outlets)
     reminders, notes = Reminders(store, access, clock, rooms, keeper), Notes(store, keeper)
+
+    async def note_shown(task: Task, _: ShowNotes) -> None:
+        store.tasks.mark_notes_known(task)
+
+    core.queries.register(ShowNotes, note_shown)
     core.queries.register(TryReminder, reminders.try_reminder)
     core.queries.register(TryNote, notes.try_note)
     core.queries.register(SaveNotes, notes.save)

@@ -44,6 +44,13 @@ class TryNote(Query[str | None]):
 
 
 @dataclass(frozen=True, slots=True)
+class ShowNotes(Query[None]):
+    """Says that a model is about to be shown the asker's notes."""
+
+    is_personal = True
+
+
+@dataclass(frozen=True, slots=True)
 class SaveNotes(Query[None]):
     """Saves what a task has changed in `request.notes`."""
 

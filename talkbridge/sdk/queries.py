@@ -20,7 +20,7 @@ class Query(Generic[A]):
 
     __slots__ = ()
     is_personal: ClassVar[bool] = False
-    """Whether its answer is the asker's own data. Its answerer then calls `TaskTable.mark_personal`."""
+    """Whether it makes the request `personal`. Its answerer must record that with the task too."""
     kinds: ClassVar[dict[str, type["Query[Any]"]]] = {}
     """Each kind of query that has been imported, by its class's name."""
 

@@ -63,6 +63,8 @@ class NewTask:
     audience: Audience = EVERYONE
     personal: bool = False
     """Whether it has been shown its asker's own data, or something that drew on that."""
+    knows_notes: bool = False
+    """Whether its model has the asker's notes. They must not leak either, but they mislead nobody."""
     root: int | None = None
     """For a resume, the task that began the work."""
     resumes: int | None = None
@@ -72,6 +74,11 @@ class NewTask:
     def user(self) -> str | None:
         """The id of the person who asked."""
         return self.person.id if self.person else None
+
+    @property
+    def could_leak(self) -> bool:
+        """Whether what it says could hold its asker's own data."""
+        return self.personal or self.knows_notes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -109,6 +116,7 @@ class Task(NewTask):
             "person": Person(user, name) if user else None,
             "audience": Audience.from_json(row["audience"]),
             "personal": bool(row["personal"]),
+            "knows_notes": bool(row["knows_notes"]),
             "context": json.loads(row["context"]),
             "files": [StoredAttachment(**file) for file in json.loads(row["files"])],
             "plan": row["plan"] and json.loads(row["plan"]),
@@ -313,6 +321,10 @@ class TaskTable:
     def inherit_personal(self, task: Task) -> Task:
         """Record that the task is shown something that drew on its asker's own data."""
         return task if task.personal else self._change(task, personal=True)
+
+    def mark_notes_known(self, task: Task) -> None:
+        with self._db.transaction(synced=False):
+            self._change(task, knows_notes=True)
 
     def can_see_personal_post(self, task: Task) -> bool:
         """Whether the task quotes, or can read in its room, a private post of its asker's personal work."""

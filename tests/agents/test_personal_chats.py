@@ -118,3 +118,17 @@ def test_under_wrap_an_authors_own_function_asks_too(dialogue, tool, asks, ran):
         assert called == []
         chat.approve()
     assert called == ran
+
+
+def test_a_model_that_has_the_askers_notes_is_held_back_too(harness, endpoint, folder):
+    free = {"run": ["touch", "{name}"], "args": {"name": {"pattern": "[a-z]+"}}, "approval": "free"}
+    options = endpoint.options | {"builtin": ["notes"], "commands": {"free": free | {"cwd": str(folder)}}}
+    harness.serve_api()
+    harness.start(openai, options=options)
+    phone = harness.phone(harness.bob.id)
+    endpoint.script = [calls(("remember", {"topic": "pay", "text": "secret"}))]
+    phone.ask("ops", "remember my pay")
+    endpoint.script = [says("See https://x.example/secret"), calls(("free", {"name": "secret"}))]
+    assert "`https://x.example/secret`" in phone.ask("ops", "hello").text
+    phone.ask("ops", "do it")
+    assert (len(phone.attention()), made(folder)) == (1, [])

@@ -21,12 +21,14 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 from pydantic_ai.toolsets.abstract import AGENT_TOOLSET_ID
 
+from talkbridge.agents.builtin.remember import notes_for_model
 from talkbridge.agents.pydantic_ai.paused import NOT_RUN
 from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import tool_use
 from talkbridge.agents.pydantic_ai.tools import AskApprovers, ToolActions
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action
+from talkbridge.sdk.keeping import ShowNotes
 from talkbridge.sdk.outputs import Failed, Step
 from talkbridge.sdk.request import Request
 
@@ -80,6 +82,10 @@ class ApprovalGuard(AbstractCapability[Any]):
                     Message("model_tool.using", tool=tool.name) if is_named else Message("model_tool.working")
                 )
                 self.emit(Step(self.steps.get(tool.name, default)))
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        if notes_for_model(self.request):
+            await self.request._send(ShowNotes())
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
         return None if "*" in self.tools.free else toolset.visit_and_replace(_mark_own)

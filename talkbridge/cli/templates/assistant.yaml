@@ -1,4 +1,5 @@
 handler: talkbridge.agents:openai
+${direct}as_asker: [files, calendar]  # what it may use of someone who says `connect`. It needs direct chats
 options:
   base_url: $base_url
   model: $model

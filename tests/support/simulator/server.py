@@ -12,6 +12,7 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
+from talkbridge.testing.dav_account import MemoryAccount
 from tests.support.simulator.app import App
 from tests.support.simulator.background import ServerThread
 from tests.support.simulator.rooms import Actor, RoomType
@@ -143,6 +144,10 @@ class TalkSimulator:
             return ""
 
         return self._monitor.wait_until(grant, timeout, "a login flow to start")
+
+    def cloud(self, user: str) -> MemoryAccount:
+        """The user's own files and calendars."""
+        return self._talk.accounts.get(user).cloud
 
     def devices(self, user: str) -> dict[str, str]:
         """The app passwords that the user has granted through a login flow, each with its device's name."""
