@@ -42,7 +42,7 @@ class AlertDispatcher:
         self._clock = clock
         self._alerts = store.alerts
         self._fixes = Fixes(store, proposals)
-        self._requests = AgentRequests(store, access, tasks, self._fixes)
+        self._requests = AgentRequests(store, access, tasks)
         self._reporter = AlertReporter(store, clock, self._requests)
         self._proposals_seen = 0
 

@@ -1,40 +1,11 @@
-"""Which alerts a proposal is for, and its withdrawal once they no longer need it."""
+"""Withdraws a proposal once the alerts that it is for no longer need it."""
 
-import json
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from talkbridge.alerts import wording
 from talkbridge.core.proposals import Proposals
 from talkbridge.store import Store
-from talkbridge.store.alerts import Alert, Fix, StoredAlert
-
-A = TypeVar("A", bound=Alert)
-
-
-def narrowed(alerts: Sequence[A], arguments: object) -> list[A]:
-    """The alerts that an action with these arguments may be for.
-
-    If one has `unit=nginx` and an argument is "nginx", those with any other `unit` are ruled out.
-    """
-    given = set(filter(None, _scalars(arguments)))
-    named = {label for alert in alerts for label, value in alert.labels.items() if value in given}
-
-    def fits(value: str) -> bool:  # "web1" may well mean "web1:9100"
-        return any(re.search(rf"(?<!\w){re.escape(each)}(?!\w)", value) for each in given if each in value)
-
-    fitting = [each for each in alerts if all(fits(each.labels[name]) for name in named & each.labels.keys())]
-    return fitting or list(alerts)
-
-
-def _scalars(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _scalars(item)
-    else:
-        yield str(value)
+from talkbridge.store.alerts import Fix
 
 
 class Fixes:
@@ -45,17 +16,13 @@ class Fixes:
         self._posts = store.posts
         self._proposals = proposals
 
-    def alerts_of(self, fix: Fix) -> list[StoredAlert]:
-        """The alerts that the fix may be for."""
-        return narrowed(self._alerts.among(fix.alerts), [fix.target, json.loads(fix.fields)])
-
     def withdraw_needless(self) -> None:
         """Withdraw each proposal that every task may have made for an alert that is over."""
         by_number: defaultdict[int, list[Fix]] = defaultdict(list)
         for fix in self._alerts.unbegun_fixes():
             by_number[fix.number].append(fix)
         for number, fixes in by_number.items():
-            causes = [self.alerts_of(fix) for fix in fixes]
+            causes = [self._alerts.causes_of(fix) for fix in fixes]
             if not all(any(alert.is_over for alert in alerts) for alerts in causes):
                 continue
             for fix, alerts in zip(fixes, causes, strict=True):

@@ -10,7 +10,6 @@ import structlog
 
 from talkbridge.access import Access
 from talkbridge.alerts import wording
-from talkbridge.alerts.fixes import Fixes
 from talkbridge.common.clock import DAY, MINUTE
 from talkbridge.core.proposing import MOST_OPEN, MOST_OPEN_FOR_ALERTS
 from talkbridge.core.tasks import Tasks
@@ -35,12 +34,11 @@ _RETRIED_FOR = DAY  # after the sender last sent the alert
 class AgentRequests:
     """Turns stored alerts into tasks, within the limits on a room's tasks and open proposals."""
 
-    def __init__(self, store: Store, access: Access, tasks: Tasks, fixes: Fixes) -> None:
+    def __init__(self, store: Store, access: Access, tasks: Tasks) -> None:
         self._store = store
         self._alerts = store.alerts
         self._access = access
         self._tasks = tasks
-        self._fixes = fixes
 
     def submit_due(self, room: str) -> None:
         """Submit the room's alerts that can go now. The others wait, and drop out if they resolve."""
@@ -49,7 +47,7 @@ class AgentRequests:
 
     def retry_later(self, request: int) -> None:
         """Queue again each alert that this failed request has left without a fix."""
-        fixed = {each.id for fix in self._alerts.fixes_of(request) for each in self._fixes.alerts_of(fix)}
+        fixed = {each.id for fix in self._alerts.fixes_of(request) for each in self._alerts.causes_of(fix)}
         for alert in self._alerts.in_request(request):
             if alert.id in fixed:
                 self._alerts.mark_handed([alert], None)
@@ -110,7 +108,7 @@ class AgentRequests:
 
     def _names_fixed_by(self, numbers: set[int]) -> Counter[str]:
         fixes = [fix for fix in self._alerts.unbegun_fixes() if fix.number in numbers]
-        names = Counter(name for fix in fixes for name in {each.name for each in self._fixes.alerts_of(fix)})
+        names = Counter(name for fix in fixes for name in {each.name for each in self._alerts.causes_of(fix)})
         # A JSON webhook's call lists no alert, and has the name of the webhook.
         calls = [self._store.tasks.get(fix.request) for fix in fixes if not fix.alerts]
         return names + Counter(call.context.get("webhook", "") for call in calls if call)

@@ -153,7 +153,8 @@ class ApprovalRoutes:
 
     async def _objection(self, call: Call, verdict: Verdict, proposal: StoredProposal) -> Message | None:
         """A reason to refuse the decision that only this channel can see, or None."""
-        if not call.may_decide(proposal.rule):
+        rules = proposal.rules_to_deny if verdict.decision == "deny" else [proposal.rule]
+        if not (rules := list(filter(call.may_decide, rules))):
             return Message("api_refusal.key_cannot_decide")
         approving = verdict.decision == "approve"
         if approving and verdict.context.in_car and not self._car_allowed(proposal):
@@ -161,11 +162,13 @@ class ApprovalRoutes:
         if not proposal.room or not proposal.is_open:
             return None
         with self._clock.move_on_after(TALK_DEADLINE):
-            if self._talk and (members := await self._talk.members(proposal.room)) is not None:
-                if call.user not in members:
+            if self._talk:
+                members = [await self._talk.members(rule.room) for rule in rules if rule.room]
+                if any(call.user in (each or ()) for each in members):
+                    if not approving or await self._talk.inspect(proposal):
+                        return None
+                elif None not in members:
                     return Message("api_refusal.not_in_room")
-                if not approving or await self._talk.inspect(proposal):
-                    return None
         return Message("api_refusal.talk_unreachable")
 
     def _apply(

@@ -111,14 +111,15 @@ def judge(
     `has_had_phone` says that the user has ever had an active phone. `is_running` says that the action has
     begun and has not returned.
     """
-    if proposal and decision.room and decision.room == proposal.moved_from:
-        return Refusal.MOVED
-    if not proposal or decision.room not in (None, proposal.room):
+    if not proposal or decision.room not in (None, proposal.room, proposal.moved_from):
         return Refusal.UNKNOWN
-    if not access.may_decide(decision.user, proposal.rule):
+    halts = decision.verb in ("deny", "stop")
+    rules = proposal.rules_to_deny if halts else [proposal.rule]
+    if not (rules := [rule for rule in rules if decision.room in (None, rule.room)]):
+        return Refusal.MOVED
+    if not any(access.may_decide(decision.user, rule) for rule in rules):
         return Refusal.NOT_APPROVER
     # A room is read late after downtime, so a deny there still stops an action that has not begun.
-    halts = decision.verb in ("deny", "stop")
     in_time_to_stop = (halts and decision.room and proposal.state == "approved") or (
         decision.verb == "stop" and is_running
     )

@@ -17,7 +17,7 @@ _CAUGHT_UP_WITHIN = 10  # seconds
 
 
 class Escalation:
-    """Escalates each proposal at most once. A move is one commit, so only one room ever decides it."""
+    """Escalates each proposal at most once. A move is one commit, so only one room can ever approve it."""
 
     def __init__(
         self,

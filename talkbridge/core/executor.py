@@ -1,6 +1,6 @@
 """Runs approved actions: check, mark the room, commit "running", run, verify. No action runs twice.
 
-Those that were approved together run one after another, and stop at the first that does not succeed.
+Those that were approved together run one after another, and none runs after a setback that it depends on.
 """
 
 from collections.abc import Iterator
@@ -24,6 +24,8 @@ from talkbridge.core.proposals import Proposals
 from talkbridge.core.rooms import RoomService
 from talkbridge.language import Message, Text
 from talkbridge.store.proposals import SETBACKS, Closure, ProposalTable, StoredProposal
+
+_FORMER_ROOM_WITHIN = 30  # seconds
 
 _TOO_LATE = Closure("stale", Message("closure.too_late"))
 
@@ -73,7 +75,7 @@ class Executor:
                 return
             if proposal.state == "running":  # since before this start
                 await self._end_as_unknown(proposal, Message("execution.interrupted"))
-            elif setback := next((each for each in self._ahead_of(proposal) if each.state in SETBACKS), None):
+            elif setback := self._setback_before(proposal):
                 reason = Message("closure.earlier_setback", number=setback.number)
                 self._proposals.end(proposal.number, ["approved"], Closure("stale", reason))
             elif self._time_left(proposal) <= 0 or target in self._busy:
@@ -112,10 +114,13 @@ class Executor:
             self._proposals.running.remove(proposal.number)
 
     async def _has_caught_up(self, proposal: StoredProposal) -> bool:
-        """Read the room, since a deny may have followed the approval. False if the bridge stops first."""
+        """Read its rooms, since a deny may have followed the approval. False if the bridge stops first."""
         if not proposal.room:
             return True
         with self._until_draining() as wait, self._clock.move_on_after(self._time_left(proposal)):
+            if proposal.moved_from:  # that room may be gone, which must not keep the action from running
+                with self._clock.move_on_after(_FORMER_ROOM_WITHIN):
+                    await self._rooms.catch_up(proposal.moved_from)
             await self._rooms.catch_up(proposal.room)
         return not wait.cancel_called
 
@@ -241,12 +246,19 @@ class Executor:
         """Those that were approved together with it, and run before it."""
         return [each for each in self._table.approved_together(proposal) if each.number < proposal.number]
 
+    def _setback_before(self, proposal: StoredProposal) -> StoredProposal | None:
+        """The first of those ahead of it that had to succeed, and has not."""
+        setbacks = [each for each in self._ahead_of(proposal) if each.state in SETBACKS]
+        return next(
+            (each for each in setbacks if self._proposals.depends_on(proposal.number, each.number)), None
+        )
+
     def _time_left(self, proposal: StoredProposal) -> float:
         """Seconds until the approval is too old. A clock that was set back must not keep it young.
 
         The time that those ahead of it took is not counted, since the approver knew that they come first.
         """
-        ahead = [each.ended_at or 0 for each in self._ahead_of(proposal) if each.state == "done"]
+        ahead = [each.ended_at or 0 for each in self._ahead_of(proposal) if each.state in ("done", "failed")]
         return APPROVAL_VALID_FOR - abs(self._clock.now() - max([proposal.decided_at or 0, *ahead]))
 
 

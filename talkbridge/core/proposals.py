@@ -54,10 +54,20 @@ class Proposals:
         """Read afresh the groups of those who have approved, and of others. Raises `GroupsUnreadable`."""
         if proposal := self._table.get(number):
             for user in {*others, *(approval.user for approval in self._table.approvals(number))}:
-                await self._access.load_approver(user, proposal.rule, fresh=True)
+                for rule in proposal.rules_to_deny:
+                    await self._access.load_approver(user, rule, fresh=True)
 
     def approvers(self, proposal: StoredProposal) -> list[str]:
         return standing_approvers(proposal, self._store, self._access)
+
+    def is_one_short(self, number: int) -> bool:
+        """Whether one more approval would complete the proposal's quorum."""
+        proposal = self._table.get(number)
+        return proposal is not None and len(self.approvers(proposal)) + 1 >= proposal.quorum
+
+    def depends_on(self, later: int, earlier: int) -> bool:
+        """Whether, if one decision covers both, the later one may run only after the earlier has."""
+        return earlier < later and not self._store.alerts.are_unrelated(earlier, later)
 
     def refusal(self, decision: Decision) -> Refusal | None:
         """Why `decide` would refuse now. Changes nothing."""
@@ -158,7 +168,9 @@ class Proposals:
         if decision.verb == "stop" and (running := self._table.ask_to_stop(number, decision.who)):
             self.audit("stopped", running, user, decision.channel)
             return running
-        if words := as_reason(decision.reason):
+        proposal = self._table.get(number)
+        # Words from the room that it has left would be shown in the approval room.
+        if proposal and decision.room in (None, proposal.room) and (words := as_reason(decision.reason)):
             reason = Message("closure.denied_because", who=decision.who, reason=words)
         else:
             reason = Message("closure.denied", who=decision.who)

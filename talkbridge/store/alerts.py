@@ -1,11 +1,12 @@
 """Stored alerts: the latest state of each, and whether its room and its agent have been told."""
 
 import json
+import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from talkbridge.common.clock import HOUR
 from talkbridge.store.database import Database
@@ -80,6 +81,32 @@ class Fix:
     fields: str
     alerts: list[str]
     """The id of the alert that the agent named, or else of each in its request."""
+
+
+A = TypeVar("A", bound=Alert)
+
+
+def narrowed(alerts: Sequence[A], arguments: object) -> list[A]:
+    """The alerts that an action with these arguments may be for.
+
+    If one has `unit=nginx` and an argument is "nginx", those with any other `unit` are ruled out.
+    """
+    given = set(filter(None, _scalars(arguments)))
+    named = {label for alert in alerts for label, value in alert.labels.items() if value in given}
+
+    def fits(value: str) -> bool:  # "web1" may well mean "web1:9100"
+        return any(re.search(rf"(?<!\w){re.escape(each)}(?!\w)", value) for each in given if each in value)
+
+    fitting = [each for each in alerts if all(fits(each.labels[name]) for name in named & each.labels.keys())]
+    return fitting or list(alerts)
+
+
+def _scalars(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(item)
+    else:
+        yield str(value)
 
 
 class AlertTable:
@@ -227,6 +254,16 @@ class AlertTable:
     def fixes_of(self, request: int) -> list[Fix]:
         """The fixes that this task or its resumes proposed."""
         return self._fixes("tasks.id = ?1 OR root = ?1", request)
+
+    def causes_of(self, fix: Fix) -> list[StoredAlert]:
+        """The alerts that the fix may be for."""
+        return narrowed(self.among(fix.alerts), [fix.target, json.loads(fix.fields)])
+
+    def are_unrelated(self, *numbers: int) -> bool:
+        """Whether these proposals are all fixes, and no one alert is behind all of them."""
+        fixes = [self._fixes("number = ? AND tasks.origin = 'alert'", number) for number in numbers]
+        causes = [{alert.id for fix in each for alert in self.causes_of(fix)} for each in fixes]
+        return all(causes) and not set.intersection(*causes)
 
     def _fixes(self, where: str, *parameters: object) -> list[Fix]:
         sql = f"""SELECT number, coalesce(root, tasks.id), target, fields,

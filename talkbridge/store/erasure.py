@@ -195,6 +195,7 @@ class Erasure:
         for proposal in self._proposals.of_task(task.id):
             if proposal.asker == task.user and proposal.reason not in one_line(text):
                 self._db.update("proposals", "number = ?", proposal.number, reason="")
+                self._relays.retract_message(task.room or "", task.message_id or 0)
 
     def _erase_quote(self, task: Task) -> None:
         own_files = json.dumps([asdict(file) for file in task.files if not file.quoted])

@@ -110,6 +110,11 @@ class StoredProposal(Terms):
         return ApprovalRule.of(self, self.agent, self.room, self.asker)
 
     @property
+    def rules_to_deny(self) -> list[ApprovalRule]:
+        """Its rule in each room that has shown it. A no counts in any of them, and a yes only in its own."""
+        return [self.rule, self.rule.in_room(self.moved_from)] if self.moved_from else [self.rule]
+
+    @property
     def is_open(self) -> bool:
         return self.state in OPEN
 
@@ -283,11 +288,13 @@ class ProposalTable:
         return [Approval(**row) for row in rows]
 
     def approved_together(self, proposal: StoredProposal) -> list[StoredProposal]:
-        """Those whose last approval came from the same message or reaction, with this one, in order."""
+        """Those whose quorum the same message or reaction completed, with this one, in order."""
         last = "(SELECT row_id FROM approvals WHERE proposal = {} ORDER BY id DESC LIMIT 1)".format
         where = f"""number IN (SELECT proposal FROM approvals WHERE row_id = {last("?1")})
-                    AND {last("number")} = {last("?1")} AND +room = ?2"""
-        return self._select(where, proposal.number, proposal.room) or [proposal]
+                    AND {last("number")} = {last("?1")} AND +room = ?2
+                    AND quorum <= (SELECT count(*) FROM approvals WHERE proposal = number)"""
+        together = self._select(where, proposal.number, proposal.room)
+        return together if any(each.number == proposal.number for each in together) else [proposal]
 
     def add_approval(self, number: int, approval: Approval) -> None:
         self._db.insert("approvals", proposal=number, **asdict(approval))

@@ -7,9 +7,8 @@ import pytest
 
 from talkbridge import Agent, Failed, Proposal
 from talkbridge.agents import openai
-from talkbridge.alerts.fixes import narrowed
 from talkbridge.common.clock import DAY, HOUR
-from talkbridge.store.alerts import Alert
+from talkbridge.store.alerts import Alert, narrowed
 from tests.alerts.bodies import alert, down, group, kuma, up
 from tests.alerts.steps import start_runbooks
 from tests.support.doubles.endpoint import Endpoint, calls, refuses, says

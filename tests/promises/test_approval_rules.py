@@ -2,11 +2,13 @@
 
 import pytest
 
-from talkbridge import Action
+from talkbridge import Action, Agent, Proposal
 from talkbridge.agents import runbooks
 from talkbridge.agents.mcp.options import ServerOptions
 from talkbridge.sdk.action import approvers_of
+from tests.alerts.bodies import down
 from tests.support.doubles.proxy import Answer
+from tests.support.harness import WEBHOOK_SECRET
 from tests.support.ops import quiet
 from tests.support.phones import propose, said
 from tests.support.saying import contains, failure, saying
@@ -65,6 +67,33 @@ def test_an_asker_is_told_at_once_of_a_rule_that_nobody_could_meet(dialogue, sty
     room = dialogue(runbooks, style=style, options={"commands": commands})
     room.say("own", user="alice").expect(failure(saying("task.too_few_other_approvers")))
     room.say("other").expect(failure(saying("task.too_few_approvers")))
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("kind", ["capture", "command", "alertmanager"])
+def test_an_actions_own_rules_hold_for_what_a_webhook_asks(harness, ops, phone_of, kind):
+    team, restart = Team(harness), ops.actions["restart"]
+    restart.approvers, restart.approve_own, restart.expires_in = [team.bob.id, team.dave.id], False, 3600
+    harness.moe.add(team.approvals, team.bob)
+    source = {"room": "ops"} if kind == "alertmanager" else {"user": team.bob.id}
+    harness.config["webhooks"] = {kind: {"kind": kind, "agent": "ops", "secret": WEBHOOK_SECRET, **source}}
+    agent = Agent(lambda _: Proposal(restart(target="web-1")), actions=[restart])
+    harness.serve_api()
+    harness.moe.remove(team.room, team.bob)
+    harness.start(agent, approvers=[team.alice.id, team.bob.id, team.dave.id])
+    if kind == "alertmanager":
+        harness.send_alerts(down("web-1"))
+    else:
+        getattr(phone_of(team.bob), kind)(kind, WEBHOOK_SECRET, "restart web-1")
+    team.hears("go 1")
+    assert harness.ask(team.alice, "go 1", team.approvals).text == saying("refusal.not_approver")
+    if "user" in source:
+        assert harness.ask(team.bob, "go 1", team.approvals).text == OWN
+    team.dave.post(team.approvals, "go 1")
+    harness.wait_for_store(lambda store: store.proposals.get(1).state == "done")
+    with harness.store() as store:
+        proposal = store.proposals.get(1)
+    assert (proposal.decided_by, round(proposal.expires_at - proposal.created_at)) == (team.dave.id, 3600)
 
 
 @pytest.mark.no_nextcloud

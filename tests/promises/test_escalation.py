@@ -1,4 +1,4 @@
-"""A proposal that moves to the approval room is decidable in one room only, and never runs twice."""
+"""A proposal that moves to the approval room can be approved in one room only, and never runs twice."""
 
 import pytest
 
@@ -32,7 +32,7 @@ def move(team):
     return team.hears(SHOWN)
 
 
-def test_it_moves_with_only_its_terms_and_is_then_decided_only_there(harness, team, ops):
+def test_it_moves_with_only_its_terms_and_is_then_approved_only_there(harness, team, ops):
     old = propose(harness, quiet(ops), escalate_after="5s")  # a real server's clock cannot be moved
     harness.restart()
     harness.clock.advance(5)
@@ -44,7 +44,7 @@ def test_it_moves_with_only_its_terms_and_is_then_decided_only_there(harness, te
 
     team.alice.react(team.room, old.id, "👍")
     assert team.hears(saying("refusal.moved"), team.room).parent_id == old.id
-    for text, parent in (("go 1", None), ("yes", old.id), ("deny 1", None)):
+    for text, parent in (("go 1", None), ("yes", old.id)):
         assert harness.ask(team.alice, text, reply_to=parent).text == saying("refusal.moved")
     assert (harness.proposal_state(1), ops.ran, ops.asked) == ("pending", [], [])
 
@@ -52,6 +52,48 @@ def test_it_moves_with_only_its_terms_and_is_then_decided_only_there(harness, te
     team.hears("Restarted web-1.", team.room)
     assert team.count("Restarted") == team.count(saying("escalation.ran_elsewhere")) == 0
     assert (ops.ran, contains(harness.reread(old).text, MOVED)) == (["web-1"], False)
+
+
+@pytest.mark.parametrize("form", ["number", "reply", "reaction", "phone"])
+def test_a_no_counts_in_the_room_that_it_left_and_its_words_stay_there(harness, team, ops, phone_of, form):
+    carol = harness.add_person("carol", team.room)
+    harness.config["rooms"]["approvals"]["approvers"] = [team.dave.id]
+    harness.moe.remove(team.approvals, team.alice)
+    old = propose(harness, quiet(ops), escalate_after="5s", users=[team.bob.id, carol.id])
+    phone = phone_of(team.alice) if form == "phone" else None
+    heard = phone and phone.attention()[0]
+    harness.clock.advance(5)
+    new = team.hears(SHOWN)
+    assert harness.ask(carol, "deny 1").text == saying("refusal.not_approver")
+    if form == "phone":
+        assert phone.decide(heard, "deny").status_code == 200
+    elif form == "reaction":
+        team.alice.react(team.room, old.id, "👎")
+    elif form == "reply":
+        team.alice.post(team.room, "no, payroll is running", reply_to=old.id)
+    else:
+        team.alice.post(team.room, "deny 1 payroll is running")
+    assert contains(harness.ending_of(new, team.approvals), saying("closure.denied"))
+    assert (harness.proposal_state(1), team.count("payroll"), ops.ran) == ("denied", 0, [])
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_the_room_that_it_left_is_read_for_a_no_before_it_runs_if_it_can_be(harness, team, ops, is_readable):
+    propose(harness, quiet(ops))
+    move(team)
+    harness.wait_until_idle()
+    harness.bridge.kill()
+    team.alice.post(team.room, "deny 1")
+    team.dave.post(team.approvals, "go 1")
+    unread = harness.proxy.fail(Answer(502), method="GET", path=f"chat/{team.room}", times=None)
+    harness.start()
+    harness.wait_for_store(lambda store: store.proposals.get(1).state != "pending")
+    team.harness.ask(team.dave, "go 0", team.approvals)
+    if is_readable:
+        unread.lift()
+    harness.advance_until(lambda store: store.proposals.get(1).ended_at)
+    assert harness.proposal_state(1) == ("denied" if is_readable else "done")
 
 
 @pytest.mark.parametrize("is_reaction", [False, True])

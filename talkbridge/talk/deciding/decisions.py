@@ -162,9 +162,19 @@ class RoomDecisions:
             now = [each for each in now if each.verb == "approve" and each.number in copies]
             if not now and not (row and row.system_message):  # a reaction that was taken back needs no answer
                 now = [self._as_changed(each, is_one_of_many=len(waiting) > 1) for each in waiting]
-            for decision in now:
-                self._decide(decision)
+            for decision in sorted(now, key=lambda each: each.number):
+                self._decide(self._in_turn(decision, now))
             self._copies.repost(room)
+
+    def _in_turn(self, approval: Decision, of_its_row: Sequence[Decision]) -> Decision:
+        """The approval, with an objection if its action would run ahead of one that its row left open."""
+        number, proposals = approval.number, self._proposals
+        for earlier in sorted(each.number for each in of_its_row if each.number < number):
+            proposal = self._intents.proposal(approval.room or "", earlier)
+            is_in_the_way = proposal and proposal.is_open and proposals.depends_on(number, earlier)
+            if is_in_the_way and proposals.is_one_short(number) and not proposals.refusal(approval):
+                return replace(approval, objection=Message("batch_post.out_of_turn", first=earlier))
+        return approval
 
     def _waiting_in(self, room: str) -> set[int]:
         return {each.message_id for each in self._store.rooms.decisions(room)}

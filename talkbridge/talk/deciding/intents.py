@@ -116,7 +116,7 @@ class IntentResolver:
             if meaning.vote and not shown:
                 return _on_a_reminder(self._reminded_of(room, meaning.row))
             unended = [each for each in shown if not each.ended_at]  # a thumb for a job well done is none
-            return _for_all(meaning.vote, unended, "reaction") if meaning.vote and unended else []
+            return _for_all(meaning.vote, unended, room, "reaction") if meaning.vote and unended else []
         if not shown:
             return self._by_number(room, meaning) or self._by_context(room, meaning)
         if len(shown) > 1:
@@ -158,11 +158,11 @@ class IntentResolver:
         if vote == "deny":
             return [Intent(_deny_or_stop(wording, each), each.number, reason, "answer") for each in unended]
         if vote:
-            return _for_all(vote, unended, "answer")
+            return _for_all(vote, unended, room, "answer")
         still_open = [each for each in shown if each.is_open]
         attempts = list(filter(None, (_by_reply(wording, each) for each in still_open)))
         if len(still_open) > 1 and (attempts or wording.command == "all"):
-            return _for_all("approve", still_open, "unclear")
+            return _for_all("approve", still_open, room, "unclear")
         return attempts
 
     def _by_number(self, room: str, message: PersonMessage, *, is_reply: bool = False) -> list[Intent]:
@@ -254,10 +254,11 @@ class IntentResolver:
         return traits is not None and words(text) in map(words, traits.confirm_phrases)
 
 
-def _for_all(vote: Verb, proposals: Sequence[StoredProposal], form: ApprovalForm) -> list[Intent]:
+def _for_all(vote: Verb, proposals: Sequence[StoredProposal], room: str, form: ApprovalForm) -> list[Intent]:
     """The intents of one vote on a whole message. Several must all be routine to be approved."""
     if vote == "approve":
-        proposals = [each for each in proposals if each.is_open] or proposals
+        still_open = [each for each in proposals if each.is_open]
+        proposals = [each for each in still_open if each.room == room] or still_open or proposals
     numbers = [each.number for each in proposals]
     if vote == "approve" and len(numbers) > 1:
         if any(each.approval_class != "routine" for each in proposals):

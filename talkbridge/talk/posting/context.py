@@ -40,6 +40,8 @@ class RenderContext:
     approvers: Approvers = field(default_factory=Approvers)
     approved_by: Mapping[int, Sequence[str]] = field(default_factory=dict)
     """Who has approved each proposal, by its number."""
+    are_unrelated: bool = False
+    """Whether they are fixes for different alerts, so that one's failure need not stop another."""
     place: Text = ""
     """A link to the proposal if it is in this room, or else the name of its room."""
     moved_to: Text = ""
@@ -94,6 +96,7 @@ def context_of(
         },
         place=link or room_title(proposal.room, access.rooms),
         moved_to=next((room_title(each.room, access.rooms) for each in subjects if each.moved_from), ""),
+        are_unrelated=len(subjects) > 1 and store.alerts.are_unrelated(*(each.number for each in subjects)),
         unseen_asker=unseen_asker(proposal, store, post.room),
         result_readers="" if post.room == proposal.asked_in else result_readers(proposal, access.rooms),
     )

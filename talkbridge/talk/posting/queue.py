@@ -63,6 +63,12 @@ class PostQueue:
         post = self.posts.add(task.room, share, audience=task.audience, task=task.id)
         self.posts.attach(post, file.name, file.content)
 
+    def repeat(self, room: str, task: Task, content: Content) -> None:
+        """Queue words of the task's request in another room. They are deleted there when they are erased."""
+        assert task.user
+        post = self.posts.add(room, Send(content))
+        self._store.relays.add(post, task.room or room, task.message_id or 0, task.user, task.expires_at)
+
     def for_proposal(self, room: str, proposal: StoredProposal, operation: Send | Edit) -> None:
         """Queue a post about a proposal, which shows only the terms to those who did not ask for it."""
         self.posts.add(room, operation, audience=self._audience(room, proposal, operation))

@@ -118,7 +118,7 @@ class Fetcher:
             fresh = user not in askers and not self._access.may_ask(user, agent, token)
             await self._access.load_asker(user, agent, token, fresh=fresh)
             askers.add(user)
-        return {(user, proposal.rule) for proposal in proposals}
+        return {(user, proposal.rule.in_room(token)) for proposal in proposals}
 
     def _asks_for_pending(self, token: str, meaning: PersonMessage | Reaction) -> bool:
         return (

@@ -107,10 +107,9 @@ class Relay:
     def take_edit(self, room: str, edited: PersonMessage) -> None:
         """Replace what was passed on with the message's new words."""
         earlier = self._store.relays.latest_post(room, edited.row.id)
-        if not earlier or earlier.reference == _key(edited):
+        if not earlier or not isinstance(earlier.content, RelayContent) or earlier.reference == _key(edited):
             return
         self._store.relays.retract_message(room, edited.row.id)
-        assert isinstance(earlier.content, RelayContent)
         if not edited.row.is_rewritten and (proposal := self._store.proposals.get(earlier.content.number)):
             is_question = earlier.room == proposal.asked_in
             same_place = _Destination(

@@ -29,7 +29,7 @@ def batch(context: RenderContext, catalogue: Catalogue) -> str:
         paragraphs.append("\n".join(note for note in own if note not in shared))
     paragraphs.append("\n".join([*map(words, chat_formats.origin(context, catalogue)), *shared]))
     still_open = [each for each in shown if context.is_open(each)]
-    how = "\n".join(map(words, _how_to_decide(still_open, catalogue))) if still_open else ""
+    how = "\n".join(map(words, _how_to_decide(still_open, context, catalogue))) if still_open else ""
     return chat_formats.with_call(paragraphs, how, context, catalogue, after=_statuses(context, catalogue))
 
 
@@ -67,7 +67,9 @@ def _terms(proposal: StoredProposal, catalogue: Catalogue) -> str:
     return "\n".join([f"**{proposal.number}. {title}**", *fields])
 
 
-def _how_to_decide(proposals: Sequence[StoredProposal], catalogue: Catalogue) -> list[Text]:
+def _how_to_decide(
+    proposals: Sequence[StoredProposal], context: RenderContext, catalogue: Catalogue
+) -> list[Text]:
     """The lines on how to approve, and on each proposal that needs more than one approver's `go`."""
     routine = [each.number for each in proposals if each.approval_class == "routine"]
     go, lines = f"go {write_numbers(routine)}", list[Text]()
@@ -75,7 +77,9 @@ def _how_to_decide(proposals: Sequence[StoredProposal], catalogue: Catalogue) ->
         lines.append(Message("proposal_post.approve_by_reaction", command=go))
     elif routine:
         lines.append(Message("batch_post.approve_by_number", command=go))
-    if len(routine) > 1:
+    if len(routine) > 1 and context.are_unrelated:
+        lines.append(Message("batch_post.fixes_in_order", command=f"go {routine[0]}"))
+    elif len(routine) > 1:
         lines.append(Message("batch_post.in_order", command=f"go {routine[0]}"))
     by_warning: defaultdict[str, list[int]] = defaultdict(list)
     for each in proposals:

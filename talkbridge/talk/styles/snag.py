@@ -92,9 +92,10 @@ class SnagStyle(Style):
             if task.user and not is_in_view(task, room):
                 readers = english(result_readers(proposal, queue.rooms))
                 text = f"Proposal {proposal.number} is for {task.user}. {readers}".rstrip()
-                if proposal.reason:
-                    text += " " + english(Message("relay.reason", reason=escape_markdown(proposal.reason)))
                 queue.posts.add(room, Send(CardContent(text)))
+                if proposal.reason:
+                    reason = Message("relay.reason", reason=escape_markdown(proposal.reason))
+                    queue.repeat(room, task, CardContent(reason))
         if task.thread and task.room == room:  # Talk shows a thread without the rest of the room
             queue.for_proposal(room, proposal, Send(copy, task.message_id))
 

@@ -82,7 +82,9 @@ def test_a_thumb_approves_nothing_while_one_is_not_routine(harness, ops):
     harness.alice.react(harness.room, batch.id, "👍")
     assert harness.answer_to(batch).text == saying("batch_post.hint_mixed")
     hint = saying("proposal_post.hint_reply", phrase="wipe it")
-    assert harness.ask(harness.alice, "go 1-3").text == about(hint, "2", 1)
+    lines = harness.ask(harness.alice, "go 1-3").text.splitlines()
+    assert lines == [about(hint, "2", 1), about(saying("batch_post.out_of_turn", first=2), "3", 1)]
+    harness.wait_until_read(harness.alice.post(harness.room, "go 3"))
     assert states(harness, 3) == ["done", "pending", "done"]
     harness.wait_until_read(harness.alice.post(harness.room, "go 2 wipe it", reply_to=batch.id))
     assert (states(harness, 3), ops.ran) == (["done"] * 3, ["a", "c", "b"])

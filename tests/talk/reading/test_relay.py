@@ -156,3 +156,24 @@ def test_only_an_approver_asks_and_only_the_asker_answers(harness, team, ops):
     team.dave.post(team.approvals, "why?", reply_to=proposal.id)
     harness.ask(harness.moe, "another", reply_to=team.hears(QUESTION, team.room).id)
     assert (team.count(QUESTION, team.room), team.count(ANSWER)) == (1, 0)
+
+
+@pytest.mark.parametrize("how", ["deleted", "edited", "forgotten", "forgotten, from a phone"])
+def test_a_reason_on_a_card_goes_with_the_words_that_gave_it(harness, phone_of, how):
+    team = Team(harness, "snag")
+    harness.start(runbooks, options={"commands": {"restart": {"run": ["true"], "approval": "routine"}}})
+    said = "restart because of payroll"
+    request = phone_of(team.bob).ask("ops", said) if "phone" in how else team.bob.post(team.direct, said)
+    team.hears("payroll")
+    if how == "edited":
+        team.bob.edit(team.direct, request.id, f"{said}, and only for my own ears")
+        team.settle()
+        assert (team.count("payroll"), team.count("ears")) == (1, 0)
+        team.bob.edit(team.direct, request.id, "restart")
+    elif how == "deleted":
+        team.bob.delete(team.direct, request.id)
+    else:
+        with harness.store() as store:
+            store.erasure.erase_user(team.bob.id)
+    team.settle()
+    assert (team.count("payroll"), team.count(f"is for {team.bob.id}"), team.count(ANSWER)) == (0, 1, 0)
