@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from talkbridge.common.clock import HOUR
 from talkbridge.language import english
+from talkbridge.language.catalogue import FILES
+from talkbridge.language.typed import typed_words, without_accents
 from talkbridge.sdk.request import Asked
 from talkbridge.store import Store
 from talkbridge.store.tasks import NewTask, Task
@@ -34,14 +36,15 @@ def are_numbered(choices: Sequence[str]) -> bool:
 
 
 def _match_choice(text: str, choices: Sequence[str]) -> str | None:
-    """The choice that the text names or numbers. An exact name beats one with other case or punctuation."""
+    """The choice that the text names or numbers. An exact name beats one in other case, signs or accents."""
     if text.strip() in choices:
         return text.strip()
-    said = _gist(text)
-    if named := [choice for choice in choices if said and _gist(choice) == said]:
-        return named[0] if len(named) == 1 else None
+    for gist in (_gist, lambda each: _gist(without_accents(each))):
+        if named := [choice for choice in choices if gist(text) and gist(choice) == gist(text)]:
+            return named[0] if len(named) == 1 else None
+    said, nouns = _gist(without_accents(text)), ["", *map(_gist, typed_words("choice", *FILES))]
     places = enumerate(choices if are_numbered(choices) else (), 1)
-    return next((choice for number, choice in places if said == str(number)), None)
+    return next((choice for number, choice in places for noun in nouns if said == f"{noun}{number}"), None)
 
 
 def _gist(text: str) -> str:

@@ -1,6 +1,7 @@
 """Reads the commands and the small words that people type, by the catalogues' lists."""
 
 import unicodedata
+from collections.abc import Set
 from functools import cache
 
 from talkbridge.common.text import words
@@ -9,15 +10,19 @@ from talkbridge.language.catalogue import ENGLISH, FILES, Catalogue, catalogue
 _HEARD_FROM_ALL = ("stop", "cancel")
 
 
-def unaccented(text: str) -> str:
+def without_accents(text: str) -> str:
+    return "".join(part for part in unicodedata.normalize("NFKD", text) if not unicodedata.combining(part))
+
+
+def plain_words(text: str) -> str:
     """The text's words without capitals, accents or punctuation, with single spaces."""
-    parts = unicodedata.normalize("NFKD", text.replace("\u02bc", "'"))
-    return " ".join(words("".join(part for part in parts if not unicodedata.combining(part))))
+    return " ".join(words(without_accents(text.replace("\u02bc", "'"))))
 
 
-def typed_words(name: str, *languages: str) -> set[str]:
+@cache
+def typed_words(name: str, *languages: str) -> Set[str]:
     """One of the `[typed]` lists, unaccented, in English and in these languages."""
-    return {unaccented(word) for each in (ENGLISH, *languages) for word in catalogue(each).typed[name]}
+    return {plain_words(word) for each in (ENGLISH, *languages) for word in catalogue(each).typed[name]}
 
 
 @cache
@@ -26,14 +31,14 @@ def translated_words() -> frozenset[str]:
 
     def words_of(each: Catalogue) -> set[str]:
         lists = (*each.typed.values(), *each.commands.values())
-        return {word for ways in lists for way in ways for word in unaccented(way).split()}
+        return {word for ways in lists for way in ways for word in plain_words(way).split()}
 
     return frozenset().union(*(words_of(catalogue(each)) for each in FILES)) - words_of(catalogue())
 
 
-def is_a_no(text: str) -> bool:
-    """Whether the whole text is a way of saying no, stop or cancel, in any language."""
-    return unaccented(text) in typed_words("no", *FILES) | typed_words("stop", *FILES)
+def declines(answer: str) -> bool:
+    """Whether the whole answer to a question is a way of saying no, stop or never mind, in any language."""
+    return any(plain_words(answer) in typed_words(name, *FILES) for name in ("no", "stop", "never_mind"))
 
 
 def in_english(text: str, language: str, *, borrows: bool = True) -> str | None:
@@ -41,7 +46,7 @@ def in_english(text: str, language: str, *, borrows: bool = True) -> str | None:
 
     With `borrows`, every language's words for stop and cancel count too.
     """
-    said = unaccented(text)
+    said = plain_words(text)
     for way, name in _translations(catalogue(language), *(map(catalogue, FILES) if borrows else ())):
         if said == way or said.startswith(f"{way} "):
             return name + said.removeprefix(way)
@@ -54,7 +59,7 @@ def in_english(text: str, language: str, *, borrows: bool = True) -> str | None:
 def _translations(own: Catalogue, *others: Catalogue) -> list[tuple[str, str]]:
     """Each way to type a command, with its English name. The longest come first."""
     found = {
-        unaccented(way): name
+        plain_words(way): name
         for each in (*others, own)
         for name, ways in each.commands.items()
         for way in ways

@@ -11,11 +11,11 @@ from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
 from talkbridge.common.text import how_many_fit, one_line, sentence
 from talkbridge.language import Message, Text, english
+from talkbridge.language.typed import declines, plain_words, translated_words
 from talkbridge.sdk.agent import Agent, AgentFactory, Finding
 from talkbridge.sdk.outputs import Ask, Failed, File, Output, Proposal, Silence, Step, ToolUse
 from talkbridge.sdk.request import Outcome, Request
 
-_NEVER_MIND = ("cancel", "never mind", "no", "none", "stop")
 _LONGEST_LEAD = 12  # words before a command's name, as in "can you please"
 _LIKE_A_COMMAND = 0.75  # from 0 to 1: "restrat" is like "restart", and "status" is not
 
@@ -63,7 +63,8 @@ class Runbooks:
             return False
         if request.text.lstrip("` \n").startswith("/"):
             return bool(phrases.take_name(phrases.command_words(request.text), self._runbooks)[0])
-        answered = self._read_answer(request, phrases.split_reason(request.text)[0], is_a_command=False)
+        text, _ = phrases.split_reason(request.text, request.language)
+        answered = self._read_answer(request, text, is_a_command=False)
         is_refused = isinstance(answered, _Incomplete) and answered.is_refused
         return answered is not None and not (is_refused and len(request.text.split()) > 1)
 
@@ -105,8 +106,10 @@ class Runbooks:
             return Message("runbooks.too_long", limit=phrases.LONGEST_PHRASE), ""
         read, reason = self._read(request, request.text), ""
         if not isinstance(read, _CommandCall):
-            text, reason = phrases.split_reason(request.text)
+            text, reason = phrases.split_reason(request.text, request.language)
             read = self._read(request, text)
+            plain = self._read(request, phrases.without_courtesy(text, request.language))
+            read = plain if isinstance(plain, _CommandCall) and not isinstance(read, _CommandCall) else read
         state = request.asked.state if request.asked and isinstance(request.asked.state, dict) else {}
         if not reason and not phrases.take_name(phrases.command_words(request.text), self._runbooks)[0]:
             reason = state.get("reason", "")  # it came with the command that this answer completes
@@ -163,7 +166,8 @@ class Runbooks:
         name, argument = state["argument"], runbook.command.args[state["argument"]]
         text = " ".join(phrases.split(message)).removeprefix(f"{name}=")
         choice = named(text, argument.choices or ()) or asked.choice
-        if not choice and named(text, _NEVER_MIND):
+        is_translated = is_a_command and plain_words(text).partition(" ")[0] in translated_words()
+        if not choice and declines(text) and not is_translated:  # a runbook may be called `halt`
             return Message("runbooks.cancelled", name=runbook.name)
         if not choice and is_a_command:
             return None

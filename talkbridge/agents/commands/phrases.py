@@ -1,10 +1,12 @@
 """Reads what a person typed or dictated, such as `restart nginx` or `logs unit=redis lines=20`."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from talkbridge.agents.commands.arguments import SENTENCE_END, Argument, named
 from talkbridge.agents.commands.options import CommandOptions
+from talkbridge.language.catalogue import ENGLISH
+from talkbridge.language.typed import plain_words, typed_words
 
 LONGEST_PHRASE = 4000
 
@@ -12,6 +14,7 @@ _MOST_WORDS = 8  # in one name or choice, as dictation splits it
 # A phone's keyboard curls the quotes, in the way of its language.
 _CURLED = r"[“„”]([^“”]*)[“”]|[\u2018\u201a](.*?)[\u2018\u2019]|«\s?([^»]*?)\s?»"
 _WORD = re.compile(rf"""(\w+=)?(?:"([^"]*)"|'([^']*)'|`([^`]*)`|{_CURLED})(?:[.!?,]?(?!\S))|(\S+)""")
+_PROSE = re.compile(r"\u00a1?[^\W\d_](?:[^\W\d_]|[\u0300-\u036f '\u2019])*+[ ,:.!]*")
 
 
 def split(text: str) -> list[str]:
@@ -25,12 +28,38 @@ def command_words(text: str) -> list[str]:
     return split((code[1] if code else text).strip().removeprefix("/"))
 
 
-def split_reason(text: str) -> tuple[str, str]:
+def split_reason(text: str, language: str = ENGLISH) -> tuple[str, str]:
     """The words before the first `because` that is not in quotes, and the reason that follows it."""
-    for word in _WORD.finditer(text):
-        if word.start() and word[0].casefold().rstrip(",:") == "because":
-            return text[: word.start()].rstrip(", \n"), text[word.end() :].strip()
+    found = list(_WORD.finditer(text))
+    for start in range(1, len(found)):
+        if count := _count_opening(
+            [word[0] for word in found[start : start + _MOST_WORDS]], "because", language
+        ):
+            return text[: found[start].start()].rstrip(", \n"), text[found[start + count - 1].end() :].strip()
     return text, ""
+
+
+def without_courtesy(text: str, language: str) -> str:
+    """The text without a "please" or a "thanks" at its start and at its end."""
+    found, polite = list(_WORD.finditer(text)), typed_words("polite", language)
+    found = found[_count_opening([word[0] for word in found], "polite", language) :]
+    for start in range(max(len(found) - _MOST_WORDS, 1), len(found)):
+        if _as_listed(word[0] for word in found[start:]) in polite:
+            found = found[:start]
+            break
+    return text[found[0].start() : found[-1].end()].rstrip(",") if found else text
+
+
+def _count_opening(words: Sequence[str], name: str, language: str) -> int:
+    """How many of the first words make an entry of one of the catalogue's `[typed]` lists."""
+    counts = range(1, min(len(words), _MOST_WORDS) + 1)
+    return next((count for count in counts if _as_listed(words[:count]) in typed_words(name, language)), 0)
+
+
+def _as_listed(words: Iterable[str]) -> str:
+    """The words as `typed_words` has them, or "" if they have quotes or other signs, as a value may."""
+    text = " ".join(words)
+    return plain_words(text) if _PROSE.fullmatch(text) else ""
 
 
 def take_name(words: Sequence[str], names: Collection[str]) -> tuple[str | None, Sequence[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from talkbridge.language.catalogue import ENGLISH
-from talkbridge.language.typed import translated_words, unaccented
+from talkbridge.language.typed import plain_words, translated_words
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.styles.phrases import (
     LONGEST_COMMAND,
@@ -114,10 +114,10 @@ class PersonMessage(Meaning):
 
 def _names_a_runbook(text: str, runbooks: Collection[str]) -> bool:
     """Whether the text starts with the name of a runbook that is also a translated word, such as `halt`."""
-    said = unaccented(text[:LONGEST_COMMAND]) if runbooks else ""
+    said = plain_words(text[:LONGEST_COMMAND]) if runbooks else ""
     if said.partition(" ")[0] not in translated_words():
         return False
-    return any(f"{said} ".startswith(f"{unaccented(name)} ") for name in runbooks)
+    return any(f"{said} ".startswith(f"{plain_words(name)} ") for name in runbooks)
 
 
 @dataclass(frozen=True, slots=True)
