@@ -35,6 +35,7 @@ _SPOKEN = (
     "The user is driving, and your answer will be read aloud. "
     "Answer in one or two short sentences, with no lists, links, code or Markdown."
 )
+_LANGUAGE = 'Answer in the language whose code is "{}", unless the user writes in another.'
 _HISTORY_CUT = "(The start of this chat is left out.)"
 _ROOM_UNREADABLE = "(The room's earlier messages cannot be read just now.)"
 
@@ -86,8 +87,9 @@ class PromptBuilder:
 
 def answer_instructions(request: Request) -> str | None:
     """An instruction on how to answer, if the situation calls for one, and the asker's notes."""
+    language = _LANGUAGE.format(request.language) if request.language != "en" else None
     spoken = _SPOKEN if request.context.get("driving") else None
-    return "\n\n".join(filter(None, [notes_for_model(request), spoken])) or None
+    return "\n\n".join(filter(None, [notes_for_model(request), language, spoken])) or None
 
 
 def said_line(said: Said) -> str:

@@ -150,6 +150,11 @@ class RoomConfig(Section):
         default=None, description="who may approve here, out of the agent's approvers"
     )
 
+    @property
+    def chosen_language(self) -> str | None:
+        """The language that the admin has set for everyone here, if the style leaves a choice."""
+        return None if self.language == AUTO or self.style in ALWAYS_ENGLISH else self.language
+
     @model_validator(mode="after")
     def _fill_defaults_of_a_match(self) -> Self:
         if self.match and "style" not in self.model_fields_set:

@@ -44,7 +44,7 @@ def job_for(task: Task, history: History, locale: Locale, store: Store, access: 
         now=task.started_at or task.created_at,
         zone=locale.zone,
         zone_assumed=locale.zone_assumed,
-        language=locale.language,
+        language=(room and room.chosen_language) or locale.language,
         context=task.context,
         attachments=[Attached(file.name, file.media_type, file.size, file.voice) for file in task.files],
         quote=task.quote,

@@ -25,6 +25,11 @@ def test_the_reason_follows_the_first_because(text, expected):
     assert split_reason(text) == expected
 
 
+def test_because_is_heard_in_the_askers_language():
+    assert split_reason("restart nginx à cause de la panne", "fr") == ("restart nginx", "la panne")
+    assert split_reason("wash car park") == ("wash car park", "")
+
+
 def test_the_reason_outlasts_a_question_and_never_cuts_a_value(harness):
     harness.start(runbooks, options={"commands": COMMANDS})
     for text in ("restart because it hangs", "nginx", "restart because x", "announce shut because of snow"):

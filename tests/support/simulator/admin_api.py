@@ -25,6 +25,9 @@ def edit_user(call: Call) -> Answer:
     if call.text("key") == "email":
         user.cloud.email = call.text("value").lower()
         return Answer()
+    if call.text("key") == "language":
+        user.language = call.text("value")
+        return Answer()
     if call.text("key") != "quota":
         raise Refusal(400, code=113)
     user.home.quota = None if call.text("value") == "none" else call.number("value")

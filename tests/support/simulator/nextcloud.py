@@ -161,6 +161,9 @@ class Nextcloud:
     def set_email(self, account: "Account", email: str) -> None:
         self._administer("PUT", f"{USERS}/{quote(account.id)}", key="email", value=email)
 
+    def set_language(self, account: "Account", language: str) -> None:
+        self._administer("PUT", f"{USERS}/{quote(account.id)}", key="language", value=language)
+
     def set_quota(self, account: "Account", size: int | None) -> None:
         """Limit the account's files to `size` bytes in all. None lifts the limit."""
         value = "none" if size is None else size
