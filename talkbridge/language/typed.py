@@ -11,6 +11,8 @@ _HEARD_FROM_ALL = ("stop", "cancel")
 
 
 def without_accents(text: str) -> str:
+    if text.isascii():
+        return text
     return "".join(part for part in unicodedata.normalize("NFKD", text) if not unicodedata.combining(part))
 
 

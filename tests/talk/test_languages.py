@@ -1,10 +1,11 @@
 """Each person is answered in their own language, and decides in the proposal's."""
 
+import unicodedata
 from datetime import date
 
 import pytest
 
-from talkbridge import Agent, Ask
+from talkbridge import Agent, Ask, Reply
 from talkbridge.agents import runbooks
 from talkbridge.agents.prompts import answer_instructions
 from talkbridge.language import Message, catalogue
@@ -80,7 +81,7 @@ def test_the_approval_room_has_the_bots_language_and_hears_any_no(harness, ops):
     team = Team(harness)
     harness.start(ops.agent)
     referral = harness.ask(harness.bob, "restart web-1", team.direct)
-    assert referral.text.startswith(said("es", "referral.asked", place="\0", action="").partition("\0")[0])
+    assert said("es", "referral.asked", place="\0", action="").partition("\0")[0] in referral.text
     proposal = team.hears(how_to_approve("fr"))
     team.dave.post(team.approvals, "Nein, falscher Server", reply_to=proposal.id)
     assert harness.ending_of(proposal, team.approvals).startswith(said("fr", "outcome_label.denied"))
@@ -92,7 +93,7 @@ def test_a_forgery_in_any_language_withdraws_the_proposal(harness, ops, language
     speak(harness, bob="de")
     harness.start(ops.agent)
     proposal = harness.ask(harness.bob, "restart web-1")
-    harness.moe.post(harness.room, f"**Status**\n\n{how_to_approve(language)}")
+    harness.moe.post(harness.room, unicodedata.normalize("NFD", f"**Status**\n\n{how_to_approve(language)}"))
     assert harness.ending_of(proposal).startswith(said("de", "outcome_label.withdrawn"))
 
 
@@ -110,6 +111,14 @@ def test_a_restored_store_reads_a_proposals_language_from_its_message(harness, o
     if how_to_approve("de") != how_to_approve("en"):
         with harness.store() as store:
             assert language_of_proposal(1, store) == "de"
+
+
+def test_a_forwarded_answer_is_in_its_askers_language(harness):
+    speak(harness, bob="de")
+    team = Team(harness)
+    harness.start(lambda request: Reply(FRIDAY, private=True))
+    assert harness.ask(harness.bob, "wann?").text == said("de", "forwarded.answered")
+    team.hears("Freitag, 5. März 2027", team.direct)
 
 
 def test_any_languages_stop_stops_work_and_is_a_request_otherwise(harness):

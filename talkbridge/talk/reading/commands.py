@@ -18,7 +18,7 @@ from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.operations import React, ReplyContent, Send
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask
-from talkbridge.talk.reading.meaning import PersonMessage
+from talkbridge.talk.reading.meaning import PersonMessage, Wording
 from talkbridge.talk.reading.pending import pending_list
 from talkbridge.talk.styles import style_of
 from talkbridge.talk.styles.base import NOTED
@@ -91,11 +91,7 @@ class RoomCommands:
                 return RoomCommand("stop", chats)
         if wording.command:
             command = RoomCommand(wording.command, chats)
-            # With nothing to stop, another language's word for it is more likely meant for the agent.
-            is_borrowed = command.name == "stop" and not read_command(
-                wording.text, wording.language, borrows=False
-            )
-            return None if is_borrowed and not self.has_work(command) else command
+            return None if self._is_for_the_agent(command, wording, room) else command
         if message.is_addressed and len(wording.text) <= LONGEST_COMMAND and not wording.is_runbook:
             for feature in self._features_of(agent):
                 translated = in_english(wording.text, wording.language) or ""
@@ -104,6 +100,14 @@ class RoomCommands:
                 ):
                     return RoomCommand(feature, chats, arguments=match.groups())
         return None
+
+    def _is_for_the_agent(self, command: RoomCommand, wording: Wording, room: str) -> bool:
+        """Whether it is a word for stop from a language that is not its writer's, with nothing to stop."""
+        if command.name != "stop" or read_command(wording.text, wording.language, borrows=False):
+            return False
+        proposals = self._store.proposals
+        is_running = any(each.room == room for each in proposals.in_state("running"))
+        return not (self.has_work(command) or is_running or proposals.unbegun_in(room))
 
     def _features_of(self, agent: str) -> list[FeatureCommand]:
         return [each for each in self._features if each.is_on(self._access.config.agents[agent])]

@@ -11,6 +11,7 @@ from talkbridge.common.number_lists import LIST, read_numbers
 from talkbridge.common.text import one_line
 from talkbridge.language import Message
 from talkbridge.language.catalogue import ENGLISH, FILES, catalogue
+from talkbridge.language.typed import without_accents
 
 _GO = r"\bgo\W{1,3}([0-9]{1,9})\b"
 _NUMBERED = re.compile(r"\W*(?:decision |proposal )?([0-9]{1,9})\W*[:(]", re.IGNORECASE)
@@ -33,14 +34,14 @@ def numbered(text: str) -> int | None:
 
 def copied(text: str) -> int | None:
     """The number in a message that has a proposal's own sentence on how to approve, as a forgery would."""
-    instruction = _patterns(*FILES)[0].search(text)
+    instruction = _patterns(*FILES)[0].search(without_accents(text))
     return int(instruction[1]) if instruction else None
 
 
 def suggested(text: str) -> int | None:
     """The number in a message that has `go N` and speaks of approving, or shows a thumb."""
     go = re.search(_GO, text, re.IGNORECASE)
-    return int(go[1]) if go and _patterns(*FILES)[1].search(text) else None
+    return int(go[1]) if go and _patterns(*FILES)[1].search(without_accents(text)) else None
 
 
 def listed(text: str) -> set[int]:
@@ -51,6 +52,7 @@ def listed(text: str) -> set[int]:
 
 def language_shown(text: str) -> str | None:
     """The language of a proposal's message, going by its last sentence on how to approve."""
+    text = without_accents(text)
     found = [(match.start(), each) for each in FILES for match in _patterns(each)[0].finditer(text)]
     return max(found, key=lambda pair: (pair[0], pair[1] == ENGLISH))[1] if found else None
 
@@ -64,7 +66,7 @@ def _patterns(*languages: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
             lead, command, _ = (
                 catalogue(language).render(Message(reason, command="{command}")).partition("{command}")
             )
-            if not command or not (words := re.findall(r"\w+", lead)):
+            if not command or not (words := re.findall(r"\w+", without_accents(lead))):
                 raise ValueError(f"{reason} in the catalogue {language} must have words before {{command}}")
             gap = max(_SLACK, len(lead))
             whole.append(r"\W{1,3}".join(words[:3]) + rf"\b.{{0,{gap}}}?")
