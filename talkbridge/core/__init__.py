@@ -52,7 +52,7 @@ class Core:
         self.store = store
         self.access = access
         self._rooms = rooms
-        self.outlets = listeners = Outlets(outlets)
+        listeners = Outlets(outlets)
         self.proposals = Proposals(store, access, clock, listeners)
         routing = Routing(store, access, rooms, self.proposals)
         self.actions = BridgeActions(runner, store.proposals)

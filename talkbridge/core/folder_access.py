@@ -38,7 +38,10 @@ class FolderAccess:
 
     def draw_on(self, task: Task, folders: Set[ListedFolder]) -> Task:
         """Leave only the readers of these folders in the task's audience."""
-        return self._store.tasks.narrow(task, Audience.readers_of(folders, task.user)) if folders else task
+        if not folders:
+            return task
+        self._store.tasks.note_file_read(task)
+        return self._store.tasks.narrow(task, Audience.readers_of(folders, task.user))
 
     async def before_handling(self, task: Task, *, is_alone: bool) -> Task:
         """The task, drawing on each folder in its chat's history that all present may still read.

@@ -24,7 +24,7 @@ def assemble_keeping(
 ) -> ReminderFiring | None:
     """Register the commands, queries and actions. Returns the one part that has to be run."""
     store, access = core.store, core.access
-    keeper = Keeper(store, access, core.outlets)
+    keeper = Keeper(store, access)
     reminders, notes = Reminders(store, access, clock, rooms, keeper), Notes(store, keeper)
 
     async def note_shown(task: Task, _: ShowNotes) -> None:

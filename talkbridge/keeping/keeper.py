@@ -6,15 +6,14 @@ from pydantic import ValidationError
 
 from talkbridge.access import Access
 from talkbridge.config import AgentConfig
-from talkbridge.core.outlets import Outlets
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action
-from talkbridge.sdk.outputs import Confirmation, Failed
+from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
 from talkbridge.store.operations import ConfirmationContent, Send
 from talkbridge.store.origin import Person
 from talkbridge.store.proposals import StoredProposal
-from talkbridge.store.tasks import Task
+from talkbridge.store.tasks import Part, Task
 
 A = TypeVar("A", bound=Action)
 
@@ -34,10 +33,9 @@ def read_fields(kind: type[A], fields: str) -> A:
 class Keeper:
     """The rules that hold for a reminder and a note alike."""
 
-    def __init__(self, store: Store, access: Access, outlets: Outlets) -> None:
+    def __init__(self, store: Store, access: Access) -> None:
         self._store = store
         self._access = access
-        self._outlets = outlets
         self._agents: dict[str, list[str]] = store.fact(_FACT) or {}
 
     def is_on(self, feature: Feature, agent: AgentConfig) -> bool:
@@ -74,8 +72,8 @@ class Keeper:
 
     def confirm(self, task: Task, text: Message, *, key: str = "") -> None:
         """Tell the asker, before the task's answer. Call it in the transaction of what it confirms."""
-        if key and task.room and not task.origin.is_fetched:
+        if task.room and not task.origin.is_fetched:
             send = Send(ConfirmationContent(text), task.message_id, task.parent_post)
             self._store.posts.add(task.room, send, audience=task.audience, task=task.id, key=key)
-        else:
-            self._outlets.tell(lambda outlet: outlet.emitted(task, Confirmation(text)))
+        else:  # a phone speaks a notice, and not a confirmation
+            self._store.tasks.add_part(task, Part("notice", text))

@@ -7,6 +7,7 @@ from typing import Any
 
 from talkbridge.common.safe_display import show
 from talkbridge.core.bridge_actions import Prepared
+from talkbridge.core.links import as_code
 from talkbridge.keeping.keeper import Keeper, read_fields
 from talkbridge.language import Message, Text, english
 from talkbridge.sdk.keeping import LARGEST_NOTES, KeepNote, SaveNotes, TryNote
@@ -110,7 +111,8 @@ class Notes:
 
 
 def _line(key: str, value: object) -> Message:
-    return Message("notes.line", key=show(key), text=show(value))
+    """A note may have drawn on the person's own data, so Talk must not fetch its links."""
+    return Message("notes.line", key=as_code(show(key), "", None), text=as_code(show(value), "", None))
 
 
 def _within_limit(notes: dict[str, Any]) -> dict[str, Any]:

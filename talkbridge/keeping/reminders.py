@@ -13,6 +13,7 @@ from talkbridge.common.text import one_line, shorten, storable
 from talkbridge.core import RoomService
 from talkbridge.core.bridge_actions import Prepared
 from talkbridge.core.jobs import locale_of
+from talkbridge.core.links import defuse_links
 from talkbridge.keeping.keeper import Keeper, read_fields
 from talkbridge.keeping.times import timing_of, timing_text
 from talkbridge.language import Message, Text, english
@@ -138,7 +139,7 @@ class Reminders:
             attempt=task.attempts,
             is_private=task.audience.is_private or not is_in_chat,
             personal=task.personal,
-            text=text,
+            text=defuse_links(text, lambda: [task], self._access.config),
             ask=wanted.ask,
             **asdict(timing),
         )
@@ -183,6 +184,7 @@ class Reminders:
         for each in self._table.of_user(request.user or ""):
             if each.number == int(number):
                 self._table.remove(each)
+                self._store.erasure.note_erased()
                 return Message("reminders.cancelled", id=each.id)
         return Message("reminders.no_such", id=f"r{number}")
 

@@ -355,7 +355,7 @@ class TaskTable:
             self._db.run("INSERT OR IGNORE INTO file_readers VALUES (?)", task.root or task.id)
 
     def has_read_a_file(self, task: Task) -> bool:
-        """Whether the agent has read any file of the room's, in this task or in one that it resumes."""
+        """Whether the agent has read a room's file or a team's document, at any point of the task's work."""
         return bool(self._db.row("SELECT 1 FROM file_readers WHERE task = ?", task.root or task.id))
 
     def add_part(self, task: Task, part: Part) -> None:

@@ -103,6 +103,20 @@ def test_after_a_file_or_personal_data_it_asks_first(chat):
     assert not room.advance(2 * HOUR).reminders
 
 
+def test_a_link_from_a_personal_chat_is_never_said_as_one(chat):
+    def agent(request):
+        request.nextcloud.list("")
+        return Reminder("see https://example.org/secret now", at=request.now + timedelta(hours=1))
+
+    room = chat(agent, as_asker=["files"])
+    room.nextcloud()
+    room.say("go on")
+    room.approve()
+    room.say("reminders")
+    fired = room.advance(HOUR).expect(reminder="example.org")
+    assert not any(" https://" in line for line in fired.transcript)
+
+
 @pytest.mark.parametrize(
     ("timing", "words"),
     [
