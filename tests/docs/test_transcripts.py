@@ -129,7 +129,7 @@ def test_asking_before_acting(reader, tmp_path):
 
 def test_the_team(reader, calls):
     page = "docs/how-to-open-to-a-team.md"
-    [config] = map(read_yaml, blocks(page, "yaml"))
+    config = read_yaml(blocks(page, "yaml")[0])
     config["rooms"]["approvals"]["token"] = reader.harness.room
     reader.harness.config["rooms"] = config["rooms"]
     reader.harness.nextcloud.create_group("staff", reader.harness.bob)
