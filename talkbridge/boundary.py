@@ -181,6 +181,7 @@ class TaskJob:
     channel: str
     room: str | None
     style: str | None
+    room_title: str = ""
     direct: bool = False
     now: float = 0
     zone: str = "UTC"

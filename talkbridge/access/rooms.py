@@ -16,6 +16,8 @@ class Rooms:
     def __init__(self, config: Config, store: Store) -> None:
         self._store, self._table = store, store.rooms
         self._titles: dict[str, str] = store.fact(_TITLES) or {}
+        self.seen_titles = dict(self._titles)
+        """What Talk calls each room, listed or not, as far as that has been seen."""
         self.matched = {room.token: room for room in store.rooms.matched()}
         """Every room that a `match` has added, even if that `match` has gone or the room is now listed."""
         self.direct = {token for token, room in self.matched.items() if room.kind == "direct"}
@@ -55,8 +57,8 @@ class Rooms:
 
     def note_titles(self, titles: Mapping[str, str]) -> None:
         """Keep what Talk calls these rooms, by token, so that it is known before a start's first list."""
-        known = {**self._titles, **titles}
-        known = {token: known[token] for token in self.listed if token in known}
+        self.seen_titles.update(titles)
+        known = {token: self.seen_titles[token] for token in self.listed if token in self.seen_titles}
         if known != self._titles:
             self._store.set_fact(_TITLES, known)
             self._titles = known

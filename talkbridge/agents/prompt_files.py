@@ -41,14 +41,21 @@ async def open_files(
     wanted = [file for each in reversed(files) for file in reversed(each) if file.limit][:MOST_OPENED]
     if wanted:
         await asyncio.gather(*(_open(file, vision) for file in wanted))
+    files = [_without_repeats(each) for each in files]
     space = LONGEST_IN_ALL
-    for file in wanted:
+    for file in (file for each in reversed(files) for file in reversed(each)):
         size = min(len(file.content), file.limit) if isinstance(file.content, str) else 0
         if size > space:
             file.content = None
         else:
             space -= size
     return files
+
+
+def _without_repeats(files: Sequence[PromptFile]) -> list[PromptFile]:
+    """One request's files. If it replies to one that was just shared, that is the room's file as well."""
+    own = [file.content for file in files if file.is_askers and file.content]
+    return [file for file in files if file.is_askers or file.content not in own]
 
 
 def _of_request(turn: Turn) -> list[PromptFile]:

@@ -92,22 +92,32 @@ def answer_instructions(request: Request) -> str | None:
     return "\n\n".join(filter(None, [notes_for_model(request), language, spoken])) or None
 
 
-def said_line(said: Said) -> str:
-    """One of the room's messages as JSON, so that no text can pose as another message.
+def said_lines(messages: Sequence[Said]) -> str:
+    """The room's messages, one on each line. A date or a display name is given once, to save tokens.
 
-    A guest's name is left out, since a guest may have chosen any.
+    Each text is in JSON's quotes, so that none can pose as another message.
     """
-    line: dict[str, object] = {"at": f"{said.at:%Y-%m-%d %H:%M}"}
+    lines: list[str] = []
+    day, named = None, set[str | None]()
+    for said in messages:
+        if said.at.date() != day:
+            lines.append(str(day := said.at.date()))
+        text = json.dumps("\n".join(shorten(said.text, LONGEST_SAID).splitlines()), ensure_ascii=False)
+        files = "".join(f" with the file {_name(file.name)}" for file in said.attachments)
+        lines.append(f"{said.at:%H:%M} {_speaker(said, with_name=said.user not in named)}: {text}{files}")
+        named.add(said.user)
+    return "\n".join(lines)
+
+
+def _speaker(said: Said, *, with_name: bool) -> str:
+    """A guest's name is left out, since a guest may have chosen any."""
     if said.by_bot:
-        line["you"] = True
-    elif said.user:
-        line |= {"user": said.user} if said.name == said.user else {"user": said.user, "name": said.name}
-    else:
-        line["guest"] = True
-    line["text"] = shorten(said.text, LONGEST_SAID)
-    if said.attachments:
-        line["file"] = said.attachments[0].name
-    return json.dumps(line, ensure_ascii=False)
+        return "(you)"
+    return _person(said.user, said.name if with_name else "") if said.user else "(a guest)"
+
+
+def _person(user: str, name: str) -> str:
+    return user if name.casefold() in ("", user.casefold()) else f"{user} ({_name(name)})"
 
 
 def _exchanges(history: Sequence[Turn]) -> tuple[list[Turn], list[list[Turn]]]:
@@ -127,7 +137,7 @@ def _data(turn: Turn, room: Sequence[Said], files: Sequence[PromptFile]) -> list
     """What comes before a request's words. The files are first, as the room's messages give way sooner."""
     pieces = [piece for file in files for piece in _file(file)]
     if room:
-        pieces.append(quoted("The latest messages in this room, by anyone", "\n".join(map(said_line, room))))
+        pieces.append(quoted("The latest messages in this room, by anyone", said_lines(room)))
     if turn.quote:
         pieces.append(quoted("The message that the request replies to, by anyone", turn.quote))
     return pieces
@@ -157,8 +167,7 @@ def _asked(turn: Turn, request: Request) -> str:
 def _asker(request: Request) -> str:
     if not request.user:
         return "a schedule" if request.channel == "schedule" else "a webhook"
-    has_name = request.user_name.casefold() not in ("", request.user.casefold())
-    return f"{request.user} ({_name(request.user_name)})" if has_name else request.user
+    return _person(request.user, request.user_name)
 
 
 def _place(request: Request) -> str:
@@ -166,7 +175,7 @@ def _place(request: Request) -> str:
         return " in an app"
     if request.direct:
         return " in a direct chat"
-    return f" in the room {_name(request.room)}" if request.room else ""
+    return f" in the room {_name(request.room_title or request.room)}" if request.room else ""
 
 
 def _time(turn: Turn, request: Request) -> str:

@@ -39,6 +39,7 @@ def job_for(task: Task, history: History, locale: Locale, store: Store, access: 
         user_name=(task.person.name or task.person.id) if task.person else "",
         channel=task.origin.channel,
         room=access.rooms.name(task.room),
+        room_title=access.rooms.seen_titles.get(task.room or "", ""),
         style=room.style if room else None,
         direct=task.room in access.rooms.direct,
         now=task.started_at or task.created_at,

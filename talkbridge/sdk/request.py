@@ -114,6 +114,8 @@ class Request:
     """One of "talk", "api", "webhook" and "schedule"."""
     room: str | None = None
     """The room's name in the config."""
+    room_title: str = ""
+    """What Talk calls the room. Whoever makes a room can choose any title."""
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     """When the task began, in the asker's time zone. A schedule's is in its own."""
     zone_assumed: bool = True

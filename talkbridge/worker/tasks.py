@@ -173,6 +173,7 @@ class HandlerCall:
             direct=given.direct,
             channel=given.channel,
             room=given.room,
+            room_title=given.room_title,
             now=datetime.fromtimestamp(given.now, zone),
             zone_assumed=given.zone_assumed,
             language=given.language,

@@ -88,12 +88,23 @@ def test_a_colleagues_file_is_opened_for_a_mention_soon_after_it(chat, endpoint)
         chat.overhear(f"chatter {number}")
     chat.overhear("here it is", files=INVOICE)
     chat.say("what is the total?")
-    assert '"at": "2027-03-05 09:30", "user": "carol"' in prompt(endpoint)
-    assert '"file": "old.txt"' in prompt(endpoint)
+    assert r'2027-03-05\n> 09:30 carol: "old" with the file "old.txt"' in prompt(endpoint)
     assert "long ago" not in prompt(endpoint)
     chat.say("and in words?")
     assert prompt(endpoint).count("Total: 42 euros") == 1
     assert breaks(endpoint) == []
+
+
+@pytest.mark.chat_style
+def test_a_reply_to_a_colleagues_file_shows_it_once_and_names_the_room_as_talk_does(harness, endpoint):
+    harness.match_rooms("group")
+    harness.start(openai, options=endpoint.options)
+    room = harness.moe.create_room("Bills 2027", harness.alice, harness.bot)
+    shared = harness.moe.share_file(room, "invoice.txt", b"Total: 42 euros")
+    asked = harness.alice.post(room, f"@{harness.bot.id} what is the total?", reply_to=shared.id)
+    harness.answer_to(asked, room=room)
+    assert 'in the room "Bills 2027"' in prompt(endpoint)
+    assert prompt(endpoint).count("Total: 42 euros") == 1
 
 
 def test_the_oldest_file_gives_way_and_leaves_a_note(chat, endpoint):

@@ -54,13 +54,12 @@ def _moment(text: str, request: Request, *, is_end: bool) -> datetime | None:
 
 def _page(found: Sequence[Said]) -> str:
     """The newest of the messages that fit, and how to get those before them."""
-    from talkbridge.agents.prompts import quoted, said_line
+    from talkbridge.agents.prompts import quoted, said_lines
 
     if not found:
         return _NOTHING
-    lines = [said_line(said) for said in found[-MOST_MESSAGES:]]
-    count = how_many_fit(map(len, reversed(lines)), LONGEST_PAGE)
-    page = quoted("Messages in this room, by anyone, oldest first", "\n".join(lines[-count:]))
+    count = how_many_fit((len(said_lines([said])) for said in reversed(found[-MOST_MESSAGES:])), LONGEST_PAGE)
+    page = quoted("Messages in this room, by anyone, oldest first", said_lines(found[-count:]))
     if count == len(found):
         return page
     # Talk's times are whole seconds, so this may repeat a message, and skips none.

@@ -52,7 +52,13 @@ def ask_at_once(harness, endpoint, monkeypatch):
 
 
 def signs(harness, messages):
-    return ["".join(harness.moe.reactions(harness.room, message.id)) for message in messages]
+    rows = {row.id: row for row in harness.moe.history(harness.room)}
+    return ["".join(rows[message.id].reactions) for message in messages]
+
+
+def answers(harness, messages):
+    texts = {row.parent_id: row.text for row in harness.moe.history(harness.room) if row.type == "comment"}
+    return [texts.get(message.id) for message in messages]
 
 
 def ended(store, count):
@@ -75,8 +81,8 @@ def test_all_are_answered_by_a_model_that_takes_90_seconds_for_each(
         harness.clock.advance(90)
         server.answer()
         harness.wait_for_store(lambda store, count=answered: len(ended(store, people)) > count)
-    assert [harness.answer_to(message).text for message in asked] == ["Fine."] * people
     harness.wait_until_idle()
+    assert answers(harness, asked) == ["Fine."] * people
     assert signs(harness, asked) == [""] * people
 
 
