@@ -7,6 +7,7 @@ raw text, so a code block is no shelter. A Markdown link needs a click, and an i
 import re
 from collections.abc import Callable, Iterable
 
+from talkbridge.common.people import EVERYONE
 from talkbridge.config import Config
 from talkbridge.store.tasks import Task
 
@@ -28,9 +29,20 @@ _DISGUISED = re.compile(r"\](?=[(:]\s*+(?P<destination>[^\s)]{0,2000}+))|<(?=(?:
 
 def defuse_links(text: str, tasks: Callable[[], Iterable[Task]], config: Config) -> str:
     """The text with its links as code, if one of the tasks that it comes from could leak."""
-    if not _ANY_SIGN.search(text) or not (personal := [task for task in tasks() if task.could_leak]):
+    if not _ANY_SIGN.search(text):
+        return text
+    if not (personal := [task for task in tasks() if task.could_leak or _is_restricted(task, config)]):
         return text
     return as_code(text, " ".join(task.text for task in personal), config.nextcloud and config.nextcloud.url)
+
+
+def _is_restricted(task: Task, config: Config) -> bool:
+    """Whether it drew on documents that are not for everyone, which another document could ask it to send."""
+    return any(
+        each.agent not in config.agents
+        or EVERYONE not in config.agents[each.agent].documents.get(each.path, ())
+        for each in task.audience.folders
+    )
 
 
 def as_code(text: str, request: str, nextcloud: str | None) -> str:

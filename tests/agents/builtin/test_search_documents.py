@@ -79,3 +79,13 @@ def test_an_answer_that_is_read_aloud_has_no_numbers(office, endpoint):
 def test_an_agent_with_no_documents_gets_nothing_of_them(dialogue, endpoint):
     dialogue(openai, options=endpoint.options).say("How much leave?")
     assert "documents" not in json.dumps(endpoint.bodies[-1])
+
+
+def test_a_link_that_could_carry_a_restricted_passage_away_is_posted_as_code(office, endpoint):
+    chat = office()
+    chat.groups["hr"] = ["alice"]
+    endpoint.usual = lambda body: says("See https://example.org/x [1]")
+    assert "See https://example.org/x" in chat.say("How much leave?").reply
+    reply = chat.say("When are salaries paid?").reply
+    assert "`https://example.org/x`" in reply
+    assert ": https://cloud.invalid/index.php/f/" in reply
