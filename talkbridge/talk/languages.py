@@ -67,4 +67,4 @@ def _reader_of(post: Post, store: Store) -> str | None:
     if proposal := store.proposals.get(post.proposal) if post.proposal else None:
         return proposal.asker if proposal.asker_decides or proposal.asked_in == post.room else None
     task = store.tasks.get(post.task) if post.task else None
-    return task.user if task else post.audience.sole_reader
+    return task.user if task else post.audience.recipient
