@@ -74,8 +74,7 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
             ("a confirmation", 210, True),
             (saying("post.failed", text="a setback"), None, False),
             (
-                "an answer\n\n"
-                + saying("referral.asked", place="car", action="Restart the service for mail"),
+                "an answer\n\n" + saying("referral.asked", place=CAR, action="Restart the service for mail"),
                 210,
                 False,
             ),
