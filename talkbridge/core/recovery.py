@@ -101,6 +101,12 @@ class Recovery:
         """Withdraw it unless it has begun or ended: nothing proves that the room shows the same terms."""
         self._proposals.withdraw(number, _LOST)
 
+    def doubt_withdrawal(self, number: int) -> bool:
+        """Make its outcome unknown if it was withdrawn, since the approval room shows that it had begun."""
+        if proposal := self._store.proposals.end(number, ["withdrawn"], Closure("unknown", _FORGOTTEN)):
+            self._store.audit.record(proposal.state, proposal, detail=_FORGOTTEN)
+        return proposal is not None
+
     def presume_begun(self, number: int) -> None:
         """Mark a proposal as running, since its action may have. The executor then ends it as unknown."""
         if proposal := self._store.proposals.start(number, UNBEGUN):

@@ -260,3 +260,30 @@ def test_a_restore_from_before_the_move_does_not_run_it_again(harness, team, ops
     assert [
         row for row in harness.bot_messages() if row.id > go.id and row.parent_id in (go.id, old.parent_id)
     ]
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+@pytest.mark.simulator
+def test_a_restore_from_before_the_request_closes_it_in_the_approval_room_too(
+    harness, team, ops, gate, has_begun
+):
+    ops.run = gate.pass_through
+    harness.start(quiet(ops))
+    team.back_up()
+    harness.ask(team.bob, "restart web-1")
+    harness.wait_until_idle()
+    new = move(team)
+    harness.wait_until_idle()
+    if has_begun:
+        team.dave.post(team.approvals, "go 1")
+        gate.wait()
+    team.put_back(when_idle=False)
+    unread = harness.proxy.fail(Answer(502), method="GET", path=f"chat/{team.approvals}", times=None)
+    harness.start()
+    team.hears(saying("outcome_label.withdrawn"), team.room)
+    unread.lift()
+    harness.advance_until(lambda store: store.proposals.get(1).room == team.approvals)
+    team.settle()
+    label = saying("outcome_label.unknown" if has_begun else "outcome_label.withdrawn")
+    assert [contains(text, label) for text in harness.replies_to(new, team.approvals)] == [True]
+    assert team.count(label, team.room) == 1

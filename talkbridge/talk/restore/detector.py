@@ -56,7 +56,7 @@ class RestoreDetector:
                 self._apply_to_reminders(room, evidence)
                 self._recovery.note_behind(summary(evidence), room=room, until=until)
             for number in moved:
-                self._recovery.withdraw_moved(number)
+                self._close_moved(number, evidence)
 
     def check_task(self, task: Task) -> None:
         """Treat a task just made from a row as interrupted, if the forgotten state may have run it."""
@@ -95,6 +95,18 @@ class RestoreDetector:
             each for each in sorted(shown & known.proposals.keys()) if known.proposals[each].room != room
         ]
         return [number for number in strangers if self._recovery.presume_moved(number, room)]
+
+    def _close_moved(self, number: int, evidence: Evidence) -> None:
+        """End a proposal whose move was forgotten. If its first room had ended it, tell this room too."""
+        posts, proposal = self._store.posts, self._store.proposals.get(number)
+        if not proposal or not proposal.ended_at:
+            self._recovery.withdraw_moved(number)
+            return
+        rooms = [] if number in evidence.ended else [proposal.room]
+        if number in evidence.begun and self._recovery.doubt_withdrawal(number):
+            rooms.append(proposal.moved_from)
+        for room in filter(None, rooms):
+            posts.add(room, Send(OutcomeContent(number), max(posts.copy_ids(number, room), default=None)))
 
     def _known(self, room: str, rows: Sequence[Row]) -> Known:
         store, linked = self._store, self._store.rooms.get(room)
