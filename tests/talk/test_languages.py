@@ -116,7 +116,7 @@ def test_a_restored_store_reads_a_proposals_language_from_its_message(harness, o
 def test_a_forwarded_answer_is_in_its_askers_language(harness):
     speak(harness, bob="de")
     team = Team(harness)
-    harness.start(lambda request: Reply(FRIDAY, private=True))
+    harness.start(lambda request: Reply(FRIDAY, sensitivity="private"))
     assert harness.ask(harness.bob, "wann?").text == said("de", "forwarded.answered")
     team.hears("Freitag, 5. März 2027", team.direct)
 
