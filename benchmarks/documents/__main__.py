@@ -32,7 +32,7 @@ from tests.support.doubles.proxy import Call, FaultyProxy
 from tests.support.shared_folders import SharedFolders
 
 _CHANGED = "part 0/box 0/changed.md"
-_CHATS = 12
+_ANSWERS = ("echo", '{"search', "Failed")  # and not a word on progress
 
 
 class DocumentsRun:
@@ -58,6 +58,7 @@ class DocumentsRun:
         }
         self.installation = Installation(work, self.proxy.url, self.bot, [self.chat], agent)
         self.installation.config["rooms"]["room-0"]["style"] = "chat"
+        self._chats: int = arguments.chats
         self._draw = random.Random(4)
 
     async def bare_download(self, every: int) -> float:
@@ -94,7 +95,9 @@ class DocumentsRun:
         """The answer, and the seconds until the bridge had posted it."""
         time.sleep(1 + self._draw.random())  # Talk's polls look once a second
         asked, started = self.asker.post(self.chat, text), time.monotonic()
-        answer = self.asker.wait_for(self.chat, lambda row: row.parent_id == asked.id, asked.id, timeout=300)
+        answer = self.asker.wait_for(
+            self.chat, lambda row: row.text.startswith(_ANSWERS), asked.id, timeout=300
+        )
         post = next(
             each for each in self.proxy.calls[::-1] if each.method == "POST" and "/chat/" in each.path
         )
@@ -108,7 +111,7 @@ class DocumentsRun:
         def chat() -> list[float]:
             self.installation.wait_until_linked(daemon)
             latencies: list[float] = []
-            while not is_whole and len(latencies) < _CHATS:
+            while not (is_whole and latencies) and len(latencies) < self._chats:
                 latencies.append(self.ask("hello")[1])
             return latencies
 
@@ -149,7 +152,7 @@ def measure(run: DocumentsRun, arguments: argparse.Namespace) -> bool:
         busy, memory = run.first_index(daemon)
         counts, at_once = run.counts(), most_at_once(run.file_calls(started))
         row(f"First index of {counts.read:,} files", run.finished_at - started, bare, 1.5, "s")
-        usual = [run.ask("hello")[1] for _ in range(_CHATS)]
+        usual = [run.ask("hello")[1] for _ in range(arguments.chats)]
         row("A reply meanwhile", 1000 * mean(busy), 1000 * mean(usual), 1.5, "ms")
         row("Requests for files at once", at_once, 2, 1, "")
         path = quote(f"{run.bot.id}/{run.folder}/part 0/box 0/file 0.md")
@@ -189,6 +192,7 @@ def main() -> int:
     parser.add_argument("--folder", default="Library", help="(default: %(default)s)")
     parser.add_argument("--files", type=int, default=10_000, help="to upload, with no --owner")
     parser.add_argument("--every", type=int, default=10, help="the bare download takes one file in so many")
+    parser.add_argument("--chats", type=int, default=12, help="replies to time (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=50, help="of a search (default: %(default)s)")
     parser.add_argument("--requests", action="store_true", help="count requests too, which takes two minutes")
     arguments = parser.parse_args()
