@@ -83,8 +83,8 @@ class Terms:
     approve_own: bool = True
     asker_decides: bool = False
     """Whether only its asker sees and decides it, whoever the approvers are."""
-    prepared: str = ""
-    """For an action that the daemon runs, what it worked out when the action was proposed."""
+    prepared: str = field(default="", compare=False)
+    """For an action that the daemon runs, what it worked out. That may differ each time, as a new id does."""
     abridged: bool = False
     """Whether the summary shows only the start of long values. Approvers then get `fields` as a file."""
 

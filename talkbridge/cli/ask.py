@@ -1,6 +1,7 @@
 """`talkbridge ask`."""
 
 import json
+import os
 import sys
 from base64 import b64decode, b64encode
 from contextlib import suppress
@@ -87,6 +88,7 @@ def _answer(config: Config, question: Question) -> NoReturn:
         # Without it the agent's folder would be a throwaway, and /tmp would be closed to new files.
         with suppress(OSError):
             config.state_dir.mkdir(0o700, parents=True, exist_ok=True)
+        _check_tokens(config, question.agent)
         with Dialogue.of_config(config, question.agent, question.user) as dialogue:
             exchange = dialogue.say(question.text, user=question.user, files=question.files)
     asides = (
@@ -99,3 +101,17 @@ def _answer(config: Config, question: Question) -> NoReturn:
         print(aside, file=sys.stderr)
     print(exchange.reply or "")
     raise typer.Exit(int(exchange.failed))
+
+
+def _check_tokens(config: Config, agent: str) -> None:
+    """The agent's state is a throwaway, but unconfined it could read the real one."""
+    from talkbridge.common.clock import Clock
+    from talkbridge.personal.exposure import check_tokens_are_safe
+    from talkbridge.runner import Workers
+    from talkbridge.store import Store
+    from talkbridge.store.folder import CONNECTIONS
+
+    if os.path.exists(config.state_dir / CONNECTIONS):  # noqa: PTH110 (a closed folder must not raise)
+        alone = config.model_copy(update={"agents": {agent: config.agents[agent]}})
+        with Store(config.state_dir) as store:
+            check_tokens_are_safe(config, store, Workers(alone, Clock(), store.memories).exposed())

@@ -20,6 +20,7 @@ from talkbridge.daemon.transcription import transcript_of
 from talkbridge.index.checkup import check_folders
 from talkbridge.index.folders import FolderRecords
 from talkbridge.personal.checkup import check_connections, check_sign_in_link
+from talkbridge.personal.exposure import check_tokens_are_safe
 from talkbridge.runner import Workers
 from talkbridge.sdk.agent import Finding
 from talkbridge.sdk.outputs import Failed
@@ -60,9 +61,10 @@ async def _agents(config: Config, rules: dict[str, Sequence[ActionRule]]) -> Asy
     with Store(config.state_dir) as store:
         for name, settings in config.agents.items():
             try:
-                async with Workers(
-                    config.model_copy(update={"agents": {name: settings}}), Clock(), store.memories
-                ) as workers:
+                alone = config.model_copy(update={"agents": {name: settings}})
+                workers = Workers(alone, Clock(), store.memories)
+                check_tokens_are_safe(config, store, workers.exposed())
+                async with workers:
                     yield Finding("ok", f"agent {name}: {settings.handler}")
                     rules[name] = workers.traits[name].rules
                     for finding in check_rules(config, name, rules[name]):

@@ -14,6 +14,8 @@ from talkbridge.config import Config
 from talkbridge.config.file import beside
 from talkbridge.store import Store
 
+_WHY = "an admin revoked it"
+
 app = typer.Typer(help="List and revoke the access that people gave with `connect`.", no_args_is_help=True)
 
 
@@ -44,8 +46,9 @@ def revoke(
         connected = [each.user for each in store.connections.all()]
         if user and not store.connections.get(user):
             fail(f"{user} is not connected" + (f"; {suggest(user, connected)}" if connected else ""))
-        for each in [user] if user else connected:
-            store.connections.end(each, "an admin revoked it")
+        if user:
+            store.connections.end(user, _WHY)
+        for each in [user] if user else store.connections.end_all(_WHY):
             print(plain(f"Disconnected {each}."))
         if problem := anyio.run(_revoke_ended, settings, store):
             fail(f"Nextcloud has yet to revoke it: {problem}. A running bridge keeps trying")

@@ -36,6 +36,9 @@ class NextcloudConfig(Section):
     """The server, and the bot's account on it."""
 
     url: values.ServerUrl = Field(description="the server's address, as in https://cloud.example.com")
+    public_url: values.ServerUrl | None = Field(
+        default=None, description="the address at which people open the server, if that is not `url`"
+    )
     user: Text = Field(description="the bot account's login name")
     app_password: SecretStr | None = Field(
         default=None, description="the bot's app password; safer in `app_password_file`"

@@ -7,8 +7,10 @@ raw text, so a code block is no shelter. A Markdown link needs a click, and an i
 import re
 from collections.abc import Callable, Iterable
 
+from talkbridge.access.public_url import public_url
 from talkbridge.common.people import EVERYONE
 from talkbridge.config import Config
+from talkbridge.store import Store
 from talkbridge.store.tasks import Task
 
 _JOINER = "\u2060"  # invisible, and not white space
@@ -27,13 +29,15 @@ _FETCHED = re.compile(r"(?<!\S)https?://\S++", re.IGNORECASE)
 _DISGUISED = re.compile(r"\](?=[(:]\s*+(?P<destination>[^\s)]{0,2000}+))|<(?=(?:img|a)\s)", re.IGNORECASE)
 
 
-def defuse_links(text: str, tasks: Callable[[], Iterable[Task]], config: Config) -> str:
+def defuse_links(text: str, tasks: Callable[[], Iterable[Task]], config: Config, store: Store) -> str:
     """The text with its links as code, if one of the tasks that it comes from could leak."""
     if not _ANY_SIGN.search(text):
         return text
     if not (personal := [task for task in tasks() if task.could_leak or _is_restricted(task, config)]):
         return text
-    return as_code(text, " ".join(task.text for task in personal), config.nextcloud and config.nextcloud.url)
+    return as_code(
+        text, " ".join(task.text for task in personal), config.nextcloud and public_url(config, store)
+    )
 
 
 def _is_restricted(task: Task, config: Config) -> bool:

@@ -180,7 +180,9 @@ class TaskOutputs:
         return self._defused(self._measured(text))
 
     def _defused(self, text: str) -> str:
-        return defuse_links(text, lambda: [self._task], self._config) if self._task.could_leak else text
+        if not self._task.could_leak:
+            return text
+        return defuse_links(text, lambda: [self._task], self._config, self._store)
 
     def _measured(self, text: str) -> str:
         """The text made storable, after it has been counted against the task's limit."""

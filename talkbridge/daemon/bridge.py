@@ -15,7 +15,7 @@ from talkbridge.core import Core
 from talkbridge.daemon.parts import Parts, build, health_of
 from talkbridge.daemon.reloading import Reloader
 from talkbridge.index.indexer import Indexer
-from talkbridge.personal.checkup import check_tokens_are_safe
+from talkbridge.personal.exposure import give_up_exposed_tokens
 from talkbridge.runner import Workers
 from talkbridge.runner.worker_setup import clear_temporary_files
 from talkbridge.schedules import Scheduler
@@ -70,7 +70,7 @@ class Bridge:
             if self._store_dir == config.state_dir:  # otherwise a running bridge may be using them
                 clear_temporary_files(config)
             self.workers = Workers(config, clock, store.memories, self._agents)
-            check_tokens_are_safe(config, store, self.workers.exposed())
+            await give_up_exposed_tokens(config, store, self.workers.exposed(), clock)
             with anyio.CancelScope() as self._loading:
                 if not self._stopped.is_set():
                     await stack.enter_async_context(self.workers)

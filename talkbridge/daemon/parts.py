@@ -74,7 +74,7 @@ def build(
     core = Core(store, access, workers, clock, outlets=outlets, rooms=rooms, transcribe=transcribe)
     shared = store, access, workers, clock, core.tasks, core.proposals
     talk = TalkChannel(*shared, core.recovery, posts) if posts else None
-    connecting = assemble(core, talk, workers) if talk else None
+    connecting = assemble(core, talk, workers, is_real=not stand_ins.transport) if talk else None
     firing = assemble_keeping(core, rooms, talk, clock)
     indexer = _index_documents(core, session, clock) if session else None
     if not http:
@@ -87,7 +87,7 @@ def build(
 def _index_documents(core: Core, session: Session, clock: Clock) -> Indexer:
     folder = core.store.database.path.parent
     indexer = Indexer(core.store, folder, session, clock, lambda: core.access.config)
-    queries = DocumentQueries(folder, core.access, core.folders, indexer, session, clock)
+    queries = DocumentQueries(core.store, core.access, core.folders, indexer, session, clock)
     core.queries.register(SearchDocuments, queries.search)
     return indexer
 

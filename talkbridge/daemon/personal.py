@@ -1,6 +1,7 @@
 """Puts together the parts that act as the asker, and joins them to the core and to Talk."""
 
 from talkbridge.core import Core
+from talkbridge.language import Message
 from talkbridge.personal.account import AccountOpener
 from talkbridge.personal.actions import register_writes
 from talkbridge.personal.connecting import Connecting
@@ -10,10 +11,16 @@ from talkbridge.runner import Workers
 from talkbridge.talk.channel import TalkChannel
 
 
-def assemble(core: Core, talk: TalkChannel, workers: Workers) -> Connecting:
+def assemble(core: Core, talk: TalkChannel, workers: Workers, *, is_real: bool) -> Connecting:
     """Register the commands, queries and actions. Returns the one part that has to be run."""
     store, access, connection = core.store, core.access, talk.posts.session.connection
-    connecting = Connecting(store, access, connection, talk.posts.direct_chats, workers.exposed)
+
+    def hindrance() -> Message | None:
+        if not is_real:
+            return Message("connection_fault.no_nextcloud")
+        return Message("connection_fault.unconfined") if workers.exposed() else None
+
+    connecting = Connecting(store, access, connection, talk.posts.direct_chats, hindrance)
     for command in connecting.commands:
         talk.commands.register(command)
     opener = AccountOpener(Gate(store, access, connection, connecting.offer), access.locales)

@@ -8,7 +8,7 @@ import structlog
 from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config, ConfigError, load_config
-from talkbridge.personal.checkup import check_tokens_are_safe
+from talkbridge.personal.exposure import check_tokens_are_safe
 from talkbridge.runner import Workers
 from talkbridge.store import Store
 from talkbridge.talk.channel import TalkChannel

@@ -3,12 +3,13 @@
 import sqlite3
 from collections.abc import Sequence, Set
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import anyio
 import structlog
 
 from talkbridge.access import Access
+from talkbridge.access.public_url import public_url
 from talkbridge.common.clock import Clock
 from talkbridge.common.search_terms import is_long, shared_words, words_of
 from talkbridge.core.folder_access import FolderAccess
@@ -18,6 +19,7 @@ from talkbridge.index.search import LONGEST_QUESTION, CheckedSearch
 from talkbridge.language import Message
 from talkbridge.sdk.documents import Passage, SearchDocuments
 from talkbridge.sdk.outputs import Failed
+from talkbridge.store import Store
 from talkbridge.store.audience import ListedFolder
 from talkbridge.store.document_index import IndexHit, IndexReader, is_damage
 from talkbridge.store.tasks import Task
@@ -35,14 +37,15 @@ class DocumentQueries:
 
     def __init__(
         self,
-        folder: Path,
+        store: Store,
         access: Access,
         folders: FolderAccess,
         indexer: Indexer,
         session: Session,
         clock: Clock,
     ) -> None:
-        self._folder = folder
+        self._store = store
+        self._folder = store.database.path.parent
         self._access = access
         self._folders = folders
         self._indexer = indexer
@@ -85,7 +88,8 @@ class DocumentQueries:
         if not hits and await self._is_unfinished():
             raise Failed(Message("documents.not_ready"))
         self._folders.draw_on(task, set(map(folder_of, hits)))
-        return [passage_of(hit, self._session.connection.config.url) for hit in hits]
+        server = public_url(self._access.config, self._store)
+        return [passage_of(hit, server) for hit in hits]
 
     async def _readable_hits(
         self, task: Task, query: SearchDocuments, search: CheckedSearch, listed: Set[ListedFolder]

@@ -16,9 +16,8 @@ from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.operations import DueContent, Send
 from talkbridge.store.origin import Origin, Person
 from talkbridge.store.reminders import StoredReminder
-from talkbridge.store.tasks import NewTask
+from talkbridge.store.tasks import NewTask, room_chat
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.models import room_chat
 from talkbridge.talk.client.room_lookup import RoomLookup
 
 log = structlog.get_logger()

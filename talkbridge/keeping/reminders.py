@@ -139,7 +139,7 @@ class Reminders:
             attempt=task.attempts,
             is_private=task.audience.is_private or not is_in_chat,
             personal=task.personal,
-            text=defuse_links(text, lambda: [task], self._access.config),
+            text=defuse_links(text, lambda: [task], self._access.config, self._store),
             ask=wanted.ask,
             **asdict(timing),
         )

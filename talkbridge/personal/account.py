@@ -20,7 +20,29 @@ from talkbridge.store.tasks import Task
 T = TypeVar("T")
 R = TypeVar("R")
 
-_TASKS_REMEMBERED = 256
+_REMEMBERED = 256  # tasks, and people
+
+
+@dataclass(frozen=True, slots=True)
+class VersionsRead:
+    """The version in which each file was read, by its address. A write replaces no other unannounced."""
+
+    by_task: dict[str, str] = field(default_factory=dict)
+    by_person: dict[str, str] = field(default_factory=dict)
+    """An agent may write from what it read for an earlier request."""
+
+    def note_read(self, address: str, etag: str) -> None:
+        self.by_task[address] = self.by_person[address] = etag
+
+    def has_changed(self, address: str, etag: str) -> bool:
+        """Whether the file was read in another version. Only the task that read it is refused again."""
+        if (self.by_task.get(address) or self.by_person.get(address, etag)) == etag:
+            return False
+        self.forget(address)
+        return True
+
+    def forget(self, address: str) -> None:
+        self.by_person.pop(address, None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +51,7 @@ class AskerAccount:
 
     session: PersonSession
     zone: tzinfo
-    etags_read: dict[str, str] = field(default_factory=dict)
-    """The version of each file that the task has read, by its path. A write replaces no other."""
+    versions: VersionsRead = field(default_factory=VersionsRead)
     language: str = "en"
 
     @property
@@ -44,15 +65,17 @@ class AccountOpener:
     def __init__(self, gate: Gate, locales: Locales) -> None:
         self._gate = gate
         self._locales = locales
-        self._etags_read: Callable[[int], dict[str, str]] = lru_cache(_TASKS_REMEMBERED)(lambda _: {})
+        self._read_by_task: Callable[[int], dict[str, str]] = lru_cache(_REMEMBERED)(lambda _: {})
+        self._read_by_person: Callable[[str], dict[str, str]] = lru_cache(_REMEMBERED)(lambda _: {})
 
     @asynccontextmanager
     async def open(self, work: Task | StoredProposal, scope: Scope) -> AsyncIterator[AskerAccount]:
         """Raises `Failed` as `Gate.session` does."""
         async with self._gate.session(work, scope) as session:
             locale = await self._locales.load(session.user)
-            etags_read = self._etags_read(work.id) if isinstance(work, Task) else {}
-            yield AskerAccount(session, ZoneInfo(locale.zone), etags_read, locale.language)
+            by_task = self._read_by_task(work.id) if isinstance(work, Task) else {}
+            versions = VersionsRead(by_task, self._read_by_person(session.user))
+            yield AskerAccount(session, ZoneInfo(locale.zone), versions, locale.language)
 
 
 async def for_each(function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:

@@ -9,6 +9,7 @@ import anyio
 import structlog
 
 from talkbridge.access import Access
+from talkbridge.access.public_url import public_sign_in_link
 from talkbridge.common.clock import MINUTE
 from talkbridge.common.notifier import Notifier
 from talkbridge.common.retry import retry
@@ -41,7 +42,7 @@ _WITHIN = 20  # seconds for Nextcloud to give a link, or to say whose a grant is
 class Connecting:
     """Sends sign-in links, takes their grants, and has ended connections revoked. Keep `run` going.
 
-    `unconfined` names the agents that could read the tokens.
+    `hindrance` says why nobody can connect just now, if that is so.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class Connecting:
         access: Access,
         connection: HttpConnection,
         direct_chats: DirectChats,
-        unconfined: Callable[[], object],
+        hindrance: Callable[[], Message | None],
     ) -> None:
         self._store = store
         self._file = store.connections
@@ -58,7 +59,7 @@ class Connecting:
         self._connection = connection
         self._clock = connection.clock
         self._direct_chats = direct_chats
-        self._unconfined = unconfined
+        self._hindrance = hindrance
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._changed = Notifier()
         access.accounts.on_deletion.append(self._note_deleted)
@@ -137,8 +138,8 @@ class Connecting:
 
         Unless they asked for it, a link that they already have is not posted again.
         """
-        if self._unconfined():
-            raise Failed(Message("connection_fault.unconfined"))
+        if reason := self._hindrance():
+            raise Failed(reason)
         async with self._locks[folded(user)]:
             if sign_in := self._usable_sign_in(user):
                 if not asked_in:
@@ -171,7 +172,8 @@ class Connecting:
                 raise Failed(Message("connection_fault.no_direct_chat"))
             name = f"talkbridge ({self._connection.config.user})"
             flow = await start_flow(self._connection.as_bearer(None), name=name)
-            sign_in = SignIn(user, chat, flow.login, flow.poll.token, self._clock.now() + FLOW_LASTS)
+            link = public_sign_in_link(flow.login, self._access.config, self._store)
+            sign_in = SignIn(user, chat, link, flow.poll.token, self._clock.now() + FLOW_LASTS)
             self._file.add_sign_in(sign_in)
             return sign_in
         raise Failed(Message("connection_fault.no_link"))
@@ -200,7 +202,7 @@ class Connecting:
         """Keep a grant of the link's own user, and have any other revoked."""
         user = sign_in.user
         with self._store.transaction():
-            if sign_in not in self._file.sign_ins() or sign_in.is_cancelled or self._unconfined():
+            if sign_in not in self._file.sign_ins() or sign_in.is_cancelled or self._hindrance():
                 self._file.reject(user, token, "the link was no longer valid")
                 told = Message("connect.link_void")
             elif not owner:

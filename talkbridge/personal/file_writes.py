@@ -52,7 +52,7 @@ async def save_file(action: SaveFile, account: AskerAccount) -> Write:
     if there and ("W" if old else "C") not in there[-1].text("oc:permissions"):
         raise Failed(Message("own_write.forbidden", name=shown))
     etag = old.text("d:getetag") if old else None
-    if old and account.etags_read.get(path, etag) != etag:
+    if etag and account.versions.has_changed(files.address(path), etag):
         raise Failed(Message("own_write.changed", name=shown))
     details = []
     if old:

@@ -101,14 +101,15 @@ class OwnFiles:
         # Compression changes the plain ETag header. For a folder, Nextcloud sends a page with neither.
         if not (etag := answer.headers.get("OC-ETag")):
             raise Failed(Message("own_file.is_folder", path=show(path or "/")))
-        self._account.etags_read[path] = etag
+        self._account.versions.note_read(self.address(path), etag)
         return path.rpartition("/")[2], answer.body
 
     async def locate(self, text: str) -> str:
         """The path that a path or a link stands for. A link is only read, and never requested."""
         if not (link := re.fullmatch(r"\s*<?(https?://([^/\s]*)(/\S*?)?)>?\s*", text, re.IGNORECASE)):
             return clean_path(text)
-        if link[2].lower() != urlsplit(self._session.url).netloc.lower():
+        hosts = {urlsplit(url).netloc.lower() for url in (self._session.url, self._session.public_url)}
+        if link[2].lower() not in hosts:
             raise Failed(Message("own_file.other_server"))
         address = (link[3] or "").partition("#")[0]
         if file_id := linked_file_id(address):
@@ -126,7 +127,7 @@ class OwnFiles:
         """The entry of a resource that has `ENTRY_PROPERTIES`."""
         return FileEntry(
             path=unquote(resource.path).removeprefix(unquote(self.address(""))).rstrip("/"),
-            link=f"{self._session.url}/index.php/f/{resource.text('oc:fileid')}",
+            link=f"{self._session.public_url}/index.php/f/{resource.text('oc:fileid')}",
             size=max(0, int(resource.text("oc:size") or 0)),
             modified=parsedate_to_datetime(resource.text("d:getlastmodified")).astimezone(self._account.zone),
             is_folder=bool(resource.find("d:collection")),

@@ -9,6 +9,7 @@ import anyio
 import structlog
 
 from talkbridge.access import Access
+from talkbridge.access.public_url import public_url
 from talkbridge.language import Message
 from talkbridge.personal.session import PersonSession, plain_reason
 from talkbridge.sdk.nextcloud import Scope
@@ -53,7 +54,8 @@ class Gate:
         if isinstance(work, Task):
             self._store.tasks.mark_personal(work)
         bearer = self._connection.as_bearer(stored.token)
-        session = PersonSession(stored.user, bearer, self._limiters[stored.user])
+        for_links = public_url(self._access.config, self._store)
+        session = PersonSession(stored.user, bearer, self._limiters[stored.user], for_links)
         try:
             yield session
         except TalkError as error:

@@ -12,10 +12,14 @@ from talkbridge.talk.client.connection import HttpConnection, HttpResponse, Talk
 class PersonSession:
     """A `Transport` that acts as one person. It keeps no cookie, and follows no redirect."""
 
-    def __init__(self, user: str, connection: HttpConnection, limiter: anyio.Semaphore) -> None:
+    def __init__(
+        self, user: str, connection: HttpConnection, limiter: anyio.Semaphore, public_url: str = ""
+    ) -> None:
         self.user = user
         """The id as Nextcloud spells it, for paths such as `files/USER/`."""
         self.url = connection.config.url
+        self.public_url = public_url or self.url
+        """The address for links. No request goes there."""
         self.clock = connection.clock
         self.was_accepted = False
         """Whether any request has succeeded."""

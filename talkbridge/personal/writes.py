@@ -49,6 +49,7 @@ async def run(write: Write, account: AskerAccount) -> Message:
     """Send the write once, and say what was done. With `Failed`, it was not stored."""
     kind = "text/calendar" if write.scope == "calendar" else "text/plain"
     headers = {"If-Match": write.etag} if write.etag else {"If-None-Match": "*"}
+    account.versions.forget(write.address)
     if write.new_list:
         await _make_list(write, write.new_list, account)
     try:

@@ -96,6 +96,11 @@ class ConnectionFile:
                 AuditTrail(self._db).record("disconnected", None, user=user, detail=why)
         return bool(ended)
 
+    def end_all(self, why: str) -> list[str]:
+        """End every connection and cancel every sign-in. Returns who was connected."""
+        users = [each.user for each in self.all()] + [each.user for each in self.sign_ins()]
+        return [user for user in users if self.end(user, why)]
+
     def reject(self, user: str, token: str, why: str) -> None:
         """Leave an app password to be revoked, which was granted through this user's link but is not used."""
         with self._changing() as content:

@@ -165,6 +165,11 @@ def chat_key(agent: str, user: str, *place: str | int) -> str:
     return json.dumps([agent, user, *place])
 
 
+def room_chat(agent: str, user: str, room: str, thread: int | None = None) -> str:
+    """The key of a user's chat with an agent in a room, or in one of its threads."""
+    return chat_key(agent, user, "room", room, thread or 0)
+
+
 class TaskTable:
     """The stored tasks, with their parts."""
 
@@ -276,7 +281,15 @@ class TaskTable:
         return next((task.question for task in self._select(where, chat, since, until, before)), None)
 
     def unsettled_in_chat(self, chat: str) -> list[Task]:
-        return self._select("NOT settled AND +chat = ? ORDER BY +id", chat)
+        """The chat's unsettled tasks, with those that were asked for there and have moved to another."""
+        near = self._select(
+            "NOT settled AND (+chat = ?1 OR +chat > '' AND instr(?1, room)) ORDER BY +id", chat
+        )
+        return [
+            task
+            for task in near
+            if chat in (task.chat, room_chat(task.agent, task.user or "", task.room or "", task.thread))
+        ]
 
     def forget_chat(self, chat: str, message_id: int) -> None:
         """Start the chat's history afresh. `message_id` is that of the `new` which asked for this."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.connecting import connect
+from tests.support.connecting import connect, grant, link_in
 from tests.support.doubles.proxy import Answer
 
 pytestmark = pytest.mark.simulator
@@ -45,3 +45,25 @@ def test_doctor_says_what_keeps_people_from_connecting(harness, cli):
     assert "confine: false" in lines[0]
     assert "match: direct" in lines[1]
     assert harness.nextcloud.url in lines[3]
+
+
+def test_revoking_all_also_cancels_a_link_that_has_not_been_used(harness, cli):
+    harness.start()
+    link = link_in(harness.ask(harness.bob, "connect", harness.bob.direct_chat(harness.bot)))
+    assert cli("connections", "revoke", "--all").code == 0
+    grant(harness, harness.bob, link)
+    assert not cli("connections", "list").out.count("connected")
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["ask", "ops", "hi"]])
+def test_no_command_starts_an_agent_that_could_read_the_tokens(harness, cli, command):
+    started = harness.folder / "started"
+    (harness.folder / "given.py").write_text(f"open({str(started)!r}, 'w').close()\ngiven = lambda _: 'hi'\n")
+    harness.agent_config["confine"] = False
+    harness.write_config()
+    with harness.store() as store:
+        store.connections.connect("alice", "token")
+    done = cli(*command)
+    assert done.code
+    assert "connections revoke --all" in done.out + done.err
+    assert not started.exists()

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from talkbridge.cli import app
 from talkbridge.cli.screen import Screen
 from talkbridge.testing.room import RoomEntry
-from tests.support.saying import saying, snag_refusal, starts
+from tests.support.saying import failure, saying, snag_refusal, starts
 
 AGENT = """
 from pathlib import Path
@@ -159,3 +159,10 @@ def test_ask_fails_with_its_agent(run):
     assert starts(done.stdout, saying("task_answer.failed"))
     assert "ZeroDivisionError" in done.stderr
     assert done.stderr.count("File ") == 1  # the agent's own frame
+
+
+def test_ask_says_that_it_reaches_nobodys_nextcloud(run, folder):
+    (folder / "own.py").write_text("def own(request):\n    return repr(request.nextcloud.list(''))\n")
+    own = '  own: {handler: "own:own", users: [carol], as_asker: [files]}\n'
+    (folder / "talkbridge.yaml").write_text(CONFIG + own)
+    assert run("ask", "own", "hi").stdout == failure(saying("connection_fault.no_nextcloud")) + "\n"

@@ -6,6 +6,7 @@ import pytest
 from talkbridge import Agent
 from talkbridge.common.clock import HOUR, MINUTE
 from talkbridge.config import ConfigError
+from talkbridge.runner import Workers
 from talkbridge.store.backup import open_backup, open_snapshot
 from tests.support.connecting import connect, grant, link_in, told
 from tests.support.doubles.proxy import Answer
@@ -192,18 +193,38 @@ def test_connect_is_refused_with_no_direct_chat(harness):
     assert harness.ask(harness.bob, "connect").text == failure(saying("connection_fault.no_direct_chat"))
 
 
+def add_an_unconfined_agent(harness):
+    (harness.folder / "free.py").write_text("def agent(request):\n    return 'hi'\n")
+    harness.config["agents"]["free"] = {"handler": "free:agent", "users": ["everyone"], "confine": False}
+
+
 @pytest.mark.simulator
 def test_no_token_is_kept_where_an_unconfined_agent_could_read_it(harness):
     harness.start()
     chat = connect(harness, harness.bob)
-    (harness.folder / "free.py").write_text("def agent(request):\n    return 'hi'\n")
-    harness.config["agents"]["free"] = {"handler": "free:agent", "users": ["everyone"], "confine": False}
+    add_an_unconfined_agent(harness)
     assert not harness.reload()
-    harness.bridge.kill()
     with pytest.raises(ConfigError, match="connections revoke --all"):
-        harness.start()
+        harness.restart()
     with harness.store() as store:
         store.connections.end(harness.bob.id, "a test")
-        store.connections.note_revoked(store.connections.unrevoked()[0])
+    harness.proxy.fail(Answer(503), "DELETE")  # a token that cannot be revoked must not keep the bridge down
     harness.start()
+    with harness.store() as store:
+        assert not store.connections.unrevoked()
     assert harness.ask(harness.bob, "connect", chat).text == failure(saying("connection_fault.unconfined"))
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("cause", ["as_asker is gone", "Landlock is gone"])
+def test_connections_end_rather_than_keep_the_bridge_down_by_surprise(harness, monkeypatch, cause):
+    harness.start()
+    connect(harness, harness.bob)
+    if cause == "as_asker is gone":
+        add_an_unconfined_agent(harness)
+        harness.agent_config["as_asker"] = []
+    else:
+        monkeypatch.setattr(Workers, "exposed", lambda *_: {"ops": "not confined"})
+    harness.restart()
+    assert not token_of(harness, harness.bob)
+    assert not harness.simulator.devices(harness.bob.id)

@@ -7,8 +7,8 @@ import pytest
 
 from talkbridge import Agent, Proposal
 from talkbridge.nextcloud import CreateEvent, SaveFile
-from tests.support.connecting import connect, told
-from tests.support.saying import saying
+from tests.support.connecting import connect, link_in, told
+from tests.support.saying import failure, saying
 
 pytestmark = pytest.mark.chat_style
 
@@ -19,6 +19,15 @@ def assistant(request):
     cloud, (job, _, rest) = request.nextcloud, request.text.partition(" ")
     if job == "shout":
         yield Proposal(SaveFile(target=rest, content=cloud.text(rest).upper()))
+    elif job == "show":
+        yield cloud.text(rest)
+    elif job == "save":
+        yield Proposal(SaveFile(target=rest, content="from memory"))
+    elif job == "link":
+        yield cloud.list("")[0].link
+    elif job == "book":
+        yield Proposal(CreateEvent(target=rest, start=DAY, end=DAY))
+        yield "That day is free."
     elif job == "meet":
         start = max(period.end for period in cloud.busy([rest], DAY, DAY)[rest])
         yield Proposal(
@@ -74,3 +83,55 @@ def test_a_meeting_that_is_asked_for_in_a_group_stays_out_of_it(harness):
     told(harness, bob, chat, "Review at 12")
     harness.wait_until_idle()
     assert not [text for text in harness.bot_texts() if "Review" in text]
+
+
+def test_a_change_since_an_earlier_request_read_the_file_is_not_overwritten_unannounced(harness):
+    bob, path = harness.bob, "files/{}/a.md"
+    chat = connect(harness, bob)
+    dav(harness, bob, "PUT", path, b"first")
+    assert harness.ask(bob, "show a.md", chat).text == "first"
+    dav(harness, bob, "PUT", path, b"a colleague's")
+    assert harness.ask(bob, "save a.md", chat).text == failure(saying("own_write.changed", name="a.md"))
+    for number in (1, 2):  # he has been told, and his own write is no change that he has not seen
+        assert "from memory" in harness.ask(bob, "save a.md", chat).text
+        harness.ask(bob, "show a.md", chat)
+        go = bob.post(chat, f"go {number}")
+        told(harness, bob, chat, saying("own_done.saved", path="a.md"), after=go.id)
+
+
+def test_the_same_event_asked_for_twice_is_one_proposal(harness):
+    chat = connect(harness, harness.bob)
+    for _ in range(2):
+        harness.ask(harness.bob, "book Trip", chat)
+    harness.wait_until_idle()
+    with harness.store() as store:
+        assert [each.number for each in store.proposals.in_state("pending")] == [1]
+
+
+def test_stop_in_the_group_reaches_a_request_whose_answer_was_forwarded(harness):
+    bob = harness.bob
+    chat = connect(harness, bob)
+    harness.ask(bob, "book Trip")
+    told(harness, bob, chat, "That day is free.")
+    bob.post(harness.room, f'@"{harness.bot.id}" stop')
+    harness.wait_for_store(lambda store: store.proposals.get(1).state == "withdrawn")
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("source", ["Nextcloud", "the config"])
+def test_people_get_the_public_address_and_no_token_goes_there(harness, source):
+    bob, public = harness.bob, "https://cloud.invalid/nc"
+    if source == "Nextcloud":
+        harness.simulator.overwrite_host(public)
+    else:
+        harness.config["nextcloud"]["public_url"] = public
+        assert harness.reload()
+    chat = connect(harness, bob)
+    assert link_in(told(harness, bob, chat, saying("connect.link"))).startswith(public)
+    dav(harness, bob, "PUT", "files/{}/a.md", b"first")
+    harness.restart()
+    link = harness.ask(bob, "link", chat).text
+    assert link.startswith(f"{public}/index.php/f/")
+    harness.ask(bob, f"show {link}")
+    answer = told(harness, bob, chat, "first")
+    assert f"({public}/index.php/call/" in answer.text

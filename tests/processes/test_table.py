@@ -215,6 +215,25 @@ async def test_debian_12_stops_truncation_also_where_the_bridge_cannot_judge_cal
 
 
 @needs_confinement
+@pytest.mark.parametrize("version", [1, 2])
+async def test_landlock_alone_keeps_peoples_tokens_unreadable(
+    table, worker, hold_kernel_to, monkeypatch, version
+):
+    """That is why people may connect where agents are only partly confined."""
+    hold_kernel_to(version)
+    monkeypatch.setattr(confinement, "_why_no_filter", lambda listen: "it is blocked")
+    async with worker.serving_on_a_server(
+        {name: table.agents[name] for name in ("python", "other")}, **table.keys
+    ) as workers:
+        tokens = worker.write_file("var/state/connections.json", "newer than the worker")
+        rows = [(attempt, tokens) for attempt in (*READS, "hard link", "move its folder")]
+        rows += [("read", f"/proc/{os.getpid()}/mem"), ("read", f"/proc/{os.getpid()}/root{tokens}")]
+        assert "ok" not in (await table.outcomes("python", rows)).values()
+        assert workers.unconfined()
+        assert not workers.exposed()
+
+
+@needs_confinement
 async def test_debian_12_without_a_filter_lets_files_be_emptied_and_says_so(
     table, worker, hold_kernel_to, monkeypatch
 ):

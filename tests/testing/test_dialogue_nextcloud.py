@@ -92,7 +92,7 @@ def test_an_agent_stays_within_its_scopes_and_needs_a_connection(chat_with):
     answer = chat.say("file")
     assert (answer.reply, answer.private) == ("mine", True)
     assert chat.say("tasks").reply == failure(saying("connection_scope.calendar"))
-    assert chat.say("file", user="bob").reply == failure(saying("connection_fault.no_direct_chat"))
+    assert chat.say("file", user="bob").reply == failure(saying("connection_fault.no_nextcloud"))
 
 
 def test_the_manuals_example(dialogue):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from talkbridge.store.tasks import StoredAttachment, chat_key
+from talkbridge.store.tasks import StoredAttachment, room_chat
 
 EVERY_MESSAGE = 1  # a notification level
 _MAY_POST = 128
@@ -241,11 +241,6 @@ class Member(ApiModel):
     @property
     def actor(self) -> str:
         return _actor(self.actor_type, self.actor_id)
-
-
-def room_chat(agent: str, user: str, room: str, thread: int | None = None) -> str:
-    """The key of a user's chat with an agent in a room, or in one of its threads."""
-    return chat_key(agent, user, "room", room, thread or 0)
 
 
 def _actor(kind: str, name: str) -> str:

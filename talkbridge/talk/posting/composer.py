@@ -186,5 +186,5 @@ class Composer:
             own = tasks.get(post.task) if post.task else None
             return [*filter(None, [own]), *(task for n in post.proposals for task in tasks.proposers(n))]
 
-        text = defuse_links(draft.text, sources, self._access.config)
+        text = defuse_links(draft.text, sources, self._access.config, self._store)
         return draft if text == draft.text else replace(draft, text=text)

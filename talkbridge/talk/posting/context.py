@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from talkbridge.access import Access
+from talkbridge.access.public_url import public_url
 from talkbridge.access.rooms import Rooms
 from talkbridge.config import Config
 from talkbridge.core.privacy import is_in_view, terms_only
 from talkbridge.language import Message, Text
 from talkbridge.store import Store
 from talkbridge.store.operations import Edit
-from talkbridge.store.posts import Post, PostTable
+from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 
 MOST_MENTIONS = 5  # of approvers, in one proposal
@@ -82,7 +83,7 @@ def context_of(
     if not (subjects := subjects_of(post, store)):
         return RenderContext(post=post, now=now, reply_to=reply_to, non_accounts=non_accounts)
     proposal = subjects[0]
-    url = link_to(proposal, store.posts, access.config) if proposal.room == post.room else None
+    url = link_to(proposal, store, access.config) if proposal.room == post.room else None
     link = Message("referral.link", number=proposal.number, url=url) if url else None
     return RenderContext(
         post=post,
@@ -120,12 +121,12 @@ def result_readers(proposal: StoredProposal, rooms: Rooms) -> Text:
     return Message("proposal_post.result_to_group_chat")
 
 
-def link_to(proposal: StoredProposal, posts: PostTable, config: Config) -> str | None:
+def link_to(proposal: StoredProposal, store: Store, config: Config) -> str | None:
     """The address of the proposal's newest copy, once there is one."""
-    posted = posts.copy_ids(proposal.number)
+    posted = store.posts.copy_ids(proposal.number)
     if not config.nextcloud or not posted:
         return None
-    return f"{config.nextcloud.url}/index.php/call/{proposal.room}#message_{posted[-1]}"
+    return f"{public_url(config, store)}/index.php/call/{proposal.room}#message_{posted[-1]}"
 
 
 def unseen_asker(proposal: StoredProposal, store: Store, room: str) -> str | None:

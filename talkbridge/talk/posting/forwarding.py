@@ -4,12 +4,13 @@ import hashlib
 from dataclasses import replace
 
 from talkbridge.access import Access
+from talkbridge.access.public_url import public_url
 from talkbridge.common.text import one_line, shorten
 from talkbridge.language import Message, Text
 from talkbridge.store import Store
 from talkbridge.store.operations import ReferralContent, ReplyContent, ResultContent, Send, Share, TextContent
 from talkbridge.store.posts import Post
-from talkbridge.talk.client.models import room_chat
+from talkbridge.store.tasks import room_chat
 from talkbridge.talk.direct_chats import DirectChats
 from talkbridge.talk.posting.context import subjects_of
 from talkbridge.talk.posting.losses import WITHHELD, drop
@@ -97,10 +98,10 @@ class Forwarding:
     def _introduced(self, post: Post, text: Text) -> Text:
         """The text under a link to its request, if it is the first that the direct chat gets of that task."""
         task = self._store.tasks.get(post.task) if post.task else None
-        nextcloud = self._access.config.nextcloud
-        if not (task and task.message_id and nextcloud) or self._forwarded.has_any_for(task.id):
+        if not (task and task.message_id) or self._forwarded.has_any_for(task.id):
             return text
-        url = f"{nextcloud.url}/index.php/call/{post.room}#message_{task.message_id}"
+        server = public_url(self._access.config, self._store)
+        url = f"{server}/index.php/call/{post.room}#message_{task.message_id}"
         request = escape_markdown(shorten(one_line(task.text), _LONGEST_QUOTE))
         return Message(
             "joined.paragraphs", parts=[Message("forwarded.asked", url=url, request=request), text]

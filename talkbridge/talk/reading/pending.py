@@ -44,7 +44,7 @@ def pending_list(user: str, rooms: Set[str | None], store: Store, access: Access
         is_shown = proposal.room is not None and proposal.room in rooms
         may_decide = is_shown and access.may_decide(user, proposal.rule)
         if may_decide or not rooms.isdisjoint(_asked_in(proposal, user, store)):
-            line = _line(proposal, link_to(proposal, store.posts, access.config) if is_shown else None)
+            line = _line(proposal, link_to(proposal, store, access.config) if is_shown else None)
             if proposal.is_open:
                 waiting.append(line)
             else:

@@ -141,7 +141,8 @@ def revoke_app_password(call: Call) -> Answer:
 
 @endpoints.on("POST", FLOW, "login")
 def start_login(call: Call) -> Response:
-    token, page = secrets.token_hex(64), f"{call.talk.url}{FLOW}/flow/{secrets.token_hex(64)}"
+    token = secrets.token_hex(64)
+    page = f"{call.talk.overwritten_url or call.talk.url}{FLOW}/flow/{secrets.token_hex(64)}"
     call.talk.accounts.flows[token] = LoginFlow(page, call.talk.now(), call.headers.get("User-Agent", ""))
     return json_response({"poll": {"token": token, "endpoint": f"{call.talk.url}{FLOW}/poll"}, "login": page})
 

@@ -126,6 +126,10 @@ class TalkSimulator:
         with self._monitor.changing():
             self._talk.accounts.reject_cookies()
 
+    def overwrite_host(self, url: str) -> None:
+        """Name this address in sign-in links, as Nextcloud's `overwritehost` does."""
+        self._talk.overwritten_url = url
+
     def grant_login(self, user: str, url: str | None = None, timeout: float = 30) -> str:
         """Grant a Login Flow v2 as `user`, waiting for one to start, and return the new app password.
 
@@ -136,7 +140,7 @@ class TalkSimulator:
         def grant() -> str:
             with self._monitor.lock:
                 for flow in accounts.flows.values():
-                    if not flow.granted and url in (None, flow.url):
+                    if not flow.granted and (not url or url.endswith(flow.url.rpartition("/")[2])):
                         account = accounts.get(user)
                         flow.granted = accounts.issue_app_password(account, account.login)
                         flow.granted.name = flow.client

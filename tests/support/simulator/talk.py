@@ -44,6 +44,7 @@ class Settings:
 class Talk:
     def __init__(self, url: str, now: Callable[[], float], version: int) -> None:
         self.url = url
+        self.overwritten_url = ""
         self.version = version
         self.settings = Settings()
         self.monitor = Monitor()
