@@ -61,8 +61,12 @@ def answers(harness, messages):
     return [texts.get(message.id) for message in messages]
 
 
-def ended(store, count):
-    return [task for number in range(1, count + 1) if (task := store.tasks.get(number)) and task.ended_at]
+def ended(store):
+    return store.database.value("SELECT count(ended_at) FROM tasks")
+
+
+def marked(store):
+    return store.database.value("SELECT count(DISTINCT task) FROM posts")
 
 
 @pytest.mark.parametrize(("people", "taken"), [(30, 8), (9, 1)], ids=["it queues", "it refuses as busy"])
@@ -73,14 +77,14 @@ def test_all_are_answered_by_a_model_that_takes_90_seconds_for_each(
     asked = ask_at_once(people)
     harness.wait_until_read(asked[-1])
     server.wait_for(taken)
-    harness.advance_until(lambda store: all(store.posts.of_task(task + 1) for task in range(people)))
+    harness.advance_until(lambda store: marked(store) == people)
     harness.wait_for_store(lambda store: not store.posts.rooms_waiting())
     assert signs(harness, asked) == ["👀"] * 8 + ["⏳"] * (people - 8)
     for answered in range(people):
         server.wait_for(min(taken, people - answered))
         harness.clock.advance(90)
         server.answer()
-        harness.wait_for_store(lambda store, count=answered: len(ended(store, people)) > count)
+        harness.wait_for_store(lambda store, count=answered: ended(store) > count)
     harness.wait_until_idle()
     assert answers(harness, asked) == ["Fine."] * people
     assert signs(harness, asked) == [""] * people
