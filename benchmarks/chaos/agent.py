@@ -3,13 +3,15 @@
 import subprocess
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from benchmarks.chaos.ledger import Ledger
-from talkbridge import Action, ActionContext, Agent, File, Output, Proposal, Request
+from talkbridge import Action, ActionContext, Agent, File, Output, Proposal, Reminder, Request
+from talkbridge.nextcloud import CreateEvent, SaveFile
 
 TIMEOUT = 12  # seconds for which a frozen worker may hold a task or an action
 EVIDENCE = "it is unhealthy"
@@ -24,6 +26,10 @@ class Wish(StrEnum):
     RESTART = "restart"
     REBUILD = "rebuild"
     ROLL = "roll"  # restart three containers, one after another
+    # These have a time as their third word.
+    REMIND = "remind"
+    SAVE = "save"
+    BOOK = "book"
 
 
 class Options(BaseModel):
@@ -66,6 +72,15 @@ class Rebuild(Restart):
     quorum = 2
 
 
+def _errand(wish: str, subject: str, timestamp: str) -> Output:
+    at = datetime.fromtimestamp(float(timestamp), UTC)
+    if wish == Wish.REMIND:
+        return Reminder(subject, at=at)
+    if wish == Wish.SAVE:
+        return Proposal(SaveFile(target=f"{subject}.txt", content=subject))
+    return Proposal(CreateEvent(target=subject, start=at, end=at + timedelta(hours=1)))
+
+
 def handle(request: Request) -> Iterator[Output]:
     Ledger(request.options.ledger).record("handler", request.text)
     wish, _, subject = request.text.partition(" ")
@@ -77,6 +92,8 @@ def handle(request: Request) -> Iterator[Output]:
         case Wish.ROLL:
             for target in steps_of(subject):
                 yield Proposal(Restart(target=target), evidence=EVIDENCE)
+        case Wish.REMIND | Wish.SAVE | Wish.BOOK:
+            yield _errand(*request.text.split())
         case Wish.EXPORT:
             yield File(f"{subject}.txt", subject.encode())
         case Wish.LINGER:

@@ -10,6 +10,7 @@ from benchmarks.chaos.agent import Wish, answer_to, result_for, steps_of
 from benchmarks.chaos.batches import Batch, Step
 from benchmarks.chaos.cases import Case, Decision, Treatment
 from benchmarks.chaos.crowd import Crowd
+from benchmarks.chaos.errands import Errands, Verdict
 from benchmarks.chaos.ledger import Entry, Ledger
 from benchmarks.chaos.rooms import numbers_in, target_in
 from benchmarks.chaos.transcript import Transcript
@@ -35,6 +36,9 @@ class Fault(Enum):
     NOT_SHOWN = "Proposals never shown"
     NO_ENDING = "Decided proposals with no ending or result"
     WRONG_ENDING = "Proposals that ended the wrong way"
+    ERRAND_LOST = "Reminders that never fired, and approved writes with no ending"
+    ERRAND_DOUBLED = "Reminders fired twice, and files or events written twice"
+    WRITE_MISREPORTED = "Writes that differ from their approval or their ending"
     SURVIVOR = "Processes that outlived the daemon"
 
 
@@ -44,7 +48,12 @@ class Finding(NamedTuple):
     """A rollback caused it, by discarding the only record of something that no room showed."""
 
 
-_OWED = (Fault.UNANSWERED, Fault.NO_FILE, Fault.NOT_SHOWN, Fault.NO_ENDING)
+_OWED = (Fault.UNANSWERED, Fault.NO_FILE, Fault.NOT_SHOWN, Fault.NO_ENDING, Fault.ERRAND_LOST)
+_ERRAND_FAULTS = {
+    Verdict.OWED: Fault.ERRAND_LOST,
+    Verdict.DOUBLED: Fault.ERRAND_DOUBLED,
+    Verdict.MISREPORTED: Fault.WRITE_MISREPORTED,
+}
 
 # What the bridge may say in place of an answer, and the upset that has to be behind it.
 _EXCUSES = {
@@ -95,7 +104,9 @@ _UPSET_ENDINGS = {
 
 
 class Judgement:
-    def __init__(self, crowd: Crowd, ledger: Ledger, upsets: Upsets, survivors: list[str]) -> None:
+    def __init__(
+        self, crowd: Crowd, errands: Errands, ledger: Ledger, upsets: Upsets, survivors: list[str]
+    ) -> None:
         self.faults: dict[Fault, list[Finding]] = {fault: [] for fault in Fault}
         self.faults[Fault.SURVIVOR] = [Finding(survivor) for survivor in survivors]
         self.replies: Counter[str] = Counter()
@@ -118,6 +129,11 @@ class Judgement:
         for batch in crowd.batches:
             self._judge_batch(batch)
         self._judge_the_rest()
+        self.errands: Counter[str] = Counter()
+        for errand, verdict in errands.verdicts():
+            self.errands[f"{errand.wish} {verdict.value}"] += 1
+            if fault := _ERRAND_FAULTS.get(verdict):
+                self._find(fault, errand.wish, errand.subject)
 
     @property
     def broken(self) -> dict[Fault, list[str]]:

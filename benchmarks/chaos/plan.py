@@ -17,6 +17,9 @@ _DAYS = [800, -8, 30, -800, 8, -30]
 class Settings:
     requests: int = 1600
     proposals: int = 400
+    reminders: int = 80
+    writes: int = 80
+    """Files and events, which are written as their asker."""
     rooms: int = 48
     lives: int = 40
     rollbacks: int = 12

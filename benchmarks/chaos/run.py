@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.chaos.agent import TIMEOUT
 from benchmarks.chaos.crowd import Crowd
+from benchmarks.chaos.errands import Errands
 from benchmarks.chaos.judge import Judgement
 from benchmarks.chaos.ledger import Entry, Kind, Ledger
 from benchmarks.chaos.machine import Machine
@@ -19,6 +20,7 @@ from benchmarks.chaos.plan import Harm, Life, Moment, Settings, plan
 from benchmarks.chaos.upsets import Cause, Upsets
 from benchmarks.process import Installation, Process, wait_until
 from benchmarks.server import Server
+from talkbridge.store import Store
 from tests.support.doubles.proxy import PASSING_400, Answer, FaultyProxy, LoseResponse
 
 LONGEST_TALK = 0.6  # seconds, for each third of a life's requests
@@ -48,7 +50,8 @@ class Run:
         self._ledger = Ledger(folder / _LEDGER)
         self._proxy = server.cleanup.enter_context(FaultyProxy(server.url))
         self._crowd = Crowd(server, settings.rooms, settings.requests, settings.proposals, settings.seed)
-        self._installation = _install(folder, self._proxy.url, self._crowd)
+        self._errands = Errands(server, self._crowd.bot, settings.reminders, settings.writes, settings.seed)
+        self._installation = _install(folder, self._proxy.url, self._crowd, self._errands)
         self._machine = Machine(self._installation)
         self._upsets = Upsets()
         self._survivors: list[str] = []
@@ -76,7 +79,9 @@ class Run:
                 progress(f"{lived + 1} lives, {len(self._crowd.requests):,} requests")
         self._finish()
         judgement = self._judge()
-        (self._folder / "rooms.txt").write_text("\n\n".join(map(str, self._crowd.rooms)))
+        (self._folder / "rooms.txt").write_text(
+            "\n\n".join(map(str, self._crowd.rooms + self._errands.rooms))
+        )
         (self._folder / "upsets.txt").write_text(str(self._upsets))
         failed_calls = chaos.counts + Counter({"400": refused.hits, "429 for a share": limited.hits})
         return Report(self._upsets, failed_calls, judgement, time.monotonic() - started)
@@ -118,12 +123,14 @@ class Run:
     def _talk(self, requests: int) -> None:
         self._ask(requests, self._random.uniform(0, LONGEST_TALK))
         self._crowd.stop_lingering()
+        self._errands.decide()
 
     def _ask(self, count: int, duration: float = 0) -> None:
         started = time.monotonic()
         for sent in range(min(count, self._crowd.left_to_ask)):
             time.sleep(max(started + duration * (sent + 1) / count - time.monotonic(), 0))
             self._crowd.ask_next()
+            self._errands.ask(1 - self._crowd.left_to_ask / self._settings.requests)
 
     def _harm(self, daemon: Process, harm: Harm) -> None:
         """Aim at a worker that has just begun something."""
@@ -195,6 +202,7 @@ class Run:
         while time.monotonic() - progress_at < self._settings.patience:
             daemon.check()
             self._crowd.decide()
+            self._errands.decide()
             owed = self._judge().owed
             if not owed and not self._crowd.is_deciding:
                 return
@@ -204,13 +212,14 @@ class Run:
 
     def _judge(self) -> Judgement:
         self._crowd.read_again()
-        return Judgement(self._crowd, self._ledger, self._upsets, self._survivors)
+        return Judgement(self._crowd, self._errands, self._ledger, self._upsets, self._survivors)
 
 
-def _install(folder: Path, url: str, crowd: Crowd) -> Installation:
+def _install(folder: Path, url: str, crowd: Crowd, errands: Errands) -> Installation:
     agent = {
         "handler": "benchmarks.chaos.agent:agent",
-        "users": [user.id for user in crowd.users],
+        "users": [user.id for user in (*crowd.users, *errands.people)],
+        "as_asker": ["files", "calendar"],
         "approvers": [user.id for user in crowd.approvers],
         "approval_room": "room-0",
         "timeout": TIMEOUT,
@@ -222,4 +231,7 @@ def _install(folder: Path, url: str, crowd: Crowd) -> Installation:
     for settings, room in zip(rooms.values(), crowd.rooms, strict=True):
         settings["style"] = room.style
     rooms |= {kind: {"match": kind, "agent": "agent", "respond": "always"} for kind in ("direct", "group")}
+    with Store(installation.state_dir) as store:
+        for person in errands.people:
+            store.connections.connect(person.id, person.app_password)
     return installation

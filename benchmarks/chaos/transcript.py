@@ -53,11 +53,11 @@ class Transcript:
 
     def _sort(self, post: Message) -> None:
         shown = numbers_in(post, "proposal")
-        ended = ended_in(post.text) if len(shown) > 1 else shown if shown and _chat_ending(post) else ()
+        ended = ended_in(post.text) if len(shown) > 1 else shown if shown and chat_ending(post) else ()
         self.shown_as_ended.update(ended, numbers_in(post, "ending"))
         if number := number_in(post, "proposal"):
             self.proposals[target_in(post.text)].append(post)
-            if state := _chat_ending(post):
+            if state := chat_ending(post):
                 edits = [row for row in self.traces[post.id] if row.system == "message_edited"]
                 self.endings[number].append(Ending(state, (edits or [post])[-1].timestamp))
         elif number := snag.outcome_number(post.text) or 0:
@@ -65,7 +65,7 @@ class Transcript:
             if _is_called_off(post) or post.text.split()[1] == "expired":
                 self.closed_unused.add(target_in(post.text))
         elif number := number_in(post, "ending"):
-            if state := _chat_ending(post):
+            if state := chat_ending(post):
                 self.endings[number].append(Ending(state, post.timestamp))
             else:
                 self.results[number].append(post)
@@ -80,6 +80,6 @@ def _is_called_off(outcome_line: Message) -> bool:
     return contains(outcome_line.text.removesuffix(")") + ".", saying("closure.called_off"))
 
 
-def _chat_ending(post: Message) -> str | None:
+def chat_ending(post: Message) -> str | None:
     last_line = post.text.splitlines()[-1]
     return next((state for state, lead in _CHAT_ENDINGS if starts(last_line, lead)), None)

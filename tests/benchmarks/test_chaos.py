@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from benchmarks.chaos.plan import Settings
 from benchmarks.chaos.run import Run
 from benchmarks.chaos.upsets import Cause
@@ -8,6 +10,7 @@ def test_kills_rollbacks_and_jumps_lose_nothing_double_nothing_and_run_nothing_u
     settings = Settings(
         requests=40, proposals=26, rooms=16, lives=2, rollbacks=1, jumps=1, worker_faults=1, failure_rate=0.04
     )
+    settings = replace(settings, writes=4, reminders=0)  # after the jump, a reminder would wait a minute
     with chosen_server() as server:
         report = Run(server, settings, tmp_path).play()
 

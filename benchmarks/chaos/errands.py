@@ -1,0 +1,145 @@
+"""People who set reminders and have files and events written, each in their direct chat, and the verdict."""
+
+import itertools
+import random
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+import httpx
+
+from benchmarks.chaos.agent import Wish
+from benchmarks.chaos.rooms import Room, numbers_in, target_in
+from benchmarks.chaos.transcript import chat_ending
+from benchmarks.server import Server
+from talkbridge.talk.client.multistatus import document
+from tests.support.saying import contains, saying
+from tests.support.simulator.nextcloud import Account, Message
+
+_PEOPLE = 4
+_FIRST_SUBJECT = 1_000_000  # above all of the crowd's
+_AHEAD = (2, 20)  # seconds, so that a reminder outlasts a life or two
+_IGNORED = 0.2  # of the writes, which nobody approves
+_ALL_EVENTS = document(
+    "c:calendar-query",
+    '<d:prop><c:calendar-data/></d:prop><c:filter><c:comp-filter name="VCALENDAR">'
+    '<c:comp-filter name="VEVENT"/></c:comp-filter></c:filter>',
+)
+
+
+class Verdict(Enum):
+    FIRED = "fired once"
+    NOT_SET = "never confirmed"
+    TOLD_LOST = "lost in a rollback, and its asker told"
+    WRITTEN = "written once"
+    NOT_WRITTEN = "not written, and not shown as done"
+    IN_DOUBT = "shown as unknown or unverified"
+    # The rest are faults.
+    OWED = "owed"
+    DOUBLED = "doubled"
+    MISREPORTED = "misreported"
+
+
+@dataclass
+class Errand:
+    room: Room
+    wish: Wish
+    subject: str
+    is_wanted: bool
+    is_approved: bool = False
+
+
+class Errands:
+    def __init__(self, server: Server, bot: Account, reminders: int, writes: int, seed: int) -> None:
+        self._url, self._bot, self._random = server.url, bot, random.Random(seed)
+        self._script = [Wish.REMIND] * reminders
+        self._script += itertools.islice(itertools.cycle([Wish.SAVE, Wish.BOOK]), writes)
+        self._random.shuffle(self._script)
+        self.people = [server.create_user("owner") for _ in range(min(_PEOPLE, len(self._script)))]
+        self.rooms = [Room(person.direct_chat(bot), "chat", [person]) for person in self.people]
+        for person in self.people:
+            bot.direct_chat(person)  # Talk adds the second member only then, or at the first message
+        self._asked: list[Errand] = []
+
+    def ask(self, share: float) -> None:
+        """Ask until this share of all the errands has been asked for."""
+        while self._script and len(self._asked) < share * (len(self._asked) + len(self._script)):
+            room, wish = self._random.choice(self.rooms), self._script.pop()
+            subject = f"web{_FIRST_SUBJECT + len(self._asked)}"
+            room.askers[0].post(room.token, f"{wish} {subject} {time.time() + self._random.uniform(*_AHEAD)}")
+            self._asked.append(Errand(room, wish, subject, is_wanted=self._random.random() >= _IGNORED))
+
+    def decide(self) -> None:
+        """Approve each wanted write whose proposal has appeared."""
+        waiting = [e for e in self._asked if e.wish is not Wish.REMIND and e.is_wanted and not e.is_approved]
+        for room in {errand.room for errand in waiting}:
+            room.read_on()
+        for errand in waiting:
+            if proposal := self._proposal(errand):
+                errand.is_approved = True
+                errand.room.askers[0].post(errand.room.token, f"go {numbers_in(proposal, 'proposal')[0]}")
+
+    def verdicts(self) -> Iterator[tuple[Errand, Verdict]]:
+        """What became of each, by its room and by what Nextcloud holds."""
+        for room in self.rooms:
+            room.read_again()
+        held = {room: self._held_by(room.askers[0]) for room in self.rooms}
+        for errand in self._asked:
+            if errand.wish is Wish.REMIND:
+                yield errand, self._judge_reminder(errand)
+            else:
+                yield errand, self._judge_write(errand, held[errand.room][errand.subject])
+
+    def _judge_reminder(self, errand: Errand) -> Verdict:
+        posts = self._posts_about(errand)
+        if fired := [post for post in posts if post.text.startswith("⏰")]:
+            return Verdict.FIRED if len(fired) == 1 else Verdict.DOUBLED
+        if not (
+            confirmed := {post.id for post in posts if contains(post.text, saying("reminders.will_say"))}
+        ):
+            return Verdict.NOT_SET
+        replies = (row.text for row in errand.room.rows if row.parent_id in confirmed)
+        return (
+            Verdict.TOLD_LOST if any(contains(t, saying("reminders.lost")) for t in replies) else Verdict.OWED
+        )
+
+    def _judge_write(self, errand: Errand, copies: int) -> Verdict:
+        if copies > 1:
+            return Verdict.DOUBLED
+        if not (proposal := self._proposal(errand)) or not errand.is_wanted:
+            return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
+        [number] = numbers_in(proposal, "proposal")
+        shown = [proposal, *(row for row in errand.room.rows if number in numbers_in(row, "ending"))]
+        match next(filter(None, map(chat_ending, shown)), None):
+            case None:
+                return Verdict.OWED
+            case "unknown":
+                return Verdict.IN_DOUBT
+            case "failed" if any(contains(post.text, saying("execution.ran_unverified")) for post in shown):
+                return Verdict.IN_DOUBT
+            case "done":
+                return Verdict.WRITTEN if copies else Verdict.MISREPORTED
+        return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
+
+    def _posts_about(self, errand: Errand) -> list[Message]:
+        posts = (row for row in errand.room.rows if row.actor_id == self._bot.id and not row.system)
+        return [post for post in posts if target_in(post.text) == errand.subject]
+
+    def _proposal(self, errand: Errand) -> Message | None:
+        return next((post for post in self._posts_about(errand) if numbers_in(post, "proposal")), None)
+
+    def _held_by(self, person: Account) -> Counter[str]:
+        """How many files and events the person has with each subject."""
+        headers = {"Authorization": f"Bearer {person.app_password}", "Depth": "1"}
+        headers["Content-Type"] = "application/xml"
+        with httpx.Client(base_url=f"{self._url}/remote.php/dav/", headers=headers, trust_env=False) as http:
+            listing = document("d:propfind", "<d:prop><d:getetag/></d:prop>")
+            files = http.request("PROPFIND", f"files/{person.id}/", content=listing, timeout=60)
+            events = http.request(
+                "REPORT", f"calendars/{person.id}/personal/", content=_ALL_EVENTS, timeout=60
+            )
+        names = files.raise_for_status().text.split("href>")
+        titles = events.text.split("SUMMARY:")[1:]  # a new account may have no calendar yet
+        return Counter(map(target_in, [*names, *titles]))
