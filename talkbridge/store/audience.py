@@ -45,6 +45,15 @@ class Audience:
         return self.kind != "room"
 
     @property
+    def is_shared(self) -> bool:
+        """Whether several people can be in it."""
+        return self.kind in ("room", "readers")
+
+    @property
+    def is_any_one_user(self) -> bool:
+        return self.kind == "any_one_user"
+
+    @property
     def recipient(self) -> str | None:
         """Who gets it if its room may not, if anyone does. `may_read` still has the last word."""
         return self.user
@@ -98,9 +107,9 @@ def may_read(audience: Audience, room: Occupants) -> bool:
         return True
     if room.members is None or room.is_open or not audience.folders.issubset(room.folders):
         return False
-    if audience.kind == "readers":
+    if audience.is_shared:
         return True
     if len(room.members) != 1:
         return False
     [member] = room.members
-    return member in room.listed if audience.kind == "any_one_user" else member == audience.user
+    return member in room.listed if audience.is_any_one_user else member == audience.user

@@ -31,9 +31,9 @@ class RoomLookup:
         """Whether all who can read the room, now or by joining later, are in the audience. False in doubt."""
         if not audience.is_private or audience == NOBODY:  # who is there makes no difference
             return may_read(audience, Occupants(None))
-        if audience.kind == "readers":
+        if audience.is_shared:
             return may_read(audience, await self._readers(room, audience.folders, fresh=True))
-        occupants = await self._occupants(room, with_listed=audience.kind == "any_one_user")
+        occupants = await self._occupants(room, with_listed=audience.is_any_one_user)
         if audience.folders and occupants.members and len(occupants.members) == 1:
             shared = await self._shared_folders(occupants.members, audience.folders, fresh=True)
             occupants = replace(occupants, folders=shared)
