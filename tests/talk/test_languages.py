@@ -115,10 +115,11 @@ def test_a_restored_store_reads_a_proposals_language_from_its_message(harness, o
 
 def test_a_forwarded_answer_is_in_its_askers_language(harness):
     speak(harness, bob="de")
-    team = Team(harness)
+    harness.match_rooms("direct")
+    direct = harness.bob.direct_chat(harness.bot)
     harness.start(lambda request: Reply(FRIDAY, sensitivity="private"))
     assert harness.ask(harness.bob, "wann?").text == said("de", "forwarded.answered")
-    team.hears("Freitag, 5. März 2027", team.direct)
+    harness.wait_for_row(lambda row: "Freitag, 5. März 2027" in row.text, 0, direct, harness.bob)
 
 
 def test_any_languages_stop_stops_work_and_is_a_request_otherwise(harness):
