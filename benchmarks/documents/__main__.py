@@ -98,6 +98,8 @@ class DocumentsRun:
         answer = self.asker.wait_for(
             self.chat, lambda row: row.text.startswith(_ANSWERS), asked.id, timeout=300
         )
+        if answer.text.startswith("Failed"):
+            raise RuntimeError(answer.text)
         post = next(
             each for each in self.proxy.calls[::-1] if each.method == "POST" and "/chat/" in each.path
         )

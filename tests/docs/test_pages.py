@@ -49,7 +49,7 @@ def test_every_command_and_flag_that_is_shown_exists(page):
     for line in lines + re.findall(r"`(?:sudo )?talkbridge ([a-z][^`]*)`", prose_of(page)):
         name, *words = line.split()
         command = COMMANDS[name]
-        command = command.commands[words[0]] if hasattr(command, "commands") else command
+        command = command.commands[words[0]] if words and hasattr(command, "commands") else command
         flags = {flag for option in command.params for flag in option.opts}
         assert {word for word in words if word.startswith("--")} <= flags, line
 
