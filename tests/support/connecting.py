@@ -39,7 +39,9 @@ def grant(harness, person, link):
 
 def grant_in_browser(link, login, password):
     """Go through a real Nextcloud's pages with their own forms, and return the text of the grant page."""
-    with httpx.Client(follow_redirects=True, trust_env=False, headers={"Accept": "text/html"}) as browser:
+    with httpx.Client(
+        follow_redirects=True, trust_env=False, timeout=60, headers={"Accept": "text/html"}
+    ) as browser:
         warning = browser.get(link).raise_for_status()
         sign_in = browser.get(_attribute(warning, r'<form id="login-form" action'))
         form = {
