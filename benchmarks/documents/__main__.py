@@ -66,12 +66,8 @@ class DocumentsRun:
         password = SecretStr(self.bot.app_password)
         config = NextcloudConfig(url=self.proxy.url, user=self.bot.login, app_password=password)
         async with HttpConnection(config, Clock()) as connection:
-            files, folders, paths, started = (
-                BotFiles(connection, self.bot.id),
-                [self.folder],
-                [],
-                time.monotonic(),
-            )
+            files, folders, started = BotFiles(connection, self.bot.id), [self.folder], time.monotonic()
+            paths: list[str] = []
             for folder in folders:
                 for each in await files.children(folder):
                     (folders if each.is_folder else paths).append(each.path)
