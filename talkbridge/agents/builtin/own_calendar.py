@@ -177,7 +177,7 @@ async def _cancel_event(context: ToolContext, arguments: _EventToCancel) -> Canc
 
 async def _tasks(context: ToolContext, arguments: _NoArguments) -> str:
     lines = [
-        " | ".join(filter(None, [f"id {task.id}", task.due and f"due {in_words(task.due)}", task.title]))
+        f"id {task.id} | {f'due {in_words(task.due)} | ' if task.due else ''}{task.title}"
         for task in await context.request.nextcloud.atasks()
     ]
     return listing(f"Open tasks {_zone(context.request)}", lines)
