@@ -36,7 +36,9 @@ def defuse_links(text: str, tasks: Callable[[], Iterable[Task]], config: Config,
     if not (personal := [task for task in tasks() if task.could_leak or _is_restricted(task, config)]):
         return text
     return as_code(
-        text, " ".join(task.text for task in personal), config.nextcloud and public_url(config, store)
+        text,
+        " ".join(task.text for task in personal),
+        public_url(config, store) if config.nextcloud else None,
     )
 
 
