@@ -87,7 +87,7 @@ def contract(chance: random.Random) -> bytes:
         while len(page.split()) < WORDS_ON_A_PAGE:
             page += sentence(chance) + " "
         pages.append(page)
-    return bytes(pdf(*pages))  # type: ignore[no-untyped-call]
+    return bytes(pdf(*pages))
 
 
 def cost_of(question: Message, asker: Account, bot: Account, room: str, relay: Relay) -> Cost:
