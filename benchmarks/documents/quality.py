@@ -4,7 +4,7 @@ It takes question sets in SQuAD's format, and puts every paragraph of them all i
 Each tokenizer gets such an index too, and is asked for any of a question's words, or of its trigrams.
 
 The published figures are for XQuAD (Artetxe, Ruder and Yogatama, 2020; CC BY-SA 4.0), from
-github.com/google-deepmind/xquad. The search was tuned on other sets, which docs/performance.md names.
+github.com/google-deepmind/xquad. The search was tuned on other sets, which benchmarks/README.md names.
 """
 
 import argparse
