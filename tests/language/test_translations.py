@@ -15,7 +15,7 @@ from talkbridge.language.dates import moment
 
 ENGLISH = catalogue()
 OTHERS = [code for code in FILES if code != "en"]
-UNFINISHED = {"de", "fr", "es"}
+UNFINISHED = {"es"}
 FREE_FILTERS = ("capitalised", "sentence", "clause")  # these depend on where a sentence has the placeholder
 
 
