@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from tests.agents.conftest import endpoint  # noqa: F401
 from tests.docs.pages import PAGES, blocks
 
 

@@ -3,12 +3,16 @@
 import os
 import re
 import textwrap
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
-from talkbridge.agents import runbooks
+from talkbridge.agents import openai, runbooks
 from talkbridge.cli.service import template
 from tests.docs.pages import PAGES, blocks, read_yaml, run_python
+from tests.support.doubles.endpoint import calls as model_calls
+from tests.support.doubles.endpoint import says
 from tests.support.harness import simulated
 
 BOT = "ops-bot"
@@ -18,9 +22,9 @@ REPLY = "(replies to the proposal) "
 EDIT = "(edits the proposal to end) "
 
 
-def conversation_in(page):
+def conversation_in(page, bot=BOT):
     """Who says what. A line that is indented belongs to the one before."""
-    transcripts = [text for text in blocks(page, "text") if re.search(rf"(?m)^{BOT} ", text)]
+    transcripts = [text for text in blocks(page, "text") if re.search(rf"(?m)^{bot} ", text)]
     turns = re.findall(rf"(\S+) +(.*(?:\n{INDENT}.*)*)\n", "".join(transcripts))
     return [(speaker, text.replace(f"\n{INDENT}", "\n")) for speaker, text in turns]
 
@@ -87,22 +91,33 @@ def test_no_conversation_goes_unplayed():
         "docs/how-to-ask-before-acting.md",
         "docs/how-to-open-to-a-team.md",
         "docs/how-to-write-an-agent.md",
+        "docs/rooms.md",
         "docs/tutorial.md",
     ]
 
 
-def test_the_readme(reader, calls):
-    [config] = map(read_yaml, blocks("README.md", "yaml"))
-    reader.harness.start(runbooks, **config["agents"]["ops"])
-    reader.replay("README.md")
+@pytest.mark.parametrize("page", ["README.md", "docs/rooms.md"])
+def test_a_restart(reader, calls, page):
+    restart = {"run": ["systemctl", "restart", "{unit}"], "args": {"unit": {"choices": ["nginx"]}}}
+    options = {"commands": {"restart": restart | {"approval": "routine"}}}
+    reader.harness.start(runbooks, users=["bob"], approvers=["alice"], options=options)
+    reader.replay(page)
     assert calls.read_text() == "restart nginx\n"
 
 
-def test_the_readmes_python_agent(dialogue, calls):
-    chat = dialogue(run_python("README.md")["ops"])
-    chat.say("the site is down").expect(proposal="restart the unit for nginx - the site is down")
-    chat.approve().expect("Restarted nginx.")
-    assert calls.read_text() == "is-active --quiet nginx\nrestart nginx\n"
+def test_the_readmes_assistant(dialogue, endpoint):
+    """The model is scripted. The source and the confirmation are the bridge's."""
+    (_, wish), (_, confirmation), (_, question), (_, answer) = conversation_in("README.md", "team-bot")
+    options = endpoint.options | {"builtin": ["reminders"]}
+    now = datetime(2027, 3, 26, 12, tzinfo=ZoneInfo("Europe/Berlin"))
+    chat = dialogue(openai, style="chat", options=options, documents={"Handbook": "everyone"}, now=now)
+    chat.documents["Handbook/leave.md"] = b"# Leave\n\nEach year brings 30 days of leave."
+
+    endpoint.script = [model_calls(("remind", {"text": "Call the bank", "day": "monday"}))]
+    chat.say(wish).expect(confirmation=confirmation)
+    endpoint.script = [says(answer.splitlines()[0])]
+    reply = chat.say(question).reply.replace("\n\n", "\n")
+    assert re.sub(r"invalid(.*/)\d+$", r"example.com\g<1>42", reply) == answer
 
 
 def test_the_tutorial(reader, tmp_path):
