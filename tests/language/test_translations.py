@@ -15,7 +15,6 @@ from talkbridge.language.dates import moment
 
 ENGLISH = catalogue()
 OTHERS = [code for code in FILES if code != "en"]
-UNFINISHED = {"es"}
 FREE_FILTERS = ("capitalised", "sentence", "clause")  # these depend on where a sentence has the placeholder
 
 
@@ -29,13 +28,7 @@ def fields(form):
     return {(name, "" if how in FREE_FILTERS else how) for _, name, how, _ in parts if name}
 
 
-@pytest.mark.parametrize(
-    "language",
-    [
-        pytest.param(code, marks=pytest.mark.xfail(code in UNFINISHED, reason="", strict=True))
-        for code in OTHERS
-    ],
-)
+@pytest.mark.parametrize("language", OTHERS)
 def test_no_message_is_missing(language):
     assert ENGLISH.entries.keys() - catalogue(language).entries.keys() == set()
 
