@@ -131,7 +131,7 @@ def test_what_is_too_much_for_one_message_takes_more(dialogue, ops, count, paddi
         for number in range(count):
             yield Proposal(Note(target=f"n{number}", text=padding))
 
-    chat = dialogue(Agent(propose, actions=[Note]), style="chat")
+    chat = dialogue(Agent(propose, actions=[Note]), style="chat", patience=60)
     shown = chat.say("notes").proposals
     assert [each.number for each in shown] == list(range(1, count + 1))
     assert len({each.text for each in shown}) == messages
