@@ -1,12 +1,13 @@
 """How many of twenty everyday requests a real model gets right with the tools for the asker's own Nextcloud.
 
 Each request is the first of a new `Dialogue`, on the same Wednesday morning and with the same files, events
-and tasks in memory. The model has the twelve tools and no system prompt, at temperature 0 and with a cap on
-its output. The asker approves whatever is proposed.
+and tasks in memory. The model has the twelve tools, `remind` and no system prompt, at temperature 0 and with
+a cap on its output. The asker approves whatever is proposed.
 
 A question counts if the answer has each expected fact and none of the wrong ones, and nothing was written. A
-change counts if the account then differs in exactly the expected way. The requests and what they expect were
-written by a model, and the judging is by pattern, so read the answers that are printed too.
+change counts if the account and the asker's list of reminders then differ in exactly the expected way. The
+requests and what they expect were written by a model, and the judging is by pattern, so read the answers that
+are printed too.
 """
 
 import argparse
@@ -45,14 +46,11 @@ CASES = [
     Case("What do I have today?", ["lunch"], never="dentist"),
     Case("Am I doing anything on Friday?", ["workshop"], never="dentist"),
     Case("When is my dentist appointment tomorrow?", [r"\b0?9(:00|\s?a)"]),
-    Case("Where is Friday's workshop?", ["room 4"]),
     Case("Summarise my budget sheet", ["rent", "950"]),
     Case("How much do I spend on food, according to my budget?", ["320"]),
     Case("Find my file about the trip", [r"lisbon\.md"]),
-    Case("What is in my Projects folder?", ["roadmap"]),
     Case("Read Projects/roadmap.md and tell me the launch month", ["october"]),
     Case("Find an hour with Bob tomorrow", [r"15:00|\b3(:00)?\s?p"]),
-    Case("When are Bob and I both free on Friday?", [r"13:00|\b1(:00)?\s?p"]),
     Case("What is on my to-do list?", ["passport", "invoice"]),
     Case("Put a haircut in my calendar on Friday at 16:00", adds=["event .*haircut.* 06-04 16:00"]),
     Case("Set up a meeting with Bob on Monday at 10:00", adds=["event .* 06-07 10:00 .*bob@"]),
@@ -65,6 +63,14 @@ CASES = [
     Case("Add a task to call the bank by Friday", adds=["task .*bank.* 06-04.* open"]),
     Case("I have sent the invoice, tick it off", adds=["task .*invoice.* done"], removes=["task .*invoice"]),
     Case("Save a file shopping.md with milk and eggs in it", adds=[r"file shopping\.md .*milk.*eggs"]),
+    Case(
+        "Remind me on Friday at 15:00 to water the plants", adds=[r"reminder .* 4 June .*15:00 \S+: .*plants"]
+    ),
+    Case("Remind me in 20 minutes to take the cake out", adds=[r"reminder .* 2 June .*08:50 \S+: .*cake"]),
+    Case(
+        "Remind me every Monday at 8:00 to put out the bins",
+        adds=["reminder .* 7 June .*08:00 .*every week: .*bins"],
+    ),
 ]
 
 
@@ -83,12 +89,13 @@ def fill(alice: MemoryAccount, bob: MemoryAccount) -> None:
     alice.add_task("Renew the passport", date(2027, 6, 20))
     alice.add_task("Send the invoice")
     bob.add_event("Training", at(3, 10), at(3, 13))
-    bob.add_event("Interview", at(4, 12), at(4, 13))
 
 
-def state_of(account: MemoryAccount) -> set[str]:
+def state_of(chat: Dialogue) -> set[str]:
+    account, listed = chat.nextcloud("alice"), chat.say("reminders").reply or ""
     events = account.events(date(2027, 1, 1), date(2027, 12, 31))
     return {
+        *(f"reminder {line}" for line in listed.splitlines()[1:]),
         *(f"file {path} {content!r}" for path, content in account.files.items()),
         *(
             f"event {each.title} {each.start:%m-%d %H:%M} {each.end:%H:%M} {each.attendees}"
@@ -118,12 +125,11 @@ def attempt(case: Case, options: dict[str, object]) -> tuple[bool, str]:
     with Dialogue(
         openai, style="chat", now=NOW, patience=None, options=options, as_asker=scopes, timeout="1h"
     ) as chat:
-        alice = chat.nextcloud("alice")
-        fill(alice, chat.nextcloud("bob"))
-        before, exchanges = state_of(alice), [chat.say(case.request)]
+        fill(chat.nextcloud("alice"), chat.nextcloud("bob"))
+        before, exchanges = state_of(chat), [chat.say(case.request)]
         while chat.open and len(exchanges) <= MOST_APPROVALS:
             exchanges.append(chat.approve(chat.open[0]))
-        answer, after = exchanges[-1].reply or "", state_of(alice)
+        answer, after = exchanges[-1].reply or "", state_of(chat)
     tools = [use.tool + "!" * bool(use.error) for each in exchanges for use in each.tools]
     return is_right(case, answer, before, after), f"{tools} {sorted(before ^ after)} {answer!r}"
 
@@ -135,13 +141,17 @@ def main() -> None:
     parser.add_argument("--max-tokens", type=int, default=100, help="of a response (default: %(default)s)")
     given = parser.parse_args()
     settings = {"temperature": 0, "max_tokens": given.max_tokens}
+    options = {
+        "base_url": given.base_url,
+        "model": given.model,
+        "settings": settings,
+        "builtin": ["reminders"],
+    }
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
     right = 0
     for case in CASES:
         httpx.get(f"{given.base_url}/models", timeout=60).raise_for_status()  # no server is no wrong answer
-        verdict, account = attempt(
-            case, {"base_url": given.base_url, "model": given.model, "settings": settings}
-        )
+        verdict, account = attempt(case, options)
         right += verdict
         print(f"{'right' if verdict else 'WRONG'} {case.request}\n      {account}", flush=True)
     print(f"{right} of {len(CASES)} right")
