@@ -66,13 +66,11 @@ class Catalogue(string.Formatter):
         """The words for a message. Somebody's own words come back as they are."""
         if not isinstance(text, Message):
             return text
-        # A message that is yet to be translated must still be said.
-        source = self if text.reason in self.entries else catalogue(ENGLISH)
-        entry = source.entries[text.reason]
+        entry = self.entries[text.reason]
         if isinstance(entry, list):
             count = text.arguments["count"]
             assert isinstance(count, int)
-            entry = entry[source._plural_form(count)]
+            entry = entry[self._plural_form(count)]
         return self.vformat(entry, (), text.arguments)
 
     def format_field(self, value: Any, format_spec: str) -> str:
