@@ -41,13 +41,24 @@ class DocumentReader:
         self._answers: TypeAdapter[_Opened] | None = None
 
     async def read(
-        self, name: str, content: bytes, limit: int = limits.MOST_CHARACTERS, *, language: str = "en"
+        self,
+        name: str,
+        content: bytes,
+        limit: int = limits.MOST_CHARACTERS,
+        *,
+        language: str = "en",
+        group: str | None = None,
     ) -> Document:
         """The file's text, or its first `limit` characters. Raises `Failed` with the reason.
 
         The `language` of whoever sent it decides between encodings that a short text would fit equally.
+        Files of one `group` may be opened by the same process, so they must have the same readers.
         """
-        opened, _ = await self._open(name, content, limit, language)
+        try:
+            opened, _ = await self._open(name, content, limit, language, group)
+        except Failed:
+            self._server.end_kept_forks()  # a damaged file may have left a library in any state
+            raise
         if not opened.document:
             raise _too_complex(name)
         return opened.document
@@ -63,14 +74,14 @@ class DocumentReader:
         self._server.close()
 
     async def _open(
-        self, name: str, content: bytes, limit: int | None, language: str = ""
+        self, name: str, content: bytes, limit: int | None, language: str = "", group: str | None = None
     ) -> tuple[_Opened, bytes]:
         """With a limit on its characters the file is read as a document, and with none as an image."""
         head = json.dumps([name, limit, language]).encode() + b"\n"
         async with self._turns:
             with self._clock.move_on_after(limits.SECONDS) as waiting:
                 try:
-                    answer = await self._server.call(head, content, longest=_LONGEST_ANSWER)
+                    answer = await self._server.call(head, content, longest=_LONGEST_ANSWER, group=group)
                 except OSError as error:
                     log.error("cannot start the process that opens files", error=str(error))
                     raise Failed(Message("document.no_reader", name=name)) from None

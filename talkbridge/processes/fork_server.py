@@ -1,18 +1,22 @@
-"""Has each request served by a fresh, confined process, at the price of a fork."""
+"""Has requests served by fresh, confined processes, at the price of a fork."""
 
 import asyncio
 import json
 import os
 import socket
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import DEVNULL
 
-from talkbridge.processes.forking import STARTED
+from talkbridge.processes.forking import LENGTH, STARTED
 from talkbridge.processes.launcher import Process
 
 IDLE_FOR = 60  # seconds, after which the server is ended
+
+_REUSED_FOR = 2  # seconds of a fork's work. Its limits are for its whole life, so most must be left.
 
 _START = (
     "import json, runpy, sys; sys.path[:] = json.loads(sys.argv[1]); "
@@ -23,6 +27,31 @@ _ENVIRONMENT = {"MALLOC_ARENA_MAX": "1", "PYTHONUTF8": "1"}
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 
 
+@dataclass(slots=True)
+class _Fork:
+    """A fork, which lives until `life` is closed."""
+
+    connection: socket.socket
+    life: ExitStack
+    group: str | None
+    worked: float = 0
+
+    async def call(self, request: Sequence[bytes], longest: int) -> bytes:
+        loop = asyncio.get_running_loop()
+        started, answer = loop.time(), bytearray()
+        with suppress(ConnectionError):
+            for piece in (LENGTH.pack(sum(map(len, request))), *request):
+                await loop.sock_sendall(self.connection, piece)
+            while chunk := await loop.sock_recv(self.connection, 1 << 18):
+                answer += chunk
+                if (received := len(answer) - LENGTH.size) > longest:
+                    break
+                if received >= 0 and (received,) == LENGTH.unpack_from(answer):
+                    self.worked += loop.time() - started
+                    return bytes(memoryview(answer)[LENGTH.size :])
+        return b""
+
+
 class ForkServer:
     """A process that runs `module`, which calls `forking.serve`. It starts at the first request."""
 
@@ -30,32 +59,38 @@ class ForkServer:
         self._module = module
         self._running: tuple[Process, socket.socket] | None = None
         self._calls = 0
+        self._kept: list[_Fork] = []
         self._idle: asyncio.TimerHandle | None = None
 
-    async def call(self, *request: bytes, longest: int) -> bytes:
+    async def call(self, *request: bytes, longest: int, group: str | None = None) -> bytes:
         """A fork's answer to these bytes. It is empty if the fork died, or gave more than `longest` bytes.
 
-        The fork is killed when this returns or is cancelled. Raises OSError if none can be started.
+        Requests of the same `group` may be served by one fork, and so could see each other. With none, the
+        fork is new, and is killed when this returns or is cancelled. Raises OSError if none can be started.
         """
-        loop = asyncio.get_running_loop()
-        with ExitStack() as stack:
-            self._calls += 1
-            stack.callback(self._call_ended)
-            connection, answer = self._fork(stack), bytearray()
-            if await loop.sock_recv(connection, len(STARTED)) != STARTED:
-                raise ConnectionError(f"{self._module} has ended")
-            with suppress(ConnectionError):
-                for piece in request:
-                    await loop.sock_sendall(connection, piece)
-                connection.shutdown(socket.SHUT_WR)
-                while len(answer) <= longest:
-                    if not (chunk := await loop.sock_recv(connection, 1 << 18)):
-                        return bytes(answer)
-                    answer += chunk
-        return b""
+        self._calls += 1
+        if self._idle:
+            self._idle.cancel()
+        try:
+            while self._kept:
+                if (fork := self._kept.pop()).group != group:
+                    fork.life.close()
+                elif answer := await self._call(fork, request, longest):
+                    return answer
+                else:  # its earlier requests may be to blame
+                    break
+            return await self._call(await self._fork(group), request, longest)
+        finally:
+            self._call_ended()
+
+    def end_kept_forks(self) -> None:
+        """End the forks that wait for another request of their group."""
+        while self._kept:
+            self._kept.pop().life.close()
 
     def close(self) -> None:
         """End the server and its forks. A later request starts another."""
+        self.end_kept_forks()
         if self._idle:
             self._idle.cancel()
         if self._running:
@@ -64,23 +99,30 @@ class ForkServer:
                 process.kill()
                 process.wait()
 
-    def _fork(self, stack: ExitStack) -> socket.socket:
-        """The connection to a new fork, which lives until the stack is closed."""
-        if self._idle:
-            self._idle.cancel()
+    async def _call(self, fork: _Fork, request: Sequence[bytes], longest: int) -> bytes:
+        with fork.life:
+            answer = await fork.call(request, longest)
+            if answer and fork.group is not None and fork.worked < _REUSED_FOR:
+                self._kept.append(replace(fork, life=fork.life.pop_all()))
+        return answer
+
+    async def _fork(self, group: str | None) -> _Fork:
         ours, theirs = socket.socketpair()
-        stack.enter_context(ours).setblocking(False)
-        with theirs:
-            watched, in_use = os.pipe()
-            stack.callback(os.close, in_use)
-            try:
-                self._send([theirs.fileno(), watched])
-            except ConnectionError:  # the server has died
-                self.close()
-                self._send([theirs.fileno(), watched])
-            finally:
-                os.close(watched)
-        return ours
+        with ExitStack() as life:
+            life.enter_context(ours).setblocking(False)
+            with theirs:
+                watched, in_use = os.pipe()
+                life.callback(os.close, in_use)
+                try:
+                    self._send([theirs.fileno(), watched])
+                except ConnectionError:  # the server has died
+                    self.close()
+                    self._send([theirs.fileno(), watched])
+                finally:
+                    os.close(watched)
+            if await asyncio.get_running_loop().sock_recv(ours, len(STARTED)) != STARTED:
+                raise ConnectionError(f"{self._module} has ended")
+            return _Fork(ours, life.pop_all(), group)
 
     def _send(self, descriptors: list[int]) -> None:
         self._running = self._running or self._start()

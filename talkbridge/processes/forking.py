@@ -1,6 +1,6 @@
-"""The inside of a fork server: a process that has its libraries loaded, and forks for each request.
+"""The inside of a fork server: a process that has its libraries loaded, and forks when it is asked to.
 
-The server never reads a request, so nothing of one is left in the fork that serves the next.
+The server never reads a request, so a new fork has nothing of any earlier one.
 """
 
 import gc
@@ -8,6 +8,7 @@ import os
 import select
 import signal
 import socket
+import struct
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -17,6 +18,8 @@ Handler = Callable[[bytes], bytes]
 
 STARTED = b"."
 """What a fork sends before it reads, so that a failure to start is not blamed on the request."""
+LENGTH = struct.Struct("Q")
+"""What comes before each request and each answer."""
 
 
 def serve(handle: Handler, *, memory: int, seconds: int) -> None:
@@ -53,6 +56,9 @@ def _answer(connection: int, handle: Handler, memory: int, seconds: int) -> NoRe
         sandbox.restrict_calls(memory=memory, seconds=seconds)
         with open(connection, "rb", closefd=False) as reading, open(connection, "wb") as writing:
             os.write(connection, STARTED)
-            writing.write(handle(reading.read()))
+            while length := reading.read(LENGTH.size):
+                answer = handle(reading.read(*LENGTH.unpack(length)))
+                writing.writelines([LENGTH.pack(len(answer)), answer])
+                writing.flush()
     finally:
         os._exit(0)

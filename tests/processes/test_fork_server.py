@@ -38,8 +38,8 @@ async def server(tmp_path, monkeypatch):
     server.close()
 
 
-async def evaluate(server, code):
-    return (await server.call(code.encode(), longest=1000)).decode()
+async def evaluate(server, code, group=None):
+    return (await server.call(code.encode(), longest=1000, group=group)).decode()
 
 
 async def until_gone(pid):
@@ -71,6 +71,20 @@ async def test_a_fork_reaches_nothing(server, tmp_path):
 async def test_nothing_of_one_request_is_left_for_the_next(server):
     assert await evaluate(server, "kept.append('private') or kept") == "['private']"
     assert await evaluate(server, "kept") == "[]"
+
+
+async def test_a_fork_serves_only_its_own_group_again_and_ends_when_another_comes(server, monkeypatch):
+    monkeypatch.setattr(fork_server, "_REUSED_FOR", 300)
+    for other in ("other", None):
+        pid = await evaluate(server, "kept.append('private') or os.getpid()", "one")
+        assert await evaluate(server, "kept", "one") == "['private']"
+        assert await evaluate(server, "kept", other) == "[]"
+        await until_gone(pid)
+
+
+async def test_a_request_is_not_blamed_for_what_an_earlier_one_did_to_their_fork(server):
+    await evaluate(server, "kept.append('harm')", "one")
+    assert await evaluate(server, "os._exit(1) if kept else 'sound'", "one") == "sound"
 
 
 async def test_a_fork_that_dies_or_floods_harms_no_other(server):

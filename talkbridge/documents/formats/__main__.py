@@ -1,4 +1,4 @@
-"""The confined process: it loads the libraries, gives up its rights, and forks for each file."""
+"""The confined process: it loads the libraries, gives up its rights, and forks to open files."""
 
 import logging
 import sysconfig
