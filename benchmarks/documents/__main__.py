@@ -26,7 +26,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.index.files import BotFiles
 from talkbridge.index.indexer import LOOK_EVERY
-from talkbridge.store.document_index import IndexCounts, IndexReader
+from talkbridge.store.document_index import IndexCounts, IndexEntry, IndexReader
 from talkbridge.talk.client.connection import HttpConnection
 from tests.support.doubles.proxy import Call, FaultyProxy
 from tests.support.shared_folders import SharedFolders
@@ -67,20 +67,21 @@ class DocumentsRun:
         config = NextcloudConfig(url=self.proxy.url, user=self.bot.login, app_password=password)
         async with HttpConnection(config, Clock()) as connection:
             files, folders, started = BotFiles(connection, self.bot.id), [self.folder], time.monotonic()
-            paths: list[str] = []
+            found: list[IndexEntry] = []
             for folder in folders:
-                for each in await files.children(folder):
-                    (folders if each.is_folder else paths).append(each.path)
-            listed, sample = time.monotonic(), iter(paths[::every])
+                children = await files.children(folder)
+                folders += [each.path for each in children if each.is_folder]
+                found += [each for each in children if not each.is_folder]
+            listed, sample = time.monotonic(), iter(found[::every])
 
             async def download() -> None:
-                for path in sample:
-                    await files.download(path, 10**9)
+                for file in sample:
+                    await files.download(file, 10**9)
 
             async with anyio.create_task_group() as group:
                 group.start_soon(download)
                 group.start_soon(download)
-        return listed - started + (time.monotonic() - listed) * len(paths) / len(paths[::every])
+        return listed - started + (time.monotonic() - listed) * len(found) / len(found[::every])
 
     def counts(self) -> IndexCounts:
         with suppress(sqlite3.Error):

@@ -6,6 +6,7 @@ Text in a script with no spaces gives its runs of two or three characters.
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
 
 VERSION = f"1, Unicode {unicodedata.unidata_version}"
@@ -28,14 +29,13 @@ _NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 _EDGE = "_"
 _LONGEST_WORD = 60
 _RUN = 4
+_STRETCH = 200  # characters
 
 
 def words_of(text: str) -> list[str]:
     """The words without case or accents. In a script with no spaces, each short run of characters is one."""
-    bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold())
-    folded = unicodedata.normalize("NFC", _NOT_PLAIN.sub(lambda letter: _PLAIN[letter[0]], bare))
     words: list[str] = []
-    for word in _WORD.findall(folded):
+    for word in _folded_words(text):
         if word.isascii() or not _IS_UNSPACED(word):
             words.append(word[:_LONGEST_WORD])
         else:
@@ -63,6 +63,19 @@ def shared_words(text: str, other: str) -> set[str]:
     """The long words of `text` that `other` has too, if only in another form or inside a compound."""
     within = " ".join(words_of(other))
     return {word for word in words_of(text) if is_long(word) and word[: max(5, len(word) - 3)] in within}
+
+
+def best_stretch(text: str, weights: Mapping[str, float]) -> float:
+    """The most weight that any sentence or two of the text has, given each term's."""
+    joined = _EDGE.join(["", *_folded_words(text), ""])
+    present = [(term, weight) for term, weight in weights.items() if term in joined]
+    stretches = (joined[start : start + _STRETCH] for start in range(0, len(joined), _STRETCH // 2))
+    return max(sum(weight for term, weight in present if term in each) for each in stretches)
+
+
+def _folded_words(text: str) -> list[str]:
+    bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return _WORD.findall(unicodedata.normalize("NFC", _NOT_PLAIN.sub(lambda each: _PLAIN[each[0]], bare)))
 
 
 def _runs(word: str, length: int) -> list[str]:

@@ -22,7 +22,7 @@ async def check_folders(
             found, record = await files.folder(path), known.get(path, FolderRecord())
             records[path] = record.seeing(found[0].id, found[1]) if found else record.seeing(None, "")
         ids = {each.seen for each in records.values() if each.seen}
-        located = {each.id for each in await files.locate(ids)} if ids else set()
+        located = {each.id for each in await files.locate(ids)}
     except TalkError as error:
         yield Finding("FAIL", f"documents: a proxy may not let PROPFIND or SEARCH through: {error}")
         return

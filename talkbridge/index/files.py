@@ -19,6 +19,7 @@ from talkbridge.talk.client.ocs import Transport
 
 _VERSION = ("oc:fileid", "d:getetag")
 _ENTRY = (*_VERSION, "d:getcontentlength", "d:getcontenttype", "d:resourcetype")
+_MOST_IDS = 100  # that Nextcloud takes in one search
 _MOST_PLACES = 10  # at which one file may be shared with the bot
 
 
@@ -46,14 +47,22 @@ class BotFiles:
             raise TalkError("the folder has gone", status=404)
         return [self._entry(each) for each in found[1:]]
 
-    async def download(self, path: str, largest: int) -> bytes:
+    async def download(self, file: IndexEntry, largest: int) -> bytes:
+        """The version that was listed. Nextcloud refuses if anything else is at its path by now."""
+        address, headers = self._address(file.path), {"If-Match": file.etag}
         answer = await self._transport.request(
-            "GET", self._address(path), wait=TRANSFER_TIME, largest=largest
+            "GET", address, headers=headers, wait=TRANSFER_TIME, largest=largest
         )
         return answer.body
 
     async def locate(self, ids: Collection[int]) -> list[IndexEntry]:
-        """Each path at which the bot has one of these files or folders, with its ETag, in one request."""
+        """Each path at which the bot has one of these files or folders, with its ETag."""
+        ordered, found = sorted(ids), []
+        for start in range(0, len(ordered), _MOST_IDS):
+            found += await self._search(ordered[start : start + _MOST_IDS])
+        return found
+
+    async def _search(self, ids: Collection[int]) -> list[IndexEntry]:
         equals = [f"<d:eq>{props('oc:fileid')}<d:literal>{each}</d:literal></d:eq>" for each in ids]
         where = f"<d:or>{''.join(equals)}</d:or>" if len(equals) > 1 else equals[0]
         scope = f"<d:href>/files/{escape(self._user)}</d:href><d:depth>infinity</d:depth>"

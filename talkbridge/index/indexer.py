@@ -5,8 +5,8 @@ down only where something has changed.
 """
 
 import sqlite3
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
@@ -22,7 +22,14 @@ from talkbridge.documents.document import DocumentPart
 from talkbridge.documents.passages import passages_of
 from talkbridge.documents.reader import DocumentReader
 from talkbridge.index.files import BotFiles
-from talkbridge.index.folders import FolderRecords, folder_fault, folder_faults, is_within, listed_paths
+from talkbridge.index.folders import (
+    FolderRecords,
+    folder_fault,
+    folder_faults,
+    innermost,
+    is_within,
+    listed_paths,
+)
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
@@ -48,7 +55,7 @@ _LOST_PAGES = ("document_page_note.scanned_pages", "document_page_note.damaged_p
 
 
 class _StartAfresh(Exception):
-    """The index is to be deleted."""
+    """A rebuild is due, or no folder is listed any more."""
 
 
 class Indexer:
@@ -71,11 +78,13 @@ class Indexer:
         self._changed = Notifier()
         self._hurried = Notifier()
         self._woken = Notifier()
+        self._unlisted: dict[str, str] = {}  # why each of these folders could not be listed at the last look
         self._put_off: set[str] = set()  # files that have failed since the last look
         self._reading: set[str] = set()
         self._idle_readers = self._wakings = 0
         self._wanted = self._looked = 0  # the number of the last look that was asked for, and that has ended
         self._is_damaged = self._may_read = False
+        self._next_mending = clock.monotonic()
 
     def faults(self) -> dict[str, list[str]]:
         """Why documents are not searched or not kept up to date, by agent."""
@@ -85,6 +94,12 @@ class Indexer:
         faults = folder_faults(config, self.records.all())
         for name in agents if self.error else ():
             faults.setdefault(name, []).append(f"documents: not kept up to date: {self.error}")
+        for path, error in self._unlisted.items():
+            for name in agents:
+                if folder := innermost(path, config.agents[name].documents):
+                    faults.setdefault(name, []).append(
+                        f"documents {folder}: {path} cannot be listed: {error}"
+                    )
         return faults
 
     def look_now(self) -> None:
@@ -106,25 +121,30 @@ class Indexer:
     async def run(self) -> None:
         while True:
             if not listed_paths(self._config()):
-                delete_index(self._folder)
+                await self._delete()
                 while not listed_paths(self._config()):
                     await self._clock.sleep(_ORDERS_EVERY)
             await self._session.signed_in()
             try:
                 await self._keep()
             except* _StartAfresh:
-                delete_index(self._folder)
+                pass
             except* (sqlite3.Error, OSError) as group:
                 await self._recover(group.exceptions[0])
 
     async def _recover(self, error: Exception) -> None:
-        """Delete the index if it is damaged, and wait, so that no fault makes a busy loop."""
-        if is_damaged := isinstance(error, sqlite3.Error) and is_damage(error):
+        """Delete the index if it is damaged. If that has just been tried, report the fault and wait."""
+        now = self._clock.monotonic()
+        if isinstance(error, sqlite3.Error) and is_damage(error) and now >= self._next_mending:
             log.warning("building the index of documents afresh", reason=str(error))
-            delete_index(self._folder)
+            self._next_mending = now + LOOK_EVERY
+            await self._delete()
         else:
             self._end_look(self._wanted, f"cannot write the index: {error}")
-        await self._clock.sleep(1 if is_damaged else LOOK_EVERY)
+            await self._clock.sleep(LOOK_EVERY)
+
+    async def _delete(self) -> None:
+        await anyio.to_thread.run_sync(delete_index, self._folder)
 
     async def _keep(self) -> None:
         self.has_listed = self._is_damaged = self._may_read = False
@@ -132,7 +152,7 @@ class Indexer:
         self._reading.clear()
         self._files = BotFiles(self._session, self._session.user_id)
         if is_rebuild := self.records.is_rebuild_due:
-            delete_index(self._folder)
+            await self._delete()
         self._index = await anyio.to_thread.run_sync(IndexWriter, self._folder)
         # A reader of its own, so that no file that someone has just sent waits behind these.
         with closing(self._index), closing(DocumentReader(self._clock)) as self._reader:
@@ -180,17 +200,31 @@ class Indexer:
 
     async def _look(self, listed: list[str]) -> None:
         tops: list[IndexEntry] = []
+        unlisted: dict[str, str] = {}
         for path in listed:
-            if (found := await self._accepted_folder(path)) and not any(
-                is_within(path, t.path) for t in tops
-            ):
-                tops.append(found)
+            async with self._noting_failure(path, unlisted):
+                found = await self._accepted_folder(path)
+                if found and not any(is_within(path, top.path) for top in tops):
+                    tops.append(found)
+        kept = [*unlisted, *(top.path for top in tops)]
         for stored in await self._write(self._index.tops):
-            if not any(is_within(stored, top.path) for top in tops):
-                await self._write(partial(self._index.remove, stored, [top.path for top in tops]))
+            if not any(is_within(stored, path) for path in kept):
+                await self._write(partial(self._index.remove, stored, kept))
         for top in tops:
             if not await self._write(partial(self._index.is_listed, top)):
-                await self._list(top)
+                await self._list(top, unlisted)
+        self._unlisted = unlisted
+
+    @asynccontextmanager
+    async def _noting_failure(self, path: str, unlisted: dict[str, str]) -> AsyncIterator[None]:
+        """A folder that fails holds up no other. Raises `TalkError` only if the whole server does."""
+        try:
+            yield
+        except TalkError as error:
+            await self._check_reachable()
+            if path not in self._unlisted:
+                log.warning("cannot list a folder of documents", status=error.status)
+            unlisted[path] = str(error)
 
     async def _accepted_folder(self, path: str) -> IndexEntry | None:
         async with self._requests:
@@ -203,39 +237,42 @@ class Indexer:
             log.error("a folder of documents is not searched", folder=path, reason=fault)
         return found[0] if found and records[path].is_usable else None
 
-    async def _list(self, folder: IndexEntry) -> bool:
-        """List the folder and what has changed below it. Returns whether all of that could be listed."""
-        try:
+    async def _list(self, folder: IndexEntry, unlisted: dict[str, str]) -> None:
+        """List the folder and what has changed below it. Any that cannot be is added to `unlisted`."""
+        changed: list[IndexEntry] = []
+        async with self._noting_failure(folder.path, unlisted):
             async with self._requests:
                 children = await self._files.children(folder.path)
-        except TalkError as error:
-            await self._check_reachable()
-            log.warning("cannot list a folder of documents", id=folder.id, status=error.status)
-            return False
-        changed = await self._write(partial(self._index.set_children, folder, children))
-        self._wake_readers()
-        if is_whole := all([await self._list(each) for each in changed]):
+            changed = await self._write(partial(self._index.set_children, folder, children))
+            self._wake_readers()
+        for each in changed:
+            await self._list(each, unlisted)
+        if not any(is_within(path, folder.path) for path in unlisted):
             await self._write(partial(self._index.note_listed, folder))
-        return is_whole
 
     async def _read_files(self) -> None:
         while True:
             wakings = self._wakings
-            async with self._writing:
-                waiting = self._may_read and await anyio.to_thread.run_sync(
-                    self._index.next_waiting, self._reading | self._put_off, MOST_TRIES
-                )
-            if not waiting:
-                if wakings == self._wakings:
+            if not (waiting := await self._next_waiting()):
+                if not await self._write(self._index.sweep) and wakings == self._wakings:
                     await self._rest()
                 continue
             file, tries = waiting
-            self._reading.add(file.path)
             try:
                 await self._read(file, tries)
             except TalkError as error:  # the server is down, which is no fault of the file's
                 self.error, self._may_read = str(error), False
             self._reading.discard(file.path)
+
+    async def _next_waiting(self) -> tuple[IndexEntry, int] | None:
+        """A file that no other reader has, and how often it has failed."""
+        async with self._writing:
+            if not self._may_read:
+                return None
+            taken = self._reading | self._put_off
+            if waiting := await anyio.to_thread.run_sync(self._index.next_waiting, taken, MOST_TRIES):
+                self._reading.add(waiting[0].path)
+            return waiting
 
     async def _rest(self) -> None:
         """Wait until there may be more to read."""
@@ -271,14 +308,16 @@ class Indexer:
             raise Failed(Message("not_indexed.index_full", limit=MOST_PASSAGES))
         try:
             async with self._requests:
-                content = await self._files.download(file.path, largest)
+                content = await self._files.download(file, largest)
         except TooLarge:
             raise too_large from None
         except TalkError as error:
             if error.status == HTTPStatus.FORBIDDEN:
                 raise Failed(Message("not_indexed.refused")) from None
             raise
-        document = await self._reader.read(file.path.rpartition("/")[2], content, MOST_CHARACTERS)
+        # The files in one folder have the same readers, whatever the config lists.
+        folder, _, name = file.path.rpartition("/")
+        document = await self._reader.read(name, content, MOST_CHARACTERS, group=folder)
         passages = await anyio.to_thread.run_sync(passages_of, document)
         loss = next((each for each in document.notes if each.reason in (*_LOSSES, *_LOST_PAGES)), None)
         return passages, loss or (None if passages else Message("not_indexed.no_text"))

@@ -103,10 +103,9 @@ class DocumentQueries:
             return await search.find(query.text, query.limit, paths)
 
         async def read_groups() -> None:
-            nonlocal readable
-            readable = await self._folders.of_task(task, listed)
+            readable.update(await self._folders.of_task(task, listed))
 
-        readable: Set[ListedFolder] = set()
+        readable: set[ListedFolder] = set()
         assumed = self._access.readable_by(task.user, listed) if task.user else set()
         try:
             async with anyio.create_task_group() as group:

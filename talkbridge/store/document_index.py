@@ -3,16 +3,18 @@
 Every call blocks, so the daemon makes them on a thread. Each may raise `sqlite3.Error`.
 """
 
+import math
 import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from talkbridge.common import search_terms
-from talkbridge.common.search_terms import terms_of, words_of
+from talkbridge.common.search_terms import best_stretch, terms_of, words_of
 from talkbridge.documents.document import DocumentPart
 from talkbridge.language import Text
 from talkbridge.store.folder import DOCUMENT_INDEX
@@ -20,7 +22,8 @@ from talkbridge.store.texts import from_column, to_column
 
 _SCHEMA = """
 CREATE TABLE entries (
-    path TEXT PRIMARY KEY, parent TEXT NOT NULL, id INTEGER NOT NULL, etag TEXT NOT NULL,
+    number INTEGER PRIMARY KEY AUTOINCREMENT,  -- each version of a file has its own
+    path TEXT NOT NULL UNIQUE, parent TEXT NOT NULL, id INTEGER NOT NULL, etag TEXT NOT NULL,
     size INTEGER NOT NULL, media_type TEXT NOT NULL,
     state TEXT NOT NULL,  -- folder, waiting, read or skipped
     tries INTEGER NOT NULL DEFAULT 0, passages INTEGER NOT NULL DEFAULT 0, note TEXT
@@ -28,10 +31,11 @@ CREATE TABLE entries (
 CREATE INDEX entries_by_parent ON entries (parent);
 CREATE INDEX entries_waiting ON entries (tries) WHERE state = 'waiting';
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, path TEXT NOT NULL, heading TEXT, page INTEGER, sheet TEXT, slide INTEGER,
+    id INTEGER PRIMARY KEY, number INTEGER NOT NULL, heading TEXT, page INTEGER, sheet TEXT, slide INTEGER,
     text TEXT NOT NULL
 );
-CREATE INDEX passages_by_path ON passages (path);
+CREATE INDEX passages_by_entry ON passages (number);
+CREATE TABLE removed (number INTEGER PRIMARY KEY, path TEXT NOT NULL);  -- whose passages are yet to go
 CREATE VIRTUAL TABLE terms USING fts5(words, content='', tokenize="ascii tokenchars '_'");
 """
 _FORMAT = zlib.crc32(f"{_SCHEMA}{search_terms.VERSION}".encode()) >> 1
@@ -39,9 +43,13 @@ _WITHIN = "(path = :path OR (path > :path || '/' AND path < :path || '0'))"  # "
 _PART = "text, heading, page, sheet, slide"
 _ENTRY = "path, id, etag, size, media_type, state = 'folder'"
 
-_MOST_TERMS = 200  # of a question
+_SWEPT_AT_ONCE = 50  # passages
+_MOST_TERMS = 200  # in one ranking
 _SAMPLE = 1000  # matches of one term, from which the rest are estimated
-_MOST_MATCHES = 8000  # of a question's terms, added up. Ranking takes time in proportion.
+_MOST_MATCHES = 8000  # of one ranking's terms, added up. It takes time in proportion.
+_MOST_RANKINGS = 3
+_LEAST_COMPARED = 8  # passages
+_STRETCH_WEIGHT = 0.5
 
 
 class IndexEntry(NamedTuple):
@@ -143,7 +151,7 @@ class IndexWriter:
     def next_waiting(self, besides: Collection[str], most_tries: int) -> tuple[IndexEntry, int] | None:
         """A file to read, and how often that has failed. The latest change comes first."""
         sql = f"""SELECT {_ENTRY}, tries FROM entries WHERE state = 'waiting' AND tries = ?
-                  ORDER BY rowid DESC LIMIT ?"""
+                  ORDER BY number DESC LIMIT ?"""
         for tries in range(most_tries + 1):
             for row in self._db.execute(sql, [tries, len(besides) + 1]).fetchall():
                 if row[0] not in besides:
@@ -162,16 +170,38 @@ class IndexWriter:
         with self._db:
             if not self._db.execute(sql, [state, len(passages), to_column(note), *file[:3]]).rowcount:
                 return
+            [number] = self._db.execute("SELECT number FROM entries WHERE path = ?", [file.path]).fetchone()
             self.passages += len(passages)
             for each in passages:
-                row = [file.path, each.text, each.heading, each.page, each.sheet, each.slide]
+                row = [number, each.text, each.heading, each.page, each.sheet, each.slide]
                 added = self._db.execute(
-                    f"INSERT INTO passages (path, {_PART}) VALUES (?, ?, ?, ?, ?, ?)", row
+                    f"INSERT INTO passages (number, {_PART}) VALUES (?, ?, ?, ?, ?, ?)", row
                 )
                 self._db.execute(
                     "INSERT INTO terms (rowid, words) VALUES (?, ?)",
                     [added.lastrowid, _terms(file.path, each)],
                 )
+
+    def sweep(self) -> bool:
+        """Delete some of the passages of removed files, and return whether there were any.
+
+        That takes as long as storing them did, so removing a folder does not wait for it.
+        """
+        if not (file := self._db.execute("SELECT number, path FROM removed LIMIT 1").fetchone()):
+            return False
+        sql = f"SELECT id, {_PART} FROM passages WHERE number = ? LIMIT ?"
+        with self._db:
+            rows = self._db.execute(sql, [file[0], _SWEPT_AT_ONCE]).fetchall()
+            for passage, *part in rows:
+                # A table that keeps no content has to be told again which terms a row had.
+                self._db.execute(
+                    "INSERT INTO terms (terms, rowid, words) VALUES ('delete', ?, ?)",
+                    [passage, _terms(file[1], DocumentPart(*part))],
+                )
+                self._db.execute("DELETE FROM passages WHERE id = ?", [passage])
+            if len(rows) < _SWEPT_AT_ONCE:
+                self._db.execute("DELETE FROM removed WHERE number = ?", [file[0]])
+        return True
 
     def _put(self, entry: IndexEntry) -> None:
         self._db.execute(
@@ -190,15 +220,9 @@ class IndexWriter:
 
     def _remove(self, path: str) -> None:
         within = {"path": path}
-        # A table that keeps no content has to be told again which terms a row had.
-        self._db.executemany(
-            "INSERT INTO terms (terms, rowid, words) VALUES ('delete', ?, ?)",
-            (
-                (row[0], _terms(row[1], DocumentPart(*row[2:])))
-                for row in self._db.execute(f"SELECT id, path, {_PART} FROM passages WHERE {_WITHIN}", within)
-            ),
-        )
-        self.passages -= self._db.execute(f"DELETE FROM passages WHERE {_WITHIN}", within).rowcount
+        files = f"FROM entries WHERE {_WITHIN} AND passages"
+        self.passages -= self._db.execute(f"SELECT total(passages) {files}", within).fetchone()[0]
+        self._db.execute(f"INSERT INTO removed SELECT number, path {files}", within)
         self._db.execute(f"DELETE FROM entries WHERE {_WITHIN}", within)
 
 
@@ -209,20 +233,18 @@ class IndexReader:
         self.path = folder / DOCUMENT_INDEX
 
     def search(self, text: str, limit: int, is_wanted: Callable[[str], bool]) -> list[IndexHit]:
-        """The best passages by BM25, out of the files whose path is wanted."""
-        hits: list[IndexHit] = []
+        """The best passages, out of the files whose path is wanted."""
         with self._reading() as db:
-            if not (terms := _rarest_terms(db, text)):
-                return []
-            ranked = "SELECT rowid FROM terms WHERE terms MATCH ? ORDER BY bm25(terms)"
-            found = f"""SELECT path, entries.id, etag, {_PART} FROM passages JOIN entries USING (path)
-                        WHERE passages.id = ?"""
-            for passage in db.execute(ranked, [" OR ".join(f'"{term}"' for term in terms)]):
-                if (row := db.execute(found, passage).fetchone()) and is_wanted(row[0]):
-                    hits.append(IndexHit(row[0], row[1], row[2], DocumentPart(*row[3:])))
-                    if len(hits) == limit:
-                        break
-        return hits
+            for weights in islice(_rarest_first(db, text), _MOST_RANKINGS):
+                wanted = (each for each in _ranked(db, weights) if is_wanted(each[1].path))
+                # BM25 does not see whether the words stand together, as they do where a question is answered.
+                scored = [
+                    (score + _STRETCH_WEIGHT * best_stretch(hit.part.text, weights), hit)
+                    for score, hit in islice(wanted, max(limit, _LEAST_COMPARED))
+                ]
+                if scored:
+                    return [hit for _, hit in sorted(scored, key=lambda each: -each[0])[:limit]]
+        return []
 
     def counts(self, folder: str | None = None) -> IndexCounts:
         """Of one folder, or of the whole index."""
@@ -256,22 +278,36 @@ def _terms(path: str, passage: DocumentPart) -> str:
     return " ".join(map(terms_of, words_of("\n".join([*names, passage.text]))))
 
 
-def _rarest_terms(db: sqlite3.Connection, text: str) -> list[str]:
-    """The text's terms that are in the index, less the commonest, which cost the most and tell the least."""
-    terms = list(dict.fromkeys(" ".join(map(terms_of, words_of(text))).split()))[:_MOST_TERMS]
+def _ranked(db: sqlite3.Connection, terms: Collection[str]) -> Iterator[tuple[float, IndexHit]]:
+    """Each passage that has any of the terms, after its score by BM25, from the best down."""
+    ranked = "SELECT rowid, -bm25(terms) AS score FROM terms WHERE terms MATCH ? ORDER BY score DESC"
+    found = f"""SELECT path, entries.id, etag, {_PART} FROM passages JOIN entries USING (number)
+                WHERE passages.id = ?"""
+    for passage, score in db.execute(ranked, [" OR ".join(f'"{term}"' for term in terms)]):
+        if row := db.execute(found, [passage]).fetchone():
+            yield score, IndexHit(row[0], row[1], row[2], DocumentPart(*row[3:]))
+
+
+def _rarest_first(db: sqlite3.Connection, text: str) -> Iterator[Mapping[str, float]]:
+    """The text's terms with their weights, as many at a time as can be ranked quickly.
+
+    The commonest come last, since they cost the most and tell the least.
+    """
     # Counting stops early, since a common term's whole count would take longer than the search.
     count = "SELECT count(*), max(rowid) FROM (SELECT rowid FROM terms WHERE terms MATCH ? LIMIT ?)"
     [last] = db.execute("SELECT max(id) FROM passages").fetchone()
     counted = []
-    for term in terms:
+    for term in set(" ".join(map(terms_of, words_of(text))).split()):
         seen, reached = db.execute(count, [f'"{term}"', _SAMPLE]).fetchone()
         if seen:
             counted.append((seen if seen < _SAMPLE else seen * last // reached, term))
-    chosen: list[str] = []
+    weights: dict[str, float] = {}
     left = _MOST_MATCHES
     for matches, term in sorted(counted):
+        if weights and (matches > left or len(weights) == _MOST_TERMS):
+            yield weights
+            weights, left = {}, _MOST_MATCHES
+        weights[term] = max(math.log((last - matches + 0.5) / (matches + 0.5)), 0)
         left -= matches
-        if left < 0 and chosen:
-            break
-        chosen.append(term)
-    return chosen
+    if weights:
+        yield weights

@@ -4,8 +4,12 @@ import json
 
 import pytest
 
+from talkbridge.common.clock import Clock
+from talkbridge.config import NextcloudConfig
+from talkbridge.index.files import BotFiles
 from talkbridge.store.folder import DOCUMENT_INDEX
-from tests.support.doubles.proxy import Answer
+from talkbridge.talk.client.connection import HttpConnection
+from tests.support.doubles.proxy import Answer, Hold
 from tests.support.files import SCAN, image, pdf
 from tests.support.saying import saying
 from tests.support.shared_folders import SharedFolders
@@ -122,3 +126,42 @@ def test_an_admin_rebuilds_and_searches_with_no_bridge_running(office, harness, 
     assert [user for user, text in found.items() if text] == [harness.alice.id]
     assert "ninety" in found[harness.alice.id]
     assert cli("documents", "search", "salary", "--user", "nobody-at-all").code == 1
+
+
+@pytest.mark.parametrize("folder", ["HR", "2024"], ids=["listed", "below"])
+def test_a_folder_that_cannot_be_listed_is_named_and_holds_up_no_other(office, harness, folder):
+    failing = harness.proxy.fail(Answer(503), "PROPFIND", f"/{folder}", times=None)
+    office.start()
+    assert "thirty days" in office.ask(harness.bob, "holiday")
+    assert any(f"{folder} cannot be listed: HTTP 503" in fault for fault in office.faults())
+    failing.lift()
+    office.catch_up()
+    assert "ninety" in office.ask(harness.alice, "salary")
+    assert not office.faults()
+
+
+def test_another_files_text_is_never_kept_as_the_listed_ones(office, harness):
+    download = harness.proxy.fail(Hold(), "GET", "leave.md")
+    harness.restart()
+    download.wait()
+    office.files.move("Handbook/leave.md", "Handbook/aside.md")
+    office.files.put("Handbook/leave.md", "You get a year of holiday.")
+    download.release()
+    harness.proxy.wait_until(lambda: any(call.status for call in harness.proxy.calls if call.fault))
+    office.files.delete("Handbook/leave.md")
+    office.files.move("Handbook/aside.md", "Handbook/leave.md")
+    office.catch_up()
+    office.catch_up()
+    assert "thirty days" in office.ask(harness.bob, "holiday")
+
+
+@pytest.mark.anyio
+async def test_more_files_are_located_than_nextcloud_takes_in_one_request(office, harness):
+    bot = harness.bot
+    config = NextcloudConfig(url=harness.nextcloud.url, user=bot.login, app_password=bot.app_password)
+    async with HttpConnection(config, Clock()) as connection:
+        files = BotFiles(connection, bot.id)
+        [leave] = await files.children("Handbook")
+        assert [each.path for each in await files.locate([*range(10**9, 10**9 + 150), leave.id])] == [
+            leave.path
+        ]

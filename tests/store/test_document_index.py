@@ -6,6 +6,7 @@ import pytest
 
 from talkbridge.documents.document import Document, DocumentPart
 from talkbridge.documents.passages import LONGEST_PASSAGE, passages_of
+from talkbridge.store import document_index
 from talkbridge.store.document_index import IndexEntry, IndexReader, IndexWriter
 
 TEXTS = [
@@ -45,9 +46,36 @@ def test_a_question_is_never_read_as_syntax(index, tmp_path, text):
     assert found(tmp_path, text) == []
 
 
-def test_a_removed_folder_leaves_no_terms_behind(index):
+def test_the_end_of_a_long_question_counts(index, tmp_path):
+    preamble = " ".join(f"filler{letter}{other}" for letter in "bcdfghjklm" for other in "bcdfghjklm")
+    assert found(tmp_path, f"{preamble} Jahresurlaub?") == [0]
+
+
+def test_rare_words_in_files_that_are_not_wanted_hide_no_others(index, tmp_path, monkeypatch):
+    monkeypatch.setattr(document_index, "_MOST_MATCHES", 1)
+    hits = IndexReader(tmp_path).search("30 free", 1, lambda path: path == "top/g")
+    assert [hit.id for hit in hits] == [6]
+
+
+def test_words_that_stand_together_count_for_more(index, tmp_path):
+    filler = "and so on " * 40
+    texts = [f"notice {filler} period", f"notice period {filler} then"]
+    files = [IndexEntry(f"law/{n}", 10 + n, "1", 0, "", False) for n in range(len(texts))]
+    index.set_children(IndexEntry("law", 98, "1", 0, "", True), files)
+    for file, text in zip(files, texts, strict=True):
+        index.finish(file, [DocumentPart(text)], None)
+    assert found(tmp_path, "notice period") == [11]
+
+
+def test_a_removed_folder_is_not_found_and_is_swept_bit_by_bit(index, tmp_path):
     index.remove("top")
     assert index.passages == 0
+    again = IndexEntry("top/a", 0, "1", 0, "", False)
+    index.set_children(IndexEntry("top", 99, "1", 0, "", True), [again])
+    index.finish(again, [DocumentPart("New.")], None)
+    assert found(tmp_path, "urlaub") == []
+    assert len([*iter(index.sweep, False)]) == len(TEXTS)
+    assert found(tmp_path, "new") == [0]
     assert not index._db.execute("SELECT 1 FROM terms WHERE terms MATCH 'laub'").fetchall()
 
 

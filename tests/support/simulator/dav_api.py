@@ -97,6 +97,8 @@ def describe(call: Call) -> Response:
 @endpoints.on("SEARCH", "/remote.php/dav/", "download")
 def find_by_id(call: Call) -> Response:
     ids = set(map(int, re.findall(rb"<d:literal>(\d+)<", call.body)))
+    if call.body.count(b"<d:eq>") > 100:
+        return _error(500)
     found = call.user.home.visible().items()
     return _listing(call, {path: file for path, file in found if file.id in ids and not file.deleted})
 
