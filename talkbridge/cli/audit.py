@@ -27,7 +27,8 @@ Event = Literal[
     "held", "counted", "taken back", "approved", "refused", "running", "stopped",
     "done", "failed", "unknown", "denied", "expired", "withdrawn", "stale", "restored",
     "key created", "key revoked", "device active", "device pending", "device revoked",
-    "account disabled", "account enabled", "account deleted",
+    "account disabled", "account enabled", "account deleted", "forgotten",
+    "connected", "disconnected", "connection refused",
 ]  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Each person's `notes` with each agent."""
 
 import json
+from functools import cached_property
 from typing import Any
 
 from talkbridge.store.database import Database
@@ -11,7 +12,11 @@ class NoteTable:
 
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._agents = {agent for (agent,) in database.rows("SELECT DISTINCT agent FROM notes")}
+
+    @cached_property
+    def _agents(self) -> set[str]:
+        """The agents that may have notes."""
+        return {agent for (agent,) in self._db.rows("SELECT DISTINCT agent FROM notes")}
 
     def as_json(self, user: str | None, agent: str) -> str:
         """The notes as they are stored, or "". For an agent that keeps none, nothing is read."""

@@ -22,4 +22,4 @@ def test_groups_are_read_once_for_a_members_requests_and_once_for_a_strangers_bu
     harness.wait_until_read(burst[-1])
     for text in ("one", "two", "three"):
         harness.ask(harness.bob, text)
-    assert harness.simulator.request_count(kind="groups") - before == 2 + 1  # and one for bob's language
+    assert harness.simulator.request_count(kind="groups") - before == 2 + 2  # and each one's language

@@ -153,8 +153,8 @@ def test_audit_tells_the_story_of_a_proposal(harness, cli):
 
 def test_audit_can_be_asked_for_every_event_that_is_recorded():
     source = "".join(path.read_text() for path in Path(talkbridge.__file__).parent.rglob("*.py"))
-    recorded = set(re.findall(r'audit(?:\.record)?\(\s*"([a-z ]+)"', source))
-    assert {"restored", "counted", "taken back"} <= recorded
+    recorded = set(re.findall(r'(?:audit|\.record)\(\s*"([a-z ]+)"', source))
+    assert {"restored", "counted", "taken back", "connected"} <= recorded
     assert recorded | set(get_args(Ending)) <= set(get_args(Event))
 
 

@@ -80,7 +80,7 @@ UNKNOWN = {key(30): UnknownPost(7, key(30), 30)}
 )
 def test_an_unknown_post_shows_a_restore_and_what_was_done(row, proposals, shown):
     number = 7 if shown.keys() & {"copies", "ended", "results"} else 0
-    expected = Evidence(newest=row, unknown_posts=1, highest_number=number, **shown)
+    expected = Evidence(newest=row, unknown_posts=1, highest_number=number, posts={key(30): row}, **shown)
     assert find([row], proposals=proposals) == expected
 
 
@@ -124,6 +124,7 @@ def test_the_rows_of_a_room_add_up():
         ended={7},
         copies={key(21): UnknownPost(9, key(21), 21)},
         highest_number=9,
+        posts={key(row.id): row for row in rows[:5]},
     )
 
 
