@@ -20,7 +20,7 @@ from pydantic import SecretStr
 
 from benchmarks import documents
 from benchmarks.documents import corpus
-from benchmarks.process import Installation, Process
+from benchmarks.process import Installation, Process, cpu_seconds, family
 from benchmarks.server import Server, chosen_server
 from talkbridge.common.clock import Clock
 from talkbridge.config import NextcloudConfig
@@ -58,11 +58,12 @@ class DocumentsRun:
         }
         self.installation = Installation(work, self.proxy.url, self.bot, [self.chat], agent)
         self.installation.config["rooms"]["room-0"]["style"] = "chat"
+        self.log = work / "talkbridge.log"
         self._chats: int = arguments.chats
         self._draw = random.Random(4)
 
-    async def bare_download(self, every: int) -> float:
-        """The seconds to list all files and download them, from the time for one file in `every`."""
+    async def bare_download(self, every: int) -> tuple[int, float]:
+        """How many files there are, and the seconds to list and download them, from one in `every`."""
         password = SecretStr(self.bot.app_password)
         config = NextcloudConfig(url=self.proxy.url, user=self.bot.login, app_password=password)
         async with HttpConnection(config, Clock()) as connection:
@@ -81,7 +82,7 @@ class DocumentsRun:
             async with anyio.create_task_group() as group:
                 group.start_soon(download)
                 group.start_soon(download)
-        return listed - started + (time.monotonic() - listed) * len(found) / len(found[::every])
+        return len(found), listed - started + (time.monotonic() - listed) * len(found) / len(found[::every])
 
     def counts(self) -> IndexCounts:
         with suppress(sqlite3.Error):
@@ -96,16 +97,16 @@ class DocumentsRun:
             self.chat, lambda row: row.text.startswith(_ANSWERS), asked.id, timeout=300
         )
         if answer.text.startswith("Failed"):
-            raise RuntimeError(answer.text)
+            raise RuntimeError(f"{answer.text}\n{self.log.read_text()[-3000:]}")
         post = next(
             each for each in self.proxy.calls[::-1] if each.method == "POST" and "/chat/" in each.path
         )
         return answer.text, (post.answered_at or time.monotonic()) - started
 
-    def first_index(self, daemon: Process) -> tuple[list[float], list[float]]:
+    def first_index(self, daemon: Process, files: int) -> tuple[list[float], list[float]]:
         """Wait for the index. Returns the chat's latencies meanwhile, and the daemon's memory each second."""
         memory: list[float] = []
-        is_whole = False
+        is_whole, started = False, time.monotonic()
 
         def chat() -> list[float]:
             self.installation.wait_until_linked(daemon)
@@ -117,8 +118,10 @@ class DocumentsRun:
         with ThreadPoolExecutor(1) as pool:
             chatting = pool.submit(chat)
             try:
-                while not (counts := self.counts()).read or counts.waiting:
+                while (done := (counts := self.counts()).read + counts.skipped) < files:
                     daemon.check()
+                    if len(memory) % 30 == 29:
+                        _say(f"{done:,} files after {time.monotonic() - started:.0f} s, {memory[-1]:.0f} MB")
                     memory.append(daemon.megabytes())
                     time.sleep(1)
             finally:
@@ -146,14 +149,17 @@ def measure(run: DocumentsRun, arguments: argparse.Namespace) -> bool:
         are_met.append(ours <= target * beside)
 
     print("| Measure | talkbridge | Beside | Ratio | Target |\n|---|---|---|---|---|")
-    bare, started = anyio.run(run.bare_download, arguments.every), time.monotonic()
+    (files, bare), started = anyio.run(run.bare_download, arguments.every), time.monotonic()
+    _say(f"A bare download of {files:,} files takes {bare:.0f} s")
     with run.installation.start() as daemon:
-        busy, memory = run.first_index(daemon)
+        busy, memory = run.first_index(daemon, files)
         counts, at_once = run.counts(), most_at_once(run.file_calls(started))
         row(f"First index of {counts.read:,} files", run.finished_at - started, bare, 1.5, "s")
+        row("Requests for files at once", at_once, 2, 1, "")
+        row("Memory at the end, and after a quarter", daemon.megabytes(), memory[len(memory) // 4], 1.2, "MB")
+        _say(f"The bridge took {1000 * cpu_seconds(*family(daemon.pid)) / files:.1f} ms of CPU for a file")
         usual = [run.ask("hello")[1] for _ in range(arguments.chats)]
         row("A reply meanwhile", 1000 * mean(busy), 1000 * mean(usual), 1.5, "ms")
-        row("Requests for files at once", at_once, 2, 1, "")
         path = quote(f"{run.bot.id}/{run.folder}/part 0/box 0/file 0.md")
         settings = {
             "auth": [run.bot.login, run.bot.app_password],
@@ -164,13 +170,17 @@ def measure(run: DocumentsRun, arguments: argparse.Namespace) -> bool:
         row(
             f"A search of {counts.passages:,} passages", 1000 * timed["search"], 1000 * timed["bare"], 2, "ms"
         )
-        row("Memory at the end, and after a quarter", daemon.megabytes(), memory[len(memory) // 4], 1.2, "MB")
         size = IndexReader(run.installation.state_dir).path.stat().st_size / 1e6
         print(f"\n{counts.skipped} files were skipped, and the index has {size:,.0f} MB.")
         print(f"{timed['found']} of {arguments.repeats} searches found something.")
+        print(f"After them the daemon has {daemon.megabytes():.0f} MB.", flush=True)
         if arguments.requests:
             _count_requests(run)
     return all(are_met)
+
+
+def _say(progress: str) -> None:
+    print(progress, file=sys.stderr, flush=True)
 
 
 def _count_requests(run: DocumentsRun) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import anyio
 import typer
@@ -60,7 +60,7 @@ def show(context: typer.Context, config: ConfigOption = None, as_json: JsonOptio
     if not reports:
         fail(_NONE_LISTED)
     for path, report in reports.items():
-        print(plain(f"{path}: {report['fault'] or progress_line(report)}"))
+        _print_state(path, report)
         for agent, readers in report["readers"].items():
             print(plain(f"  agent {agent} answers {', '.join(readers)}"))
         for note in report["notes"][:MOST_SKIPPED]:
@@ -111,10 +111,10 @@ def rebuild(context: typer.Context, config: ConfigOption = None) -> None:
                 problem = anyio.run(_rebuild_here, settings, store)
         reports = folder_reports(settings, store)
     for path, report in reports.items():
-        print(plain(f"{path}: {report['fault'] or progress_line(report)}"))
+        _print_state(path, report)
     if problem:
         fail(f"{problem}. A running bridge will finish the index")
-    raise typer.Exit(any(report["fault"] for report in reports.values()))
+    raise typer.Exit(any(report["fault"] or report["unlisted"] for report in reports.values()))
 
 
 @app.command()
@@ -132,6 +132,12 @@ def accept(
             fail(f"the bridge has not refused a folder named {path}")
         records.accept(path)
     print(plain(f"Accepted {path}, which belongs to {record.owner}."))
+
+
+def _print_state(path: str, report: dict[str, Any]) -> None:
+    print(plain(f"{path}: {report['fault'] or progress_line(report)}"))
+    for line in report["unlisted"][:MOST_SKIPPED]:
+        print(plain(f"  {line}"))
 
 
 @contextmanager

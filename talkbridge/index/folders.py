@@ -12,6 +12,7 @@ from talkbridge.config import Config
 from talkbridge.store import Store
 
 _FACT = "document_folders"
+_UNLISTED = "documents_unlisted"
 _ASKED = "documents_asked"
 _DONE = "documents_rebuilt"
 
@@ -57,6 +58,21 @@ class FolderRecords:
         with self._store.transaction():
             record = self.all()[path]
             self._save(path, replace(record, accepted=record.seen))
+
+    def unlisted(self) -> dict[str, str]:
+        """Why Nextcloud did not list each of these folders at the last look."""
+        return self._store.fact(_UNLISTED) or {}
+
+    def note_unlisted(self, errors: dict[str, str]) -> None:
+        if errors != self.unlisted():
+            self._store.set_fact(_UNLISTED, errors)
+
+    def listing_faults(self, folder: str, listed: Collection[str]) -> list[str]:
+        """A line for each folder in this listed one that Nextcloud did not list."""
+        errors = self.unlisted().items()
+        return [
+            f"{path} cannot be listed: {why}" for path, why in errors if innermost(path, listed) == folder
+        ]
 
     def ask_for_rebuild(self) -> None:
         self._store.set_fact(_ASKED, (self._store.fact(_ASKED) or 0) + 1)
@@ -111,11 +127,16 @@ def folder_fault(path: str, listed: Collection[str], records: Mapping[str, Folde
     return None
 
 
-def folder_faults(config: Config, records: Mapping[str, FolderRecord]) -> dict[str, list[str]]:
-    """A line for each folder that is not searched, by agent."""
+def folder_faults(config: Config, records: FolderRecords) -> dict[str, list[str]]:
+    """A line for each folder that is not searched or cannot be listed, by agent."""
     faults: dict[str, list[str]] = {}
+    known = records.all()
     for name, agent in config.agents.items():
         for path in agent.documents:
-            if fault := folder_fault(path, agent.documents, records):
+            found = [
+                folder_fault(path, agent.documents, known),
+                *records.listing_faults(path, agent.documents),
+            ]
+            for fault in filter(None, found):
                 faults.setdefault(name, []).append(f"documents {path}: {fault}")
     return faults

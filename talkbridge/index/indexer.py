@@ -22,14 +22,7 @@ from talkbridge.documents.document import DocumentPart
 from talkbridge.documents.passages import passages_of
 from talkbridge.documents.reader import DocumentReader
 from talkbridge.index.files import BotFiles
-from talkbridge.index.folders import (
-    FolderRecords,
-    folder_fault,
-    folder_faults,
-    innermost,
-    is_within,
-    listed_paths,
-)
+from talkbridge.index.folders import FolderRecords, folder_fault, folder_faults, is_within, listed_paths
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
@@ -78,7 +71,6 @@ class Indexer:
         self._changed = Notifier()
         self._hurried = Notifier()
         self._woken = Notifier()
-        self._unlisted: dict[str, str] = {}  # why each of these folders could not be listed at the last look
         self._put_off: set[str] = set()  # files that have failed since the last look
         self._reading: set[str] = set()
         self._idle_readers = self._wakings = 0
@@ -91,15 +83,9 @@ class Indexer:
         config = self._config()
         if not (agents := [name for name, agent in config.agents.items() if agent.documents]):
             return {}
-        faults = folder_faults(config, self.records.all())
+        faults = folder_faults(config, self.records)
         for name in agents if self.error else ():
             faults.setdefault(name, []).append(f"documents: not kept up to date: {self.error}")
-        for path, error in self._unlisted.items():
-            for name in agents:
-                if folder := innermost(path, config.agents[name].documents):
-                    faults.setdefault(name, []).append(
-                        f"documents {folder}: {path} cannot be listed: {error}"
-                    )
         return faults
 
     def look_now(self) -> None:
@@ -213,7 +199,7 @@ class Indexer:
         for top in tops:
             if not await self._write(partial(self._index.is_listed, top)):
                 await self._list(top, unlisted)
-        self._unlisted = unlisted
+        self.records.note_unlisted(unlisted)
 
     @asynccontextmanager
     async def _noting_failure(self, path: str, unlisted: dict[str, str]) -> AsyncIterator[None]:
@@ -222,7 +208,7 @@ class Indexer:
             yield
         except TalkError as error:
             await self._check_reachable()
-            if path not in self._unlisted:
+            if path not in self.records.unlisted():
                 log.warning("cannot list a folder of documents", status=error.status)
             unlisted[path] = str(error)
 

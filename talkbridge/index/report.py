@@ -20,13 +20,15 @@ def counts_of(config: Config, folder: str | None = None) -> IndexCounts:
 
 def folder_reports(config: Config, store: Store) -> dict[str, dict[str, Any]]:
     """JSON data for each listed folder. Its counts include the listed folders in it."""
-    records, reports = FolderRecords(store).all(), {}
-    for path in listed_paths(config):
+    folders, paths = FolderRecords(store), listed_paths(config)
+    records, reports = folders.all(), {}
+    for path in paths:
         agents = {name: agent.documents for name, agent in config.agents.items() if path in agent.documents}
         faults = (folder_fault(path, listed, records) for listed in agents.values())
         reports[path] = asdict(counts_of(config, path)) | {
             "owner": records[path].owner if path in records else None,
             "fault": next(filter(None, faults), None),
+            "unlisted": folders.listing_faults(path, paths),
             "readers": {name: list(listed[path]) for name, listed in agents.items()},
         }
     return reports

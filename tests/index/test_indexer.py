@@ -7,6 +7,7 @@ import pytest
 from talkbridge.common.clock import Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.index.files import BotFiles
+from talkbridge.store import document_index
 from talkbridge.store.folder import DOCUMENT_INDEX
 from talkbridge.talk.client.connection import HttpConnection
 from tests.support.doubles.proxy import Answer, Hold
@@ -129,11 +130,12 @@ def test_an_admin_rebuilds_and_searches_with_no_bridge_running(office, harness, 
 
 
 @pytest.mark.parametrize("folder", ["HR", "2024"], ids=["listed", "below"])
-def test_a_folder_that_cannot_be_listed_is_named_and_holds_up_no_other(office, harness, folder):
+def test_a_folder_that_cannot_be_listed_is_named_and_holds_up_no_other(office, harness, cli, folder):
     failing = harness.proxy.fail(Answer(503), "PROPFIND", f"/{folder}", times=None)
     office.start()
     assert "thirty days" in office.ask(harness.bob, "holiday")
-    assert any(f"{folder} cannot be listed: HTTP 503" in fault for fault in office.faults())
+    for text in (office.faults()[0], cli("documents").out):
+        assert f"{folder} cannot be listed: HTTP 503" in text
     failing.lift()
     office.catch_up()
     assert "ninety" in office.ask(harness.alice, "salary")
@@ -153,6 +155,12 @@ def test_another_files_text_is_never_kept_as_the_listed_ones(office, harness):
     office.catch_up()
     office.catch_up()
     assert "thirty days" in office.ask(harness.bob, "holiday")
+
+
+def test_damage_that_a_new_index_does_not_mend_is_reported(office, monkeypatch):
+    monkeypatch.setattr(document_index, "_SCHEMA", "CREATE VIRTUAL TABLE terms USING missing;")
+    office.start()
+    assert "cannot write the index: no such module" in office.faults()[0]
 
 
 @pytest.mark.anyio
