@@ -49,8 +49,10 @@ class Reader:
         conversation = conversation_in(page)
         assert conversation
         for speaker, text in conversation:
-            if speaker == BOT:
-                assert self._next_from_bot() == text
+            if text.startswith(EDIT):
+                assert self._ending() == text.removeprefix(EDIT)
+            elif speaker == BOT:
+                assert self._next_message() == text
             elif text == THUMB:
                 self.people[speaker].react(self.harness.room, self._proposal.id, "👍")
             else:
@@ -60,11 +62,18 @@ class Reader:
             who == BOT and not text.startswith(EDIT) for who, text in conversation
         )
 
-    def _next_from_bot(self):
-        row = self.harness.wait_for_row(lambda row: row.system in ("", "message_edited"), after=self._read)
+    def _ending(self):
+        """The proposal's last line once it has ended. On a slow machine, an edit first says that it runs."""
+        while True:
+            row = self.harness.wait_for_row(lambda row: row.system == "message_edited", after=self._read)
+            self._read = row.id
+            line = as_drawn(self.harness.reread(self._proposal)).splitlines()[-1]
+            if not line.startswith("⏳"):
+                return line
+
+    def _next_message(self):
+        row = self.harness.wait_for_row(lambda row: not row.system, after=self._read)
         self._read = row.id
-        if row.system:
-            return EDIT + as_drawn(self.harness.reread(self._proposal)).splitlines()[-1]
         if "To approve" in row.text:
             self._proposal = row
         return as_drawn(row)
