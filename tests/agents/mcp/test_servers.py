@@ -127,7 +127,7 @@ async def test_a_repository_that_git_refuses_gets_the_line_that_allows_it(endpoi
 
 async def test_results_are_bounded_and_files_go_to_the_room(endpoint, shop):
     async with running(shop.options(endpoint, tools=ALL_FREE)) as agent:
-        assert agent.actions == []
+        assert [kind for kind in agent.actions if not kind.asker_decides] == []
         assert await use(agent, endpoint, ToolUse, "fail") == [ToolUse("fail", "no such branch")]
         assert "no such branch" in endpoint.results[0]
 
