@@ -15,11 +15,12 @@ from talkbridge.language.typed import without_accents
 
 _GO = r"\bgo\W{1,3}([0-9]{1,9})\b"
 _NUMBERED = re.compile(r"\W*(?:decision |proposal )?([0-9]{1,9})\W*[:(]", re.IGNORECASE)
-_INSTRUCTIONS = (
-    "proposal_post.approve_by_reaction",
-    "proposal_post.approve_by_reply",
-    "batch_post.approve_by_number",
-)
+_INSTRUCTIONS = {  # each sentence on how to approve, and what must hold at its `go N`
+    "proposal_post.approve_by_reaction": "",
+    "proposal_post.approve_by_reply": "",
+    # A colleague may say these words too. A copy also has the command as code, or goes on to the thumb.
+    "batch_post.approve_by_number": r"(?:(?<=`)|(?=go(?s:.{0,200})👎))",
+}
 _SLACK = 40  # characters that may stand between an instruction's first words and its `go N`
 
 
@@ -62,14 +63,14 @@ def _patterns(*languages: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """The patterns for `copied` and `suggested`, made from the sentences that proposals really use."""
     whole, openings = [], ["👍", "👎"]
     for language in languages:
-        for reason in _INSTRUCTIONS:
+        for reason, condition in _INSTRUCTIONS.items():
             lead, command, _ = (
                 catalogue(language).render(Message(reason, command="{command}")).partition("{command}")
             )
             if not command or not (words := re.findall(r"\w+", without_accents(lead))):
                 raise ValueError(f"{reason} in the catalogue {language} must have words before {{command}}")
             gap = max(_SLACK, len(lead))
-            whole.append(r"\W{1,3}".join(words[:3]) + rf"\b.{{0,{gap}}}?")
+            whole.append(r"\W{1,3}".join(words[:3]) + rf"\b.{{0,{gap}}}?{condition}")
             openings.append(r"\W{1,3}".join(words[:2]))
     return (
         re.compile(f"(?:{'|'.join(whole)}){_GO}", re.IGNORECASE),
