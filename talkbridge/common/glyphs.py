@@ -13,7 +13,7 @@ INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{Cs}\
 
 def ascii_twin(char: str) -> str | None:
     """The ASCII letters, digits or separator that a reader could mistake this character for, if any."""
-    if char.isascii():
+    if char.isascii() or char == "ß":  # it has no twin, and German's typed words would load the table
         return None
     plain = unicodedata.normalize("NFKC", char)
     return plain if plain.isascii() and plain.isalnum() else _twins().get(char)
