@@ -73,13 +73,17 @@ def without_passages(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
 
     def bare(part: ModelRequestPart) -> ModelRequestPart:
         if isinstance(part, ToolReturnPart) and part.tool_name.endswith(SEARCH_DOCUMENTS.name):
-            return replace(part, content=_result(part))
+            return _as_kept(part)
         return part
 
     return [
         replace(each, parts=list(map(bare, each.parts))) if isinstance(each, ModelRequest) else each
         for each in messages
     ]
+
+
+def _as_kept(part: ToolReturnPart) -> ToolReturnPart:
+    return replace(part, content=_result(part))
 
 
 def _result(part: ToolReturnPart | RetryPromptPart) -> str:
