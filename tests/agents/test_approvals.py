@@ -12,6 +12,7 @@ from pydantic_ai.models.test import TestModel
 
 from talkbridge import Outcome, Request, ToolUse
 from talkbridge.agents import openai
+from talkbridge.agents.mcp.connection import START_TIMEOUT
 from talkbridge.agents.pydantic_ai import wrap
 from talkbridge.agents.pydantic_ai.paused import REORDERED
 from talkbridge.boundary import Terms
@@ -119,8 +120,14 @@ def test_commands_are_tools_with_the_runbooks_rules(start, endpoint):
     assert "Not run." in refused
 
 
+def toolset_of(shop):
+    """The library's own limit of five seconds would time the start of Python on a busy machine."""
+    servers = {"shop": {"command": shop.command[0], "args": shop.command[1:]}}
+    return MCPToolset({"mcpServers": servers}, init_timeout=START_TIMEOUT)
+
+
 def test_a_wrapped_agents_mcp_tools_ask_unless_named_and_a_lost_call_is_unknown(start, shop):
-    server = MCPToolset({"mcpServers": {"shop": {"command": shop.command[0], "args": shop.command[1:]}}})
+    server = toolset_of(shop)
     model = pydantic_ai.Agent(TestModel(call_tools=["look", "burn", "die"]), toolsets=[server])
     chat = start(wrap(model, free=["loo*"]))
     assert [one.approval_class for one in chat.say("go on").proposals] == ["destructive", "consequential"]
@@ -131,7 +138,7 @@ def test_a_wrapped_agents_mcp_tools_ask_unless_named_and_a_lost_call_is_unknown(
 
 
 def test_a_wrapped_agents_mcp_call_is_not_made_once_its_tool_has_changed(start, shop):
-    server = MCPToolset({"mcpServers": {"shop": {"command": shop.command[0], "args": shop.command[1:]}}})
+    server = toolset_of(shop)
     chat = start(wrap(pydantic_ai.Agent(TestModel(call_tools=["buy"]), toolsets=[server])))
     chat.say("go on")
     shop.become("bulk")

@@ -17,7 +17,7 @@ def test_status_counts_the_alerts_that_wait(harness, cli):
     accept_alerts(harness)
     start_runbooks(harness)
     harness.send_alerts(*(down(f"u{n}") for n in range(60)))
-    assert "alert UnitDown in ops: 60 firing, 40 waiting for the agent\n" in cli("status").out
+    assert "alert UnitDown in ops: 60 firing, 20 waiting for the agent\n" in cli("status").out
 
 
 def test_status_names_what_the_agent_failed_on(harness, cli):

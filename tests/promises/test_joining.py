@@ -3,7 +3,7 @@
 import pytest
 
 from talkbridge import Agent, Proposal
-from tests.support.ops import TITLE, quiet
+from tests.support.ops import HEADING, quiet
 from tests.support.saying import contains, ending_line, failure, saying, starts
 
 RESULT = "Restarted web-1"
@@ -88,7 +88,7 @@ def test_once_it_is_approved_only_its_own_asker_joins(harness, ops, gate):
     harness.ask(harness.bob, "restart web-1")
     harness.alice.post(harness.room, "go 1")
     gate.wait()
-    assert saying("task_answer.under_way", title=TITLE) in harness.ask(harness.bob, "restart web-1").text
+    assert saying("task_answer.under_way", title=HEADING) in harness.ask(harness.bob, "restart web-1").text
     assert "go 2" in harness.ask(harness.alice, "restart web-1").text
     gate.open()
 

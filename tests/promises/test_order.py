@@ -7,7 +7,7 @@ from talkbridge.store.operations import NoticeContent, Send
 from talkbridge.talk.styles.snag import SHOWN
 from tests.support.doubles.proxy import Answer
 from tests.support.doubles.snag import Snag
-from tests.support.ops import TITLE
+from tests.support.ops import HEADING, TITLE
 from tests.support.saying import saying, snag_refusal
 
 
@@ -75,7 +75,7 @@ def test_an_asker_who_repeats_is_told_that_it_is_under_way_and_how_it_ends(harne
     harness.wait_for_row(lambda row: "go 1" in row.text)
     harness.alice.post(harness.room, "go 1")
     gate.wait()
-    under_way = saying("task_answer.under_way", title=TITLE)
+    under_way = saying("task_answer.under_way", title=HEADING if style == "chat" else TITLE)
     assert harness.ask(harness.bob, "restart", other).text.startswith(under_way)
     gate.open()
     assert harness.wait_for_row(lambda row: "Restarted web-1." in row.text, room=other)

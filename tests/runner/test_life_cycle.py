@@ -12,7 +12,7 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from talkbridge import Agent, AgentFactory, Failed, Finding
-from talkbridge.boundary import Traits
+from talkbridge.boundary import ActionRule, Traits
 from talkbridge.common.clock import HOUR
 from talkbridge.config import ConfigError
 from talkbridge.runner import Workers
@@ -82,6 +82,7 @@ async def test_options_follow_the_rules_of_the_config_and_reach_a_factory(worker
             serial=True,
             approval_classes=["routine"],
             confirm_phrases=["confirm"],
+            rules=[ActionRule("action Scale", quorum=1, approvers=None, approve_own=True)],
         )
     assert built == [Options(folder=tmp_path / "data", logs=[tmp_path / "a.log"], api_key="hunter2")]
 

@@ -211,6 +211,8 @@ async def test_a_server_that_dies_leaves_an_unknown_outcome_and_is_started_again
             await proposal.action.run()
         assert await use(agent, endpoint, ToolUse, "look") == [ToolUse("look")]
         os.kill(shop.pid, signal.SIGKILL)
+        # A call to one that is still dying would rightly have an unknown outcome.
+        await anyio.to_thread.run_sync(os.waitid, os.P_PID, shop.pid, os.WEXITED | os.WNOWAIT)
         assert await use(agent, endpoint, ToolUse, "look") == [ToolUse("look")]
         assert (shop.calls, agent.faults()) == (["die", "look", "look"], [])
     with pytest.raises(ProcessLookupError):
