@@ -68,6 +68,7 @@ class Model:
     barred: str | None
     quorum: int
     approvals: set = field(default_factory=set)
+    moved_from: str | None = None
 
 
 class ProposalStates(RuleBasedStateMachine):
@@ -132,9 +133,10 @@ class ProposalStates(RuleBasedStateMachine):
         state, model = self.states[number], self.models[number]
         at = self.clock.now() - (601 if flaw == "late" else 0)
         objection = "Edited." if flaw == "edited" else None
-        undecided = state in OPEN or (state, verb, room) == ("approved", "deny", model.room)
+        rooms = {model.room, model.moved_from if verb == "deny" else None} - {None}
+        undecided = state in OPEN or ((state, verb) == ("approved", "deny") and room in rooms)
         sound = flaw is None or (flaw == "late" and verb != "approve")
-        entitled = user in model.deciders and room in (None, model.room)
+        entitled = user in model.deciders and room in (None, *rooms)
         is_void = verb == "approve" and (user == model.barred or user in model.approvals)
         counts = undecided and sound and entitled and not is_void
         refusals = len(self.store.audit.entries(event="refused"))
@@ -170,7 +172,7 @@ class ProposalStates(RuleBasedStateMachine):
         anyio.run(self.core.escalation.escalate_due)
         for number, model in self.models.items():
             if self.states[number] in OPEN and model.room == ROOM:
-                model.room, model.approvals = APPROVALS, set()
+                model.room, model.moved_from, model.approvals = APPROVALS, ROOM, set()
 
     @rule(number=numbers)
     def start(self, number):
