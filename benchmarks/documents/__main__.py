@@ -110,6 +110,7 @@ class DocumentsRun:
 
         def chat() -> list[float]:
             self.installation.wait_until_linked(daemon)
+            self.ask("hello")  # a first reply is slower, with or without an index
             latencies: list[float] = []
             while not (is_whole and latencies) and len(latencies) < self._chats:
                 latencies.append(self.ask("hello")[1])
