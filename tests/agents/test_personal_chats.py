@@ -88,7 +88,8 @@ def test_a_free_mcp_tool_asks_too_and_its_link_is_not_fetched(dialogue, endpoint
 
 
 @pytest.mark.parametrize(
-    ("tool", "asks", "ran"), [("fetch", True, ["fetch"]), ("local", False, ["local"]), ("risky", True, [])]
+    ("tool", "asks", "ran"),
+    [("fetch", True, ["fetch"]), ("local", False, ["local"]), ("risky", True, ["risky"])],
 )
 def test_under_wrap_an_authors_own_function_asks_too(dialogue, tool, asks, ran):
     def model(messages, info):
@@ -116,6 +117,11 @@ def test_under_wrap_an_authors_own_function_asks_too(dialogue, tool, asks, ran):
     assert bool(chat.say("do it").proposals) == asks
     if asks:
         assert called == []
+        exchange = chat.approve()
+    if tool == "risky":  # only now does it ask, so the asker has yet to let the approvers see the call
+        exchange.expect(proposal="approvers")
+        [proposal] = chat.approve().proposals
+        assert (proposal.approval_class, called) == ("consequential", [])
         chat.approve()
     assert called == ran
 

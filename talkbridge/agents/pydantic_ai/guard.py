@@ -61,7 +61,7 @@ class ApprovalGuard(AbstractCapability[Any]):
     waiting: dict[str, Action] = field(default_factory=dict)
     """By the id of the call."""
     for_approvers: dict[str, Action] = field(default_factory=dict)
-    """What to propose for a call once its asker has approved the `AskApprovers` that waits in its place."""
+    """What to propose for a call once its asker has consented that the approvers see it."""
     _reads_personal: bool = False
     _definitions: dict[str, ToolDefinition] = field(default_factory=dict)
     _prepared: dict[str, Action] = field(default_factory=dict)
@@ -122,8 +122,10 @@ class ApprovalGuard(AbstractCapability[Any]):
             if self._asks(tool_def):
                 raise ApprovalRequired
             if self._asks_asker(tool_def, call):
-                self._prepared[call.tool_call_id] = self.tools.askers_action_for(
-                    tool_def, _shown(tool_def, call)
+                shown = _shown(tool_def, call)
+                self._prepared[call.tool_call_id] = self.tools.askers_action_for(tool_def, shown)
+                self.for_approvers[call.tool_call_id] = self.tools.action_for(  # in case it then asks
+                    tool_def, shown, is_own=_is_own(tool_def)
                 )
                 raise ApprovalRequired
             result = await handler(args)

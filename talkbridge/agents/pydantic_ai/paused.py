@@ -25,6 +25,10 @@ NOT_RUN = "Not run: it could not be put to a person."
 UNKNOWN = "It may or may not have taken effect. Do not call it again. Outcome unknown: "
 REORDERED = "The calls were approved separately, and began in this order: "
 
+# The `data` of an approved action that did not run its tool, but leads to another proposal.
+TOOL_ASKS = "the tool needs approval"
+CONSENTED = "the approvers may see it"
+
 _REPEATED = "The same as an earlier call: see that one's result."
 _LEADS = {
     "done": "",
@@ -49,10 +53,13 @@ class PausedRun(BaseModel):
     for_approvers: dict[str, tuple[str, str]] = {}
     """By call, the class and the JSON of the action that is proposed if the asker consents."""
 
-    def consented(self, outcomes: Sequence[Outcome]) -> dict[str, tuple[str, str]]:
-        """Those of `for_approvers` whose askers have consented."""
-        done = [call for call, outcome in zip(self.calls, outcomes, strict=False) if outcome.status == "done"]
-        return {call: self.for_approvers[call] for call in done if call in self.for_approvers}
+    def unfinished(self, outcomes: Sequence[Outcome]) -> dict[str, str]:
+        """The calls that need another proposal, each with `TOOL_ASKS` or `CONSENTED`."""
+        return {
+            call: outcome.data
+            for call, outcome in zip(self.calls, outcomes, strict=False)
+            if outcome.status == "done" and outcome.data in (TOOL_ASKS, CONSENTED)
+        }
 
     async def messages_with_outcomes(
         self, outcomes: Sequence[Outcome], emit: Emit, files: ToolFiles
@@ -62,7 +69,7 @@ class PausedRun(BaseModel):
         assert isinstance(last, ModelRequest)
         # There are fewer outcomes than calls if the task was cut short while proposing.
         by_call = dict(zip(self.calls, outcomes, strict=False))
-        for call in self.consented(outcomes):  # it has not ended yet
+        for call in self.unfinished(outcomes):
             del by_call[call]
         parts: list[ModelRequestPart] = []
         told: set[int] = set()

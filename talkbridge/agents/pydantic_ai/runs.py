@@ -27,14 +27,14 @@ from talkbridge.agents.builtin.tool import ToolContext
 from talkbridge.agents.passages import ShownPassages
 from talkbridge.agents.prompts import Piece, PromptBuilder, answer_instructions
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, ApprovalGuard
-from talkbridge.agents.pydantic_ai.paused import PausedRun
+from talkbridge.agents.pydantic_ai.paused import TOOL_ASKS, PausedRun
 from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.responses import ResponseHandler
 from talkbridge.agents.pydantic_ai.results import ToolFiles, bounded, with_few_files
 from talkbridge.agents.pydantic_ai.server import ModelServer
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
-from talkbridge.agents.pydantic_ai.tools import ToolActions
+from talkbridge.agents.pydantic_ai.tools import AskApprovers, ToolActions
 from talkbridge.agents.rounds import round_of, without_passages
 from talkbridge.common.text import one_line, shorten
 from talkbridge.language import Message
@@ -93,9 +93,11 @@ class ModelRuns:
             messages = await paused.messages_with_outcomes(outcomes, emit, self._files(request, emit))
             passages = ShownPassages(request)
             progress = _RunProgress(paused.began, setbacks, messages, passages)
-            if consented := paused.consented(outcomes):
-                waiting = {call: self._load(*stored) for call, stored in consented.items()}
-                for proposal in _proposals(request, waiting, {}, progress):
+            if unfinished := paused.unfinished(outcomes):
+                actions = {call: self._load(*paused.for_approvers[call]) for call in unfinished}
+                later = {call: each for call, each in actions.items() if unfinished[call] == TOOL_ASKS}
+                consents = {call: AskApprovers.about(each) for call, each in later.items()}
+                for proposal in _proposals(request, actions | consents, later, progress):
                     emit(proposal)
                 return
             emit(round_of(*messages[-2:]))

@@ -10,6 +10,7 @@ import pydantic_ai
 from pydantic import Field, create_model
 from pydantic_ai import (
     AbstractToolset,
+    ApprovalRequired,
     DeferredToolResults,
     ModelRequest,
     ModelResponse,
@@ -20,7 +21,7 @@ from pydantic_ai import (
 )
 from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 
-from talkbridge.agents.pydantic_ai.paused import as_result
+from talkbridge.agents.pydantic_ai.paused import CONSENTED, TOOL_ASKS, as_result
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, ActionContext, ApprovalClass, Result
@@ -73,11 +74,17 @@ class AskApprovers(ToolAction):
     summary = Message("ready_made.show_approvers", text="{arguments}")
     asker_decides = True
 
+    @classmethod
+    def about(cls, call: Action) -> "AskApprovers":
+        """The consent for the call of a tool that has no class of its own."""
+        assert isinstance(call, ToolCall)
+        return cls(target=call.target, arguments=call.arguments)
+
     def check(self) -> bool:
         return True
 
     def run(self) -> Result:
-        return Result(Message("model_tool.consented"))
+        return Result(Message("model_tool.consented"), data=CONSENTED)
 
 
 def fingerprint_of(*parts: object) -> str:
@@ -185,8 +192,10 @@ class ToolActions:
                         break
         except Exception:
             # Once the tool has answered, trouble with closing its server changes nothing.
-            if not (result or monitor.unanswered):
+            if not (result or monitor.unanswered or monitor.asks):
                 raise
+        if monitor.asks and not approved:
+            return Result(Message("model_tool.asks"), data=TOOL_ASKS)
         if monitor.unanswered:
             raise Unknown(Message("model_tool.unanswered"))
         if not result:
@@ -201,6 +210,8 @@ class _CallMonitor(AbstractCapability[Any]):
     fingerprint: str
     unanswered: bool = False
     """pydantic-ai turns a timeout or a lost connection into a plain failure, which invites another try."""
+    asks: bool = False
+    """Whether the tool asked for approval."""
 
     async def wrap_tool_execute(
         self,
@@ -217,7 +228,7 @@ class _CallMonitor(AbstractCapability[Any]):
         try:
             result = await handler(args)
         except Exception as error:
-            self.unanswered = _is_unanswered(error)
+            self.unanswered, self.asks = _is_unanswered(error), isinstance(error, ApprovalRequired)
             raise
         self.unanswered = False
         return result
