@@ -40,6 +40,7 @@ def fill(state: Path, chats: dict[Account, str], count: int) -> None:
                     room=chats[person],
                     asked_in=chats[person],
                     message_id=None,
+                    thread=None,
                     task=0,
                     attempt=1,
                     is_private=False,

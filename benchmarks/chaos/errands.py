@@ -31,7 +31,7 @@ _ALL_EVENTS = document(
 
 class Verdict(Enum):
     FIRED = "fired once"
-    NOT_SET = "never confirmed"
+    NOT_SET = "not set, and its asker told"
     TOLD_LOST = "lost in a rollback, and its asker told"
     WRITTEN = "written once"
     NOT_WRITTEN = "not written, and not shown as done"
@@ -47,6 +47,7 @@ class Errand:
     room: Room
     wish: Wish
     subject: str
+    request: int
     is_wanted: bool
     is_approved: bool = False
 
@@ -68,8 +69,9 @@ class Errands:
         while self._script and len(self._asked) < share * (len(self._asked) + len(self._script)):
             room, wish = self._random.choice(self.rooms), self._script.pop()
             subject = f"web{_FIRST_SUBJECT + len(self._asked)}"
-            room.askers[0].post(room.token, f"{wish} {subject} {time.time() + self._random.uniform(*_AHEAD)}")
-            self._asked.append(Errand(room, wish, subject, is_wanted=self._random.random() >= _IGNORED))
+            text = f"{wish} {subject} {time.time() + self._random.uniform(*_AHEAD)}"
+            request = room.askers[0].post(room.token, text).id
+            self._asked.append(Errand(room, wish, subject, request, self._random.random() >= _IGNORED))
 
     def decide(self) -> None:
         """Approve each wanted write whose proposal has appeared."""
@@ -96,19 +98,19 @@ class Errands:
         posts = self._posts_about(errand)
         if fired := [post for post in posts if post.text.startswith("⏰")]:
             return Verdict.FIRED if len(fired) == 1 else Verdict.DOUBLED
-        if not (
-            confirmed := {post.id for post in posts if contains(post.text, saying("reminders.will_say"))}
-        ):
-            return Verdict.NOT_SET
-        replies = (row.text for row in errand.room.rows if row.parent_id in confirmed)
-        return (
-            Verdict.TOLD_LOST if any(contains(t, saying("reminders.lost")) for t in replies) else Verdict.OWED
-        )
+        replies = self._replies_to(errand)
+        if any(contains(text, saying("reminders.lost")) for text in replies):
+            return Verdict.TOLD_LOST
+        if not replies or any(contains(post.text, saying("reminders.will_say")) for post in posts):
+            return Verdict.OWED
+        return Verdict.NOT_SET
 
     def _judge_write(self, errand: Errand, copies: int) -> Verdict:
         if copies > 1:
             return Verdict.DOUBLED
-        if not (proposal := self._proposal(errand)) or not errand.is_wanted:
+        if not (proposal := self._proposal(errand)) and not self._replies_to(errand):
+            return Verdict.OWED
+        if not proposal or not errand.is_wanted:
             return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
         [number] = numbers_in(proposal, "proposal")
         shown = [proposal, *(row for row in errand.room.rows if number in numbers_in(row, "ending"))]
@@ -122,6 +124,9 @@ class Errands:
             case "done":
                 return Verdict.WRITTEN if copies else Verdict.MISREPORTED
         return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
+
+    def _replies_to(self, errand: Errand) -> list[str]:
+        return [row.text for row in errand.room.rows if row.parent_id == errand.request and not row.system]
 
     def _posts_about(self, errand: Errand) -> list[Message]:
         posts = (row for row in errand.room.rows if row.actor_id == self._bot.id and not row.system)

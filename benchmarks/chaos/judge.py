@@ -130,8 +130,10 @@ class Judgement:
             self._judge_batch(batch)
         self._judge_the_rest()
         self.errands: Counter[str] = Counter()
+        self.reminders_rolled_back = 0
         for errand, verdict in errands.verdicts():
             self.errands[f"{errand.wish} {verdict.value}"] += 1
+            self.reminders_rolled_back += verdict is Verdict.TOLD_LOST
             if fault := _ERRAND_FAULTS.get(verdict):
                 self._find(fault, errand.wish, errand.subject)
 

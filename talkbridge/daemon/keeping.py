@@ -25,7 +25,11 @@ def assemble_keeping(
     """Register the commands, queries and actions. Returns the one part that has to be run."""
     store, access = core.store, core.access
     keeper = Keeper(store, access)
-    reminders, notes = Reminders(store, access, clock, rooms, keeper), Notes(store, keeper)
+
+    def false_lead() -> float:
+        return store.age_clock.false_lead(talk.posts.session.connection.skew) if talk else 0
+
+    reminders, notes = Reminders(store, access, clock, rooms, keeper, false_lead), Notes(store, keeper)
 
     async def note_shown(task: Task, _: ShowNotes) -> None:
         store.tasks.mark_notes_known(task)
@@ -40,4 +44,4 @@ def assemble_keeping(
         return None
     for command in (*reminders.commands, *notes.commands):
         talk.commands.register(command)
-    return ReminderFiring(store, access, clock, core.tasks, rooms, talk.posts.lookup)
+    return ReminderFiring(store, access, clock, core.tasks, rooms, talk.posts.lookup, false_lead)

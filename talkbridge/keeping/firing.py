@@ -1,5 +1,7 @@
 """Fires each reminder once, when it is due."""
 
+from collections.abc import Callable
+
 import anyio
 import structlog
 
@@ -31,10 +33,18 @@ class ReminderFiring:
     """Posts each reminder that is due and, for one with `ask`, submits its request.
 
     Until then it reads only the store, so a reminder that waits costs Nextcloud nothing.
+    `false_lead` gives the seconds by which the clock's date is wrongly ahead.
     """
 
     def __init__(
-        self, store: Store, access: Access, clock: Clock, tasks: Tasks, rooms: RoomService, lookup: RoomLookup
+        self,
+        store: Store,
+        access: Access,
+        clock: Clock,
+        tasks: Tasks,
+        rooms: RoomService,
+        lookup: RoomLookup,
+        false_lead: Callable[[], float],
     ) -> None:
         self._store = store
         self._table = store.reminders
@@ -43,6 +53,7 @@ class ReminderFiring:
         self._tasks = tasks
         self._rooms = rooms
         self._lookup = lookup
+        self._false_lead = false_lead
         self._limiter = anyio.Semaphore(_MOST_AT_ONCE)
         self._busy: set[str] = set()  # rooms. Each is worked on by itself, so that none holds up another.
 
@@ -52,14 +63,17 @@ class ReminderFiring:
             while True:
                 if self._store.age_clock.is_steady:
                     self._rewind()
-                    for room in self._table.rooms_due(self._clock.now()) - self._busy:
+                    for room in self._table.rooms_due(self._now()) - self._busy:
                         self._busy.add(room)
                         group.start_soon(self._fire_in, room)
                 await self._clock.sleep(1)  # never longer, so that a step of the clock is noticed
 
+    def _now(self) -> float:
+        return self._clock.now() - self._false_lead()
+
     def _rewind(self) -> None:
         """After the clock has gone back, have the repeating ones count from now."""
-        now = self._clock.now()
+        now = self._now()
         if ahead := self._table.counted_from_after(now):
             with self._store.transaction():
                 for reminder in ahead:
@@ -71,7 +85,7 @@ class ReminderFiring:
         try:
             if self._access.rooms.get(room) and not self._rooms.is_checked(room):
                 return  # its first read may show that some have fired
-            for token in self._table.due_in(room, self._clock.now()):
+            for token in self._table.due_in(room, self._now()):
                 if (reminder := self._table.get(token)) and not self._is_held(reminder):
                     async with self._limiter:
                         place = await self._place_for(reminder)
@@ -107,7 +121,7 @@ class ReminderFiring:
         return bool(reminder.is_private or (task and task.audience.is_private))
 
     def _fire(self, token: str, place: str | None) -> None:
-        store, now = self._store, self._clock.now()
+        store, now = self._store, self._now()
         if not (reminder := self._table.get(token)) or reminder.due > now or not store.age_clock.is_steady:
             return
         if not place:
@@ -130,9 +144,11 @@ class ReminderFiring:
     def _post(self, reminder: StoredReminder, place: str, due: float) -> None:
         audience = Audience.only(reminder.user) if self._is_private(reminder) else EVERYONE
         late = Message("reminders.late", when=time_text(due, reminder.timezone))
-        content = DueContent(reminder.text, reminder.user, reminder.id, due, late)
+        content = DueContent(reminder.text, reminder.user, reminder.id, due + self._false_lead(), late)
         key = reminder.firing_key(reminder.firings + 1)
-        post = self._store.posts.add(place, Send(content), audience=audience, key=key)
+        post = self._store.posts.add(
+            place, Send(content, reminder.thread_in(place)), audience=audience, key=key
+        )
         task = None
         if reminder.ask:
             room = place if self._access.may_ask(reminder.user, reminder.agent, place) else reminder.room
@@ -142,8 +158,9 @@ class ReminderFiring:
                 text=reminder.text,
                 person=Person(reminder.user, reminder.user_name),
                 room=room,
+                thread=reminder.thread_in(room),
                 parent_post=post.id if room == place else None,
-                chat=room_chat(reminder.agent, reminder.user, room),
+                chat=room_chat(reminder.agent, reminder.user, room, reminder.thread_in(room)),
                 context={"reminder": reminder.id},
                 audience=audience,
                 personal=bool(reminder.personal),

@@ -1,7 +1,7 @@
 """Sets, lists and cancels a person's reminders."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -39,7 +39,13 @@ class Reminders:
     """Answers `TryReminder`, and is the `BridgeAction` of `SetReminder`."""
 
     def __init__(
-        self, store: Store, access: Access, clock: Clock, rooms: RoomService, keeper: Keeper
+        self,
+        store: Store,
+        access: Access,
+        clock: Clock,
+        rooms: RoomService,
+        keeper: Keeper,
+        false_lead: Callable[[], float],
     ) -> None:
         self._store = store
         self._table = store.reminders
@@ -47,6 +53,7 @@ class Reminders:
         self._clock = clock
         self._rooms = rooms
         self._keeper = keeper
+        self._false_lead = false_lead
 
     @property
     def commands(self) -> Sequence[FeatureCommand]:
@@ -71,7 +78,11 @@ class Reminders:
             elif reminder.attempt != new.attempt and reminder.task == new.task:
                 self._table.take_over(reminder, new.attempt)
             is_told = self._store.posts.by_reference(reminder.confirmation_key)
-            if not (is_told and reminder.task == task.id):
+            if task.origin.is_fetched:
+                self._keeper.confirm(task, _confirmation(reminder))
+                if not is_told:
+                    self._record(reminder, reminder.room, task)
+            elif not (is_told and reminder.task == task.id):
                 self._keeper.confirm(
                     task, _confirmation(reminder), key="" if is_told else reminder.confirmation_key
                 )
@@ -100,26 +111,34 @@ class Reminders:
     async def run(self, proposal: StoredProposal) -> Text:
         new = self._approved(proposal)
         with self._store.transaction():
-            if reminder := self._same_as(new):
-                return _confirmation(reminder)
-            reminder = self._add(new)
-            if not proposal.room:
-                return _confirmation(reminder)
-            # Unlike the result, this post tells a restored store of the reminder.
-            send, own = Send(ConfirmationContent(_confirmation(reminder))), Audience.only(new.user)
-            self._store.posts.add(proposal.room, send, audience=own, key=reminder.confirmation_key)
-        return Message("reminders.is_set", id=reminder.id)
+            if not (reminder := self._same_as(new)):
+                reminder = self._add(new)
+                self._record(reminder, proposal.room or reminder.room, self._keeper.latest(proposal)[0])
+        return _confirmation(reminder)
 
     async def verify(self, proposal: StoredProposal) -> bool:
         new = NewReminder(**json.loads(proposal.prepared))
         may_have_fired = not new.cron and new.due <= self._clock.now()
         return may_have_fired or self._same_as(new) is not None
 
+    def _record(self, reminder: StoredReminder, room: str, task: Task) -> None:
+        """Confirm it in Talk. Unlike a result or an API's answer, this tells a restored store of it."""
+        under = (task.message_id, task.parent_post) if task.room == room else (None, None)
+        self._store.posts.add(
+            room,
+            Send(ConfirmationContent(_confirmation(reminder)), *under),
+            audience=Audience.only(reminder.user),
+            task=None if task.origin.is_fetched else task.id,
+            key=reminder.confirmation_key,
+        )
+
     async def _plan(self, task: Task, fields: str) -> NewReminder:
         """The reminder that these fields stand for. Raises `Failed`."""
         wanted, (_, person) = read_fields(SetReminder, fields), self._keeper.latest(task)
         if not 0 < len(text := one_line(storable(wanted.target))) <= LONGEST_TEXT:
             raise Failed(Message("reminders.bad_text", limit=LONGEST_TEXT))
+        if self._false_lead():  # "in an hour" would mean an hour after the wrong date
+            raise Failed(Message("reminders.wrong_date"))
         timing = timing_of(wanted, (await locale_of(task, self._access)).zone, self._clock.now())
         is_in_chat = task.origin in (Origin.MESSAGE, Origin.SCHEDULE)
         room = task.room if is_in_chat else await self._rooms.private_room(person.id, None)
@@ -135,6 +154,7 @@ class Reminders:
             room=room,
             asked_in=task.room,
             message_id=task.message_id,
+            thread=task.thread,
             task=task.id,
             attempt=task.attempts,
             is_private=task.audience.is_private or not is_in_chat,

@@ -10,6 +10,7 @@ UNSTEADY_FOR = MINUTE  # time for NTP to correct the date that a machine started
 
 _LEAST_JUMP = 1.0
 _LARGE_JUMP = HOUR
+_LEAST_LEAD = 10 * MINUTE
 _SAVED_EVERY = 5 * MINUTE  # running time that a kill loses counts as a gap, which only delays pruning
 _MOST_GAPS = 32
 
@@ -53,6 +54,14 @@ class AgeClock:
         """False just after a large jump or a long downtime, while the date may yet be corrected."""
         _, running = self._observe()
         return running >= self._steady_from
+
+    def false_lead(self, skew: float) -> float:
+        """By how much the date is wrongly ahead, when another machine's is `skew` seconds ahead of it.
+
+        Either date could be the wrong one. It is ours only if jumps and downtime can account for the lead.
+        """
+        self._observe()
+        return -skew if _LEAST_LEAD < -skew < sum(gap.seconds for gap in self._gaps) + _LEAST_LEAD else 0
 
     def cutoff(self, seconds: float) -> float:
         """The time before which a row's date proves that the row is at least `seconds` old."""

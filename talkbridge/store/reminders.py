@@ -28,6 +28,7 @@ class NewReminder:
     room: str
     asked_in: str | None
     message_id: int | None
+    thread: int | None
     task: int
     attempt: int
     is_private: bool
@@ -63,6 +64,10 @@ class StoredReminder(NewReminder):
     @property
     def confirmation_key(self) -> str:
         return self.token + (_SET_TO_REPEAT if self.cron else _SET_ONCE)
+
+    def thread_in(self, room: str) -> int | None:
+        """The first message of the thread that it was asked for in, if that is in this room."""
+        return self.thread if room == self.asked_in else None
 
     def firing_key(self, count: int) -> str:
         """The reference of its post at the firing with this count, which starts at 1."""
@@ -148,7 +153,8 @@ class ReminderTable:
 
     def forget_ids_after(self, room: str, message_id: int) -> None:
         """Untie reminders from later messages, whose ids a restored Nextcloud will give to others."""
-        self._db.update("reminders", "asked_in = ? AND message_id > ?", room, message_id, message_id=None)
+        for column in ("message_id", "thread"):
+            self._db.update("reminders", f"asked_in = ? AND {column} > ?", room, message_id, **{column: None})
 
     def erase(self, user: str) -> int:
         """End all of the user's reminders, and return how many there were."""

@@ -7,7 +7,7 @@ from talkbridge.access.rooms import Rooms
 from talkbridge.config.sections import AUTO
 from talkbridge.language.catalogue import ENGLISH, catalogue
 from talkbridge.store import Store
-from talkbridge.store.operations import Edit
+from talkbridge.store.operations import DueContent, Edit
 from talkbridge.store.posts import Post
 from talkbridge.store.tasks import Task
 
@@ -42,12 +42,7 @@ async def language_of_post(post: Post, store: Store, access: Access) -> str:
     """The language of the person whom the post answers, or else the bot's. An edit keeps its message's."""
     if isinstance(post.operation, Edit):
         post = store.posts.get(post.operation.post) or post
-    language = (
-        post.language
-        or fixed_language(access.rooms, post.room)
-        or store.rooms.language_of(post.room, post.reply_to)
-        or _language_above(post, store)
-    )
+    language = post.language or fixed_language(access.rooms, post.room) or _language_above(post, store)
     if not language:
         reader = _reader_of(post, store)
         await access.locales.load_languages([reader])
@@ -56,7 +51,11 @@ async def language_of_post(post: Post, store: Store, access: Access) -> str:
 
 
 def _language_above(post: Post, store: Store) -> str | None:
-    """The language of the proposal that the post goes under. That is where a reaction is answered."""
+    """The language of the message or proposal that the post goes under, which is where it is answered."""
+    if isinstance(post.content, DueContent):  # its thread may be anyone's
+        return None
+    if language := store.rooms.language_of(post.room, post.reply_to):
+        return language
     parent = store.posts.get(post.parent) if post.parent else None
     above = store.posts.copy_at(post.room, post.reply_to) if post.reply_to else parent
     return above.language if above else None
@@ -64,6 +63,8 @@ def _language_above(post: Post, store: Store) -> str | None:
 
 def _reader_of(post: Post, store: Store) -> str | None:
     """The one person whom the post is for. A proposal away from its request is for all its approvers."""
+    if isinstance(post.content, DueContent):
+        return post.content.user
     if proposal := store.proposals.get(post.proposal) if post.proposal else None:
         return proposal.asker if proposal.asker_decides or proposal.asked_in == post.room else None
     task = store.tasks.get(post.task) if post.task else None

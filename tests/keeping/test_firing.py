@@ -7,6 +7,8 @@ import pytest
 from talkbridge import Reminder, Reply
 from talkbridge.common.clock import DAY, HOUR
 from talkbridge.keeping.firing import RETRY_AFTER
+from talkbridge.language import Message
+from talkbridge.language.catalogue import catalogue
 from talkbridge.store.age_clock import UNSTEADY_FOR
 from talkbridge.store.backup import open_backup, open_snapshot
 from talkbridge.store.forgetting import forget
@@ -41,6 +43,10 @@ def fired(harness, seconds=0, room=None):
     """All the reminders that bob can see in the room, once this time has passed and none is due."""
     harness.clock.advance(seconds)
     harness.advance_until(lambda store: not store.reminders.rooms_due(harness.clock.now()), step=10)
+    return reminders_in(harness, room)
+
+
+def reminders_in(harness, room=None):
     return [text for text in harness.bot_texts(room, harness.bob) if text.startswith("⏰")]
 
 
@@ -122,6 +128,76 @@ def test_a_date_that_is_wrong_for_a_moment_or_goes_back_fires_nothing(bridge):
     bridge.advance_until(lambda store: store.reminders.rooms_due(bridge.clock.now() + 4 * HOUR), step=10)
     assert len(fired(bridge, 4 * HOUR)) == 1
     assert len(fired(bridge, DAY)) == 2
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("how", ["once", "daily"])
+def test_a_date_that_stays_ahead_of_nextclouds_fires_nothing_early_and_sets_nothing(bridge, how):
+    bridge.ask(bridge.bob, f"{how} pills")
+    bridge.simulator.settings.date_error = -30 * DAY
+    bridge.clock.set_forward(30 * DAY)
+    assert contains(bridge.ask(bridge.bob, "once other").text, saying("reminders.wrong_date"))
+    bridge.advance_until(lambda store: store.age_clock.is_steady, step=10)
+    bridge.clock.advance(10)
+    bridge.ask(bridge.bob, "cancel r99")  # so that the bridge has run
+    assert not reminders_in(bridge)
+    bridge.clock.advance(2 * HOUR - 2 * UNSTEADY_FOR)
+    bridge.advance_until(
+        lambda store: not store.reminders.rooms_due(bridge.clock.now() - 30 * DAY + HOUR), step=5
+    )
+    assert not contains(reminders_in(bridge)[0], saying("reminders.late"))
+    bridge.clock.set_back(30 * DAY)
+    bridge.simulator.settings.date_error = 0
+    assert len(fired(bridge, 2 * UNSTEADY_FOR)) == 1
+    assert len(fired(bridge, DAY)) == (2 if how == "daily" else 1)
+
+
+@pytest.mark.simulator
+def test_a_wrong_date_on_nextcloud_alone_delays_nothing(bridge):
+    bridge.ask(bridge.bob, "once pills")
+    bridge.simulator.settings.date_error = -DAY
+    assert len(fired(bridge, 2 * HOUR)) == 1
+
+
+def test_it_fires_in_its_thread_and_so_does_the_answer(bridge):
+    bridge.answer_to(root := bridge.bob.start_thread(bridge.room, "Plans", "ask the report"))
+    fired(bridge, 2 * HOUR)
+    bridge.ask(bridge.bob, "cancel r99")
+    posts = [each for each in bridge.bob.history(bridge.room) if each.text.startswith(("⏰", "Did"))]
+    assert [each.thread_id for each in posts] == [root.thread_id] * 2
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("in_thread", [False, True])
+def test_it_fires_in_its_askers_language(bridge, in_thread):
+    bridge.simulator.set_locale(bridge.bob.id, "de_DE", "Europe/Berlin")
+    root = bridge.alice.start_thread(bridge.room, "Plans", "once other")
+    bridge.answer_to(bridge.bob.post(bridge.room, "once Bank", thread=root.id if in_thread else None))
+    [text] = [each for each in fired(bridge, 2 * HOUR) if "Bank" in each]
+    assert text.endswith(catalogue("de").render(Message("reminders.due", id="r1", text="Bank", late="")))
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("place", ["group", "phone"])
+def test_its_asker_is_told_of_one_that_a_restore_lost(bridge, place):
+    state, backup = bridge.folder / "state", bridge.folder / "backup.db"
+    bridge.ask(bridge.bob, "once kept")
+    with open_snapshot(state) as snapshot:
+        snapshot.save(backup)
+    if place == "group":
+        room, request = bridge.room, bridge.bob.post(bridge.room, "once bank")
+        bridge.answer_to(request)
+    else:
+        bridge.phone(bridge.bob.id).ask("ops", "once bank")
+        room, request = bridge.bob.direct_chat(bridge.bot), None
+        bridge.advance_until(lambda store: not store.posts.rooms_waiting())
+    bridge.bridge.stop()
+    with open_backup(backup) as opened:
+        opened.restore(state)
+    bridge.start()
+    bridge.ask(bridge.bob, "cancel r99", room)  # so that the bridge has run
+    [told] = [each for each in bridge.bob.history(room) if contains(each.text, saying("reminders.lost"))]
+    assert not request or told.parent_id == request.id  # Talk notifies of a reply to one's own message
 
 
 @pytest.mark.simulator

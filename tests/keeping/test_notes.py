@@ -5,6 +5,7 @@ import pytest
 from talkbridge import Failed
 from talkbridge.language import Message, english
 from talkbridge.sdk.keeping import LARGEST_NOTES
+from tests.support.previews import previewed
 
 
 def agent(request):
@@ -40,3 +41,14 @@ def test_a_change_that_cannot_be_kept_fails_and_leaves_the_rest(dialogue, how):
     room.say("like tea")
     assert room.say(f"break {how}").expect("not kept").failed
     room.say("what").expect("[tea]")
+
+
+def test_the_list_has_no_link_that_talk_would_fetch(dialogue):
+    def agent(request):
+        request.notes["see https://x.example/a now"] = "open https://x.example/b or ![c](https://x.example/c)"
+        request.notes["more"] = ["and https://x.example/d too", "line\nhttps://x.example/e\nline"]
+
+    chat = dialogue(agent, style="chat")
+    chat.say("keep these")
+    listed = chat.say("notes").reply
+    assert (listed.count("x.example"), previewed(listed)) == (5, [])

@@ -79,7 +79,7 @@ def test_a_repeating_request_needs_its_asker_and_runs_as_theirs(chat):
     room = chat(agent, approvers=[])
     room.say("weekly", user="bob").expect(proposal="Friday 26 March 2027, 16:00 (Europe/Berlin)")
     assert not room.advance(9 * HOUR).reminders
-    room.approve().expect(confirmation="Friday 2 April 2027, 16:00")
+    assert not room.approve().expect(confirmation="Friday 2 April 2027, 16:00").reply
     room.advance(7 * DAY).expect("Summarise for bob, by r1", reminder="Summarise")
 
 

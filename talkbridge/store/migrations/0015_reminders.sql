@@ -9,6 +9,7 @@ CREATE TABLE reminders (
     room TEXT NOT NULL,  -- where it is said
     asked_in TEXT,
     message_id INTEGER,
+    thread INTEGER,
     task INTEGER NOT NULL,  -- the one that set it, which may have been pruned since
     attempt INTEGER NOT NULL,
     is_private INTEGER NOT NULL,

@@ -149,8 +149,10 @@ class RestoreDetector:
         """Record which reminders have fired, and say which of those that were confirmed here are lost."""
         skew = self._session.connection.skew
         times = {key: row.timestamp + 1 - skew for key, row in evidence.posts.items()}
-        for key in self._store.reminders.note_posted(times):
-            self._store.posts.reply(room, Message("reminders.lost"), to=evidence.posts[key].id)
+        confirmations = [evidence.posts[key] for key in self._store.reminders.note_posted(times)]
+        # Under the request if there is one, since only that reply notifies its asker in a group.
+        for above in dict.fromkeys((row.parent or row).id for row in confirmations):
+            self._store.posts.reply(room, Message("reminders.lost"), to=above)
 
     def _apply(self, room: str, evidence: Evidence, plan: RestorePlan) -> None:
         posts, recovery = self._store.posts, self._recovery

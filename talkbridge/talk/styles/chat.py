@@ -12,6 +12,7 @@ from talkbridge.core.descriptions import headline, result_text
 from talkbridge.language import Message, Text
 from talkbridge.sdk.outputs import Notice, Plan, Step
 from talkbridge.store.operations import (
+    ConfirmationContent,
     Content,
     DueContent,
     Edit,
@@ -355,7 +356,9 @@ def _is_news_to(queue: PostQueue, task: Task, proposal: StoredProposal) -> bool:
     """Whether a result would say more than the edited proposal, and the agent's `resume`, will."""
     resumes = queue.will_resume(task)
     if proposal.state == "done":
-        return not (resumes and _is_left_to_the_resume(task, proposal))
+        said = [post.content for post in queue.posts.of_task(task.id) if post.kind == "confirmation"]
+        is_said = ConfirmationContent(proposal.result or "") in said
+        return not (is_said or (resumes and _is_left_to_the_resume(task, proposal)))
     if task.room != proposal.room:
         return not proposal.is_called_off
     if proposal.state == "denied":

@@ -38,6 +38,7 @@ class Settings:
     sharing: bool = True
     most_shares: int = 20  # calls by one account in `share_period`, refused ones too
     share_period: int = 600
+    date_error: float = 0  # seconds by which its date is ahead of the given clock's
     poll_cache: bool = False  # Talk's 30 s memory of an empty read, as on any server with a memory cache
 
 
@@ -66,7 +67,7 @@ class Talk:
         self._ids: defaultdict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
 
     def now(self) -> int:
-        return int(self._clock())
+        return int(self._clock() + self.settings.date_error)
 
     def next_id(self, kind: str) -> int:
         return next(self._ids[kind])
