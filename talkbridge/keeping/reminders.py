@@ -113,7 +113,8 @@ class Reminders:
         with self._store.transaction():
             if not (reminder := self._same_as(new)):
                 reminder = self._add(new)
-                self._record(reminder, proposal.room or reminder.room, self._keeper.latest(proposal)[0])
+                task, _ = self._keeper.latest(proposal)
+                self._record(reminder, proposal.room or reminder.room, task, proposal.number)
         return _confirmation(reminder)
 
     async def verify(self, proposal: StoredProposal) -> bool:
@@ -121,12 +122,12 @@ class Reminders:
         may_have_fired = not new.cron and new.due <= self._clock.now()
         return may_have_fired or self._same_as(new) is not None
 
-    def _record(self, reminder: StoredReminder, room: str, task: Task) -> None:
+    def _record(self, reminder: StoredReminder, room: str, task: Task, proposal: int = 0) -> None:
         """Confirm it in Talk. Unlike a result or an API's answer, this tells a restored store of it."""
         under = (task.message_id, task.parent_post) if task.room == room else (None, None)
         self._store.posts.add(
             room,
-            Send(ConfirmationContent(_confirmation(reminder)), *under),
+            Send(ConfirmationContent(_confirmation(reminder), proposal), *under),
             audience=Audience.only(reminder.user),
             task=None if task.origin.is_fetched else task.id,
             key=reminder.confirmation_key,

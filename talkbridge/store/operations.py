@@ -35,10 +35,13 @@ class CardContent(TextContent):
     kind = "card"
 
 
+@dataclass(frozen=True)
 class ConfirmationContent(TextContent):
     """A word that something has been done or begun, ahead of the answer."""
 
     kind = "confirmation"
+    result_of: int = 0
+    """The number of a proposal whose result it says, so that a style need not say that again."""
 
 
 class ProgressContent(TextContent):

@@ -356,8 +356,10 @@ def _is_news_to(queue: PostQueue, task: Task, proposal: StoredProposal) -> bool:
     """Whether a result would say more than the edited proposal, and the agent's `resume`, will."""
     resumes = queue.will_resume(task)
     if proposal.state == "done":
-        said = [post.content for post in queue.posts.of_task(task.id) if post.kind == "confirmation"]
-        is_said = ConfirmationContent(proposal.result or "") in said
+        is_said = any(
+            isinstance(post.content, ConfirmationContent) and post.content.result_of == proposal.number
+            for post in queue.posts.of_task(task.id)
+        )
         return not (is_said or (resumes and _is_left_to_the_resume(task, proposal)))
     if task.room != proposal.room:
         return not proposal.is_called_off
