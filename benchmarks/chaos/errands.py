@@ -10,7 +10,7 @@ from enum import Enum
 
 import httpx
 
-from benchmarks.chaos.agent import Wish
+from benchmarks.chaos.agent import Wish, answer_to
 from benchmarks.chaos.rooms import Room, numbers_in, target_in
 from benchmarks.chaos.transcript import chat_ending
 from benchmarks.server import Server
@@ -52,6 +52,15 @@ class Errand:
     is_approved: bool = False
 
 
+def _ending_of(proposal: Message, room: Room) -> str | None:
+    """How the room says that it ended. One that ran but could not be verified counts as unknown."""
+    [number] = numbers_in(proposal, "proposal")
+    shown = [proposal, *(row for row in room.rows if number in numbers_in(row, "ending"))]
+    ending = next(filter(None, map(chat_ending, shown)), None)
+    is_unverified = any(contains(post.text, saying("execution.ran_unverified")) for post in shown)
+    return "unknown" if ending == "failed" and is_unverified else ending
+
+
 class Errands:
     def __init__(self, server: Server, bot: Account, reminders: int, writes: int, seed: int) -> None:
         self._url, self._bot, self._random = server.url, bot, random.Random(seed)
@@ -71,11 +80,12 @@ class Errands:
             subject = f"web{_FIRST_SUBJECT + len(self._asked)}"
             text = f"{wish} {subject} {time.time() + self._random.uniform(*_AHEAD)}"
             request = room.askers[0].post(room.token, text).id
-            self._asked.append(Errand(room, wish, subject, request, self._random.random() >= _IGNORED))
+            is_wanted = wish is Wish.REMIND or self._random.random() >= _IGNORED
+            self._asked.append(Errand(room, wish, subject, request, is_wanted))
 
     def decide(self) -> None:
-        """Approve each wanted write whose proposal has appeared."""
-        waiting = [e for e in self._asked if e.wish is not Wish.REMIND and e.is_wanted and not e.is_approved]
+        """Approve each wanted one whose proposal has appeared. After a write, a reminder has one too."""
+        waiting = [errand for errand in self._asked if errand.is_wanted and not errand.is_approved]
         for room in {errand.room for errand in waiting}:
             room.read_on()
         for errand in waiting:
@@ -103,6 +113,16 @@ class Errands:
             return Verdict.TOLD_LOST
         if not replies or any(contains(post.text, saying("reminders.will_say")) for post in posts):
             return Verdict.OWED
+        if not (proposal := self._proposal(errand)):
+            is_silent = any(
+                text.startswith(answer_to(errand.wish)[:-1]) for text in replies
+            )  # the handler ran to its end
+            return Verdict.OWED if is_silent else Verdict.NOT_SET
+        match _ending_of(proposal, errand.room):
+            case None | "done":
+                return Verdict.OWED
+            case "unknown":
+                return Verdict.IN_DOUBT
         return Verdict.NOT_SET
 
     def _judge_write(self, errand: Errand, copies: int) -> Verdict:
@@ -112,14 +132,10 @@ class Errands:
             return Verdict.OWED
         if not proposal or not errand.is_wanted:
             return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
-        [number] = numbers_in(proposal, "proposal")
-        shown = [proposal, *(row for row in errand.room.rows if number in numbers_in(row, "ending"))]
-        match next(filter(None, map(chat_ending, shown)), None):
+        match _ending_of(proposal, errand.room):
             case None:
                 return Verdict.OWED
             case "unknown":
-                return Verdict.IN_DOUBT
-            case "failed" if any(contains(post.text, saying("execution.ran_unverified")) for post in shown):
                 return Verdict.IN_DOUBT
             case "done":
                 return Verdict.WRITTEN if copies else Verdict.MISREPORTED
