@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import random
 import sqlite3
 import sys
@@ -28,7 +29,7 @@ from talkbridge.index.files import BotFiles
 from talkbridge.index.indexer import LOOK_EVERY
 from talkbridge.store.document_index import IndexCounts, IndexEntry, IndexReader
 from talkbridge.talk.client.connection import HttpConnection
-from tests.support.doubles.proxy import Call, FaultyProxy
+from tests.support.doubles.proxy import Call, FaultyProxy, Hold
 from tests.support.shared_folders import SharedFolders
 
 _CHANGED = "part 0/box 0/changed.md"
@@ -59,6 +60,7 @@ class DocumentsRun:
         self.installation = Installation(work, self.proxy.url, self.bot, [self.chat], agent)
         self.installation.config["rooms"]["room-0"]["style"] = "chat"
         self.log = work / "talkbridge.log"
+        self._within: float = arguments.within
         self._chats: int = arguments.chats
         self._draw = random.Random(4)
 
@@ -104,7 +106,10 @@ class DocumentsRun:
         return answer.text, (post.answered_at or time.monotonic()) - started
 
     def first_index(self, daemon: Process, files: int) -> tuple[list[float], list[float]]:
-        """Wait for the index. Returns the chat's latencies meanwhile, and the daemon's memory each second."""
+        """Wait for the index. Returns the chat's latencies meanwhile, and the daemon's memory each second.
+
+        If it takes too long, its downloads are held from then on, so that the rest is measured at rest.
+        """
         memory: list[float] = []
         is_whole, started = False, time.monotonic()
 
@@ -121,6 +126,9 @@ class DocumentsRun:
             try:
                 while (done := (counts := self.counts()).read + counts.skipped) < files:
                     daemon.check()
+                    if done and time.monotonic() - started > self._within:
+                        self.proxy.fail(Hold(), "GET", "/dav/files/", times=None)
+                        break
                     if len(memory) % 30 == 29:
                         _say(f"{done:,} files after {time.monotonic() - started:.0f} s, {memory[-1]:.0f} MB")
                     memory.append(daemon.megabytes())
@@ -155,10 +163,17 @@ def measure(run: DocumentsRun, arguments: argparse.Namespace) -> bool:
     with run.installation.start() as daemon:
         busy, memory = run.first_index(daemon, files)
         counts, at_once = run.counts(), most_at_once(run.file_calls(started))
-        row(f"First index of {counts.read:,} files", run.finished_at - started, bare, 1.5, "s")
+        done = counts.read + counts.skipped
+        row(
+            f"First index, {done:,} of {files:,} files",
+            run.finished_at - started,
+            bare * done / files,
+            1.5,
+            "s",
+        )
         row("Requests for files at once", at_once, 2, 1, "")
         row("Memory at the end, and after a quarter", daemon.megabytes(), memory[len(memory) // 4], 1.2, "MB")
-        _say(f"The bridge took {1000 * cpu_seconds(*family(daemon.pid)) / files:.1f} ms of CPU for a file")
+        _say(f"The bridge took {1000 * cpu_seconds(*family(daemon.pid)) / done:.1f} ms of CPU for a file")
         usual = [run.ask("hello")[1] for _ in range(arguments.chats)]
         row("A reply meanwhile", 1000 * mean(busy), 1000 * mean(usual), 1.5, "ms")
         path = quote(f"{run.bot.id}/{run.folder}/part 0/box 0/file 0.md")
@@ -202,6 +217,7 @@ def main() -> int:
     parser.add_argument("--folder", default="Library", help="(default: %(default)s)")
     parser.add_argument("--files", type=int, default=10_000, help="to upload, with no --owner")
     parser.add_argument("--every", type=int, default=10, help="the bare download takes one file in so many")
+    parser.add_argument("--within", type=float, default=math.inf, help="seconds after which the index stops")
     parser.add_argument("--chats", type=int, default=12, help="replies to time (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=50, help="of a search (default: %(default)s)")
     parser.add_argument("--requests", action="store_true", help="count requests too, which takes two minutes")
