@@ -66,6 +66,15 @@ def test_the_link_goes_only_to_the_direct_chat_even_if_there_was_none(harness):
     assert not any(link_in(offer) in text for text in harness.bot_texts())
 
 
+def test_a_slash_stands_for_the_mention(harness):
+    harness.config["rooms"]["ops"]["respond"] = "mention"
+    harness.start()
+    for among_themselves in ("disconnect", "/connect the printer"):
+        harness.bob.post(harness.room, among_themselves)
+    harness.ask(harness.bob, "/connect")
+    assert harness.bot_texts() == [saying("connect.link_sent")]
+
+
 def test_a_grant_by_another_account_is_revoked(harness):
     harness.start()
     harness.proxy.fail(Answer(503), "DELETE", "apppassword", times=1)  # so that the test can see the token

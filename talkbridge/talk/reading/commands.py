@@ -92,7 +92,8 @@ class RoomCommands:
         if wording.command:
             command = RoomCommand(wording.command, chats)
             return None if self._is_for_the_agent(command, wording, room) else command
-        if message.is_addressed and len(wording.text) <= LONGEST_COMMAND and not wording.is_runbook:
+        is_for_the_bot = message.is_addressed or message.has_slash
+        if is_for_the_bot and len(wording.text) <= LONGEST_COMMAND and not wording.is_runbook:
             for feature in self._features_of(agent):
                 translated = in_english(wording.text, wording.language) or ""
                 if match := re.fullmatch(feature.words, _bare(wording.text)) or re.fullmatch(

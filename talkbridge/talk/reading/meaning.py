@@ -96,11 +96,16 @@ class PersonMessage(Meaning):
     """Whether it is for the bot, by the room's `respond` setting."""
 
     @property
+    def has_slash(self) -> bool:
+        """Whether it starts with a slash, with which a command needs no mention."""
+        return self.text.lstrip().startswith("/")
+
+    @property
     def may_be_answered(self) -> bool:
         """False for people's talk among themselves, whose writers the bridge need know nothing about."""
         wording = self.wording
         is_read = wording.command or wording.numbers or wording.answer
-        return bool(self.is_addressed or is_read or self.row.quoted or self.text.lstrip().startswith("/"))
+        return bool(self.is_addressed or is_read or self.row.quoted or self.has_slash)
 
     def heard_in(self, language: str, runbooks: Collection[str] = ()) -> "PersonMessage":
         """The message of someone who is answered in this language. No translated word hides a runbook."""

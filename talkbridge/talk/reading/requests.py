@@ -65,8 +65,8 @@ class RoomRequests:
         elif not message.is_addressed:  # a command without a mention, which is never passed to the agent
             if command and not row.is_rewritten and not self._is_too_old(row):
                 self.report_too_old(token)
-                request, has_slash = self._new_task(token, room.agent, message), row.raw.lstrip()[:1] == "/"
-                self._commands.run(command, request, is_addressed=has_slash, other_rooms=other_rooms)
+                request = self._new_task(token, room.agent, message)
+                self._commands.run(command, request, is_addressed=message.has_slash, other_rooms=other_rooms)
         elif not self._skip_if_unfit(token, room, row, is_stop=is_stop):
             self.report_too_old(token)
             request = self._new_task(token, room.agent, message)
