@@ -7,7 +7,7 @@ import anyio
 import typer
 
 from talkbridge.cli.options import ConfigOption, open_state
-from talkbridge.cli.terminal import fail, local_time, plain
+from talkbridge.cli.terminal import fail, local_minute, plain
 from talkbridge.common.clock import Clock
 from talkbridge.common.settings import suggest
 from talkbridge.config import Config
@@ -25,8 +25,8 @@ def list_connections(config: ConfigOption = None) -> None:
     with open_state(config) as (_, store):
         connections, unrevoked = store.connections.all(), store.connections.unrevoked()
     for each in connections:
-        refused = f"  refused by Nextcloud since {_time(each.refused_at)}" if each.refused_at else ""
-        print(plain(f"{each.user}  connected {_time(each.connected_at)}{refused}"))
+        refused = f"  refused by Nextcloud since {local_minute(each.refused_at)}" if each.refused_at else ""
+        print(plain(f"{each.user}  connected {local_minute(each.connected_at)}{refused}"))
     for each in unrevoked:
         print(plain(f"{each.user}  ended, and still to be revoked"))
     if not (connections or unrevoked):
@@ -65,7 +65,3 @@ async def _revoke_ended(config: Config, store: Store) -> str | None:
     async with HttpConnection(nextcloud, Clock()) as connection:
         error = await revoke_ended(store.connections, connection)
     return str(error) if error else None
-
-
-def _time(at: float) -> str:
-    return f"{local_time(at):%Y-%m-%d %H:%M}"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from talkbridge.cli.options import ConfigOption, open_state
-from talkbridge.cli.terminal import fail, local_time, plain
+from talkbridge.cli.terminal import fail, local_minute, plain
 from talkbridge.store.devices import Device, DeviceTable
 
 app = typer.Typer(help="List, trust and revoke the phones that sign approvals.", no_args_is_help=True)
@@ -21,7 +21,7 @@ def list_devices(config: ConfigOption = None) -> None:
         devices = store.devices.all()
     for device in devices:
         facts = f"user={device.user} key={device.key_name} face_id={'yes' if device.face_id_key else 'no'}"
-        since = f"since {local_time(device.changed_at):%Y-%m-%d %H:%M}"
+        since = f"since {local_minute(device.changed_at)}"
         print(plain(f"{device.id}  {device.status:<7}  {facts}  {since}"))
     if not devices:
         print("No phones. Snag registers one when it connects with a key that can approve.", file=sys.stderr)

@@ -9,7 +9,7 @@ import typer
 
 from talkbridge.access.lists import ANY_GROUP, as_listed, is_approver, may_ask
 from talkbridge.cli.options import ConfigOption, open_state
-from talkbridge.cli.terminal import fail, local_time, plain
+from talkbridge.cli.terminal import fail, local_minute, plain
 from talkbridge.common.settings import suggest
 from talkbridge.config import Config
 from talkbridge.store.keys import SCOPES
@@ -56,7 +56,7 @@ def list_keys(config: ConfigOption = None) -> None:
     for key in keys:
         event, at = ("revoked", key.revoked_at) if key.revoked_at else ("created", key.created_at)
         rights = f"user={key.user} scopes={','.join(key.scopes)} agents={','.join(key.agents) or 'all'}"
-        print(plain(f"{key.name}  tb_{key.prefix}_…  {rights}  {event} {local_time(at):%Y-%m-%d %H:%M}"))
+        print(plain(f"{key.name}  tb_{key.prefix}_…  {rights}  {event} {local_minute(at)}"))
     if not keys:
         print("No keys. Make one with `talkbridge keys create NAME --user ID`.", file=sys.stderr)
 

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from talkbridge.cli.options import ConfigOption, JsonOption, open_state, room_names
-from talkbridge.cli.terminal import duration, local_time, plain
+from talkbridge.cli.terminal import duration, local_minute, plain
 from talkbridge.common.clock import DAY
 from talkbridge.common.text import counted, first_few, one_line, shorten
 from talkbridge.config import Config
@@ -166,8 +166,7 @@ def _lines(report: dict[str, Any], now: float) -> Iterator[str]:
 
 
 def _restore_lines(restore: dict[str, Any]) -> Iterator[str]:
-    found = local_time(restore["found_at"])
-    yield f"restore: on {found:%Y-%m-%d %H:%M} the state was found to be an older copy"
+    yield f"restore: on {local_minute(restore['found_at'])} the state was found to be an older copy"
     for kind, names in (("keys", restore["keys"]), ("phones", restore["devices"])):
         if names:
             yield f"restore: these {kind} work, so revoke again any that you had revoked: {', '.join(names)}"
@@ -199,7 +198,7 @@ def _loss_line(loss: dict[str, Any], now: float) -> str:
 
 def _proposal_line(proposal: dict[str, Any]) -> str:
     place = f" in {proposal['room']}" if proposal["room"] else ""
-    until = f" until {local_time(proposal['expires_at']):%Y-%m-%d %H:%M}" if proposal["state"] in OPEN else ""
+    until = f" until {local_minute(proposal['expires_at'])}" if proposal["state"] in OPEN else ""
     return f"proposal {proposal['number']}{place}: {proposal['action']} ({proposal['state']}{until})"
 
 

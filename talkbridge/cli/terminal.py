@@ -22,6 +22,11 @@ def local_time(at: float) -> datetime:
     return datetime.fromtimestamp(int(at), UTC).astimezone()
 
 
+def local_minute(at: float) -> str:
+    """The time in this machine's zone, such as "2027-03-05 09:30"."""
+    return f"{local_time(at):%Y-%m-%d %H:%M}"
+
+
 def duration(seconds: float) -> str:
     """A length of time in one rounded unit, such as "250 ms" or "3 h"."""
     for size, unit in ((DAY, "days"), (HOUR, "h"), (MINUTE, "min")):
