@@ -84,7 +84,8 @@ class InMemoryTalk(httpx.AsyncBaseTransport):
             if user in members
         )
         properties = f"{url}{language}<group-membership>{groups}</group-membership>"
-        return httpx.Response(HTTPStatus.MULTI_STATUS, text=f'<prop xmlns="DAV:">{properties}</prop>')
+        answer = f'<multistatus xmlns="DAV:"><response><prop>{properties}</prop></response></multistatus>'
+        return httpx.Response(HTTPStatus.MULTI_STATUS, text=answer)
 
     def _documents(self, request: httpx.Request) -> httpx.Response:
         return self._dav.handle(self._room.account(self._room.bot), request)

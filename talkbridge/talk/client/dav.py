@@ -9,7 +9,14 @@ from urllib.parse import quote, unquote_plus
 from xml.etree import ElementTree
 
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.multistatus import NOT_NEXTCLOUDS, DavResource, propfind
+from talkbridge.talk.client.multistatus import (
+    NOT_NEXTCLOUDS,
+    DavResource,
+    document,
+    propfind,
+    props,
+    query_resources,
+)
 from talkbridge.talk.client.ocs import OcsClient, Transport
 
 TRANSFER_TIME = 120
@@ -55,32 +62,23 @@ class DavClient:
 
         Any account may ask, as calendar clients do.
         """
-        if (found := await self._of_principal(user, "DAV:", "group-membership")) is None:
+        if (found := await self._of_principal(user, "d:group-membership")) is None:
             return None
         return {unquote_plus(group[1]) for href in found if (group := _GROUP.search(href.text or ""))}
 
     async def language(self, user: str) -> str | None:
         """The user's language tag, such as "de_DE", or None if there is no such user."""
-        found = await self._of_principal(user, "http://nextcloud.com/ns", "language")
+        found = await self._of_principal(user, "nc:language")
         return None if found is None else found.text or ""
 
-    async def _of_principal(self, user: str, namespace: str, name: str) -> ElementTree.Element | None:
+    async def _of_principal(self, user: str, name: str) -> ElementTree.Element | None:
         """One property of a user, or None if there is no such user."""
-        path = f"/remote.php/dav/principals/users/{quote(user, safe='')}/"
-        headers = {"Depth": "0", "Content-Type": "application/xml"}
-        query = f'<propfind xmlns="DAV:"><prop><{name} xmlns="{namespace}"/></prop></propfind>'.encode()
         try:
-            answer = await self._transport.request("PROPFIND", path, body=query, headers=headers)
-            found = ElementTree.fromstring(answer.body).find(f".//{{{namespace}}}{name}")
-        except ElementTree.ParseError:
-            found = None
+            return await principal_property(self._transport, user, name)
         except TalkError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 return None
             raise
-        if found is None:
-            raise TalkError(NOT_NEXTCLOUDS)
-        return found
 
     async def entry(self, user: str, path: str) -> DavEntry | None:
         """The file or folder at this path, or None."""
@@ -138,6 +136,15 @@ class DavClient:
             return [_entry(each) for each in found]
         except ValueError:
             raise TalkError(NOT_NEXTCLOUDS) from None
+
+
+async def principal_property(transport: Transport, user: str, name: str) -> ElementTree.Element:
+    """One property of a user. Raises `TalkError`, with status 404 if there is no such user."""
+    path = f"/remote.php/dav/principals/users/{quote(user, safe='')}/"
+    for principal in await query_resources(transport, "PROPFIND", path, document("d:propfind", props(name))):
+        if found := principal.find(name):
+            return found[0]
+    raise TalkError(NOT_NEXTCLOUDS)
 
 
 def _entry(resource: DavResource) -> DavEntry:

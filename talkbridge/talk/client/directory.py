@@ -6,7 +6,6 @@ from functools import partial
 from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import quote, unquote
-from xml.etree import ElementTree
 from zoneinfo import ZoneInfo
 
 from talkbridge.access import GroupsUnreadable
@@ -14,8 +13,9 @@ from talkbridge.access.directory import AccountUnreadable, DeletionCheck, FoundA
 from talkbridge.common.clock import Clock
 from talkbridge.store.accounts import AccountEvidence
 from talkbridge.talk.client.connection import TalkError
-from talkbridge.talk.client.dav import DavClient
+from talkbridge.talk.client.dav import DavClient, principal_property
 from talkbridge.talk.client.models import ApiModel, Room, RoomType
+from talkbridge.talk.client.multistatus import NOT_NEXTCLOUDS
 from talkbridge.talk.client.ocs import ROOM_LIST, OcsClient, Transport, parse
 from talkbridge.talk.client.session import Session
 
@@ -25,7 +25,6 @@ SHOWS_DISABLED_SINCE = 32  # the oldest Nextcloud whose avatars are known to sho
 
 _DEADLINE = 8  # a phone may be waiting
 _FORMER_DIRECT_CHAT = 5  # the type that Talk gives a direct chat when one side is deleted
-_PRINCIPAL_QUERY = b'<propfind xmlns="DAV:"><prop><principal-URL/></prop></propfind>'
 
 
 class _GroupsUnreadable(GroupsUnreadable, TalkError):
@@ -125,19 +124,15 @@ async def find_account(transport: Transport, user: str) -> FoundAccount | None:
     Whether it is enabled is read from its avatar: only a disabled account gets a guest's, whose file name has
     no size in it. The profile and the hovercard cannot tell a disabled account from a hidden one.
     """
-    name, headers = quote(user, safe=""), {"Depth": "0", "Content-Type": "application/xml"}
+    name = quote(user, safe="")
     try:
-        path = f"/remote.php/dav/principals/users/{name}/"
-        principal = await transport.request("PROPFIND", path, body=_PRINCIPAL_QUERY, headers=headers)
-        url = ElementTree.fromstring(principal.body).findtext(".//{DAV:}principal-URL/{DAV:}href")
-    except ElementTree.ParseError:
-        url = None
+        url = (await principal_property(transport, user, "d:principal-URL")).findtext("{DAV:}href")
     except TalkError as error:
         if error.status == HTTPStatus.NOT_FOUND and await _avatar_name(transport, name) is None:
             return None
         raise _AccountUnreadable(str(error)) from None
     if not url:
-        raise _AccountUnreadable("the answer is not Nextcloud's: a proxy may not let PROPFIND through")
+        raise _AccountUnreadable(NOT_NEXTCLOUDS)
     has_guest_avatar = '"avatar.png"' in (await _avatar_name(transport, name) or "")
     return FoundAccount(unquote(url.rstrip("/").rpartition("/")[2]), is_enabled=not has_guest_avatar)
 

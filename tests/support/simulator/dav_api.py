@@ -129,7 +129,7 @@ def groups_of_user(call: Call) -> Response:
     found = f"<d:group-membership>{hrefs}</d:group-membership>" if hrefs else "<d:group-membership/>"
     if b"principal-URL" in call.body:
         found = f"<d:principal-URL><d:href>{root}/users/{quote(user.id)}/</d:href></d:principal-URL>"
-    if b"<language" in call.body:
+    if b"<nc:language" in call.body:
         found = f'<x1:language xmlns:x1="http://nextcloud.com/ns">{user.language}</x1:language>'
     body = (
         f'<?xml version="1.0"?>\n<d:multistatus {_NAMESPACES}>'
