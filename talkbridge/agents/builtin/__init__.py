@@ -1,4 +1,4 @@
-"""The model agent's built-in tools. Each has a file of its own, and a line in `TOOLS`."""
+"""The model agent's built-in tools. `TOOLS` lists them all."""
 
 from talkbridge.agents.builtin.own_calendar import CALENDAR_TOOLS
 from talkbridge.agents.builtin.own_files import FILE_TOOLS

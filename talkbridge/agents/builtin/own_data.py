@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
+from talkbridge.agents.quoting import quoted
 from talkbridge.common.text import one_line, shorten
 from talkbridge.sdk.action import Action
 
@@ -38,16 +39,9 @@ def own_tool(
     )
 
 
-def as_data(label: str, text: str) -> str:
-    """The text under its label, quoted as all data in a prompt is."""
-    from talkbridge.agents.prompts import quoted  # it loads pydantic-ai, which the options do without
-
-    return quoted(label, text)
-
-
 def listing(label: str, lines: Sequence[str]) -> str:
     """The first of the lines as data, and how many are left out."""
     if not lines:
         return f"{label}: none."
-    shown = as_data(label, "\n".join(shorten(one_line(line), _LONGEST_LINE) for line in lines[:MOST_LINES]))
+    shown = quoted(label, "\n".join(shorten(one_line(line), _LONGEST_LINE) for line in lines[:MOST_LINES]))
     return shown + (f"\n({len(lines) - MOST_LINES} more are left out.)" if len(lines) > MOST_LINES else "")

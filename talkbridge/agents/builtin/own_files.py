@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from talkbridge.agents.builtin.own_data import as_data, listing, own_tool
+from talkbridge.agents.builtin.own_data import listing, own_tool
 from talkbridge.agents.builtin.own_times import in_words
 from talkbridge.agents.builtin.send_file import check_is_text
 from talkbridge.agents.builtin.tool import Arguments, ToolContext
+from talkbridge.agents.quoting import quoted
 from talkbridge.language import Message
 from talkbridge.sdk.nextcloud import FileEntry, Nextcloud
 from talkbridge.sdk.nextcloud_actions import SaveFile
@@ -75,7 +76,7 @@ async def _read(context: ToolContext, arguments: _FilePart) -> str:
         raise Failed(f"The file's last part is {len(parts)}.")
     place = f", part {number} of {len(parts)}" if len(parts) > 1 else ""
     instead = "" if path == arguments.path else "No file has that path, and only this one is similar. "
-    return instead + as_data(f"The file {path!r}{place}", parts[number - 1])
+    return instead + quoted(f"The file {path!r}{place}", parts[number - 1])
 
 
 def _parts(text: str) -> list[str]:

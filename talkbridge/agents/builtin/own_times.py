@@ -9,9 +9,9 @@ from talkbridge.sdk.outputs import Failed
 
 DAY_FORMS = "YYYY-MM-DD, today, tomorrow or a weekday"
 TIME_FORMS = "as in 2030-01-31 14:00, or friday 14:00"
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 _NEAR = {"yesterday": -1, "today": 0, "tomorrow": 1}
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _IN_WORDS = re.compile(r"([a-z]*)[ ,]*(?:at )?(?:(\d\d?)(?::(\d\d))? ?([ap]m)?)?")
 
 
@@ -39,7 +39,7 @@ def _from_words(text: str, today: date, first: date) -> date:
     if name in _NEAR:
         first = today + timedelta(days=_NEAR[name])
     elif name:
-        first += timedelta(days=(_WEEKDAYS.index(name) - first.weekday()) % 7)
+        first += timedelta(days=(WEEKDAYS.index(name) - first.weekday()) % 7)
     if not hour:
         return first
     if not (1 <= int(hour) <= 12 if half else minute):  # "friday 3" could be a time or a date

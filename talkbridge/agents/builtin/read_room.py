@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
+from talkbridge.agents.quoting import quoted
 from talkbridge.common.text import how_many_fit
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import Request, Said
@@ -54,7 +55,7 @@ def _moment(text: str, request: Request, *, is_end: bool) -> datetime | None:
 
 def _page(found: Sequence[Said]) -> str:
     """The newest of the messages that fit, and how to get those before them."""
-    from talkbridge.agents.prompts import quoted, said_lines
+    from talkbridge.agents.prompts import said_lines
 
     if not found:
         return _NOTHING
@@ -72,7 +73,6 @@ async def _open(request: Request, found: Sequence[Said], arguments: _RoomSearch)
     from pydantic_ai import BinaryContent
 
     from talkbridge.agents.attachments import open_file
-    from talkbridge.agents.prompts import quoted
     from talkbridge.agents.pydantic_ai.results import FROM_THE_ROOM
 
     wanted, skip = arguments.file.strip().casefold(), arguments.skip

@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from talkbridge.agents.builtin.own_times import WEEKDAYS
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
 from talkbridge.sdk.keeping import SetReminder, TryReminder
 from talkbridge.sdk.outputs import Failed
 
 USUAL_TIME = time(9)
 
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _TIME = re.compile(r"(\d{1,2})(?:[:.](\d\d)(?::\d\d)?)? ?(?:([ap])\.?m\.?)?")
 _LAST_SURE_DAY = 28  # of a month
 
@@ -54,7 +54,7 @@ def _first_time(arguments: _NewReminder, now: datetime) -> datetime:
     has_passed = today <= now.replace(tzinfo=None)
     if day in ("", "today", "tomorrow"):
         return today + timedelta(day == "tomorrow" or (has_passed and not day))
-    for number, name in enumerate(_WEEKDAYS):
+    for number, name in enumerate(WEEKDAYS):
         if day.removeprefix("on ") in (name, name[:3], f"{name}s"):
             return today + timedelta((number - now.weekday()) % 7 or 7 * has_passed)
     try:
@@ -83,7 +83,7 @@ def _cron(repeat: str, at: datetime) -> str:
     days = {
         "daily": "* * *",
         "weekdays": "* * mon-fri",
-        "weekly": f"* * {_WEEKDAYS[at.weekday()][:3]}",
+        "weekly": f"* * {WEEKDAYS[at.weekday()][:3]}",
         "monthly": f"{at.day} * *",
     }
     return f"{at.minute} {at.hour} {days[repeat]}"

@@ -14,9 +14,9 @@ from pydantic_ai import (
 )
 from pydantic_ai.models import ModelRequestContext
 
-from talkbridge.agents.prompts import QUOTE
 from talkbridge.agents.pydantic_ai.results import bounded, changed, cut
 from talkbridge.agents.pydantic_ai.tokens import message_tokens, tokens_in
+from talkbridge.agents.quoting import QUOTE
 
 LEFT_OUT = "(The chat's earlier messages are left out here, as they do not fit.)"
 
