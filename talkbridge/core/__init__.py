@@ -61,8 +61,9 @@ class Core:
         self.queries = Queries()
         room_queries = RoomQueries(store.tasks, store.sources, rooms)
         self.queries.register(ReadRoom, room_queries.conversation)
-        self.documents = DocumentReader(clock)
-        FileQueries(room_queries, store.sources, access, clock, self.documents, voice).register(self.queries)
+        self.document_reader = DocumentReader(clock)
+        files = FileQueries(room_queries, store.sources, access, clock, self.document_reader, voice)
+        files.register(self.queries)
         self.folders = FolderAccess(store, access, rooms)
         handler = TaskHandler(
             store, access, runner, listeners, self.queries, self.proposing, voice, self.folders

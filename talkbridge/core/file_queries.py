@@ -40,14 +40,14 @@ class FileQueries:
         sources: SourceTable,
         access: Access,
         clock: Clock,
-        documents: DocumentReader,
+        reader: DocumentReader,
         voice: VoiceMessages,
     ) -> None:
         self._rooms = rooms
         self._sources = sources
         self._access = access
         self._clock = clock
-        self._documents = documents
+        self._reader = reader
         self._voice = voice
         self._cache: dict[Hashable, tuple[float, str | Photo | Message]] = {}  # least recently used first
 
@@ -80,7 +80,7 @@ class FileQueries:
         return text
 
     async def _document(self, language: str, query: ReadText, limit: int, content: bytes) -> str:
-        return (await self._documents.read(query.name, content, limit, language=language)).text
+        return (await self._reader.read(query.name, content, limit, language=language)).text
 
     async def _transcript(
         self, settings: TranscribeConfig, query: ReadText, limit: int, content: bytes
@@ -91,10 +91,10 @@ class FileQueries:
     async def _photo(self, task: Task, query: ReadPhoto) -> Photo:
         source, file = await self._rooms.find_file(task, query.source)
         self._sources.note_read(task.id, source)
-        return await self._opened(file, "photo", partial(self._documents.fit_image, query.name))
+        return await self._opened(file, "photo", partial(self._reader.fit_image, query.name))
 
     async def _fitted(self, task: Task, query: FitImage) -> Photo:
-        return await self._documents.fit_image(query.name, query.content)
+        return await self._reader.fit_image(query.name, query.content)
 
     async def _opened(
         self, file: FoundFile, variant: Hashable, open_: Callable[[bytes], Awaitable[_Opened]]

@@ -78,7 +78,7 @@ class Bridge:
                 log.info("stopped")
                 return
             self.core, self.talk, self.api, self._connecting, self.indexer, self._firing = self._build(store)
-            stack.callback(self.core.documents.close)
+            stack.callback(self.core.document_reader.close)
             if self.api:
                 stack.callback(self.api.close)
             self._reloader = Reloader(store, self.core.access, self.workers, self.talk, clock)

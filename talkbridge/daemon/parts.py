@@ -11,7 +11,7 @@ from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.core import Core, Outlet, RoomService
 from talkbridge.daemon.keeping import assemble_keeping
-from talkbridge.daemon.personal import assemble
+from talkbridge.daemon.personal import build_personal
 from talkbridge.daemon.transcription import transcribe
 from talkbridge.index.indexer import Indexer
 from talkbridge.index.queries import DocumentQueries
@@ -74,7 +74,7 @@ def build(
     core = Core(store, access, workers, clock, outlets=outlets, rooms=rooms, transcribe=transcribe)
     shared = store, access, workers, clock, core.tasks, core.proposals
     talk = TalkChannel(*shared, core.recovery, posts) if posts else None
-    connecting = assemble(core, talk, workers, is_real=not stand_ins.transport) if talk else None
+    connecting = build_personal(core, talk, workers, is_real=not stand_ins.transport) if talk else None
     firing = assemble_keeping(core, rooms, talk, clock)
     indexer = _index_documents(core, session, clock) if session else None
     if not http:

@@ -4,14 +4,14 @@ from talkbridge.core import Core
 from talkbridge.language import Message
 from talkbridge.personal.account import AccountOpener
 from talkbridge.personal.actions import register_writes
+from talkbridge.personal.asker_sessions import AskerSessions
 from talkbridge.personal.connecting import Connecting
-from talkbridge.personal.gate import Gate
 from talkbridge.personal.reads import PersonalReads
 from talkbridge.runner import Workers
 from talkbridge.talk.channel import TalkChannel
 
 
-def assemble(core: Core, talk: TalkChannel, workers: Workers, *, is_real: bool) -> Connecting:
+def build_personal(core: Core, talk: TalkChannel, workers: Workers, *, is_real: bool) -> Connecting:
     """Register the commands, queries and actions. Returns the one part that has to be run."""
     store, access, connection = core.store, core.access, talk.posts.session.connection
 
@@ -23,7 +23,7 @@ def assemble(core: Core, talk: TalkChannel, workers: Workers, *, is_real: bool) 
     connecting = Connecting(store, access, connection, talk.posts.direct_chats, hindrance)
     for command in connecting.commands:
         talk.commands.register(command)
-    opener = AccountOpener(Gate(store, access, connection, connecting.offer), access.locales)
-    PersonalReads(opener, core.documents, connection.config.max_attachment_size).register(core.queries)
+    opener = AccountOpener(AskerSessions(store, access, connection, connecting.offer), access.locales)
+    PersonalReads(opener, core.document_reader, connection.config.max_attachment_size).register(core.queries)
     register_writes(core.actions, opener)
     return connecting

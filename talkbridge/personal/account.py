@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import anyio
 
 from talkbridge.access.locales import Locales
-from talkbridge.personal.gate import Gate
+from talkbridge.personal.asker_sessions import AskerSessions
 from talkbridge.personal.session import PersonSession
 from talkbridge.sdk.nextcloud import Scope
 from talkbridge.store.proposals import StoredProposal
@@ -60,18 +60,18 @@ class AskerAccount:
 
 
 class AccountOpener:
-    """Opens the account of a task's or a proposal's asker, through the gate."""
+    """Opens the account of a task's or a proposal's asker."""
 
-    def __init__(self, gate: Gate, locales: Locales) -> None:
-        self._gate = gate
+    def __init__(self, sessions: AskerSessions, locales: Locales) -> None:
+        self._sessions = sessions
         self._locales = locales
         self._read_by_task: Callable[[int], dict[str, str]] = lru_cache(_REMEMBERED)(lambda _: {})
         self._read_by_person: Callable[[str], dict[str, str]] = lru_cache(_REMEMBERED)(lambda _: {})
 
     @asynccontextmanager
     async def open(self, work: Task | StoredProposal, scope: Scope) -> AsyncIterator[AskerAccount]:
-        """Raises `Failed` as `Gate.session` does."""
-        async with self._gate.session(work, scope) as session:
+        """Raises `Failed` as `AskerSessions.session` does."""
+        async with self._sessions.session(work, scope) as session:
             locale = await self._locales.load(session.user)
             by_task = self._read_by_task(work.id) if isinstance(work, Task) else {}
             versions = VersionsRead(by_task, self._read_by_person(session.user))

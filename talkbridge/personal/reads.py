@@ -25,9 +25,9 @@ from talkbridge.store.tasks import Task
 class PersonalReads:
     """Reads the files, calendars and tasks of a task's asker. `largest_file` is in bytes."""
 
-    def __init__(self, opener: AccountOpener, documents: DocumentReader, largest_file: int) -> None:
+    def __init__(self, opener: AccountOpener, reader: DocumentReader, largest_file: int) -> None:
         self._opener = opener
-        self._documents = documents
+        self._reader = reader
         self._largest_file = largest_file
         self._has_index: dict[str, tuple[float, bool]] = {}  # by user, with when that was found out
 
@@ -58,7 +58,7 @@ class PersonalReads:
     async def _text(self, task: Task, query: ReadFileText) -> str:
         async with self._opener.open(task, query.scope) as account:
             name, content = await OwnFiles(account).read(query.path, self._largest_file)
-        return (await self._documents.read(name, content, language=account.language)).text
+        return (await self._reader.read(name, content, language=account.language)).text
 
     async def _events(self, task: Task, query: ListEvents) -> list[CalendarEvent]:
         async with self._opener.open(task, query.scope) as account:

@@ -27,7 +27,7 @@ class PersonSession:
         self._limiter = limiter
 
     async def request(self, method: str, path: str, **options: Any) -> HttpResponse:
-        """Like `HttpConnection.request`. Leave to the gate any `TalkError` that you cannot explain."""
+        """Like `HttpConnection.request`. `AskerSessions` words any `TalkError` that you let pass."""
         async with self._limiter:
             response = await self._connection.request(method, path, **options)
         self.was_accepted = True

@@ -25,7 +25,7 @@ log = structlog.get_logger()
 MOST_AT_ONCE = 4  # requests of one person, so that nobody can take all of the server's PHP workers
 
 
-class Gate:
+class AskerSessions:
     """Gives a session as the asker of a task or proposal, within what its agent's `as_asker` allows.
 
     `offer` sends the link to an asker who has not connected, and returns what to tell them.
