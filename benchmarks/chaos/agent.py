@@ -75,7 +75,8 @@ class Rebuild(Restart):
 def _errand(wish: str, subject: str, timestamp: str) -> Output:
     at = datetime.fromtimestamp(float(timestamp), UTC)
     if wish == Wish.REMIND:
-        return Reminder(subject, at=at)
+        soon = datetime.now(UTC) + timedelta(seconds=2)  # or a request that waited long would set nothing
+        return Reminder(subject, at=max(at, soon))
     if wish == Wish.SAVE:
         return Proposal(SaveFile(target=f"{subject}.txt", content=subject))
     return Proposal(CreateEvent(target=subject, start=at, end=at + timedelta(hours=1)))
