@@ -16,6 +16,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import httpx
@@ -28,6 +29,7 @@ from talkbridge.testing.dav_account import MemoryAccount
 ZONE = ZoneInfo("Europe/Berlin")
 NOW = datetime(2027, 6, 2, 8, 30, tzinfo=ZONE)
 MOST_APPROVALS = 3
+MOST_TOKENS = 6000  # of one request: about five calls of the model, which ends one that goes in circles
 
 
 @dataclass(frozen=True)
@@ -121,10 +123,12 @@ def is_right(case: Case, answer: str, before: set[str], after: set[str]) -> bool
 
 def attempt(case: Case, options: dict[str, object]) -> tuple[bool, str]:
     """Whether the model got it right, and what it did and said."""
-    scopes = ["files", "calendar"]
-    with Dialogue(
-        openai, style="chat", now=NOW, patience=None, options=options, as_asker=scopes, timeout="1h"
-    ) as chat:
+    settings: dict[str, Any] = {
+        "as_asker": ["files", "calendar"],
+        "timeout": "1h",
+        "daily_tokens": MOST_TOKENS,
+    }
+    with Dialogue(openai, style="chat", now=NOW, patience=None, options=options, **settings) as chat:
         fill(chat.nextcloud("alice"), chat.nextcloud("bob"))
         before, exchanges = state_of(chat), [chat.say(case.request)]
         while chat.open and len(exchanges) <= MOST_APPROVALS:
@@ -146,6 +150,7 @@ def main() -> None:
         "model": given.model,
         "settings": settings,
         "builtin": ["reminders"],
+        "room_context": 0,  # or it would be shown the `reminders` that the judge says
     }
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
     right = 0

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_ai import ToolFailed
+from pydantic_ai import ModelRetry, ToolFailed
 
 from talkbridge.agents.builtin import TOOLS
 from talkbridge.agents.builtin.tool import BuiltinTool, ToolContext
@@ -59,7 +59,7 @@ async def _call(tool: BuiltinTool, context: ToolContext, given: dict[str, Any]) 
         arguments = tool.arguments.model_validate({k: v for k, v in given.items() if v is not None})
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        raise ToolFailed(f"Not run. {'; '.join(problems)}") from None
+        raise ModelRetry(f"Not run. {'; '.join(problems)}") from None  # so that repeats are counted
     try:
         return await tool.run(context, arguments)
     except Failed as failed:

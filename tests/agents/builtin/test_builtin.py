@@ -91,6 +91,12 @@ def test_the_model_hears_why_a_call_did_nothing(chat, endpoint, tool, arguments,
     assert told in endpoint.results[0]
 
 
+def test_a_model_that_repeats_a_malformed_call_is_soon_stopped(chat, endpoint):
+    endpoint.script = [calls(("send_file", {"name": "list.csv"})) for _ in range(20)]
+    assert chat.say("do it").failed
+    assert len(endpoint.script) >= 15
+
+
 @pytest.mark.parametrize(
     ("name", "text", "content"),
     [
