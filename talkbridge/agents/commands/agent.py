@@ -1,27 +1,24 @@
 """The runbooks agent: runs or proposes the command that a person names, or that an alert calls for."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from talkbridge.agents.commands import phrases
+from talkbridge.agents.commands.alerts import answer_alerts
 from talkbridge.agents.commands.arguments import BadValue, closest, named, quoted
 from talkbridge.agents.commands.options import RunbooksOptions
 from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
-from talkbridge.common.text import how_many_fit, one_line, sentence
-from talkbridge.language import Message, Text, english
+from talkbridge.common.text import one_line, sentence
+from talkbridge.language import Message, Text
 from talkbridge.language.typed import declines, plain_words, translated_words
 from talkbridge.sdk.agent import Agent, AgentFactory, Finding
-from talkbridge.sdk.outputs import Ask, Failed, File, Output, Proposal, Silence, Step, ToolUse
+from talkbridge.sdk.outputs import Ask, Failed, Output, Proposal, Silence
 from talkbridge.sdk.request import Outcome, Request
 
 _LONGEST_LEAD = 12  # words before a command's name, as in "can you please"
 _LIKE_A_COMMAND = 0.75  # from 0 to 1: "restrat" is like "restart", and "status" is not
-
-# For all the alerts of one request. A storm would otherwise pass the limits on a task's outputs.
-_LONGEST_ANSWER = 20_000
-_MOST_FILES = 3
 
 
 class _CommandCall(NamedTuple):
@@ -77,8 +74,11 @@ class Runbooks:
         return Message("runbooks.help", commands=[_help_line(book) for book in self._runbooks.values()])
 
     async def _handle(self, request: Request) -> AsyncIterator[Output]:
-        answer = self._answer_alerts if _is_from_a_monitor(request) else self._answer_words
-        async for output in answer(request):
+        if _is_from_a_monitor(request):
+            outputs = answer_alerts(self._runbooks.values(), request)
+        else:
+            outputs = self._answer_words(request)
+        async for output in outputs:
             yield output
 
     async def _answer_words(self, request: Request) -> AsyncIterator[Output]:
@@ -97,7 +97,7 @@ class Runbooks:
         if runbook.action_class:
             yield Proposal(runbook.action(values), runbook.command.description, reason=reason)
             return
-        async for output in _run(runbook, values, request):
+        async for output in runbook.outputs(values, aloud=request.spoken):
             yield output
 
     def _read_with_reason(self, request: Request) -> tuple[_CommandCall | _Incomplete | Message, str]:
@@ -180,79 +180,10 @@ class Runbooks:
             )
         return read
 
-    async def _answer_alerts(self, request: Request) -> AsyncIterator[Output]:
-        """Propose or run the commands that the firing alerts call for, and answer in one message."""
-        said: list[Text] = []
-        already_run: list[object] = []
-        files: dict[str, File] = {}  # by the command and values that printed each
-        proposed = False
-        called_for = self._called_for(request.context.get("alerts", ()))
-        # Proposals first: a free command may hang on the very thing that is broken.
-        for alert, runbook in sorted(called_for, key=lambda pair: not pair[1].action_class):
-            labels = {name: alert["labels"].get(name) for name in runbook.command.args}
-            try:
-                values = runbook.command.accept(labels)
-            except BadValue as refusal:
-                said.append(
-                    Message(
-                        "runbooks.unfit_labels", alert=alert["name"], name=runbook.name, problem=refusal.text
-                    )
-                )
-                continue
-            if runbook.action_class:
-                proposed = True
-                evidence = Message("runbooks.firing", alert=alert["name"])
-                yield Proposal(runbook.action(values), evidence, alert=alert["id"])
-            elif (runbook, values) not in already_run:
-                already_run.append((runbook, values))
-                title = " ".join([runbook.name, *values.values()])
-                try:
-                    async for output in _run(runbook, values, request):
-                        if isinstance(output, Text):
-                            said.append(Message("joined.lines", parts=[f"{title}:", output]))
-                        elif isinstance(output, File):
-                            files[title] = output
-                        else:
-                            yield output
-                except Failed as failure:  # the other alerts still get their fixes
-                    said.append(Message("runbooks.failure", reason=failure.text))
-        for file in _in_few_files(files):
-            yield file
-        if said:
-            for output in _in_one_message(said):
-                yield output
-        elif not proposed:
-            yield Silence()
-
-    def _called_for(self, alerts: Sequence[Mapping[str, Any]]) -> Iterator[tuple[Mapping[str, Any], Runbook]]:
-        for alert in alerts:
-            for runbook in self._runbooks.values():
-                if alert["status"] == "firing" and alert["name"] in runbook.command.alerts:
-                    yield alert, runbook
-
 
 def _is_from_a_monitor(request: Request) -> bool:
     """Nobody wrote such a request's text for us, so it is never read as a command."""
     return request.channel == "webhook" and request.user is None
-
-
-def _in_few_files(files: Mapping[str, File]) -> list[File]:
-    """The long outputs, joined into one file if there are many."""
-    if len(files) <= _MOST_FILES:
-        return list(files.values())
-    parts = [b"%b:\n%b" % (title.encode(), cast(bytes, file.data)) for title, file in files.items()]
-    return [File("outputs.txt", b"\n".join(parts))]
-
-
-def _in_one_message(said: Sequence[Text]) -> Iterator[Output]:
-    """The texts that fit, each once however many alerts led to it, and all as a file if some do not fit."""
-    by_words = {english(text): text for text in said}
-    texts = list(by_words.values())
-    fitting = how_many_fit((len(words) + 1 for words in by_words), _LONGEST_ANSWER)
-    if rest := texts[fitting:]:
-        yield File("results.txt", "\n".join([*by_words, ""]).encode())
-        texts = [*texts[:fitting], Message("runbooks.more_in_file", count=len(rest), file="results.txt")]
-    yield Message("joined.lines", parts=texts)
 
 
 def _complete(runbook: Runbook, given: dict[str, str]) -> _CommandCall | _Incomplete:
@@ -270,17 +201,6 @@ def _complete(runbook: Runbook, given: dict[str, str]) -> _CommandCall | _Incomp
             state={"command": runbook.name, "given": given, "argument": name},
         )
         return _Incomplete(refusal.text, ask, bool(given.get(name)))
-
-
-async def _run(runbook: Runbook, values: Mapping[str, str], request: Request) -> AsyncIterator[Output]:
-    yield Step(Message("runbooks.step", name=runbook.name))
-    result = await runbook.run_free(values, aloud=request.spoken)
-    yield ToolUse(runbook.name, None if result.ok else "failed")
-    for file in files_of(result):
-        yield file
-    if not result.ok:
-        raise Failed(result.text)
-    yield result.text
 
 
 def _share_long_outputs(request: Request, outcomes: Sequence[Outcome]) -> Iterator[Output]:

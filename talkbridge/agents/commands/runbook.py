@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,13 +13,13 @@ from pydantic import create_model, model_validator
 from talkbridge.agents.commands.lines import CommandLine
 from talkbridge.agents.commands.options import CommandOptions
 from talkbridge.agents.commands.processes import ProgramResult, execute
-from talkbridge.agents.commands.results import result_of
+from talkbridge.agents.commands.results import files_of, result_of
 from talkbridge.language import Message, Text, english
 from talkbridge.processes.grants import caution, why_not_found
 from talkbridge.processes.refusals import why_not_read, why_not_run
 from talkbridge.sdk.action import Action, Result
 from talkbridge.sdk.agent import Finding
-from talkbridge.sdk.outputs import Failed, Unknown
+from talkbridge.sdk.outputs import Failed, Output, Step, ToolUse, Unknown
 
 _MARGIN = 10  # the command's own timeout must come first, since only that one ends it
 
@@ -54,6 +54,17 @@ class Runbook:
         except Failed as failure:
             return Result(failure.text, ok=False)
         return result
+
+    async def outputs(self, values: Mapping[str, str], *, aloud: bool) -> AsyncIterator[Output]:
+        """Run a free command, and give what a handler yields for it. Raises `Failed` if it fails."""
+        yield Step(Message("runbooks.step", name=self.name))
+        result = await self.run_free(values, aloud=aloud)
+        yield ToolUse(self.name, None if result.ok else "failed")
+        for file in files_of(result):
+            yield file
+        if not result.ok:
+            raise Failed(result.text)
+        yield result.text
 
     def findings(self) -> Iterator[Finding]:
         """For `doctor`: whether its programs are there, and whether it would be refused."""
