@@ -10,13 +10,13 @@ from talkbridge.access import Access
 from talkbridge.common.clock import Clock
 from talkbridge.config import Config
 from talkbridge.core import Core, Outlet, RoomService
-from talkbridge.daemon.keeping import assemble_keeping
 from talkbridge.daemon.personal import build_personal
+from talkbridge.daemon.reminders_and_notes import build_reminders_and_notes
 from talkbridge.daemon.transcription import transcribe
 from talkbridge.index.indexer import Indexer
 from talkbridge.index.queries import DocumentQueries
-from talkbridge.keeping.firing import ReminderFiring
 from talkbridge.personal.connecting import Connecting
+from talkbridge.reminders_and_notes.firing import ReminderFiring
 from talkbridge.runner import Workers
 from talkbridge.sdk.documents import SearchDocuments
 from talkbridge.store import Store
@@ -75,7 +75,7 @@ def build(
     shared = store, access, workers, clock, core.tasks, core.proposals
     talk = TalkChannel(*shared, core.recovery, posts) if posts else None
     connecting = build_personal(core, talk, workers, is_real=not stand_ins.transport) if talk else None
-    firing = assemble_keeping(core, rooms, talk, clock)
+    firing = build_reminders_and_notes(core, rooms, talk, clock)
     indexer = _index_documents(core, session, clock) if session else None
     if not http:
         return Parts(core, talk, None, connecting, indexer, firing)

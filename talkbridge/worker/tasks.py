@@ -17,9 +17,9 @@ from talkbridge.boundary import Attempt, Emitted, Ended, PastTurn, TaskJob, roun
 from talkbridge.common.text import storable
 from talkbridge.language import Message, Text
 from talkbridge.sdk.attachment import attachments_of
-from talkbridge.sdk.keeping import SaveNotes, SetReminder, TryReminder
 from talkbridge.sdk.outputs import Failed, File, Proposal, Reminder, Reply, ToolRound, ToolUse, Usage
 from talkbridge.sdk.queries import Query
+from talkbridge.sdk.reminders_and_notes import SaveNotes, SetReminder, TryReminder
 from talkbridge.sdk.request import Outcome, Request, Turn
 from talkbridge.worker.job import RunningJob, call, is_async
 from talkbridge.worker.loading import LoadedAgent

@@ -10,9 +10,9 @@ from talkbridge.common.text import one_line, shorten, storable
 from talkbridge.language import Message, Text
 from talkbridge.sdk.action import Action, approvers_of, template_of
 from talkbridge.sdk.agent import Agent
-from talkbridge.sdk.keeping import KEEPING_ACTIONS, KEEPING_PREFIX
 from talkbridge.sdk.nextcloud_actions import PERSONAL_ACTIONS, PERSONAL_PREFIX
 from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.reminders_and_notes import REMINDER_AND_NOTE_ACTIONS, REMINDER_AND_NOTE_PREFIX
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _MOST_ABRIDGED = 30  # entries of one mapping
 # The actions that the daemon runs, by the name in their terms.
 _BRIDGE_ACTIONS: dict[str, type[Action]] = {
     **{PERSONAL_PREFIX + name: kind for name, kind in PERSONAL_ACTIONS.items()},
-    **{KEEPING_PREFIX + name: kind for name, kind in KEEPING_ACTIONS.items()},
+    **{REMINDER_AND_NOTE_PREFIX + name: kind for name, kind in REMINDER_AND_NOTE_ACTIONS.items()},
 }
 _BRIDGE_NAMES = {kind: name for name, kind in _BRIDGE_ACTIONS.items()}
 

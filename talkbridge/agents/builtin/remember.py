@@ -6,7 +6,7 @@ from pydantic import Field
 
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
 from talkbridge.common.text import one_line, storable
-from talkbridge.sdk.keeping import KeepNote, TryNote
+from talkbridge.sdk.reminders_and_notes import KeepNote, TryNote
 from talkbridge.sdk.request import Request
 
 

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from talkbridge.agents.builtin.own_times import WEEKDAYS
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
-from talkbridge.sdk.keeping import SetReminder, TryReminder
 from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.reminders_and_notes import SetReminder, TryReminder
 
 USUAL_TIME = time(9)
 

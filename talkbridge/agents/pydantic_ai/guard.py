@@ -28,8 +28,8 @@ from talkbridge.agents.pydantic_ai.results import tool_use
 from talkbridge.agents.pydantic_ai.tools import AskApprovers, ToolActions
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action
-from talkbridge.sdk.keeping import ShowNotes
 from talkbridge.sdk.outputs import Failed, Step
+from talkbridge.sdk.reminders_and_notes import ShowNotes
 from talkbridge.sdk.request import Request
 
 MOST_CALLS = 10  # in one turn of the model

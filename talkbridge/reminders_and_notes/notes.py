@@ -8,10 +8,10 @@ from typing import Any
 from talkbridge.common.safe_display import show
 from talkbridge.core.bridge_actions import Prepared
 from talkbridge.core.links import as_code
-from talkbridge.keeping.keeper import Keeper, read_fields
 from talkbridge.language import Message, Text, english
-from talkbridge.sdk.keeping import LARGEST_NOTES, KeepNote, SaveNotes, TryNote
+from talkbridge.reminders_and_notes.rules import ReminderAndNoteRules, read_fields
 from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.reminders_and_notes import LARGEST_NOTES, KeepNote, SaveNotes, TryNote
 from talkbridge.store import Store
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import NewTask, Task
@@ -22,14 +22,14 @@ from talkbridge.worker.merging import merge
 class Notes:
     """Answers the queries about notes, and is the `BridgeAction` of `KeepNote`."""
 
-    def __init__(self, store: Store, keeper: Keeper) -> None:
+    def __init__(self, store: Store, rules: ReminderAndNoteRules) -> None:
         self._store = store
         self._table = store.notes
-        self._keeper = keeper
+        self._rules = rules
 
     @property
     def commands(self) -> Sequence[FeatureCommand]:
-        is_on = partial(self._keeper.is_on, "notes")
+        is_on = partial(self._rules.is_on, "notes")
         return [
             FeatureCommand(
                 words="notes", is_on=is_on, run=self._list, help=Message("notes.help"), is_private=True
@@ -46,11 +46,11 @@ class Notes:
             self._save(latest.user, task.agent, _within_limit(notes))
 
     async def try_note(self, task: Task, query: TryNote) -> str | None:
-        task, _ = self._keeper.latest(task)
-        if task.quote or self._keeper.may_be_misled(task):
+        task, _ = self._rules.latest(task)
+        if task.quote or self._rules.may_be_misled(task):
             return None
         with self._store.transaction():
-            self._keeper.confirm(task, told := self._keep(task, query.fields))
+            self._rules.confirm(task, told := self._keep(task, query.fields))
         return english(told)
 
     async def prepare(self, task: Task, fields: str) -> Prepared:
@@ -63,7 +63,7 @@ class Notes:
             summary=summary,
             outline=Message("terms.heading", summary=summary),
             target=key,
-            verification=Message("keeping.verification"),
+            verification=Message("reminder_or_note.verification"),
         )
 
     async def check(self, proposal: StoredProposal) -> None:
@@ -78,14 +78,14 @@ class Notes:
 
     def _keep(self, work: Task | StoredProposal, fields: str) -> Message:
         note = read_fields(KeepNote, fields)
-        self._save(self._keeper.latest(work)[1].id, work.agent, self._with_note(work, note))
+        self._save(self._rules.latest(work)[1].id, work.agent, self._with_note(work, note))
         if note.text:
             return Message("notes.kept", key=show(note.target), text=show(note.text))
         return Message("notes.removed", key=show(note.target))
 
     def _with_note(self, work: Task | StoredProposal, note: KeepNote) -> dict[str, Any]:
         """The asker's notes as this would leave them. Raises `Failed`."""
-        notes = self._table.load(self._keeper.latest(work)[1].id, work.agent)
+        notes = self._table.load(self._rules.latest(work)[1].id, work.agent)
         if note.text:
             notes[note.target] = note.text
         elif notes.pop(note.target, None) is None:
@@ -95,7 +95,7 @@ class Notes:
     def _save(self, user: str, agent: str, notes: dict[str, Any]) -> None:
         with self._store.transaction():
             self._table.save(user, agent, notes)
-            self._keeper.turn_on("notes", agent)
+            self._rules.turn_on("notes", agent)
 
     def _list(self, request: NewTask) -> Message:
         lists = [

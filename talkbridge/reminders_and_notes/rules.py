@@ -30,7 +30,7 @@ def read_fields(kind: type[A], fields: str) -> A:
         raise Failed(Message("terms.not_storable", action=kind.__name__)) from None
 
 
-class Keeper:
+class ReminderAndNoteRules:
     """The rules that hold for a reminder and a note alike."""
 
     def __init__(self, store: Store, access: Access) -> None:
@@ -62,7 +62,7 @@ class Keeper:
         if not task or task.erased == "request":
             raise Failed(Message("task.source_erased"))
         if not task.person:
-            raise Failed(Message("keeping.no_asker"))
+            raise Failed(Message("reminder_or_note.no_asker"))
         return task, task.person
 
     def may_be_misled(self, task: Task) -> bool:

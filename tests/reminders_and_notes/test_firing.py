@@ -6,9 +6,9 @@ import pytest
 
 from talkbridge import Reminder, Reply
 from talkbridge.common.clock import DAY, HOUR
-from talkbridge.keeping.firing import RETRY_AFTER
 from talkbridge.language import Message
 from talkbridge.language.catalogue import catalogue
+from talkbridge.reminders_and_notes.firing import RETRY_AFTER
 from talkbridge.store.age_clock import UNSTEADY_FOR
 from talkbridge.store.backup import open_backup, open_snapshot
 from talkbridge.store.forgetting import forget

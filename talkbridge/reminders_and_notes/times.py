@@ -13,8 +13,8 @@ from talkbridge.config.cron import cron_line
 from talkbridge.language import Message
 from talkbridge.language.dates import moment
 from talkbridge.personal.times import definite, when_text
-from talkbridge.sdk.keeping import SetReminder
 from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.reminders_and_notes import SetReminder
 
 MOST_YEARS = 10  # ahead
 

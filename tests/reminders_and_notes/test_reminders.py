@@ -8,8 +8,8 @@ import pytest
 
 from talkbridge import Agent, Reminder
 from talkbridge.common.clock import DAY, HOUR
-from talkbridge.keeping.reminders import LONGEST_TEXT, MOST_REMINDERS
 from talkbridge.language import Message, english
+from talkbridge.reminders_and_notes.reminders import LONGEST_TEXT, MOST_REMINDERS
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NOW = datetime(2027, 3, 26, 8, tzinfo=BERLIN)  # a Friday. The clocks go forward on Sunday.

@@ -2,12 +2,12 @@
 
 from talkbridge.common.clock import Clock
 from talkbridge.core import Core, RoomService
-from talkbridge.keeping.firing import ReminderFiring
-from talkbridge.keeping.keeper import Keeper
-from talkbridge.keeping.notes import Notes
-from talkbridge.keeping.reminders import Reminders
-from talkbridge.sdk.keeping import (
-    KEEPING_PREFIX,
+from talkbridge.reminders_and_notes.firing import ReminderFiring
+from talkbridge.reminders_and_notes.notes import Notes
+from talkbridge.reminders_and_notes.reminders import Reminders
+from talkbridge.reminders_and_notes.rules import ReminderAndNoteRules
+from talkbridge.sdk.reminders_and_notes import (
+    REMINDER_AND_NOTE_PREFIX,
     KeepNote,
     SaveNotes,
     SetReminder,
@@ -19,17 +19,17 @@ from talkbridge.store.tasks import Task
 from talkbridge.talk.channel import TalkChannel
 
 
-def assemble_keeping(
+def build_reminders_and_notes(
     core: Core, rooms: RoomService, talk: TalkChannel | None, clock: Clock
 ) -> ReminderFiring | None:
     """Register the commands, queries and actions. Returns the one part that has to be run."""
     store, access = core.store, core.access
-    keeper = Keeper(store, access)
+    rules = ReminderAndNoteRules(store, access)
 
     def false_lead() -> float:
         return store.age_clock.false_lead(talk.posts.session.connection.skew) if talk else 0
 
-    reminders, notes = Reminders(store, access, clock, rooms, keeper, false_lead), Notes(store, keeper)
+    reminders, notes = Reminders(store, access, clock, rooms, rules, false_lead), Notes(store, rules)
 
     async def note_shown(task: Task, _: ShowNotes) -> None:
         store.tasks.mark_notes_known(task)
@@ -38,8 +38,8 @@ def assemble_keeping(
     core.queries.register(TryReminder, reminders.try_reminder)
     core.queries.register(TryNote, notes.try_note)
     core.queries.register(SaveNotes, notes.save)
-    core.actions.register(KEEPING_PREFIX + SetReminder.__name__, reminders)
-    core.actions.register(KEEPING_PREFIX + KeepNote.__name__, notes)
+    core.actions.register(REMINDER_AND_NOTE_PREFIX + SetReminder.__name__, reminders)
+    core.actions.register(REMINDER_AND_NOTE_PREFIX + KeepNote.__name__, notes)
     if not talk:
         return None
     for command in (*reminders.commands, *notes.commands):

@@ -10,8 +10,8 @@ from talkbridge.common.clock import Clock
 from talkbridge.common.slots import last_run, next_run
 from talkbridge.core import RoomService
 from talkbridge.core.tasks import Tasks
-from talkbridge.keeping.times import time_text
 from talkbridge.language import Message
+from talkbridge.reminders_and_notes.times import time_text
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
 from talkbridge.store.audience import EVERYONE, Audience

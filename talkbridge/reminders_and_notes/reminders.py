@@ -14,11 +14,11 @@ from talkbridge.core import RoomService
 from talkbridge.core.bridge_actions import Prepared
 from talkbridge.core.jobs import locale_of
 from talkbridge.core.links import defuse_links
-from talkbridge.keeping.keeper import Keeper, read_fields
-from talkbridge.keeping.times import timing_of, timing_text
 from talkbridge.language import Message, Text, english
-from talkbridge.sdk.keeping import SetReminder, TryReminder
+from talkbridge.reminders_and_notes.rules import ReminderAndNoteRules, read_fields
+from talkbridge.reminders_and_notes.times import timing_of, timing_text
 from talkbridge.sdk.outputs import Failed
+from talkbridge.sdk.reminders_and_notes import SetReminder, TryReminder
 from talkbridge.store import Store
 from talkbridge.store.audience import Audience
 from talkbridge.store.operations import ConfirmationContent, Send
@@ -44,7 +44,7 @@ class Reminders:
         access: Access,
         clock: Clock,
         rooms: RoomService,
-        keeper: Keeper,
+        rules: ReminderAndNoteRules,
         false_lead: Callable[[], float],
     ) -> None:
         self._store = store
@@ -52,12 +52,12 @@ class Reminders:
         self._access = access
         self._clock = clock
         self._rooms = rooms
-        self._keeper = keeper
+        self._rules = rules
         self._false_lead = false_lead
 
     @property
     def commands(self) -> Sequence[FeatureCommand]:
-        is_on, help_ = partial(self._keeper.is_on, "reminders"), Message("reminders.help")
+        is_on, help_ = partial(self._rules.is_on, "reminders"), Message("reminders.help")
         return [
             FeatureCommand(words="reminders", is_on=is_on, run=self._list, help=help_, is_private=True),
             FeatureCommand(
@@ -67,10 +67,10 @@ class Reminders:
 
     async def try_reminder(self, task: Task, query: TryReminder) -> str | None:
         new = await self._plan(task, query.fields)
-        task, _ = self._keeper.latest(task)
+        task, _ = self._rules.latest(task)
         # One that asks is a request in the asker's name, so it must be their own wish, and must not breed.
         is_in_doubt = new.cron or task.quote or task.origin is Origin.SCHEDULE
-        if self._keeper.may_be_misled(task) or (new.ask and is_in_doubt):
+        if self._rules.may_be_misled(task) or (new.ask and is_in_doubt):
             return None
         with self._store.transaction():
             if not (reminder := self._same_as(new)):
@@ -79,11 +79,11 @@ class Reminders:
                 self._table.take_over(reminder, new.attempt)
             is_told = self._store.posts.by_reference(reminder.confirmation_key)
             if task.origin.is_fetched:
-                self._keeper.confirm(task, _confirmation(reminder))
+                self._rules.confirm(task, _confirmation(reminder))
                 if not is_told:
                     self._record(reminder, reminder.room, task)
             elif not (is_told and reminder.task == task.id):
-                self._keeper.confirm(
+                self._rules.confirm(
                     task, _confirmation(reminder), key="" if is_told else reminder.confirmation_key
                 )
         return english(_confirmation(reminder))
@@ -101,11 +101,11 @@ class Reminders:
             summary=summary,
             outline=Message("terms.heading", summary=summary),
             target=text,
-            verification=Message("keeping.verification"),
+            verification=Message("reminder_or_note.verification"),
         )
 
     async def check(self, proposal: StoredProposal) -> None:
-        self._keeper.latest(proposal)
+        self._rules.latest(proposal)
         self._check_limits(self._approved(proposal))
 
     async def run(self, proposal: StoredProposal) -> Text:
@@ -113,7 +113,7 @@ class Reminders:
         with self._store.transaction():
             if not (reminder := self._same_as(new)):
                 reminder = self._add(new)
-                task, _ = self._keeper.latest(proposal)
+                task, _ = self._rules.latest(proposal)
                 self._record(reminder, proposal.room or reminder.room, task, proposal.number)
         return _confirmation(reminder)
 
@@ -135,7 +135,7 @@ class Reminders:
 
     async def _plan(self, task: Task, fields: str) -> NewReminder:
         """The reminder that these fields stand for. Raises `Failed`."""
-        wanted, (_, person) = read_fields(SetReminder, fields), self._keeper.latest(task)
+        wanted, (_, person) = read_fields(SetReminder, fields), self._rules.latest(task)
         if not 0 < len(text := one_line(storable(wanted.target))) <= LONGEST_TEXT:
             raise Failed(Message("reminders.bad_text", limit=LONGEST_TEXT))
         if self._false_lead():  # "in an hour" would mean an hour after the wrong date
@@ -147,7 +147,7 @@ class Reminders:
             raise Failed(Message("reminders.no_place"))
         if wanted.ask and settings.agent != task.agent:
             raise Failed(Message("reminders.other_agent"))
-        task, _ = self._keeper.latest(task)
+        task, _ = self._rules.latest(task)
         return NewReminder(
             user=person.id,
             user_name=person.name,
@@ -192,9 +192,9 @@ class Reminders:
     def _add(self, new: NewReminder) -> StoredReminder:
         self._check_limits(new)
         reminder = self._table.add(new)
-        self._keeper.turn_on("reminders", new.agent)
+        self._rules.turn_on("reminders", new.agent)
         if settings := self._access.rooms.get(new.room):  # another agent's, if it was asked for by phone
-            self._keeper.turn_on("reminders", settings.agent)
+            self._rules.turn_on("reminders", settings.agent)
         return reminder
 
     def _list(self, request: NewTask) -> Message:

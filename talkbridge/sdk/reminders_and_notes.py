@@ -7,7 +7,7 @@ from typing import Any
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.queries import Query
 
-KEEPING_PREFIX = "keeping."  # in front of a class's name in its terms
+REMINDER_AND_NOTE_PREFIX = "reminders_and_notes."  # in front of a class's name in its terms
 
 LARGEST_NOTES = 5000  # characters of JSON, for one person and one agent
 
@@ -26,7 +26,7 @@ class KeepNote(Action):
     text: str
 
 
-KEEPING_ACTIONS: dict[str, type[Action]] = {kind.__name__: kind for kind in (SetReminder, KeepNote)}
+REMINDER_AND_NOTE_ACTIONS: dict[str, type[Action]] = {kind.__name__: kind for kind in (SetReminder, KeepNote)}
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import pytest
 
 from talkbridge import Failed
 from talkbridge.language import Message, english
-from talkbridge.sdk.keeping import LARGEST_NOTES
+from talkbridge.sdk.reminders_and_notes import LARGEST_NOTES
 from tests.support.previews import previewed
 
 
