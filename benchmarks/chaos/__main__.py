@@ -57,7 +57,7 @@ def show(report: Report, seed: int) -> None:
         "Duration": f"{report.seconds:.0f} s",
         "Replies to requests": _itemised(judgement.replies),
         "Proposals": _itemised(judgement.endings),
-        "Reminders and writes": _itemised(judgement.errands),
+        "Reminders and writes": _itemised(judgement.action_requests),
         "Reminders lost in a rollback, whose askers were told": judgement.reminders_rolled_back,
         "Failed calls": _itemised(report.failed_calls),
         **{cause.value: _itemised(report.upsets.counts(cause)) for cause in Cause},

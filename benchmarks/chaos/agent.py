@@ -72,7 +72,7 @@ class Rebuild(Restart):
     quorum = 2
 
 
-def _errand(wish: str, subject: str, timestamp: str) -> Output:
+def _bridge_action(wish: str, subject: str, timestamp: str) -> Output:
     at = datetime.fromtimestamp(float(timestamp), UTC)
     if wish == Wish.REMIND:
         soon = datetime.now(UTC) + timedelta(seconds=2)  # or a request that waited long would set nothing
@@ -94,7 +94,7 @@ def handle(request: Request) -> Iterator[Output]:
             for target in steps_of(subject):
                 yield Proposal(Restart(target=target), evidence=EVIDENCE)
         case Wish.REMIND | Wish.SAVE | Wish.BOOK:
-            yield _errand(*request.text.split())
+            yield _bridge_action(*request.text.split())
         case Wish.EXPORT:
             yield File(f"{subject}.txt", subject.encode())
         case Wish.LINGER:

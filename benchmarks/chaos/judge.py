@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from enum import Enum
 from typing import NamedTuple
 
+from benchmarks.chaos.action_requests import ActionRequests, Verdict
 from benchmarks.chaos.agent import Wish, answer_to, result_for, steps_of
 from benchmarks.chaos.batches import Batch, Step
 from benchmarks.chaos.cases import Case, Decision, Treatment
 from benchmarks.chaos.crowd import Crowd
-from benchmarks.chaos.errands import Errands, Verdict
 from benchmarks.chaos.ledger import Entry, Ledger
 from benchmarks.chaos.rooms import numbers_in, target_in
 from benchmarks.chaos.transcript import Transcript
@@ -36,8 +36,8 @@ class Fault(Enum):
     NOT_SHOWN = "Proposals never shown"
     NO_ENDING = "Decided proposals with no ending or result"
     WRONG_ENDING = "Proposals that ended the wrong way"
-    ERRAND_LOST = "Reminders that never fired, and approved writes with no ending"
-    ERRAND_DOUBLED = "Reminders fired twice, and files or events written twice"
+    BRIDGE_ACTION_LOST = "Reminders that never fired, and approved writes with no ending"
+    BRIDGE_ACTION_DOUBLED = "Reminders fired twice, and files or events written twice"
     WRITE_MISREPORTED = "Writes that differ from their approval or their ending"
     SURVIVOR = "Processes that outlived the daemon"
 
@@ -48,10 +48,10 @@ class Finding(NamedTuple):
     """A rollback caused it, by discarding the only record of something that no room showed."""
 
 
-_OWED = (Fault.UNANSWERED, Fault.NO_FILE, Fault.NOT_SHOWN, Fault.NO_ENDING, Fault.ERRAND_LOST)
-_ERRAND_FAULTS = {
-    Verdict.OWED: Fault.ERRAND_LOST,
-    Verdict.DOUBLED: Fault.ERRAND_DOUBLED,
+_OWED = (Fault.UNANSWERED, Fault.NO_FILE, Fault.NOT_SHOWN, Fault.NO_ENDING, Fault.BRIDGE_ACTION_LOST)
+_BRIDGE_ACTION_FAULTS = {
+    Verdict.OWED: Fault.BRIDGE_ACTION_LOST,
+    Verdict.DOUBLED: Fault.BRIDGE_ACTION_DOUBLED,
     Verdict.MISREPORTED: Fault.WRITE_MISREPORTED,
 }
 
@@ -105,7 +105,12 @@ _UPSET_ENDINGS = {
 
 class Judgement:
     def __init__(
-        self, crowd: Crowd, errands: Errands, ledger: Ledger, upsets: Upsets, survivors: list[str]
+        self,
+        crowd: Crowd,
+        action_requests: ActionRequests,
+        ledger: Ledger,
+        upsets: Upsets,
+        survivors: list[str],
     ) -> None:
         self.faults: dict[Fault, list[Finding]] = {fault: [] for fault in Fault}
         self.faults[Fault.SURVIVOR] = [Finding(survivor) for survivor in survivors]
@@ -129,13 +134,13 @@ class Judgement:
         for batch in crowd.batches:
             self._judge_batch(batch)
         self._judge_the_rest()
-        self.errands: Counter[str] = Counter()
+        self.action_requests: Counter[str] = Counter()
         self.reminders_rolled_back = 0
-        for errand, verdict in errands.verdicts():
-            self.errands[f"{errand.wish} {verdict.value}"] += 1
+        for asked, verdict in action_requests.verdicts():
+            self.action_requests[f"{asked.wish} {verdict.value}"] += 1
             self.reminders_rolled_back += verdict is Verdict.TOLD_LOST
-            if fault := _ERRAND_FAULTS.get(verdict):
-                self._find(fault, errand.wish, errand.subject)
+            if fault := _BRIDGE_ACTION_FAULTS.get(verdict):
+                self._find(fault, asked.wish, asked.subject)
 
     @property
     def broken(self) -> dict[Fault, list[str]]:

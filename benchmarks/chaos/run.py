@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.chaos.action_requests import ActionRequests
 from benchmarks.chaos.agent import TIMEOUT
 from benchmarks.chaos.crowd import Crowd
-from benchmarks.chaos.errands import Errands
 from benchmarks.chaos.judge import Judgement
 from benchmarks.chaos.ledger import Entry, Kind, Ledger
 from benchmarks.chaos.machine import Machine
@@ -50,8 +50,10 @@ class Run:
         self._ledger = Ledger(folder / _LEDGER)
         self._proxy = server.cleanup.enter_context(FaultyProxy(server.url))
         self._crowd = Crowd(server, settings.rooms, settings.requests, settings.proposals, settings.seed)
-        self._errands = Errands(server, self._crowd.bot, settings.reminders, settings.writes, settings.seed)
-        self._installation = _install(folder, self._proxy.url, self._crowd, self._errands)
+        self._action_requests = ActionRequests(
+            server, self._crowd.bot, settings.reminders, settings.writes, settings.seed
+        )
+        self._installation = _install(folder, self._proxy.url, self._crowd, self._action_requests)
         self._machine = Machine(self._installation)
         self._upsets = Upsets()
         self._survivors: list[str] = []
@@ -80,7 +82,7 @@ class Run:
         self._finish()
         judgement = self._judge()
         (self._folder / "rooms.txt").write_text(
-            "\n\n".join(map(str, self._crowd.rooms + self._errands.rooms))
+            "\n\n".join(map(str, self._crowd.rooms + self._action_requests.rooms))
         )
         (self._folder / "upsets.txt").write_text(str(self._upsets))
         failed_calls = chaos.counts + Counter({"400": refused.hits, "429 for a share": limited.hits})
@@ -123,14 +125,14 @@ class Run:
     def _talk(self, requests: int) -> None:
         self._ask(requests, self._random.uniform(0, LONGEST_TALK))
         self._crowd.stop_lingering()
-        self._errands.decide()
+        self._action_requests.decide()
 
     def _ask(self, count: int, duration: float = 0) -> None:
         started = time.monotonic()
         for sent in range(min(count, self._crowd.left_to_ask)):
             time.sleep(max(started + duration * (sent + 1) / count - time.monotonic(), 0))
             self._crowd.ask_next()
-            self._errands.ask(1 - self._crowd.left_to_ask / self._settings.requests)
+            self._action_requests.ask(1 - self._crowd.left_to_ask / self._settings.requests)
 
     def _harm(self, daemon: Process, harm: Harm) -> None:
         """Aim at a worker that has just begun something."""
@@ -202,7 +204,7 @@ class Run:
         while time.monotonic() - progress_at < self._settings.patience:
             daemon.check()
             self._crowd.decide()
-            self._errands.decide()
+            self._action_requests.decide()
             owed = self._judge().owed
             if not owed and not self._crowd.is_deciding:
                 return
@@ -212,13 +214,13 @@ class Run:
 
     def _judge(self) -> Judgement:
         self._crowd.read_again()
-        return Judgement(self._crowd, self._errands, self._ledger, self._upsets, self._survivors)
+        return Judgement(self._crowd, self._action_requests, self._ledger, self._upsets, self._survivors)
 
 
-def _install(folder: Path, url: str, crowd: Crowd, errands: Errands) -> Installation:
+def _install(folder: Path, url: str, crowd: Crowd, action_requests: ActionRequests) -> Installation:
     agent = {
         "handler": "benchmarks.chaos.agent:agent",
-        "users": [user.id for user in (*crowd.users, *errands.people)],
+        "users": [user.id for user in (*crowd.users, *action_requests.people)],
         "as_asker": ["files", "calendar"],
         "approvers": [user.id for user in crowd.approvers],
         "approval_room": "room-0",
@@ -232,6 +234,6 @@ def _install(folder: Path, url: str, crowd: Crowd, errands: Errands) -> Installa
         settings["style"] = room.style
     rooms |= {kind: {"match": kind, "agent": "agent", "respond": "always"} for kind in ("direct", "group")}
     with Store(installation.state_dir) as store:
-        for person in errands.people:
+        for person in action_requests.people:
             store.connections.connect(person.id, person.app_password)
     return installation

@@ -43,7 +43,7 @@ class Verdict(Enum):
 
 
 @dataclass
-class Errand:
+class ActionRequest:
     room: Room
     wish: Wish
     subject: str
@@ -61,7 +61,7 @@ def _ending_of(proposal: Message, room: Room) -> str | None:
     return "unknown" if ending == "failed" and is_unverified else ending
 
 
-class Errands:
+class ActionRequests:
     def __init__(self, server: Server, bot: Account, reminders: int, writes: int, seed: int) -> None:
         self._url, self._bot, self._random = server.url, bot, random.Random(seed)
         self._script = [Wish.REMIND] * reminders
@@ -71,68 +71,68 @@ class Errands:
         self.rooms = [Room(person.direct_chat(bot), "chat", [person]) for person in self.people]
         for person in self.people:
             bot.direct_chat(person)  # Talk adds the second member only then, or at the first message
-        self._asked: list[Errand] = []
+        self._asked: list[ActionRequest] = []
 
     def ask(self, share: float) -> None:
-        """Ask until this share of all the errands has been asked for."""
+        """Ask until this share of all the reminders and writes has been asked for."""
         while self._script and len(self._asked) < share * (len(self._asked) + len(self._script)):
             room, wish = self._random.choice(self.rooms), self._script.pop()
             subject = f"web{_FIRST_SUBJECT + len(self._asked)}"
             text = f"{wish} {subject} {time.time() + self._random.uniform(*_AHEAD)}"
             request = room.askers[0].post(room.token, text).id
             is_wanted = wish is Wish.REMIND or self._random.random() >= _IGNORED
-            self._asked.append(Errand(room, wish, subject, request, is_wanted))
+            self._asked.append(ActionRequest(room, wish, subject, request, is_wanted))
 
     def decide(self) -> None:
         """Approve each wanted one whose proposal has appeared. After a write, a reminder has one too."""
-        waiting = [errand for errand in self._asked if errand.is_wanted and not errand.is_approved]
-        for room in {errand.room for errand in waiting}:
+        waiting = [asked for asked in self._asked if asked.is_wanted and not asked.is_approved]
+        for room in {asked.room for asked in waiting}:
             room.read_on()
-        for errand in waiting:
-            if proposal := self._proposal(errand):
-                errand.is_approved = True
-                errand.room.askers[0].post(errand.room.token, f"go {numbers_in(proposal, 'proposal')[0]}")
+        for asked in waiting:
+            if proposal := self._proposal(asked):
+                asked.is_approved = True
+                asked.room.askers[0].post(asked.room.token, f"go {numbers_in(proposal, 'proposal')[0]}")
 
-    def verdicts(self) -> Iterator[tuple[Errand, Verdict]]:
+    def verdicts(self) -> Iterator[tuple[ActionRequest, Verdict]]:
         """What became of each, by its room and by what Nextcloud holds."""
         for room in self.rooms:
             room.read_again()
         held = {room: self._held_by(room.askers[0]) for room in self.rooms}
-        for errand in self._asked:
-            if errand.wish is Wish.REMIND:
-                yield errand, self._judge_reminder(errand)
+        for asked in self._asked:
+            if asked.wish is Wish.REMIND:
+                yield asked, self._judge_reminder(asked)
             else:
-                yield errand, self._judge_write(errand, held[errand.room][errand.subject])
+                yield asked, self._judge_write(asked, held[asked.room][asked.subject])
 
-    def _judge_reminder(self, errand: Errand) -> Verdict:
-        posts = self._posts_about(errand)
+    def _judge_reminder(self, asked: ActionRequest) -> Verdict:
+        posts = self._posts_about(asked)
         if fired := [post for post in posts if post.text.startswith("⏰")]:
             return Verdict.FIRED if len(fired) == 1 else Verdict.DOUBLED
-        replies = self._replies_to(errand)
+        replies = self._replies_to(asked)
         if any(contains(text, saying("reminders.lost")) for text in replies):
             return Verdict.TOLD_LOST
         if not replies or any(contains(post.text, saying("reminders.will_say")) for post in posts):
             return Verdict.OWED
-        if not (proposal := self._proposal(errand)):
+        if not (proposal := self._proposal(asked)):
             is_silent = any(
-                text.startswith(answer_to(errand.wish)[:-1]) for text in replies
+                text.startswith(answer_to(asked.wish)[:-1]) for text in replies
             )  # the handler ran to its end
             return Verdict.OWED if is_silent else Verdict.NOT_SET
-        match _ending_of(proposal, errand.room):
+        match _ending_of(proposal, asked.room):
             case None | "done":
                 return Verdict.OWED
             case "unknown":
                 return Verdict.IN_DOUBT
         return Verdict.NOT_SET
 
-    def _judge_write(self, errand: Errand, copies: int) -> Verdict:
+    def _judge_write(self, asked: ActionRequest, copies: int) -> Verdict:
         if copies > 1:
             return Verdict.DOUBLED
-        if not (proposal := self._proposal(errand)) and not self._replies_to(errand):
+        if not (proposal := self._proposal(asked)) and not self._replies_to(asked):
             return Verdict.OWED
-        if not proposal or not errand.is_wanted:
+        if not proposal or not asked.is_wanted:
             return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
-        match _ending_of(proposal, errand.room):
+        match _ending_of(proposal, asked.room):
             case None:
                 return Verdict.OWED
             case "unknown":
@@ -141,15 +141,15 @@ class Errands:
                 return Verdict.WRITTEN if copies else Verdict.MISREPORTED
         return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
 
-    def _replies_to(self, errand: Errand) -> list[str]:
-        return [row.text for row in errand.room.rows if row.parent_id == errand.request and not row.system]
+    def _replies_to(self, asked: ActionRequest) -> list[str]:
+        return [row.text for row in asked.room.rows if row.parent_id == asked.request and not row.system]
 
-    def _posts_about(self, errand: Errand) -> list[Message]:
-        posts = (row for row in errand.room.rows if row.actor_id == self._bot.id and not row.system)
-        return [post for post in posts if target_in(post.text) == errand.subject]
+    def _posts_about(self, asked: ActionRequest) -> list[Message]:
+        posts = (row for row in asked.room.rows if row.actor_id == self._bot.id and not row.system)
+        return [post for post in posts if target_in(post.text) == asked.subject]
 
-    def _proposal(self, errand: Errand) -> Message | None:
-        return next((post for post in self._posts_about(errand) if numbers_in(post, "proposal")), None)
+    def _proposal(self, asked: ActionRequest) -> Message | None:
+        return next((post for post in self._posts_about(asked) if numbers_in(post, "proposal")), None)
 
     def _held_by(self, person: Account) -> Counter[str]:
         """How many files and events the person has with each subject."""
