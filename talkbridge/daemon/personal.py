@@ -15,12 +15,12 @@ def build_personal(core: Core, talk: TalkChannel, workers: Workers, *, is_real: 
     """Register the commands, queries and actions. Returns the one part that has to be run."""
     store, access, connection = core.store, core.access, talk.posts.session.connection
 
-    def hindrance() -> Message | None:
+    def why_unavailable() -> Message | None:
         if not is_real:
             return Message("connection_fault.no_nextcloud")
         return Message("connection_fault.unconfined") if workers.exposed() else None
 
-    connecting = Connecting(store, access, connection, talk.posts.direct_chats, hindrance)
+    connecting = Connecting(store, access, connection, talk.posts.direct_chats, why_unavailable)
     for command in connecting.commands:
         talk.commands.register(command)
     opener = AccountOpener(AskerSessions(store, access, connection, connecting.offer), access.locales)

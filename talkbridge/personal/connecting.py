@@ -42,7 +42,7 @@ _WITHIN = 20  # seconds for Nextcloud to give a link, or to say whose a grant is
 class Connecting:
     """Sends sign-in links, takes their grants, and has ended connections revoked. Keep `run` going.
 
-    `hindrance` says why nobody can connect just now, if that is so.
+    `why_unavailable` says why nobody can connect just now, if that is so.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class Connecting:
         access: Access,
         connection: HttpConnection,
         direct_chats: DirectChats,
-        hindrance: Callable[[], Message | None],
+        why_unavailable: Callable[[], Message | None],
     ) -> None:
         self._store = store
         self._file = store.connections
@@ -59,7 +59,7 @@ class Connecting:
         self._connection = connection
         self._clock = connection.clock
         self._direct_chats = direct_chats
-        self._hindrance = hindrance
+        self._why_unavailable = why_unavailable
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._changed = Notifier()
         access.accounts.on_deletion.append(self._note_deleted)
@@ -138,7 +138,7 @@ class Connecting:
 
         Unless they asked for it, a link that they already have is not posted again.
         """
-        if reason := self._hindrance():
+        if reason := self._why_unavailable():
             raise Failed(reason)
         async with self._locks[folded(user)]:
             if sign_in := self._usable_sign_in(user):
@@ -202,7 +202,7 @@ class Connecting:
         """Keep a grant of the link's own user, and have any other revoked."""
         user = sign_in.user
         with self._store.transaction():
-            if sign_in not in self._file.sign_ins() or sign_in.is_cancelled or self._hindrance():
+            if sign_in not in self._file.sign_ins() or sign_in.is_cancelled or self._why_unavailable():
                 self._file.reject(user, token, "the link was no longer valid")
                 told = Message("connect.link_void")
             elif not owner:

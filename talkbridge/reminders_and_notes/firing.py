@@ -90,7 +90,7 @@ class ReminderFiring:
                     async with self._limiter:
                         place = await self._place_for(reminder)
                     self._fire(token, place)
-        except (TalkError, GroupsUnreadable, Failed):  # an outage takes nobody's rights
+        except (TalkError, GroupsUnreadable, Failed):  # the reminders stay due, and are tried again
             await self._clock.sleep(RETRY_AFTER)
         finally:
             self._busy.remove(room)

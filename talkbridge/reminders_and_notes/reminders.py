@@ -68,7 +68,8 @@ class Reminders:
     async def try_reminder(self, task: Task, query: TryReminder) -> str | None:
         new = await self._plan(task, query.fields)
         task, _ = self._rules.latest(task)
-        # One that asks is a request in the asker's name, so it must be their own wish, and must not breed.
+        # One that asks makes requests as the asker. So it needs approval if it repeats, or if a quoted
+        # message or a schedule may have caused it.
         is_in_doubt = new.cron or task.quote or task.origin is Origin.SCHEDULE
         if self._rules.may_be_misled(task) or (new.ask and is_in_doubt):
             return None

@@ -115,7 +115,7 @@ class IntentResolver:
         if isinstance(meaning, Reaction):
             if meaning.vote and not shown:
                 return _on_a_reminder(self._reminded_of(room, meaning.row))
-            unended = [each for each in shown if not each.ended_at]  # a thumb for a job well done is none
+            unended = [each for each in shown if not each.ended_at]  # a thumb on an ended one is no decision
             return _for_all(meaning.vote, unended, room, "reaction") if meaning.vote and unended else []
         if not shown:
             return self._by_number(room, meaning) or self._by_context(room, meaning)
