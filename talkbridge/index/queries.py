@@ -116,8 +116,12 @@ class DocumentQueries:
         return hits if readable == assumed else await find(readable)
 
     async def _is_unfinished(self) -> bool:
-        waiting = await anyio.to_thread.run_sync(IndexReader(self._folder).waiting)
-        return waiting > _FEW_WAITING or not self._indexer.has_listed
+        """Whether many files are still to be read, or most of them."""
+        index = IndexReader(self._folder)
+        waiting = await anyio.to_thread.run_sync(index.waiting)
+        if waiting > _FEW_WAITING or not self._indexer.has_listed:
+            return True
+        return waiting > 0 and waiting > (await anyio.to_thread.run_sync(index.counts)).read
 
 
 def passage_of(hit: IndexHit, url: str) -> Passage:

@@ -42,6 +42,16 @@ def test_only_what_has_changed_is_asked_for_even_after_a_restart(office, harness
     assert "bicycle" in office.ask(harness.alice, "bicycle")
 
 
+@pytest.mark.simulator
+def test_a_small_folder_that_is_still_unread_is_not_said_to_hold_nothing(office, harness):
+    harness.agent_config["documents"] = {"Handbook": "everyone"}
+    held = harness.proxy.fail(Hold(), "GET", "leave.md")
+    harness.start()
+    harness.bridge.wait_until(lambda bridge: bridge.indexer.has_listed)
+    assert saying("documents.not_ready") in office.ask(harness.alice, "holiday")
+    held.release()
+
+
 def test_a_change_shows_after_a_minute(office, harness):
     office.start()
     office.files.put("Handbook/new/pets.md", "Dogs are welcome.")
