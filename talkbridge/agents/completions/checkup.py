@@ -8,6 +8,7 @@ import anyio
 import pydantic_ai
 from pydantic_ai import AgentRunError, ExternalToolset, ModelResponse, ToolDefinition
 
+from talkbridge.agents.builtin.source import BuiltinTools
 from talkbridge.agents.completions.model import EndpointModel
 from talkbridge.agents.pydantic_ai.responses import ResponseHandler
 from talkbridge.agents.pydantic_ai.server import ModelServer, runs_privately
@@ -107,10 +108,12 @@ def check_tools(sources: Sequence[ToolSource]) -> Iterator[Finding]:
     """Each source's tools by level, and how much their definitions add to each request."""
     for source in sources:
         by_level: dict[str, list[str]] = {}
+        builtin = source.tools if isinstance(source, BuiltinTools) else []
+        as_asker = {tool.name for tool in builtin if tool.actions and not tool.listed_as}
         for offer in source.offers() or []:
-            by_level.setdefault(offer.level, []).append(
-                offer.name if offer.name.isprintable() else show(offer.name)
-            )
+            level = "approved by the asker" if offer.name in as_asker else offer.level
+            name = offer.name if offer.name.isprintable() else show(offer.name)
+            by_level.setdefault(level, []).append(name)
         for level, names in by_level.items():
             yield Finding("ok", f"{source.name}, {level}: {', '.join(names)}")
     if shown := named(sources):

@@ -4,7 +4,10 @@ import anyio
 import pytest
 
 from talkbridge import Finding
+from talkbridge.agents.builtin.source import BuiltinTools
 from talkbridge.agents.completions import monitor
+from talkbridge.agents.completions.checkup import check_tools
+from talkbridge.sdk.agent import AgentSettings
 from tests.support.doubles.endpoint import Endpoint, Raw, calls, refuses, running, says
 from tests.support.saying import saying
 
@@ -21,6 +24,14 @@ def touch(tmp_path):
 async def findings(options, about="the model small"):
     async with running(options) as agent:
         return [finding async for finding in agent.checkup() if about in finding.text]
+
+
+def test_a_tool_that_changes_the_askers_nextcloud_is_not_called_free():
+    builtin = BuiltinTools(["reminders"], AgentSettings(as_asker=["files"]), has_room_context=False)
+    assert [finding.text for finding in check_tools([builtin])][:2] == [
+        "builtin, free: remind, search_files, list_folder, read_file",
+        "builtin, approved by the asker: save_file",
+    ]
 
 
 async def test_it_reaches_the_model():
