@@ -12,6 +12,7 @@ from talkbridge.daemon.thread import BridgeThread
 from talkbridge.talk.setup import login
 from tests.support.doubles.endpoint import Endpoint, Raw, says
 from tests.support.doubles.snag import Snag
+from tests.support.saying import saying
 from tests.support.simulator.nextcloud import HttpError
 
 
@@ -197,6 +198,7 @@ def test_a_person_chooses_a_model_from_the_servers_list_and_it_answers(harness, 
     assert "sk-123" not in ran.out + (harness.folder / "talkbridge.yaml").read_text()
     with BridgeThread(Bridge(written(harness))):
         assert answer(harness, harness.room, "who are you?").text == "I am tiny: #1"
+        assert saying("model.description") in answer(harness, harness.room, "help").text
     assert {request.headers["Authorization"] for request in endpoint.requests} == {"Bearer sk-123"}
 
 

@@ -4,7 +4,7 @@ options:
   base_url: $base_url
   model: $model
   ${key}api_key_file: model-key
-  description: Ask me anything. I am a language model, so check what matters.  # the answer to `help`
+  # description: Ask me about IT.  # what `help` says. Unlike the default, it is not translated
   builtin: [$builtin]  # tools of the bridge's own
   # system: You are the team's assistant. Answer briefly.
   # Tools for the model. Each needs approval, unless you mark it as free.
