@@ -21,6 +21,11 @@ _FOUND = (
     "as in [1], and write no link. If you are asked what they do not say, say that you found nothing on it."
 )
 _NOTHING = "(A search of the team's documents found nothing. If the answer would be in them, say so.)"
+# In a group, the search that nobody asked for leaves out weak matches which the room may not read.
+_NOTHING_CLOSE = (
+    "(A first search of the team's documents found nothing close. If the answer may be in them, search "
+    "them if you can. Otherwise say that you found nothing, and that a direct chat searches further.)"
+)
 _CITATION = re.compile(r" ?(?<![A-Za-z0-9_)])\[(\d{1,3}(?:, ?\d{1,3})*)\](?!\()")
 _SOURCES = re.compile(r"\n\n.+(?:\n- \[[\d, ]+\] .+/index\.php/f/\d+)+\Z")
 _LEAST_ECHO = 0.25  # of an answer's pairs of words
@@ -47,7 +52,9 @@ class ShownPassages:
         """The best passages as the model reads them. Raises `Failed`."""
         found = await self._request.documents.asearch(text, AT_ONCE, unasked=unasked)
         self._shown += [each for each in dict.fromkeys(found) if each not in self._shown]
-        return "\n".join([_FOUND, *map(self._quoted, found)]) if found else _NOTHING
+        if found:
+            return "\n".join([_FOUND, *map(self._quoted, found)])
+        return _NOTHING_CLOSE if unasked and self._request.user and not self._request.direct else _NOTHING
 
     def with_sources(self, answer: Text) -> Text | Reply:
         """The answer with a link to each file that it used. One that may be read aloud has only the first."""

@@ -51,7 +51,7 @@ def test_a_model_searches_again_and_a_follow_up_has_neither_passages_nor_sources
     chat.groups["hr"] = ["alice"]
     endpoint.script = [calls(("search_documents", {"words": "salary"})), says("Each month [1].")]
     assert "HR/pay.txt" in chat.say("When do I get money?").reply
-    assert "found nothing" in last_prompt(endpoint)
+    assert "found nothing close" in last_prompt(endpoint)  # in a group, so it is told to search again
     chat.say("Thanks")
     assert "Each month." in last_prompt(endpoint)
     assert not any(word in last_prompt(endpoint) for word in ("Salaries", "pay.txt"))
