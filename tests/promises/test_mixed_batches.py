@@ -46,6 +46,17 @@ def test_a_thumb_runs_nothing_ahead_of_one_that_it_leaves_open(harness, team, op
 
 
 @pytest.mark.simulator
+def test_one_whose_time_is_up_is_not_in_the_way_before_it_is_closed(harness, team, ops, monkeypatch):
+    monkeypatch.setattr("talkbridge.core.proposals.Proposals.expire", lambda self: None)
+    add_drain(ops, expires_in=60)
+    harness.start(several(ops))
+    harness.ask(team.bob, "drain a, restart b")
+    harness.clock.advance(61)
+    team.alice.post(team.room, "go 1-2")
+    assert (states(team, 2), ops.ran) == (["pending", "done"], ["b"])
+
+
+@pytest.mark.simulator
 def test_a_run_is_reported_once_whatever_becomes_of_one_that_its_thumb_left_open(harness, team, ops):
     add_drain(ops, quorum=2)
     harness.moe.add(team.room, team.dave)
