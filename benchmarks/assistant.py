@@ -2,7 +2,7 @@
 
 Each request is the first of a new `Dialogue`, on the same Wednesday morning and with the same files, events
 and tasks in memory. The model has the twelve tools, `remind` and no system prompt, at temperature 0 and with
-a cap on its output. The asker approves whatever is proposed.
+a cap on its tokens. The asker approves whatever is proposed.
 
 A question counts if the answer has each expected fact and none of the wrong ones, and nothing was written. A
 change counts if the account and the asker's list of reminders then differ in exactly the expected way. The
