@@ -165,6 +165,7 @@ def test_a_reason_on_a_card_goes_with_the_words_that_gave_it(harness, phone_of, 
     said = "restart because of payroll"
     request = phone_of(team.bob).ask("ops", said) if "phone" in how else team.bob.post(team.direct, said)
     team.hears("payroll")
+    team.settle()  # a card that is still being sent is only taken back by the next housekeeping
     if how == "edited":
         team.bob.edit(team.direct, request.id, f"{said}, and only for my own ears")
         team.settle()
