@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -5,7 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from talkbridge.common.logs import configure_logs
+from talkbridge.store.database import Database
 from talkbridge.testing import MovableClock
+from tests.support.empty_store import copy_or_migrate
 from tests.support.harness import Harness, simulated
 from tests.support.ops import Gate, Ops
 from tests.support.simulator.nextcloud import Nextcloud
@@ -15,6 +18,28 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector off the imported libraries, which it would walk again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _quick_starts():
+    """Spare each bridge the migrations and the loading of the system's certificates."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Database, "migrate", copy_or_migrate)
+        if "TALKBRIDGE_TEST_URL" not in os.environ:
+            patch.setenv("SSL_CERT_FILE", os.devnull)
+        yield
 
 
 @pytest.fixture(autouse=True)
