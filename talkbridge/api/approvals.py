@@ -122,7 +122,7 @@ class ApprovalRoutes:
     def _open_for(self, call: Call) -> list[StoredProposal]:
         now = self._clock.now()
         proposals = self._store.proposals.in_state(*OPEN)
-        return [each for each in proposals if each.expires_at > now and call.may_approve(each.rule)]
+        return [each for each in proposals if each.is_approvable_at(now) and call.may_approve(each.rule)]
 
     def _task(self, call: Call, proposal: StoredProposal) -> Task | None:
         """The caller's own task, if one made this proposal."""

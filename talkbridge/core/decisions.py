@@ -124,7 +124,7 @@ def judge(
         decision.verb == "stop" and is_running
     )
     # Our clock may be wrong, and the proposal live on, so a deny still counts until it has really ended.
-    is_overdue = proposal.is_open and proposal.expires_at <= now and not halts
+    is_overdue = proposal.is_open and not proposal.is_approvable_at(now) and not halts
     if proposal.state == "expired" or is_overdue:
         return Refusal.EXPIRED
     if not proposal.is_open and not in_time_to_stop:

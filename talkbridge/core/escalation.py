@@ -80,7 +80,7 @@ class Escalation:
         return [
             each
             for each in self._table.of_task(task)
-            if each.is_open and each.expires_at > self._clock.now() and not each.escalated_at
+            if each.is_approvable_at(self._clock.now()) and not each.escalated_at
             if (each.room, self._access.escalation_room(each.rule)) == (room, target)
         ]
 

@@ -107,9 +107,7 @@ class Proposing:
         self, task: Task, room: str | None, terms: Terms, *, besides: int = 0
     ) -> StoredProposal | None:
         """A proposal with these terms that the task may join, other than the number `besides`."""
-        live = [
-            proposal for proposal in self._table.open_from(room) if proposal.expires_at > self._clock.now()
-        ]
+        live = [each for each in self._table.open_from(room) if each.is_approvable_at(self._clock.now())]
         for other in live + self._table.in_state("approved", "running"):
             if other.number == besides or other.agent != task.agent or other.terms != terms:
                 continue

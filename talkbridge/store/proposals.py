@@ -118,6 +118,10 @@ class StoredProposal(Terms):
     def is_open(self) -> bool:
         return self.state in OPEN
 
+    def is_approvable_at(self, now: float) -> bool:
+        """Whether it is open, and its time is not up. It stays open until housekeeping expires it."""
+        return self.is_open and self.expires_at > now
+
     @property
     def is_under_way(self) -> bool:
         return self.state in ("approved", "running")

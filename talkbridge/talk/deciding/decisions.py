@@ -171,7 +171,7 @@ class RoomDecisions:
         number, proposals = approval.number, self._proposals
         for earlier in sorted(each.number for each in of_its_row if each.number < number):
             proposal = self._intents.proposal(approval.room or "", earlier)
-            is_open = proposal and proposal.is_open and proposal.expires_at > self._clock.now()
+            is_open = proposal and proposal.is_approvable_at(self._clock.now())
             is_in_the_way = is_open and proposals.depends_on(number, earlier)
             if is_in_the_way and proposals.is_one_short(number) and not proposals.refusal(approval):
                 return replace(approval, objection=Message("batch_post.out_of_turn", first=earlier))
