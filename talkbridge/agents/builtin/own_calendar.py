@@ -7,7 +7,7 @@ from functools import partial
 from pydantic import Field
 
 from talkbridge.agents.builtin.own_data import listing, own_tool
-from talkbridge.agents.builtin.own_times import (
+from talkbridge.agents.builtin.times import (
     DAY_FORMS,
     TIME_FORMS,
     day_of,

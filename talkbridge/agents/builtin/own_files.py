@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from talkbridge.agents.builtin.own_data import listing, own_tool
-from talkbridge.agents.builtin.own_times import in_words
 from talkbridge.agents.builtin.send_file import check_is_text
+from talkbridge.agents.builtin.times import in_words
 from talkbridge.agents.builtin.tool import Arguments, ToolContext
 from talkbridge.agents.quoting import quoted
 from talkbridge.language import Message

@@ -4,11 +4,12 @@ The options import every tool, so what needs pydantic-ai is imported only for a 
 """
 
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from pydantic import Field
 
+from talkbridge.agents.builtin.times import read_when
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
 from talkbridge.agents.quoting import quoted
 from talkbridge.common.text import how_many_fit
@@ -42,15 +43,12 @@ async def _read(context: ToolContext, arguments: _RoomSearch) -> Any:
 
 def _moment(text: str, request: Request, *, is_end: bool) -> datetime | None:
     """The time that the text names, in the asker's zone. A date alone stands for its whole day."""
-    if not (text := text.strip()):
+    if not text.strip():
         return None
-    try:
-        if len(text) <= len("2027-03-05"):
-            return datetime.combine(date.fromisoformat(text) + timedelta(is_end), time(), request.now.tzinfo)
-        given = datetime.fromisoformat(text)
-    except (ValueError, OverflowError):
-        raise Failed("Not run. Write a time as in 2027-03-05 or 2027-03-05T09:30.") from None
-    return given.replace(tzinfo=given.tzinfo or request.now.tzinfo)
+    when = read_when(text, request.now, is_past=True)
+    if not isinstance(when, datetime):
+        when = datetime.combine(when, time.max if is_end else time.min)
+    return when.replace(tzinfo=when.tzinfo or request.now.tzinfo)
 
 
 def _page(found: Sequence[Said]) -> str:

@@ -1,19 +1,17 @@
 """`remind`: sets a reminder. The model passes on the user's words for a day, and the sums are done here."""
 
-import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import Literal
 
 from pydantic import Field
 
-from talkbridge.agents.builtin.own_times import WEEKDAYS
+from talkbridge.agents.builtin.times import WEEKDAYS, read_day, read_time_of_day, read_weekday
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.reminders_and_notes import SetReminder, TryReminder
 
 USUAL_TIME = time(9)
 
-_TIME = re.compile(r"(\d{1,2})(?:[:.](\d\d)(?::\d\d)?)? ?(?:([ap])\.?m\.?)?")
 _LAST_SURE_DAY = 28  # of a month
 
 
@@ -50,29 +48,19 @@ def _first_time(arguments: _NewReminder, now: datetime) -> datetime:
         raise Failed("Not set. Give the day.")
     if not (day or clock) and arguments.repeat == "never":
         raise Failed("Not set. Give day and time, or in_minutes. If the user named no time, ask them.")
-    today = datetime.combine(now.date(), _time_of_day(clock))
-    has_passed = today <= now.replace(tzinfo=None)
-    if day in ("", "today", "tomorrow"):
-        return today + timedelta(day == "tomorrow" or (has_passed and not day))
-    for number, name in enumerate(WEEKDAYS):
-        if day.removeprefix("on ") in (name, name[:3], f"{name}s"):
-            return today + timedelta((number - now.weekday()) % 7 or 7 * has_passed)
     try:
-        return datetime.combine(date.fromisoformat(day), today.time())
+        time_of_day = read_time_of_day(clock) if clock else USUAL_TIME
+    except ValueError:
+        raise Failed("Not set. Write the time as in 16:30.") from None
+    try:
+        at = datetime.combine(read_day(day or "today", now.date(), now.date()), time_of_day)
     except ValueError:
         raise Failed("Not set. Write the day as today, tomorrow, friday or 2027-03-05.") from None
-
-
-def _time_of_day(text: str) -> time:
-    if not text:
-        return USUAL_TIME
-    if match := _TIME.fullmatch(text):
-        hour, minute = int(match[1]), int(match[2] or 0)
-        if match[3] and 1 <= hour <= 12:
-            hour = hour % 12 + 12 * (match[3] == "p")
-        if hour < 24 and minute < 60:
-            return time(hour, minute)
-    raise Failed("Not set. Write the time as in 16:30.")
+    if at > now.replace(tzinfo=None):
+        return at
+    if read_weekday(day) is not None:
+        return at + timedelta(weeks=1)
+    return at if day else at + timedelta(days=1)
 
 
 def _cron(repeat: str, at: datetime) -> str:

@@ -8,11 +8,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from talkbridge import Failed
 from talkbridge.agents import openai
 from talkbridge.agents.builtin.own_calendar import CALENDAR_TOOLS, free_periods
 from talkbridge.agents.builtin.own_files import FILE_TOOLS
-from talkbridge.agents.builtin.own_times import read_when
 from talkbridge.nextcloud import Period
 from tests.support.doubles.endpoint import calls
 
@@ -39,29 +37,6 @@ def call(chat, endpoint):
         return endpoint.results[-1]
 
     return call
-
-
-@pytest.mark.parametrize(
-    ("text", "start", "expected"),
-    [
-        ("Tomorrow", None, date(2027, 3, 26)),
-        ("thursday", None, date(2027, 3, 25)),
-        ("monday at 2:30 pm", None, datetime(2027, 3, 29, 14, 30)),
-        ("today 12am", None, datetime(2027, 3, 25, 0)),
-        ("2027-04-01", None, date(2027, 4, 1)),
-        ("2027-04-01 00:00", None, datetime(2027, 4, 1)),
-        ("friday", date(2027, 3, 29), date(2027, 4, 2)),
-        ("15:00", datetime(2027, 3, 29, 14), datetime(2027, 3, 29, 15)),
-    ],
-)
-def test_days_and_times_are_read_as_models_write_them(text, start, expected):
-    assert read_when(text, NOW, start=start) == expected
-
-
-@pytest.mark.parametrize("text", ["", "next friday", "friday 3", "13pm", "2027-02-30", "03/04/2027", "25:00"])
-def test_an_unclear_time_is_refused(text):
-    with pytest.raises(Failed, match="YYYY-MM-DD"):
-        read_when(text, NOW)
 
 
 @pytest.mark.parametrize(

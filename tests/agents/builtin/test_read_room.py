@@ -42,7 +42,7 @@ def test_it_finds_messages_by_words_or_by_time_in_the_askers_zone(chat, read):
         ({"words": "dinner"}, []),
     ]:
         assert re.findall("Budget|lunch", read(**arguments)) == found
-    assert "Write a time as in" in read(since="yesterday")
+    assert "YYYY-MM-DD" in read(since="last week")
 
 
 def test_it_pages_back_without_a_gap(chat, read):
