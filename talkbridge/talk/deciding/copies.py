@@ -12,8 +12,10 @@ from talkbridge.store.operations import ProposalContent, Send
 from talkbridge.store.posts import Post
 from talkbridge.talk.client.models import Row
 from talkbridge.talk.client.session import Session
-from talkbridge.talk.reading.meaning import HistoryCleared, Meaning, MessageChanged
+from talkbridge.talk.reading.meaning import HistoryCleared, Meaning, MessageChanged, PersonMessage
 from talkbridge.talk.styles import Style, style_of
+from talkbridge.talk.styles.lookalikes import spent_number
+from talkbridge.talk.styles.phrases import Phrase, read_decision
 
 LONGEST_REPOST_GAP = 15 * MINUTE
 
@@ -37,7 +39,7 @@ class ProposalCopies:
         style, text = style_of(self._rooms, room), meaning.text
         shown = meaning.changed if isinstance(meaning, MessageChanged) else meaning.row
         is_foreign = shown.actor != self._session.user_id or shown.is_rewritten
-        if text and is_foreign and (spent := style.spent_number(text)):
+        if text and is_foreign and (spent := spent_number(text, _phrase_in(meaning))):
             self._store.proposals.skip_number(spent)
         for proposal in self._store.proposals.open_in(room):
             number = proposal.number
@@ -98,3 +100,7 @@ class ProposalCopies:
     def _has_expired(self, copy: Post) -> bool:
         """Whether the room's message expiry has removed the copy."""
         return copy.vanishes_at is not None and copy.vanishes_at <= self._clock.now() + _CLOCK_MARGIN
+
+
+def _phrase_in(meaning: Meaning) -> Phrase | None:
+    return meaning.wording.phrase if isinstance(meaning, PersonMessage) else read_decision(meaning.text)

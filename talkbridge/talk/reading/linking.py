@@ -11,7 +11,8 @@ from talkbridge.talk.client.models import LastMessage, Room, Row
 from talkbridge.talk.client.ocs import OcsClient, Page
 from talkbridge.talk.client.session import Session
 from talkbridge.talk.reading.matching import AWAITED_AFTER, MATCHED_AFTER
-from talkbridge.talk.styles import style_of
+from talkbridge.talk.styles.lookalikes import spent_number
+from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import read_reference
 
 log = structlog.get_logger()
@@ -70,7 +71,7 @@ class RoomLinker:
         with self._store.transaction():
             if self._rooms.get(token) and not self._store.rooms.get(token):  # two reads may overlap
                 for message in newest.rows:  # its history runs nothing, but its numbers are used up
-                    self._store.proposals.skip_number(self._number_used_by(token, message))
+                    self._store.proposals.skip_number(self._number_used_by(message))
                 cursor, after = (ids[0], max(ids)) if start is None else (start, start)
                 self._store.rooms.link(token, cursor=cursor, after=after, newest_at=newest.newest_at)
         return newest
@@ -150,10 +151,10 @@ class RoomLinker:
             return False
         return bool(row.parameters.get("user", {}).get("id", row.actor) == self._session.user_id)
 
-    def _number_used_by(self, token: str, message: Row) -> int:
+    def _number_used_by(self, message: Row) -> int:
         reference = read_reference(message.reference_id)
         text = message.text(addressed_to=self._session.user_id)
-        return (reference and reference.number) or style_of(self._rooms, token).spent_number(text)
+        return (reference and reference.number) or spent_number(text, read_decision(text))
 
 
 def _before_news(newest: Page, first_seen: LastMessage | None) -> int | None:

@@ -29,7 +29,6 @@ from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.posting.queue import PostQueue
 from talkbridge.talk.styles import lookalikes
 from talkbridge.talk.styles.escaping import defuse_mentions, defuse_start, escape_markdown
-from talkbridge.talk.styles.phrases import read_decision
 from talkbridge.talk.styles.references import CARD, CONFIRMATION, Reference, Subject
 
 RELAYED = "📨"  # on a message that was passed on to another room
@@ -257,13 +256,6 @@ class Style(ABC):
         in_words = lookalikes.suggested(text) if as_ours else lookalikes.copied(text)
         numbers = {number for number in (lookalikes.numbered(text), in_words) if number is not None}
         return numbers | lookalikes.listed(text) if in_words is not None else numbers
-
-    def spent_number(self, text: str) -> int:
-        """The number that someone's message uses as a proposal or a decision would, or else 0."""
-        phrase = read_decision(text)
-        if phrase and phrase.exact:
-            return phrase.number
-        return lookalikes.numbered(text) or lookalikes.copied(text) or 0
 
     # When a proposal is posted again
 

@@ -12,6 +12,7 @@ from talkbridge.common.text import one_line
 from talkbridge.language import Message
 from talkbridge.language.catalogue import ENGLISH, FILES, catalogue
 from talkbridge.language.typed import without_accents
+from talkbridge.talk.styles.phrases import Phrase
 
 _GO = r"\bgo\W{1,3}([0-9]{1,9})\b"
 _NUMBERED = re.compile(r"\W*(?:decision |proposal )?([0-9]{1,9})\W*[:(]", re.IGNORECASE)
@@ -49,6 +50,16 @@ def listed(text: str) -> set[int]:
     """Every number that follows a `go` in the message, as in the `go 8-10` of one with several proposals."""
     lists = re.findall(rf"\bgo\W{{1,3}}({LIST})", text, re.IGNORECASE)
     return {number for each in lists for number in read_numbers(each)}
+
+
+def spent_number(text: str, phrase: Phrase | None) -> int:
+    """The number that a message uses as a proposal or a decision would, or else 0.
+
+    `phrase` is what `read_decision` found in the text.
+    """
+    if phrase and phrase.exact:
+        return phrase.number
+    return numbered(text) or copied(text) or 0
 
 
 def language_shown(text: str) -> str | None:
