@@ -25,5 +25,5 @@ def build_personal(core: Core, talk: TalkChannel, workers: Workers, *, is_real: 
         talk.commands.register(command)
     opener = AccountOpener(AskerSessions(store, access, connection, connecting.offer), access.locales)
     PersonalReads(opener, core.document_reader, connection.config.max_attachment_size).register(core.queries)
-    register_writes(core.actions, opener)
+    register_writes(core.actions, core.queries, opener)
     return connecting

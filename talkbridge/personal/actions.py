@@ -6,11 +6,12 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from talkbridge.core.bridge_actions import BridgeActions, Prepared
+from talkbridge.core.queries import Queries
 from talkbridge.language import Message, Text
 from talkbridge.personal import writes
 from talkbridge.personal.account import AccountOpener, AskerAccount
 from talkbridge.personal.write import Write
-from talkbridge.sdk.nextcloud_actions import PERSONAL_ACTIONS, PERSONAL_PREFIX, PersonalAction
+from talkbridge.sdk.nextcloud_actions import PERSONAL_ACTIONS, PERSONAL_PREFIX, CheckWrite, PersonalAction
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Task
@@ -18,9 +19,17 @@ from talkbridge.store.tasks import Task
 T = TypeVar("T")
 
 
-def register_writes(actions: BridgeActions, opener: AccountOpener) -> None:
-    for name, kind in PERSONAL_ACTIONS.items():
-        actions.register(PERSONAL_PREFIX + name, WriteAction(kind, opener))
+def register_writes(actions: BridgeActions, queries: Queries, opener: AccountOpener) -> None:
+    by_name = {name: WriteAction(kind, opener) for name, kind in PERSONAL_ACTIONS.items()}
+    for name, action in by_name.items():
+        actions.register(PERSONAL_PREFIX + name, action)
+
+    async def check(task: Task, query: CheckWrite) -> None:
+        if query.action not in by_name:
+            raise Failed(Message("job.query_unanswered"))
+        await by_name[query.action].prepare(task, query.fields)
+
+    queries.register(CheckWrite, check)
 
 
 class WriteAction:

@@ -1,9 +1,11 @@
 """The writes to the asker's own Nextcloud. An agent proposes one, and the daemon shows it and runs it."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.nextcloud import Scope, When
+from talkbridge.sdk.queries import Query
 
 
 class PersonalAction(Action):
@@ -64,6 +66,15 @@ class CompleteTask(PersonalAction):
     """Mark the task whose `id` is the `target` as done."""
 
     scope = "calendar"
+
+
+@dataclass(frozen=True, slots=True)
+class CheckWrite(Query[None]):
+    """Asks whether a write could be proposed. If not, it fails with a reason that may be personal."""
+
+    action: str
+    """The name of its class."""
+    fields: str
 
 
 PERSONAL_PREFIX = "nextcloud."  # in front of a class's name in its terms

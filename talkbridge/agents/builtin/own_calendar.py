@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import partial
+from typing import TypeVar
 
 from pydantic import Field
 
@@ -18,8 +19,19 @@ from talkbridge.agents.builtin.times import (
 from talkbridge.agents.builtin.tool import Arguments, ToolContext
 from talkbridge.common.text import shorten
 from talkbridge.sdk.nextcloud import CalendarEvent, Period
-from talkbridge.sdk.nextcloud_actions import CancelEvent, CompleteTask, CreateEvent, CreateTask, MoveEvent
+from talkbridge.sdk.nextcloud_actions import (
+    CancelEvent,
+    CheckWrite,
+    CompleteTask,
+    CreateEvent,
+    CreateTask,
+    MoveEvent,
+    PersonalAction,
+)
+from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.request import Request
+
+W = TypeVar("W", bound=PersonalAction)
 
 WORKING_HOURS = (time(9), time(17))
 
@@ -156,23 +168,24 @@ async def _create_event(context: ToolContext, arguments: _EventToAdd) -> CreateE
     now = context.request.now
     start = read_when(arguments.start, now)
     end = start + timedelta(hours=1) if isinstance(start, datetime) else start
-    return CreateEvent(
+    event = CreateEvent(
         target=arguments.title,
         start=start,
         end=read_when(arguments.end, now, start=start) if arguments.end else end,
         attendees=tuple(arguments.attendees),
         location=arguments.location,
     )
+    return await _checked(context.request, event)
 
 
 async def _move_event(context: ToolContext, arguments: _EventToMove) -> MoveEvent:
     start = read_when(arguments.start, context.request.now)
     end = read_when(arguments.end, context.request.now, start=start) if arguments.end else None
-    return MoveEvent(target=arguments.id, start=start, end=end)
+    return await _checked(context.request, MoveEvent(target=arguments.id, start=start, end=end))
 
 
 async def _cancel_event(context: ToolContext, arguments: _EventToCancel) -> CancelEvent:
-    return CancelEvent(target=arguments.id, series=arguments.series)
+    return await _checked(context.request, CancelEvent(target=arguments.id, series=arguments.series))
 
 
 async def _tasks(context: ToolContext, arguments: _NoArguments) -> str:
@@ -185,11 +198,21 @@ async def _tasks(context: ToolContext, arguments: _NoArguments) -> str:
 
 async def _create_task(context: ToolContext, arguments: _TaskToAdd) -> CreateTask:
     due = read_when(arguments.due, context.request.now) if arguments.due else None
-    return CreateTask(target=arguments.title, due=due)
+    return await _checked(context.request, CreateTask(target=arguments.title, due=due))
 
 
 async def _complete_task(context: ToolContext, arguments: _TaskToComplete) -> CompleteTask:
-    return CompleteTask(target=arguments.id)
+    return await _checked(context.request, CompleteTask(target=arguments.id))
+
+
+async def _checked(request: Request, action: W) -> W:
+    """The action, if it could be proposed. Otherwise the model is told why, and can try again."""
+    try:
+        await request._send(CheckWrite(type(action).__name__, action.model_dump_json()))
+    except Failed:
+        request._personal.set()  # the reason may name one of the asker's events
+        raise
+    return action
 
 
 def _zone(request: Request) -> str:

@@ -13,6 +13,7 @@ from talkbridge.agents.builtin.own_calendar import CALENDAR_TOOLS, free_periods
 from talkbridge.agents.builtin.own_files import FILE_TOOLS
 from talkbridge.nextcloud import Period
 from tests.support.doubles.endpoint import calls
+from tests.support.saying import contains, saying
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NOW = datetime(2027, 3, 25, 10, 5, tzinfo=BERLIN)  # a Thursday, and summer time begins on the Sunday
@@ -85,6 +86,20 @@ def test_an_event_is_made_listed_moved_and_cancelled(chat, call):
     assert [each.start for each in cloud.events(*week)] == [at(29, 9)]
     call("cancel_event", id=listed("monday")[0])
     assert call("list_events", start="monday") == "Events, Monday 29 March 2027 (Europe/Berlin): none."
+
+
+def test_a_model_is_told_why_a_write_cannot_be_proposed_and_may_try_again(chat, endpoint):
+    cloud = chat.nextcloud()
+    event = {"title": "Dentist", "start": "tomorrow 14:00"}
+    endpoint.script = [
+        calls(("cancel_event", {"id": "wrong"})),
+        calls(("create_event", event | {"end": "13:00"})),
+        calls(("create_event", event)),
+    ]
+    chat.say("please").expect(proposal="Dentist")
+    assert contains(endpoint.results[-1], saying("own_time.ends_first"))
+    chat.approve()
+    assert [each.start for each in cloud.events(NOW.date(), date(2027, 4, 1))] == [at(26, 14)]
 
 
 def test_a_task_is_made_listed_and_completed(chat, call):
