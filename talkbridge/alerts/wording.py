@@ -165,7 +165,11 @@ def _facts(alert: Alert, *annotations: str, told: str | None = None) -> list[Tex
     told = _summary(alert) if told is None else told
     texts = {name: alert.annotations.get(name, "") for name in ("Error", *annotations)}
     facts: list[Text] = [
-        f"{_short(name)}: {text if _ADDRESS.fullmatch(text) else _short(text, 500)}"
+        Message(
+            "alert.annotation",
+            name=_short(name),
+            text=text if _ADDRESS.fullmatch(text) else _short(text, 500),
+        )
         for name, text in texts.items()
         if text.strip() and text != told
     ]

@@ -42,7 +42,9 @@ async def answer_alerts(runbooks: Collection[Runbook], request: Request) -> Asyn
             try:
                 async for output in runbook.outputs(values, aloud=request.spoken):
                     if isinstance(output, Text):
-                        said.append(Message("joined.lines", parts=[f"{title}:", output]))
+                        said.append(
+                            Message("joined.lines", parts=[Message("joined.label", name=title), output])
+                        )
                     elif isinstance(output, File):
                         files[title] = output
                     else:

@@ -11,11 +11,12 @@ from talkbridge.language import Catalogue, Message, Text
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.talk.posting.context import RenderContext
 from talkbridge.talk.styles import chat_formats
+from talkbridge.talk.styles.chat_formats import label
 from talkbridge.talk.styles.escaping import defuse_mentions
 
 _LONGEST_STATUS = 300
 _ROOM_FOR_ITEMS = 28_000  # characters, which leaves some of Talk's limit for what the proposals share
-_STATUS_LINE = re.compile(rf"^- ([0-9, -]+): (?!{chat_formats.UNDER_WAY})", re.MULTILINE)
+_STATUS_LINE = re.compile(rf"^- ([0-9, -]+)\s?: (?!{chat_formats.UNDER_WAY})", re.MULTILINE)
 
 
 def batch(context: RenderContext, catalogue: Catalogue) -> str:
@@ -40,6 +41,7 @@ def fits_a_batch(proposals: Sequence[StoredProposal], catalogue: Catalogue) -> b
         for each in proposals
         for text in (each.outline, each.confirm_phrase, *chat_formats.notes(each, catalogue))
     ]
+    texts += chat_formats.reasons(proposals, catalogue)
     return len(defuse_mentions("\n".join(texts))) + len(proposals) * 2 * _LONGEST_STATUS <= _ROOM_FOR_ITEMS
 
 
@@ -53,7 +55,7 @@ def results(proposals: Sequence[StoredProposal], catalogue: Catalogue) -> str:
     """The result of each proposal, after its number and name."""
     words = catalogue.render
     return "\n\n".join(
-        followed_by(f"**{each.number}. {words(headline(each))}:**", words(result_text(each)))
+        followed_by(f"**{each.number}. {label(headline(each), catalogue)}**", words(result_text(each)))
         for each in proposals
     )
 
@@ -86,7 +88,9 @@ def _how_to_decide(
         how = "" if each.number in routine else chat_formats.how_to_decide(each)
         if warning := chat_formats.warning(each):
             by_warning[catalogue.render(Message("joined.spaces", parts=[warning, how]))].append(each.number)
-    return lines + [f"**{write_numbers(numbers)}:** {text}" for text, numbers in by_warning.items()]
+    return lines + [
+        f"**{label(write_numbers(numbers), catalogue)}** {text}" for text, numbers in by_warning.items()
+    ]
 
 
 def _statuses(context: RenderContext, catalogue: Catalogue) -> str:
@@ -95,4 +99,6 @@ def _statuses(context: RenderContext, catalogue: Catalogue) -> str:
     for each in context.subjects:
         if status := chat_formats.status(each, context, catalogue):
             by_status[shorten(one_line(status), _LONGEST_STATUS)].append(each.number)
-    return "\n".join(f"- {write_numbers(numbers)}: {status}" for status, numbers in by_status.items())
+    return "\n".join(
+        f"- {label(write_numbers(numbers), catalogue)} {status}" for status, numbers in by_status.items()
+    )

@@ -270,7 +270,7 @@ class ChatStyle(Style):
             case ResultContent() if len(context.subjects) > 1:
                 return batch_formats.results(context.subjects, self.catalogue)
             case ResultContent():
-                name = f"{words(headline(context.proposal))}:" if content.is_named else ""
+                name = formats.label(headline(context.proposal), self.catalogue) if content.is_named else ""
                 late = words(Message("result_post.late")) if content.is_late else ""
                 return followed_by(" ".join(filter(None, [name, late])), words(result_text(context.proposal)))
         return self.text_of(content)

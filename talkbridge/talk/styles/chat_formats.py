@@ -1,5 +1,6 @@
 """The layout of chat style's longer messages, as pure functions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from talkbridge.common.number_lists import write_numbers
@@ -97,14 +98,14 @@ def shows_an_ending(text: str) -> bool:
 
 def _ending(ended: StoredProposal, approvers: Sequence[str], catalogue: Catalogue) -> Message:
     """The line that says how a proposal ended, with who approved it or why it did not run."""
-    label = Message(f"outcome_label.{ended.state}")
+    outcome = Message(f"outcome_label.{ended.state}")
     if approvers and ended.state not in ("denied", "expired", "withdrawn"):
-        return Message("outcome_post.with_approvers", label=label, approvers=approvers)
+        return Message("outcome_post.with_approvers", label=outcome, approvers=approvers)
     if ended.result:
         return Message(
-            "outcome_post.with_reason", label=label, why=escape_markdown(catalogue.render(ended.result))
+            "outcome_post.with_reason", label=outcome, why=escape_markdown(catalogue.render(ended.result))
         )
-    return Message("outcome_post.plain", label=label)
+    return Message("outcome_post.plain", label=outcome)
 
 
 def origin(context: RenderContext, catalogue: Catalogue) -> list[Text]:
@@ -113,11 +114,28 @@ def origin(context: RenderContext, catalogue: Catalogue) -> list[Text]:
     if context.unseen_asker:
         lines.append(Message("proposal_post.asked_by", who=escape_markdown(context.unseen_asker)))
         # The asker can no longer erase a reason that stays in a message which is never edited again.
-        reasons = dict.fromkeys(each.reason for each in context.subjects if each.reason and not each.ended_at)
-        lines += [Message("relay.reason", reason=escape_markdown(reason)) for reason in list(reasons)[:1]]
+        lines += reasons([each for each in context.subjects if not each.ended_at], catalogue)
     if context.result_readers:
         lines.append(escape_markdown(catalogue.render(context.result_readers)))
     return lines
+
+
+def reasons(proposals: Sequence[StoredProposal], catalogue: Catalogue) -> list[str]:
+    """A line for each of the asker's reasons. One that is not for all the proposals has their numbers."""
+    by_line: defaultdict[str, list[int]] = defaultdict(list)
+    for each in proposals:
+        if each.reason:
+            line = Message("relay.reason", reason=escape_markdown(each.reason))
+            by_line[catalogue.render(line)].append(each.number)
+    return [
+        line if len(numbers) == len(proposals) else f"**{label(write_numbers(numbers), catalogue)}** {line}"
+        for line, numbers in by_line.items()
+    ]
+
+
+def label(name: Text, catalogue: Catalogue) -> str:
+    """The name and a colon, spaced as the language has it."""
+    return catalogue.render(Message("joined.label", name=name))
 
 
 def notes(shown: StoredProposal, catalogue: Catalogue) -> list[Text]:
