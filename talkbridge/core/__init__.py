@@ -88,13 +88,13 @@ class Core:
 
     async def run(self) -> None:
         """Work until `stop`, then return once the running tasks and actions have ended."""
-        with anyio.CancelScope() as self._first_wait:
-            if not self._stopping:
-                await self.started()
-        self.proposing.split_wrongly_shared()
         async with anyio.create_task_group() as housekeeping:
+            housekeeping.start_soon(self.access.locales.run)  # a room's first read waits for its languages
+            with anyio.CancelScope() as self._first_wait:
+                if not self._stopping:
+                    await self.started()
+            self.proposing.split_wrongly_shared()
             housekeeping.start_soon(self._housekeeping.run)
-            housekeeping.start_soon(self.access.locales.run)
             async with anyio.create_task_group() as work:
                 work.start_soon(self.tasks.run)
                 work.start_soon(self._executor.run)

@@ -158,3 +158,12 @@ def test_a_dialogue_has_a_language():
         assert chat.say("quand ?").reply.startswith("vendredi 5 mars 2027")
         choice, instructions = chat.say("ete").reply.split(": ")
         assert (choice, '"fr"' in instructions) == ("Été", True)
+
+
+def test_a_message_from_while_the_bridge_was_down_is_read_in_its_writers_language(harness):
+    speak(harness, bob="de")
+    harness.start(lambda request: "an answer")
+    harness.bridge.kill()
+    asked = harness.bob.post(harness.room, "neu")
+    harness.start()
+    assert harness.answer_to(asked, harness.bob).text == said("de", "room_command.forgotten")
