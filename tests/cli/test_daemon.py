@@ -120,6 +120,17 @@ def test_it_reports_to_systemd_refuses_a_second_bridge_and_drains_on_sigterm(har
     assert harness.bot.app_password not in log
 
 
+def test_a_plain_bridge_loads_no_library_that_it_does_not_use(harness, daemon):
+    report = "import atexit, sys; atexit.register(lambda: print(*(k for k, v in sys.modules.items() if v)))"
+    daemon.start(launcher=(sys.executable, "-c", f"{report}; from talkbridge.__main__ import main; main()"))
+    daemon.notified("READY=1")
+    assert harness.ask(harness.alice, "ping").text == "You said ping"
+    daemon.process.terminate()
+    loaded = set(daemon.process.communicate(timeout=30)[0].split())
+    unused = {"rich", "pygments", "cryptography", "dateutil", "icalendar", "pydantic_ai", "uvicorn"}
+    assert loaded & {"httpx", *unused} == {"httpx"}
+
+
 def test_sighup_applies_a_good_file_and_survives_a_bad_one(harness, daemon):
     snag = harness.snag
     daemon.start()
