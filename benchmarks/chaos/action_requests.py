@@ -14,7 +14,7 @@ from benchmarks.chaos.agent import Wish, answer_to
 from benchmarks.chaos.rooms import Room, numbers_in, target_in
 from benchmarks.chaos.transcript import chat_ending
 from benchmarks.server import Server
-from talkbridge.talk.client.multistatus import document
+from talkbridge.talk.client.multistatus import xml_body
 from tests.support.saying import contains, saying
 from tests.support.simulator.nextcloud import Account, Message
 
@@ -22,7 +22,7 @@ _PEOPLE = 4
 _FIRST_SUBJECT = 1_000_000  # above all of the crowd's
 _AHEAD = (2, 20)  # seconds, so that a reminder outlasts a life or two
 _IGNORED = 0.2  # of the writes, which nobody approves
-_ALL_EVENTS = document(
+_ALL_EVENTS = xml_body(
     "c:calendar-query",
     '<d:prop><c:calendar-data/></d:prop><c:filter><c:comp-filter name="VCALENDAR">'
     '<c:comp-filter name="VEVENT"/></c:comp-filter></c:filter>',
@@ -156,7 +156,7 @@ class ActionRequests:
         headers = {"Authorization": f"Bearer {person.app_password}", "Depth": "1"}
         headers["Content-Type"] = "application/xml"
         with httpx.Client(base_url=f"{self._url}/remote.php/dav/", headers=headers, trust_env=False) as http:
-            listing = document("d:propfind", "<d:prop><d:getetag/></d:prop>")
+            listing = xml_body("d:propfind", "<d:prop><d:getetag/></d:prop>")
             files = http.request("PROPFIND", f"files/{person.id}/", content=listing, timeout=60)
             events = http.request(
                 "REPORT", f"calendars/{person.id}/personal/", content=_ALL_EVENTS, timeout=60

@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 
 from talkbridge.documents.document import Document, DocumentPart
-from talkbridge.documents.passages import passages_of
+from talkbridge.index.passages import passages_of
 from talkbridge.store.document_index import IndexEntry, IndexReader, IndexWriter
 
 _TOKENIZERS = ("unicode61 remove_diacritics 2", "porter unicode61 remove_diacritics 2", "trigram")

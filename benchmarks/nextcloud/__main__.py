@@ -12,7 +12,7 @@ from benchmarks import nextcloud
 from benchmarks.process import Installation
 from benchmarks.server import Server, chosen_server
 from talkbridge.store import Store
-from talkbridge.talk.client.multistatus import document
+from talkbridge.talk.client.multistatus import xml_body
 from tests.support.simulator.nextcloud import Account
 
 TARGET = 1.3
@@ -38,7 +38,7 @@ def fill(server: Server, person: Account) -> None:
             send("PUT", f"calendars/{person.id}/{calendar}/{uid}.ics", text.replace("|", "\r\n").encode())
 
         send("MKCOL", f"files/{person.id}/Work")
-        settings = document("c:mkcalendar", f"<d:set><d:prop>{_TASK_LIST}</d:prop></d:set>")
+        settings = xml_body("c:mkcalendar", f"<d:set><d:prop>{_TASK_LIST}</d:prop></d:set>")
         http.request(
             "MKCALENDAR",
             f"calendars/{person.id}/tasks/",

@@ -10,7 +10,7 @@ from datetime import date
 import httpx
 
 from talkbridge import Request
-from talkbridge.talk.client.multistatus import document, props
+from talkbridge.talk.client.multistatus import props, xml_body
 
 FIRST_DAY, LAST_DAY = date(2027, 6, 7), date(2027, 6, 13)
 
@@ -25,7 +25,7 @@ class BareClient:
         self._user = user
 
     async def list(self) -> None:
-        await self._send("PROPFIND", f"files/{self._user}/Work", document("d:propfind", _FILE))
+        await self._send("PROPFIND", f"files/{self._user}/Work", xml_body("d:propfind", _FILE))
 
     async def read(self) -> None:
         await self._send("GET", f"files/{self._user}/Work/plan-0.md")
@@ -36,7 +36,7 @@ class BareClient:
         search = f"<d:select>{_FILE}</d:select><d:from>{scope}</d:from><d:where>{where}</d:where>"
         search += "<d:limit><d:nresults>50</d:nresults></d:limit>"
         await self._send(
-            "SEARCH", "", document("d:searchrequest", f"<d:basicsearch>{search}</d:basicsearch>")
+            "SEARCH", "", xml_body("d:searchrequest", f"<d:basicsearch>{search}</d:basicsearch>")
         )
 
     async def events(self) -> None:
@@ -47,7 +47,7 @@ class BareClient:
 
     async def busy(self, colleague: str) -> None:
         await self._send(
-            "PROPFIND", f"principals/users/{colleague}/", document("d:propfind", props("s:email-address")), 0
+            "PROPFIND", f"principals/users/{colleague}/", xml_body("d:propfind", props("s:email-address")), 0
         )
         asked = (
             f"BEGIN:VCALENDAR|VERSION:2.0|PRODID:bare|METHOD:REQUEST|BEGIN:VFREEBUSY|UID:1|DTSTAMP:{_START}|"
@@ -58,7 +58,7 @@ class BareClient:
 
     async def _query(self, kind: str, condition: str) -> None:
         home = f"calendars/{self._user}/"
-        listed = await self._send("PROPFIND", home, document("d:propfind", _CALENDAR))
+        listed = await self._send("PROPFIND", home, xml_body("d:propfind", _CALENDAR))
         names = (
             ["tasks"]
             if kind == "VTODO"
@@ -66,7 +66,7 @@ class BareClient:
         )
         inner = f'<c:comp-filter name="{kind}">{condition}</c:comp-filter>'
         where = f'<c:filter><c:comp-filter name="VCALENDAR">{inner}</c:comp-filter></c:filter>'
-        body = document("c:calendar-query", props("d:getetag", "c:calendar-data") + where)
+        body = xml_body("c:calendar-query", props("d:getetag", "c:calendar-data") + where)
         await asyncio.gather(*(self._send("REPORT", f"{home}{name}/", body) for name in names))
 
     async def _send(self, method: str, path: str, body: bytes = b"", depth: int = 1) -> httpx.Response:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from talkbridge.common.settings import Key, problems_in
-from talkbridge.config.document import line_of
+from talkbridge.config.parsing import line_of
 
 
 class ConfigError(Exception):

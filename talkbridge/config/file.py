@@ -10,7 +10,7 @@ from pydantic_settings import SettingsError
 from talkbridge.common.fields import Section
 from talkbridge.common.settings import Key, anchored, secret_in
 from talkbridge.common.tls import trust_store
-from talkbridge.config import document
+from talkbridge.config import parsing
 from talkbridge.config.errors import ConfigError, ConfigSource
 from talkbridge.config.layers import LayeredConfig
 from talkbridge.config.rules import find_problems
@@ -71,8 +71,8 @@ def read_secret(config: Config, key: Key, path: Path) -> str:
 
 def _parse(source: ConfigSource) -> dict[str, Any]:
     try:
-        mapping = document.read(source.content)
-    except document.Malformed as error:
+        mapping = parsing.read(source.content)
+    except parsing.Malformed as error:
         raise ConfigError(f"{source.path}:{error.line}: {error}") from None
     for key in mapping:
         if key.startswith("_"):  # BaseSettings takes these as its own switches

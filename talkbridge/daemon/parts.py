@@ -14,7 +14,7 @@ from talkbridge.daemon.personal import build_personal
 from talkbridge.daemon.reminders_and_notes import build_reminders_and_notes
 from talkbridge.daemon.transcription import transcribe
 from talkbridge.index.indexer import Indexer
-from talkbridge.index.queries import DocumentQueries
+from talkbridge.index.queries import IndexQueries
 from talkbridge.personal.connecting import Connecting
 from talkbridge.reminders_and_notes.firing import ReminderFiring
 from talkbridge.runner import Workers
@@ -87,7 +87,7 @@ def build(
 def _index_documents(core: Core, session: Session, clock: Clock) -> Indexer:
     folder = core.store.database.path.parent
     indexer = Indexer(core.store, folder, session, clock, lambda: core.access.config)
-    queries = DocumentQueries(core.store, core.access, core.folders, indexer, session, clock)
+    queries = IndexQueries(core.store, core.access, core.folders, indexer, session, clock)
     core.queries.register(SearchDocuments, queries.search)
     return indexer
 

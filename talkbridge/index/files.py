@@ -10,10 +10,10 @@ from talkbridge.talk.client.dav import TRANSFER_TIME, file_address
 from talkbridge.talk.client.multistatus import (
     NOT_NEXTCLOUDS,
     DavResource,
-    document,
     propfind,
     props,
     query_resources,
+    xml_body,
 )
 from talkbridge.talk.client.ocs import Transport
 
@@ -71,7 +71,7 @@ class BotFiles:
             f"<d:from><d:scope>{scope}</d:scope></d:from><d:where>{where}</d:where>"
             f"<d:limit><d:nresults>{len(ids) * _MOST_PLACES}</d:nresults></d:limit></d:basicsearch>"
         )
-        body = document("d:searchrequest", search)
+        body = xml_body("d:searchrequest", search)
         found = await query_resources(self._transport, "SEARCH", "/remote.php/dav/", body)
         return [self._entry(each) for each in found]
 

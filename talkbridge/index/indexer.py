@@ -19,10 +19,10 @@ from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config
 from talkbridge.documents.document import DocumentPart
-from talkbridge.documents.passages import passages_of
 from talkbridge.documents.reader import DocumentReader
 from talkbridge.index.files import BotFiles
 from talkbridge.index.folders import FolderRecords, folder_fault, folder_faults, is_within, listed_paths
+from talkbridge.index.passages import passages_of
 from talkbridge.language import Message
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store

@@ -32,7 +32,7 @@ _DEADLINE = 15
 _FEW_WAITING = 20  # files. With more, finding nothing says little.
 
 
-class DocumentQueries:
+class IndexQueries:
     """The answerer of `SearchDocuments`. It narrows the task's audience to the readers of what it gives."""
 
     def __init__(

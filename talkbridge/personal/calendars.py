@@ -27,7 +27,7 @@ from talkbridge.personal.times import ONE_DAY, YEARS, instant, period
 from talkbridge.sdk.nextcloud import CalendarEvent, CalendarTask, Period
 from talkbridge.sdk.outputs import Failed
 from talkbridge.talk.client.connection import TalkError, TooLarge
-from talkbridge.talk.client.multistatus import DavResource, document, propfind, props, query_resources
+from talkbridge.talk.client.multistatus import DavResource, propfind, props, query_resources, xml_body
 
 MOST_EVENTS = 2000
 MOST_TASKS = 2000
@@ -252,7 +252,7 @@ class OwnCalendars:
         """The matching objects, and those of other people's collections that the server would not give."""
         inner = f'<c:comp-filter name="{kind}">{condition}</c:comp-filter>'
         where = f'<c:filter><c:comp-filter name="VCALENDAR">{inner}</c:comp-filter></c:filter>'
-        body = document("c:calendar-query", props("d:getetag", "c:calendar-data") + where)
+        body = xml_body("c:calendar-query", props("d:getetag", "c:calendar-data") + where)
         unread = []
 
         async def query(collection: Collection) -> list[tuple[Collection, DavResource]]:

@@ -15,7 +15,7 @@ from talkbridge.sdk.nextcloud import FileEntry
 from talkbridge.sdk.outputs import Failed
 from talkbridge.talk.client.connection import TalkError, TooLarge
 from talkbridge.talk.client.dav import TRANSFER_TIME, file_address
-from talkbridge.talk.client.multistatus import DavResource, document, propfind, props, query_resources
+from talkbridge.talk.client.multistatus import DavResource, propfind, props, query_resources, xml_body
 from talkbridge.talk.client.ocs import OcsClient
 
 MOST_FOUND = 50
@@ -141,7 +141,7 @@ class OwnFiles:
             f"<d:orderby><d:order>{props('d:getlastmodified')}<d:descending/></d:order></d:orderby>"
             f"<d:limit><d:nresults>{MOST_FOUND}</d:nresults></d:limit></d:basicsearch>"
         )
-        body = document("d:searchrequest", search)
+        body = xml_body("d:searchrequest", search)
         return [
             self.entry(each)
             for each in await query_resources(self._session, "SEARCH", "/remote.php/dav/", body)

@@ -10,7 +10,7 @@ from talkbridge.common.text import shorten, words
 from talkbridge.language import Message
 from talkbridge.personal.session import PersonSession
 from talkbridge.sdk.outputs import Failed
-from talkbridge.talk.client.multistatus import DavResource, document, propfind, props, query_resources
+from talkbridge.talk.client.multistatus import DavResource, propfind, props, query_resources, xml_body
 
 MOST_PEOPLE = 20
 PRINCIPALS = "/remote.php/dav/principals/users/"
@@ -75,7 +75,7 @@ async def accounts_with(session: PersonSession, email: str) -> list[CalendarUser
 
 async def _search(session: PersonSession, name: str, value: str) -> list[CalendarUser]:
     search = f"<d:property-search>{props(name)}<d:match>{escape(value)}</d:match></d:property-search>"
-    body = document("d:principal-property-search", search + props(*_PROPERTIES))
+    body = xml_body("d:principal-property-search", search + props(*_PROPERTIES))
     return [_person(each) for each in await query_resources(session, "REPORT", PRINCIPALS, body)]
 
 

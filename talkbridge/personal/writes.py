@@ -11,7 +11,7 @@ from talkbridge.personal.write import Write
 from talkbridge.sdk.nextcloud_actions import PersonalAction, SaveFile
 from talkbridge.sdk.outputs import Failed, Unknown
 from talkbridge.talk.client.connection import TalkError, TooLarge
-from talkbridge.talk.client.multistatus import document, propfind
+from talkbridge.talk.client.multistatus import propfind, xml_body
 
 LONGEST_SHOWN = 24_000  # characters, so that a proposal fits in one message of Talk's
 
@@ -105,7 +105,7 @@ async def _make_list(write: Write, name: str, account: AskerAccount) -> None:
         await account.session.request(
             "MKCALENDAR",
             write.folder,
-            body=document("c:mkcalendar", settings),
+            body=xml_body("c:mkcalendar", settings),
             headers={"Content-Type": "application/xml"},
         )
     except TalkError as error:

@@ -32,7 +32,7 @@ class SearchDocuments(Query[Sequence[Passage]]):
 
 
 @dataclass(frozen=True, slots=True)
-class Documents:
+class TeamDocuments:
     """The folders in the agent's `documents:`. It is false if there are none."""
 
     _send: SendQuery

@@ -11,7 +11,7 @@ from talkbridge.common.styles import SPOKEN
 from talkbridge.language import Text
 from talkbridge.sdk.action import Action
 from talkbridge.sdk.attachment import Attached, Attachment, attachments_of
-from talkbridge.sdk.documents import Documents
+from talkbridge.sdk.documents import TeamDocuments
 from talkbridge.sdk.outputs import ToolRound
 from talkbridge.sdk.queries import Query, SendQuery, from_thread, without_daemon
 
@@ -166,9 +166,9 @@ class Request:
         return Nextcloud(self._send, self.now.tzinfo)
 
     @property
-    def documents(self) -> Documents:
+    def documents(self) -> TeamDocuments:
         """The team's documents, as far as the agent's `documents:` lets the asker read them."""
-        return Documents(self._send, self._has_documents)
+        return TeamDocuments(self._send, self._has_documents)
 
     def conversation(
         self,

@@ -16,7 +16,7 @@ from xml.sax.saxutils import escape
 import httpx
 
 from talkbridge.sdk.nextcloud import Period
-from talkbridge.talk.client.multistatus import DavResource, document, parse_xml
+from talkbridge.talk.client.multistatus import DavResource, parse_xml, xml_body
 from talkbridge.testing.dav_account import MemoryAccount, MemoryCalendar
 
 _DAV = "/remote.php/dav"
@@ -203,7 +203,7 @@ class MemoryDav:
                 f"<c:response><c:recipient><d:href>{escape(attendee)}</d:href></c:recipient>"
                 f"<c:request-status>{'2.0' if account else '3.7'}</c:request-status>{data}</c:response>"
             )
-        return httpx.Response(HTTPStatus.OK, content=document("c:schedule-response", "".join(replies)))
+        return httpx.Response(HTTPStatus.OK, content=xml_body("c:schedule-response", "".join(replies)))
 
 
 def _busy_times(account: MemoryAccount, within: Period) -> str:
@@ -257,4 +257,4 @@ def _response(path: str, properties: str) -> str:
 
 
 def _multistatus(responses: Iterable[str]) -> httpx.Response:
-    return httpx.Response(HTTPStatus.MULTI_STATUS, content=document("d:multistatus", "".join(responses)))
+    return httpx.Response(HTTPStatus.MULTI_STATUS, content=xml_body("d:multistatus", "".join(responses)))

@@ -12,7 +12,7 @@ from talkbridge.personal import writes
 from talkbridge.personal.busy import busy_times
 from talkbridge.personal.calendars import LONGEST_TEXT, MOST_ATTENDEES
 from talkbridge.personal.times import asked_range, span_text
-from talkbridge.talk.client.multistatus import document
+from talkbridge.talk.client.multistatus import xml_body
 from tests.support.cloud import BERLIN, needs_a_real_server, refused
 from tests.support.saying import saying
 
@@ -46,7 +46,7 @@ async def tasks(person):
 async def share(owner, path, person, *, writable):
     rights = "<oc:read-write/>" if writable else ""
     sharee = f"<oc:set><d:href>principal:principals/users/{person.id}</d:href>{rights}</oc:set>"
-    await owner.send("POST", path, document("oc:share", sharee), headers={"Content-Type": "application/xml"})
+    await owner.send("POST", path, xml_body("oc:share", sharee), headers={"Content-Type": "application/xml"})
 
 
 # Reading

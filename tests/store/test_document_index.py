@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from talkbridge.documents.document import Document, DocumentPart
-from talkbridge.documents.passages import LONGEST_PASSAGE, passages_of
+from talkbridge.index.passages import LONGEST_PASSAGE, passages_of
 from talkbridge.store import document_index
 from talkbridge.store.document_index import IndexEntry, IndexReader, IndexWriter
 

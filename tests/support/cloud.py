@@ -25,7 +25,7 @@ from talkbridge.personal.times import asked_range
 from talkbridge.personal.write import Write
 from talkbridge.sdk.outputs import Failed
 from talkbridge.talk.client.connection import HttpConnection
-from talkbridge.talk.client.multistatus import document, propfind
+from talkbridge.talk.client.multistatus import propfind, xml_body
 from talkbridge.testing.dav import MemoryDav
 from talkbridge.testing.dav_account import MemoryAccount
 
@@ -108,7 +108,7 @@ class CloudPerson:
         kinds = f'<{tag}><c:comp name="{kind}"/></{tag}>'
         settings = f"<d:set><d:prop><d:displayname>{name}</d:displayname>{kinds}</d:prop></d:set>"
         path = f"{self.calendars.home}{quote(name.lower())}/"
-        await self.send("MKCALENDAR", path, document("c:mkcalendar", settings))
+        await self.send("MKCALENDAR", path, xml_body("c:mkcalendar", settings))
         return path
 
     async def add(self, *components, calendar="personal", **options):

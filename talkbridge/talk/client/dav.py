@@ -12,10 +12,10 @@ from talkbridge.talk.client.connection import TalkError
 from talkbridge.talk.client.multistatus import (
     NOT_NEXTCLOUDS,
     DavResource,
-    document,
     propfind,
     props,
     query_resources,
+    xml_body,
 )
 from talkbridge.talk.client.ocs import OcsClient, Transport
 
@@ -141,7 +141,7 @@ class DavClient:
 async def principal_property(transport: Transport, user: str, name: str) -> ElementTree.Element:
     """One property of a user. Raises `TalkError`, with status 404 if there is no such user."""
     path = f"/remote.php/dav/principals/users/{quote(user, safe='')}/"
-    for principal in await query_resources(transport, "PROPFIND", path, document("d:propfind", props(name))):
+    for principal in await query_resources(transport, "PROPFIND", path, xml_body("d:propfind", props(name))):
         if found := principal.find(name):
             return found[0]
     raise TalkError(NOT_NEXTCLOUDS)

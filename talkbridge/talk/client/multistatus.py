@@ -50,7 +50,7 @@ def local_path(href: str) -> str:
     return "/remote.php/" + href.partition("/remote.php/")[2]
 
 
-def document(root: str, content: str) -> bytes:
+def xml_body(root: str, content: str) -> bytes:
     """An XML document that may use the prefixes in `NAMESPACES`. The content must be escaped already."""
     return f"<{root} {_XMLNS}>{content}</{root}>".encode()
 
@@ -89,7 +89,7 @@ async def propfind(transport: Transport, path: str, *names: str, depth: int = 0)
     """The resource with these properties and, at depth 1, its children. Empty if there is no such thing."""
     try:
         return await query_resources(
-            transport, "PROPFIND", path, document("d:propfind", props(*names)), depth=depth
+            transport, "PROPFIND", path, xml_body("d:propfind", props(*names)), depth=depth
         )
     except TalkError as error:
         if error.status == 404:
