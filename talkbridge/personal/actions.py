@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from talkbridge.core.bridge_actions import BridgeActions, Prepared
 from talkbridge.core.queries import Queries
 from talkbridge.language import Message, Text
-from talkbridge.personal import writes
+from talkbridge.personal import write_steps
 from talkbridge.personal.account import AccountOpener, AskerAccount
 from talkbridge.personal.write import Write
 from talkbridge.sdk.nextcloud_actions import PERSONAL_ACTIONS, PERSONAL_PREFIX, CheckWrite, PersonalAction
@@ -45,7 +45,7 @@ class WriteAction:
         except ValidationError:
             raise Failed(Message("terms.not_storable", action=self._kind.__name__)) from None
         async with self._opener.open(task, self._kind.scope) as account:
-            write = await writes.prepare(action, account)
+            write = await write_steps.prepare(action, account)
         return Prepared(
             data=write.model_dump_json(),
             summary=write.summary,
@@ -55,13 +55,13 @@ class WriteAction:
         )
 
     async def check(self, proposal: StoredProposal) -> None:
-        await self._call(writes.check, proposal)
+        await self._call(write_steps.check, proposal)
 
     async def run(self, proposal: StoredProposal) -> Text:
-        return await self._call(writes.run, proposal)
+        return await self._call(write_steps.run, proposal)
 
     async def verify(self, proposal: StoredProposal) -> bool:
-        return await self._call(writes.verify, proposal)
+        return await self._call(write_steps.verify, proposal)
 
     async def _call(self, step: Callable[[Write, AskerAccount], Awaitable[T]], proposal: StoredProposal) -> T:
         async with self._opener.open(proposal, self._kind.scope) as account:

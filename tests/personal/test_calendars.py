@@ -8,7 +8,7 @@ import pytest
 
 from talkbridge.language import english
 from talkbridge.nextcloud import CancelEvent, CompleteTask, CreateEvent, CreateTask, MoveEvent, SaveFile
-from talkbridge.personal import writes
+from talkbridge.personal import write_steps
 from talkbridge.personal.busy import busy_times
 from talkbridge.personal.calendars import LONGEST_TEXT, MOST_ATTENDEES
 from talkbridge.personal.times import asked_range, span_text
@@ -293,7 +293,7 @@ async def test_an_event_that_changed_after_the_proposal_is_left_alone(alice):
     ]
     await alice.send("PUT", path, (await alice.send("GET", path)).body.replace(b"Review", b"Renamed"))
     for write in proposed:
-        for step in (writes.check, writes.run):
+        for step in (write_steps.check, write_steps.run):
             with refused("own_write.changed"):
                 await step(write, alice.account)
     assert [each.title for each in await alice.events()] == ["Renamed"]
@@ -334,7 +334,7 @@ async def test_the_first_tasks_make_one_list(alice):
         await alice.prepare(CreateTask(target="A", task_list="Home"))
     waiting = await alice.prepare(CreateTask(target="Someday"))
     assert saying("own_detail.new_list", name="Tasks") in await alice.do(CreateTask(target="Bank", due=DAY))
-    await writes.run(waiting, alice.account)
+    await write_steps.run(waiting, alice.account)
     assert saying("own_detail.task_list", name="Tasks") in await alice.do(
         CreateTask(target="Call", due="2027-06-01T09:00")
     )
@@ -409,7 +409,7 @@ async def test_the_trash_is_left_out_and_birthdays_are_not(alice):
     write = await alice.prepare(event(calendar="Old"))
     await alice.send("DELETE", trashed)
     with refused("own_write.calendar_gone"):
-        await writes.check(write, alice.account)
+        await write_steps.check(write, alice.account)
     await alice.send("DELETE", await alice.make_calendar("Tasks-1", "VTODO"))
     await alice.do(CreateTask(target="A"))
     card = "BEGIN:VCARD\r\nVERSION:3.0\r\nUID:1\r\nFN:Carol\r\nBDAY:19800602\r\nEND:VCARD\r\n"

@@ -6,7 +6,7 @@ import pytest
 
 from talkbridge.language import english
 from talkbridge.nextcloud import SaveFile
-from talkbridge.personal import writes
+from talkbridge.personal import write_steps
 from talkbridge.personal.file_writes import LONGEST_CONTENT
 from talkbridge.personal.files import clean_path, linked_file_id
 from talkbridge.sdk.outputs import Unknown
@@ -145,7 +145,7 @@ async def test_a_change_after_the_proposal_is_never_overwritten(alice, before, r
         await alice.put_file("a.md", before)
     write = await alice.prepare(SaveFile(target="a.md", content="the agent's"))
     await alice.put_file("a.md", b"somebody's")
-    for step in (writes.check, writes.run):
+    for step in (write_steps.check, write_steps.run):
         with refused(reason):
             await step(write, alice.account)
     assert await content(alice, "a.md") == b"somebody's"
@@ -174,7 +174,7 @@ async def test_a_refused_write_has_its_reason(cloud, alice, status, reason):
     write = await alice.prepare(SaveFile(target="a.md", content="a"))
     cloud.network.faults["PUT"] = False, status
     with refused(reason):
-        await writes.run(write, alice.account)
+        await write_steps.run(write, alice.account)
 
 
 @pytest.mark.parametrize("status", [None, 500, 504])
@@ -188,7 +188,7 @@ async def test_a_lost_write_that_is_not_there_yet_is_unknown_and_not_sent_again(
     write = await alice.prepare(SaveFile(target="a.md", content="a"))
     cloud.network.faults["PUT"] = False, None
     with pytest.raises(Unknown):
-        await writes.run(write, alice.account)
+        await write_steps.run(write, alice.account)
     assert cloud.network.methods.count("PUT") == 1
 
 
@@ -198,7 +198,7 @@ async def test_the_server_refuses_as_we_expect(cloud, alice):
     gone = await alice.prepare(SaveFile(target="Work/a.md", content="a"))
     await alice.send("DELETE", alice.files.address("Work"))
     with refused("own_write.folder_gone"):
-        await writes.run(gone, alice.account)
+        await write_steps.run(gone, alice.account)
     with refused("own_write.not_accepted"):
         await alice.do(SaveFile(target=".htaccess", content="a"))
     await cloud.admin("PUT", f"/ocs/v2.php/cloud/users/{alice.id}", form={"key": "quota", "value": "1 B"})

@@ -16,7 +16,7 @@ from pydantic import SecretStr
 from talkbridge.common.clock import Clock
 from talkbridge.config import NextcloudConfig
 from talkbridge.language import english
-from talkbridge.personal import writes
+from talkbridge.personal import write_steps
 from talkbridge.personal.account import AskerAccount
 from talkbridge.personal.calendars import OwnCalendars
 from talkbridge.personal.files import OwnFiles
@@ -127,15 +127,15 @@ class CloudPerson:
 
     async def prepare(self, action):
         """The action's write, as it comes back from the store."""
-        return Write.model_validate_json((await writes.prepare(action, self.account)).model_dump_json())
+        return Write.model_validate_json((await write_steps.prepare(action, self.account)).model_dump_json())
 
     async def do(self, action):
         """Take an action through all its steps, and return the lines that showed it."""
         write = await self.prepare(action)
-        assert not await writes.verify(write, self.account)
-        await writes.check(write, self.account)
-        await writes.run(write, self.account)
-        assert await writes.verify(write, self.account)
+        assert not await write_steps.verify(write, self.account)
+        await write_steps.check(write, self.account)
+        await write_steps.run(write, self.account)
+        assert await write_steps.verify(write, self.account)
         return english(write.summary)
 
 

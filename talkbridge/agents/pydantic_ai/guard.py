@@ -23,8 +23,8 @@ from pydantic_ai.toolsets.abstract import AGENT_TOOLSET_ID
 
 from talkbridge.agents.builtin.remember import notes_for_model
 from talkbridge.agents.pydantic_ai.paused import NOT_RUN
-from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import tool_use
+from talkbridge.agents.pydantic_ai.streaming import Emit
 from talkbridge.agents.pydantic_ai.tools import AskApprovers, ToolActions
 from talkbridge.language import Message
 from talkbridge.sdk.action import Action

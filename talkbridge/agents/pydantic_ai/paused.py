@@ -15,8 +15,8 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.results import ToolFiles, bounded, changed, tool_use
+from talkbridge.agents.pydantic_ai.streaming import Emit
 from talkbridge.language import Message
 from talkbridge.sdk.action import Result
 from talkbridge.sdk.request import Outcome

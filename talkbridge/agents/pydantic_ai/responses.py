@@ -25,9 +25,9 @@ from pydantic_ai.models.openai import OpenAIChatModel
 
 from talkbridge.agents.pydantic_ai.diagnosis import Diagnosis
 from talkbridge.agents.pydantic_ai.prompt_limits import PromptLimits, has_system_prompt
-from talkbridge.agents.pydantic_ai.relay import Emit
 from talkbridge.agents.pydantic_ai.server import ModelServer
 from talkbridge.agents.pydantic_ai.server_queue import QueuedRequest
+from talkbridge.agents.pydantic_ai.streaming import Emit
 from talkbridge.agents.pydantic_ai.text_calls import is_written_call
 from talkbridge.agents.pydantic_ai.thoughts import without_thoughts
 from talkbridge.agents.pydantic_ai.tokens import preamble_tokens

@@ -19,7 +19,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 
 from talkbridge.agents.attachments import fit_image
-from talkbridge.agents.pydantic_ai.relay import Emit
+from talkbridge.agents.pydantic_ai.streaming import Emit
 from talkbridge.boundary import LARGEST_FILE
 from talkbridge.common.text import shorten
 from talkbridge.sdk.outputs import Failed, File, ToolUse

@@ -28,10 +28,10 @@ from talkbridge.agents.passages import ShownPassages
 from talkbridge.agents.prompts import Piece, PromptBuilder, answer_instructions
 from talkbridge.agents.pydantic_ai.guard import MOST_CALLS, ApprovalGuard
 from talkbridge.agents.pydantic_ai.paused import TOOL_ASKS, PausedRun
-from talkbridge.agents.pydantic_ai.relay import Emit, relay
 from talkbridge.agents.pydantic_ai.responses import ResponseHandler
 from talkbridge.agents.pydantic_ai.results import ToolFiles, bounded, with_few_files
 from talkbridge.agents.pydantic_ai.server import ModelServer
+from talkbridge.agents.pydantic_ai.streaming import Emit, stream_outputs
 from talkbridge.agents.pydantic_ai.threads import start_run
 from talkbridge.agents.pydantic_ai.toolbox import Toolbox, ToolSource
 from talkbridge.agents.pydantic_ai.tools import AskApprovers, ToolActions
@@ -84,7 +84,7 @@ class ModelRuns:
             progress = _RunProgress(request.now.timestamp(), setbacks=0, messages=[], passages=passages)
             await self._run(request, emit, prompt.request, prompt.history, progress)
 
-        return relay(work)
+        return stream_outputs(work)
 
     def resume(self, request: Request, outcomes: Sequence[Outcome]) -> AsyncIterator[Output]:
         async def work(emit: Emit) -> None:
@@ -104,7 +104,7 @@ class ModelRuns:
             opening = await self._opening(request, paused.began, passages) if paused.began is not None else []
             await self._run(request, emit, None, opening + messages, progress)
 
-        return relay(work)
+        return stream_outputs(work)
 
     def _load(self, name: str, fields: str) -> Action:
         for kind in (*self._tools.kinds, *(kind for source in self._sources for kind in source.actions)):

@@ -10,7 +10,7 @@ from talkbridge.sdk.outputs import Output
 Emit = Callable[[Output], None]
 
 
-async def relay(work: Callable[[Emit], Awaitable[None]]) -> AsyncIterator[Output]:
+async def stream_outputs(work: Callable[[Emit], Awaitable[None]]) -> AsyncIterator[Output]:
     """Yield all that the work emits, and then raise what it raised. Closing this cancels the work.
 
     The task is asyncio's own, because an anyio task group must not be open across a `yield`.
