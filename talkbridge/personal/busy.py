@@ -11,6 +11,7 @@ from icalendar import FreeBusy, vCalAddress
 from talkbridge.common.safe_display import show
 from talkbridge.language import Message
 from talkbridge.personal.account import AskerAccount, for_each
+from talkbridge.personal.calendar_home import home_of
 from talkbridge.personal.calendars import OwnCalendars
 from talkbridge.personal.ical import CalendarData, address_of, new_object, values
 from talkbridge.personal.people import MOST_PEOPLE, PRINCIPALS, accounts_with, find_person
@@ -72,7 +73,10 @@ async def _ask_server(
         *(("ATTENDEE", vCalAddress(f"mailto:{email}")) for email in emails),
     ]
     _, body = new_object(FreeBusy(), account.now, properties, method="REQUEST")
-    outbox, headers = f"{OwnCalendars(account).home}outbox/", {"Content-Type": "text/calendar; charset=utf-8"}
+    outbox, headers = (
+        f"{home_of(account.session.user)}outbox/",
+        {"Content-Type": "text/calendar; charset=utf-8"},
+    )
     try:
         answer = await account.session.request("POST", outbox, body=body.encode(), headers=headers)
     except TalkError as error:

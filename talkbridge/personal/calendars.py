@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from http import HTTPStatus
 from itertools import chain, islice
-from urllib.parse import quote
 
 import anyio.from_thread
 import anyio.to_thread
@@ -20,6 +19,7 @@ from talkbridge.common.text import shorten
 from talkbridge.language import Message
 from talkbridge.language.catalogue import catalogue
 from talkbridge.personal.account import AskerAccount, for_each
+from talkbridge.personal.calendar_home import Collection, list_collections
 from talkbridge.personal.ical import CalendarData, address_of, text_of, time_of, values
 from talkbridge.personal.occurrences import Occurrence, occurrences
 from talkbridge.personal.people import own_identity
@@ -27,7 +27,7 @@ from talkbridge.personal.times import ONE_DAY, YEARS, instant, period
 from talkbridge.sdk.nextcloud import CalendarEvent, CalendarTask, Period
 from talkbridge.sdk.outputs import Failed
 from talkbridge.talk.client.connection import TalkError, TooLarge
-from talkbridge.talk.client.multistatus import DavResource, propfind, props, query_resources, xml_body
+from talkbridge.talk.client.multistatus import DavResource, props, query_resources, xml_body
 
 MOST_EVENTS = 2000
 MOST_TASKS = 2000
@@ -40,33 +40,6 @@ _LARGEST_ANSWER = 10_000_000  # bytes, from one calendar
 _OF_ONE_CALENDAR = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.INTERNAL_SERVER_ERROR)
 _INSTANT = timedelta(microseconds=1)
 _CLOSED = ("COMPLETED", "CANCELLED")
-_BIRTHDAYS = "contact_birthdays"
-_PROPERTIES = (
-    "d:resourcetype",
-    "d:displayname",
-    "d:current-user-privilege-set",
-    "c:supported-calendar-component-set",
-    "c:schedule-calendar-transp",
-    "oc:owner-principal",
-    "oc:calendar-enabled",
-    "oc:invite",
-    "nc:deleted-at",
-)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Collection:
-    """A calendar, a task list, or both in one."""
-
-    path: str
-    name: str
-    kinds: frozenset[str]
-    """What it holds: VEVENT, VTODO. It is empty for one in the trash, and for the inbox and the like."""
-    is_own: bool
-    is_shared: bool
-    is_writable: bool
-    is_hidden: bool
-    makes_busy: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,14 +90,6 @@ class OwnCalendars:
         self._session = account.session
         self._zone = account.zone
         self._language = account.language
-        self.home = f"/remote.php/dav/calendars/{quote(account.session.user, safe='')}/"
-
-    async def collections(self) -> list[Collection]:
-        """All that is in the person's calendar home, with their own first."""
-        found = await propfind(self._session, self.home, *_PROPERTIES, depth=1)
-        if not found:
-            raise Failed(Message("own_calendar.no_calendar"))
-        return sorted(map(self._collection, found[1:]), key=lambda each: not each.is_own)
 
     async def events(self, within: Period) -> list[CalendarEvent]:
         """The occurrences in a range by their start, after an entry for each thing that was not read."""
@@ -267,7 +232,7 @@ class OwnCalendars:
                 return []
             return [(collection, each) for each in found if each.text("c:calendar-data")]
 
-        shown = [each for each in await self.collections() if each.is_own or not each.is_hidden]
+        shown = [each for each in await list_collections(self._session) if each.is_own or not each.is_hidden]
         answers = await for_each(query, [each for each in shown if kind in each.kinds])
         return [*chain.from_iterable(answers)], unread
 
@@ -307,31 +272,6 @@ class OwnCalendars:
         """Says what is missing, so that an agent that only lists titles tells the asker too."""
         whole = Message("own_unread.calendar", name=unread.collection.name)
         return catalogue(self._language).render(of_object if unread.title else whole)
-
-    def _collection(self, resource: DavResource) -> Collection:
-        is_own = resource.text("oc:owner-principal") == f"principals/users/{self._session.user}"
-        is_in_use = resource.find("d:resourcetype/c:calendar") and not resource.text("nc:deleted-at")
-        kinds = [each.get("name", "") for each in resource.find("c:comp")]
-        return Collection(
-            path=resource.path,
-            name=resource.text("d:displayname") or resource.name,
-            kinds=frozenset(kinds if is_in_use else ()),
-            is_own=is_own,
-            is_shared=not is_own or bool(resource.find("oc:invite/*")),
-            is_writable=bool(resource.find("d:privilege/d:write-content")),
-            is_hidden=resource.text("oc:calendar-enabled") == "0",
-            makes_busy=is_own and resource.name != _BIRTHDAYS and not resource.find("c:transparent"),
-        )
-
-
-def named_collection(collections: Sequence[Collection], name: str) -> Collection | None:
-    """The collection with this name, in any case. Raises `Failed` if it is read-only or not the only one."""
-    named = [each for each in collections if each.name.casefold() == name.strip().casefold()]
-    if len(named) > 1:
-        raise Failed(Message("own_calendar.same_name", name=show(name)))
-    if named and not named[0].is_writable:
-        raise Failed(Message("own_calendar.read_only", name=show(named[0].name)))
-    return next(iter(named), None)
 
 
 def _read_each(

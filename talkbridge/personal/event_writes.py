@@ -11,7 +11,8 @@ from icalendar import Component, Event, vCalAddress
 from talkbridge.common.safe_display import show
 from talkbridge.language import Message
 from talkbridge.personal.account import AskerAccount, for_each
-from talkbridge.personal.calendars import Collection, FoundEvent, OwnCalendars, named_collection
+from talkbridge.personal.calendar_home import Collection, list_collections, named_collection
+from talkbridge.personal.calendars import FoundEvent, OwnCalendars
 from talkbridge.personal.ical import (
     address_of,
     new_object,
@@ -148,7 +149,7 @@ async def cancel_event(action: CancelEvent, account: AskerAccount) -> Write:
 
 
 async def _calendar_for(name: str, account: AskerAccount) -> Collection:
-    calendars = [each for each in await OwnCalendars(account).collections() if "VEVENT" in each.kinds]
+    calendars = [each for each in await list_collections(account.session) if "VEVENT" in each.kinds]
     own = [each for each in calendars if each.is_own and each.is_writable]
     if name.strip() and (named := named_collection(calendars, name)):
         return named

@@ -7,7 +7,8 @@ from icalendar import Todo
 from talkbridge.common.safe_display import show
 from talkbridge.language import Message
 from talkbridge.personal.account import AskerAccount
-from talkbridge.personal.calendars import OwnCalendars, named_collection
+from talkbridge.personal.calendar_home import home_of, list_collections, named_collection
+from talkbridge.personal.calendars import OwnCalendars
 from talkbridge.personal.ical import new_object, note_change, replace_property, time_property
 from talkbridge.personal.times import definite, when_text
 from talkbridge.personal.write import LONGEST_DESCRIPTION, Write, field_text, title_text
@@ -21,8 +22,7 @@ async def create_task(action: CreateTask, account: AskerAccount) -> Write:
     title = title_text(action.target)
     description = field_text(action.description, LONGEST_DESCRIPTION, lines=True)
     due = action.due and definite(action.due, account.zone)
-    calendars = OwnCalendars(account)
-    collections = await calendars.collections()
+    collections = await list_collections(account.session)
     lists = [each for each in collections if "VTODO" in each.kinds]
     if not action.task_list.strip():
         chosen = next((each for each in lists if each.is_own and each.is_writable), None)
@@ -38,7 +38,8 @@ async def create_task(action: CreateTask, account: AskerAccount) -> Write:
         details += [Message("own_detail.shared_calendar")] if chosen.is_shared else []
     else:
         taken = {each.path for each in collections}  # a list in the trash keeps its address
-        folder = next(path for n in count(1) if (path := f"{calendars.home}tasks-{n}/") not in taken)
+        home = home_of(account.session.user)
+        folder = next(path for n in count(1) if (path := f"{home}tasks-{n}/") not in taken)
         details.append(Message("own_detail.new_list", name=_NEW_LIST))
     if description:
         details.append(Message("own_detail.description", text=show(description)))

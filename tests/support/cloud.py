@@ -18,6 +18,7 @@ from talkbridge.config import NextcloudConfig
 from talkbridge.language import english
 from talkbridge.personal import write_steps
 from talkbridge.personal.account import AskerAccount
+from talkbridge.personal.calendar_home import home_of
 from talkbridge.personal.calendars import OwnCalendars
 from talkbridge.personal.files import OwnFiles
 from talkbridge.personal.session import PersonSession
@@ -107,13 +108,13 @@ class CloudPerson:
         tag = "c:supported-calendar-component-set"
         kinds = f'<{tag}><c:comp name="{kind}"/></{tag}>'
         settings = f"<d:set><d:prop><d:displayname>{name}</d:displayname>{kinds}</d:prop></d:set>"
-        path = f"{self.calendars.home}{quote(name.lower())}/"
+        path = f"{home_of(self.account.session.user)}{quote(name.lower())}/"
         await self.send("MKCALENDAR", path, xml_body("c:mkcalendar", settings))
         return path
 
     async def add(self, *components, calendar="personal", **options):
         """Store an object, and return its address."""
-        path = f"{self.calendars.home}{calendar}/{secrets.token_hex(8)}.ics"
+        path = f"{home_of(self.account.session.user)}{calendar}/{secrets.token_hex(8)}.ics"
         await self.send("PUT", path, vcalendar(*components, **options).encode())
         return path
 
@@ -165,7 +166,7 @@ class Cloud:
         person = CloudPerson(AskerAccount(session, BERLIN), email)
         if REAL_URL:  # a new account comes with an event, and with a contact who has a birthday
             for example in (
-                await propfind(session, f"{person.calendars.home}personal/", "d:getetag", depth=1)
+                await propfind(session, f"{home_of(session.user)}personal/", "d:getetag", depth=1)
             )[1:]:
                 await person.send("DELETE", example.path)
             await person.send("DELETE", f"/remote.php/dav/addressbooks/users/{user}/contacts/default")
