@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from packaging.version import Version
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("git") or "$Format" not in (ROOT / "build_version.py").read_text(),
