@@ -118,5 +118,5 @@ def _pairs(text: str) -> set[tuple[str, str]]:
 
 
 def _weight(pairs: set[tuple[str, str]]) -> int:
-    """A pair with a number in it is seldom shared by chance."""
+    """How much a shared pair of words counts. One with a number is seldom shared by chance."""
     return sum(3 if any(map(str.isdecimal, pair)) else 1 for pair in pairs)

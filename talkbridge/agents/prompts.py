@@ -57,7 +57,7 @@ class PromptBuilder:
         self.vision = vision
 
     async def build(self, request: Request, passages: Sequence[str] = ()) -> ModelPrompt:
-        """The `passages` come last but for the request's words, since no later prompt will have them."""
+        """The request's prompt. The `passages` go just before its words, since no later prompt has them."""
         earlier, answers = _exchanges(request.history)
         newest = Turn(
             "user", request.text, at=request.now, quote=request.quote, attachments=request.attachments
@@ -109,7 +109,7 @@ def said_lines(messages: Sequence[Said]) -> str:
 
 
 def _speaker(said: Said, *, with_name: bool) -> str:
-    """A guest's name is left out, since a guest may have chosen any."""
+    """Who said it. A guest's name is left out, since a guest may have chosen any."""
     if said.by_bot:
         return "(you)"
     return _person(said.user, said.name if with_name else "") if said.user else "(a guest)"
@@ -184,7 +184,7 @@ def _time(turn: Turn, request: Request) -> str:
 
 @lru_cache(maxsize=1000)
 def _in_words(at: datetime, _zone: tzinfo | None) -> str:
-    """Each prompt has dozens of these. The zone is an argument because equal times may differ in it."""
+    """A time in words, cached. The zone is an argument because equal times may differ in it."""
     return english(moment(at))
 
 

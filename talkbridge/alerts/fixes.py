@@ -17,7 +17,7 @@ class Fixes:
         self._proposals = proposals
 
     def withdraw_needless(self) -> None:
-        """Withdraw each proposal that every task may have made for an alert that is over."""
+        """Withdraw each proposal whose tasks may all have proposed it for an alert that is now over."""
         by_number: defaultdict[int, list[Fix]] = defaultdict(list)
         for fix in self._alerts.unbegun_fixes():
             by_number[fix.number].append(fix)
@@ -33,7 +33,7 @@ class Fixes:
             self._drop_if_unseen(number)
 
     def _drop_if_unseen(self, number: int) -> None:
-        """A proposal that was still waiting for its turn need not be shown, only to be withdrawn."""
+        """Take a withdrawn proposal out of the posts that still wait, if its room has not seen it."""
         copies = self._posts.copies(number)
         untried = all(copy.state == "waiting" and not copy.failures for copy in copies)
         if copies and untried and copies[0].paced and self._posts.delay_of(copies[0]):

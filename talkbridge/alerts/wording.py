@@ -95,7 +95,7 @@ def briefing(alerts: Sequence[Alert]) -> str:
 
 
 def withdrawal(alerts: Sequence[Alert]) -> Message:
-    """Why a fix is withdrawn that may have been for any of these."""
+    """The reason for withdrawing a fix, given the alerts that it may have been for."""
     statuses = {alert.status for alert in alerts}
     if "firing" in statuses:
         return Message("alert_fix.one_lapsed") if "lapsed" in statuses else Message("alert_fix.one_resolved")

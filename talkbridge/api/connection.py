@@ -16,7 +16,7 @@ _errors_only.setLevel(logging.ERROR)
 
 
 class ClientConnection(H11Protocol):
-    """uvicorn waits for ever for a client to send or to read, so slow ones could hold every connection."""
+    """A connection with time limits. uvicorn has none, so slow clients could hold every connection."""
 
     _cutoff: asyncio.TimerHandle | None = None
 

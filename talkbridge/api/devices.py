@@ -72,7 +72,7 @@ class DeviceRoutes:
             if known and held and known.face_id_key == face_id_key and known.status != "revoked":
                 status: DeviceStatus = known.status
             else:
-                # Only a user's first phone is trusted unseen. A new face is not: a passcode can enrol one.
+                # Only a first phone is trusted at once. A new Face ID key is not: a passcode can make one.
                 status = "pending" if self._store.proposals.has_had_phone(call.user) else "active"
                 self._table.register(device_id, call.key.id, device_key, face_id_key, status)
                 report = log.info if status == "active" else log.warning

@@ -56,7 +56,7 @@ class Counters(Outlet):
                 metric.labels(*labels)
 
     def emitted(self, task: Task, output: Emitted) -> None:
-        """An agent chooses the names of its tools and models, so those are no labels."""
+        """Count tools and tokens. Their names are not labels, since an agent chooses them."""
         if isinstance(output, ToolUse):
             self._tools.labels("ok" if output.error is None else "error").inc()
         elif isinstance(output, Usage):

@@ -89,7 +89,7 @@ class Ntfy(Outlet):
             self._added.notify()
 
     async def _post(self, api: ApiConfig, text: str) -> str | None:
-        """What went wrong, if anything. It never quotes the URL, since a topic's name is its password."""
+        """Post it, and return any fault. That never quotes the URL, since a topic's name is its password."""
         if not api.ntfy_url:
             return None
         headers = {"Title": "talkbridge"}
@@ -100,6 +100,6 @@ class Ntfy(Outlet):
                 async with httpx.AsyncClient(verify=trust_store(), trust_env=False) as client:
                     response = await client.post(api.ntfy_url, content=text, headers=headers)
                 return None if response.is_success else f"status {response.status_code}"
-        except Exception as error:  # a hint is never worth the daemon
+        except Exception as error:  # a failed hint must not end the daemon
             return type(error).__name__
         return "no answer"

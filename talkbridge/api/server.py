@@ -65,7 +65,7 @@ class Server(uvicorn.Server):
         super().__init__(config)
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """The daemon has the signals."""
+        """Do nothing, since the daemon handles the signals."""
         return nullcontext()
 
     async def serve_on(self, listener: socket.socket) -> None:
@@ -101,7 +101,7 @@ class Server(uvicorn.Server):
                 await anyio.sleep(0.1)
 
     def _make_room(self) -> None:
-        """The slowest client gives way. If all are waiting for answers, uvicorn gives the new one 503."""
+        """Close the slowest client's connection. If all wait for answers, uvicorn gives the new one 503."""
         if len(self.server_state.connections) + 1 < self._most:
             return
         self._warn("the API is at its limit of connections", limit=self._most)

@@ -79,7 +79,7 @@ def share(texts: Sequence[str], limit: int = ANSWER) -> list[str]:
 
 
 def step(text: str) -> str | None:
-    """What follows "It's", or None for a step that shows a path or code."""
+    """A step as Snag says it after "It's", or None for one that shows a path or code."""
     if re.search(r"[/\\`]", text):
         return None
     said = " ".join(spoken(text).split()[:STEP]).rstrip(".,;:…")
@@ -125,7 +125,7 @@ def _signs_as_words(markdown: str) -> str:
 
 
 def _comparisons(quote: re.Match[str]) -> str:
-    """Lines such as "> 90% is used" are no quotation, unless they stand among lines that are."""
+    """Put the sign in a line such as "> 90% is used" into words, unless it is part of a quotation."""
     text, count = _COMPARISON.subn(
         lambda sign: sign[1] + ("at least " if sign[2] else "more than "), quote[0]
     )
@@ -133,7 +133,7 @@ def _comparisons(quote: re.Match[str]) -> str:
 
 
 def _is_output(block: Token, *, alone: bool) -> bool:
-    """Indentation alone never marks code: people indent lists and tables too."""
+    """Whether a block is output to be spoken. Indentation alone never marks code."""
     if label := block.info.strip().lower():
         return label in _OUTPUT
     return block.type == "code_block" or not (alone or _CODE.search(block.content))
@@ -167,7 +167,7 @@ def _is_only_a_link(line: str) -> bool:
 
 
 def _host(link: re.Match[str]) -> str:
-    """A link may be what the sentence is about, so its host is said in its place."""
+    """A link's host, which is said in its place, since the sentence may be about the link."""
     return _HOST.sub(r"\1", link[0], count=1)
 
 

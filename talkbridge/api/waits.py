@@ -34,7 +34,7 @@ class Waits:
         return latest()
 
     def release(self) -> None:
-        """The core has stopped, so nothing that is waited for will come."""
+        """End every wait. Call it once the core has stopped."""
         self._released = True
         for scope in self._scopes:
             scope.cancel()

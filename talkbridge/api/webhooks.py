@@ -119,7 +119,7 @@ class WebhookRoutes:
         return user
 
     async def _has_left_groups(self, user: str, webhook: WebhookConfig) -> bool:
-        """False if Nextcloud cannot say now: the task then waits until it can."""
+        """Whether its user has left the groups that let them ask. False if Nextcloud cannot say now."""
         assert webhook.agent
         access, room = self._access, self._access.config.rooms.get(webhook.room or "")
         token = room.token if room else None

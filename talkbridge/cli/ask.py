@@ -104,7 +104,7 @@ def _answer(config: Config, question: Question) -> NoReturn:
 
 
 def _check_tokens(config: Config, agent: str) -> None:
-    """The agent's state is a throwaway, but unconfined it could read the real one."""
+    """Refuse an unconfined agent that could read people's tokens in the real state."""
     from talkbridge.common.clock import Clock
     from talkbridge.personal.exposure import check_tokens_are_safe
     from talkbridge.runner import Workers

@@ -79,7 +79,7 @@ async def _agents(config: Config, rules: dict[str, Sequence[ActionRule]]) -> Asy
 
 
 async def _transcription(subject: str, settings: TranscribeConfig) -> Finding:
-    """Only a real request shows that the address, the key and the model are all right."""
+    """Check the transcription server with a real request, which tests its address, key and model."""
     silence = io.BytesIO()
     with wave.open(silence, "wb") as sound:
         sound.setparams((1, 2, 16_000, 0, "NONE", ""))

@@ -56,7 +56,7 @@ def check_installable() -> None:
 
 
 def create_user_and_state() -> None:
-    """The folder comes before the first start, so that admin commands know whose the state is."""
+    """Create the service's user and state folder, so that admin commands know whose the state is."""
     subprocess.run(["systemd-sysusers", "--inline", f"u {USER} - talkbridge {STATE}"], check=True)
     if not STATE.exists():
         STATE.mkdir(mode=0o700)

@@ -84,7 +84,10 @@ def _credentials(settings: list[str]) -> dict[str, Path]:
 
 @contextmanager
 def _configured(name: str, settings: list[str]) -> Iterator[None]:
-    """A drop-in is read just as the unit is. `systemd-run --property` takes only some keys, and no `%d`."""
+    """Give the transient unit these settings in a drop-in, for the length of the block.
+
+    `systemd-run --property` takes only some keys, and no `%d`.
+    """
     folder = service.RUNTIME_UNITS / f"{name}.d"
     folder.mkdir(mode=0o700)
     try:

@@ -36,7 +36,7 @@ def last_run(schedule: Recurring, until: float) -> float:
 
 @dataclass(slots=True, kw_only=True)
 class SlotProgress:
-    """How far a schedule has come. `running` is always the bridge's running time, which no date can move."""
+    """How far a schedule has come. `running` is the bridge's running time, which a changed date leaves."""
 
     due: float
     recent: list[list[float]] = field(default_factory=list)

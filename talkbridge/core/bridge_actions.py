@@ -53,7 +53,7 @@ class BridgeActions:
         self._actions: dict[str, BridgeAction] = {}
 
     def register(self, name: str, action: BridgeAction) -> None:
-        """The name has a dot, as in `nextcloud.SaveFile`, so that no agent's class can have it."""
+        """Add an action. Its name has a dot, as in `nextcloud.SaveFile`, so no agent's class can have it."""
         self._actions[name] = action
 
     async def settle(self, task: Task, proposed: Proposed) -> Proposed:
@@ -87,7 +87,7 @@ class BridgeActions:
         return await self._workers.handle(agent, job, host, timeout=timeout, stop=stop)
 
     async def act(self, agent: str, job: ActionJob, *, stop: anyio.Event, overdue: anyio.Event) -> Attempt:
-        """A bridge action is a few requests that each have a deadline, so it is never cut short."""
+        """Call one of an action's methods. A bridge action is never stopped: its requests have deadlines."""
         if not job.terms.prepared:
             return await self._workers.act(agent, job, stop=stop, overdue=overdue)
         action, proposal = self._actions.get(job.terms.action), self._proposals.get(job.number)

@@ -1,4 +1,4 @@
-"""What the deletion of an account takes with it, so that the next holder of its user id gets none of it."""
+"""Cleans up after a deleted account, so that the next holder of its user id inherits nothing."""
 
 import structlog
 
@@ -29,7 +29,7 @@ class DeletedAccounts:
 
     def _revoke(self, user: str, deleted_at: float) -> None:
         for key in self._store.keys.live():
-            if is_same_user(key.user, user) and key.created_at <= deleted_at:  # a later one is the newcomer's
+            if is_same_user(key.user, user) and key.created_at <= deleted_at:  # later ones are not theirs
                 self._store.keys.revoke(key)
                 log.warning("key revoked, because its account was deleted", key=key.name)
         for name, webhook in self._access.config.webhooks.items():

@@ -96,5 +96,5 @@ def still_needed(count: int) -> Message:
 
 
 def _with_error_id(text: Text, error_id: str | None) -> Text:
-    """`talkbridge tasks ID` shows the admin the error behind an id."""
+    """The text with the id under which `talkbridge tasks ID` shows the admin the error."""
     return Message("task_answer.with_error_id", text=text, id=error_id) if error_id else text

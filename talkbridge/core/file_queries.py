@@ -121,7 +121,7 @@ class FileQueries:
 async def _result_or_refusal(
     open_: Callable[[bytes], Awaitable[str | Photo]], content: bytes
 ) -> str | Photo | Message:
-    """A refusal of the content is a result too, or a file that is too slow would hold up each follow-up."""
+    """The result or the refusal. Both are cached, or a slow file would hold up each follow-up."""
     try:
         return await open_(content)
     except Failed as failed:

@@ -13,7 +13,7 @@ from talkbridge.store.tasks import Task
 
 
 class FolderAccess:
-    """Asks afresh each time, so that someone who leaves a group loses its folders at once."""
+    """Finds the folders that a task may read. It keeps no answer, so leaving a group counts at once."""
 
     def __init__(self, store: Store, access: Access, rooms: RoomService) -> None:
         self._store = store

@@ -165,7 +165,7 @@ class TaskOutputs:
                 if not all(
                     0 <= tokens <= _MOST_TOKENS for tokens in (output.input_tokens, output.output_tokens)
                 ):
-                    return None  # a server's nonsense must not cost the answer
+                    return None  # a wrong count must not fail the task
                 output = replace(output, model=as_name(output.model))
                 self._store.usage.add_tokens(task.id, output)
             case ToolUse():

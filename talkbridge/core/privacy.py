@@ -101,6 +101,6 @@ def may_join(task: Task, proposal: StoredProposal, opener: Task, *, is_undecided
 
 
 def _asker_and_readers(task: Task) -> tuple[str | None, ...]:
-    """An answer that is fetched is also read by whoever has that user's key, or that webhook's secret."""
+    """Who asked, and who reads the answer. A fetched one is read by whoever has the key or the secret."""
     fetcher = (task.origin, task.context.get("webhook")) if task.origin.is_fetched else ()
     return (task.user, task.room, *fetcher)

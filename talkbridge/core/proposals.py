@@ -114,7 +114,7 @@ class Proposals:
             or self._access.escalation_room(proposal.rule) != room
         ):
             return False
-        # One that this store saw through only shares its number with the room's.
+        # One that this store saw decided or run is another proposal with the same number.
         if proposal.state not in UNBEGUN and (proposal.decided_by or proposal.state == "running"):
             return False
         if moved := self._table.escalate(proposal, room):

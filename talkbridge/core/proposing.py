@@ -1,4 +1,4 @@
-"""Which tasks stand behind which proposal: opening one, joining an equal one, and leaving it."""
+"""Links tasks to proposals: opening one, joining an equal one, and leaving it."""
 
 from collections.abc import Sequence
 from dataclasses import replace

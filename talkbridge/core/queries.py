@@ -19,7 +19,7 @@ class Queries:
         self._answerers: dict[type[Query[Any]], Callable[[Task, Any], Awaitable[object]]] = {}
 
     def register(self, kind: type[Q], answerer: Callable[[Task, Q], Awaitable[object]]) -> None:
-        """The answerer raises `Failed` to refuse. It may narrow the task's audience in the store."""
+        """Set a kind's answerer. It raises `Failed` to refuse, and may narrow the task's audience."""
         self._answerers[kind] = answerer
 
     async def answer(self, task: Task, query: Query[A]) -> A:

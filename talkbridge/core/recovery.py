@@ -1,4 +1,4 @@
-"""What becomes of the work that was in hand when the bridge last ended, or when its store was copied.
+"""Recovers the work that was unfinished when the bridge last ended, or when its store was copied.
 
 A store that is put back has forgotten what happened since. What may have happened is never done again.
 """

@@ -30,7 +30,7 @@ from talkbridge.store.tasks import Conclusion, NewTask, Task
 
 log = structlog.get_logger()
 
-MOST_ATTEMPTS = 3  # a repeatable handler may be the very thing that brings the machine down
+MOST_ATTEMPTS = 3  # a repeatable handler may itself be the cause of a crash
 
 _REQUEST_DELETED = Message("closure.request_deleted")
 _PLACE_KEPT_FOR = 5  # seconds that a task counts against its agent's concurrency while its room is read
@@ -237,7 +237,7 @@ class Tasks:
         return not self._draining
 
     def _start(self, queued: Task) -> Task | None:
-        # It may have been stopped, or come from a transaction that was undone: the store has the last word.
+        # It may have been stopped, or come from a transaction that was undone, so the store is read again.
         with self._store.transaction():
             self._store.erasure.erase_expired()
             task = self._store.tasks.start(queued.id)

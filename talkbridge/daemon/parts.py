@@ -56,7 +56,7 @@ _NO_STAND_INS = StandIns()
 def build(
     config: Config, store: Store, workers: Workers, clock: Clock, stand_ins: StandIns = _NO_STAND_INS
 ) -> Parts:
-    """The outlets come first, then the core that tells them, then the channels that feed the core."""
+    """Build the parts in order: the outlets, the core that tells them, and the channels that feed it."""
     if config.api:  # a bridge without it is megabytes smaller
         from talkbridge.api.channel import ApiChannel, ApiOutlets
 

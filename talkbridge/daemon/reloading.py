@@ -42,7 +42,7 @@ class Reloader:
                 _keep_fixed_settings(self._access.config, config)
                 check_tokens_are_safe(config, self._store, self._workers.exposed(config))
                 await self._workers.reload(config)
-            except Exception as error:  # whatever it is, the running bridge is worth more
+            except Exception as error:  # no fault in a reload may end the running bridge
                 self.refusal = str(error) if isinstance(error, ConfigError) else type(error).__name__
                 log.error("config not reloaded, so the old one stays in force", error=self.refusal)
                 return False

@@ -203,7 +203,7 @@ class Indexer:
 
     @asynccontextmanager
     async def _noting_failure(self, path: str, unlisted: dict[str, str]) -> AsyncIterator[None]:
-        """A folder that fails holds up no other. Raises `TalkError` only if the whole server does."""
+        """Record a folder's failure, and go on. Raises `TalkError` only if the whole server fails."""
         try:
             yield
         except TalkError as error:

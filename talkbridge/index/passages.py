@@ -16,7 +16,10 @@ _TABLE_HEAD = re.compile(r"^\|.{0,300}\n\|[-:| ]{1,300}\n", re.MULTILINE)
 
 
 def passages_of(document: Document) -> list[DocumentPart]:
-    """Each keeps its heading and its page, sheet or slide. A heading with nothing under it joins the next."""
+    """The document's passages, each with its heading and its page, sheet or slide.
+
+    A heading with nothing under it joins the next.
+    """
     passages: list[DocumentPart] = []
     carried = ""
     for part in document.parts:
@@ -35,7 +38,7 @@ def _label(text: str | None) -> str | None:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """A piece that begins inside a table repeats the table's head, without which its rows mean little."""
+    """The text in pieces. One that begins inside a table repeats the table's head."""
     start, head = 0, ""
     while start < len(text):
         end = _end(text, start)

@@ -25,7 +25,7 @@ _REMEMBERED = 256  # tasks, and people
 
 @dataclass(frozen=True, slots=True)
 class VersionsRead:
-    """The version in which each file was read, by its address. A write replaces no other unannounced."""
+    """The ETag with which each file was read, by address, so that a write can tell it has changed."""
 
     by_task: dict[str, str] = field(default_factory=dict)
     by_person: dict[str, str] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class AccountOpener:
 
     @asynccontextmanager
     async def open(self, work: Task | StoredProposal, scope: Scope) -> AsyncIterator[AskerAccount]:
-        """Raises `Failed` as `AskerSessions.session` does."""
+        """Yield the account. Raises `Failed` as `AskerSessions.session` does."""
         async with self._sessions.session(work, scope) as session:
             locale = await self._locales.load(session.user)
             by_task = self._read_by_task(work.id) if isinstance(work, Task) else {}

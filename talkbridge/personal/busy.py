@@ -73,10 +73,8 @@ async def _ask_server(
         *(("ATTENDEE", vCalAddress(f"mailto:{email}")) for email in emails),
     ]
     _, body = new_object(FreeBusy(), account.now, properties, method="REQUEST")
-    outbox, headers = (
-        f"{home_of(account.session.user)}outbox/",
-        {"Content-Type": "text/calendar; charset=utf-8"},
-    )
+    outbox = f"{home_of(account.session.user)}outbox/"
+    headers = {"Content-Type": "text/calendar; charset=utf-8"}
     try:
         answer = await account.session.request("POST", outbox, body=body.encode(), headers=headers)
     except TalkError as error:

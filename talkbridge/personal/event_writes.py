@@ -257,7 +257,7 @@ def _calendar_details(calendar: Collection) -> list[Message]:
 
 
 def _who_is_told(components: Iterable[Component], asker: CalendarUser) -> list[Message]:
-    """Nextcloud tells the attendees of an event that the asker organises."""
+    """The detail on whom Nextcloud will tell: the attendees of an event that the asker organises."""
     organised = (each for each in components if asker.email in map(address_of, values(each, "ORGANIZER")))
     attendees = (_person(each) for component in organised for each in values(component, "ATTENDEE"))
     labels = {each.email: each.label for each in attendees if each.email != asker.email}

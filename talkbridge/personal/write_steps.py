@@ -89,7 +89,10 @@ async def verify(write: Write, account: AskerAccount) -> bool:
 
 
 async def _find_out(write: Write, account: AskerAccount, *, has_ended: bool) -> None:
-    """Return if a write whose answer was lost took effect. Unless it `has_ended`, it still might."""
+    """Return if a write whose answer was lost took effect. Otherwise raise `Failed` or `Unknown`.
+
+    Unless the request `has_ended` on the server, the write may still take effect.
+    """
     try:
         if await verify(write, account):
             return

@@ -116,7 +116,7 @@ class ReminderFiring:
         return room
 
     def _is_private(self, reminder: StoredReminder) -> bool:
-        """The task that set it may have become private afterwards."""
+        """Whether it is private. The task that set it may have become private afterwards."""
         task = self._store.tasks.get(reminder.task)
         return bool(reminder.is_private or (task and task.audience.is_private))
 

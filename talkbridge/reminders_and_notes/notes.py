@@ -111,7 +111,7 @@ class Notes:
 
 
 def _line(key: str, value: object) -> Message:
-    """A note may have drawn on the person's own data, so Talk must not fetch its links."""
+    """A note as a line of the list. Its links are defused, since it may hold the person's own data."""
     return Message("notes.line", key=as_code(show(key), "", None), text=as_code(show(value), "", None))
 
 

@@ -77,7 +77,7 @@ class WorkerConnection:
         try:
             while (line := await lines.readline()).endswith(b"\n"):
                 receive(TO_RUNNER.decode(line))
-        except Exception:  # whatever a message does, it harms only its sender
+        except Exception:  # a bad message must end only the worker that sent it
             self.kill("its worker sent a message that is malformed or too large")
         else:
             self.received_all = True

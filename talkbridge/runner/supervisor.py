@@ -118,7 +118,7 @@ class Supervisor:
         return worker.loaded or Unloadable([(("handler",), f"importing it failed: {worker.reason}")], [])
 
     def _grants_files(self, worker: Worker, loaded: Loaded | Unloadable | NeedsFiles) -> bool:
-        """End a worker that lacks files of its options. Returns whether the next one will have them."""
+        """End a worker that lacks files of its options, and return whether the next one will have them."""
         if not isinstance(loaded, NeedsFiles):
             return False
         worker.kill("it needs files that were taken for secrets")

@@ -201,7 +201,7 @@ class Request:
         return [self._said(message) for message in await self._send(query)]
 
     def _timestamp(self, at: datetime | None) -> float | None:
-        """A time with no zone is read in the asker's."""
+        """The time in seconds since the epoch. One with no zone is read in the asker's."""
         return at.replace(tzinfo=at.tzinfo or self.now.tzinfo).timestamp() if at else None
 
     def _said(self, message: RoomMessage) -> Said:

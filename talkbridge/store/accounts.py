@@ -91,7 +91,7 @@ class AccountTable:
         return [Task.from_row(row) for row in rows]
 
     def disown(self, user: str) -> str:
-        """Move the user's rows to an id that nobody can have, as Talk does, and return that id."""
+        """Move the user's rows to an id that no account can have, as Talk does, and return that id."""
         former = DELETED + user
         with self._db.transaction():
             owned = "user = ? COLLATE NOCASE"

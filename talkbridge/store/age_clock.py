@@ -1,4 +1,4 @@
-"""Tells how old a stored row is at the least, even if the wall clock has jumped."""
+"""Gives a lower bound on a stored row's age, even if the wall clock has jumped."""
 
 from itertools import pairwise
 from typing import Any, NamedTuple

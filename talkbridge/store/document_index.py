@@ -273,7 +273,7 @@ class IndexReader:
 
 
 def _terms(path: str, passage: DocumentPart) -> str:
-    """A passage is also found by its file's name, its sheet's and its heading."""
+    """A passage's terms, with those of its file's name, its sheet's name and its heading."""
     names = [PurePosixPath(path).stem, passage.sheet or "", passage.heading or ""]
     return " ".join(map(terms_of, words_of("\n".join([*names, passage.text]))))
 

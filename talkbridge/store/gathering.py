@@ -1,4 +1,4 @@
-"""The waiting posts that may still take in more, so that one message says what several would.
+"""The waiting posts that more content may still join, so that one message says what several would.
 
 This is kept in memory. A post from before a start may be in its room already, so nothing may join it.
 """
@@ -29,7 +29,7 @@ class Gathering:
         return next((post for post, hold in self._holds.items() if hold.key == key), None)
 
     def release(self, post: int) -> None:
-        """Hold the post back no longer. It can be joined until it is closed."""
+        """Stop holding the post back. It can be joined until it is closed."""
         if hold := self._holds.get(post):
             self.open(post, hold.key)
 

@@ -35,7 +35,7 @@ class DirectChats:
         return token
 
     def forget(self, user: str) -> None:
-        """The next account with this id gets a chat of its own."""
+        """Forget the user's chat, so that the next account with this id gets one of its own."""
         self._known.pop(folded(user), None)
 
     async def _open(self, user: str) -> str:

@@ -66,7 +66,7 @@ def size(value: object) -> int:
 
 
 def _has_string_keys(value: object) -> bool:
-    """JSON would turn the key 7 into "7" with no error."""
+    """Whether all its keys are strings. JSON would turn the key 7 into "7" with no error."""
     if isinstance(value, dict):
         return all(isinstance(key, str) and _has_string_keys(item) for key, item in list(value.items()))
     return not isinstance(value, list | tuple) or all(map(_has_string_keys, value))

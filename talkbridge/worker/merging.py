@@ -65,5 +65,5 @@ def fingerprint(value: object) -> str:
     """The value's JSON, or its identity if it has none."""
     try:
         return json.dumps(value)
-    except NOT_JSON:  # its task has yet to hear of that
+    except NOT_JSON:  # its task is told of that later
         return str(id(value))

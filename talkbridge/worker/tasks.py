@@ -155,7 +155,7 @@ class HandlerCall:
     async def _return(self, outputs: Sequence[object]) -> None:
         """Pass on the outputs that the handler returned, with the result if they are few and small."""
         if any(isinstance(output, Reply) and output.sensitivity == "private" for output in outputs[1:]):
-            outputs = [Reply("", sensitivity="private"), *outputs]  # what comes together is private together
+            outputs = [Reply("", sensitivity="private"), *outputs]  # one private reply makes them all private
         if len(outputs) > _MOST_WITH_THE_RESULT or any(isinstance(each, File | Reminder) for each in outputs):
             for output in outputs:
                 await self._emit(output)

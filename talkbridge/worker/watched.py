@@ -21,7 +21,7 @@ def _using_all_keys(method: Callable[..., Any]) -> Any:
 
 
 class WatchedDict(dict[str, Any]):
-    """It calls `on_use` before a value is given out or changed."""
+    """A dict that calls `on_use` before a value is given out or changed."""
 
     def __init__(self, on_use: Callable[[Collection[object]], None]) -> None:
         self.on_use = on_use

@@ -165,9 +165,8 @@ class Cloud:
         session = PersonSession(user, self._connection(user, password).as_bearer(token), anyio.Semaphore(4))
         person = CloudPerson(AskerAccount(session, BERLIN), email)
         if REAL_URL:  # a new account comes with an event, and with a contact who has a birthday
-            for example in (
-                await propfind(session, f"{home_of(session.user)}personal/", "d:getetag", depth=1)
-            )[1:]:
+            calendar = f"{home_of(user)}personal/"
+            for example in (await propfind(session, calendar, "d:getetag", depth=1))[1:]:
                 await person.send("DELETE", example.path)
             await person.send("DELETE", f"/remote.php/dav/addressbooks/users/{user}/contacts/default")
         return person

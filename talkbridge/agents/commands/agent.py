@@ -182,7 +182,7 @@ class Runbooks:
 
 
 def _is_from_a_monitor(request: Request) -> bool:
-    """Nobody wrote such a request's text for us, so it is never read as a command."""
+    """Whether a monitor made the request. Nobody typed its text, so that is never read as a command."""
     return request.channel == "webhook" and request.user is None
 
 

@@ -88,7 +88,7 @@ class DirectCommands:
 
 
 def _runbook(name: str, command: CommandOptions) -> Runbook:
-    """The command with an action class of another name than its tool's, whose output only the model gets."""
+    """The command as a runbook. Its action class differs from its tool's, which tells only the model."""
     runbook = Runbook(name, command)
     if kind := runbook.action_class:
         runbook.action_class = create_model(f"{kind.__name__}-{_DIRECT}", __base__=kind)

@@ -37,7 +37,7 @@ class _PlainCompletions(AsyncCompletions):
     async def create(  # type: ignore[override]
         self, *, extra_body: Any = None, extra_headers: Any = None, timeout: Any = None, **fields: Any
     ) -> ChatCompletion:
-        """The client has its own headers and timeouts, and nothing here asks for a stream."""
+        """Post the request. Extra headers and timeouts are ignored, since the client has its own."""
         body = {name: value for name, value in fields.items() if not isinstance(value, Omit | NotGiven)}
         return await self._client.post(
             "/chat/completions", body=body | (extra_body or {}), cast_to=ChatCompletion
@@ -49,7 +49,7 @@ def _client(options: ModelAgentOptions) -> AsyncOpenAI:
     kept = (*_HEADERS, "authorization") if url.userinfo else _HEADERS
 
     async def set_headers(request: httpx2.Request) -> None:
-        """The SDK adds whatever keys and headers it finds in `OPENAI_*` variables, for any address."""
+        """Set the headers in place of the SDK's, which has those of `OPENAI_*` variables for any address."""
         for name in request.headers.keys() - kept:
             del request.headers[name]
         request.headers.update(bearer(options.api_key))

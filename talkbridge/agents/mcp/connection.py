@@ -165,7 +165,7 @@ class McpConnection:
         self._end_listing(wanted)
 
     async def _mend_listing(self, message: Any, send: Any) -> Any:
-        """The SDK's middleware, which sees a result before the SDK checks it."""
+        """Mend the schemas in a list of tools. As middleware, this sees it before the SDK checks it."""
         result = await send(message)
         if message.method != "tools/list" or not isinstance(result.get("tools"), list):
             return result

@@ -16,7 +16,7 @@ _MAPS = ("properties", "$defs", "definitions")
 
 
 def usable(tools: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
-    """The entries of a `tools/list` result with their schemas mended, and the names of those beyond that."""
+    """The entries of a `tools/list` result with their schemas mended, and the names of the unusable ones."""
     kept, left_out = [], []
     for tool in (tool for tool in tools if isinstance(tool, dict)):
         if mended := _mended_tool(json.dumps(tool)):

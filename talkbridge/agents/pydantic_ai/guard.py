@@ -1,4 +1,4 @@
-"""Stands between a model and its tools for one run: lets the free calls through, and collects the rest."""
+"""Checks a model's tool calls in one run: the free ones run, and the rest are kept for approval."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -133,7 +133,7 @@ def _tell(placeholder: ToolReturnPart, outcome: Outcome) -> list[ModelRequestPar
         else part
         for part in returned.parts
     ]
-    if outcome.status == "failed" and _succeeded(parts):  # the tool was content, and `verify` was not
+    if outcome.status == "failed" and _succeeded(parts):  # the tool succeeded, and `verify` failed
         parts.append(UserPromptPart(f"{placeholder.tool_name} failed: {outcome.text}"))
     return parts
 

@@ -259,7 +259,7 @@ def _longest_answer(context: ModelRequestContext) -> int:
 
 
 def _leaving_thoughts(model: Model) -> Model:
-    """The same model, except that it leaves `<think>` in the text for us to take out.
+    """The same model, except that it leaves `<think>` in the text for `without_thoughts`.
 
     pydantic-ai would cut it out of any sentence, and take unfinished reasoning for the answer.
     """

@@ -105,7 +105,7 @@ class ToolFiles:
             return None
 
     def _can_read(self, file: BinaryContent) -> bool:
-        """In place of any other file, pydantic-ai would tell the model that it "was not sent"."""
+        """Whether the model takes this file. Of any other, pydantic-ai would say that it "was not sent"."""
         if not isinstance(self.model, Model) or isinstance(self.model, FallbackModel):
             return True
         kind = _INPUT_KINDS.get(file.media_type.partition("/")[0], "document")

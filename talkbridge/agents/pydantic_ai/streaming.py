@@ -1,4 +1,4 @@
-"""Lets a run go on while the core stores what it has reported so far."""
+"""Streams a run's outputs, so that the run goes on while the core stores them."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable

@@ -22,7 +22,7 @@ _NOT_LETTERS = bytes(set(range(128)) - set(string.ascii_letters.encode()))
 
 
 def tokens_in(text: str) -> int:
-    """Four bytes of letters are a token, and so is each digit, and nearly each mark or line break."""
+    """The estimated tokens: one for four bytes of letters, for a digit, and for most marks."""
     data = text.encode(errors="replace")
     letters = len(data.translate(None, _NOT_LETTERS))
     digits = len(data) - len(data.translate(None, string.digits.encode()))

@@ -107,7 +107,7 @@ class Toolbox(AbstractToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         offer = self.offers[name]
-        if offer.level != "free":  # it was when its asker was asked
+        if offer.level != "free":  # it was free when its asker approved the call
             raise ToolFailed("Not run: this tool now needs approval.")
         assert self.context
         result = await offer.call(self.context, tool_args)

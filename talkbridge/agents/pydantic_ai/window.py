@@ -117,7 +117,7 @@ async def _ask(client: AsyncOpenAI, name: str) -> Window | None:
 
 
 async def _ask_ollama(client: AsyncOpenAI, name: str) -> Window | None:
-    """Ollama settles a model's window when it loads the model, so this has it do that first."""
+    """The window by Ollama's account. It sets that when it loads a model, so this loads the model."""
     api = str(client.base_url).rstrip("/").removesuffix("/v1") + "/api"
 
     async def loaded() -> list[dict[str, Any]]:

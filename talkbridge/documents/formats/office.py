@@ -60,7 +60,7 @@ def _markdown(name: str, content: bytes, kind: anydoc.Format) -> str:
 
 
 def _sheets(text: str, only_sheet: str | None) -> list[DocumentPart]:
-    """anydoc heads each sheet with its name, unless there is only one."""
+    """The text by sheet. anydoc heads each sheet with its name, unless there is only one."""
     return [
         replace(part, text=part.text.partition("\n")[2].lstrip("\n"), sheet=part.heading)
         if part.heading

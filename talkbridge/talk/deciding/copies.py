@@ -35,7 +35,7 @@ class ProposalCopies:
         self._proposals = proposals
 
     def observe(self, room: str, meaning: Meaning) -> None:
-        """Apply a new row to the room's open proposals, and keep any number that it uses from later ones."""
+        """Apply a new row to the room's open proposals, and keep later ones from any number in it."""
         style, text = style_of(self._rooms, room), meaning.text
         shown = meaning.changed if isinstance(meaning, MessageChanged) else meaning.row
         is_foreign = shown.actor != self._session.user_id or shown.is_rewritten
@@ -83,7 +83,7 @@ class ProposalCopies:
             self._store.posts.add(room, Send(ProposalContent(first, others=others)), audience=copy.audience)
 
     def _reason_to_withdraw(self, number: int, meaning: Meaning, shown: Row, style: Style) -> Message | None:
-        """`shown` is the row itself, or the message that it reports as changed."""
+        """Why the row withdraws the proposal, or None. `shown` is it, or the message that it changes."""
         bot, who = self._session.user_id, meaning.row.editor or meaning.row.actor
         if isinstance(meaning, HistoryCleared):
             return Message("withdrawn_in_room.history_cleared", who=who)

@@ -126,7 +126,7 @@ class Sender:
         return not await self._client.still_stands(room, message_id)
 
     async def _react_or_delete(self, post: Post, operation: React | Delete) -> None:
-        """These can be repeated safely, and neither is needed once its message has gone."""
+        """Send a reaction or a deletion. Each is safe to repeat, and needless once its message has gone."""
         room, message_id = post.room, operation.message_id
         try:
             if isinstance(operation, Delete):

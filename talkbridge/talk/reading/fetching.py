@@ -56,7 +56,7 @@ class Fetcher:
         self._lookup = lookup
 
     async def hear(self, token: str, agent: str, meanings: Sequence[Meaning]) -> list[Meaning]:
-        """The meanings, with each message that may be for the bot read in its writer's language."""
+        """The meanings, with each message that may be for the bot read again in its writer's language."""
         messages = filter(None, map(_message_for_us, meanings))
         languages = await languages_of({each.row.actor for each in messages}, token, self._access)
         runbooks = self._access.config.agents[agent].runbook_names

@@ -121,7 +121,7 @@ def approves_in(language: str, text: str, confirm_phrase: str) -> bool:
 
 
 def starts_with_yes(text: str, language: str = ENGLISH) -> bool:
-    """Such as "yes, but later", "ok" or "no problem": an attempt at an approval that is not one."""
+    """Whether it is a doubtful approval, such as "yes, but later", "ok" or "no problem"."""
     message, heard = normalise(text), grammars(language)
     for grammar in heard:
         if not (yes := grammar.some_yes.match(message.text)):
@@ -339,7 +339,7 @@ def _has_odd_signs(message: Normalised, expected: str = "") -> bool:
 
 
 def _is_one_number(typed: str) -> bool:
-    """Digits of two scripts, or with a direction mark between them, may be shown in another order."""
+    """Whether the digits read one way. Mixed scripts or a direction mark may show them reordered."""
     if not any(map(str.isdecimal, typed)):
         return True
     return typed.isdecimal() and len({ord(digit) - unicodedata.decimal(digit) for digit in typed}) == 1

@@ -81,7 +81,7 @@ class RoomListWatcher:
             self._timer.changed.notify()
 
     async def run(self, usual_gap: Callable[[], float]) -> None:
-        """List for ever. `usual_gap` gives the seconds between lists when none has been asked for."""
+        """List until cancelled. `usual_gap` gives the seconds between lists when none has been asked for."""
 
         def gap() -> float:
             if self.error or self._followed is None:
