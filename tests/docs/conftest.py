@@ -18,3 +18,9 @@ def folder(tmp_path, monkeypatch):
     yield tmp_path
     for file in tmp_path.glob("*.py"):
         sys.modules.pop(file.stem, None)
+
+
+@pytest.fixture(autouse=True)
+def _real_certificates(monkeypatch):
+    """The suite names an empty file of certificates, which an example's own httpx client would refuse."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
