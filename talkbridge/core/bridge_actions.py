@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import anyio
 import structlog
+from pydantic import ValidationError
 
 from talkbridge.boundary import ActionJob, Attempt, Host, Proposed, Runner, TaskJob, Terms, Traits
 from talkbridge.common.clock import DAY
 from talkbridge.language import Message, Text
+from talkbridge.sdk.action import Action
 from talkbridge.sdk.outputs import Failed, Unknown
 from talkbridge.store import StoreError
 from talkbridge.store.proposals import ProposalTable, StoredProposal
 from talkbridge.store.tasks import Task
 
 log = structlog.get_logger()
+
+A = TypeVar("A", bound=Action)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +33,14 @@ class Prepared:
     outline: Text
     target: str
     verification: Text
+
+
+def read_fields(kind: type[A], fields: str) -> A:
+    """The action that a worker sent. Raises `Failed`."""
+    try:
+        return kind.model_validate_json(fields)
+    except ValidationError:
+        raise Failed(Message("terms.not_storable", action=kind.__name__)) from None
 
 
 class BridgeAction(Protocol):

@@ -3,9 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from pydantic import ValidationError
-
-from talkbridge.core.bridge_actions import BridgeActions, Prepared
+from talkbridge.core.bridge_actions import BridgeActions, Prepared, read_fields
 from talkbridge.core.queries import Queries
 from talkbridge.language import Message, Text
 from talkbridge.personal import write_steps
@@ -40,10 +38,7 @@ class WriteAction:
         self._opener = opener
 
     async def prepare(self, task: Task, fields: str) -> Prepared:
-        try:
-            action = self._kind.model_validate_json(fields)
-        except ValidationError:
-            raise Failed(Message("terms.not_storable", action=self._kind.__name__)) from None
+        action = read_fields(self._kind, fields)
         async with self._opener.open(task, self._kind.scope) as account:
             write = await write_steps.prepare(action, account)
         return Prepared(

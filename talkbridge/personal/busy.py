@@ -96,9 +96,6 @@ def _periods(text: str) -> list[Period]:
         for each in values(component, "FREEBUSY"):
             start, end = each.dt
             if each.params.get("FBTYPE") != "FREE":
-                found.append(
-                    Period(
-                        instant(start, UTC), instant(start + end if isinstance(end, timedelta) else end, UTC)
-                    )
-                )
+                end = start + end if isinstance(end, timedelta) else end
+                found.append(Period(instant(start, UTC), instant(end, UTC)))
     return found

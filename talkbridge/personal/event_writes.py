@@ -123,16 +123,12 @@ async def cancel_event(action: CancelEvent, account: AskerAccount) -> Write:
         )
     details += _calendar_details(stored.collection)
     if organiser:
-        heading, done = (
-            Message("own_heading.decline_event", title=title),
-            Message("own_done.declined", title=title),
-        )
+        heading = Message("own_heading.decline_event", title=title)
+        done = Message("own_done.declined", title=title)
         details.append(Message("own_detail.tells", people=[organiser.label]))
     else:
-        heading, done = (
-            Message("own_heading.cancel_event", title=title),
-            Message("own_done.cancelled", title=title),
-        )
+        heading = Message("own_heading.cancel_event", title=title)
+        done = Message("own_done.cancelled", title=title)
         details += _who_is_told([old.component] if stays else components, asker)
     if stays:
         _leave_out(found, account.now, is_organiser=not organiser)
@@ -175,11 +171,8 @@ async def _invited(
     if not names:
         return None, []
     asker, *people = await for_each(partial(find_person, account.session), [account.session.user, *names])
-    if not (
-        others := [
-            each for each in people if each.user != asker.user and (each.user or each.email != asker.email)
-        ]
-    ):
+    others = [each for each in people if each.user != asker.user and (each.user or each.email != asker.email)]
+    if not others:
         return None, []
     if not asker.email:
         raise Failed(Message("own_calendar.own_email_missing"))

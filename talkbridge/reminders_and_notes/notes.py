@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from talkbridge.common.safe_display import show
-from talkbridge.core.bridge_actions import Prepared
+from talkbridge.core.bridge_actions import Prepared, read_fields
 from talkbridge.core.links import as_code
 from talkbridge.language import Message, Text, english
-from talkbridge.reminders_and_notes.rules import ReminderAndNoteRules, read_fields
+from talkbridge.reminders_and_notes.rules import ReminderAndNoteRules
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.reminders_and_notes import LARGEST_NOTES, KeepNote, SaveNotes, TryNote
 from talkbridge.store import Store

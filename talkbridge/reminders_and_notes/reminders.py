@@ -11,11 +11,11 @@ from talkbridge.common.safe_display import show
 from talkbridge.common.slots import next_run
 from talkbridge.common.text import one_line, shorten, storable
 from talkbridge.core import RoomService
-from talkbridge.core.bridge_actions import Prepared
+from talkbridge.core.bridge_actions import Prepared, read_fields
 from talkbridge.core.jobs import locale_of
 from talkbridge.core.links import defuse_links
 from talkbridge.language import Message, Text, english
-from talkbridge.reminders_and_notes.rules import ReminderAndNoteRules, read_fields
+from talkbridge.reminders_and_notes.rules import ReminderAndNoteRules
 from talkbridge.reminders_and_notes.times import timing_of, timing_text
 from talkbridge.sdk.outputs import Failed
 from talkbridge.sdk.reminders_and_notes import SetReminder, TryReminder

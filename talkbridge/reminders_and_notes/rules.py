@@ -1,13 +1,10 @@
 """What reminders and notes share: when one needs its asker's approval, and how the asker is told of it."""
 
-from typing import Literal, TypeVar
-
-from pydantic import ValidationError
+from typing import Literal
 
 from talkbridge.access import Access
 from talkbridge.config import AgentConfig
 from talkbridge.language import Message
-from talkbridge.sdk.action import Action
 from talkbridge.sdk.outputs import Failed
 from talkbridge.store import Store
 from talkbridge.store.operations import ConfirmationContent, Send
@@ -15,19 +12,9 @@ from talkbridge.store.origin import Person
 from talkbridge.store.proposals import StoredProposal
 from talkbridge.store.tasks import Part, Task
 
-A = TypeVar("A", bound=Action)
-
 Feature = Literal["reminders", "notes"]
 
 _FACT = "agents that keep"
-
-
-def read_fields(kind: type[A], fields: str) -> A:
-    """The action that a worker sent. Raises `Failed`."""
-    try:
-        return kind.model_validate_json(fields)
-    except ValidationError:
-        raise Failed(Message("terms.not_storable", action=kind.__name__)) from None
 
 
 class ReminderAndNoteRules:

@@ -181,12 +181,6 @@ class TalkSimulator:
                 self._talk.rooms[token].bots.add(bot.id)
             return bot.id
 
-    def uninstall_bot(self, id: int) -> None:
-        with self._monitor.changing():
-            del self._talk.bots[id]
-            for room in self._talk.rooms.values():
-                room.bots.discard(id)
-
     # Gauges
 
     @property
