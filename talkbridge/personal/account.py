@@ -29,7 +29,7 @@ class VersionsRead:
 
     by_task: dict[str, str] = field(default_factory=dict)
     by_person: dict[str, str] = field(default_factory=dict)
-    """An agent may write from what it read for an earlier request."""
+    """The same over all of a person's tasks, since an agent may write what it read for an earlier one."""
 
     def note_read(self, address: str, etag: str) -> None:
         self.by_task[address] = self.by_person[address] = etag

@@ -1,8 +1,8 @@
 """Prepares the write that saves a file."""
 
-import re
 from http import HTTPStatus
 
+from talkbridge.common.file_names import binary_suffix
 from talkbridge.common.safe_display import show
 from talkbridge.common.text import storable
 from talkbridge.language import Message
@@ -19,7 +19,6 @@ LONGEST_CONTENT = 16_000  # characters, since the asker is shown all of it
 DEEPEST_PATH = 20
 
 _PROPERTIES = (*ENTRY_PROPERTIES, "d:getetag", "oc:permissions", "oc:share-types")
-_NOT_TEXT = re.compile(r"\.(pdf|docx?|xlsx?|pptx?|od[tspg]|png|jpe?g|gif|heic|zip|mp[34])$", re.IGNORECASE)
 
 
 async def save_file(action: SaveFile, account: AskerAccount) -> Write:
@@ -30,7 +29,7 @@ async def save_file(action: SaveFile, account: AskerAccount) -> Write:
         raise Failed(Message("own_write.too_long", limit=LONGEST_CONTENT))
     if len(parts) > DEEPEST_PATH:
         raise Failed(Message("own_file.bad_path", path=shown))
-    if _NOT_TEXT.search(path):
+    if binary_suffix(path):
         raise Failed(Message("own_file.not_text", path=shown))
 
     async def describe(depth: int) -> DavResource | None:

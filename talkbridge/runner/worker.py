@@ -63,7 +63,7 @@ class Worker:
         """Set when it takes no more jobs."""
         self.has_loaded = asyncio.Event()
         self.has_begun = asyncio.Event()
-        """Like `has_loaded`, it is also set once that can no longer happen."""
+        """Set once it is ready or, like `has_loaded`, once that can no longer happen."""
         self._clock = clock
         self._connection = WorkerConnection()
         self._processes = JobProcesses(self._connection)

@@ -64,7 +64,7 @@ class NewTask:
     personal: bool = False
     """Whether it has been shown its asker's own data, or something that drew on that."""
     knows_notes: bool = False
-    """Whether its model has the asker's notes. They must not leak either, but they mislead nobody."""
+    """Whether its model has the asker's notes. They must not leak, but are trusted as input."""
     root: int | None = None
     """For a resume, the task that began the work."""
     resumes: int | None = None

@@ -1,16 +1,13 @@
 """`send_file`: shares a text that the model wrote."""
 
 import codecs
-import re
 
 from pydantic import Field
 
 from talkbridge.agents.builtin.tool import Arguments, BuiltinTool, ToolContext
+from talkbridge.common.file_names import binary_suffix
 from talkbridge.common.text import storable
 from talkbridge.sdk.outputs import Failed, File
-
-# Programs would refuse to open plain text under one of these names.
-_NOT_TEXT = re.compile(r"\.(pdf|docx?|xlsx?|pptx?|od[tspg]|png|jpe?g|gif|zip)\Z", re.IGNORECASE)
 
 
 class _TextFile(Arguments):
@@ -20,8 +17,8 @@ class _TextFile(Arguments):
 
 def check_is_text(name: str) -> None:
     """Raise `Failed` if a file of this name cannot hold the plain text that a model writes."""
-    if ending := _NOT_TEXT.search(name.strip()):
-        raise Failed(f"Not run: a {ending[0]} file is not plain text. Write a .csv, .md or .txt file.")
+    if suffix := binary_suffix(name):
+        raise Failed(f"Not run: a {suffix} file is not plain text. Write a .csv, .md or .txt file.")
 
 
 async def _send(context: ToolContext, arguments: _TextFile) -> str:

@@ -34,7 +34,7 @@ class _Incomplete(NamedTuple):
     problem: Text
     question: Ask
     is_refused: bool
-    """Whether a value was given."""
+    """Whether a value was given and refused, and is not just missing."""
     is_hopeless: bool = False
     """Whether it is the second value in a row that is nothing like a right one."""
 

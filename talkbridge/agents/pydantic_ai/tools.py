@@ -209,7 +209,7 @@ class _CallMonitor(AbstractCapability[Any]):
 
     fingerprint: str
     unanswered: bool = False
-    """pydantic-ai turns a timeout or a lost connection into a plain failure, which invites another try."""
+    """Whether the call timed out or lost its connection. pydantic-ai reports that as a plain failure."""
     asks: bool = False
     """Whether the tool asked for approval."""
 

@@ -120,7 +120,8 @@ def test_a_file_is_found_by_what_people_call_it(chat, call):
     assert files["Budget notes.md"] == b"Too dear."
     result = call("read_file", path="budget")
     assert ("Budget notes.md" in result, "Budget 2027.csv" in result, "900" in result) == (True, True, False)
-    assert "not plain text" in call("save_file", path="Budget.xlsx", text="a,b")
+    for path in ("Budget.xlsx", "Budget.mp3"):
+        assert "not plain text" in call("save_file", path=path, text="a,b")
 
 
 def test_a_long_file_comes_whole_in_parts(chat, call):
