@@ -1,13 +1,9 @@
 """A store that is older than its rooms repeats nothing, however it came back."""
 
-import shutil
-from contextlib import contextmanager
-
 import pytest
 
 from talkbridge import File
 from talkbridge.core import Decision
-from talkbridge.store.folder import DATABASE
 from talkbridge.store.origin import Person
 from talkbridge.store.sentinel import SentinelFile
 from tests.support.doubles.proxy import Answer
@@ -15,21 +11,8 @@ from tests.support.doubles.snag import Snag
 from tests.support.harness import Harness
 from tests.support.ops import DONE, quiet, recording
 from tests.support.phones import propose
+from tests.support.rollback import forgotten
 from tests.support.saying import contains, ending_line, not_run, saying, snag_refusal
-
-
-@contextmanager
-def forgotten(harness):
-    """What happens inside is lost to the store, and the bridge is started again."""
-    copy, state = harness.folder / "copy.db", harness.folder / "state"
-    with harness.store() as store:
-        store.database.run("VACUUM INTO ?", str(copy))
-    yield
-    harness.bridge.kill()
-    for file in state.glob(f"{DATABASE}*"):
-        file.unlink()
-    shutil.move(copy, state / DATABASE)
-    harness.restart()
 
 
 @pytest.fixture(params=["a file put back", "a disk snapshot"])

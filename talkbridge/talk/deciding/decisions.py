@@ -78,7 +78,7 @@ class RoomDecisions:
         if not (decisions := self._decisions_in(room, meaning)):
             return False
         self._store.rooms.mark_as_decision(room, meaning.row.id)
-        decisions = [each for each in decisions if not self._restores.claim_answer(each)]
+        decisions = [each for each in decisions if not self._was_answered(room, each)]
         if is_late:
             late = Message("objection.out_of_order")
             decisions = [
@@ -176,6 +176,16 @@ class RoomDecisions:
             if is_in_the_way and proposals.is_one_short(number) and not proposals.refusal(approval):
                 return replace(approval, objection=Message("batch_post.out_of_turn", first=earlier))
         return approval
+
+    def _was_answered(self, room: str, decision: Decision) -> bool:
+        """Whether a forgotten state answered it. If it would still count, its approver is asked again."""
+        if not self._restores.claim_answer(decision):
+            return False
+        if decision.verb == "approve" and not self._proposals.refusal(
+            replace(decision, at=self._clock.now())
+        ):
+            self._restores.report_lost_approval(room, decision.number, decision.who)
+        return True
 
     def _waiting_in(self, room: str) -> set[int]:
         return {each.message_id for each in self._store.rooms.decisions(room)}

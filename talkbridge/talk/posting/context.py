@@ -34,6 +34,8 @@ class RenderContext:
     now: float
     reply_to: int | None = None
     """The message that the post is to go under."""
+    passed: Post | None = None
+    """For an answer, a proposal or a file of its task's that is still waiting."""
     non_accounts: Set[str] = frozenset()
     """Names after an `@` in the text that are no account, and so need no defusing."""
     subjects: Sequence[StoredProposal] = ()
@@ -81,7 +83,8 @@ def context_of(
     """Add what the store knows to what Talk has said. `is_exposed`: others can read the room too."""
     reply_to = store.posts.replies_to(post)
     if not (subjects := subjects_of(post, store)):
-        return RenderContext(post=post, now=now, reply_to=reply_to, non_accounts=non_accounts)
+        passed = store.posts.passed_by(post) if post.kind == "reply" else None
+        return RenderContext(post=post, now=now, reply_to=reply_to, passed=passed, non_accounts=non_accounts)
     proposal = subjects[0]
     url = link_to(proposal, store, access.config) if proposal.room == post.room else None
     link = Message("referral.link", number=proposal.number, url=url) if url else None

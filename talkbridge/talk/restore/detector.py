@@ -88,6 +88,15 @@ class RestoreDetector:
         )
         return any(self._claims.setdefault(answer, decision.row_id) == decision.row_id for answer in answers)
 
+    def report_lost_approval(self, room: str, number: int, who: str) -> None:
+        """Ask again for an approval that only the forgotten state counted towards a quorum.
+
+        It is not counted afresh, because the answer that it got may have been a refusal.
+        """
+        proposal = self._store.proposals.get(number)
+        if proposal and proposal.is_open and proposal.quorum > 1:
+            self._tell(room, Message("restored_room.approval", who=who), self._newest_copy(number, room))
+
     def _follow_moves(self, room: str, evidence: Evidence, known: Known) -> list[int]:
         """Move here each proposal that the forgotten state moved here, and return their numbers."""
         shown = {number for copy in evidence.copies.values() for number in copy.numbers}
@@ -106,7 +115,10 @@ class RestoreDetector:
         if number in evidence.begun and self._recovery.doubt_withdrawal(number):
             rooms.append(proposal.moved_from)
         for room in filter(None, rooms):
-            posts.add(room, Send(OutcomeContent(number), max(posts.copy_ids(number, room), default=None)))
+            posts.add(room, Send(OutcomeContent(number), self._newest_copy(number, room)))
+
+    def _newest_copy(self, number: int, room: str) -> int | None:
+        return max(self._store.posts.copy_ids(number, room), default=None)
 
     def _known(self, room: str, rows: Sequence[Row]) -> Known:
         store, linked = self._store, self._store.rooms.get(room)
@@ -141,6 +153,7 @@ class RestoreDetector:
             tasks=store.tasks.in_state("waiting"),
             decisions=store.rooms.decisions(room),
             proposal_rooms={number: proposal.room for number, proposal in known.proposals.items()},
+            asked_here={number for number, each in known.proposals.items() if each.asked_in == room},
             requests=requests,
             editing_rooms={each for each in rooms if style_of(self._rooms, each).edits_proposals},
         )
@@ -183,10 +196,21 @@ class RestoreDetector:
         for task in plan.started_tasks:
             recovery.presume_started(task)
         for request in plan.files_in_doubt:
-            posts.add(room, Send(CardContent(Message("restored_room.files")), request))
+            self._tell(room, Message("restored_room.files"), request)
+        for request in plan.lost_requests:
+            self._tell(room, Message("recovery.forgotten"), request)
         for asked_in, request in plan.lost_results:
-            posts.add(asked_in, Send(CardContent(Message("restored_room.result")), request))
+            self._tell(asked_in, Message("restored_room.result"), request)
+        for number in sorted(plan.unreported):
+            self._tell(room, Message("restored_room.result"), self._newest_copy(number, room))
         for number in plan.ended_proposals:
             recovery.presume_ended(number, begun=number in evidence.begun)
         for decision in plan.used_decisions:
             self._store.rooms.remove_decision(room, decision.message_id)
+            self.report_lost_approval(room, decision.number, decision.user)
+
+    def _tell(self, room: str, text: Message, reply_to: int | None) -> None:
+        """Queue word of a loss, unless it is waiting already: a first read that fails is checked again."""
+        send = Send(CardContent(text), reply_to)
+        if all(post.operation != send for post in self._store.posts.waiting_in(room)):
+            self._store.posts.add(room, send)

@@ -52,10 +52,17 @@ class Evidence:
     last_replies: dict[int, int] = field(default_factory=dict)
     """For each message, the newest unknown post that replies to it, even if that is only a card."""
     delayed: set[int | None] = field(default_factory=set)
-    """The requests that were told that their files have to wait. None stands for a schedule."""
+    """The requests that were told that their files have to wait, or were answered ahead of them.
+
+    None stands for a schedule.
+    """
+    awaiting: dict[int, int] = field(default_factory=dict)
+    """For each proposal that an answer referred to or passed, the request that was left to wait for it."""
     begun: set[int] = field(default_factory=set)
     """The proposals whose action has begun."""
     ended: set[int] = field(default_factory=set)
+    reported: set[int] = field(default_factory=set)
+    """The proposals that have an unknown result, and not only an outcome line or an edit."""
     marks: dict[int, int] = field(default_factory=dict)
     """The row of each proposal's mark."""
     copies: dict[str, UnknownPost] = field(default_factory=dict)
@@ -111,12 +118,19 @@ def _add_post(evidence: Evidence, room: str, row: Row, reference: Reference, kno
     if not (numbers := numbers_of(row)):
         return
     evidence.highest_number = max(evidence.highest_number, *numbers)
+    if reference.about == "awaited":
+        if reply_to:
+            evidence.awaiting |= dict.fromkeys(numbers, reply_to)
+        return
     number = numbers[0]
     post, proposal = (
         UnknownPost(number, reference.key, row.id, reply_to, numbers[1:]),
         known.proposals.get(number),
     )
-    if reference.about != "ending" and not snag_formats.is_outcome_line(row.raw, number):
+    is_outcome_line = snag_formats.is_outcome_line(row.raw, number)
+    if reference.about == "ending" and not is_outcome_line:
+        evidence.reported.update(numbers)
+    if reference.about != "ending" and not is_outcome_line:
         evidence.copies[post.key] = post
     elif proposal and proposal.room != room:  # an asker may hear of the end before the approvers do
         evidence.begun.update(numbers)

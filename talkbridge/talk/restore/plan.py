@@ -22,6 +22,8 @@ class Unfinished:
     """The room's approvals that await their confirmation."""
     proposal_rooms: Mapping[int, str | None] = field(default_factory=dict)
     """The room of each stored proposal that the evidence names."""
+    asked_here: Set[int] = frozenset()
+    """Those of them that were asked for in this room."""
     requests: Mapping[int, Set[tuple[str | None, int | None]]] = field(default_factory=dict)
     """For each proposal that was marked, the room and message of each request that waits for it."""
     editing_rooms: Set[str | None] = frozenset()
@@ -46,8 +48,12 @@ class RestorePlan:
     """Waiting tasks that may have run, though nothing shows an answer."""
     files_in_doubt: Set[int | None] = frozenset()
     """The requests that were promised files, which are no longer queued."""
+    lost_requests: Set[int] = frozenset()
+    """The requests that wait for a proposal of which neither the store nor their room has anything."""
     lost_results: Set[tuple[str, int]] = frozenset()
     """The room and message of each request whose action ended, but which never got the result."""
+    unreported: Set[int] = frozenset()
+    """The proposals that ran and have their outcome line, but not the result that follows it."""
     ended_proposals: Set[int] = frozenset()
     used_decisions: Sequence[WaitingDecision] = ()
 
@@ -67,6 +73,7 @@ def plan_restore(
             if number not in work.proposal_rooms:
                 forgotten.setdefault(number, copy)
     unanswered = [task for task in work.tasks if task.message_id not in evidence.answers]
+    ran = evidence.ended & evidence.marks.keys()
     return RestorePlan(
         forgotten_proposals=list(forgotten),
         to_close=[
@@ -82,7 +89,9 @@ def plan_restore(
         answered_tasks=[task for task in work.tasks if task.message_id in evidence.answers],
         started_tasks=[task for task in unanswered if may_have_run(task, newest)],
         files_in_doubt=evidence.delayed - {post.reply_to for post in work.posts if post.kind == "file"},
+        lost_requests=_lost_requests(evidence, work),
         lost_results=_lost_results(room, found, work),
+        unreported=set() if room in work.editing_rooms else ran - evidence.reported,
         ended_proposals=evidence.ended,
         used_decisions=[
             decision
@@ -150,6 +159,12 @@ def _was_sent(post: Post, evidence: Evidence, ahead_until: float) -> bool:
         shown = {each for copy in evidence.copies.values() if copy.others for each in copy.numbers}
         return set(post.proposals) <= evidence.ended | (shown if post.kind == "proposal" else set())
     return post.reply_to in evidence.answers if post.reply_to else post.created_at < ahead_until
+
+
+def _lost_requests(evidence: Evidence, work: Unfinished) -> set[int]:
+    shown = {number for copy in evidence.copies.values() for number in copy.numbers}
+    accounted_for = work.asked_here | shown | evidence.ended | evidence.reported
+    return {request for number, request in evidence.awaiting.items() if number not in accounted_for}
 
 
 def _lost_results(room: str, found: Mapping[str, Evidence], work: Unfinished) -> set[tuple[str, int]]:

@@ -48,6 +48,7 @@ _SUBJECTS: dict[str, Subject] = {
     "proposal": "proposal",
     "outcome": "ending",
     "result": "ending",
+    "referral": "awaited",
     "delay": "delay",
     "relay": "relay",
 }
@@ -193,12 +194,8 @@ class Style(ABC):
         prefix = (
             CARD if self.is_card(content, context) else CONFIRMATION if content.kind == "confirmation" else ""
         )
-        number, *others = context.post.proposals or (
-            content.number if isinstance(content, RelayContent) else 0,
-        )
-        reference = Reference(
-            context.post.reference, prefix, _SUBJECTS.get(content.kind), number, tuple(others)
-        )
+        about, (number, *others) = _subject_of(content, context)
+        reference = Reference(context.post.reference, prefix, about, number, tuple(others))
         reply_to = context.reply_to if self.is_reply(content, context) else None
         return Draft(text, str(reference), reply_to, silent=content.kind in _SILENT)
 
@@ -270,3 +267,11 @@ class Style(ABC):
     def copies_that_count(self, copies: Sequence[Post]) -> Sequence[Post]:
         """Those of a proposal's copies that keep it in sight of the whole room."""
         return copies
+
+
+def _subject_of(content: Content, context: RenderContext) -> tuple[Subject | None, Sequence[int]]:
+    """What a message's reference names. An answer's names a post that it passes, which a restore may lose."""
+    if passed := context.passed:
+        return ("awaited", passed.proposals[:1]) if passed.kind == "proposal" else ("delay", [0])
+    number = content.number if isinstance(content, RelayContent) else 0
+    return _SUBJECTS.get(content.kind), context.post.proposals or [number]

@@ -2,17 +2,18 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 # Snag does not take a message with either prefix for the answer.
 CARD = "agent-card:"
 CONFIRMATION = "agent-confirm:"
 
-Subject = Literal["proposal", "ending", "delay", "relay"]
+Subject = Literal["proposal", "ending", "awaited", "delay", "relay"]
+"""With "awaited" the message's request waits for a proposal, and with "delay" for a file."""
 
-_SUBJECTS: dict[str, Subject] = {"p": "proposal", "e": "ending", "d": "delay", "r": "relay"}
+_SUBJECTS: dict[str, Subject] = {each[0]: each for each in get_args(Subject)}
 _FORM = re.compile(
-    rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([pedr])([0-9]{{1,8}})(?:\+([0-9a-f]{{1,10}}))?)?"
+    rf"({CARD}|{CONFIRMATION}|)talkbridge-([0-9a-f]{{32}})(?:-([peadr])([0-9]{{1,8}})(?:\+([0-9a-f]{{1,10}}))?)?"
 )
 
 

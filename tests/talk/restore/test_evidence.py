@@ -72,14 +72,20 @@ UNKNOWN = {key(30): UnknownPost(7, key(30), 30)}
             {},
             {"copies": {key(30): UnknownPost(7, key(30), 30, 10)}, **REPLIED},
         ),
-        (post(30, about="ending", number=7), {}, {"ended": {7}}),
-        (post(30, about="ending", number=7), {7: OPEN}, {"ended": {7}}),
+        (post(30, about="ending", number=7), {}, {"ended": {7}, "reported": {7}}),
+        (post(30, about="ending", number=7), {7: OPEN}, {"ended": {7}, "reported": {7}}),
         (post(30, OUTCOME), {}, {"ended": {7}}),
-        (post(30, about="ending", number=7), {7: ELSEWHERE}, {"begun": {7}, "results": UNKNOWN}),
+        (
+            post(30, about="ending", number=7),
+            {7: ELSEWHERE},
+            {"begun": {7}, "reported": {7}, "results": UNKNOWN},
+        ),
+        (post(30, parent=REQUEST, about="awaited", number=7), {}, {"awaiting": {7: 10}, **REPLIED}),
+        (post(30, about="awaited", number=7), {}, {}),
     ],
 )
 def test_an_unknown_post_shows_a_restore_and_what_was_done(row, proposals, shown):
-    number = 7 if shown.keys() & {"copies", "ended", "results"} else 0
+    number = 7 if (shown.keys() & {"copies", "ended", "results"}) or "-a7" in row.reference_id else 0
     expected = Evidence(newest=row, unknown_posts=1, highest_number=number, posts={key(30): row}, **shown)
     assert find([row], proposals=proposals) == expected
 
@@ -122,6 +128,7 @@ def test_the_rows_of_a_room_add_up():
         answers={10: [22, 24]},
         last_replies={10: 25},
         ended={7},
+        reported={7},
         copies={key(21): UnknownPost(9, key(21), 21)},
         highest_number=9,
         posts={key(row.id): row for row in rows[:5]},

@@ -145,6 +145,36 @@ def test_a_result_is_lost_if_its_request_has_had_no_reply_since_the_mark(shown, 
 
 
 @pytest.mark.parametrize(
+    ("shown", "work", "lost"),
+    [
+        ({}, {}, {10}),
+        ({"ended": {8}, "reported": {8}}, {"asked_here": {8}}, {10}),
+        ({}, {"asked_here": {7}}, None),
+        ({"copies": {"a": COPY}}, {}, None),
+        ({"ended": {7}}, {}, None),
+        ({"reported": {7}}, {}, None),
+    ],
+)
+def test_a_request_is_lost_if_nothing_accounts_for_the_proposal_that_it_awaits(shown, work, lost):
+    assert changes(ahead(awaiting={7: 10}, **shown), **work).get("lost_requests") == lost
+
+
+@pytest.mark.parametrize(
+    ("shown", "editing_rooms", "unreported"),
+    [
+        ({}, set(), {7}),
+        ({}, {"ops"}, None),
+        ({"reported": {7}}, set(), None),
+        ({"ended": set()}, set(), None),
+        ({"marks": {}}, set(), None),
+    ],
+)
+def test_an_action_with_only_its_outcome_line_is_unreported(shown, editing_rooms, unreported):
+    evidence = ahead(**{"ended": {7}, "marks": {7: 30}} | shown)
+    assert changes(evidence, editing_rooms=editing_rooms).get("unreported") == unreported
+
+
+@pytest.mark.parametrize(
     ("shown", "is_used"),
     [
         ({"answers": {10: [30]}}, True),
