@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import anyio
 import structlog
@@ -25,6 +26,14 @@ TRUSTED_FOR = MINUTE
 LOOKUP_TIMEOUT = 2  # seconds that a request waits for Nextcloud, before it goes by what was last seen
 
 _RECHECK_EVERY = 30  # seconds between looks for new keys, and between tries of a look-up that failed
+
+
+class _SharedCheck(NamedTuple):
+    """A check for a user's deletion, by evidence that is as old as any room's."""
+
+    newest_row: int
+    """All rooms share one counter, so each row up to this one was written before the check."""
+    at: float
 
 
 class KnownAccounts:
@@ -48,7 +57,9 @@ class KnownAccounts:
         self._looked_up_at: dict[str, float] = {}
         self._heard_at: dict[str, float] = {}
         self._heard_in: defaultdict[str, set[str]] = defaultdict(set)
+        self._shared_checks: dict[str, _SharedCheck] = {}
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._newest_row = 0
         self._to_recheck: set[str] = set()
         self._recheck_added = Notifier()
         self._is_failing = False
@@ -82,13 +93,13 @@ class KnownAccounts:
         self._looked_up_at[folded(user)] = self._clock.monotonic()  # so that the next request does not wait
         self._to_recheck.add(user)
 
-    async def note_message(self, user: str, room: str, at: float) -> None:
-        """Take a message as proof that its sender was enabled at the monotonic time `at`.
+    async def note_message(self, user: str, room: str, row_id: int, at: float) -> None:
+        """Take a row as proof that its sender was enabled at the monotonic time `at`.
 
         A user's first message in a room may come from a new account with a deleted one's id, so that is
         checked. Raises `AccountUnreadable`.
         """
-        person = folded(user)
+        person, self._newest_row = folded(user), max(row_id, self._newest_row)
         if self.is_barred(user):
             async with self._locks[person]:
                 await self._look_up(user)
@@ -96,7 +107,8 @@ class KnownAccounts:
             evidence = self._evidence(user, room)
             try:
                 async with self._locks[person]:
-                    await self._check_deletion(user, self._evidence(user, room))
+                    if not await self._check_for_all_rooms(user, row_id):
+                        await self._check_deletion(user, self._evidence(user, room))
             except AccountUnreadable:
                 if any(each.room == room for each in evidence):  # another room's fault must not hold this up
                     raise
@@ -182,6 +194,24 @@ class KnownAccounts:
                     self._note_deletion(user, check.deleted_at)
                 return check
         return None
+
+    async def _check_for_all_rooms(self, user: str, row_id: int) -> bool:
+        """Whether one check for all rooms has shown if the account was deleted before this row.
+
+        After a start, that saves a call for each room in which the user has written meanwhile.
+        """
+        check = self._shared_checks.get(folded(user))
+        now = self._clock.monotonic()
+        if not check or check.newest_row < row_id or now - check.at >= TRUSTED_FOR:
+            account, newest_row, found = self.get(user), self._newest_row, None
+            chat = AccountEvidence(account.chat) if account and account.chat else None
+            if evidence := chat or self._table.oldest_message_of(user):
+                with suppress(AccountUnreadable):
+                    found = await self._check_deletion(user, [evidence])
+            if not found:
+                return False
+            self._shared_checks[folded(user)] = _SharedCheck(newest_row, now)
+        return True
 
     def _note_deletion(self, user: str, at: float) -> None:
         known = self.get(user)

@@ -16,6 +16,12 @@ Standing = Literal["enabled", "disabled", "deleted"]
 DELETED = "deleted_users/"  # in front of a deleted account's id. No list admits an id with a slash.
 
 _MOST_EVIDENCE = 3
+_LATEST_IN_EACH_ROOM = """SELECT room, max(id) AS message_id FROM (
+    SELECT room, message_id AS id FROM tasks WHERE user = ?1 COLLATE NOCASE AND message_id IS NOT NULL
+    UNION ALL
+    SELECT room, row_id FROM proposals JOIN approvals ON proposal = number
+    WHERE state IN ('pending', 'held', 'approved') AND user = ?1 COLLATE NOCASE AND row_id
+) WHERE room IS NOT NULL GROUP BY room"""
 # The columns whose user id gives a right or a place in a chat. The next holder of the id must inherit none.
 _USER_COLUMNS = (
     ("tasks", "user"),
@@ -76,14 +82,13 @@ class AccountTable:
 
     def messages_of(self, user: str, first: str | None = None) -> list[AccountEvidence]:
         """The user's latest request or approval in each of a few rooms, starting with the room `first`."""
-        sql = """SELECT room, max(id) AS message_id FROM (
-                     SELECT room, message_id AS id FROM tasks
-                     WHERE user = ?1 COLLATE NOCASE AND message_id IS NOT NULL
-                     UNION ALL
-                     SELECT room, row_id FROM proposals JOIN approvals ON proposal = number
-                     WHERE state IN ('pending', 'held', 'approved') AND user = ?1 COLLATE NOCASE AND row_id
-                 ) WHERE room IS NOT NULL GROUP BY room ORDER BY room IS ?2 DESC, 2 DESC LIMIT ?3"""
+        sql = f"{_LATEST_IN_EACH_ROOM} ORDER BY room IS ?2 DESC, 2 DESC LIMIT ?3"
         return [AccountEvidence(**row) for row in self._db.rows(sql, user, first, _MOST_EVIDENCE)]
+
+    def oldest_message_of(self, user: str) -> AccountEvidence | None:
+        """The oldest that `messages_of` can give. A deletion that marked any other marked it too."""
+        row = self._db.row(f"{_LATEST_IN_EACH_ROOM} ORDER BY 2 LIMIT 1", user)
+        return AccountEvidence(**row) if row else None
 
     def unsettled_tasks_of(self, user: str) -> list[Task]:
         """The user's tasks whose work has not ended."""

@@ -227,6 +227,28 @@ def test_a_newcomer_with_a_deleted_id_gets_no_history_in_a_room(harness, away):
         assert store.tasks.get(1).text == ""
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+@pytest.mark.chat_style
+@pytest.mark.simulator
+def test_a_backlog_in_many_rooms_shares_its_checks_and_a_later_newcomer_is_still_found(harness, is_deleted):
+    rooms = [harness.add_room(f"room-{n}", style="chat") for n in range(8)]
+    harness.start(history)
+    for room in rooms:
+        harness.ask(harness.bob, "swordfish", room)
+    harness.bridge.kill()
+    *busy, quiet = rooms
+    backlog, before = [harness.bob.post(room, "hello") for room in busy], len(harness.proxy.calls)
+    harness.start()
+    for room, request in zip(busy, backlog, strict=True):
+        assert "swordfish" in harness.answer_to(request, room=room).text
+    assert sum("includeLastKnown=1" in call.path for call in harness.proxy.calls[before:]) <= 2
+    asker = harness.bob
+    if is_deleted:
+        harness.nextcloud.delete_user(asker)
+        harness.moe.add(quiet, asker := harness.nextcloud.create_user(asker.id))
+    assert ("swordfish" in harness.ask(asker, "hello", quiet).text) != is_deleted
+
+
 @pytest.mark.chat_style
 def test_a_deleted_accounts_running_task_is_stopped_and_erased_with_no_newcomer(harness, gate):
     harness.start(gate.before(lambda request: request.text))

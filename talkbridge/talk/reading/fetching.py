@@ -86,7 +86,8 @@ class Fetcher:
                     deciders |= await self._load_sender(token, agent, edited, askers)
                 case PersonMessage(row=row) | Reaction(row=row):
                     if row.actor_type == "users":
-                        await accounts.note_message(row.actor, token, self._session.monotonic(row.timestamp))
+                        at = self._session.monotonic(row.timestamp)
+                        await accounts.note_message(row.actor, token, row.id, at)
                     deciders |= await self._load_sender(token, agent, meaning, askers)
                     if self._asks_for_pending(token, meaning):
                         fetched.other_rooms[row.id] = await other_rooms_of(
