@@ -1,17 +1,16 @@
 """Where the `talkbridge` command and `python -m talkbridge` begin."""
 
+import gc
+import importlib
 import signal
 import sys
-
-UNUSED_BY_THE_DAEMON = ("rich", "httpx._main")
-"""Megabytes that structlog and httpx load if they can, to print in colour."""
 
 
 def main() -> None:
     if sys.argv[1:2] == ["run"]:
         # The imports take a while. A signal that comes meanwhile waits until the daemon can obey it.
         signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
-        sys.modules.update(dict.fromkeys(UNUSED_BY_THE_DAEMON))  # None makes an import fail
+        _import_daemon()
     else:
         # Left to themselves these end a command at once, with its temporary files and workers still there.
         for ending in (signal.SIGHUP, signal.SIGTERM):
@@ -20,6 +19,17 @@ def main() -> None:
     from talkbridge import cli
 
     cli.main()
+
+
+def _import_daemon() -> None:
+    """Import the daemon in less time and memory than a plain import takes."""
+    for name in ("rich", "httpx._main"):  # 5 MB that structlog and httpx load if they can, for colours
+        sys.modules[name] = None  # type: ignore[assignment]
+    gc.disable()  # what the imports make is there to stay
+    for name in ("talkbridge.cli", "talkbridge.daemon.process"):
+        importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
 
 
 if __name__ == "__main__":

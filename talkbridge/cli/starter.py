@@ -7,7 +7,6 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Literal
 
-from talkbridge.agents import builtin
 from talkbridge.cli import schema, service
 from talkbridge.common.styles import BuiltInStyle
 
@@ -67,6 +66,8 @@ def files(answers: "InitAnswers", choices: InitChoices, state_dir: Path) -> dict
 
 def _agent_keys(choices: InitChoices) -> str:
     """The agent's lines of the config."""
+    from talkbridge.agents import builtin  # here, so that the daemon does not load the tools
+
     text = service.template(f"{choices.agent}.yaml")
     if not (endpoint := choices.endpoint):
         return text

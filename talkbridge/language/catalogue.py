@@ -4,7 +4,7 @@ import gettext
 import string
 import tomllib
 from collections.abc import Callable, Mapping
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +43,9 @@ class Catalogue(string.Formatter):
     """Turns messages into the words of one language, and has the words that people type in it."""
 
     def __init__(self, file: Path) -> None:
-        sections = tomllib.loads(file.read_text("utf-8"))
-        rules = sections.pop("language")
+        self._file = file
+        sections = self._sections()
+        rules = sections["language"]
         self._plural_form = gettext.c2py(rules["plural"])
         self._number_signs = str.maketrans({",": rules["thousands"], ".": rules["decimal"]})
         self._separators: dict[str, str] = {
@@ -53,12 +54,17 @@ class Catalogue(string.Formatter):
             "semicolons": rules["semicolon"],
         }
         self.language = file.stem
-        self.typed: Mapping[str, list[str]] = sections.pop("typed", {})
-        self.commands: Mapping[str, list[str]] = sections.pop("typed_command", {})
+        self.typed: Mapping[str, list[str]] = sections.get("typed", {})
+        self.commands: Mapping[str, list[str]] = sections.get("typed_command", {})
         """The ways to type each of the bridge's commands, by its English name."""
-        self.entries: Mapping[str, str | list[str]] = {
+
+    @cached_property
+    def entries(self) -> Mapping[str, str | list[str]]:
+        """The words by reason. They are kept only for a language that the bridge answers in."""
+        return {
             f"{section}.{name}": entry
-            for section, entries in sections.items()
+            for section, entries in self._sections().items()
+            if section not in ("language", "typed", "typed_command")
             for name, entry in entries.items()
         }
 
@@ -81,6 +87,9 @@ class Catalogue(string.Formatter):
             return format(value, format_spec).translate(self._number_signs)
         words = self.render(value)
         return _FILTERS[format_spec](words) if format_spec else words
+
+    def _sections(self) -> dict[str, Any]:
+        return tomllib.loads(self._file.read_text("utf-8"))
 
     def _joined(self, items: list[str], how: str) -> str:
         if how in ("and", "or") and len(items) > 1:

@@ -128,7 +128,7 @@ def test_a_plain_bridge_loads_no_library_that_it_does_not_use(harness, daemon):
     daemon.process.terminate()
     loaded = set(daemon.process.communicate(timeout=30)[0].split())
     unused = {"rich", "pygments", "cryptography", "dateutil", "icalendar", "pydantic_ai", "uvicorn"}
-    assert loaded & {"httpx", *unused} == {"httpx"}
+    assert loaded & {"httpx", "talkbridge.agents", *unused} == {"httpx"}
 
 
 def test_sighup_applies_a_good_file_and_survives_a_bad_one(harness, daemon):
