@@ -12,7 +12,7 @@ from talkbridge.agents.commands.results import files_of
 from talkbridge.agents.commands.runbook import Runbook
 from talkbridge.common.text import one_line, sentence
 from talkbridge.language import Message, Text
-from talkbridge.language.typed import declines, plain_words, translated_words
+from talkbridge.language.typed import declines, plain_words, translated_words, typed_words
 from talkbridge.sdk.agent import Agent, AgentFactory, Finding
 from talkbridge.sdk.outputs import Ask, Failed, Output, Proposal, Silence
 from talkbridge.sdk.request import Outcome, Request
@@ -128,7 +128,7 @@ class Runbooks:
         if answered := self._read_answer(request, text, is_a_command=bool(name)):
             return answered
         if not name:
-            return self._suggest(words)
+            return self._suggest(words, request.language)
         runbook = self._runbooks[name]
         given, extra = phrases.assign(runbook.command, rest)
         if extra:
@@ -138,7 +138,7 @@ class Runbooks:
         meant = {key: phrases.as_meant(runbook.command.args[key], given[key], text) for key in given}
         return _complete(runbook, meant)
 
-    def _suggest(self, words: Sequence[str]) -> Message:
+    def _suggest(self, words: Sequence[str], language: str) -> Message:
         """The answer to words that start with no command. None is run, as they may be "don't restart it"."""
         for start in range(1, min(len(words), _LONGEST_LEAD)):
             name, rest = phrases.take_name(words[start:], self._runbooks)
@@ -147,6 +147,8 @@ class Runbooks:
         close = closest(words[0], self._runbooks, cutoff=_LIKE_A_COMMAND)
         if close and len(words) <= 1 + len(self._runbooks[close].command.args):
             return Message("runbooks.near_a_command", name=quoted(words[0]), command=close)
+        if plain_words(words[0]) in typed_words("yes", language):
+            return Message("runbooks.only_a_yes")
         if len(words) > 2:
             return Message("runbooks.only_commands")
         return Message("runbooks.no_command", name=quoted(words[0]))

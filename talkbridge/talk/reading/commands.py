@@ -148,10 +148,11 @@ class RoomCommands:
         if isinstance(command.name, FeatureCommand):
             answer, is_private = command.name.run(request, *command.arguments), command.name.is_private
         elif command.name == "stop" and self._stop(command):
+            answer = Message("room_command.stopping")
             if answers_commands:
                 self._store.posts.add(room, React(message_id, NOTED))
-                return True
-            answer = Message("room_command.stopping")
+                # The reaction alone would say that an action which runs on has stopped too.
+                answer = None if command.number else self._still_running(room, command.chats)
         elif command.name == "all":  # in any style, since the agent might answer "Done!"
             numbers = write_numbers(each.number for each in self._store.proposals.open_in(room))
             if not (numbers or is_addressed):
@@ -160,7 +161,11 @@ class RoomCommands:
         elif not (answers_commands and is_addressed):
             return False
         elif command.name == "stop":
-            answer = self._nothing_to_stop(room, user, command.chats)
+            answer = (
+                self._still_running(room, command.chats)
+                or self._others_running(room, user)
+                or Message("room_command.nothing_to_stop")
+            )
         elif command.name == "new":
             self._store.tasks.forget_chat(chat, message_id)
             answer = Message("room_command.forgotten")
@@ -189,9 +194,10 @@ class RoomCommands:
             each for task in tasks for each in self._store.proposals.of_task(task.id) if not each.ended_at
         ]
 
-    def _nothing_to_stop(self, room: str, user: str, chats: Sequence[str]) -> Message:
+    def _still_running(self, room: str, chats: Sequence[str]) -> Message | None:
+        """How to stop the sender's action that has begun, if there is one. A bare `stop` does not."""
         if not (running := [each for each in self._unended(chats) if each.state == "running"]):
-            return self._others_running(room, user) or Message("room_command.nothing_to_stop")
+            return None
         latest = running[-1]
         if latest.room == room:
             return Message("room_command.begun", number=latest.number)

@@ -256,6 +256,7 @@ def test_words_that_start_with_no_command_get_a_fitting_answer_and_run_nothing(r
         "don't restart anything": saying("runbooks.inside_a_sentence", command="restart UNIT"),
         "please show disk use": saying("runbooks.inside_a_sentence", command="disk-use"),
         "can you hear me": saying("runbooks.only_commands"),
+        "Yes, but later": saying("runbooks.only_a_yes"),
     }.items():
         chat.say(text).expect(answer)
     assert not chat.open

@@ -124,6 +124,18 @@ def test_an_asker_is_told_where_a_running_action_can_be_stopped(harness, ops, ga
     gate.open()
 
 
+def test_a_stop_that_calls_off_one_proposal_says_that_another_runs_on(harness, ops, gate):
+    ops.run = gate.pass_through
+    harness.start(quiet(ops))
+    harness.ask(harness.alice, "restart web-1")
+    harness.ask(harness.alice, "restart web-2")
+    harness.alice.post(harness.room, "go 2")
+    gate.wait()
+    assert harness.ask(harness.alice, "stop").text == saying("room_command.begun", number=2)
+    assert harness.proposal_state(1) == "withdrawn"
+    gate.open()
+
+
 def test_a_stop_calls_off_only_the_askers_own_proposal_and_no_resume_follows(harness, ops):
     carol = harness.add_person("carol")
     harness.agent_config["users"].append(carol.id)
