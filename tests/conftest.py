@@ -2,6 +2,7 @@ import gc
 import os
 from contextlib import ExitStack
 
+import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -33,12 +34,14 @@ def pytest_collection():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _quick_starts():
+def _quick_starts(tmp_path_factory):
     """Spare each bridge the migrations and the loading of the system's certificates."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Database, "migrate", copy_or_migrate)
         if "TALKBRIDGE_TEST_URL" not in os.environ:
-            patch.setenv("SSL_CERT_FILE", os.devnull)
+            one = tmp_path_factory.mktemp("trusted") / "one.pem"  # httpx refuses a file with none
+            one.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
+            patch.setenv("SSL_CERT_FILE", str(one))
         yield
 
 
