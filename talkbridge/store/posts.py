@@ -279,8 +279,9 @@ class PostTable:
         return self._select("state = 'waiting' AND room = ? ORDER BY id", room)
 
     def passed_by(self, post: Post) -> Post | None:
-        """A proposal, or else a file, of the post's task that still waits in its room."""
-        where = """state = 'waiting' AND room = ?1 AND (+kind = 'file' AND +task = ?2 OR +kind = 'proposal'
+        """A proposal or referral, or else a file, of the post's task that still waits in its room."""
+        where = """state = 'waiting' AND room = ?1 AND (+kind IN ('file', 'referral') AND +task = ?2
+                   OR +kind = 'proposal'
                    AND +proposal IN (SELECT proposal FROM task_proposals WHERE task = ?2))
                    ORDER BY +kind = 'file' LIMIT 1"""
         return next(iter(self._select(where, post.room, post.task)), None)

@@ -3,6 +3,7 @@
 import pytest
 
 from talkbridge import File
+from talkbridge.talk.deciding.marks import MARK
 from tests.support.doubles.proxy import Answer
 from tests.support.ops import DONE, quiet
 from tests.support.rollback import forgotten
@@ -136,3 +137,24 @@ def test_in_snag_style_a_result_that_did_not_follow_its_outcome_line_is_reported
     harness.ask(harness.bob, "hello")
     reports = [text for text in harness.bot_texts() if text == saying("restored_room.result")]
     assert (len(reports), ops.ran) == (0 if was_posted else 1, ["web-1"])
+
+
+@pytest.mark.parametrize("was_posted", [False, True])
+def test_the_lost_result_of_an_action_that_was_running_in_the_copy_is_reported(
+    harness, ops, gate, was_posted
+):
+    ops.run = gate.pass_through
+    harness.start(quiet(ops))
+    proposal = harness.ask(harness.bob, "restart web-1")
+    harness.alice.post(harness.room, "go 1")
+    gate.wait()
+    harness.wait_until_read(harness.wait_for_row(lambda row: row.text == MARK))
+    with forgotten(harness):
+        unsent = harness.proxy.fail(Answer(503), "POST", body="Restarted", times=0 if was_posted else None)
+        gate.open()
+        harness.wait_for_row(lambda row: row.text == DONE) if was_posted else harness.ending_of(proposal)
+        harness.bridge.kill()
+        unsent.lift()
+    harness.ask(harness.bob, "hello")
+    reports = [row.parent_id for row in harness.bot_messages() if row.text == saying("restored_room.result")]
+    assert (reports, ops.ran) == ([] if was_posted else [proposal.parent_id], ["web-1"])

@@ -35,7 +35,7 @@ class RenderContext:
     reply_to: int | None = None
     """The message that the post is to go under."""
     passed: Post | None = None
-    """For an answer, a proposal or a file of its task's that is still waiting."""
+    """For an answer, a proposal, referral or file of its task's that is still waiting."""
     non_accounts: Set[str] = frozenset()
     """Names after an `@` in the text that are no account, and so need no defusing."""
     subjects: Sequence[StoredProposal] = ()

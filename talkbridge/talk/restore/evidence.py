@@ -64,7 +64,7 @@ class Evidence:
     reported: set[int] = field(default_factory=set)
     """The proposals that have an unknown result, and not only an outcome line or an edit."""
     marks: dict[int, int] = field(default_factory=dict)
-    """The row of each proposal's mark."""
+    """The row of each proposal's mark, or 0 if the store had read that, and did not see the action end."""
     copies: dict[str, UnknownPost] = field(default_factory=dict)
     """The unknown copies of proposals, by key."""
     results: dict[str, UnknownPost] = field(default_factory=dict)
@@ -84,6 +84,9 @@ def find_evidence(room: str, own_rows: Sequence[Row], known: Known) -> Evidence:
                 _add_post(evidence, room, row, reference, known)
         elif row.parent:
             _add_reaction_or_edit(evidence, room, row, row.parent, known)
+    for number in evidence.ended & known.proposals.keys():
+        if known.proposals[number].state == "running":
+            evidence.marks.setdefault(number, 0)
     return evidence
 
 

@@ -272,6 +272,6 @@ class Style(ABC):
 def _subject_of(content: Content, context: RenderContext) -> tuple[Subject | None, Sequence[int]]:
     """What a message's reference names. An answer's names a post that it passes, which a restore may lose."""
     if passed := context.passed:
-        return ("awaited", passed.proposals[:1]) if passed.kind == "proposal" else ("delay", [0])
+        return ("awaited", passed.proposals[:1]) if passed.proposals else ("delay", [0])
     number = content.number if isinstance(content, RelayContent) else 0
     return _SUBJECTS.get(content.kind), context.post.proposals or [number]

@@ -15,10 +15,11 @@ OUTCOME = "7: done - restart for web-1 (approved by alice)"
 
 REQUEST = message(id=10)
 COPY = post(20, about="proposal", number=7)
-OPEN = SimpleNamespace(room="ops", is_open=True, ended_at=None)
-APPROVED = SimpleNamespace(room="ops", is_open=False, ended_at=None)
-ENDED = SimpleNamespace(room="ops", is_open=False, ended_at=100)
-ELSEWHERE = SimpleNamespace(room="approvals", is_open=True, ended_at=None)
+OPEN = SimpleNamespace(state="pending", room="ops", is_open=True, ended_at=None)
+APPROVED = SimpleNamespace(state="approved", room="ops", is_open=False, ended_at=None)
+RUNNING = SimpleNamespace(state="running", room="ops", is_open=False, ended_at=None)
+ENDED = SimpleNamespace(state="done", room="ops", is_open=False, ended_at=100)
+ELSEWHERE = SimpleNamespace(state="pending", room="approvals", is_open=True, ended_at=None)
 
 
 def find(rows, **known):
@@ -75,6 +76,7 @@ UNKNOWN = {key(30): UnknownPost(7, key(30), 30)}
         (post(30, about="ending", number=7), {}, {"ended": {7}, "reported": {7}}),
         (post(30, about="ending", number=7), {7: OPEN}, {"ended": {7}, "reported": {7}}),
         (post(30, OUTCOME), {}, {"ended": {7}}),
+        (post(30, OUTCOME), {7: RUNNING}, {"ended": {7}, "marks": {7: 0}}),
         (
             post(30, about="ending", number=7),
             {7: ELSEWHERE},
