@@ -58,7 +58,7 @@ def show(report: Report, seed: int) -> None:
         "Replies to requests": _itemised(judgement.replies),
         "Proposals": _itemised(judgement.endings),
         "Reminders and writes": _itemised(judgement.action_requests),
-        "Reminders lost in a rollback, whose askers were told": judgement.reminders_rolled_back,
+        "Lost in a rollback, with word to whoever waited": _itemised(+judgement.losses),
         "Failed calls": _itemised(report.failed_calls),
         **{cause.value: _itemised(report.upsets.counts(cause)) for cause in Cause},
         "Times that files had to wait for the limit on shares": judgement.waits_for_shares,

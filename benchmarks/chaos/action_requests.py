@@ -10,15 +10,16 @@ from enum import Enum
 
 import httpx
 
-from benchmarks.chaos.agent import Wish, answer_to
+from benchmarks.chaos.agent import Wish
 from benchmarks.chaos.rooms import Room, numbers_in, target_in
 from benchmarks.chaos.transcript import chat_ending
 from benchmarks.server import Server
 from talkbridge.talk.client.multistatus import xml_body
-from tests.support.saying import contains, saying
+from tests.support.saying import contains, saying, starts
 from tests.support.simulator.nextcloud import Account, Message
 
-_PEOPLE = 4
+_PEOPLE = 12
+_MOST_TRIES = 4  # of someone who is told that it was not done
 _FIRST_SUBJECT = 1_000_000  # above all of the crowd's
 _AHEAD = (2, 20)  # seconds, so that a reminder outlasts a life or two
 _IGNORED = 0.2  # of the writes, which nobody approves
@@ -42,6 +43,9 @@ class Verdict(Enum):
     MISREPORTED = "misreported"
 
 
+_NOT_DONE = (Verdict.NOT_SET, Verdict.TOLD_LOST, Verdict.NOT_WRITTEN)
+
+
 @dataclass
 class ActionRequest:
     room: Room
@@ -49,7 +53,9 @@ class ActionRequest:
     subject: str
     request: int
     is_wanted: bool
+    tries_left: int
     is_approved: bool = False
+    is_over: bool = False
 
 
 def _ending_of(proposal: Message, room: Room) -> str | None:
@@ -71,27 +77,33 @@ class ActionRequests:
         self.rooms = [Room(person.direct_chat(bot), "chat", [person]) for person in self.people]
         for person in self.people:
             bot.direct_chat(person)  # Talk adds the second member only then, or at the first message
+        self._total = len(self._script)
         self._asked: list[ActionRequest] = []
 
     def ask(self, share: float) -> None:
         """Ask until this share of all the reminders and writes has been asked for."""
-        while self._script and len(self._asked) < share * (len(self._asked) + len(self._script)):
+        while len(self._script) > max(1 - share, 0) * self._total:
             room, wish = self._random.choice(self.rooms), self._script.pop()
-            subject = f"web{_FIRST_SUBJECT + len(self._asked)}"
-            text = f"{wish} {subject} {time.time() + self._random.uniform(*_AHEAD)}"
-            request = room.askers[0].post(room.token, text).id
             is_wanted = wish is Wish.REMIND or self._random.random() >= _IGNORED
-            self._asked.append(ActionRequest(room, wish, subject, request, is_wanted))
+            self._ask(room, wish, is_wanted=is_wanted, tries=_MOST_TRIES)
 
     def decide(self) -> None:
-        """Approve each wanted one whose proposal has appeared. After a write, a reminder has one too."""
-        waiting = [asked for asked in self._asked if asked.is_wanted and not asked.is_approved]
+        """Approve each wanted one whose proposal has appeared, and ask again for each that has failed.
+
+        After a write, a reminder has a proposal too.
+        """
+        waiting = [asked for asked in self._asked if asked.is_wanted and not asked.is_over]
         for room in {asked.room for asked in waiting}:
-            room.read_on()
+            if any(row.system == "message_edited" for row in room.read_on()):
+                room.read_again()
         for asked in waiting:
-            if proposal := self._proposal(asked):
+            if not asked.is_approved and (proposal := self._proposal(asked)):
                 asked.is_approved = True
                 asked.room.askers[0].post(asked.room.token, f"go {numbers_in(proposal, 'proposal')[0]}")
+            verdict = self._judge(asked, copies=0)  # an asker goes by the room alone
+            asked.is_over = verdict is not Verdict.OWED
+            if verdict in _NOT_DONE and asked.tries_left:
+                self._ask(asked.room, asked.wish, is_wanted=True, tries=asked.tries_left)
 
     def verdicts(self) -> Iterator[tuple[ActionRequest, Verdict]]:
         """What became of each, by its room and by what Nextcloud holds."""
@@ -99,25 +111,27 @@ class ActionRequests:
             room.read_again()
         held = {room: self._held_by(room.askers[0]) for room in self.rooms}
         for asked in self._asked:
-            if asked.wish is Wish.REMIND:
-                yield asked, self._judge_reminder(asked)
-            else:
-                yield asked, self._judge_write(asked, held[asked.room][asked.subject])
+            yield asked, self._judge(asked, held[asked.room][asked.subject])
+
+    def _ask(self, room: Room, wish: Wish, *, is_wanted: bool, tries: int) -> None:
+        subject = f"web{_FIRST_SUBJECT + len(self._asked)}"
+        text = f"{wish} {subject} {time.time() + self._random.uniform(*_AHEAD)}"
+        request = room.askers[0].post(room.token, text).id
+        self._asked.append(ActionRequest(room, wish, subject, request, is_wanted, tries - 1))
+
+    def _judge(self, asked: ActionRequest, copies: int) -> Verdict:
+        return self._judge_reminder(asked) if asked.wish is Wish.REMIND else self._judge_write(asked, copies)
 
     def _judge_reminder(self, asked: ActionRequest) -> Verdict:
         posts = self._posts_about(asked)
         if fired := [post for post in posts if post.text.startswith("⏰")]:
             return Verdict.FIRED if len(fired) == 1 else Verdict.DOUBLED
-        replies = self._replies_to(asked)
-        if any(contains(text, saying("reminders.lost")) for text in replies):
+        if any(contains(row.text, saying("reminders.lost")) for row in self._replies_to(asked)):
             return Verdict.TOLD_LOST
-        if not replies or any(contains(post.text, saying("reminders.will_say")) for post in posts):
+        if any(contains(post.text, saying("reminders.will_say")) for post in posts):
             return Verdict.OWED
         if not (proposal := self._proposal(asked)):
-            is_silent = any(
-                text.startswith(answer_to(asked.wish)[:-1]) for text in replies
-            )  # the handler ran to its end
-            return Verdict.OWED if is_silent else Verdict.NOT_SET
+            return Verdict.NOT_SET if self._is_told_of_a_failure(asked) else Verdict.OWED
         match _ending_of(proposal, asked.room):
             case None | "done":
                 return Verdict.OWED
@@ -128,7 +142,7 @@ class ActionRequests:
     def _judge_write(self, asked: ActionRequest, copies: int) -> Verdict:
         if copies > 1:
             return Verdict.DOUBLED
-        if not (proposal := self._proposal(asked)) and not self._replies_to(asked):
+        if not (proposal := self._proposal(asked)) and not self._is_told_of_a_failure(asked):
             return Verdict.OWED
         if not proposal or not asked.is_wanted:
             return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
@@ -141,8 +155,12 @@ class ActionRequests:
                 return Verdict.WRITTEN if copies else Verdict.MISREPORTED
         return Verdict.MISREPORTED if copies else Verdict.NOT_WRITTEN
 
-    def _replies_to(self, asked: ActionRequest) -> list[str]:
-        return [row.text for row in asked.room.rows if row.parent_id == asked.request and not row.system]
+    def _is_told_of_a_failure(self, asked: ActionRequest) -> bool:
+        words = (saying("task_answer.failed"), saying("recovery.forgotten"), saying("skipped.too_old"))
+        return any(starts(row.text, each) for row in self._replies_to(asked) for each in words)
+
+    def _replies_to(self, asked: ActionRequest) -> list[Message]:
+        return [row for row in asked.room.rows if row.parent_id == asked.request and not row.system]
 
     def _posts_about(self, asked: ActionRequest) -> list[Message]:
         posts = (row for row in asked.room.rows if row.actor_id == self._bot.id and not row.system)

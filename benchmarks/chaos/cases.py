@@ -61,6 +61,10 @@ class Case:
         return 2 if self.request.text.startswith(Wish.REBUILD) else 1
 
     @property
+    def is_meant_to_run(self) -> bool:
+        return self.treatment in (Treatment.APPROVED, Treatment.APPROVED_TWICE)
+
+    @property
     def number(self) -> int:
         return number_in(self.proposal, "proposal") if self.proposal else 0
 
@@ -111,6 +115,13 @@ class Deciders:
                 first.unreact(token, proposal.id, "👍")
                 approval.counts_until = time.time()
                 self._decide(case, last)
+
+    def approve_again(self, case: Case, notice: Message) -> Iterator[None]:
+        """Give once more an approval that the bridge says it has lost, if the proposal is meant to run."""
+        yield
+        if case.is_meant_to_run:
+            who = next(each for each in self.approvers if each.id in notice.text)
+            self._decide(case, who, form="number")
 
     def _decide(
         self, case: Case, who: Account, *, approves: bool = True, form: Form | None = None

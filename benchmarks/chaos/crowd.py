@@ -9,6 +9,7 @@ from benchmarks.chaos.batches import Batch, BatchTreatment, treat
 from benchmarks.chaos.cases import Case, Deciders, Treatment
 from benchmarks.chaos.rooms import Room, number_in, target_in
 from benchmarks.server import Server
+from tests.support.saying import contains, saying
 from tests.support.simulator.nextcloud import Account, Message
 
 _TREATMENTS = [*Treatment, *[Treatment.APPROVED] * 4]
@@ -39,6 +40,8 @@ class Crowd:
         """Each `stop`, with the requests that it may end."""
         self.cases: list[Case] = []
         self.batches: list[Batch] = []
+        self.lost_approvals: set[int] = set()
+        """The messages in which the bridge asked for an approval again."""
         self._batch_treatments = itertools.cycle(BatchTreatment)
         self._unanswered: dict[int | None, Room] = {}  # by request
         self._unseen: dict[str, Case] = {}  # by target
@@ -48,6 +51,9 @@ class Crowd:
         wishes = itertools.chain([Wish.ROLL] * (proposals // _PROPOSALS_PER_BATCH), itertools.cycle(_WISHES))
         self._script += itertools.islice(wishes, requests - proposals)
         self._random.shuffle(self._script)
+        self._has_last_batch = Wish.ROLL in self._script
+        if self._has_last_batch:
+            self._script.remove(Wish.ROLL)
         self._open_every = requests // (len(self._unopened) + 1)
 
     @property
@@ -77,6 +83,12 @@ class Crowd:
         case = Case(room, step, self._ask(room, Wish.REBUILD if needs_two else Wish.RESTART))
         self.cases.append(case)
         self._unseen[case.target] = case
+
+    def ask_last(self) -> None:
+        """Ask for the batch that was kept for after the last upset. Nothing excuses a failure of it."""
+        if self._has_last_batch:
+            room = self.approval_room
+            self.batches.append(Batch(room, BatchTreatment.ALL, self._ask(room, Wish.ROLL)))
 
     def decide(self) -> bool:
         """Take the next step with each proposal that has appeared. Returns whether an action is due."""
@@ -122,6 +134,11 @@ class Crowd:
             if number_in(row, "proposal") and (case := self._unseen.pop(target_in(row.text), None)):
                 case.room, case.proposal = room, row
                 self._pauses.append(self._deciders.treat(case, row))
+            if row.id not in self.lost_approvals and contains(row.text, saying("restored_room.approval")):
+                self.lost_approvals.add(row.id)
+                for case in self.cases:
+                    if case.room is room and case.number in room.numbers_at(row.parent_id):
+                        self._pauses.append(self._deciders.approve_again(case, row))
             for batch in self.batches if number_in(row, "proposal") else ():
                 if steps := batch.take_in(row):
                     approver = self._random.choice(self.approvers)
@@ -131,11 +148,8 @@ class Crowd:
 
     def _count_approved(self) -> int:
         in_batches = sum(bool(step.approved_at) for batch in self.batches for step in batch.steps)
-        return in_batches + sum(
-            case.treatment in (Treatment.APPROVED, Treatment.APPROVED_TWICE)
-            and len(case.decisions) >= case.quorum
-            for case in self.cases
-        )
+        alone = sum(case.is_meant_to_run and len(case.decisions) >= case.quorum for case in self.cases)
+        return in_batches + alone
 
     def _ask(self, room: Room, wish: Wish) -> Message:
         asker = self._random.choice(room.askers)

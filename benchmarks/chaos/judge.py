@@ -86,7 +86,12 @@ _RESULTS = {
     "stale": saying("action_result.not_run"),
     "failed": saying("execution.ran_unverified"),
 }
-_HALF_APPROVED = saying("decision_post.short_of_quorum", needs=saying("quorum.still_needed", count=1))
+# What is missing for each fault, and the reasons that tell someone of its loss.
+_LOSSES = {
+    Fault.NO_FILE: ("files", ["restored_room.files"]),
+    Fault.NOT_SHOWN: ("proposals", ["recovery.forgotten"]),
+    Fault.NO_ENDING: ("results", ["restored_room.result", "recovery.forgotten"]),
+}
 
 # With any other treatment a proposal stays open.
 _ENDINGS = {
@@ -116,6 +121,8 @@ class Judgement:
         self.faults[Fault.SURVIVOR] = [Finding(survivor) for survivor in survivors]
         self.replies: Counter[str] = Counter()
         self.endings: Counter[str] = Counter()
+        self.losses = Counter({"first approvals": len(crowd.lost_approvals)})
+        """What a rollback lost, where the bridge said so to whoever was waiting."""
         self._said = Transcript(crowd)
         self._upsets = upsets
         self._handled, self._ran = (
@@ -135,10 +142,9 @@ class Judgement:
             self._judge_batch(batch)
         self._judge_the_rest()
         self.action_requests: Counter[str] = Counter()
-        self.reminders_rolled_back = 0
         for asked, verdict in action_requests.verdicts():
             self.action_requests[f"{asked.wish} {verdict.value}"] += 1
-            self.reminders_rolled_back += verdict is Verdict.TOLD_LOST
+            self.losses["reminders"] += verdict is Verdict.TOLD_LOST
             if fault := _BRIDGE_ACTION_FAULTS.get(verdict):
                 self._find(fault, asked.wish, asked.subject)
 
@@ -159,15 +165,24 @@ class Judgement:
     @property
     def waits_for_shares(self) -> int:
         """How often a room was told that files have to wait."""
-        return sum(post.reference.endswith("-d0") for post in self._said.posts)
+        return sum(contains(post.text, saying("file_post.delayed")) for post in self._said.posts)
 
     def _find(self, fault: Fault, *evidence: object, is_traceless: bool = False) -> None:
         self.faults[fault].append(Finding(" | ".join(map(str, evidence)), is_traceless))
 
-    def _miss(self, runs: list[Entry], fault: Fault, evidence: object) -> None:
-        """Something is missing. If a rollback undid its run, only the discarded store held it."""
-        is_undone = runs and self._upsets.between(Cause.ROLLBACK, runs[-1].at, runs[-1].at)
-        self._find(fault, evidence, is_traceless=bool(is_undone))
+    def _miss(self, fault: Fault, evidence: object, *above: Message) -> None:
+        """Something is missing. That is no fault if a rollback met it, and a card under `above` says so."""
+        name, reasons = _LOSSES[fault]
+        is_told = any(
+            card.text == saying(reason) and self._met(Cause.ROLLBACK, message, card)
+            for message in above
+            for card in self._said.cards[message.id]
+            for reason in reasons
+        )
+        if is_told:
+            self.losses[name] += 1
+        else:
+            self._find(fault, evidence)
 
     def _at_most_one(self, subject: object, posts: list[Message]) -> None:
         if len(posts) > 1:
@@ -192,7 +207,7 @@ class Judgement:
         elif kind := self._kind_of(answers[0], request):
             self.replies[kind] += 1
             if kind == "answered" and request.text.startswith(Wish.EXPORT) and not files:
-                self._miss(self._handled[request.text], Fault.NO_FILE, request)
+                self._miss(Fault.NO_FILE, request, request)
         else:
             self._find(Fault.WRONG_TEXT, request, answers[0])
 
@@ -238,7 +253,7 @@ class Judgement:
                 _own_words(reply) == answer_to(case.request.text)
                 for reply in self._said.replies[case.request.id]
             ):
-                self._miss(self._handled[case.request.text], Fault.NOT_SHOWN, case.request)
+                self._miss(Fault.NOT_SHOWN, case.request, case.request)
             return
         name = f"proposal {case.number} ({case.treatment.value}, {case.target})"
         endings, results = self._said.endings[case.number], self._said.results[case.number]
@@ -257,7 +272,9 @@ class Judgement:
         elif state not in allowed or (state != "unknown" and (state in ("done", "failed")) != bool(runs)):
             self._find(Fault.WRONG_ENDING, name, state, f"{runs} runs")
         elif runs and not results and state != "unknown":
-            self._miss(self._ran[case.target], Fault.NO_ENDING, f"{name} has no result")
+            self._miss(
+                Fault.NO_ENDING, f"{name} has no result", case.request, *self._said.proposals[case.target]
+            )
         expected = result_for(case.target) if state == "done" else _RESULTS.get(state, "")
         if results and not contains(results[0].text, expected):
             self._find(Fault.WRONG_TEXT, name, state, results[0])
@@ -268,18 +285,12 @@ class Judgement:
         assert case.proposal
         asked = [case.proposal, *(one.message for one in case.decisions if one.message)]
         replies = [reply for message in asked for reply in self._said.replies[message.id]]
-        halves = [reply for reply in replies if contains(reply.text, _HALF_APPROVED)]
-        halves.sort(key=lambda reply: reply.id)
         overdue = [reply for reply in replies if reply.text.endswith(english(Refusal.EXPIRED.text))]
         if self._ran[case.target]:
             self._find(Fault.NO_ENDING, name, "it ran")
-        elif case.treatment not in _ENDINGS or any(
+        elif case.treatment in _ENDINGS and not any(
             self._met(Cause.DATE, case.request, one) for one in overdue
         ):
-            return
-        elif len(halves) > 1 and self._met(Cause.ROLLBACK, halves[0], halves[-1]):
-            self._find(Fault.NO_ENDING, name, "its first approval was lost", is_traceless=True)
-        else:
             self._find(Fault.NO_ENDING, name)
 
     def _judge_batch(self, batch: Batch) -> None:
@@ -288,7 +299,7 @@ class Judgement:
             for reply in self._said.replies[batch.request.id]
         )
         if is_answered and not batch.is_shown:
-            self._miss(self._handled[batch.request.text], Fault.NOT_SHOWN, batch.request)
+            self._miss(Fault.NOT_SHOWN, batch.request, batch.request)
         for target in steps_of(target_in(batch.request.text)):
             if step := next((step for step in batch.steps if step.target == target), None):
                 self._judge_step(step, batch)

@@ -30,6 +30,10 @@ class Room:
         self.rows += new
         return new
 
+    def numbers_at(self, message_id: int | None) -> list[int]:
+        """The numbers of the proposals that this message shows."""
+        return [number for row in self.rows if row.id == message_id for number in numbers_in(row, "proposal")]
+
     def read_again(self) -> None:
         """Every row as it stands now, with its edits."""
         self.rows = self.askers[0].history(self.token)

@@ -190,11 +190,13 @@ class Run:
         that fails at first too: only its own look at the history can then keep the post from doubling.
         """
         self._ask(self._crowd.left_to_ask)
+        self._action_requests.ask(1)
         blind = self._proxy.fail(Answer(502), "GET", "lookIntoFuture=1", times=None)
         with self._machine.start() as daemon:
             self._wait_for_a_call(daemon, time.monotonic())
             time.sleep(BLIND_FOR)
             blind.lift()
+            self._crowd.ask_last()
             self._wait_until_nothing_is_owed(daemon)
             daemon.stop()  # it sends what it still holds, which may be a double
         self._survivors += self._machine.end_survivors()

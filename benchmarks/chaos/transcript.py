@@ -36,6 +36,7 @@ class Transcript:
         self.traces: defaultdict[int | None, list[Message]] = defaultdict(list)
         self.replies: defaultdict[int | None, list[Message]] = defaultdict(list)
         self.files: defaultdict[int | None, list[Message]] = defaultdict(list)
+        self.cards: defaultdict[int | None, list[Message]] = defaultdict(list)
         self.noted = {row.parent_id for row in rows if row.system == "reaction" and row.text == "✅"}
         # By target:
         self.proposals: defaultdict[str, list[Message]] = defaultdict(list)
@@ -73,6 +74,8 @@ class Transcript:
             self.files[post.parent_id].append(post)
         elif not post.reference.startswith(snag.IGNORED_PREFIXES):
             self.replies[post.parent_id].append(post)
+        else:
+            self.cards[post.parent_id].append(post)
 
 
 def _is_called_off(outcome_line: Message) -> bool:
