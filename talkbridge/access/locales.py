@@ -78,6 +78,11 @@ class Locales:
     def forget(self, user: str) -> None:
         self._known.pop(folded(user), None)
 
+    def prefetch(self, user: str) -> None:
+        """Begin the read that `load` will wait for."""
+        if self._directory:
+            self._want(user)
+
     async def load(self, user: str | None) -> Locale:
         """The user's locale. It never fails, and one that is out of date is renewed in the background.
 

@@ -86,6 +86,8 @@ class Fetcher:
                     deciders |= await self._load_sender(token, agent, edited, askers)
                 case PersonMessage(row=row) | Reaction(row=row):
                     if row.actor_type == "users":
+                        if self._is_request(token, agent, meaning):
+                            self._access.locales.prefetch(row.actor)
                         at = self._session.monotonic(row.timestamp)
                         await accounts.note_message(row.actor, token, row.id, at)
                     deciders |= await self._load_sender(token, agent, meaning, askers)
@@ -120,6 +122,13 @@ class Fetcher:
             await self._access.load_asker(user, agent, token, fresh=fresh)
             askers.add(user)
         return {(user, proposal.rule.in_room(token)) for proposal in proposals}
+
+    def _is_request(self, token: str, agent: str, meaning: PersonMessage | Reaction) -> bool:
+        return (
+            isinstance(meaning, PersonMessage)
+            and meaning.is_addressed
+            and self._access.may_ask(meaning.row.actor, agent, token)
+        )
 
     def _asks_for_pending(self, token: str, meaning: PersonMessage | Reaction) -> bool:
         return (
