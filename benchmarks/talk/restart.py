@@ -13,15 +13,18 @@ REST = 2
 
 
 def measure(rig: Rig) -> Iterator[Row]:
-    bridges = rig.large, rig.small
+    bridges = [bridge for bridge in (rig.large, rig.small, rig.other) if bridge]
     rounds = [[_restart(bridge) for bridge in bridges] for _ in range(rig.settings.restarts)]
-    large, small = map(median, zip(*rounds, strict=True))
+    large, small, *other = map(median, zip(*rounds, strict=True))
     yield Row(
         f"Restart to first answer, {rig.large}",
         f"{large / small:.2f} x: median {large:.2f} s against {small:.2f} s",
         f"at most {MOST} x {rig.small}",
         large / small <= MOST,
     )
+    for theirs in other:
+        measured = f"{small / theirs:.2f} x: median {small:.2f} s against {theirs:.2f} s"
+        yield Row(f"Restart to first answer, {rig.small}, beside the other checkout", measured, "", None)
 
 
 def _restart(bridge: Bridge) -> float:
