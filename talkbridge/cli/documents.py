@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import anyio
 import typer
 
+from talkbridge.cli import service, transient
 from talkbridge.cli.options import ConfigOption, JsonOption, open_state
 from talkbridge.cli.owner import as_owner
 from talkbridge.cli.terminal import fail, plain
@@ -79,13 +80,25 @@ def search(
     config: ConfigOption = None,
 ) -> None:
     """Show what a person would find."""
-    with _opened(config or context.obj) as (settings, store):
+    path = find_config(config or context.obj)
+    if service.runs(path):  # a secret may be a credential of its unit
+        given = json.dumps([" ".join(text), user, agent, limit]).encode()
+        raise typer.Exit(transient.run_as_service("documents search-here", given))
+    _print_hits(path, " ".join(text), user, agent, limit)
+
+
+@app.command(hidden=True)
+def search_here(config: ConfigOption = None) -> None:
+    """What `search` runs under the service's settings. Its arguments are piped in."""
+    _print_hits(find_config(config), *json.load(sys.stdin))
+
+
+def _print_hits(path: Path, text: str, user: str, agent: str | None, limit: int) -> None:
+    with _opened(path) as (settings, store):
         agents = [name for name, each in settings.agents.items() if each.documents]
         if agent and agent not in agents:
             fail(f"no agent named {agent} has `documents:`; {suggest(agent, agents)}")
-        found, problem = anyio.run(
-            _search, settings, store, [agent] if agent else agents, user, " ".join(text), limit
-        )
+        found, problem = anyio.run(_search, settings, store, [agent] if agent else agents, user, text, limit)
     if problem:
         fail(problem)
     assert settings.nextcloud
@@ -102,13 +115,22 @@ def search(
 @app.command()
 def rebuild(context: typer.Context, config: ConfigOption = None) -> None:
     """Delete the index, and read every file again. A running bridge does the work, if there is one."""
-    with _opened(config or context.obj) as (settings, store):
+    path = find_config(config or context.obj)
+    if service.runs(path):
+        raise typer.Exit(transient.run_as_service("documents rebuild-here"))
+    rebuild_here(path)
+
+
+@app.command(hidden=True)
+def rebuild_here(config: ConfigOption = None) -> None:
+    """Rebuild from this process. It is also what `rebuild` runs under the service's settings."""
+    with _opened(find_config(config)) as (settings, store):
         FolderRecords(store).ask_for_rebuild()
         if is_running(settings.state_dir):
             problem = anyio.run(_show_progress, settings, store, lambda: _trouble_of_bridge(settings, store))
         else:
             with exclusive(settings.state_dir):
-                problem = anyio.run(_rebuild_here, settings, store)
+                problem = anyio.run(_rebuild_alone, settings, store)
         reports = folder_reports(settings, store)
     for path, report in reports.items():
         _print_state(path, report)
@@ -141,12 +163,12 @@ def _print_state(path: str, report: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _opened(path: Path | None) -> Iterator[tuple[Config, Store]]:
+def _opened(path: Path) -> Iterator[tuple[Config, Store]]:
     """Like `open_state`, with the bot's password."""
     from talkbridge.cli.trial import log_only_errors
 
     log_only_errors()
-    config = load_config(find_config(path))
+    config = load_config(path)
     if not listed_paths(config):
         fail(_NONE_LISTED)
     with as_owner(config.state_dir), Store(config.state_dir) as store:
@@ -202,7 +224,7 @@ async def _search(
     return found, None if records else "there is no index yet: run `talkbridge documents rebuild`"
 
 
-async def _rebuild_here(config: Config, store: Store) -> str | None:
+async def _rebuild_alone(config: Config, store: Store) -> str | None:
     from talkbridge.index.indexer import Indexer
 
     async with _session(config) as session, anyio.create_task_group() as group:

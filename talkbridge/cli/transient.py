@@ -31,7 +31,7 @@ def run_as_service(command: str, given: bytes = b"") -> int:
     settings.append("RuntimeDirectoryPreserve=yes")  # the running service has the same folder
     with _configured(name, settings):
         start = ["systemd-run", "--quiet", "--pipe", "--wait", "--collect", f"--unit={name}"]
-        words = [str(service.program()), command, "--config", str(service.FOLDER / service.CONFIG)]
+        words = [str(service.program()), *command.split(), "--config", str(service.FOLDER / service.CONFIG)]
         code = subprocess.run([*start, *words], input=given).returncode
     if code >= _NOT_STARTED:
         fail(f"systemd cannot start a process with the service's settings: see `journalctl -u {name}`")

@@ -1,4 +1,4 @@
-"""`doctor` and `ask` on the service's config. Two scripts stand in for systemd, and run the command here."""
+"""Commands on the service's config. Two scripts stand in for systemd, and run the command here."""
 
 import os
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from talkbridge.cli import service
+from tests.support.shared_folders import SharedFolders
 
 pytestmark = pytest.mark.simulator
 
@@ -93,6 +94,17 @@ def test_ask_hands_over_its_text_and_files_unchanged(systemd, cli, tmp_path_fact
     assert "$HOME is 100%n" in ran.out
     assert r"('a.bin', b'\xff\x00')" in ran.out
     assert "User=talkbridge" in (systemd / "settings").read_text()
+
+
+def test_documents_are_indexed_and_searched_with_the_units_credentials(harness, systemd, cli):
+    files = SharedFolders(harness.nextcloud.url, harness.moe, harness.bot)
+    files.put("Handbook/leave.md", "You get thirty days of holiday.")
+    files.share("Handbook")
+    harness.agent_config["documents"] = {"Handbook": "everyone"}
+    harness.write_config()
+    assert "Handbook: 1 of 1 files read" in cli("documents", "rebuild").out
+    assert "thirty days" in cli("documents", "search", "$holiday", "--user", harness.alice.id).out
+    assert cli("documents", "search", "holiday", "--user", "nobody-at-all").code == 1
 
 
 def test_no_other_config_gets_the_services_secrets(harness, systemd, cli, monkeypatch):
