@@ -171,7 +171,8 @@ def test_a_proposal_is_posted_even_if_its_request_was_deleted(harness, ops):
     held.wait()
     harness.bob.delete(harness.room, asked.id)
     held.release()
-    assert harness.wait_for_row(lambda row: "go 1" in row.text).parent_id is None
+    # By its title, because it may have been withdrawn already.
+    assert harness.wait_for_row(lambda row: "for web-1" in row.text).parent_id is None
 
 
 @pytest.mark.chat_style
