@@ -72,6 +72,8 @@ def test_open_proposals_are_decided_and_an_earlier_approval_counts(upgrade):
 
 def test_the_paused_model_goes_on_with_all_that_it_knew(upgrade, model):
     model.script = [says("There is room now.")]
+    del upgrade.agents["model"]  # so that it gets a process, as in a real upgrade
+    upgrade.start()
     upgrade.alice.post(MODEL, "go 6")
     assert upgrade.wait_for_new_text(MODEL, "There is room now.").parent_id == ASKED_THE_MODEL
     assert model.results == ["41% used", "freed 3 GB"]

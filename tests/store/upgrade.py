@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from talkbridge.agents import openai
 from talkbridge.common.clock import MINUTE
 from tests.support.harness import Harness
 from tests.support.simulator import TalkSimulator
@@ -44,6 +45,7 @@ class Upgrade(Harness):
     def __init__(self, release, folder, clock, monkeypatch):
         super().__init__(clock, folder)
         install(release, folder)
+        self.agents["model"] = openai  # on a thread, since a process takes seconds to import its libraries
         self.simulator = self.enter_context(TalkSimulator(now=clock.now))
         self.nextcloud = self.enter_context(Nextcloud(self.simulator.url, *self.simulator.admin))
         self.people = {name: self.nextcloud.create_user(name) for name in ("alice", "bob", "carol", BOT)}
