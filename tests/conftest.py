@@ -46,6 +46,20 @@ def _quick_starts(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def _no_syncing(request, monkeypatch):
+    """Only a power cut would show whether a write has reached the disk, so only the store's tests wait."""
+    if not request.node.nodeid.startswith("tests/store/"):
+        run = Database.run
+
+        def run_unsynced(database, sql, *parameters):
+            is_syncing = sql.startswith("PRAGMA synchronous =")
+            return run(database, "PRAGMA synchronous = OFF" if is_syncing else sql, *parameters)
+
+        monkeypatch.setattr(Database, "run", run_unsynced)
+        monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture(autouse=True)
 def _logs():
     """For each test anew, because logs are bound to a stream that pytest replaces."""
     configure_logs()
