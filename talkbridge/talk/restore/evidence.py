@@ -135,6 +135,8 @@ def _add_post(evidence: Evidence, room: str, row: Row, reference: Reference, kno
         evidence.reported.update(numbers)
     if reference.about != "ending" and not is_outcome_line:
         evidence.copies[post.key] = post
+        if not row.editor and row.is_said:  # a proposal that ends before it is posted shows that at once
+            evidence.ended |= _newly_ended(room, row, numbers, known, is_edited=False)
     elif proposal and proposal.room != room:  # an asker may hear of the end before the approvers do
         evidence.begun.update(numbers)
         evidence.results[post.key] = post
@@ -155,16 +157,24 @@ def _add_reaction_or_edit(evidence: Evidence, room: str, row: Row, target: Row, 
             evidence.answers.setdefault(target.id, [])
         if target.id in known.unread:
             evidence.newest = row
-    elif row.system_message == "message_edited":
-        for number in _shown_as_ended(target, numbers, known):
-            proposal = known.proposals.get(number)
-            if not proposal or (proposal.room == room and not proposal.ended_at):
-                evidence.ended.add(number)
-                evidence.newest = row
+    elif row.system_message == "message_edited" and (ended := _newly_ended(room, target, numbers, known)):
+        evidence.ended |= ended
+        evidence.newest = row
 
 
-def _shown_as_ended(copy: Row, numbers: Sequence[int], known: Known) -> Set[int]:
-    """The proposals whose ending the bot's edit of this message has shown."""
+def _newly_ended(
+    room: str, copy: Row, numbers: Sequence[int], known: Known, *, is_edited: bool = True
+) -> set[int]:
+    """The proposals whose ending this message shows, and the store lacks."""
+    shown = _shown_as_ended(copy, numbers, known, is_edited=is_edited)
+    stored = {number: known.proposals.get(number) for number in shown}
+    return {
+        number for number, each in stored.items() if not each or (each.room == room and not each.ended_at)
+    }
+
+
+def _shown_as_ended(copy: Row, numbers: Sequence[int], known: Known, *, is_edited: bool) -> Set[int]:
+    """The proposals whose ending the bot has shown in this message."""
     if not copy.is_said or copy.is_rewritten:
         # The bot's words are gone. It edits the message of a single open proposal only to end that.
         unapproved = {
@@ -173,4 +183,4 @@ def _shown_as_ended(copy: Row, numbers: Sequence[int], known: Known) -> Set[int]
         return unapproved if len(numbers) == 1 else set()
     if len(numbers) > 1:
         return batch_formats.ended_in(copy.raw) & set(numbers)
-    return set(numbers) if chat_formats.shows_an_ending(copy.raw) else set()
+    return set(numbers) if chat_formats.shows_an_ending(copy.raw, is_edited=is_edited) else set()

@@ -15,6 +15,7 @@ from talkbridge.talk.styles.escaping import defuse_mentions, escape_markdown
 
 UNDER_WAY = "⏳"  # starts the status of a proposal that is approved or has moved, and has not ended
 
+_NOT_RUN = "🚫"  # starts the label of each ending that can come before a proposal is posted
 _TODOS = {"pending": "○", "in_progress": "▶", "completed": "✓"}
 _LAST_STEP = {"completed": "✓", "stopped": "■"}  # a stop does not show that the step failed
 _LONGEST_PROGRESS = 4000
@@ -91,9 +92,10 @@ def status(shown: StoredProposal, context: RenderContext, catalogue: Catalogue) 
     return catalogue.render(_ending(shown, approvers, catalogue)) if shown.ended_at else ""
 
 
-def shows_an_ending(text: str) -> bool:
-    """Whether a proposal's message, which the bridge has edited, says that the proposal has ended."""
-    return not text.rpartition("\n\n")[2].startswith(UNDER_WAY)
+def shows_an_ending(text: str, *, is_edited: bool = True) -> bool:
+    """Whether a proposal's message says that the proposal has ended. Only the bridge may have edited it."""
+    last = text.rpartition("\n\n")[2]
+    return not last.startswith(UNDER_WAY) if is_edited else last.startswith(_NOT_RUN)
 
 
 def _ending(ended: StoredProposal, approvers: Sequence[str], catalogue: Catalogue) -> Message:

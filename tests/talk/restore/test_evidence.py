@@ -8,10 +8,12 @@ from talkbridge.talk.deciding.marks import MARK
 from talkbridge.talk.restore.evidence import Evidence, Known, UnknownPost, find_evidence, numbers_of
 from talkbridge.talk.styles.base import NOTED, WORKING
 from talkbridge.talk.styles.references import CARD
+from tests.support.saying import saying
 from tests.talk.rows import BOT, edited_by, event, key, message, post, reaction
 
 LINE = "7: restart for web-1 - it is down. Verify: it answers. Reply go 7"
 OUTCOME = "7: done - restart for web-1 (approved by alice)"
+DENIED = f"Restart web-1\n\n{saying('outcome_label.denied')}."
 
 REQUEST = message(id=10)
 COPY = post(20, about="proposal", number=7)
@@ -67,6 +69,8 @@ UNKNOWN = {key(30): UnknownPost(7, key(30), 30)}
         (post(30, parent=REQUEST, about="delay"), {}, {"delayed": {10}, **REPLIED}),
         (post(30, about="proposal", number=7), {}, {"copies": UNKNOWN}),
         (post(30, about="proposal", number=7), {7: ELSEWHERE}, {"copies": UNKNOWN}),
+        (post(30, DENIED, about="proposal", number=7), {}, {"copies": UNKNOWN, "ended": {7}}),
+        (post(30, DENIED, about="proposal", number=7), {7: ENDED}, {"copies": UNKNOWN}),
         (post(30, LINE), {}, {"copies": UNKNOWN}),
         (
             post(30, LINE, parent=REQUEST),
