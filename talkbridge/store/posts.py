@@ -233,7 +233,7 @@ class PostTable:
             self.end(post, "replaced")
 
     def release(self, numbers: Collection[int]) -> None:
-        """Hold back no longer the posts that are gathering, and are about one of these proposals."""
+        """Stop holding back the gathering posts that are about one of these proposals."""
         for post in filter(None, map(self.get, self.gathering.held())):
             if not set(post.proposals).isdisjoint(numbers):
                 self.gathering.release(post.id)
@@ -290,7 +290,7 @@ class PostTable:
         return next(iter(self._select("reference = ?", reference)), None)
 
     def behind(self, room: str, message_id: int) -> list[Post]:
-        """The posts that became this message."""
+        """The posts that were sent as this message."""
         return self._select("message_id = ? AND +room = ?", message_id, room)
 
     def rooms_waiting(self) -> list[str]:

@@ -206,7 +206,7 @@ class RoomDecisions:
         return decisions
 
     def _is_half_carried_out(self, room: str, meaning: PersonMessage | Reaction) -> bool:
-        """Whether the row may be about several proposals, of which a forgotten state has since begun one.
+        """Whether the row may be about several proposals, one of which began before a restore.
 
         The others must not follow, since nothing shows that this one succeeded.
         """

@@ -59,21 +59,21 @@ class RestoreDetector:
                 self._close_moved(number, evidence)
 
     def check_task(self, task: Task) -> None:
-        """Treat a task just made from a row as interrupted, if the forgotten state may have run it."""
+        """Treat a task just made from a row as interrupted, if it may have run before the restore."""
         if may_have_run(task, newest_id(self._found)):
             self._recovery.presume_started(task)
 
     def was_answered(self, room: str, message_id: int) -> bool:
-        """Whether the forgotten state answered this message."""
+        """Whether this message was answered before the restore."""
         return room in self._found and message_id in self._found[room].answers
 
     def began_after(self, room: str, row_id: int, numbers: Iterable[int]) -> bool:
-        """Whether the forgotten state began the action of one of these proposals after this row."""
+        """Whether the action of one of these proposals began after this row, and before the restore."""
         marks = self._found[room].marks if room in self._found else {}
         return any(marks.get(number, 0) > row_id for number in numbers)
 
     def claim_answer(self, decision: Decision) -> bool:
-        """Pair the decision with an answer of the forgotten state's, and return whether one was left."""
+        """Pair the decision with an answer from before the restore, and return whether one was left."""
         if not self._found:
             return False
         assert decision.room
@@ -98,7 +98,7 @@ class RestoreDetector:
             self._tell(room, Message("restored_room.approval", who=who), self._newest_copy(number, room))
 
     def _follow_moves(self, room: str, evidence: Evidence, known: Known) -> list[int]:
-        """Move here each proposal that the forgotten state moved here, and return their numbers."""
+        """Move here each proposal that had moved here before the restore, and return their numbers."""
         shown = {number for copy in evidence.copies.values() for number in copy.numbers}
         strangers = [
             each for each in sorted(shown & known.proposals.keys()) if known.proposals[each].room != room

@@ -107,7 +107,7 @@ def newest_id(found: Mapping[str, Evidence]) -> int:
 
 
 def may_have_run(task: Task, newest: int) -> bool:
-    """Whether the forgotten state of the bridge was still at work after the task's message."""
+    """Whether the bridge was still at work after the task's message, before the restore."""
     return task.message_id is not None and task.message_id < newest
 
 

@@ -249,7 +249,7 @@ class Style(ABC):
         """
 
     def imitated_numbers(self, text: str, *, as_ours: bool) -> set[int]:
-        """The proposals that a message could pass for. It takes far less under the bridge's own name."""
+        """The proposals that a message could pass for. With `as_ours`, a slight likeness is enough."""
         in_words = lookalikes.suggested(text) if as_ours else lookalikes.copied(text)
         numbers = {number for number in (lookalikes.numbered(text), in_words) if number is not None}
         return numbers | lookalikes.listed(text) if in_words is not None else numbers
