@@ -14,6 +14,7 @@ class Fixes:
     def __init__(self, store: Store, proposals: Proposals) -> None:
         self._alerts = store.alerts
         self._posts = store.posts
+        self._copies = store.copies
         self._proposals = proposals
 
     def withdraw_needless(self) -> None:
@@ -34,7 +35,7 @@ class Fixes:
 
     def _drop_if_unseen(self, number: int) -> None:
         """Take a withdrawn proposal out of the posts that still wait, if its room has not seen it."""
-        copies = self._posts.copies(number)
+        copies = self._copies.of(number)
         untried = all(copy.state == "waiting" and not copy.failures for copy in copies)
         if copies and untried and copies[0].paced and self._posts.delay_of(copies[0]):
             for post in self._posts.waiting_in(copies[0].room):

@@ -11,6 +11,7 @@ from talkbridge.store.alerts import AlertTable
 from talkbridge.store.audit import AuditTrail
 from talkbridge.store.chats import ChatTable
 from talkbridge.store.connections import ConnectionFile
+from talkbridge.store.copies import CopyTable
 from talkbridge.store.database import StoreError
 from talkbridge.store.devices import DeviceTable
 from talkbridge.store.erasure import Erasure
@@ -43,6 +44,7 @@ class Store:
         self.tasks = TaskTable(self.database)
         self.proposals = ProposalTable(self.database)
         self.posts = PostTable(self.database)
+        self.copies = CopyTable(self.database, self.posts)
         self.forwarded = ForwardedTable(self.database, self.posts)
         self.history = HistoryTable(self.database)
         self.relays = RelayTable(self.database, self.posts)

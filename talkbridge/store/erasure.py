@@ -11,10 +11,11 @@ from typing import get_args
 from talkbridge.common.text import one_line, words
 from talkbridge.language import Message
 from talkbridge.store.audience import EVERYONE
+from talkbridge.store.copies import is_about
 from talkbridge.store.database import Database
 from talkbridge.store.history import HistoryTable
 from talkbridge.store.operations import ReplyContent
-from talkbridge.store.posts import PostTable, is_about
+from talkbridge.store.posts import PostTable
 from talkbridge.store.proposals import ProposalTable
 from talkbridge.store.relays import RelayTable
 from talkbridge.store.reminders import ReminderTable

@@ -13,7 +13,6 @@ from talkbridge.store.audience import EVERYONE, Audience
 from talkbridge.store.database import Database
 from talkbridge.store.gathering import Gathering
 from talkbridge.store.operations import (
-    WIDEST_SPAN,
     AboutProposal,
     Content,
     Delete,
@@ -34,17 +33,7 @@ PostEnding = Literal["sent", "dropped", "abandoned", "replaced"]
 NOTICE_DELAY = 0.3  # seconds that a notice waits, so that a burst can gather and be folded
 FAILURES_TO_YIELD = 3  # after this many failures a post lets the ones behind it pass
 
-_OUT_OF_SIGHT = 1_000_000  # more rows than any style's readers look back over
 _WITHOUT_WORDS = "json_replace(operation, '$.content.text', '', '$.content.spoken', '')"
-
-
-def is_about(number: str) -> str:
-    """The SQL condition that a row of `posts` is about this proposal, which is given as SQL too."""
-    return f"""(proposal BETWEEN {number} - {WIDEST_SPAN} AND {number} AND (proposal = {number}
-                OR {number} IN (SELECT value FROM json_each(operation, '$.content.others'))))"""
-
-
-_COPIES = f"{is_about('?1')} AND +kind = 'proposal'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -270,13 +259,13 @@ class PostTable:
         return post.reply_to or (parent.message_id if parent else None)
 
     def get(self, post_id: int) -> Post | None:
-        return next(iter(self._select("id = ?", post_id)), None)
+        return next(iter(self.select("id = ?", post_id)), None)
 
     def of_task(self, task_id: int) -> list[Post]:
-        return self._select("task = ? ORDER BY id", task_id)
+        return self.select("task = ? ORDER BY id", task_id)
 
     def waiting_in(self, room: str) -> list[Post]:
-        return self._select("state = 'waiting' AND room = ? ORDER BY id", room)
+        return self.select("state = 'waiting' AND room = ? ORDER BY id", room)
 
     def passed_by(self, post: Post) -> Post | None:
         """A proposal or referral, or else a file, of the post's task that still waits in its room."""
@@ -284,14 +273,14 @@ class PostTable:
                    OR +kind = 'proposal'
                    AND +proposal IN (SELECT proposal FROM task_proposals WHERE task = ?2))
                    ORDER BY +kind = 'file' LIMIT 1"""
-        return next(iter(self._select(where, post.room, post.task)), None)
+        return next(iter(self.select(where, post.room, post.task)), None)
 
     def by_reference(self, reference: str) -> Post | None:
-        return next(iter(self._select("reference = ?", reference)), None)
+        return next(iter(self.select("reference = ?", reference)), None)
 
     def behind(self, room: str, message_id: int) -> list[Post]:
         """The posts that were sent as this message."""
-        return self._select("message_id = ? AND +room = ?", message_id, room)
+        return self.select("message_id = ? AND +room = ?", message_id, room)
 
     def rooms_waiting(self) -> list[str]:
         return [row[0] for row in self._db.rows("SELECT DISTINCT room FROM posts WHERE state = 'waiting'")]
@@ -328,7 +317,7 @@ class PostTable:
                              kind = 'notice' AND ? - created_at BETWEEN 0 AND {NOTICE_DELAY},
                              paced, coalesce(replaces, id) LIMIT 1"""
         is_full = alert_turns.delay_in(self._db, room) > 0
-        return next(iter(self._select(where, room, is_full, self._db.now())), None)
+        return next(iter(self.select(where, room, is_full, self._db.now())), None)
 
     def restore_order(self, room: str) -> None:
         """Once a room takes posts again, those that waited go out oldest first."""
@@ -344,59 +333,6 @@ class PostTable:
         """Let the posts that have not failed pass it. It stays in order with `behind`, which has failed."""
         failures = max(behind.failures + 1, FAILURES_TO_YIELD)
         self._db.update("posts", "id = ?", post.id, failures=failures, reason=reason)
-
-    def copies(self, number: int, room: str | None = None) -> list[Post]:
-        """Each posting of a proposal in the room that now decides it, or else in `room`, oldest first."""
-        in_room = "+room = coalesce(?2, (SELECT room FROM proposals WHERE number = ?1))"
-        return self._select(f"{_COPIES} AND {in_room} ORDER BY +id", number, room)
-
-    def copy_ids(self, number: int, room: str | None = None) -> list[int]:
-        """The ids of the messages that have shown the proposal, oldest first."""
-        return [copy.message_id for copy in self.copies(number, room) if copy.message_id]
-
-    def file_under(self, copy: Post) -> Post | None:
-        """The file with the whole terms that replies to this copy, if it has one."""
-        where = "id > ?1 AND +kind = 'file' AND json_extract(operation, '$.parent') = ?1 ORDER BY id LIMIT 1"
-        return next(iter(self._select(where, copy.id)), None)
-
-    def terms_files(self, number: int) -> list[Post]:
-        """The files under the copies of an abridged proposal."""
-        return list(filter(None, map(self.file_under, self.copies(number))))
-
-    def was_never_shown(self, number: int) -> bool:
-        """Whether every copy of the proposal was abandoned."""
-        return {copy.state for copy in self.copies(number)} == {"abandoned"}
-
-    def unshown_proposals(self) -> list[int]:
-        """The numbers of the proposals that have not ended, and have a copy that was given up."""
-        sql = f"""SELECT number FROM posts JOIN proposals
-                  ON number BETWEEN proposal AND proposal + {WIDEST_SPAN} AND {is_about("number")}
-                  WHERE posts.state IN ('dropped', 'abandoned') AND kind = 'proposal'
-                  AND proposals.ended_at IS NULL AND posts.room = proposals.room"""
-        return [row[0] for row in self._db.rows(sql)]
-
-    def has_outcome(self, room: str, number: int) -> bool:
-        return bool(self._select(f"{is_about('?1')} AND kind = 'outcome' AND +room = ?2", number, room))
-
-    def copy_at(self, room: str, message_id: int) -> Post | None:
-        """The posting of a proposal that this message is, if it is one."""
-        return next(
-            iter(self._select("kind = 'proposal' AND message_id = ? AND +room = ?", message_id, room)), None
-        )
-
-    def reminder_at(self, room: str, message_id: int) -> Post | None:
-        """The reminder of waiting proposals that this message is, if it is one."""
-        found = self._select("message_id = ? AND +room = ? AND +kind = 'reminder'", message_id, room)
-        return next(iter(found), None)
-
-    def count_row(self, number: int, *, before: int, rows: int = 1) -> None:
-        """Count one more row after each copy of the proposal that is older than the row `before`."""
-        sql = f"UPDATE posts SET rows_after = rows_after + ?2 WHERE {_COPIES} AND +message_id < ?3"
-        self._db.run(sql, number, rows, before)
-
-    def hide_copies(self, number: int, *, before: int) -> None:
-        """Count the copies that are older than the row `before` as out of sight, however few rows follow."""
-        self.count_row(number, before=before, rows=_OUT_OF_SIGHT)
 
     def count_failure(self, post: Post) -> None:
         self._db.run("UPDATE posts SET failures = max(failures, ?) WHERE id = ?", post.failures + 1, post.id)
@@ -444,6 +380,11 @@ class PostTable:
                  WHERE state IN ('dropped', 'abandoned') GROUP BY 1, 2, 3, 4 ORDER BY latest_at DESC"""
         return [LostPosts(**row) for row in self._db.rows(sql)]
 
+    def select(self, where: str, *parameters: object) -> list[Post]:
+        """The posts that match this SQL condition. It is only for the store's own tables."""
+        rows = self._db.rows(f"SELECT * FROM posts WHERE {where}", *parameters)
+        return [Post.from_row(row) for row in rows]
+
     def _insert(self, room: str, operation: Operation, **columns: object) -> Post:
         indexed = {"kind": kind_of(operation), "proposal": _proposal_of(operation)}
         row = self._db.insert("posts", room=room, operation=encode(operation), **indexed, **columns)
@@ -451,11 +392,6 @@ class PostTable:
         self.added.notify()
         self.changed_in(room).notify()
         return Post.from_row(row)
-
-    def _select(self, where: str, *parameters: object) -> list[Post]:
-        return [
-            Post.from_row(row) for row in self._db.rows(f"SELECT * FROM posts WHERE {where}", *parameters)
-        ]
 
 
 def _new_reference() -> str:

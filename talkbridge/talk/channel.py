@@ -182,7 +182,7 @@ class TalkChannel:
         """
         assert proposal.room
         await self._watcher.readers.catch_up(proposal.room)
-        copies = self._store.posts.copy_ids(proposal.number)
+        copies = self._store.copies.message_ids(proposal.number)
         try:
             self._copies.inspect(proposal.number, copies, await self._client.find(proposal.room, copies))
         except TalkError:

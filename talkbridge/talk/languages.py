@@ -34,7 +34,7 @@ def language_of_task(task: Task, store: Store, rooms: Rooms) -> str:
 
 def language_of_proposal(number: int, store: Store) -> str:
     """The language of the newest message that shows the proposal."""
-    shown = [copy.language for copy in store.posts.copies(number) if copy.language]
+    shown = [copy.language for copy in store.copies.of(number) if copy.language]
     return shown[-1] if shown else ENGLISH
 
 
@@ -57,7 +57,7 @@ def _language_above(post: Post, store: Store) -> str | None:
     if language := store.rooms.language_of(post.room, post.reply_to):
         return language
     parent = store.posts.get(post.parent) if post.parent else None
-    above = store.posts.copy_at(post.room, post.reply_to) if post.reply_to else parent
+    above = store.copies.at(post.room, post.reply_to) if post.reply_to else parent
     return above.language if above else None
 
 

@@ -94,7 +94,7 @@ class TalkRooms(RoomService):
 
     def is_at_rest(self, proposal: StoredProposal) -> bool:
         copies, waiting = (
-            self._store.posts.copies(proposal.number),
+            self._store.copies.of(proposal.number),
             self._store.rooms.decisions(proposal.room or ""),
         )
         is_shown = bool(copies) and copies[-1].state == "sent"

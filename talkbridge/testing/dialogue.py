@@ -283,7 +283,7 @@ class Dialogue:
     def _post_approval(self, user: str, number: int) -> None:
         """Say `go N`. If that is not enough, say it with the confirm phrase, in reply to the proposal."""
         store = self._bridge.core.store
-        proposal, copies = store.proposals.get(number), store.posts.copies(number)
+        proposal, copies = store.proposals.get(number), store.copies.of(number)
         if (
             proposal
             and copies

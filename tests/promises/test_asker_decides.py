@@ -102,7 +102,7 @@ def test_it_is_withdrawn_if_someone_joins_before_it_is_shown(harness, ran):
     harness.start()
     harness.bob.set_may_post(room, harness.bot, False)
     harness.bob.post(room, "send it")
-    harness.wait_for_store(lambda store: any(post.failures for post in store.posts.copies(1)))
+    harness.wait_for_store(lambda store: any(post.failures for post in store.copies.of(1)))
     harness.bob.add(room, harness.alice)
     harness.bob.set_may_post(room, harness.bot, True)
     harness.advance_until(lambda store: store.proposals.get(1).state == "withdrawn")

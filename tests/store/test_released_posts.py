@@ -100,7 +100,7 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
         lead = "Done: " + saying("ready_made.run", text="")
         assert sum(text.startswith(lead) and text.endswith(RESULT) for text in texts) == 1
         assert sum(text.startswith("2: restart the service for mail") for text in texts) == 1
-        assert upgrade.wait_for_store(lambda store: store.posts.copy_at(TEAM, 213)).proposal == 1
+        assert upgrade.wait_for_store(lambda store: store.copies.at(TEAM, 213)).proposal == 1
 
 
 def test_each_kind_of_0584bf0(tmp_path, clock, monkeypatch):
@@ -128,4 +128,4 @@ def test_each_kind_of_0584bf0(tmp_path, clock, monkeypatch):
         assert ("message_deleted", 120) in [
             (row.system, row.parent_id) for row in upgrade.alice.history(room)
         ]
-        assert upgrade.wait_for_store(lambda store: store.posts.copy_at(room, 110)).proposal == 1
+        assert upgrade.wait_for_store(lambda store: store.copies.at(room, 110)).proposal == 1

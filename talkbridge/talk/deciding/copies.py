@@ -46,13 +46,13 @@ class ProposalCopies:
             if reason := self._reason_to_withdraw(number, meaning, shown, style):
                 self._proposals.withdraw(number, reason)
             elif style.hides(text, number):
-                self._store.posts.hide_copies(number, before=shown.id)
+                self._store.copies.hide(number, before=shown.id)
             else:
-                self._store.posts.count_row(number, before=meaning.row.id)
+                self._store.copies.count_row(number, before=meaning.row.id)
 
     def inspect(self, number: int, ids: list[int], found: Mapping[int, Row]) -> None:
         """Withdraw the proposal unless each of these copies is untouched. `found` is what Talk has now."""
-        for copy in self._store.posts.copies(number):
+        for copy in self._store.copies.of(number):
             if copy.message_id not in ids:
                 continue
             message = found.get(copy.message_id or 0)
@@ -71,7 +71,7 @@ class ProposalCopies:
         being_approved = {decision.number for decision in self._store.rooms.decisions(room)}
         due: defaultdict[Post, list[int]] = defaultdict(list)  # by the copy that showed them
         for proposal in proposals:
-            copies = style.copies_that_count(self._store.posts.copies(proposal.number))
+            copies = style.copies_that_count(self._store.copies.of(proposal.number))
             if proposal.number in being_approved or not copies or copies[-1].state != "sent":
                 continue
             newest = copies[-1]
@@ -89,7 +89,7 @@ class ProposalCopies:
             return Message("withdrawn_in_room.history_cleared", who=who)
         if who == bot:
             return None
-        if shown.id in self._store.posts.copy_ids(number):
+        if shown.id in self._store.copies.message_ids(number):
             if meaning.row.system_message == "message_deleted":
                 return Message("withdrawn_in_room.deleted", who=who)
             return Message("withdrawn_in_room.edited", who=who)

@@ -144,7 +144,7 @@ class RoomDecisions:
     async def _confirm(self, waiting: Sequence[WaitingDecision]) -> None:
         """Decide on one row's approvals, in one commit, as the row and its proposals stand now."""
         room, row_id, user = waiting[0].room, waiting[0].message_id, waiting[0].user
-        copies = {each.number: self._store.posts.copy_ids(each.number) for each in waiting}
+        copies = {each.number: self._store.copies.message_ids(each.number) for each in waiting}
         self._to_reread.discard(row_id)
         found = await self._client.find(room, [row_id, *(each for ids in copies.values() for each in ids)])
         for number in copies:
@@ -216,9 +216,9 @@ class RoomDecisions:
     def _decision(self, room: str, row: Row, intent: Intent) -> Decision:
         against = None
         if proposal := self._intents.proposal(room, intent.number):
-            style, copies = style_of(self._rooms, room), self._store.posts.copy_ids(intent.number)
-            replies = bool(row.parent and self._store.posts.copy_at(room, row.parent.id))
-            files = self._store.posts.terms_files(intent.number) if proposal.abridged else []
+            style, copies = style_of(self._rooms, room), self._store.copies.message_ids(intent.number)
+            replies = bool(row.parent and self._store.copies.at(room, row.parent.id))
+            files = self._store.copies.terms_files(intent.number) if proposal.abridged else []
             shared = [file.message_id for file in files if file.message_id]
             against = objection(
                 row, intent, proposal, style, copies, replies_to_a_proposal=replies, files=shared

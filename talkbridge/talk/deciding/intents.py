@@ -135,12 +135,12 @@ class IntentResolver:
 
     def _shown_in_parent(self, room: str, row: Row) -> list[StoredProposal]:
         """The room's proposals that the row's parent shows. A message never gains one once it is posted."""
-        copy = self._store.posts.copy_at(room, row.parent.id) if row.parent else None
+        copy = self._store.copies.at(room, row.parent.id) if row.parent else None
         return list(filter(None, (self.proposal(room, number) for number in copy.proposals))) if copy else []
 
     def _reminded_of(self, room: str, row: Row) -> list[StoredProposal]:
         """The open proposals that the row's parent is a reminder of."""
-        post = self._store.posts.reminder_at(room, row.parent.id) if row.parent else None
+        post = self._store.copies.reminder_at(room, row.parent.id) if row.parent else None
         proposals = (self.proposal(room, number) for number in post.proposals) if post else ()
         return [each for each in proposals if each and each.is_open]
 

@@ -81,8 +81,8 @@ class Marks:
 
     async def _newest_copy(self, room: str, number: int) -> Post | None:
         """The newest copy that was sent, once none is waiting: a phone can approve before it is sent."""
-        posts = self._store.posts
-        await posts.changed_in(room).until(
-            lambda: all(copy.state != "waiting" for copy in posts.copies(number))
+        copies = self._store.copies
+        await self._store.posts.changed_in(room).until(
+            lambda: all(copy.state != "waiting" for copy in copies.of(number))
         )
-        return next((copy for copy in reversed(posts.copies(number)) if copy.message_id), None)
+        return next((copy for copy in reversed(copies.of(number)) if copy.message_id), None)

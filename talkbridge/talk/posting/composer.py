@@ -112,7 +112,7 @@ class Composer:
                     content = replace(content, text=WITHHELD)
                 if isinstance(content, ProposalContent):
                     self._posts.set_language(post, style.catalogue.language)
-                    queue_terms_file(self._posts, post, context.subjects, style.catalogue)
+                    queue_terms_file(self._store, post, context.subjects, style.catalogue)
                 return self._fit(content, context, style)
             return None
 
@@ -154,7 +154,9 @@ class Composer:
         """Whether it is a result for an asker's room that had the real one before a restore."""
         room = context.post.room
         is_for_asker = isinstance(content, ResultContent) and context.proposal.room != room
-        return is_for_asker and all(self._posts.has_outcome(room, each.number) for each in context.subjects)
+        return is_for_asker and all(
+            self._store.copies.has_outcome(room, each.number) for each in context.subjects
+        )
 
     def _fit(self, content: Content, context: RenderContext, style: Style) -> Draft:
         """The message for as much of the content as fits. The post is cut to that, and the rest is queued."""

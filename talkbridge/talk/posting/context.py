@@ -126,7 +126,7 @@ def result_readers(proposal: StoredProposal, rooms: Rooms) -> Text:
 
 def link_to(proposal: StoredProposal, store: Store, config: Config) -> str | None:
     """The address of the proposal's newest copy, once there is one."""
-    posted = store.posts.copy_ids(proposal.number)
+    posted = store.copies.message_ids(proposal.number)
     if not config.nextcloud or not posted:
         return None
     return f"{public_url(config, store)}/index.php/call/{proposal.room}#message_{posted[-1]}"

@@ -84,7 +84,7 @@ class Forwarding:
         assert isinstance(post.operation, Send | Share)
         if isinstance(content, ResultContent):
             copy = max(
-                (each.id for each in self._posts.copies(content.number) if each.room == chat), default=None
+                (each.id for each in self._store.copies.of(content.number) if each.room == chat), default=None
             )
             content = replace(content, is_named=content.is_named or not copy)
         elif isinstance(content, TextContent):

@@ -63,10 +63,10 @@ def withhold(store: Store, post: Post) -> None:
 async def withdraw_unshown(store: Store, proposals: Proposals) -> None:
     """Keep withdrawing each open proposal that Talk would not take: nobody could decide it."""
     while True:
-        for number in store.posts.unshown_proposals():
+        for number in store.copies.unshown_proposals():
             proposals.withdraw(number, NOT_SHOWN)
         for proposal in store.proposals.in_state(*OPEN):
-            files = store.posts.terms_files(proposal.number) if proposal.abridged else []
+            files = store.copies.terms_files(proposal.number) if proposal.abridged else []
             if files and all(file.state in ("dropped", "abandoned") for file in files):
                 proposals.withdraw(proposal.number, Message("terms_file.not_sent"))
         await store.posts.lost.wait()

@@ -107,7 +107,7 @@ class RoomOutlet(Outlet):
             room = room_title(proposals[0].room, self._access.rooms)
             room = escape_markdown(self._style(left).catalogue.render(room))
             text = Message("escalation.approvals_lapsed", room=room, who=list(map(escape_markdown, lapsed)))
-            copy = max(self._store.posts.copy_ids(proposals[0].number, left), default=None)
+            copy = max(self._store.copies.message_ids(proposals[0].number, left), default=None)
             self._store.posts.reply(left, text, to=copy)
 
     def ended_late(self, proposal: StoredProposal) -> None:

@@ -43,6 +43,7 @@ class PostQueue:
 
     def __init__(self, store: Store, rooms: Rooms, runner: Runner, clock: Clock, timers: Timers) -> None:
         self.posts, self.tasks, self.proposals = store.posts, store.tasks, store.proposals
+        self.copies = store.copies
         self.rooms = rooms
         self.clock = clock
         self._store = store
@@ -110,7 +111,7 @@ class PostQueue:
         """
         assert decision.room
         reply_to = decision.message_id or max(
-            self.posts.copy_ids(decision.number, decision.room), default=None
+            self.copies.message_ids(decision.number, decision.room), default=None
         )
         if not decision.is_one_of_many:
             self.posts.reply(decision.room, text, to=reply_to)

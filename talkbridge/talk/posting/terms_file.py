@@ -9,26 +9,27 @@ from collections.abc import Iterator, Sequence
 from talkbridge.common.number_lists import write_numbers
 from talkbridge.common.safe_display import spelt_out
 from talkbridge.language import Catalogue, Message
+from talkbridge.store import Store
 from talkbridge.store.audience import EVERYONE
 from talkbridge.store.operations import CaptionContent, Share
-from talkbridge.store.posts import Post, PostTable
+from talkbridge.store.posts import Post
 from talkbridge.store.proposals import StoredProposal
 
 
 def queue_terms_file(
-    posts: PostTable, copy: Post, subjects: Sequence[StoredProposal], catalogue: Catalogue
+    store: Store, copy: Post, subjects: Sequence[StoredProposal], catalogue: Catalogue
 ) -> None:
     """Queue the file as a reply to this copy, once, if the copy shows an abridged proposal."""
     abridged = [proposal for proposal in subjects if proposal.abridged and proposal.is_open]
-    if not abridged or posts.file_under(copy):
+    if not abridged or store.copies.file_under(copy):
         return
     numbers = [proposal.number for proposal in abridged]
     caption = Message("terms_file.caption", count=len(numbers), numbers=write_numbers(numbers))
     # Whoever may read the terms may read these too.
     audience = copy.audience if any(proposal.asker_decides for proposal in abridged) else EVERYONE
-    share = posts.add(copy.room, Share(CaptionContent(caption), parent=copy.id), audience=audience)
+    share = store.posts.add(copy.room, Share(CaptionContent(caption), parent=copy.id), audience=audience)
     text = "\n".join(terms_text(proposal.number, proposal.fields, catalogue) for proposal in abridged)
-    posts.attach(share, f"proposal-{numbers[0]}.txt", text.encode())
+    store.posts.attach(share, f"proposal-{numbers[0]}.txt", text.encode())
 
 
 def terms_text(number: int, fields: str, catalogue: Catalogue) -> str:

@@ -83,7 +83,7 @@ class Relay:
         [proposal] = subjects
         if not is_same_user(row.actor, proposal.asker) or room != proposal.asked_in:
             return False
-        copies = self._store.posts.copies(proposal.number)
+        copies = self._store.copies.of(proposal.number)
         # After a restore, the approval room may not have shown yet that the proposal has moved there.
         target = self._access.escalation_room(proposal.rule) if proposal.room == room else proposal.room
         parent = copies[-1].id if copies and copies[-1].room == target else None

@@ -84,7 +84,7 @@ class RestoreDetector:
             self._found.get(decision.room, Evidence()),
             newest=newest_id(self._found),
             is_unbegun=proposal is not None and proposal.state in UNBEGUN,
-            copies=self._store.posts.copy_ids(decision.number, decision.room),
+            copies=self._store.copies.message_ids(decision.number, decision.room),
         )
         return any(self._claims.setdefault(answer, decision.row_id) == decision.row_id for answer in answers)
 
@@ -118,14 +118,14 @@ class RestoreDetector:
             posts.add(room, Send(OutcomeContent(number), self._newest_copy(number, room)))
 
     def _newest_copy(self, number: int, room: str) -> int | None:
-        return max(self._store.posts.copy_ids(number, room), default=None)
+        return max(self._store.copies.message_ids(number, room), default=None)
 
     def _known(self, room: str, rows: Sequence[Row]) -> Known:
         store, linked = self._store, self._store.rooms.get(room)
         keys = {reference.key for row in rows if (reference := read_reference(row.reference_id))}
         targets = [row.parent for row in rows if row.parent]
         copies = {
-            target.id: copy.proposals for target in targets if (copy := store.posts.copy_at(room, target.id))
+            target.id: copy.proposals for target in targets if (copy := store.copies.at(room, target.id))
         }
         numbers = {
             number for each in (*copies.values(), *map(numbers_of, (*rows, *targets))) for number in each

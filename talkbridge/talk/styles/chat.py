@@ -192,7 +192,7 @@ class ChatStyle(Style):
 
     def approved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
         def show_status() -> None:
-            if copies := queue.posts.copies(proposal.number):
+            if copies := queue.copies.of(proposal.number):
                 queue.gather(room, proposal, Edit(StatusContent(proposal.number), copies[-1].id))
 
         queue.unless_ended(proposal, SLOW_ACTION, show_status)
@@ -201,15 +201,15 @@ class ChatStyle(Style):
         self.approved(queue, room, proposal)
 
     def remind(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
-        if copies := queue.posts.copies(proposal.number):
+        if copies := queue.copies.of(proposal.number):
             queue.gather(room, proposal, Send(ReminderContent(proposal.number), parent=copies[-1].id))
 
     def update_moved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
-        if copies := queue.posts.copies(proposal.number, room):
+        if copies := queue.copies.of(proposal.number, room):
             queue.gather(room, proposal, Edit(StatusContent(proposal.number), copies[-1].id))
 
     def close_proposal(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
-        if not (copies := queue.posts.copies(number := proposal.number)):
+        if not (copies := queue.copies.of(number := proposal.number)):
             return
         copy, hold = copies[-1], SLOW_ACTION if _has_more_to_run(queue, proposal) else 0
         queue.gather(room, proposal, Edit(OutcomeContent(number), copy.id), hold=hold)
@@ -229,7 +229,7 @@ class ChatStyle(Style):
     ) -> None:
         """Queue the result under the task's request, or else under the proposal, or else by its name."""
         assert task.room
-        parent, copies = task.parent_post, queue.posts.copies(proposal.number)
+        parent, copies = task.parent_post, queue.copies.of(proposal.number)
         has_no_request = not task.message_id and not parent  # as a schedule has none
         is_named = has_no_request or (proposal.state == "done" and not proposal.result)
         if has_no_request and task.room == proposal.room and copies:
@@ -339,7 +339,7 @@ def _needs_a_referral(queue: PostQueue, task: Task, proposal: StoredProposal) ->
         return False
     if task.room != proposal.room:
         return not proposal.ended_at and queue.is_first_to_ask(task, proposal)
-    copies = queue.posts.copies(proposal.number)
+    copies = queue.copies.of(proposal.number)
     return bool(task.message_id) and not any(copy.reply_to == task.message_id for copy in copies)
 
 
@@ -365,7 +365,7 @@ def _is_news_to(queue: PostQueue, task: Task, proposal: StoredProposal) -> bool:
         return not proposal.is_called_off
     if proposal.state == "denied":
         return task.user not in (None, proposal.decided_by) and not resumes
-    return proposal.state in SETBACKS or queue.posts.was_never_shown(proposal.number)
+    return proposal.state in SETBACKS or queue.copies.was_never_shown(proposal.number)
 
 
 def _is_left_to_the_resume(task: Task, proposal: StoredProposal) -> bool:

@@ -132,7 +132,7 @@ class SnagStyle(Style):
                 queue.for_proposal(room, proposal, Send(ResultContent(number), go))
 
     def tell_askers(self, queue: PostQueue, room: str, proposal: StoredProposal, *, is_late: bool) -> None:
-        if room != proposal.room or (not is_late and queue.posts.was_never_shown(proposal.number)):
+        if room != proposal.room or (not is_late and queue.copies.was_never_shown(proposal.number)):
             queue.for_proposal(room, proposal, Send(ResultContent(proposal.number, is_late)))
 
     def _say_working(self, queue: PostQueue, task: Task) -> None:

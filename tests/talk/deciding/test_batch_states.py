@@ -63,7 +63,7 @@ class BatchStates(RuleBasedStateMachine):
         numbers = list(range(len(self.states) + 1, len(self.states) + 1 + count))
         shown = self.chat.say(", ".join(f"restart {number}" for number in numbers), user="bob").proposals
         assert [each.number for each in shown] == numbers
-        [message] = {self.on_bridge(lambda store, n=n: store.posts.copy_ids(n)[0]) for n in numbers}
+        [message] = {self.on_bridge(lambda store, n=n: store.copies.message_ids(n)[0]) for n in numbers}
         self.batches.append((message, numbers))
         self.states |= dict.fromkeys(numbers, "pending")
 

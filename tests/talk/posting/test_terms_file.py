@@ -74,8 +74,8 @@ def test_no_approval_counts_without_the_file_and_a_lost_file_withdraws_it(harnes
     harness.nextcloud.set_quota(harness.bot, 1)
     harness.start(writer([]))
     harness.bob.post(harness.room, "write it")
-    harness.wait_for_store(lambda store: any(file.reason for file in store.posts.terms_files(1)))
+    harness.wait_for_store(lambda store: any(file.reason for file in store.copies.terms_files(1)))
     assert harness.ask(harness.alice, "go 1").text == saying("terms_file.not_yet")
-    posts = harness.core.store.posts
-    harness.bridge.call(lambda _: posts.end(posts.terms_files(1)[0], "abandoned"))
+    store = harness.core.store
+    harness.bridge.call(lambda _: store.posts.end(store.copies.terms_files(1)[0], "abandoned"))
     harness.wait_for_store(lambda store: store.proposals.get(1).state == "withdrawn")

@@ -139,7 +139,7 @@ def test_a_forgotten_proposal_is_adopted_and_closed(store, recovery, detector, r
     detector.check(room, [COPY, ours(MARK, COPY)] if begun else [COPY])
     recovery.adopt.assert_called_once_with(7, "admin", room, begun=begun)
     assert queued(store, room) == [Send(OutcomeContent(7), reply_to)]
-    assert store.posts.copy_at(room, 20).reference == key(20)
+    assert store.copies.at(room, 20).reference == key(20)
 
 
 @pytest.mark.parametrize(("room", "copies"), [("ops", [20]), ("team", [])])
@@ -147,7 +147,7 @@ def test_a_stored_proposal_gains_only_the_copies_in_its_own_room(store, recovery
     add_proposal(store, room)
     detector.check("ops", [COPY])
     recovery.adopt.assert_not_called()
-    assert [copy.message_id for copy in store.posts.copies(7)] == copies
+    assert [copy.message_id for copy in store.copies.of(7)] == copies
 
 
 def test_a_room_that_has_left_the_config_adopts_nothing_but_its_numbers_are_spent(store, recovery, detector):
