@@ -23,7 +23,7 @@ from talkbridge.cli.terminal import fail, local_time, plain
 from talkbridge.store.audit import AuditEntry
 
 Event = Literal[
-    "proposed", "joined", "called off", "moved", "reminded",
+    "proposed", "joined", "called off", "moved", "nudged",
     "held", "counted", "taken back", "approved", "refused", "running", "stopped",
     "done", "failed", "unknown", "denied", "expired", "withdrawn", "stale", "restored",
     "key created", "key revoked", "device active", "device pending", "device revoked",

@@ -1,4 +1,4 @@
-"""Escalation: an undecided proposal moves to the approval room, or its approvers there are reminded once."""
+"""Escalation: an undecided proposal moves to the approval room, or its approvers there are nudged once."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -99,7 +99,7 @@ class Escalation:
                 if proposal.room != target:
                     lapsed += [approval.who for approval in self._table.approvals(proposal.number)]
                 if changed := self._table.escalate(proposal, target):
-                    self._proposals.audit("moved" if changed.moved_from else "reminded", changed, None, None)
+                    self._proposals.audit("moved" if changed.moved_from else "nudged", changed, None, None)
                     escalated.append(changed)
             self._store.sentinel.renew()
             self._outlets.tell(lambda outlet: outlet.escalated(escalated, list(dict.fromkeys(lapsed))))

@@ -63,9 +63,9 @@ class CopyTable:
             None,
         )
 
-    def reminder_at(self, room: str, message_id: int) -> Post | None:
-        """The reminder of waiting proposals that this message is, if it is one."""
-        found = self._posts.select("message_id = ? AND +room = ? AND +kind = 'reminder'", message_id, room)
+    def nudge_at(self, room: str, message_id: int) -> Post | None:
+        """The nudge that this message is, if it is one."""
+        found = self._posts.select("message_id = ? AND +room = ? AND +kind = 'nudge'", message_id, room)
         return next(iter(found), None)
 
     def count_row(self, number: int, *, before: int, rows: int = 1) -> None:

@@ -133,10 +133,10 @@ class StatusContent(AboutProposal):
     kind = "status"
 
 
-class ReminderContent(AboutProposal):
+class NudgeContent(AboutProposal):
     """Mentions the approvers of a proposal that has waited for long."""
 
-    kind = "reminder"
+    kind = "nudge"
 
 
 class OutcomeContent(AboutProposal):

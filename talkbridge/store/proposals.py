@@ -77,7 +77,7 @@ class StoredProposal(Terms):
     created_at: float
     expires_at: float
     escalated_at: float | None
-    """When it moved to the approval room, or its approvers there were reminded."""
+    """When it moved to the approval room, or its approvers there were nudged."""
     moved_from: str | None
     """The room that decided it until it moved."""
     decided_by: str | None
@@ -245,7 +245,7 @@ class ProposalTable:
         return self._select("state IN (?1, ?2) AND (room IS ?3 OR moved_from = ?3)", *OPEN, room)
 
     def unescalated(self, agent: str, *, made_by: float) -> list[StoredProposal]:
-        """The agent's open proposals that are at least that old, and have had no move and no reminder."""
+        """The agent's open proposals that are at least that old, and have had no move and no nudge."""
         where = "state IN (?, ?) AND agent = ? AND created_at <= ? AND escalated_at IS NULL"
         return self._select(where, *OPEN, agent, made_by)
 

@@ -212,9 +212,7 @@ class ProposalStates(RuleBasedStateMachine):
     @invariant()
     def each_is_in_one_room_with_the_approvals_given_there_and_is_escalated_once(self):
         escalations = [
-            entry.proposal
-            for event in ("moved", "reminded")
-            for entry in self.store.audit.entries(event=event)
+            entry.proposal for event in ("moved", "nudged") for entry in self.store.audit.entries(event=event)
         ]
         assert len(escalations) == len(set(escalations))
         for number, model in self.models.items():

@@ -165,22 +165,22 @@ def test_one_that_is_there_already_mentions_once_more_those_who_have_yet_to_appr
     proposal = team.hears(SHOWN)
     harness.ask(team.alice, "go 1", team.approvals)
     harness.clock.advance(60)
-    reminder = team.hears(saying("escalation.reminder"))
-    assert (reminder.parent_id, reminder.silent) == (proposal.id, False)
-    assert [each["id"] for each in reminder.parameters.values()] == [team.dave.id]
+    nudge = team.hears(saying("escalation.nudge"))
+    assert (nudge.parent_id, nudge.silent) == (proposal.id, False)
+    assert [each["id"] for each in nudge.parameters.values()] == [team.dave.id]
     harness.restart()
     harness.clock.advance(DUE)
     team.settle()
-    assert team.count(saying("escalation.reminder")) == 1
+    assert team.count(saying("escalation.nudge")) == 1
 
 
 @pytest.mark.parametrize("thumb", ["👍", "👎"])
-def test_a_thumb_on_a_reminder_decides_nothing_and_is_told_where_to_go(harness, team, ops, thumb):
+def test_a_thumb_on_a_nudge_decides_nothing_and_is_told_where_to_go(harness, team, ops, thumb):
     harness.start(quiet(ops), escalate_after="1m")
     harness.ask(team.bob, "restart web-1", team.direct)
     team.hears(SHOWN)
     harness.clock.advance(60)
-    team.dave.react(team.approvals, team.hears(saying("escalation.reminder")).id, thumb)
+    team.dave.react(team.approvals, team.hears(saying("escalation.nudge")).id, thumb)
     team.hears(saying("escalation.not_the_proposal", numbers="1"))
     assert harness.proposal_state(1) == "pending"
 

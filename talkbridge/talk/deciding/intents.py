@@ -45,7 +45,7 @@ class Intent:
     """The words that came with it."""
     form: ApprovalForm = "numbered"
     hint: Message | None = None
-    """Why it does not count, if it was meant for a reminder, or for a batch that it cannot approve."""
+    """Why it does not count, if it was meant for a nudge, or for a batch that it cannot approve."""
 
 
 def sounds_like_a_decision(task: NewTask, store: Store, style: Style) -> bool:
@@ -80,7 +80,7 @@ class IntentResolver:
         if isinstance(meaning, Reaction):
             if not meaning.vote:
                 return []
-            return self._shown_in_parent(room, meaning.row) or self._reminded_of(room, meaning.row)
+            return self._shown_in_parent(room, meaning.row) or self._nudged_about(room, meaning.row)
         named = filter(None, (self.proposal(room, number) for number in meaning.wording.numbers))
         in_context = [
             proposal
@@ -114,7 +114,7 @@ class IntentResolver:
         shown = self._shown_in_parent(room, meaning.row)
         if isinstance(meaning, Reaction):
             if meaning.vote and not shown:
-                return _on_a_reminder(self._reminded_of(room, meaning.row))
+                return _on_a_nudge(self._nudged_about(room, meaning.row))
             unended = [each for each in shown if not each.ended_at]  # a thumb on an ended one is no decision
             return _for_all(meaning.vote, unended, room, "reaction") if meaning.vote and unended else []
         if not shown:
@@ -138,9 +138,9 @@ class IntentResolver:
         copy = self._store.copies.at(room, row.parent.id) if row.parent else None
         return list(filter(None, (self.proposal(room, number) for number in copy.proposals))) if copy else []
 
-    def _reminded_of(self, room: str, row: Row) -> list[StoredProposal]:
-        """The open proposals that the row's parent is a reminder of."""
-        post = self._store.copies.reminder_at(room, row.parent.id) if row.parent else None
+    def _nudged_about(self, room: str, row: Row) -> list[StoredProposal]:
+        """The open proposals that the row's parent is a nudge about."""
+        post = self._store.copies.nudge_at(room, row.parent.id) if row.parent else None
         proposals = (self.proposal(room, number) for number in post.proposals) if post else ()
         return [each for each in proposals if each and each.is_open]
 
@@ -269,8 +269,8 @@ def _for_all(vote: Verb, proposals: Sequence[StoredProposal], room: str, form: A
     return [Intent(vote, number, form=form) for number in numbers]
 
 
-def _on_a_reminder(proposals: Sequence[StoredProposal]) -> list[Intent]:
-    """A thumb on a reminder decides nothing, since that shows no terms. Either thumb earns the hint."""
+def _on_a_nudge(proposals: Sequence[StoredProposal]) -> list[Intent]:
+    """The intents of a thumb on a nudge. It shows no terms, so either thumb only gets the hint."""
     if not proposals:
         return []
     numbers = write_numbers(each.number for each in proposals)

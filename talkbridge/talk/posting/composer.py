@@ -16,9 +16,9 @@ from talkbridge.store.operations import (
     Content,
     Edit,
     NoticeContent,
+    NudgeContent,
     ProposalContent,
     ReferralContent,
-    ReminderContent,
     ResultContent,
     Send,
     TextContent,
@@ -122,7 +122,7 @@ class Composer:
 
     async def _approvers(self, post: Post, style: Style) -> Approvers:
         """Who may approve one of the post's open proposals, if its words depend on that."""
-        shows_terms = isinstance(post.content, ProposalContent | ReminderContent) or isinstance(
+        shows_terms = isinstance(post.content, ProposalContent | NudgeContent) or isinstance(
             post.operation, Edit
         )
         if not isinstance(post.content, ReferralContent) and not (shows_terms and style.mentions_approvers):
@@ -133,7 +133,7 @@ class Composer:
         )
         each_rule = [await self._approvers_by(rule, post.room) for rule in rules]
         found = dict.fromkeys(user for each in each_rule for user in each.found)
-        if isinstance(post.content, ReminderContent):  # it spares those who have approved them all
+        if isinstance(post.content, NudgeContent):  # it spares those who have approved them all
             given = [{each.user for each in self._store.proposals.approvals(one.number)} for one in subjects]
             found = {user: None for user in found if not all(user in users for users in given)}
         return Approvers(list(found), bool(each_rule) and all(each.are_too_few for each in each_rule))

@@ -102,7 +102,7 @@ class RoomOutlet(Outlet):
                 opener = next((task for task in tasks if task.user == proposal.asker), tasks[0])
                 style.proposed(self._queue, proposal.room, opener, proposal, True)
             else:
-                style.remind(self._queue, proposal.room, proposal)
+                style.nudge(self._queue, proposal.room, proposal)
         if lapsed and (left := proposals[0].moved_from):  # an edit notifies nobody
             room = room_title(proposals[0].room, self._access.rooms)
             room = escape_markdown(self._style(left).catalogue.render(room))

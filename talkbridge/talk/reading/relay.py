@@ -57,7 +57,7 @@ class Relay:
         else:
             posts = self._store.posts.behind(room, row.quoted.id)
             numbers = [
-                each for post in posts if post.kind in ("proposal", "reminder") for each in post.proposals
+                each for post in posts if post.kind in ("proposal", "nudge") for each in post.proposals
             ]
         return list(filter(None, map(self._store.proposals.get, numbers)))
 

@@ -77,7 +77,7 @@ class Style(ABC):
     forwards_answers = False
     """Whether a private answer goes to its asker's direct chat, if others can read the room."""
     escalates = False
-    """Whether a proposal that stays undecided moves to the approval room, or has a reminder there."""
+    """Whether a proposal that stays undecided moves to the approval room, or has a nudge there."""
     mentions_approvers = False
     """Whether a proposal's words depend on who in the room may approve it, which costs a call to Talk."""
 
@@ -135,7 +135,7 @@ class Style(ABC):
     def began(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
         """The action of a proposal of this room's has begun."""
 
-    def remind(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
+    def nudge(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
         """A proposal has waited for long in this room, which is its approval room."""
 
     def update_moved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:  # noqa: B027
@@ -169,7 +169,7 @@ class Style(ABC):
 
     def is_card(self, content: Content, context: RenderContext) -> bool:
         """Whether the message is marked as not being the answer to the one that it replies to."""
-        return content.kind in ("card", "progress", "file", "delay", "relay", "reminder")
+        return content.kind in ("card", "progress", "file", "delay", "relay", "nudge")
 
     def is_reply(self, content: Content, context: RenderContext) -> bool:
         """Whether the message goes under the one that its post names."""

@@ -17,12 +17,12 @@ from talkbridge.store.operations import (
     DueContent,
     Edit,
     NoticeContent,
+    NudgeContent,
     OutcomeContent,
     ProgressContent,
     ProposalContent,
     React,
     ReferralContent,
-    ReminderContent,
     ReplyContent,
     ResultContent,
     Send,
@@ -200,9 +200,9 @@ class ChatStyle(Style):
     def began(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
         self.approved(queue, room, proposal)
 
-    def remind(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
+    def nudge(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
         if copies := queue.copies.of(proposal.number):
-            queue.gather(room, proposal, Send(ReminderContent(proposal.number), parent=copies[-1].id))
+            queue.gather(room, proposal, Send(NudgeContent(proposal.number), parent=copies[-1].id))
 
     def update_moved(self, queue: PostQueue, room: str, proposal: StoredProposal) -> None:
         if copies := queue.copies.of(proposal.number, room):
@@ -263,8 +263,8 @@ class ChatStyle(Style):
                 return self.due(content, escape_markdown(self.text_of(content)), context)
             case OutcomeContent():
                 return "\n\n".join(self._outcome(each, context) for each in context.subjects)
-            case ReminderContent():
-                return formats.reminder(context, self.catalogue)
+            case NudgeContent():
+                return formats.nudge(context, self.catalogue)
             case ReferralContent():
                 return self.referral(content, context)
             case ResultContent() if len(context.subjects) > 1:
@@ -282,7 +282,7 @@ class ChatStyle(Style):
         return f"{self.catalogue.render(headline(proposal))}\n{status}"
 
     def defuse(self, text: str, content: Content, context: RenderContext) -> str:
-        if _shows_terms(content, context) or isinstance(content, ReminderContent):
+        if _shows_terms(content, context) or isinstance(content, NudgeContent):
             return text  # it has live mentions, and has defused the rest
         if isinstance(content, DueContent):
             lead = f"{self.disclaimer} " if lookalikes.suggested(text) is not None else ""
@@ -293,7 +293,7 @@ class ChatStyle(Style):
         return super().defuse(text, content, context)
 
     def is_needless(self, content: Content, context: RenderContext) -> bool:
-        return isinstance(content, ReminderContent) and not any(map(context.is_open, context.subjects))
+        return isinstance(content, NudgeContent) and not any(map(context.is_open, context.subjects))
 
     # What people say
 

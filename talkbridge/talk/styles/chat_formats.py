@@ -71,10 +71,10 @@ def with_call(
     return "\n\n".join(filter(None, [*before, call, after]))
 
 
-def reminder(context: RenderContext, catalogue: Catalogue) -> str:
+def nudge(context: RenderContext, catalogue: Catalogue) -> str:
     """Mentions those approvers who have something left to approve."""
     waiting = [each.number for each in context.subjects if context.is_open(each)]
-    text = Message("escalation.reminder", count=len(waiting), numbers=write_numbers(waiting))
+    text = Message("escalation.nudge", count=len(waiting), numbers=write_numbers(waiting))
     return with_call([], catalogue.render(text), context, catalogue, after="")
 
 
