@@ -225,10 +225,14 @@ async def _search(
 
 
 async def _rebuild_alone(config: Config, store: Store) -> str | None:
+    from talkbridge.access.locales import Locales
     from talkbridge.index.indexer import Indexer
+    from talkbridge.talk.client.directory import NextcloudDirectory
 
     async with _session(config) as session, anyio.create_task_group() as group:
-        indexer = Indexer(store, config.state_dir, session, Clock(), lambda: config)
+        locales = Locales(NextcloudDirectory(session, Clock()), Clock())
+        indexer = Indexer(store, config.state_dir, session, locales, Clock(), lambda: config)
+        group.start_soon(locales.run)
         group.start_soon(indexer.run)
         problem = await _show_progress(config, store, lambda: session.error or indexer.error)
         group.cancel_scope.cancel()

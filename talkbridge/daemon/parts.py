@@ -86,7 +86,7 @@ def build(
 
 def _index_documents(core: Core, session: Session, clock: Clock) -> Indexer:
     folder = core.store.database.path.parent
-    indexer = Indexer(core.store, folder, session, clock, lambda: core.access.config)
+    indexer = Indexer(core.store, folder, session, core.access.locales, clock, lambda: core.access.config)
     queries = IndexQueries(core.store, core.access, core.folders, indexer, session, clock)
     core.queries.register(SearchDocuments, queries.search)
     return indexer

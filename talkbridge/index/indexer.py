@@ -15,6 +15,7 @@ from typing import TypeVar
 import anyio
 import structlog
 
+from talkbridge.access.locales import Locales
 from talkbridge.common.clock import MINUTE, Clock
 from talkbridge.common.notifier import Notifier
 from talkbridge.config import Config
@@ -55,7 +56,13 @@ class Indexer:
     """The one writer of the index. `config` gives the config in force. Keep `run` going."""
 
     def __init__(
-        self, store: Store, folder: Path, session: Session, clock: Clock, config: Callable[[], Config]
+        self,
+        store: Store,
+        folder: Path,
+        session: Session,
+        locales: Locales,
+        clock: Clock,
+        config: Callable[[], Config],
     ) -> None:
         self.records = FolderRecords(store)
         self.error: str | None = None
@@ -64,6 +71,7 @@ class Indexer:
         """Whether the index knows of every file, though some may be waiting to be read."""
         self._folder = folder
         self._session = session
+        self._locales = locales
         self._clock = clock
         self._config = config
         self._requests = anyio.Semaphore(_REQUESTS_AT_ONCE)
@@ -301,9 +309,11 @@ class Indexer:
             if error.status == HTTPStatus.FORBIDDEN:
                 raise Failed(Message("not_indexed.refused")) from None
             raise
+        await self._locales.load_languages([None])
+        language = self._locales.of(None).language  # the bot account's, since nobody has sent this file
         # The files in one folder have the same readers, whatever the config lists.
         folder, _, name = file.path.rpartition("/")
-        document = await self._reader.read(name, content, MOST_CHARACTERS, group=folder)
+        document = await self._reader.read(name, content, MOST_CHARACTERS, language=language, group=folder)
         passages = await anyio.to_thread.run_sync(passages_of, document)
         loss = next((each for each in document.notes if each.reason in (*_LOSSES, *_LOST_PAGES)), None)
         return passages, loss or (None if passages else Message("not_indexed.no_text"))

@@ -52,6 +52,13 @@ def test_a_small_folder_that_is_still_unread_is_not_said_to_hold_nothing(office,
     held.release()
 
 
+def test_an_older_encoding_is_read_by_the_language_of_the_bots_account(office, harness):
+    harness.nextcloud.set_language(harness.bot, "pl")
+    office.files.put("Handbook/offices.csv", "biuro;Łódź;Kraków".encode("cp1250"))
+    office.start()
+    assert "Łódź" in office.ask(harness.alice, "biuro")
+
+
 def test_a_change_shows_after_a_minute(office, harness):
     office.start()
     office.files.put("Handbook/new/pets.md", "Dogs are welcome.")

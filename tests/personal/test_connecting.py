@@ -66,6 +66,7 @@ def test_the_link_goes_only_to_the_direct_chat_even_if_there_was_none(harness):
     assert not any(link_in(offer) in text for text in harness.bot_texts())
 
 
+@pytest.mark.simulator  # Talk 19 keeps a leading slash for its own commands
 def test_a_slash_stands_for_the_mention(harness):
     harness.config["rooms"]["ops"]["respond"] = "mention"
     harness.start()
