@@ -43,7 +43,7 @@ class Catalogue(string.Formatter):
     """Turns messages into the words of one language, and has the words that people type in it."""
 
     def __init__(self, file: Path) -> None:
-        self._file = file
+        self._source = file.read_bytes()  # now, since a sandbox or an upgrade may take the file away
         sections = self._sections()
         rules = sections["language"]
         self._plural_form = gettext.c2py(rules["plural"])
@@ -60,7 +60,7 @@ class Catalogue(string.Formatter):
 
     @cached_property
     def entries(self) -> Mapping[str, str | list[str]]:
-        """The words by reason. They are kept only for a language that the bridge answers in."""
+        """The words by reason. They are parsed only for a language that the bridge answers in."""
         return {
             f"{section}.{name}": entry
             for section, entries in self._sections().items()
@@ -89,7 +89,7 @@ class Catalogue(string.Formatter):
         return _FILTERS[format_spec](words) if format_spec else words
 
     def _sections(self) -> dict[str, Any]:
-        return tomllib.loads(self._file.read_text("utf-8"))
+        return tomllib.loads(self._source.decode())
 
     def _joined(self, items: list[str], how: str) -> str:
         if how in ("and", "or") and len(items) > 1:

@@ -12,7 +12,7 @@ from talkbridge.documents import limits
 from talkbridge.documents.reader import DocumentReader
 from talkbridge.processes.fork_server import ForkServer
 from talkbridge.testing.clock import MovableClock
-from tests.support.files import docx, image, pdf, pptx, row, xlsx
+from tests.support.files import WORD, docx, image, paragraph, pdf, pptx, row, xlsx
 from tests.support.saying import saying
 
 pytestmark = pytest.mark.anyio
@@ -40,6 +40,14 @@ async def test_each_library_works_in_confinement(reader):
         assert "42" in (await reader.read("a", content)).text
     for kind in ("JPEG", "AVIF", "WEBP", "TIFF", "GIF"):
         assert (await reader.fit_image("a", image(kind))).content
+
+
+async def test_footers_and_comments_get_their_labels_in_confinement(reader):
+    for content in (
+        docx("x", files={"word/footer1.xml": f"<w:ftr {WORD}>{paragraph('42')}</w:ftr>"}),
+        pdf("x", annotations=[{"/Subtype": "/Text", "/Contents": "42"}]),
+    ):
+        assert "- 42" in (await reader.read("a", content)).text.splitlines()
 
 
 async def test_a_sheet_of_a_million_rows_is_refused_and_the_next_file_is_read(reader):

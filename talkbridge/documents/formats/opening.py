@@ -13,7 +13,7 @@ import anydoc
 from talkbridge.documents import limits
 from talkbridge.documents.document import Document
 from talkbridge.documents.formats import Unreadable, images, office, pdf, plain
-from talkbridge.language import Message, catalogue
+from talkbridge.language import Message, english
 from talkbridge.language.message import to_json
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -31,7 +31,7 @@ def warm_up() -> None:
         sample.writestr("content.xml", _SAMPLE)
     for content in (archive.getvalue(), b"text", "Grüße".encode(), "Grüße".encode("cp1252")):
         answer(b'["sample", 100, "en"]\n' + content)
-    catalogue()
+    english(Message("document_label.comments"))
 
 
 def answer(request: bytes) -> bytes:
