@@ -62,10 +62,8 @@ class RoomOutlet(Outlet):
             return
         if decision.verb == "approve" and proposal.is_open:
             missing = proposal.quorum - len(standing_approvers(proposal, self._store, self._access))
-            self._queue.answer(
-                decision,
-                Message("decision_post.short_of_quorum", who=decision.who, needs=still_needed(missing)),
-            )
+            who, needs = escape_markdown(decision.who), still_needed(missing)
+            self._queue.answer(decision, Message("decision_post.short_of_quorum", who=who, needs=needs))
         self._style(decision.room).decided(self._queue, decision, proposal)
 
     def refused(self, decision: Decision, refused: Refused) -> None:

@@ -24,6 +24,7 @@ from talkbridge.talk.restore.plan import (
     summary,
 )
 from talkbridge.talk.styles import style_of
+from talkbridge.talk.styles.escaping import escape_markdown
 from talkbridge.talk.styles.references import read_reference
 
 
@@ -95,7 +96,8 @@ class RestoreDetector:
         """
         proposal = self._store.proposals.get(number)
         if proposal and proposal.is_open and proposal.quorum > 1:
-            self._tell(room, Message("restored_room.approval", who=who), self._newest_copy(number, room))
+            text = Message("restored_room.approval", who=escape_markdown(who))
+            self._tell(room, text, self._newest_copy(number, room))
 
     def _follow_moves(self, room: str, evidence: Evidence, known: Known) -> list[int]:
         """Move here each proposal that had moved here before the restore, and return their numbers."""
@@ -198,7 +200,7 @@ class RestoreDetector:
         for request in plan.files_in_doubt:
             self._tell(room, Message("restored_room.files"), request)
         for request in plan.lost_requests:
-            self._tell(room, Message("recovery.forgotten"), request)
+            self._tell(room, Message("joined.capitalised", text=Message("recovery.forgotten")), request)
         for asked_in, request in plan.lost_results:
             self._tell(asked_in, Message("restored_room.result"), request)
         for number in sorted(plan.unreported):

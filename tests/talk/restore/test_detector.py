@@ -1,12 +1,13 @@
 """What the detector reads from a store, and what it then changes there or asks `Recovery` to do."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import Mock, call
 
 import pytest
 
 from talkbridge.boundary import Proposed
-from talkbridge.language import Message
+from talkbridge.language import Message, catalogue, english
 from talkbridge.store import Store
 from talkbridge.store.operations import CardContent, OutcomeContent, ProposalContent, Send
 from talkbridge.store.origin import Origin
@@ -186,6 +187,21 @@ def test_a_lost_result_is_owned_up_to_once_in_each_thread(store, detector):
 def test_promised_files_that_are_no_longer_queued_are_owned_up_to(store, detector):
     detector.check("ops", [post(30, parent=REQUEST, about="delay")])
     assert queued(store) == [Send(CardContent(Message("restored_room.files")), 10)]
+
+
+@pytest.mark.parametrize("language", ["fr", "es"])
+def test_word_of_a_lost_request_starts_with_a_capital(store, detector, language):
+    detector.check("ops", [post(30, parent=REQUEST, about="awaited", number=7)])
+    [told] = queued(store)
+    assert catalogue(language).render(told.content.text)[0].isupper()
+
+
+def test_the_name_of_whoever_must_approve_again_stays_text(store, detector):
+    needs_two = replace(PROPOSED, terms=replace(TERMS, quorum=2))
+    store.proposals.add(needs_two, agent="admin", room="ops", opener=None, number=7)
+    detector.report_lost_approval("ops", 7, "[Ann](a)")
+    [told] = queued(store)
+    assert r"\[Ann\](a)" in english(told.content.text)
 
 
 def test_each_reply_to_a_proposal_answers_only_one_reaction(store, detector):
