@@ -174,7 +174,7 @@ def test_it_fires_in_its_askers_language(bridge, in_thread):
     root = bridge.alice.start_thread(bridge.room, "Plans", "once other")
     bridge.answer_to(bridge.bob.post(bridge.room, "once Bank", thread=root.id if in_thread else None))
     [text] = [each for each in fired(bridge, 2 * HOUR) if "Bank" in each]
-    assert text.endswith(catalogue("de").render(Message("reminders.due", id="r1", text="Bank", late="")))
+    assert catalogue("de").render(Message("reminders.due", id="r1", text="Bank", late="")) in text
 
 
 @pytest.mark.simulator

@@ -330,19 +330,21 @@ class Harness(ExitStack):
     def advance_until(self, condition, step=1):
         """Move the clock `step` seconds at a time, until `condition(store)` holds.
 
-        The clock stands still during a call to Nextcloud, which would otherwise time out.
+        The clock stands still during a call to Nextcloud, and while the bridge reads the answer. The call
+        would otherwise time out.
         """
-        moved_at = time.monotonic()
+        quiet_since = time.monotonic()
 
         def holds(store):
-            nonlocal moved_at
+            nonlocal quiet_since
             if condition(store):
                 return True
             calls = [call for call in self.proxy.calls if "timeout=30" not in call.path and not call.fault]
-            is_due = time.monotonic() > moved_at + _REAL_SECONDS_BETWEEN_STEPS
-            if is_due and all(call.status for call in calls):
+            if not all(call.status for call in calls):
+                quiet_since = time.monotonic()
+            elif time.monotonic() > quiet_since + _REAL_SECONDS_BETWEEN_STEPS:
                 self.clock.advance(step)
-                moved_at = time.monotonic()
+                quiet_since = time.monotonic()
             return False
 
         self.wait_for_store(holds, timeout=60)
