@@ -32,20 +32,21 @@ class _RoomSearch(Arguments):
 
 async def _read(context: ToolContext, arguments: _RoomSearch) -> Any:
     request = context.request
+    since = _moment(arguments.since, request, is_end=False)
     found = await request.aconversation(
         MOST_MESSAGES + 1,
-        since=_moment(arguments.since, request, is_end=False),
-        until=_moment(arguments.until, request, is_end=True),
+        since=since,
+        until=_moment(arguments.until, request, is_end=True, start=since),
         words=arguments.file or arguments.words,
     )
     return await _open(request, found, arguments) if arguments.file else _page(found)
 
 
-def _moment(text: str, request: Request, *, is_end: bool) -> datetime | None:
+def _moment(text: str, request: Request, *, is_end: bool, start: datetime | None = None) -> datetime | None:
     """The time that the text names, in the asker's zone. A date alone stands for its whole day."""
     if not text.strip():
         return None
-    when = read_when(text, request.now, is_past=True)
+    when = read_when(text, request.now, start=start, is_past=not start)
     if not isinstance(when, datetime):
         when = datetime.combine(when, time.max if is_end else time.min)
     return when.replace(tzinfo=when.tzinfo or request.now.tzinfo)

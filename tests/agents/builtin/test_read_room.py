@@ -39,6 +39,7 @@ def test_it_finds_messages_by_words_or_by_time_in_the_askers_zone(chat, read):
         ({"words": "budget 40"}, ["Budget"]),
         ({"since": "2027-03-05", "until": "2027-03-05"}, ["Budget"]),
         ({"since": "2027-03-06 07:30"}, ["lunch"]),
+        ({"since": "friday", "until": "sunday"}, ["Budget", "lunch"]),  # it is Saturday
         ({"words": "dinner"}, []),
     ]:
         assert re.findall("Budget|lunch", read(**arguments)) == found
