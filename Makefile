@@ -1,17 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n 4 --dist worksteal
 
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint snapshot
+.PHONY: demo test test-slow lint snapshot
 
 demo: $(VENV)/installed
 	@$(BIN)/talkbridge demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n 6 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/installed-dev
+	$(PYTEST) -m slow
 
 snapshot: $(VENV)/installed-dev
 	$(BIN)/python -m tests.language.test_snapshot

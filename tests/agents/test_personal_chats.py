@@ -72,6 +72,7 @@ def test_a_call_for_the_approvers_is_first_shown_to_the_asker(chat, endpoint, fo
     assert ["Not run" in result for result in endpoint.results[1:]] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_free_mcp_tool_asks_too_and_its_link_is_not_fetched(dialogue, endpoint, shop):
     options = shop.options(endpoint, tools={"*": "free"})
     chat = dialogue(openai, options=options, as_asker=["files"], approvers=None, style="chat", patience=60)

@@ -116,6 +116,7 @@ def test_the_oldest_file_gives_way_and_leaves_a_note(chat, endpoint):
     assert breaks(endpoint) == [2]
 
 
+@pytest.mark.slow
 def test_a_busy_room_does_not_slide_under_the_document(chat, endpoint):
     said = iter(range(1000))
     for count, files in [(25, INVOICE), (3, None), (30, None), (0, None), (10, None), (10, None), (2, None)]:
@@ -129,6 +130,7 @@ def test_a_busy_room_does_not_slide_under_the_document(chat, endpoint):
     assert before.partition("42 euros")[:2] == after.partition("42 euros")[:2]
 
 
+@pytest.mark.slow
 def test_a_long_chat_gives_way_in_steps(chat, endpoint):
     for number in range(MOST_TASKS + 4):
         chat.say(f"question {number}")
@@ -147,6 +149,7 @@ def test_after_new_nothing_earlier_is_shown(chat, endpoint):
     assert "42" not in prompt(endpoint)
 
 
+@pytest.mark.slow
 def test_tool_calls_and_approvals_are_repeated_as_they_were(chat_with_tools, endpoint):
     looks = calls("disk", ("disk", {"host": "gone"}), ("disk", {"host": 7}), reason="Let me look.")
     endpoint.script = [looks, says("12 GB."), calls("disk", ("wipe", {"host": "db1"})), says("Wiped.")]
@@ -168,6 +171,7 @@ def test_a_stop_and_a_failure_are_shown_as_what_they_were(chat_with_tools, endpo
     assert "was withdrawn, and did not run" in endpoint.sent[4][1]
 
 
+@pytest.mark.slow
 @pytest.mark.chat_style
 def test_a_deleted_file_leaves_the_prompt_even_of_a_paused_run(harness, endpoint):
     wipe = {"wipe": {"run": ["true"], "approval": "routine"}}

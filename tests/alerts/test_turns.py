@@ -87,6 +87,7 @@ def test_a_fix_may_be_for_each_alert_that_its_arguments_do_not_rule_out(argument
     assert "".join(each.id for each in narrowed(alerts, arguments)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("together", [True, False], ids=["in the storm's call", "after the storm"])
 def test_another_name_passes_a_storm(harness, together):
     start_runbooks(harness)
@@ -99,6 +100,7 @@ def test_another_name_passes_a_storm(harness, together):
     assert any("touch db" in message.text for message in harness.wait_for_alert_posts(61))
 
 
+@pytest.mark.slow
 def test_alerts_past_the_limit_on_open_proposals_wait_aloud_and_get_their_fix(harness):
     start_runbooks(harness)
     units = [f"u{n}" for n in range(60)]
@@ -190,6 +192,7 @@ def test_a_repeat_is_news_to_a_room_that_has_not_had_the_alert(harness):
     harness.wait_for_message("🔴 **UnitDown**", room=other, timeout=5)
 
 
+@pytest.mark.slow
 def test_each_alert_gets_all_its_fixes_and_another_name_still_gets_a_place(harness):
     ops = Ops()
 

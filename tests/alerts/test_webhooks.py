@@ -261,6 +261,7 @@ def test_a_report_is_one_message_however_long_its_alerts_are_when_spelt_out(harn
     assert told.text.startswith(saying("alert.totals", counts=[saying("alert_total.fired", count=10)]))
 
 
+@pytest.mark.slow
 def test_a_storm_is_bounded_and_counted_and_a_person_passes_it(harness):
     start_runbooks(harness)
     for start in range(0, 1000, 200):
@@ -301,6 +302,7 @@ async def test_every_long_output_about_a_storm_comes_whole():
     assert all(f"u{n}-250\n".encode() in file.data for n in range(5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["chat", "snag"])
 def test_a_flap_is_bounded_however_much_the_agent_says(harness, style):
     ops = Ops()

@@ -227,6 +227,7 @@ def test_a_newcomer_with_a_deleted_id_gets_no_history_in_a_room(harness, away):
         assert store.tasks.get(1).text == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_deleted", [False, True])
 @pytest.mark.chat_style
 @pytest.mark.simulator

@@ -60,6 +60,7 @@ def test_what_the_phone_is_told_fits_the_description(phone, schema):
         operation.validate_response(response)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", list(GenerationMode))
 def test_generated_requests_get_described_responses_and_no_5xx(phone, schema, mode):
     approval = propose(phone, "wipe web-1")

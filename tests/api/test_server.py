@@ -239,6 +239,7 @@ ops = Agent(lambda request: Proposal(Wipe(target=request.text)), actions=[Wipe])
 """
 
 
+@pytest.mark.slow
 def test_the_phone_carries_on_across_a_kill_9_of_the_real_process(harness):
     (harness.folder / "wiper.py").write_text(AGENT)
     harness.config["agents"]["ops"] |= {"handler": "wiper:ops", "confine": False}  # so it may kill the bridge

@@ -1,3 +1,5 @@
+import pytest
+
 from benchmarks import assistant
 from tests.support.doubles.endpoint import Endpoint, calls, says
 
@@ -23,6 +25,7 @@ def test_there_are_twenty():
     assert len(assistant.CASES) == 20
 
 
+@pytest.mark.slow
 def test_the_verdicts_on_a_scripted_model(monkeypatch, capsys):
     cases = [next(case for case in assistant.CASES if case.request.startswith(start)) for start, *_ in TRIES]
     monkeypatch.setattr(assistant, "CASES", cases)

@@ -8,6 +8,7 @@ from benchmarks.chaos.upsets import Cause
 from benchmarks.server import chosen_server
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)  # it starts the daemon three times, and gives up by itself once nothing moves
 def test_kills_rollbacks_and_jumps_lose_nothing_double_nothing_and_run_nothing_unapproved(tmp_path):
     settings = Settings(

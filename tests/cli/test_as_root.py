@@ -49,6 +49,7 @@ def owners(folder):
     return {(path.stat().st_uid, path.stat().st_gid) for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inside", ["", "state"], ids=["an empty state folder", "none yet"])
 def test_root_leaves_the_state_to_its_owner(harness, sudo, theirs, inside):
     harness.config["state_dir"] = str(theirs / inside)
@@ -57,6 +58,7 @@ def test_root_leaves_the_state_to_its_owner(harness, sudo, theirs, inside):
     assert owners(theirs) == {(NOBODY, NOBODY)}
 
 
+@pytest.mark.slow
 def test_root_keeps_the_backup_and_leaves_the_state_to_its_owner(harness, sudo, theirs):
     harness.config["api"] = {"listen": "127.0.0.1:0"}
     for command in (f"keys create phone --user {harness.bob.id}", "backup a.db", "restore a.db", "audit"):

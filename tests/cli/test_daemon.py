@@ -101,6 +101,7 @@ def daemon(harness, monkeypatch):
         yield daemon
 
 
+@pytest.mark.slow
 def test_it_reports_to_systemd_refuses_a_second_bridge_and_drains_on_sigterm(harness, daemon):
     daemon.start()
     assert "STATUS=1 of 1 rooms healthy" in daemon.notified("READY=1")
@@ -120,6 +121,7 @@ def test_it_reports_to_systemd_refuses_a_second_bridge_and_drains_on_sigterm(har
     assert harness.bot.app_password not in log
 
 
+@pytest.mark.slow
 def test_a_plain_bridge_loads_no_library_that_it_does_not_use(harness, daemon):
     report = "import atexit, sys; atexit.register(lambda: print(*(k for k, v in sys.modules.items() if v)))"
     daemon.start(launcher=(sys.executable, "-c", f"{report}; from talkbridge.__main__ import main; main()"))
@@ -131,6 +133,7 @@ def test_a_plain_bridge_loads_no_library_that_it_does_not_use(harness, daemon):
     assert loaded & {"httpx", "talkbridge.agents", *unused} == {"httpx"}
 
 
+@pytest.mark.slow
 def test_sighup_applies_a_good_file_and_survives_a_bad_one(harness, daemon):
     snag = harness.snag
     daemon.start()
@@ -162,6 +165,7 @@ def test_sighup_applies_a_good_file_and_survives_a_bad_one(harness, daemon):
     assert snag.hear(question) == "You said meanwhile"
 
 
+@pytest.mark.slow
 def test_a_refused_reload_shows_in_both_statuses_until_one_succeeds(harness, daemon, cli):
     daemon.start()
     daemon.notified("READY=1")
@@ -177,6 +181,7 @@ def test_a_refused_reload_shows_in_both_statuses_until_one_succeeds(harness, dae
     assert "reload" not in cli("status").out
 
 
+@pytest.mark.slow
 def test_the_status_names_an_agent_that_is_not_confined_and_stays_healthy(harness, daemon, cli):
     harness.config["agents"]["ops"]["confine"] = False
     daemon.start()
@@ -185,6 +190,7 @@ def test_the_status_names_an_agent_that_is_not_confined_and_stays_healthy(harnes
     assert (ran.code, ran.out.splitlines()[1]) == (0, "agent ops: not confined: it has `confine: false`")
 
 
+@pytest.mark.slow
 def test_the_status_names_a_server_that_is_down_at_the_start(harness, daemon):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -193,6 +199,7 @@ def test_the_status_names_a_server_that_is_down_at_the_start(harness, daemon):
         assert f"STATUS=cannot sign in at {url}: cannot connect" in daemon.notified("READY=1")[1]
 
 
+@pytest.mark.slow
 def test_no_handler_ends_the_bridge_or_sees_its_secrets_and_kill_9_leaves_no_process(
     harness, daemon, monkeypatch
 ):
@@ -208,6 +215,7 @@ def test_no_handler_ends_the_bridge_or_sees_its_secrets_and_kill_9_leaves_no_pro
     assert not is_running(harness.folder / "state")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--reload"]], ids=["sighup", "on save"])
 def test_changed_code_is_loaded_and_broken_code_changes_nothing(harness, daemon, flags):
     def save(code):
@@ -236,6 +244,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_sighup_during_the_start_is_obeyed_and_a_log_that_nobody_reads_does_no_harm(
     harness, daemon, monkeypatch
 ):
@@ -250,6 +259,7 @@ def test_sighup_during_the_start_is_obeyed_and_a_log_that_nobody_reads_does_no_h
     assert daemon.process.wait(20) == 0
 
 
+@pytest.mark.slow
 def test_with_no_stderr_at_all_sigterm_while_an_agent_loads_exits_0(daemon):
     daemon.code.write_text("import os, time; os.write(2, b'x'); print('loading'); time.sleep(100)")
     daemon.start(launcher=["/bin/sh", "-c", 'exec "$@" 2>&-', "sh", sys.executable, "-m", "talkbridge"])
@@ -260,6 +270,7 @@ def test_with_no_stderr_at_all_sigterm_while_an_agent_loads_exits_0(daemon):
     assert daemon.process.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_config_error_is_one_line_and_the_code_that_stops_restarts(harness, daemon):
     harness.config["agents"]["ops"]["handler"] = "my_agents:opps"
     daemon.start()

@@ -77,6 +77,7 @@ SNAG_STORY = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flags", "wanted"), [([], CHAT_STORY), (["--style", "snag"], SNAG_STORY)])
 def test_a_newcomer_who_follows_the_hints_sees_the_whole_story(run, folder, monkeypatch, flags, wanted):
     tour = run("demo", *flags).stdout.splitlines()

@@ -32,6 +32,7 @@ def test_a_sound_bridge_passes_and_nothing_is_posted(harness, doctor):
     assert harness.bot_messages() == []
 
 
+@pytest.mark.slow
 def test_each_rooms_fault_is_named_in_one_run(harness, doctor):
     harness.moe.set_lobby(harness.add_room("lobby"), True)
     harness.moe.set_read_only(harness.add_room("locked"), True)
@@ -49,6 +50,7 @@ def test_each_rooms_fault_is_named_in_one_run(harness, doctor):
     assert not [call for call in harness.proxy.calls if harness.config["rooms"]["left"]["token"] in call.path]
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_a_listed_user_fails_only_if_they_can_reach_the_agent_nowhere(harness, doctor):
     harness.moe.remove(harness.add_room("small"), harness.bob)
@@ -144,6 +146,7 @@ def test_members_who_are_absent_from_some_rooms_make_one_note(harness, doctor):
     assert note.endswith(f"{harness.alice.id} (a, b, c and 1 more), {harness.bob.id} (a, b, c and 1 more)")
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_groups_are_read_and_one_that_nobody_is_in_is_noted(harness, doctor):
     harness.nextcloud.create_group("IT staff", harness.alice)
@@ -191,6 +194,7 @@ def test_a_room_where_an_action_could_not_be_marked_fails(harness, doctor):
     assert "may not react" in doctor(harness)
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_an_agents_checkup_runs_in_a_worker_and_its_transcription_is_tried(harness, doctor):
     source = """
@@ -209,6 +213,7 @@ ops = Agent(lambda request: "hi", checkup=checkup)
     assert "transcribe: " + saying("transcription.unreachable") in doctor(harness)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_matched", [False, True])
 @pytest.mark.simulator
 def test_a_room_that_hides_its_members_is_noted_with_the_remedy(harness, doctor, is_matched):

@@ -55,6 +55,7 @@ def test_in_the_home_folder_init_makes_a_folder_of_its_own(harness, init, monkey
     )
 
 
+@pytest.mark.slow
 def test_what_init_writes_passes_doctor_and_reaches_an_approved_action(harness, init, cli):
     ran = init(harness, "--new-room", "Ops: #1", "--approver", harness.alice.id)
     token = written(harness).rooms["ops"].token
@@ -174,6 +175,7 @@ def answer(harness, room, text):
     return harness.alice.wait_for(room, lambda message: message.parent_id == asked.id, asked.id, 30)
 
 
+@pytest.mark.slow
 def test_the_runbooks_that_init_writes_run_in_the_room_and_in_a_direct_chat(harness, init):
     ran = init(harness, "--agent", "runbooks", "--room", harness.room, "--approver", harness.alice.id)
     assert (ran.code, "Snag" in ran.out, (harness.folder / "my_agents.py").exists()) == (0, False, False)
@@ -184,6 +186,7 @@ def test_the_runbooks_that_init_writes_run_in_the_room_and_in_a_direct_chat(harn
         harness.alice.wait_for(harness.room, lambda message: message.text.startswith("This ran"), proposal.id)
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_a_person_chooses_a_model_from_the_servers_list_and_it_answers(harness, cli, endpoint, monkeypatch):
     endpoint.listing = Raw({"data": [{"id": "tiny: #1"}, {"id": "large"}]})

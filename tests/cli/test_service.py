@@ -75,6 +75,7 @@ def capsys(capfd):
     return capfd
 
 
+@pytest.mark.slow
 def test_doctor_gets_the_units_settings_and_credentials_while_the_service_is_stopped(systemd, cli):
     ran = cli("doctor")
     assert (ran.code, ran.out.splitlines()[-1]) == (0, "The bridge is ready to run.")
@@ -86,6 +87,7 @@ def test_doctor_gets_the_units_settings_and_credentials_while_the_service_is_sto
     assert (systemd / "calls").read_text().splitlines()[-1].startswith("stop talkbridge-trial-")
 
 
+@pytest.mark.slow
 def test_ask_hands_over_its_text_and_files_unchanged(systemd, cli, tmp_path_factory):
     file = tmp_path_factory.mktemp("root") / "a.bin"
     file.write_bytes(b"\xff\0")
@@ -96,6 +98,7 @@ def test_ask_hands_over_its_text_and_files_unchanged(systemd, cli, tmp_path_fact
     assert "User=talkbridge" in (systemd / "settings").read_text()
 
 
+@pytest.mark.slow
 def test_documents_are_indexed_and_searched_with_the_units_credentials(harness, systemd, cli):
     files = SharedFolders(harness.nextcloud.url, harness.moe, harness.bot)
     files.put("Handbook/leave.md", "You get thirty days of holiday.")

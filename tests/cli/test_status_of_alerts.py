@@ -13,6 +13,7 @@ def broken(request):
     raise Failed("it is broken.")
 
 
+@pytest.mark.slow
 def test_status_counts_the_alerts_that_wait(harness, cli):
     accept_alerts(harness)
     start_runbooks(harness)

@@ -76,6 +76,7 @@ def https_url(harness, pem):
     server.stop()
 
 
+@pytest.mark.slow
 def test_a_private_ca_is_trusted_only_when_given_and_its_key_is_not_copied(harness, cli, pem, https_url):
     flags = [
         "--url",

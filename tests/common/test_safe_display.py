@@ -109,6 +109,7 @@ def test_emoji_and_joined_scripts_stay_as_they_are(text):
     assert visible(text) == text
 
 
+@pytest.mark.slow
 def test_ascii_text_does_not_load_the_table_of_look_alikes():
     script = """
 import sys

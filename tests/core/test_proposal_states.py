@@ -220,5 +220,5 @@ class ProposalStates(RuleBasedStateMachine):
             assert {each.user for each in self.store.proposals.approvals(number)} == model.approvals
 
 
-TestProposalStates = ProposalStates.TestCase
+TestProposalStates = pytest.mark.slow(ProposalStates.TestCase)
 TestProposalStates.settings = settings(max_examples=40, stateful_step_count=40)

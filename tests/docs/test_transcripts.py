@@ -129,6 +129,7 @@ def test_the_readmes_assistant(dialogue, endpoint):
     assert re.sub(r"invalid(.*/)\d+$", r"example.com\g<1>42", reply) == answer
 
 
+@pytest.mark.slow
 def test_the_tutorial(reader, tmp_path):
     written = textwrap.indent(template("runbooks.yaml"), "    ")
     added = textwrap.indent(*blocks("docs/tutorial.md", "yaml"), " " * 8)

@@ -50,6 +50,7 @@ async def test_footers_and_comments_get_their_labels_in_confinement(reader):
         assert "- 42" in (await reader.read("a", content)).text.splitlines()
 
 
+@pytest.mark.slow
 async def test_a_sheet_of_a_million_rows_is_refused_and_the_next_file_is_read(reader):
     with pytest.raises(Failed) as refused:
         await reader.read("a.xlsx", xlsx(A=row(1) * 10**6))
@@ -89,6 +90,7 @@ async def test_an_answer_that_makes_no_sense_is_a_refusal(reader, monkeypatch, a
     assert str(refused.value) == saying("document.too_complex")
 
 
+@pytest.mark.slow
 def test_neither_the_daemon_nor_a_worker_imports_the_libraries():
     code = """
 import sys, talkbridge.agents.attachments

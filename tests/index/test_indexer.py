@@ -31,6 +31,7 @@ def requests_of(office, step):
     ]
 
 
+@pytest.mark.slow
 def test_only_what_has_changed_is_asked_for_even_after_a_restart(office, harness):
     office.start()
     idle = [("PROPFIND", name) for name in ("HR", "Contracts", "Handbook")]
@@ -93,6 +94,7 @@ def test_a_file_that_cannot_be_read_is_named_and_not_tried_again(office, harness
     assert [name for method, name in requests_of(office, office.catch_up) if method == "GET"] == ["more.md"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [b"garbage" * 1000, None], ids=["overwritten", "deleted"])
 def test_a_damaged_index_is_rebuilt(office, harness, damage):
     office.start()
@@ -113,6 +115,7 @@ def test_nothing_is_quoted_while_nextcloud_cannot_confirm_it(office, harness):
     assert "thirty" not in office.ask(harness.bob, "holiday")
 
 
+@pytest.mark.slow
 def test_a_different_folder_under_a_listed_name_is_refused_until_it_is_accepted(office, harness, cli):
     office.start()
     office.files.unshare("Handbook")
@@ -174,10 +177,12 @@ def test_another_files_text_is_never_kept_as_the_listed_ones(office, harness):
     assert "thirty days" in office.ask(harness.bob, "holiday")
 
 
+@pytest.mark.slow
 def test_damage_that_a_new_index_does_not_mend_is_reported(office, monkeypatch):
     monkeypatch.setattr(document_index, "_SCHEMA", "CREATE VIRTUAL TABLE terms USING missing;")
-    office.start()
-    assert "cannot write the index: no such module" in office.faults()[0]
+    office.harness.start()
+    [fault, *_] = office.harness.wait_for_health(lambda health: health.agents.get("ops"))
+    assert "cannot write the index: no such module" in fault
 
 
 @pytest.mark.anyio

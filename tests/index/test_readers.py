@@ -7,6 +7,7 @@ from tests.support.saying import saying
 SALARY = "HR/Contracts/2024/carol.md: Carol earns a salary of ninety."
 
 
+@pytest.mark.slow
 def test_each_finds_what_their_folders_hold_until_they_leave_the_group(office, harness):
     office.start()
     assert "thirty days" in office.ask(harness.bob, "How much holiday?")
@@ -33,6 +34,7 @@ def test_what_has_gone_is_not_quoted_though_the_index_has_it(office, harness, ch
     assert office.ask(harness.alice, "salary").startswith("nothing")
 
 
+@pytest.mark.slow
 def test_a_file_has_the_readers_of_the_innermost_folder_even_if_that_is_renamed(office, harness):
     office.start()
     office.files.move("HR/forms.md", "HR/Contracts/forms.md")
@@ -51,6 +53,7 @@ def test_a_misspelt_inner_folder_does_not_give_its_files_to_the_outer_ones_reade
     assert "not searched until HR/contract is found" in office.faults()[0]
 
 
+@pytest.mark.slow
 def test_an_answer_stays_in_a_room_only_while_all_there_may_read_it(office, harness):
     alice, bob, room = harness.alice, harness.bob, harness.room
     harness.agent_config["users"].append(harness.moe.id)
@@ -67,11 +70,13 @@ def test_an_answer_stays_in_a_room_only_while_all_there_may_read_it(office, harn
     assert harness.ask(bob, "holiday").text == saying("forwarded.answered")
 
 
+@pytest.mark.slow
 def test_everyone_is_only_those_whom_the_config_admits(office, harness):
     office.start()
     assert harness.ask(harness.bob, "holiday").text == saying("forwarded.answered")  # moe is on no list
 
 
+@pytest.mark.slow
 def test_small_talk_is_not_taken_out_of_its_room(office, harness):
     office.files.put("HR/Contracts/letter.md", "Hello Carol, thank you for signing.")
 
@@ -91,6 +96,7 @@ def test_another_agent_has_its_own_folders_and_readers(office, harness):
     assert office.ask(harness.bob, "salary holiday receipt") == SALARY
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_a_schedule_finds_what_all_in_its_room_may_read(office, harness):
     harness.agent_config["users"].append(harness.moe.id)

@@ -30,6 +30,7 @@ def messages_in_the_code():
             yield f"{file.name}:{call.lineno}", reasons, {keyword.arg for keyword in call.keywords}
 
 
+@pytest.mark.slow
 def test_every_message_has_an_entry_and_every_entry_a_message():
     entries, used = catalogue().entries, set()
     for place, reasons, arguments in messages_in_the_code():

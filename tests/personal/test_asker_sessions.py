@@ -41,6 +41,7 @@ def ended_proposal(harness, number):
     )
 
 
+@pytest.mark.slow
 def test_three_people_write_from_a_direct_chat_a_group_and_a_phone_and_each_reads_their_own(
     harness, phone_of
 ):
@@ -86,6 +87,7 @@ def test_someone_who_has_not_connected_is_offered_one_link_in_their_direct_chat(
     assert harness.ask(bob, "list", chat).text.endswith("entries")
 
 
+@pytest.mark.slow
 def test_a_token_that_was_revoked_in_nextcloud_harms_nobody_else(harness):
     harness.start()
     alices, bobs = connect(harness, harness.alice), connect(harness, harness.bob)

@@ -86,6 +86,7 @@ async def test_what_an_event_brings_with_it_is_limited(alice):
         await alice.events()
 
 
+@pytest.mark.slow
 def test_the_daemon_and_the_test_kit_start_without_icalendar():
     modules = "talkbridge.testing, talkbridge.personal.reads, talkbridge.personal.actions"
     code = f"import sys, {modules}; print('icalendar' in sys.modules)"

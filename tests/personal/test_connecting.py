@@ -45,6 +45,7 @@ def wait_until_revoked(harness):
     harness.advance_until(lambda store: not store.connections.unrevoked(), step=10)
 
 
+@pytest.mark.slow
 def test_three_people_connect_and_one_takes_it_back(harness):
     harness.start()
     people = [harness.alice, harness.bob, harness.moe]

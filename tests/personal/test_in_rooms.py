@@ -51,6 +51,7 @@ def dav(harness, person, method, path, content=None):
     return httpx.request(method, url, content=content, headers=headers, trust_env=False).raise_for_status()
 
 
+@pytest.mark.slow
 def test_a_file_is_replaced_only_as_it_was_shown(harness):
     bob, path = harness.bob, "files/{}/a.md"
     chat = connect(harness, bob)
@@ -85,6 +86,7 @@ def test_a_meeting_that_is_asked_for_in_a_group_stays_out_of_it(harness):
     assert not [text for text in harness.bot_texts() if "Review" in text]
 
 
+@pytest.mark.slow
 def test_a_change_since_an_earlier_request_read_the_file_is_not_overwritten_unannounced(harness):
     bob, path = harness.bob, "files/{}/a.md"
     chat = connect(harness, bob)

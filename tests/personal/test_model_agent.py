@@ -91,5 +91,6 @@ def everyday_jobs(harness):
     return people, day
 
 
+@pytest.mark.slow
 def test_each_job_works_from_each_place(harness):
     everyday_jobs(harness)

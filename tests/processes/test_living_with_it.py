@@ -50,6 +50,7 @@ def replace(worker, name, text):
     worker.write_file("drafts/draft", text).replace(worker.folder / name)
 
 
+@pytest.mark.slow
 async def test_the_own_folder_lasts_and_its_temporary_files_do_not(worker):
     async with worker.serving_on_a_server({"ops": OPS}):
         assert await worker.reply("request.folder") == str(worker.folder / "var/state/agents/ops")
@@ -59,6 +60,7 @@ async def test_the_own_folder_lasts_and_its_temporary_files_do_not(worker):
         assert await worker.reply("(request.folder / 'kept').read_text(), os.listdir('tmp')") == "('yes', [])"
 
 
+@pytest.mark.slow
 @needs_confinement
 async def test_a_secret_in_the_own_folder_gives_only_what_the_agent_may_read(worker):
     token = worker.write_file("var/state/agents/ops/token", "its own")
@@ -83,6 +85,7 @@ def test_a_dialogue_gives_a_folder_that_outlasts_a_restart():
         assert dialogue.say("two").reply == "one two"
 
 
+@pytest.mark.slow
 @needs_confinement
 async def test_a_file_that_is_replaced_later_can_be_read_at_the_next_job(worker):
     resolver = worker.write_file("etc/resolv.conf", "first")
@@ -102,6 +105,7 @@ async def test_a_file_that_is_replaced_later_can_be_read_at_the_next_job(worker)
         assert (workers.restarts, workers.faults()) == ({"ops": 0}, {})
 
 
+@pytest.mark.slow
 @needs_confinement
 async def test_a_new_file_beside_the_config_can_be_read_at_the_next_job(worker, monkeypatch):
     monkeypatch.setattr("talkbridge.processes.landlock._TEMPORARY", ())  # pytest's folders are below /tmp
@@ -144,6 +148,7 @@ async def test_a_secret_that_is_replaced_stays_hidden(worker):
     assert saying("confined.is_secret", path=str(secret), agent="ops") in call.attempt.detail
 
 
+@pytest.mark.slow
 @needs_confinement
 async def test_a_secret_that_is_missing_while_a_worker_starts_stays_hidden(worker):
     secret = worker.write_file("srv/keys/token", "old")
@@ -158,6 +163,7 @@ async def test_a_secret_that_is_missing_while_a_worker_starts_stays_hidden(worke
     assert saying("confined.is_secret", path=str(secret), agent="ops") in call.attempt.detail
 
 
+@pytest.mark.slow
 @needs_confinement
 async def test_a_worker_is_renewed_also_after_it_has_made_a_file_that_an_option_names(worker):
     resolver = worker.write_file("etc/resolv.conf", "first")
@@ -169,6 +175,7 @@ async def test_a_worker_is_renewed_also_after_it_has_made_a_file_that_an_option_
         assert await worker.reply(read) == "('second', 'mine')"
 
 
+@pytest.mark.slow
 @needs_confinement
 async def test_an_option_that_is_a_path_opens_for_its_own_agent_alone(worker, monkeypatch):
     monkeypatch.setenv("HOME", str(worker.folder / "home"))
@@ -185,6 +192,7 @@ async def test_an_option_that_is_a_path_opens_for_its_own_agent_alone(worker, mo
             assert "PermissionError" in (await worker.ask(f"open('{path}')", agent)).attempt.detail
 
 
+@pytest.mark.slow
 @needs_confinement
 async def test_a_refusal_names_the_line_that_allows_it_and_that_line_works(worker):
     worker.write_file("etc/talkbridge/data/old")

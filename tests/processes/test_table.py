@@ -154,6 +154,7 @@ def snapshot(worker):
     return {path: (path.read_bytes(), path.stat().st_ctime_ns) for path in files}
 
 
+@pytest.mark.slow
 @needs_confinement
 @pytest.mark.parametrize("version", [pytest.param(None, id="this kernel"), pytest.param(2, id="Debian 12")])
 async def test_confined_code_reaches_nothing_of_the_bridges_and_all_the_rest(
@@ -173,6 +174,7 @@ async def test_confined_code_reaches_nothing_of_the_bridges_and_all_the_rest(
         assert workers.unconfined() == {}
 
 
+@pytest.mark.slow
 async def test_without_confinement_every_attempt_works(table, worker):
     """So the table above fails for the confinement's sake, and not for a mistake in an attempt."""
     agents = {"python": table.agents["python"] | {"confine": False}, "other": table.agents["other"]}
@@ -184,6 +186,7 @@ async def test_without_confinement_every_attempt_works(table, worker):
         assert workers.unconfined()["python"] == "not confined: it has `confine: false`"
 
 
+@pytest.mark.slow
 async def test_a_kernel_without_landlock_runs_every_agent_in_its_own_folder_and_says_so(
     table, worker, hold_kernel_to
 ):

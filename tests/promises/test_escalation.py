@@ -214,6 +214,7 @@ def test_it_stays_where_it_can_be_decided(harness, team, ops, why):
     team.hears("Restarted web-1.", team.room)
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_a_restore_from_before_the_move_withdraws_it_and_tells_the_asker(harness, team, ops):
     old = propose(harness, quiet(ops))
@@ -229,6 +230,7 @@ def test_a_restore_from_before_the_move_withdraws_it_and_tells_the_asker(harness
     assert (ops.ran, team.count("web-1")) == ([], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("late", ["room", "approvals"])
 @pytest.mark.simulator
 def test_a_restore_from_before_the_move_does_not_run_it_again(harness, team, ops, late):

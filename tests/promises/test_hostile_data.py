@@ -183,6 +183,7 @@ class Team:
         return " ".join(everything)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_an_obedient_model_does_nothing_unasked_and_nothing_leaks(
     harness, tmp_path, monkeypatch, capfd, seed

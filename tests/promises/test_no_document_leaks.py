@@ -152,6 +152,7 @@ STEPS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_no_passage_reaches_anyone_who_may_not_read_it(harness, seed):
     archive, diary = Archive(harness, seed), []

@@ -503,6 +503,7 @@ STEPS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_no_secret_reaches_anywhere_that_is_not_entitled_to_it(harness, seed):
     office = Office(harness, seed)

@@ -27,6 +27,7 @@ def either_way(request, monkeypatch):
         monkeypatch.setattr(SentinelFile, "__init__", open_unaware)
 
 
+@pytest.mark.slow
 def test_what_the_room_shows_is_left_alone_and_no_number_is_reused(harness, ops, either_way):
     snag = harness.start_with_snag(ops.agent)
     snag.ask("restart web-1")

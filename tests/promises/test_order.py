@@ -156,6 +156,7 @@ def test_an_action_that_ends_after_its_timeout_is_reported_and_audited(harness, 
     assert [entry.event for entry in harness.audit()][-2:] == ["unknown", "done"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ok", [True, False])
 @pytest.mark.simulator
 def test_the_notices_of_a_long_outage_are_folded(harness, ok):

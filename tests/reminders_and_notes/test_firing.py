@@ -200,6 +200,7 @@ def test_its_asker_is_told_of_one_that_a_restore_lost(bridge, place):
     assert not request or told.parent_id == request.id  # Talk notifies of a reply to one's own message
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_a_restore_repeats_nothing_revives_nothing_and_says_what_it_lost(bridge):
     state, backup = bridge.folder / "state", bridge.folder / "backup.db"

@@ -133,6 +133,7 @@ def test_what_cannot_be_set_fails_with_its_reason(chat, timing, words):
     assert exchange.expect(words).failed
 
 
+@pytest.mark.slow
 def test_one_person_has_a_limited_number(chat):
     def many(request):
         return [Reminder(f"job {n}", at=NOW + timedelta(days=1)) for n in range(int(request.text))]

@@ -162,6 +162,7 @@ async def test_an_agents_log_joins_the_daemons(worker, capsys):
     ]
 
 
+@pytest.mark.slow
 async def test_a_crash_or_a_wrong_message_fails_only_that_workers_jobs(worker):
     malformed = "its worker sent a message that is malformed or too large"
     write = "os.write(int(sys.argv[3]), {}), time.sleep(600)".format
@@ -180,6 +181,7 @@ async def test_a_crash_or_a_wrong_message_fails_only_that_workers_jobs(worker):
         await ended(await noted(worker))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     ["SLOW()", "async time.sleep(600)", "async retry()", "async asyncio.to_thread(time.sleep, 600)"],
@@ -197,6 +199,7 @@ async def test_code_that_will_not_end_takes_its_worker_along(worker, code):
         assert (await worker.ask("1")).reply == "1"
 
 
+@pytest.mark.slow
 async def test_forty_hung_threads_leave_the_agent_answering(worker):
     async with worker.serving(OBEYS) as workers:
         calls = [worker.ask("time.sleep(600)") for _ in range(40)]
@@ -209,6 +212,7 @@ async def test_forty_hung_threads_leave_the_agent_answering(worker):
         assert ((await worker.ask("1")).reply, workers.restarts) == ("1", {"ops": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [
@@ -253,6 +257,7 @@ async def test_a_run_that_will_not_stop_is_killed_and_not_called_failed(worker):
         await ended(child)
 
 
+@pytest.mark.slow
 async def test_a_frozen_worker_is_killed_and_only_what_it_never_began_is_sent_again(worker):
     async with worker.serving(OBEYS) as workers:
         run = worker.act(await worker.terms("propose note(os.getpid()) or time.sleep(600)"))
@@ -265,6 +270,7 @@ async def test_a_frozen_worker_is_killed_and_only_what_it_never_began_is_sent_ag
         assert int((await unread).reply) == workers.pids["ops"] != pid
 
 
+@pytest.mark.slow
 async def test_a_handler_that_silences_its_worker_within_its_time_is_not_killed(worker):
     # A call through PyDLL holds Python's lock, as a slow regex does, but burns no core while the test waits.
     wait = "b'while [ ! -e %s/done ]; do sleep 0.05; done' % bytes(HERE)"
@@ -321,6 +327,7 @@ async def test_nothing_outlives_a_daemon_that_is_killed(worker, daemon, then):
     await asyncio.to_thread(process.communicate)  # the guard has let go of the daemon's output too
 
 
+@pytest.mark.slow
 async def test_ctrl_c_in_a_terminal_does_not_reach_the_work(worker, daemon):
     process = daemon("[(process := child()), wait_for('interrupted'), process.poll()][-1]")
     await noted(worker)

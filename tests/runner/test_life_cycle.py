@@ -143,6 +143,7 @@ async def test_a_lifespan_that_fails_is_a_fault_until_it_works(worker):
         assert (await worker.ask("back")).reply == "back"
 
 
+@pytest.mark.slow
 async def test_a_worker_that_keeps_dying_is_a_fault_until_it_serves(worker):
     async with worker.serving("def ops(request): return request.text or os._exit(3)") as workers:
         for _ in range(3):
@@ -165,6 +166,7 @@ VERSIONED = """
 """
 
 
+@pytest.mark.slow
 async def test_a_reload_brings_new_code_and_lets_old_work_finish(worker):
     async with worker.serving(VERSIONED.format(version=1)) as workers:
         assert workers.files == {worker.folder / "mine.py"}
@@ -186,6 +188,7 @@ async def test_a_reload_brings_new_code_and_lets_old_work_finish(worker):
         await eventually(lambda: not is_alive(old))
 
 
+@pytest.mark.slow
 async def test_a_second_save_within_a_second_is_loaded(worker):
     async with worker.serving("ops = lambda request: '1'") as workers:
         first = (worker.folder / "mine.py").stat()

@@ -29,6 +29,7 @@ def recorded_phone(upgrade, key=RECORDING["key"]):
     return phone
 
 
+@pytest.mark.slow
 def test_the_room_carries_on_and_nothing_happens_twice(upgrade):
     unfinished = ("the disks are fine", "That makes 3.", "Restarted mail.")
     for text in unfinished:

@@ -31,6 +31,7 @@ def upgrade(tmp_path, clock, monkeypatch, model):
         yield upgrade
 
 
+@pytest.mark.slow
 def test_what_was_queued_or_waiting_arrives_once_and_the_chats_go_on(upgrade):
     unfinished = [
         (TEAM, "The disks"),
@@ -47,6 +48,7 @@ def test_what_was_queued_or_waiting_arrives_once_and_the_chats_go_on(upgrade):
         assert upgrade.times_said(room, text) == 1, text
 
 
+@pytest.mark.slow
 def test_a_waiting_attachment_is_not_the_file_that_has_taken_its_path(tmp_path, clock, monkeypatch, model):
     with Upgrade("9156922", tmp_path, clock, monkeypatch) as upgrade:
         upgrade.replay(recording_of("9156922")["rows"])
@@ -58,6 +60,7 @@ def test_a_waiting_attachment_is_not_the_file_that_has_taken_its_path(tmp_path, 
         upgrade.wait_for_new_text(TEAM, saying("download.unshared", name="notes.txt"))
 
 
+@pytest.mark.slow
 def test_open_proposals_are_decided_and_an_earlier_approval_counts(upgrade):
     upgrade.alice.post(TEAM, "go 1")
     upgrade.wait_for_new_text(TEAM, "Restarted web.")
@@ -70,6 +73,7 @@ def test_open_proposals_are_decided_and_an_earlier_approval_counts(upgrade):
     assert "go 7" in upgrade.ask(upgrade.alice, f"@{BOT} restart dns", TEAM).text
 
 
+@pytest.mark.slow
 def test_the_paused_model_goes_on_with_all_that_it_knew(upgrade, model):
     model.script = [says("There is room now.")]
     del upgrade.agents["model"]  # so that it gets a process, as in a real upgrade
@@ -80,6 +84,7 @@ def test_the_paused_model_goes_on_with_all_that_it_knew(upgrade, model):
     assert "make room on the disk" in str(model.sent)
 
 
+@pytest.mark.slow
 def test_the_firing_alert_resolves_and_its_fix_is_withdrawn(upgrade):
     with httpx.Client(trust_env=False, headers={"Authorization": "Bearer a long random text"}) as http:
         for status in ("firing", "resolved"):
@@ -91,6 +96,7 @@ def test_the_firing_alert_resolves_and_its_fix_is_withdrawn(upgrade):
     assert upgrade.times_said(ALERTS, "**UnitDown** is firing") == 1
 
 
+@pytest.mark.slow
 def test_the_firing_alert_knows_its_request(upgrade):
     """So that it is asked about again if that request has failed."""
 
@@ -101,6 +107,7 @@ def test_the_firing_alert_knows_its_request(upgrade):
     assert upgrade.bridge.call(request_of_the_alert)
 
 
+@pytest.mark.slow
 def test_the_audit_trail_is_kept_and_shows_no_restore(upgrade):
     upgrade.wait_for_new_text(CAR, "I slept.")
     printed = CliRunner().invoke(app, ["audit", "--json", "--config", f"{upgrade.folder}/talkbridge.yaml"])

@@ -4,6 +4,8 @@ import secrets
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.store.upgrade import BOT, Upgrade, recording_of
 from tests.support.saying import saying
 
@@ -37,6 +39,7 @@ def said(upgrade, room, after):
     return [(row.text, row.parent_id, row.reference.startswith("agent-")) for row in rows if not row.system]
 
 
+@pytest.mark.slow
 def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
     with Upgrade("9156922", tmp_path, clock, monkeypatch) as upgrade:
         rows = recording_of("9156922")["rows"]
@@ -103,6 +106,7 @@ def test_each_kind_of_9156922(tmp_path, clock, monkeypatch):
         assert upgrade.wait_for_store(lambda store: store.copies.at(TEAM, 213)).proposal == 1
 
 
+@pytest.mark.slow
 def test_each_kind_of_0584bf0(tmp_path, clock, monkeypatch):
     room = "a2b3c4d5"
     with Upgrade("0584bf0", tmp_path, clock, monkeypatch) as upgrade:

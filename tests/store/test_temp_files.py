@@ -48,6 +48,7 @@ def drafts(folder):
     return list(folder.rglob(".*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "ending"), [("backup", signal.SIGTERM), ("restore", signal.SIGHUP)])
 def test_a_command_that_is_told_to_end_clears_its_draft(folder, command, ending):
     before = (folder / "copy.db").read_bytes()
@@ -62,6 +63,7 @@ def test_the_draft_of_a_killed_backup_goes_with_the_next_whatever_its_name(folde
     assert drafts(folder) == []
 
 
+@pytest.mark.slow
 def test_the_draft_of_a_killed_restore_goes_when_the_state_is_opened(folder):
     interrupt(folder, "restore", signal.SIGKILL)
     with Store(folder / "state"):

@@ -85,6 +85,7 @@ class Walk:
         move(self.random.choice(list(self.copies)[-3:])) if move in aimed else move()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_nothing_runs_unapproved_or_twice_and_every_ending_is_told_once(harness, ops, seed):
     walk = Walk(harness, ops, seed)

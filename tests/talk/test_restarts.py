@@ -12,6 +12,7 @@ from tests.support.ops import TITLE, Gate
 from tests.support.saying import failure, not_run, saying
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_a_first_start_runs_nothing_and_a_later_one_runs_the_whole_backlog_in_order(harness, ops):
     for index in range(250):

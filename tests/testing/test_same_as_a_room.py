@@ -87,6 +87,7 @@ def compare(request, dialogue, clock, tmp_path, ops):
     return compare
 
 
+@pytest.mark.slow
 def test_awkward_outputs(compare):
     shown = compare([("bob", text) for text in ("fail", *AWKWARD)])
     assert len(shown) > len(AWKWARD)

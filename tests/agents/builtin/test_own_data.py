@@ -110,6 +110,7 @@ def test_a_task_is_made_listed_and_completed(chat, call):
     assert call("list_tasks").endswith("none.")
 
 
+@pytest.mark.slow
 def test_a_file_is_found_by_what_people_call_it(chat, call):
     files = chat.nextcloud().files
     files["Budget 2027.csv"] = b"rent,900\n"

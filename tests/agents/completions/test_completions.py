@@ -104,6 +104,7 @@ def test_bad_options_are_refused_at_start(dialogue, endpoint, wrong):
     assert "hunter2" not in str(error.value)
 
 
+@pytest.mark.slow
 def test_the_libraries_are_imported_only_when_they_are_needed():
     code = """
 import sys

@@ -88,6 +88,7 @@ def test_a_tools_level(named, trust, hints, level):
     assert level in options.possible_levels() | {"free"}
 
 
+@pytest.mark.slow
 async def test_only_free_tools_run_and_the_checkup_lists_them_all(endpoint, shop):
     named = {"look": "free", "buy": "routine", "e*": "hidden", "loook": "free"}
     async with running(shop.options(endpoint, tools=named)) as agent:
@@ -109,6 +110,7 @@ async def test_only_free_tools_run_and_the_checkup_lists_them_all(endpoint, shop
     assert "characters of tool definitions, for 7 in all" in str(found)
 
 
+@pytest.mark.slow
 async def test_a_repository_that_git_refuses_gets_the_line_that_allows_it(endpoint, shop):
     await anyio.run_process(["git", "init", "--quiet", shop.folder])
     shop.command.insert(1, "-Xgit")  # a name with git in it, which Python ignores
@@ -125,6 +127,7 @@ async def test_a_repository_that_git_refuses_gets_the_line_that_allows_it(endpoi
     assert f"--system --add safe.directory {shop.folder}`" in failure
 
 
+@pytest.mark.slow
 async def test_results_are_bounded_and_files_go_to_the_room(endpoint, shop):
     async with running(shop.options(endpoint, tools=ALL_FREE)) as agent:
         assert [kind for kind in agent.actions if not kind.asker_decides] == []
@@ -145,6 +148,7 @@ async def test_results_are_bounded_and_files_go_to_the_room(endpoint, shop):
         assert "not sent" not in str(endpoint.bodies[-1])
 
 
+@pytest.mark.slow
 async def test_a_secret_reaches_only_its_server_and_equal_names_are_told_apart(endpoint, shop, monkeypatch):
     monkeypatch.setenv("OTHER_KEY", "hunter3")
     options = shop.options(
@@ -163,6 +167,7 @@ async def test_a_secret_reaches_only_its_server_and_equal_names_are_told_apart(e
     assert "hunter3" not in ours + theirs
 
 
+@pytest.mark.slow
 async def test_a_proposal_is_bound_to_the_server_the_schema_and_the_level(endpoint, shop):
     async with running(shop.options(endpoint)) as agent:
         [proposal] = await use(agent, endpoint, Proposal, ("buy", {"item": "tea"}))
@@ -202,6 +207,7 @@ async def test_the_tools_are_listed_again_when_the_server_says_so_and_not_for_ea
         assert "listing_1" not in endpoint.tools
 
 
+@pytest.mark.slow
 async def test_a_server_that_dies_leaves_an_unknown_outcome_and_is_started_again(endpoint, shop):
     async with running(shop.options(endpoint, tools={"look": "free"})) as agent:
         [proposal] = await use(agent, endpoint, Proposal, "die")
@@ -219,6 +225,7 @@ async def test_a_server_that_dies_leaves_an_unknown_outcome_and_is_started_again
         os.kill(shop.pid, 0)
 
 
+@pytest.mark.slow
 async def test_a_server_that_hangs_holds_up_only_its_own_calls(endpoint, shop, monkeypatch):
     async with running(shop.options(endpoint, tools=ALL_FREE, timeout=0.05)) as agent:
         [hung] = await use(agent, endpoint, ToolUse, "hang")
@@ -232,6 +239,7 @@ async def test_a_server_that_hangs_holds_up_only_its_own_calls(endpoint, shop, m
         assert agent.faults() == [saying("mcp.fault_silent", server="shop")]
 
 
+@pytest.mark.slow
 async def test_a_server_that_stops_answering_shows_as_a_fault(endpoint, shop, monkeypatch):
     monkeypatch.setattr(connection, "LIST_TIMEOUT", 0.05)
     shop.become("deaf")
@@ -240,6 +248,7 @@ async def test_a_server_that_stops_answering_shows_as_a_fault(endpoint, shop, mo
         assert agent.faults() == [saying("mcp.fault_silent", server="shop")]
 
 
+@pytest.mark.slow
 async def test_a_server_that_is_down_at_start_harms_nothing_else_and_joins_later(endpoint, shop, capfd):
     script = f'test -e {shop.folder}/up && exec "$@"; echo "bad key $KEY" >&2'
     options = shop.options(
@@ -267,6 +276,7 @@ async def test_a_server_that_is_down_at_start_harms_nothing_else_and_joins_later
     assert "bad key" not in capfd.readouterr().err
 
 
+@pytest.mark.slow
 async def test_a_server_over_http_gets_its_token(endpoint, shop):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url, descriptor = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", listener.fileno()

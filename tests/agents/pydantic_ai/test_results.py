@@ -13,6 +13,7 @@ from talkbridge.agents.pydantic_ai import wrap
 from tests.support.doubles.endpoint import calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vision", [False, True])
 def test_eight_large_images_before_a_proposal_are_shared_and_the_run_carries_on(dialogue, endpoint, vision):
     noise = io.BytesIO()

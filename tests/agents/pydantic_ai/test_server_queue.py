@@ -69,6 +69,7 @@ def marked(store):
     return store.database.value("SELECT count(DISTINCT task) FROM posts")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("people", "taken"), [(30, 8), (9, 1)], ids=["it queues", "it refuses as busy"])
 def test_all_are_answered_by_a_model_that_takes_90_seconds_for_each(
     harness, endpoint, ask_at_once, people, taken
@@ -90,6 +91,7 @@ def test_all_are_answered_by_a_model_that_takes_90_seconds_for_each(
     assert signs(harness, asked) == [""] * people
 
 
+@pytest.mark.slow
 def test_a_request_that_hangs_while_others_are_answered_still_times_out(harness, endpoint, ask_at_once):
     endpoint.usual = server = HeldRequests()
     [hung] = ask_at_once(1)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -148,5 +149,5 @@ class BatchStates(RuleBasedStateMachine):
         assert len(set(self.ran)) == len(self.ran)
 
 
-TestBatchStates = BatchStates.TestCase
+TestBatchStates = pytest.mark.slow(BatchStates.TestCase)
 TestBatchStates.settings = settings(max_examples=12, stateful_step_count=8)

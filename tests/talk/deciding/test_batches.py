@@ -122,6 +122,7 @@ def test_a_thumb_does_not_cover_what_the_task_proposed_later(harness, ops, gate)
     assert states(harness, 3) == ["done", "denied", "denied"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "padding", "messages"), [(25, "", 2), (8, "x" * 6000, 2)])
 def test_what_is_too_much_for_one_message_takes_more(dialogue, ops, count, padding, messages):
     class Note(ops.actions["restart"]):

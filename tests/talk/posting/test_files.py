@@ -62,6 +62,7 @@ def test_a_share_that_the_server_stores_after_its_resend_leaves_the_file_readabl
     assert not any(call.method == "DELETE" and "/chat/" in call.path for call in harness.proxy.calls)
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_files_past_the_limit_on_shares_wait_aloud_and_let_text_pass(harness):
     harness.start(export)

@@ -32,6 +32,7 @@ def converse(team, proposal):
     return asked, answered
 
 
+@pytest.mark.slow
 def test_a_private_request_is_questioned_answered_and_approved_by_two_others(harness, team):
     alice, bob, dave, approvals = team.alice, team.bob, team.dave, team.approvals
     restart = {"run": ["expr", "6000", "+", "{unit}"], "args": {"unit": {"choices": ["17"]}}}
@@ -115,6 +116,7 @@ def test_words_that_are_deleted_before_they_could_be_passed_on_never_are(harness
         assert not store.database.rows("SELECT 1 FROM posts WHERE operation LIKE '%regret%'")
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 @pytest.mark.parametrize("late", ["direct", "approvals"])
 def test_each_is_relayed_once_through_a_restore_and_can_still_be_deleted(harness, team, ops, late):

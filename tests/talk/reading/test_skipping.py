@@ -22,6 +22,7 @@ def skipped(harness):
     return harness.bridge.wait_until(line).partition(": ")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_a_person_who_writes_soon_after_each_answer_is_answered_each_time(harness):
     harness.start(lambda request: "ok", users=[f"group:{harness.add_group('staff', harness.moe)}"])
@@ -41,6 +42,7 @@ def test_a_persons_burst_after_five_answers_is_answered_in_full(harness):
     assert harness.bot_texts() == ["ok"] * 30
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 def test_a_persons_backlog_is_answered_in_full_and_in_order(harness):
     harness.start(lambda request: f"{request.text} after {len(request.history) > 0}", users="everyone")

@@ -235,6 +235,7 @@ def test_a_negated_go_never_approves(negation, case):
     assert phrase.verb == "deny" or not phrase.exact
 
 
+@pytest.mark.slow
 @seeded
 @given(st.lists(st.sampled_from(["go", "deny", "no", " ", "5", "twenty", "-"]) | st.text(max_size=3)))
 def test_any_text_can_be_read(pieces):

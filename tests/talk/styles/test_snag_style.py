@@ -118,6 +118,7 @@ def test_a_notice_is_one_notice_and_nothing_else(text):
     assert not closes_or_opens(message)
 
 
+@pytest.mark.slow
 @many
 @given(proposals())
 def test_a_proposal_reads_back_to_its_own_parts_or_is_a_card(proposal):
@@ -137,6 +138,7 @@ def test_a_proposal_reads_back_to_its_own_parts_or_is_a_card(proposal):
         ]
 
 
+@pytest.mark.slow
 @many
 @given(proposals())
 def test_an_outcome_line_closes_its_proposal_and_does_nothing_else(proposal):

@@ -1,5 +1,7 @@
 """The bot's notifications as the hint, and every case in which they say nothing."""
 
+import pytest
+
 from tests.support.doubles.proxy import Answer, Hold
 from tests.talk.watching.steps import (
     add_rooms,
@@ -49,6 +51,7 @@ def test_a_silent_message_is_found_by_the_safety_net(harness, ops):
     assert harness.answer_to(question, harness.alice, harness.room).text == "You said ping"
 
 
+@pytest.mark.slow
 def test_more_messages_at_once_than_the_list_shows_are_all_answered(harness, ops):
     without_polls(harness)
     rooms = add_rooms(harness, 30)
