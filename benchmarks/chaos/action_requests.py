@@ -54,7 +54,8 @@ class ActionRequest:
     request: int
     is_wanted: bool
     tries_left: int
-    is_approved: bool = False
+    approval: int | None = None
+    """The id of its newest `go`."""
     is_over: bool = False
 
 
@@ -97,9 +98,9 @@ class ActionRequests:
             if any(row.system == "message_edited" for row in room.read_on()):
                 room.read_again()
         for asked in waiting:
-            if not asked.is_approved and (proposal := self._proposal(asked)):
-                asked.is_approved = True
-                asked.room.askers[0].post(asked.room.token, f"go {numbers_in(proposal, 'proposal')[0]}")
+            if (proposal := self._proposal(asked)) and self._needs_approval(asked, proposal):
+                go = f"go {numbers_in(proposal, 'proposal')[0]}"
+                asked.approval = asked.room.askers[0].post(asked.room.token, go).id
             verdict = self._judge(asked, copies=0)  # an asker goes by the room alone
             asked.is_over = verdict is not Verdict.OWED
             if verdict in _NOT_DONE and asked.tries_left:
@@ -118,6 +119,16 @@ class ActionRequests:
         text = f"{wish} {subject} {time.time() + self._random.uniform(*_AHEAD)}"
         request = room.askers[0].post(room.token, text).id
         self._asked.append(ActionRequest(room, wish, subject, request, is_wanted, tries - 1))
+
+    def _needs_approval(self, asked: ActionRequest, proposal: Message) -> bool:
+        """Whether it has had no `go`, or is still open after one that a wrong date had refused as expired."""
+        return not asked.approval or (
+            not _ending_of(proposal, asked.room)
+            and any(
+                row.parent_id == asked.approval and contains(row.text, saying("refusal.expired"))
+                for row in asked.room.rows
+            )
+        )
 
     def _judge(self, asked: ActionRequest, copies: int) -> Verdict:
         return self._judge_reminder(asked) if asked.wish is Wish.REMIND else self._judge_write(asked, copies)
