@@ -34,7 +34,7 @@ class RoomService:
         """Return once all that was said there before this call has been taken in."""
 
     async def refresh(self, room: str) -> None:
-        """As `catch_up`, unless the room has just been refreshed."""
+        """Read the room for edits and deletions, unless that has just been done."""
 
     async def mark(self, proposal: StoredProposal) -> Closure | None:
         """Leave a sign in the proposal's room that its action is about to run, or say why it must not."""

@@ -76,7 +76,7 @@ class TalkRooms(RoomService):
     async def refresh(self, room: str) -> None:
         now = self._clock.monotonic()
         if now - self._refreshed_at.get(room, -math.inf) > _REFRESH_GAP:
-            await self._catch_ups.catch_up(room)
+            await self._catch_ups.catch_up(room, is_strict=False)
             self._refreshed_at[room] = self._clock.monotonic()
 
     async def mark(self, proposal: StoredProposal) -> Closure | None:

@@ -117,13 +117,17 @@ class Reader:
         """Pause between two reads."""
         await self._pages.pause(self.token)
 
-    async def catch_up(self) -> None:
-        """Return once everything posted before this call has been taken in, however long that takes."""
+    async def catch_up(self, is_strict: bool = True) -> None:
+        """Return once everything posted before this call has been taken in, however long that takes.
+
+        Only an empty read proves that. Unless `is_strict`, a page that looks like the last will do, so that a
+        queue of the bot's replies is not read back one by one.
+        """
         started = self._clock.monotonic()
         while self._pages.is_served(self.token):
             await self._schedule.until_allowed()
             try:
-                if not await self.read():
+                if not (page := await self.read()) or not (is_strict or page.may_have_more):
                     return
             except TalkError as error:
                 self.fail(error)

@@ -86,11 +86,11 @@ class Readers(Mapping[str, Reader]):
                 for reader in self.all:
                     reader.close()
 
-    async def catch_up(self, token: str) -> None:
+    async def catch_up(self, token: str, is_strict: bool = True) -> None:
         """Wait until everything posted in the room so far has been read, or the room is no longer served."""
         await self._changed.until(lambda: token in self or token not in self._rooms.tokens)
         if reader := self.get(token):
-            await reader.catch_up()
+            await reader.catch_up(is_strict)
 
     def follow_config(self) -> None:
         """Close the readers of the rooms that are no longer served."""
