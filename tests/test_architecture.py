@@ -200,7 +200,7 @@ def defined_names():
 
 
 def test_every_path_and_name_on_the_page_exists():
-    not_ours = {"await", "go", "simulator", "str"}
+    not_ours = {"await", "go", "simulator", "slow", "str"}
     names, targets = defined_names() | not_ours, (ROOT / "Makefile").read_text()
 
     def exists(code):
